@@ -1,0 +1,147 @@
+"""The fields that clusters of every engine have."""
+
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from pilotage.api import units
+from pilotage.api.meta import Metadata
+from pilotage.api.schema import Input, Json, Model, doc
+
+OBJECT_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+
+Annotations = Annotated[dict[str, str], doc("Annotations to put on the object.")]
+
+
+class Storage(Input, frozen=True, kw_only=True):
+    size: Annotated[
+        str,
+        doc("Size of each member's volume. It can grow, not shrink.", pattern=units.QUANTITY, max_length=32),
+    ]
+    class_name: Annotated[
+        str, doc("The StorageClass of new volumes. Default: the cluster's default class.", max_length=253)
+    ] = ""
+
+
+class Resources(Input, frozen=True, kw_only=True):
+    limits: Annotated[dict[str, int | float | str], doc("The most that the server may use.")] = {}
+    requests: Annotated[dict[str, int | float | str], doc("What is reserved for the server.")] = {}
+
+
+class PodMetadata(Input, frozen=True, kw_only=True):
+    labels: Annotated[dict[str, str], doc("Labels to put on the pods.")] = {}
+    annotations: Annotations = {}
+
+
+class PodTemplate(Input, frozen=True, kw_only=True):
+    metadata: Annotated[PodMetadata, doc("Labels and annotations of the pods.")] = PodMetadata()
+    spec: Annotated[Json, doc("Merged over the pod's spec. Containers, volumes and env merge by name.")] = {}
+
+
+class Service(Input, frozen=True, kw_only=True):
+    type: Annotated[Literal["ClusterIP", "NodePort", "LoadBalancer"], doc("The Service's type.")] = (
+        "ClusterIP"
+    )
+    annotations: Annotations = {}
+
+
+class ServiceAccount(Input, frozen=True, kw_only=True):
+    annotations: Annotations = {}
+
+
+class Tls(Input, frozen=True, kw_only=True):
+    server_secret: Annotated[
+        str,
+        doc(
+            "A Secret with tls.crt, tls.key and optionally ca.crt, which clients see in place of "
+            "the certificate that Pilotage issues.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ] = ""
+    extra_names: Annotated[
+        tuple[Annotated[str, doc("A DNS name or an IP address.", max_length=253)], ...],
+        doc("More names on the certificate that Pilotage issues.", max_length=64),
+    ] = ()
+    required: Annotated[bool, doc("Whether clients that connect without TLS are refused.")] = False
+
+
+class SecretKey(Input, frozen=True, kw_only=True):
+    name: Annotated[str, doc("A Secret in the cluster's namespace.", pattern=OBJECT_NAME, max_length=253)]
+    key: Annotated[str, doc("The key that holds the value.", min_length=1, max_length=253)] = "password"
+
+
+class User(Input, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The name to log in with.", min_length=1, max_length=32)]
+    secret_name: Annotated[
+        str,
+        doc("The Secret to write the user's credentials to.", pattern=OBJECT_NAME, max_length=253),
+    ] = ""
+    password_secret: Annotated[
+        SecretKey | None, doc("Where the password comes from. Default: it is generated.")
+    ] = None
+
+
+class ClusterSpec(Input, frozen=True, kw_only=True):
+    version: Annotated[
+        str,
+        doc(
+            'The server\'s version, in quotes. "8.4" means a patch release that Pilotage pins in status.',
+            pattern=units.VERSION,
+            max_length=16,
+        ),
+    ]
+    image: Annotated[str, doc("An image to run in place of the stock one.", max_length=512)] = ""
+    config: Annotated[Json, doc("Server settings. Those that Pilotage owns are refused.")] = {}
+    resources: Annotated[
+        Resources, doc("CPU and memory of each member. The server's caches follow the memory limit.")
+    ] = Resources()
+    pod_template: Annotated[PodTemplate, doc("Merged over each member's pod.")] = PodTemplate()
+    service_account: Annotated[ServiceAccount, doc("The members' ServiceAccount.")] = ServiceAccount()
+    tls: Annotated[Tls, doc("The certificate that clients see.")] = Tls()
+    paused: Annotated[bool, doc("The operator changes nothing. Elections go on.")] = False
+    stopped: Annotated[bool, doc("The pods are shut down cleanly. Volumes stay.")] = False
+    deletion_policy: Annotated[
+        Literal["Retain", "Delete"],
+        doc("What becomes of volumes, credentials and identity when the resource is deleted."),
+    ] = "Retain"
+
+
+class Condition(Model, frozen=True, kw_only=True):
+    type: Annotated[str, doc("Ready, Healthy or Progressing.")]
+    status: Annotated[str, doc("True or False.")]
+    reason: Annotated[str, doc("The cause, as a code.")]
+    message: Annotated[str, doc("What is awaited, and what a person can do.")] = ""
+    last_transition_time: Annotated[str, doc("When the status last changed.")] = ""
+    observed_generation: Annotated[int, doc("The generation of the spec that was judged.")] = 0
+
+
+class PoolStatus(Model, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The pool's name.")]
+    replicas: Annotated[int, doc("How many members it has.")]
+    ready_replicas: Annotated[int, doc("How many of them serve clients.")]
+
+
+class ClusterStatus(Model, frozen=True, kw_only=True):
+    cluster_id: Annotated[str, doc("The cluster's identity, which outlives the resource.")] = field(
+        default="", name="clusterID"
+    )
+    observed_generation: Annotated[int, doc("The generation of the spec that this status describes.")] = 0
+    phase: Annotated[
+        str, doc("Creating, Healthy, Updating, Degraded, Unavailable, Paused, Stopped or Deleting.")
+    ] = ""
+    replicas: Annotated[int, doc("How many members there are.")] = 0
+    ready_replicas: Annotated[int, doc("How many members serve clients.")] = 0
+    pools: Annotated[tuple[PoolStatus, ...], doc("The same counts for each pool.")] = ()
+    selector: Annotated[str, doc("The label selector of the members' pods.")] = ""
+    version: Annotated[str, doc("The version that every member has reached.")] = ""
+    conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()
+
+    def condition(self, name: str) -> Condition | None:
+        return next((each for each in self.conditions if each.type == name), None)
+
+
+class Cluster(Model, frozen=True, kw_only=True):
+    metadata: Metadata
+    spec: ClusterSpec
+    status: ClusterStatus = ClusterStatus()

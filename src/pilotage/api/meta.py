@@ -1,0 +1,31 @@
+"""Object metadata, and the labels and annotations that Pilotage uses."""
+
+from pilotage.api.schema import Model
+
+ENGINE = "pilotage.dev/engine"
+CLUSTER = "pilotage.dev/cluster"
+CLUSTER_ID = "pilotage.dev/cluster-id"
+POOL = "pilotage.dev/pool"
+ROLE = "pilotage.dev/role"
+DEMOTE = "pilotage.dev/demote"
+EPOCH = "pilotage.dev/epoch"
+REVISION = "pilotage.dev/revision"
+POD_NAME = "statefulset.kubernetes.io/pod-name"
+
+
+class Owner(Model, frozen=True):
+    uid: str
+
+
+class Metadata(Model, frozen=True, kw_only=True):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: str = ""
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[Owner, ...] = ()

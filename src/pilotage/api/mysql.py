@@ -1,0 +1,103 @@
+"""The MySQLCluster resource."""
+
+from typing import Annotated
+
+from pilotage.api import units
+from pilotage.api.cluster import Cluster, ClusterSpec, ClusterStatus, Service, Storage, User
+from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, doc, rule
+
+KIND = Kind(API_VERSION, "MySQLCluster", "mysqlclusters")
+MAX_REPLICAS = 9
+# A pod's controller-revision-hash label is the StatefulSet's name and 11 more characters, at most 63.
+MAX_NAME = 46
+NAME = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
+
+
+class Database(Input, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The database's name.", min_length=1, max_length=64)]
+
+
+class Grant(Input, frozen=True, kw_only=True):
+    database: Annotated[str, doc('A database\'s exact name, or "*" for all.', min_length=1, max_length=64)]
+    privileges: Annotated[
+        tuple[Annotated[str, doc("A privilege, such as SELECT or ALL.", max_length=64)], ...],
+        doc("What the user may do there.", min_length=1, max_length=64),
+    ]
+
+
+class MySQLUser(User, frozen=True, kw_only=True):
+    grants: Annotated[tuple[Grant, ...], doc("The user's privileges.", max_length=64)] = ()
+
+
+class Services(Input, frozen=True, kw_only=True):
+    primary: Annotated[Service, doc("The Service that takes writes.")] = Service()
+    replicas: Annotated[Service, doc("The Service of the healthy replicas.")] = Service()
+
+
+class Failover(Input, frozen=True, kw_only=True):
+    timeout: Annotated[
+        str,
+        doc(
+            "How long a primary may be silent, or unable to commit, before it is replaced. "
+            "A crash is acted on at once.",
+            rule(
+                "duration(self) >= duration('1s') && duration(self) <= duration('10m')",
+                "must be between 1s and 10m",
+            ),
+            pattern=units.DURATION,
+            max_length=16,
+        ),
+    ] = "3s"
+
+
+class MySQLSpec(ClusterSpec, frozen=True, kw_only=True):
+    storage: Annotated[Storage, doc("Each member's volume.")]
+    replicas: Annotated[int, doc("How many members. Odd numbers are best.", ge=1, le=MAX_REPLICAS)] = 3
+    port: Annotated[int, doc("The port that clients connect to.", ge=1024, le=65535)] = 3306
+    databases: Annotated[
+        tuple[Database, ...],
+        doc("Databases to create. Removing one never drops it.", keyed_by="name", max_length=256),
+    ] = ()
+    users: Annotated[
+        tuple[MySQLUser, ...],
+        doc("Accounts, each with a Secret. Removing one drops it.", keyed_by="name", max_length=128),
+    ] = ()
+    services: Annotated[Services, doc("How the Services are exposed.")] = Services()
+    failover: Annotated[Failover, doc("When a primary is replaced.")] = Failover()
+
+
+class MySQLStatus(ClusterStatus, frozen=True, kw_only=True):
+    primary: Annotated[str, doc("The pod that takes writes.")] = ""
+
+
+class MySQLCluster(Cluster, frozen=True, kw_only=True):
+    """A replicated MySQL cluster that loses no acknowledged write."""
+
+    spec: Annotated[MySQLSpec, doc("The cluster that is wanted.")]
+    status: Annotated[MySQLStatus, doc("The cluster as it is.")] = MySQLStatus()
+
+
+DEFINITION = Definition(
+    kind=KIND,
+    short_name="myc",
+    model=MySQLCluster,
+    scalable=True,
+    rules=(
+        rule(
+            f"size(self.metadata.name) <= {MAX_NAME}", f"metadata.name may have at most {MAX_NAME} characters"
+        ),
+        rule(
+            f"self.metadata.name.matches('{NAME}')",
+            "metadata.name must start with a letter, and hold only lower-case letters, digits and '-'",
+        ),
+    ),
+    columns=(
+        Column("Phase", ".status.phase"),
+        Column("Ready", ".status.readyReplicas", "integer"),
+        Column("Replicas", ".spec.replicas", "integer"),
+        Column("Primary", ".status.primary"),
+        Column("Version", ".status.version"),
+        Column("Reason", '.status.conditions[?(@.type=="Progressing")].reason'),
+        Column("Message", '.status.conditions[?(@.type=="Progressing")].message', wide=True),
+    ),
+)

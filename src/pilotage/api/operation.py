@@ -1,0 +1,89 @@
+"""The DatabaseOperation resource: something to do to a cluster, once."""
+
+from typing import Annotated, Literal
+
+from pilotage.api.meta import Metadata
+from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
+
+KIND = Kind(API_VERSION, "DatabaseOperation", "databaseoperations")
+VERBS = ("switchover", "restart", "replace", "recover")
+
+Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
+
+
+class ClusterReference(Input, frozen=True, kw_only=True):
+    kind: Annotated[Literal["MySQLCluster"], doc("The cluster's kind.")]
+    name: Annotated[str, doc("The cluster's name, in this namespace.", min_length=1, max_length=63)]
+
+
+class Switchover(Input, frozen=True, kw_only=True):
+    to: Annotated[str, doc("The pod to make primary. Default: any healthy replica.", max_length=63)] = ""
+
+
+class Restart(Input, frozen=True, kw_only=True):
+    pass
+
+
+class Replace(Input, frozen=True, kw_only=True):
+    member: Annotated[str, doc("The pod whose volume is deleted.", min_length=1, max_length=63)]
+
+
+class Recover(Input, frozen=True, kw_only=True):
+    accept_data_loss: Annotated[
+        bool, doc("Without this, the operation only reports what each member holds.")
+    ] = False
+    to: Annotated[str, doc("The pod to go on from. Default: the one that holds most.", max_length=63)] = ""
+
+
+class OperationSpec(Input, frozen=True, kw_only=True):
+    cluster: Annotated[ClusterReference, doc("The cluster to act on.")]
+    switchover: Annotated[Switchover | None, doc("Move the primary, losing nothing.")] = None
+    restart: Annotated[Restart | None, doc("Restart every member in turn.")] = None
+    replace: Annotated[Replace | None, doc("Give a member a new volume, filled from the others.")] = None
+    recover: Annotated[Recover | None, doc("Force a primary where no election can be safe.")] = None
+
+    @property
+    def verbs(self) -> list[str]:
+        return [verb for verb in VERBS if getattr(self, verb) is not None]
+
+
+class OperationStatus(Model, frozen=True, kw_only=True):
+    phase: Annotated[Phase | None, doc("Pending, Running, Succeeded or Failed.")] = None
+    message: Annotated[str, doc("What is awaited, or how the operation ended.")] = ""
+    started_at: Annotated[str, doc("When it began to run.")] = ""
+    finished_at: Annotated[str, doc("When it ended.")] = ""
+    intent: Annotated[dict[str, str], doc("What it set out to change, so that it never acts twice.")] = {}
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+class DatabaseOperation(Model, frozen=True, kw_only=True):
+    """Something to do to a cluster. It runs once, and stays as a record."""
+
+    metadata: Metadata
+    spec: Annotated[
+        OperationSpec,
+        doc(
+            "What to do. It cannot be changed.",
+            rule("self == oldSelf", "an operation cannot be changed; create another"),
+            rule(
+                f"[{', '.join(f'has(self.{verb})' for verb in VERBS)}].filter(given, given).size() == 1",
+                f"give exactly one of {', '.join(VERBS)}",
+            ),
+        ),
+    ]
+    status: Annotated[OperationStatus, doc("How far it has come.")] = OperationStatus()
+
+
+DEFINITION = Definition(
+    kind=KIND,
+    short_name="dbop",
+    model=DatabaseOperation,
+    columns=(
+        Column("Cluster", ".spec.cluster.name"),
+        Column("Phase", ".status.phase"),
+        Column("Message", ".status.message"),
+    ),
+)

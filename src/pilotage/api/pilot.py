@@ -1,0 +1,55 @@
+"""The Pilot resource: the operator's orders to one member, and that member's report."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from pilotage.api.meta import Metadata
+from pilotage.api.schema import API_VERSION, Column, Definition, Json, Kind, Model, doc
+
+KIND = Kind(API_VERSION, "Pilot", "pilots")
+
+
+class SecretRevision(Model, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The Secret's name.")]
+    revision: Annotated[str, doc("Changes when the Secret must be read again.")]
+
+
+class PilotSpec(Model, frozen=True, kw_only=True):
+    cluster_id: Annotated[str, doc("The cluster that the member belongs to.")] = field(name="clusterID")
+    tls: Annotated[SecretRevision, doc("The member's certificates.")]
+    orders: Annotated[Json, doc("What the member is to do, in its engine's terms.")] = {}
+
+
+class PilotStatus(Model, frozen=True, kw_only=True):
+    pod_uid: Annotated[str, doc("The pod that made this report.")] = field(default="", name="podUID")
+    observed_generation: Annotated[int, doc("The orders that this report answers.")] = 0
+    role: Annotated[str, doc("What the member is to its cluster.")] = ""
+    state: Annotated[str, doc("What the member is doing or awaiting, as a code.")] = ""
+    message: Annotated[str, doc("The same as a sentence.")] = ""
+    version: Annotated[str, doc("The version of the running server.")] = ""
+    healthy: Annotated[bool, doc("Whether the member does all that its role asks.")] = False
+    failing: Annotated[bool, doc("Whether the server fails to start.")] = False
+    report: Annotated[Json, doc("More facts, in the engine's terms.")] = {}
+
+
+class Pilot(Model, frozen=True, kw_only=True):
+    """One database server's orders and report. Pilotage writes it; people only read it."""
+
+    metadata: Metadata
+    spec: Annotated[PilotSpec, doc("Orders, from the operator.")]
+    status: Annotated[PilotStatus, doc("The report, from the pilot.")] = PilotStatus()
+
+
+DEFINITION = Definition(
+    kind=KIND,
+    short_name="plt",
+    model=Pilot,
+    user_editable=False,
+    columns=(
+        Column("Role", ".status.role"),
+        Column("State", ".status.state"),
+        Column("Version", ".status.version"),
+        Column("Message", ".status.message", wide=True),
+    ),
+)

@@ -1,0 +1,43 @@
+"""The names and ports of a MySQL cluster's objects."""
+
+import re
+
+from pilotage.api.mysql import MySQLUser
+
+ENGINE = "mysql"
+CONTAINER = "mysql"
+ADMIN = "admin"
+DATA = "/var/lib/mysql"
+# MySQL's administrative interface, which max_connections does not count. Pilots and replicas use it.
+ADMIN_PORT = 33062
+
+
+def base(cluster: str) -> str:
+    """The StatefulSet, the Lease and the headless Service."""
+    return f"{cluster}-{ENGINE}"
+
+
+def member(cluster: str, ordinal: int) -> str:
+    return f"{base(cluster)}-{ordinal}"
+
+
+def ordinal(member: str) -> int:
+    return int(member.rpartition("-")[2])
+
+
+def primary_service(cluster: str) -> str:
+    return f"{base(cluster)}-primary"
+
+
+def replicas_service(cluster: str) -> str:
+    return f"{base(cluster)}-replicas"
+
+
+def admin_secret(cluster: str) -> str:
+    return f"{base(cluster)}-admin"
+
+
+def user_secret(cluster: str, user: MySQLUser) -> str:
+    """A user named `App_RW` gets `x-mysql-user-app-rw`."""
+    slug = re.sub(r"[^a-z0-9]+", "-", user.name.lower()).strip("-")
+    return user.secret_name or f"{base(cluster)}-user-{slug}"

@@ -1,0 +1,63 @@
+"""What the operator and a MySQL pilot say to each other through the Pilot resource.
+
+Pilots of earlier releases keep running under a newer operator: add fields, and change none.
+"""
+
+from pilotage.api.mysql import Grant
+from pilotage.api.pilot import SecretRevision
+from pilotage.api.schema import Model
+
+PRIMARY = "primary"
+REPLICA = "replica"
+
+Settings = dict[str, tuple[str, ...]]  # An option, and the value of each of its lines in my.cnf.
+
+
+class Account(Model, frozen=True, kw_only=True):
+    name: str
+    secret: SecretRevision
+    grants: tuple[Grant, ...] = ()
+
+
+class Handover(Model, frozen=True, kw_only=True):
+    """Give up the primary role. The order lapses with its epoch."""
+
+    id: str
+    epoch: int
+    to: str = ""
+
+
+class Orders(Model, frozen=True, kw_only=True):
+    members: tuple[str, ...] = ()  # Every pod, those that are leaving included.
+    voters: tuple[str, ...] = ()  # The members that are to stay.
+    avoid: tuple[str, ...] = ()  # Members on cordoned nodes.
+    timeout: float = 3.0
+    settings: Settings = {}
+    databases: tuple[str, ...] = ()
+    accounts: tuple[Account, ...] = ()
+    handover: Handover | None = None
+    force_epoch: int | None = None  # In this epoch, go on alone, whatever may be lost.
+
+
+class Rescue(Model, frozen=True, kw_only=True):
+    """Transactions that the primary lacked, and the file on the volume that keeps them."""
+
+    file: str
+    count: int
+    gtids: str
+
+
+class Report(Model, frozen=True, kw_only=True):
+    epoch: int = 0
+    intact: bool = False
+    serving: bool = False  # A primary that takes writes through the write Service.
+    followers: tuple[str, ...] = ()  # The healthy replicas, as the primary hears them.
+    holds: str = ""  # The GTID set; only while there is no primary, since it changes with every write.
+    marker: int = 0
+    has_data: bool = False
+    needs_restart: tuple[str, ...] = ()  # Ordered settings that the running server lacks.
+    pending: str = ""  # Orders that are not carried out yet, and why.
+    refused: str = ""  # The ID of a handover that failed.
+    refusal: str = ""
+    repaired_by: str = ""  # "rewind" or "clone", the last time.
+    rescue: Rescue | None = None

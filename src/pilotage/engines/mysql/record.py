@@ -1,0 +1,75 @@
+"""The record: who is primary, in which epoch, and who votes. It lives in the cluster's Lease.
+
+It may understate how many voters hold each acknowledged write, and never overstates it.
+"""
+
+from typing import Any
+
+import msgspec
+
+from pilotage.api.schema import Json, Model
+
+ANNOTATION = "pilotage.dev/record"
+FORMAT = 1
+
+
+class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
+    format: int = FORMAT
+    epoch: int = 0  # 0 is a blank record, which must be rebuilt.
+    revision: int = 0  # Counts the writes within an epoch.
+    primary: str = ""  # Empty during an election.
+    run: str = ""  # The run of mysqld that won. A restarted primary is not the primary.
+    last: str = ""  # The last primary named. Empty only if the cluster has never had data.
+    last_uuid: str = ""
+    voters: tuple[str, ...] = ()
+    acks: int = 0
+    formed: bool = False  # The cluster has had the acks that its size calls for.
+    prefer: str = ""  # The winner that a switchover wants.
+    cause: str = ""  # Why this epoch was opened.
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.epoch, self.revision
+
+    def amended(self, **changes: Any) -> "Record":
+        return msgspec.structs.replace(self, revision=self.revision + 1, **changes)
+
+    def opened(self, cause: str, **changes: Any) -> "Record":
+        """The next epoch, with no primary."""
+        fresh = {
+            "epoch": self.epoch + 1,
+            "revision": 0,
+            "primary": "",
+            "run": "",
+            "prefer": "",
+            "cause": cause,
+        }
+        return msgspec.structs.replace(self, **(fresh | changes))
+
+
+BLANK = Record()
+
+
+def first(founder: str) -> Record:
+    return Record(epoch=1, voters=(founder,), cause="the cluster is new")
+
+
+def read(lease: Json) -> Record:
+    """A Lease's record. One that cannot be read is blank, but one of a later format is not ours to rebuild."""
+    try:
+        record = msgspec.json.decode(
+            lease["metadata"].get("annotations", {}).get(ANNOTATION, ""), type=Record
+        )
+    except msgspec.DecodeError:
+        return BLANK
+    if record.format > FORMAT:
+        raise ValueError(f"the election record has format {record.format}, which needs a newer Pilotage")
+    return record
+
+
+def written(record: Record) -> Json:
+    """The parts of a Lease that hold a record."""
+    return {
+        "metadata": {"annotations": {ANNOTATION: msgspec.json.encode(record).decode()}},
+        "spec": {"holderIdentity": record.primary},
+    }

@@ -1,0 +1,157 @@
+"""Requests to one Kubernetes API server. Objects go in and out as JSON."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import httpx2 as httpx
+import msgspec
+from lightkube.config import client_adapter
+from lightkube.config.kubeconfig import SingleConfig
+
+from pilotage.api.schema import Json, Kind
+
+MANAGER = "pilotage"
+WATCH_SECONDS = 240
+
+
+class ApiError(Exception):
+    """The API server refused a request, or did not answer (`code` 0)."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def path(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    root = "apis" if "/" in kind.api_version else "api"
+    scope = f"namespaces/{namespace}" if namespace and kind.namespaced else ""
+    return "/" + "/".join(filter(None, (root, kind.api_version, scope, kind.plural, name, subresource)))
+
+
+def _refusal(response: httpx.Response) -> ApiError:
+    is_status = response.headers.get("content-type") == "application/json"
+    return ApiError(response.status_code, response.json()["message"] if is_status else response.text.strip())
+
+
+class Kube:
+    def __init__(self, config: SingleConfig, timeout: float = 15) -> None:
+        self.namespace = config.namespace
+        self.server = config.cluster.server
+        self._timeout = timeout
+        parameters = client_adapter.ConnectionParams(timeout=httpx.Timeout(timeout))
+        self._http = client_adapter.AsyncClient(config, parameters)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def request(
+        self, method: str, url: str, body: Any = None, media: str = "application/json", **query: str
+    ) -> httpx.Response:
+        content = None if body is None else msgspec.json.encode(body)
+        try:
+            response = await self._http.request(
+                method, url, content=content, headers={"Content-Type": media}, params=query
+            )
+        except httpx.TransportError as error:
+            raise self._silence(error) from error
+        if response.is_error:
+            raise _refusal(response)
+        return response
+
+    async def _json(self, *arguments: Any, **query: str) -> Json:
+        return msgspec.json.decode((await self.request(*arguments, **query)).content, type=Json)
+
+    def _silence(self, error: httpx.TransportError) -> ApiError:
+        cause = str(error) or type(error).__name__
+        return ApiError(0, f"the Kubernetes API at {self.server} does not answer ({cause})")
+
+    async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
+        try:
+            return await self._json("GET", path(kind, namespace, name))
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def list(self, kind: Kind, namespace: str = "", **selectors: str) -> tuple[list[Json], str]:
+        """The objects, and the version to watch from."""
+        page = await self._json("GET", path(kind, namespace), limit="500", **selectors)
+        items = page["items"] or []
+        while token := page["metadata"].get("continue"):
+            page = await self._json(
+                "GET", path(kind, namespace), limit="500", **selectors, **{"continue": token}
+            )
+            items += page["items"]
+        return items, page["metadata"]["resourceVersion"]
+
+    async def watch(
+        self, kind: Kind, namespace: str, version: str, **selectors: str
+    ) -> AsyncIterator[tuple[str, Json]]:
+        """Events after `version`, until the server ends the watch."""
+        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", **selectors}
+        query["timeoutSeconds"] = str(WATCH_SECONDS)
+        timeout = httpx.Timeout(self._timeout, read=WATCH_SECONDS + 10)
+        try:
+            async with self._http.stream(
+                "GET", path(kind, namespace), params=query, timeout=timeout
+            ) as response:
+                if response.is_error:
+                    await response.aread()
+                    raise _refusal(response)
+                rest = b""
+                async for chunk in response.aiter_bytes():
+                    # Bytes, because text would also split at U+0085, which the server does not escape.
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    for line in lines:
+                        event = msgspec.json.decode(line)
+                        if event["type"] == "ERROR":
+                            raise ApiError(event["object"]["code"], event["object"]["message"])
+                        yield event["type"], event["object"]
+        except httpx.TransportError as error:
+            raise self._silence(error) from error
+
+    async def create(self, kind: Kind, body: Json) -> Json:
+        url = path(kind, body["metadata"].get("namespace", ""))
+        return await self._json("POST", url, _typed(kind, body), fieldManager=MANAGER)
+
+    async def apply(self, kind: Kind, body: Json, subresource: str = "") -> Json:
+        """Server-side apply: fields that an earlier apply set, and this one omits, are removed."""
+        url = path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"], subresource)
+        media = "application/apply-patch+yaml"
+        return await self._json(
+            "PATCH", url, _printable(_typed(kind, body)), media, fieldManager=MANAGER, force="true"
+        )
+
+    async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> Json:
+        """A merge patch. A `uid` or `resourceVersion` in its metadata is a precondition."""
+        url = path(kind, namespace, name, subresource)
+        return await self._json(
+            "PATCH", url, body, "application/merge-patch+json", fieldManager=f"{MANAGER}-patch"
+        )
+
+    async def delete(
+        self, kind: Kind, namespace: str, name: str, *, uid: str = "", version: str = "", now: bool = False
+    ) -> None:
+        """Delete an object, if it is still the one with this UID and version. Gone already is fine."""
+        preconditions = {key: value for key, value in (("uid", uid), ("resourceVersion", version)) if value}
+        options: Json = {"preconditions": preconditions, "propagationPolicy": "Background"}
+        try:
+            await self.request(
+                "DELETE", path(kind, namespace, name), options | ({"gracePeriodSeconds": 0} if now else {})
+            )
+        except ApiError as error:
+            if error.code != 404:
+                raise
+
+
+def _typed(kind: Kind, body: Json) -> Json:
+    return {"apiVersion": kind.api_version, "kind": kind.name, **body}
+
+
+def _printable(body: Json) -> msgspec.Raw:
+    """JSON that also reads as YAML, which refuses or folds these characters unless they are escaped."""
+    text = msgspec.json.encode(body).decode()
+    return msgspec.Raw(text.translate(_ESCAPES).encode())
+
+
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}

@@ -1,0 +1,98 @@
+"""The operator's image, which also carries the pilot's runtime. It is built with no Docker.
+
+From the bottom: Debian, the pilot's runtime, the operator's other wheels, and Pilotage's own code.
+"""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import pilotage
+from pilotage.errors import Refusal
+from pilotage.install import cache, host, image_base, image_python, oci
+
+REPOSITORY = "localhost/pilotage"
+RUNTIME = "opt/pilotage/runtime"
+OPERATOR_WHEELS = "opt/pilotage/operator"
+# Every database pod carries these. The rest of Pilotage's dependencies are for the operator alone.
+PILOT_WHEELS = ("aiohttp", "aiomysql", "lightkube", "msgspec", "pymysql", "pyyaml")
+CONFIG = {
+    "User": "65532:65532",
+    "Entrypoint": [f"/{RUNTIME}/bin/python3", "-P", "-m", "pilotage"],
+    "Env": [
+        f"PATH=/{RUNTIME}/bin:{host.SYSTEM_PATH}",
+        f"PYTHONPATH=/{OPERATOR_WHEELS}",
+        "PYTHONUNBUFFERED=1",
+        f"SSL_CERT_FILE=/{RUNTIME}/ssl/cert.pem",
+    ],
+}
+
+
+def write(target: Path) -> str:
+    """Write the image as an archive, and return its name."""
+    host.architecture()
+    host.require_extra()
+    if not target.parent.is_dir() or target.is_dir():
+        raise Refusal(f"Cannot write {target}: name a file in a directory that exists.")
+    host.require_packages(image_base.BUILD_PACKAGES)
+    image = build(pilotage.__version__)
+    try:
+        with target.open("wb") as file:
+            oci.write_archive(image, file)
+    except OSError as error:
+        raise Refusal(f"Cannot write {target}: {error.strerror}.") from error
+    return image.name
+
+
+def build(tag: str | None = None) -> oci.Image:
+    """The image, tagged with a hash of its content unless `tag` is given."""
+    layers = [*foundation(), _code_layer()]
+    tag = tag or cache.fingerprint([CONFIG, [layer.digest for layer in layers]])
+    return oci.Image(f"{REPOSITORY}:{tag}", layers, CONFIG)
+
+
+def foundation() -> list[oci.Layer]:
+    """The layers that an edit to Pilotage leaves alone."""
+    runtime, operator = _runtime_layer(), _operator_layer()
+    return [image_base.layer(), runtime, operator]
+
+
+def _runtime_layer() -> oci.Layer:
+    python = image_python.interpreter()
+
+    def fill(tree: Path) -> None:
+        runtime = tree / RUNTIME
+        shutil.copytree(python, runtime, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        image_python.install_wheels(PILOT_WHEELS, runtime / image_python.SITE_PACKAGES)
+        image_python.compile_bytecode(runtime / image_python.LIBRARY, tree)
+
+    return oci.layer("runtime", [python.parent.name, image_python.pins(PILOT_WHEELS)], fill)
+
+
+def _operator_layer() -> oci.Layer:
+    names = [name for name, _ in image_python.requirements("pilotage") if name not in PILOT_WHEELS]
+
+    def fill(tree: Path) -> None:
+        image_python.install_wheels(names, tree / OPERATOR_WHEELS)
+        image_python.compile_bytecode(tree / OPERATOR_WHEELS, tree)
+
+    return oci.layer("operator", [image_python.VERSION, image_python.pins(names)], fill)
+
+
+def _code_layer() -> oci.Layer:
+    sources = package_files(Path(pilotage.__file__).parent)
+
+    def fill(tree: Path) -> None:
+        package = tree / RUNTIME / image_python.SITE_PACKAGES / "pilotage"
+        for name, content in sources.items():
+            (package / name).parent.mkdir(parents=True, exist_ok=True)
+            (package / name).write_bytes(content)
+        image_python.compile_bytecode(package, tree)
+
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in sources.items()}
+    return oci.layer("code", [image_python.VERSION, hashes], fill)
+
+
+def package_files(package: Path) -> dict[str, bytes]:
+    files = (path.relative_to(package) for path in package.rglob("*") if path.is_file())
+    return {str(path): (package / path).read_bytes() for path in files if "__pycache__" not in path.parts}

@@ -1,0 +1,134 @@
+"""Container images as plain data, and the archive that containerd and Docker both read."""
+
+import hashlib
+import io
+import json
+import shutil
+import tarfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from pilotage.install import cache, host
+
+MEDIA = "application/vnd.oci.image"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An uncompressed tar file, so that its digest is also its diff ID."""
+
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    layers: Sequence[Layer]
+    config: Mapping[str, object] = field(default_factory=dict)
+
+
+def layer(
+    name: str, inputs: object, fill: Callable[[Path], object], owners: Mapping[str, int] | None = None
+) -> Layer:
+    """The cached layer whose root directory `fill` populates. `owners` gives paths a user other than root."""
+
+    def build(folder: Path) -> None:
+        tree = folder / "tree"
+        tree.mkdir()
+        fill(tree)
+        (folder / "digest").write_text(pack(tree, folder / "layer.tar", owners or {}))
+        shutil.rmtree(tree)
+
+    folder = cache.entry(f"layers/{name}", inputs, build)
+    return Layer(folder / "layer.tar", (folder / "digest").read_text())
+
+
+def pack(tree: Path, target: Path, owners: Mapping[str, int]) -> str:
+    """Write `tree` as a tar file that depends on no clock, user or umask, and return its digest."""
+
+    def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = owners.get(member.name, 0)
+        member.uname = member.gname = ""
+        member.mtime = 0
+        sticky = member.isdir() and member.mode & 0o1000
+        member.mode = 0o1777 if sticky else 0o755 if member.mode & 0o100 else 0o644
+        return member
+
+    with tarfile.open(target, "w") as tar:
+        for child in sorted(tree.iterdir()):
+            tar.add(child, child.name, filter=normalise)
+    with target.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def write_archive(image: Image, file: IO[bytes], omit: Collection[str] = ()) -> None:
+    """Write an OCI layout with Docker's manifest beside it. `omit` names layers that the reader has."""
+    with tarfile.open(fileobj=file, mode="w|", bufsize=1 << 20) as tar:
+        for name, content in _documents(image).items():
+            _add(tar, name, io.BytesIO(content), len(content))
+        for part in image.layers:
+            if part.digest not in omit:
+                with part.path.open("rb") as blob:
+                    _add(tar, _blob(part.digest), blob, part.path.stat().st_size)
+
+
+def _documents(image: Image) -> dict[str, bytes]:
+    digests = [part.digest for part in image.layers]
+    config = _encode(
+        {
+            "architecture": host.architecture(),
+            "os": "linux",
+            "config": image.config,
+            "rootfs": {"type": "layers", "diff_ids": digests},
+        }
+    )
+    manifest = _manifest(config, image.layers)
+    names = {
+        "io.containerd.image.name": image.name,
+        "org.opencontainers.image.ref.name": image.name.rpartition(":")[2],
+    }
+    entry = _descriptor("manifest.v1+json", _digest(manifest), len(manifest)) | {"annotations": names}
+    docker = {"Config": _blob(_digest(config)), "RepoTags": [image.name], "Layers": list(map(_blob, digests))}
+    return {
+        "oci-layout": _encode({"imageLayoutVersion": "1.0.0"}),
+        "index.json": _encode({"schemaVersion": 2, "manifests": [entry]}),
+        "manifest.json": _encode([docker]),
+        _blob(_digest(config)): config,
+        _blob(_digest(manifest)): manifest,
+    }
+
+
+def _manifest(config: bytes, layers: Sequence[Layer]) -> bytes:
+    return _encode(
+        {
+            "schemaVersion": 2,
+            "mediaType": f"{MEDIA}.manifest.v1+json",
+            "config": _descriptor("config.v1+json", _digest(config), len(config)),
+            "layers": [_descriptor("layer.v1.tar", part.digest, part.path.stat().st_size) for part in layers],
+        }
+    )
+
+
+def _descriptor(kind: str, digest: str, size: int) -> dict[str, object]:
+    return {"mediaType": f"{MEDIA}.{kind}", "digest": digest, "size": size}
+
+
+def _add(tar: tarfile.TarFile, name: str, content: IO[bytes], size: int) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = size
+    tar.addfile(member, content)
+
+
+def _encode(document: object) -> bytes:
+    return json.dumps(document, sort_keys=True).encode()
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def _blob(digest: str) -> str:
+    return f"blobs/{digest.replace(':', '/')}"

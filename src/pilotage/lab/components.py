@@ -1,0 +1,84 @@
+"""The command lines of Kubernetes' parts."""
+
+from pilotage.lab import layout
+from pilotage.lab.layout import HUB, KEYS, KUBECONFIG, Node
+
+COREFILE = f"""\
+.:53 {{
+    bind {HUB}
+    kubernetes cluster.local in-addr.arpa {{
+        kubeconfig {KUBECONFIG} lab
+        pods insecure
+        ttl 1
+    }}
+}}
+"""
+RESOLV_CONF = f"""\
+nameserver {HUB}
+search default.svc.cluster.local svc.cluster.local cluster.local
+options ndots:5
+"""
+
+ETCD = [
+    "etcd",
+    f"--data-dir={layout.STATE}/etcd",
+    "--unsafe-no-fsync",  # etcd lives and dies with the lab
+    "--logger=zap",
+    "--log-level=error",
+]
+API_SERVER = [
+    "kube-apiserver",
+    "--etcd-servers=http://127.0.0.1:2379",
+    f"--advertise-address={HUB}",
+    f"--bind-address={HUB}",
+    f"--tls-cert-file={KEYS}/server.crt",
+    f"--tls-private-key-file={KEYS}/server.key",
+    f"--token-auth-file={KEYS}/tokens.csv",
+    f"--service-account-key-file={KEYS}/accounts.key",
+    f"--service-account-signing-key-file={KEYS}/accounts.key",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    f"--service-cluster-ip-range={layout.SERVICES}",
+    "--authorization-mode=RBAC",
+    "--kubelet-preferred-address-types=InternalIP",
+]
+CONTROLLER_MANAGER = [
+    "kube-controller-manager",
+    f"--kubeconfig={KUBECONFIG}",
+    "--leader-elect=false",
+    "--secure-port=0",
+    f"--service-account-private-key-file={KEYS}/accounts.key",
+    f"--root-ca-file={KEYS}/ca.crt",
+    f"--flex-volume-plugin-dir={layout.STATE}/flex",
+    "--kube-api-qps=200",
+    "--kube-api-burst=400",
+]
+SCHEDULER = ["kube-scheduler", f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0"]
+COREDNS = ["coredns", "-conf", f"{layout.STATE}/Corefile"]
+
+
+def proxy(node: Node, address: str) -> list[str]:
+    """kube-proxy with its stock sync period, so that failover times are those of a real cluster."""
+    return [
+        "kube-proxy",
+        f"--kubeconfig={KUBECONFIG}",
+        f"--hostname-override={node.name}",
+        f"--bind-address={address}",
+        "--proxy-mode=nftables",
+        f"--cluster-cidr={layout.PODS}",
+        # Zero leaves the host's own settings alone.
+        "--oom-score-adj=0",
+        "--conntrack-max-per-core=0",
+        "--conntrack-tcp-timeout-established=0",
+        "--conntrack-tcp-timeout-close-wait=0",
+    ]
+
+
+def kubelet(node: Node) -> list[str]:
+    return [
+        "kubelet",
+        f"--config={node.folder}/kubelet.json",
+        f"--kubeconfig={KUBECONFIG}",
+        f"--node-ip={node.address}",
+        f"--node-labels=topology.kubernetes.io/zone=zone{node.number}",
+        "--housekeeping-interval=60s",  # there are no cgroups of pods to measure
+    ]

@@ -1,0 +1,95 @@
+"""The lab's certificates, keys and kubeconfig, made anew for each lab."""
+
+import base64
+import secrets
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from pilotage.lab import layout
+
+AUTHORITY = "pilotage-lab"
+
+
+def write() -> None:
+    authority, server, accounts = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
+    ca = _authority_certificate(authority)
+    token = secrets.token_hex(16)
+    files = {
+        "ca.crt": ca,
+        "server.crt": _server_certificate(server, authority),
+        "server.key": _pem(server),
+        "accounts.key": _pem(accounts),
+        "tokens.csv": f"{token},admin,admin,system:masters\n".encode(),
+    }
+    layout.KEYS.mkdir()
+    for name, content in files.items():
+        (layout.KEYS / name).write_bytes(content)
+    layout.KUBECONFIG.touch(mode=0o600)
+    layout.KUBECONFIG.write_text(yaml.safe_dump(_kubeconfig(ca, token)))
+
+
+def _kubeconfig(ca: bytes, token: str) -> dict[str, object]:
+    cluster = {"server": layout.API, "certificate-authority-data": base64.b64encode(ca).decode()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "lab", "cluster": cluster}],
+        "users": [{"name": "admin", "user": {"token": token}}],
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "admin"}}],
+        "current-context": "lab",
+    }
+
+
+def _authority_certificate(key: ec.EllipticCurvePrivateKey) -> bytes:
+    unused = ("content_commitment", "key_encipherment", "data_encipherment", "key_agreement")
+    usage = dict.fromkeys((*unused, "encipher_only", "decipher_only"), False)
+    builder = (
+        _builder(AUTHORITY, key)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(
+            x509.KeyUsage(digital_signature=True, key_cert_sign=True, crl_sign=True, **usage), True
+        )
+    )
+    return _sign(builder, key)
+
+
+def _server_certificate(key: ec.EllipticCurvePrivateKey, authority: ec.EllipticCurvePrivateKey) -> bytes:
+    addresses = [x509.IPAddress(ip_address(address)) for address in (layout.HUB, layout.API_SERVICE)]
+    names = [x509.DNSName(f"kubernetes{end}") for end in ("", ".default", ".default.svc")]
+    alternatives = [*addresses, *names, x509.DNSName("kubernetes.default.svc.cluster.local")]
+    builder = _builder("kubernetes", key).add_extension(x509.SubjectAlternativeName(alternatives), False)
+    return _sign(builder, authority)
+
+
+def _builder(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return (
+        x509.CertificateBuilder()
+        .subject_name(x509.Name.from_rfc4514_string(f"CN={subject}"))
+        .issuer_name(x509.Name.from_rfc4514_string(f"CN={AUTHORITY}"))
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - timedelta(hours=1))
+        .not_valid_after(now + timedelta(days=365))
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+def _sign(builder: x509.CertificateBuilder, authority: ec.EllipticCurvePrivateKey) -> bytes:
+    # Python 3.13 verifies strictly, and refuses a chain without key identifiers.
+    issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key())
+    certificate = builder.add_extension(issuer, critical=False).sign(authority, hashes.SHA256())
+    return certificate.public_bytes(serialization.Encoding.PEM)
+
+
+def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    )

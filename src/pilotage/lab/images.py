@@ -1,0 +1,72 @@
+"""The lab's own images: the pod sandbox, and databases under their stock names."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from pilotage.install import conda, host, image_base, oci
+
+PAUSE = "localhost/pause:lab"
+MYSQL_VERSION = "8.4.2"
+MYSQL_KEEP = (
+    *("bin/mysqld", "bin/mysql", "bin/mysqladmin", "bin/mysqldump"),
+    *("lib/plugin", "share/mysql/english", "share/mysql/charsets"),
+)
+MYSQL_DROP = ("group_replication.so", "ha_example.so", "ha_mock.so", "rewrite_example.so")
+MYSQL_FOLDERS = ("var/lib/mysql", "var/lib/mysql-files", "run/mysqld")
+MY_CNF = """\
+[mysqld]
+skip-name-resolve
+datadir=/var/lib/mysql
+socket=/var/run/mysqld/mysqld.sock
+secure-file-priv=/var/lib/mysql-files
+pid-file=/var/run/mysqld/mysqld.pid
+user=mysql
+
+[client]
+socket=/var/run/mysqld/mysqld.sock
+
+!includedir /etc/mysql/conf.d/
+"""
+
+
+def pause() -> oci.Image:
+    """One static program is a whole sandbox image: `catatonit -P` only waits and reaps."""
+    program = Path(shutil.which("catatonit", path=host.search_path()) or "catatonit")
+    digest = hashlib.sha256(program.read_bytes()).hexdigest()
+    layer = oci.layer("pause", digest, lambda tree: shutil.copy(program, tree / "pause"))
+    return oci.Image(PAUSE, [layer], {"Entrypoint": ["/pause", "-P"], "User": "65535:65535"})
+
+
+def mysql(version: str = MYSQL_VERSION) -> oci.Image:
+    user = image_base.ACCOUNTS["mysql"]
+    server = oci.layer(
+        "mysql",
+        [version, MYSQL_KEEP, MYSQL_DROP, MYSQL_FOLDERS, MY_CNF],
+        partial(_fill_mysql, version),
+        owners=dict.fromkeys(MYSQL_FOLDERS, user),
+    )
+    config = {
+        "User": f"{user}:{user}",
+        "Cmd": ["mysqld"],
+        "Env": [f"PATH={host.SYSTEM_PATH}", "TERMINFO_DIRS=/lib/terminfo"],
+    }
+    return oci.Image(f"docker.io/library/mysql:{version}", [image_base.layer(), server], config)
+
+
+def _fill_mysql(version: str, tree: Path) -> None:
+    # With /usr as its prefix, mysqld finds its libraries, plugins and messages from its own path.
+    full, usr = tree / "full", tree / "usr"
+    conda.install([f"mysql-server =={version}", f"mysql-client =={version}"], full, runs_at="/usr")
+    conda.extract(full, usr, MYSQL_KEEP, MYSQL_DROP)
+    shutil.rmtree(full)
+    for folder in (*MYSQL_FOLDERS, "etc/mysql/conf.d", "usr/sbin", "usr/lib64/mysql"):
+        (tree / folder).mkdir(parents=True)
+    (usr / "bin/mysqld").rename(usr / "sbin/mysqld")
+    (usr / "lib64/mysql/plugin").symlink_to("../../lib/plugin")
+    (tree / "etc/my.cnf").write_text(MY_CNF)
+
+
+EXTRAS: dict[str, Callable[[], oci.Image]] = {"mysql-8.4.0": partial(mysql, "8.4.0")}

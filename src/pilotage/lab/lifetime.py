@@ -1,0 +1,125 @@
+"""Starting, finding and ending the machine's one lab."""
+
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from pilotage.errors import Refusal
+from pilotage.install import cache, host
+from pilotage.lab import components, layout, processes
+
+# The first `unshare` stays in the host's network and mounts: `launcher` is the way back to them.
+LAUNCH = (
+    *("unshare", "--pid", "--fork", "--kill-child"),
+    *("unshare", "--net", "--mount", "--mount-proc"),
+    *("catatonit", "--", sys.executable, "-m", "pilotage.lab.hub"),
+)
+BRIDGE_FILTER = Path("/proc/sys/net/bridge")
+
+
+def hub() -> int | None:
+    """The PID of the lab's main process. Its socket names it, so no record can go stale."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(str(layout.CONTROL))
+        except OSError:
+            return None
+        pid: int = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        return pid
+
+
+def require_hub() -> int:
+    host.require_root("The lab")
+    if pid := hub():
+        return pid
+    raise Refusal("No lab is running: start one with `pilotage lab up`.")
+
+
+def launcher() -> int | None:
+    init = processes.parent(require_hub())
+    return init and processes.parent(init)
+
+
+def order(action: str, target: str) -> None:
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(str(layout.CONTROL))
+            connection.sendall(f"{action} {target}\n".encode())
+            with connection.makefile() as stream:
+                reply = stream.readline()
+        except OSError:
+            reply = ""
+    if reply != "\n":
+        raise Refusal(reply.strip() or f"The lab has stopped: see {layout.LOGS.resolve()}/hub.log.")
+
+
+def require_kernel() -> None:
+    if not BRIDGE_FILTER.exists():
+        raise Refusal("The lab needs the kernel's bridge filter: run `modprobe br_netfilter` and try again.")
+    try:
+        host.run("unshare", "--net", "--mount", "--pid", "--fork", "true")
+    except Refusal as error:
+        raise Refusal("The lab needs to make namespaces, which this machine or container forbids.") from error
+
+
+def start(tools: Path, seed: Path) -> None:
+    _remove_files()
+    _make_files(tools, seed)
+    environment = {"PATH": f"{layout.TOOLS}/bin:{host.search_path()}"}
+    with (layout.LOGS / "hub.log").open("wb") as log:
+        process = subprocess.Popen(
+            LAUNCH,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=environment,
+            umask=0o022,
+            start_new_session=True,
+        )
+    try:
+        processes.wait_for("the lab to start", lambda: hub() or process.poll() is not None)
+    except BaseException:
+        process.kill()
+        raise
+
+
+def stop() -> None:
+    """End the lab, and the commands of `lab run` unless this is one of them. The logs stay."""
+    if pid := hub():
+        network, init = processes.network(pid), processes.parent(pid)
+        if network and network != processes.network(os.getpid()):
+            for guest in [other for other in processes.everyone() if processes.network(other) == network]:
+                processes.kill(guest)
+        processes.kill(pid)
+        # A namespace's first process is gone only once all the others are.
+        processes.wait_for("the lab to end", lambda: not init or processes.parent(init) is None)
+    _remove_files()
+
+
+def _make_files(tools: Path, seed: Path) -> None:
+    from pilotage.lab import credentials, image_store
+
+    state = cache.root() / "lab"
+    shutil.rmtree(state, ignore_errors=True)
+    state.mkdir(mode=0o700)
+    layout.HOME.mkdir(mode=0o700)
+    layout.STATE.symlink_to(state)
+    layout.TOOLS.symlink_to(tools)
+    layout.LOGS.mkdir()
+    layout.VOLUMES.mkdir()
+    layout.RESOLV_CONF.write_text(components.RESOLV_CONF)
+    credentials.write()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(partial(image_store.plant, seed), layout.NODES.values()))
+
+
+def _remove_files() -> None:
+    leftovers = [path for path in layout.STATE.glob("*") if path != layout.LOGS]
+    host.run("rm", "-rf", "--one-file-system", *leftovers, layout.HOME)

@@ -1,0 +1,103 @@
+"""The things that can fail: the nodes and the API server. Every action may be repeated."""
+
+import signal
+import subprocess
+
+from pilotage.install import host
+from pilotage.lab import apiserver, components, layout, node_files, processes
+from pilotage.lab.layout import Node
+
+BRIDGE = "hub"
+
+
+def ip(*commands: str) -> None:
+    host.run("ip", "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+def mac(number: int) -> str:
+    """A fixed address, so that neighbours' ARP entries outlast a reboot."""
+    return f"02:00:00:00:00:{number:02x}"
+
+
+class Machine:
+    """A node: network, mount and PID namespaces, and a cable to the hub's bridge."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._network = layout.NETWORKS / node.name
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cut = False
+
+    def boot(self) -> None:
+        if self._process:
+            return
+        node_files.write(self._node)
+        self._wire()
+        enter = ["nsenter", f"--net={self._network}"]
+        isolate = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        script = ["catatonit", "--", "sh", f"{self._node.folder}/boot.sh"]
+        self._process = processes.spawn(self._node.name, [*enter, *isolate, *script])
+        self._plug()
+
+    def crash(self) -> None:
+        if not self._process:
+            return
+        # The cable goes first: a machine that loses power closes no connection.
+        ip(f"link delete {self._node.name}")
+        # Killing the node's first process ends the rest, and `unshare` waits for that. It may have none yet.
+        for pid in processes.children(self._process.pid) or [self._process.pid]:
+            processes.kill(pid)
+        self._process.wait()
+        self._process = None
+        host.run("umount", self._network)
+
+    def cut(self) -> None:
+        self._cut = True
+        self._plug()
+
+    def heal(self) -> None:
+        self._cut = False
+        self._plug()
+
+    def _plug(self) -> None:
+        if self._process:
+            ip(f"link set {self._node.name} {'nomaster' if self._cut else f'master {BRIDGE}'} up")
+
+    def _wire(self) -> None:
+        node = self._node
+        self._network.touch()
+        host.run("unshare", f"--net={self._network}", "true")
+        ip(f"link add {node.name} type veth peer eth0 address {mac(node.number)} netns {self._network}")
+        commands = [
+            "link set lo up",
+            f"address add {node.address}/24 dev eth0",
+            "link set eth0 up",
+            f"route add default via {layout.HUB}",
+            *(f"route add {peer.pods} via {peer.address}" for peer in layout.NODES.values() if peer != node),
+        ]
+        host.run("nsenter", f"--net={self._network}", "ip", "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+class ApiServer:
+    """kube-apiserver alone. Crashed, it refuses connections; cut, it is frozen and answers nothing."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def boot(self) -> None:
+        if not self._process or self._process.poll() is not None:
+            self._process = processes.spawn("apiserver", components.API_SERVER)
+            processes.wait_for("the API server", apiserver.ready)
+
+    def crash(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def cut(self) -> None:
+        if self._process:
+            self._process.send_signal(signal.SIGSTOP)
+
+    def heal(self) -> None:
+        if self._process:
+            self._process.send_signal(signal.SIGCONT)

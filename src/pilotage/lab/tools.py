@@ -1,0 +1,43 @@
+"""The programs that make up the lab."""
+
+from pathlib import Path
+
+from pilotage.install import cache, conda, image_base
+from pilotage.lab import layout
+
+KUBERNETES = "1.34.3"
+SPECS = (
+    f"kubernetes-server =={KUBERNETES}",
+    f"kubernetes-node =={KUBERNETES}",
+    f"kubernetes-client =={KUBERNETES}",
+    "kubernetes-helm ==4.2.0",
+    "etcd ==3.4.16",
+    "coredns ==1.8.4",
+    "crun ==1.27",
+    "cni-plugins ==1.3.0",
+    "mysql-client ==8.4.2",
+)
+CLIENTS = ("kubectl", "helm", "mysql")
+PACKAGES = image_base.BUILD_PACKAGES | {
+    "catatonit": "catatonit",
+    "conntrack": "conntrack",
+    "containerd": "containerd",
+    "ctr": "containerd",
+    "ip": "iproute2",
+    "mount": "mount",
+    "nft": "nftables",
+    "nsenter": "util-linux",
+}
+
+
+def install() -> Path:
+    return cache.entry("tools", [SPECS, CLIENTS], _build)
+
+
+def _build(prefix: Path) -> None:
+    conda.install(SPECS, prefix)
+    # Only these go on a user's PATH: bin/ also holds an openssl, a jq and more that would shadow theirs.
+    clients = prefix / layout.CLIENTS.name
+    clients.mkdir()
+    for name in CLIENTS:
+        (clients / name).symlink_to(f"../bin/{name}")

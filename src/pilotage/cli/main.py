@@ -1,0 +1,79 @@
+"""The `pilotage` command."""
+
+import pkgutil
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+from pilotage import __version__
+from pilotage.errors import Refusal
+
+# Each is a module of this package with a function of the same name, or with a Typer `app`.
+VERBS = (
+    *("demo", "install", "uninstall", "check", "status", "connect"),
+    *("switchover", "restart", "replace", "recover", "drill", "operator"),
+)
+GROUPS = ("lab", "image")
+SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")
+
+
+def main() -> None:
+    arguments = verb_first(sys.argv[1:])
+    names = (*VERBS, *GROUPS)
+    # Only the verb that runs is imported.
+    wanted = [name for name in arguments[:1] if name in (*names, "--version")] or names
+    try:
+        application(wanted)(arguments, prog_name="pilotage")
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        sys.exit(1)
+
+
+def application(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in names:
+        if name in GROUPS:
+            app.add_typer(pkgutil.resolve_name(f"pilotage.cli.{name}:app"), name=name)
+        elif name in VERBS:
+            app.command(name)(pkgutil.resolve_name(f"pilotage.cli.{name}:{name}"))
+    return app
+
+
+def verb_first(arguments: Sequence[str]) -> list[str]:
+    """Move kubectl's flags from before the verb to after it."""
+    at = 0
+    while at < len(arguments):
+        word = arguments[at]
+        if word in SHARED_FLAGS:
+            at += 2
+        elif word.partition("=")[0] in SHARED_FLAGS or word[:2] in SHARED_FLAGS:
+            at += 1
+        else:
+            return [word, *arguments[:at], *arguments[at + 1 :]]
+    return list(arguments)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pilotage {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run databases on Kubernetes.
+
+    -n, --context, --kubeconfig and -o mean what they do for kubectl, before or after the command.
+    """

@@ -1,0 +1,37 @@
+"""`pilotage operator`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from pilotage import __version__
+from pilotage.cli import engines
+from pilotage.cli.session import Session, namespace_names, verb
+from pilotage.install import objects
+
+
+@verb
+async def operator(
+    session: Session,
+    namespaces: Annotated[str, typer.Option(metavar="A,B", help="Manage only these namespaces.")] = "",
+    image: Annotated[
+        str, typer.Option(metavar="REF", envvar="PILOTAGE_IMAGE", help="The image that carries the pilot.")
+    ] = f"localhost/pilotage:{__version__}",
+    image_pull_secret: Annotated[
+        str, typer.Option(metavar="NAME", help="The Secret with which members pull that image.")
+    ] = "",
+) -> None:
+    """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
+    from pilotage.operator.run import run
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("pilotage").setLevel(logging.INFO)
+    await run(
+        session.kube,
+        [each.operator() for each in engines.ENGINES],
+        image=image,
+        namespaces=namespace_names(namespaces),
+        pull_secret=image_pull_secret,
+        lease_namespace=session.given_namespace or objects.NAMESPACE,
+    )

@@ -1,0 +1,106 @@
+"""What the verbs that talk to Kubernetes share: kubectl's flags, a client, and how they end."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import re
+import shutil
+import signal
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from pilotage.cli.output import Format, OutputOption
+from pilotage.errors import Refusal
+from pilotage.kube import config
+from pilotage.kube.client import ApiError, Kube
+
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+
+
+def namespace_name(text: str | None) -> str | None:
+    if text and not re.fullmatch(DNS_LABEL, text):
+        raise typer.BadParameter(f"{text!r} cannot be the name of a namespace.")
+    return text
+
+
+def namespace_names(text: str) -> tuple[str, ...]:
+    """The names in `a,b`."""
+    return tuple(dict.fromkeys(filter(None, (namespace_name(each.strip()) for each in text.split(",")))))
+
+
+@dataclass
+class Session:
+    given_namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", callback=namespace_name, help="The namespace."),
+    ] = None
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None
+    kubeconfig: Annotated[str | None, typer.Option(metavar="FILE", help="The kubeconfig to use.")] = None
+    output: OutputOption = None
+
+    def __post_init__(self) -> None:
+        self._cleanup = contextlib.AsyncExitStack()
+
+    @functools.cached_property
+    def kube(self) -> Kube:
+        """Made at first use, so that `--print` needs no kubeconfig."""
+        try:
+            kube = Kube(config.load(self.kubeconfig, self.context))
+        except (OSError, ValueError) as error:
+            raise Refusal(f"The kubeconfig's certificates cannot be used: {error}.") from error
+        self._cleanup.push_async_callback(kube.close)
+        return kube
+
+    @property
+    def namespace(self) -> str:
+        return self.given_namespace or self.kube.namespace
+
+    @property
+    def format(self) -> Format:
+        return self.output or Format.YAML
+
+    def kubectl(self, *arguments: str) -> list[str]:
+        """A kubectl command line for the same cluster and namespace."""
+        if not shutil.which("kubectl"):
+            raise Refusal("This command needs kubectl, which is not on the PATH.")
+        flags = {"namespace": self.namespace, "context": self.context, "kubeconfig": self.kubeconfig}
+        return ["kubectl", *(f"--{flag}={value}" for flag, value in flags.items() if value), *arguments]
+
+    def run(self, work: Callable[["Session"], Awaitable[None]]) -> None:
+        try:
+            asyncio.run(self._attend(work))
+        except ApiError as error:
+            message = str(error) if error.code == 0 else f"Kubernetes refused: {error}"
+            raise Refusal(
+                f"{message[0].upper()}{' '.join(message[1:].split(chr(10))).rstrip('.')}."
+            ) from error
+        except asyncio.CancelledError:
+            raise typer.Exit(128 + signal.SIGTERM) from None
+
+    async def _attend(self, work: Callable[["Session"], Awaitable[None]]) -> None:
+        task = asyncio.current_task()
+        assert task
+        # Like Ctrl-C, so that the work cleans up after itself.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        async with self._cleanup:
+            await work(self)
+
+
+def verb(work: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """Make a command of `async work(session, ...)`. The fields of Session become its flags."""
+    shared = inspect.signature(Session).parameters
+    _, *own = inspect.signature(work).parameters.values()
+
+    def command(**given: Any) -> None:
+        session = Session(**{name: given.pop(name) for name in shared})
+        session.run(functools.partial(work, **given))
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    command.__doc__ = work.__doc__
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command

@@ -1,0 +1,43 @@
+"""What an installation is made from, and the kinds that only installing touches."""
+
+from dataclasses import dataclass
+
+from pilotage.api import operation, pilot
+from pilotage.api.schema import Definition, Json, Kind
+
+NAME = "pilotage"
+NAMESPACE = "pilotage-system"
+# Marks what `install` made, which is all that it or `uninstall` may delete.
+LABEL = "pilotage.dev/install"
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+_ADMISSION = "admissionregistration.k8s.io/v1"
+CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
+CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+NAMESPACE_KIND = Kind("v1", "Namespace", "namespaces", namespaced=False)
+POLICY = Kind(_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
+POLICY_BINDING = Kind(
+    _ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
+)
+
+Object = tuple[Kind, Json]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installation:
+    clusters: tuple[Definition, ...]
+    image: str
+    namespace: str = NAMESPACE
+    watched: tuple[str, ...] = ()  # Empty means every namespace.
+    pull_secret: str = ""
+
+    @property
+    def definitions(self) -> tuple[Definition, ...]:
+        return (*self.clusters, operation.DEFINITION, pilot.DEFINITION)
+
+
+def metadata(name: str, namespace: str = "", labels: dict[str, str] | None = None) -> Json:
+    place = {"namespace": namespace} if namespace else {}
+    return {"metadata": {"name": name, **place, "labels": {LABEL: NAME} | (labels or {})}}

@@ -1,0 +1,108 @@
+"""Who may open an election, and who wins it.
+
+Invariant: the winner holds every transaction that a client saw committed. Each such transaction is
+with its primary and `acks` other voters. So one of any N - `acks` intact voters has it, and so has
+the last primary. A member wins only if it holds all that those ballots hold.
+"""
+
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
+from pilotage.engines.mysql.protocol.mind import Term
+from pilotage.engines.mysql.protocol.steps import Step, Wait, Write
+from pilotage.engines.mysql.record import Record
+
+GRACE = 0.5  # For the ballots of voters that are up. One that is left out may need a repair.
+BACKLOG = 1000  # Unapplied transactions that make an otherwise equal member the worse choice.
+
+
+def quorum(record: Record) -> int:
+    return len(record.voters) - record.acks
+
+
+def fenced(server: Server) -> bool:
+    """It neither takes nor acknowledges writes, so what it holds can no longer grow."""
+    return not (server.receiving or server.writable or server.need or server.beating)
+
+
+def suspicion(term: Term, facts: Facts) -> str:
+    """Why this follower would replace the primary, if it would."""
+    primary = facts.primary
+    if not primary:
+        return "is gone" if term.met or facts.now - term.since >= facts.orders.timeout else ""
+    assert primary.lead
+    starved = facts.now - term.progressed >= facts.orders.timeout
+    return "cannot commit" if primary.lead.stalled and starved and term.acking is not None else ""
+
+
+def depose(facts: Facts, record: Record, mine: Signal, cause: str) -> Step:
+    """Open an election, but only with enough voters to win it and to commit afterwards."""
+    agreed = [each for each in _voters(facts, record, mine).values() if each.suspects == record.epoch]
+    intact, commit = sum(each.intact for each in agreed), record.acks + 1
+    if mine.suspects and intact >= quorum(record) and len(agreed) >= commit:
+        return Write(record.opened(f"{record.primary} {cause}"))
+    return Wait(
+        "NoQuorum",
+        f"The primary {record.primary} {cause}, as seen from here. Replacing it takes "
+        f"{max(quorum(record), commit)} voters that agree, {quorum(record)} of them intact; "
+        f"there are {len(agreed)}, {intact} intact.",
+    )
+
+
+def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal) -> Step:
+    voters = _voters(facts, record, mine)
+    ballots = {name: each for name, each in voters.items() if each.ballot == record.epoch}
+    waited = facts.now - term.since
+    if waited < GRACE and any(each.up for name, each in voters.items() if name not in ballots):
+        return Wait("Electing", f"Collecting ballots for epoch {record.epoch}.")
+    fit = [name for name, each in ballots.items() if each.able and _may_win(facts, record, each, ballots)]
+    if not fit:
+        return _deadlock(record, ballots)
+    best = min(fit, key=lambda name: _rank(facts, record, name, ballots[name]))
+    # The best may be unable to reach the API. Any member that is fit is safe.
+    if best != facts.me and (facts.me not in fit or waited < facts.orders.timeout):
+        return Wait("Electing", f"{best} is the choice for epoch {record.epoch}.")
+    if not server.holds <= server.executed:
+        return Wait("Applying", "Applying the relay log, to become the primary.", urgent=True)
+    return Write(
+        record.amended(primary=facts.me, run=facts.process.run, last=facts.me, last_uuid=server.uuid)
+    )
+
+
+def _voters(facts: Facts, record: Record, mine: Signal) -> dict[str, Signal]:
+    return {name: each for name, each in (facts.peers | {facts.me: mine}).items() if name in record.voters}
+
+
+def _may_win(facts: Facts, record: Record, candidate: Signal, ballots: dict[str, Signal]) -> bool:
+    covered = {name: each for name, each in ballots.items() if covers(facts, candidate, each)}
+    if record.last in covered and covered[record.last].uuid == record.last_uuid:
+        return True
+    return sum(each.intact for each in covered.values()) >= quorum(record)
+
+
+def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
+    """What an older marker holds beyond a newer one was never committed."""
+    ours, theirs = facts.marker(candidate.holds), facts.marker(other.holds)
+    return ours > theirs or (ours == theirs and other.holds.without(BEAT) <= candidate.holds)
+
+
+def _rank(facts: Facts, record: Record, name: str, ballot: Signal) -> tuple[object, ...]:
+    """Lowest first: whoever holds most, then whoever is wanted and quick."""
+    return (
+        -facts.marker(ballot.holds),
+        -ballot.holds.without(BEAT).count(),
+        name != record.prefer,
+        ballot.leaving or name in facts.orders.avoid or name not in facts.orders.voters,
+        (ballot.holds - ballot.executed).count() > BACKLOG,
+        name,
+    )
+
+
+def _deadlock(record: Record, ballots: dict[str, Signal]) -> Wait:
+    intact = [name for name, each in ballots.items() if each.intact]
+    missing = [name for name in record.voters if name not in ballots]
+    last = f"the last primary {record.last} with its data, or " if record.last_uuid else ""
+    return Wait(
+        "NoQuorum",
+        f"No election is safe: it takes {last}{quorum(record)} intact voters of which one holds and can apply "
+        f"all that the others hold. Intact: {', '.join(sorted(intact)) or 'none'}. "
+        f"Missing: {', '.join(missing) or 'none'}.",
+    )

@@ -1,0 +1,135 @@
+"""All that a pilot knows when it decides. Times are seconds on its own monotonic clock."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pilotage.engines.mysql.gtid import LARGEST, GtidSet
+from pilotage.engines.mysql.orders import Orders, Rescue
+from pilotage.engines.mysql.record import Record
+
+BEAT = "beat"  # The tag of heartbeats. They are empty, so holding more or fewer is no divergence.
+
+
+class Process(Struct, frozen=True, kw_only=True):
+    """What runs under the pilot."""
+
+    state: Literal["down", "starting", "up", "busy", "cloning"]
+    has_data: bool
+    run: str = ""  # Names this run of mysqld. It also changes when the run drops its relay log.
+    mute: float = 0.0  # How long mysqld has left a question unanswered.
+    failures: int = 0  # Starts that failed in a row.
+    clone_epoch: int = 0
+    error: str = ""
+
+
+class Server(Struct, frozen=True, kw_only=True):
+    """mysqld, as it last answered."""
+
+    uuid: str
+    executed: GtidSet  # On a primary, a commit shows here only once it is acknowledged.
+    holds: GtidSet  # With the relay log.
+    purged: GtidSet = GtidSet()
+    writable: bool = False
+    offline: bool = True
+    need: int = 0  # Acknowledgements that each commit waits for.
+    shut_out: tuple[str, ...] = ()
+    beating: int = 0  # Heartbeats and markers in flight.
+    channel: bool = False
+    receiving: bool = False
+    applying: bool = False
+    unsealed: bool = False  # mysqld would go on acknowledging after a reconnect of its own.
+    unservable: bool = False  # The source refused to send what this member lacks.
+    receiver_error: str = ""
+    applier_error: str = ""
+
+
+class Notes(Struct, frozen=True, kw_only=True):
+    """What a pilot keeps on the volume, outside the data directory."""
+
+    format: int = 1
+    cluster_id: str = ""
+    intact: bool = False  # It cannot have forgotten anything that it acknowledged.
+    boot: str = ""  # It has acknowledged under this boot of the kernel, and not synced since.
+    led: bool = False  # The last binlog may end in commits that nobody acknowledged.
+    seen: Record | None = None
+    repaired_by: str = ""
+    rescue: Rescue | None = None
+
+
+class Lead(Struct, frozen=True, kw_only=True):
+    """What a primary adds to its signal."""
+
+    epoch: int
+    marked: bool
+    stalled: bool
+    issued: int  # The last heartbeat.
+    purged: GtidSet
+    shut_out: tuple[str, ...]
+    heard: dict[str, tuple[str, int]]  # For each peer: its run, and the first heartbeat since that was heard.
+    successor: str
+
+
+class Signal(Struct, frozen=True, kw_only=True):
+    """What a pilot tells its peers, on every change and every tick."""
+
+    run: str = ""
+    seen: Record | None = None
+    up: bool = False
+    has_data: bool = False
+    intact: bool = False
+    leaving: bool = False
+    cloning: bool = False
+    uuid: str = ""
+    executed: GtidSet = GtidSet()
+    holds: GtidSet = GtidSet()
+    able: bool = False  # It has applied all it holds, or is doing so.
+    suspects: int = 0  # The epoch whose primary it would replace.
+    ballot: int = 0  # The epoch for which it has stopped receiving and writing.
+    link: int = 0  # The epoch whose primary it follows.
+    acking: bool = False
+    lead: Lead | None = None
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    now: float
+    me: str
+    cluster_id: str  # Also the UUID of epoch markers.
+    orders: Orders
+    stored: Record | None  # The Lease as last read; None if there is none.
+    may_write: bool  # No write to the Lease is in flight, or has just failed.
+    notes: Notes
+    process: Process
+    server: Server | None  # Only while the process is up.
+    peers: dict[str, Signal]  # Those that are connected, and were heard within the timeout.
+    leaving: float | None = None  # Seconds since the pod was told to stop.
+
+    @property
+    def record(self) -> Record | None:
+        """The newest record known. Acting on a stale one is safe; going back to an older one is not."""
+        return self.notes.seen
+
+    @property
+    def tick(self) -> float:
+        return min(1.0, self.orders.timeout / 3)
+
+    @property
+    def leading(self) -> bool:
+        record = self.notes.seen
+        return bool(record and self.server and record.primary == self.me and record.run == self.process.run)
+
+    @property
+    def primary(self) -> Signal | None:
+        """The record's primary, if it is heard and leads in the record's epoch."""
+        record = self.notes.seen
+        peer = self.peers.get(record.primary) if record else None
+        return peer if record and peer and peer.lead and peer.lead.epoch == record.epoch else None
+
+    def marker(self, gtids: GtidSet) -> int:
+        return gtids.highest(self.cluster_id)
+
+    def history(self, primary: Signal) -> GtidSet:
+        """All that a follower of this primary may hold, which includes what it has yet to show."""
+        assert primary.lead
+        own = GtidSet.of(primary.uuid, 1, LARGEST) | GtidSet.of(self.cluster_id, primary.lead.epoch)
+        return primary.executed | own

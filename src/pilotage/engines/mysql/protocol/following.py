@@ -1,0 +1,82 @@
+"""What a member does under another's lead, repairs included.
+
+Invariant: it acknowledges only as a listed voter, only to the primary of the epoch it knows, and only
+while it holds nothing that this primary lacks.
+"""
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
+from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.record import Record
+
+MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
+
+
+def diverged(facts: Facts, server: Server, primary: Signal) -> GtidSet:
+    return server.holds.without(BEAT) - facts.history(primary)
+
+
+def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
+    lead, term = primary.lead, mind.term
+    assert lead
+    if cause := _beyond_repair(mind, facts, server, primary):
+        if server.receiving:
+            return steps.Detach()
+        return steps.Refuse() if not server.offline else clone(mind, facts, primary, cause)
+    if server.channel and not server.applying:
+        if not mind.repairs.due(facts.now, 0.5, 30):
+            return steps.Wait(
+                "ApplierBroken", f"The applier stopped, and will be repaired: {server.applier_error}"
+            )
+        return steps.Apply() if mind.repairs.count < 2 else steps.Forget()
+    run, first_beat = lead.heard.get(facts.me, ("", 0))
+    acking = facts.me in record.voters
+    if server.receiving and term.acking != acking:
+        return steps.Detach()
+    if not server.receiving:
+        if facts.me in lead.shut_out:
+            return steps.Wait("ShutOut", f"{record.primary} has taken this member out of the voters.")
+        if run != facts.process.run:
+            return steps.Wait("Attaching", f"Waiting for {record.primary} to hear this member.")
+        if not term.attaches.due(facts.now, 0.2, 2):
+            return steps.Wait("Attaching", f"The link to {record.primary} failed: {server.receiver_error}")
+        return steps.Attach(acking)
+    if server.unsealed and not term.attaches.count:
+        return steps.Seal()
+    if not facts.notes.intact:
+        if run == facts.process.run and server.holds.highest(primary.uuid, BEAT) >= first_beat:
+            return steps.Trust()
+        return steps.Wait(
+            "CatchingUp", f"Receiving what {record.primary} holds, to count in elections again."
+        )
+    if lead.successor == facts.me:
+        return steps.Wait("Following", f"Replicating from {record.primary}.", urgent=True)
+    behind = lead.issued - server.executed.highest(primary.uuid, BEAT)
+    if behind > MOST_BEHIND and facts.now - term.since > facts.orders.timeout:
+        return steps.Wait("Lagging", f"More than {MOST_BEHIND * facts.tick:.0f} s behind {record.primary}.")
+    if server.offline:
+        if behind > MOST_BEHIND // 3:
+            return steps.Wait("CatchingUp", f"Applying what {record.primary} wrote meanwhile.")
+        return steps.Admit(writable=False)
+    return steps.Wait("Following", f"Replicating from {record.primary}.")
+
+
+def clone(mind: Mind, facts: Facts, primary: Signal, cause: str) -> steps.Step:
+    if not mind.clones.due(facts.now, 2, 120):
+        failure = f" The last one failed: {facts.process.error}" if facts.process.error else ""
+        return steps.Wait("CloneBackoff", f"Pausing before another clone, as {cause}.{failure}")
+    return steps.Clone(facts.history(primary), cause)
+
+
+def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) -> str:
+    assert primary.lead
+    if diverged(facts, server, primary):
+        return "it holds transactions that the primary lacks"
+    if not server.receiving and not primary.lead.purged <= server.holds:
+        return "the primary has purged binlogs that it needs"
+    if not server.receiving and server.unservable and mind.term.attaches.count >= 5:
+        return "the primary cannot send what it lacks"
+    if server.channel and not server.applying and mind.repairs.count >= 3:
+        return "its applier keeps failing"
+    return ""

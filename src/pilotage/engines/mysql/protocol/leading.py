@@ -1,0 +1,75 @@
+"""What the primary does.
+
+Invariant: clients are let in only once the epoch's marker is acknowledged, and every commit waits
+for at least the record's `acks`.
+"""
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol import steps, voters
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.mind import Term, stalled
+from pilotage.engines.mysql.record import Record
+
+MOST_STUCK = 64  # Heartbeats in flight, each on a session of its own.
+
+
+def marked(facts: Facts, record: Record, server: Server) -> bool:
+    return facts.marker(server.executed) == record.epoch
+
+
+def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step:
+    if server.channel or not facts.notes.led:
+        return steps.Promote(record.acks)
+    if server.need < record.acks:
+        return steps.Require(record.acks)
+    is_marked, is_stalled = marked(facts, record, server), stalled(term, facts)
+    if not is_marked and not server.beating and term.beats.due(facts.now, 0.1, facts.tick):
+        return steps.Mark(GtidSet.of(facts.cluster_id, record.epoch))
+    if server.beating >= MOST_STUCK:
+        return steps.Kill("too many heartbeats are stuck")
+    if is_stalled and server.writable and any(peer.cloning for peer in facts.peers.values()):
+        return steps.Kill("commits that wait for an acknowledgement would block a clone")
+    closing = term.attempt is not None and term.attempt.closed_at is not None
+    admits = is_marked and record.formed and not is_stalled and not closing
+    if admits and (server.offline or not server.writable):
+        return steps.Admit(writable=True)
+    if not admits and not server.offline:
+        return steps.Refuse()
+    if _beat_due(term, facts, server):
+        return steps.Beat(term.issued + 1)
+    if is_marked and not closing:
+        step = voters.change(term, facts, record, server) or _adopt(facts, record, server)
+        if step and (facts.may_write or not isinstance(step, steps.Write)):
+            return step
+    if is_stalled or not is_marked:
+        return steps.Wait(
+            "AwaitingAcks",
+            f"Clients are refused until {server.need} other voter(s) acknowledge a commit; "
+            f"{len(voters.acking(facts, record))} are attached.",
+        )
+    if not record.formed:
+        return steps.Wait("Forming", "Clients are let in once enough replicas acknowledge commits.")
+    return steps.Wait("Serving", "Taking writes.")
+
+
+def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
+    elapsed = facts.now - term.beats.at
+    if server.beating:
+        # A missed acknowledgement is never repeated: only a later commit frees the one that waits.
+        return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 3600)
+    awaited = max(
+        term.proof, term.attempt.probe if term.attempt else 0, *(n for _, n in term.heard.values()), 0
+    )
+    return elapsed >= facts.tick * 0.9 or term.issued < awaited
+
+
+def _adopt(facts: Facts, record: Record, server: Server) -> steps.Step | None:
+    """Commit the heartbeats of earlier primaries that only a follower has, so that GTID sets end equal."""
+    if server.beating:
+        return None
+    for peer in facts.peers.values():
+        if peer.link == record.epoch:
+            for (uuid, tag), intervals in (peer.holds - server.executed).parts.items():
+                if tag == BEAT and uuid != server.uuid:
+                    return steps.Mark(GtidSet.of(uuid, intervals[0][0], tag=BEAT))
+    return None

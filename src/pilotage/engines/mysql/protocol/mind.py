@@ -1,0 +1,149 @@
+"""What a pilot remembers between decisions. None of it needs to outlive the pilot."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+
+WELL_AFTER = 10.0  # Seconds of keeping up, after which earlier repairs no longer count.
+
+
+class Tries(Struct, frozen=True):
+    """Attempts at something that keeps failing."""
+
+    count: int = 0
+    at: float = 0.0
+
+    def again(self, now: float) -> "Tries":
+        return Tries(self.count + 1, now)
+
+    def due(self, now: float, first: float, most: float) -> bool:
+        return not self.count or now - self.at >= min(first * 2.0 ** min(self.count - 1, 30), most)
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """A handover in progress."""
+
+    id: str
+    to: str
+    since: float
+    probe: int = 0  # A heartbeat whose round trip measures the successor's lag.
+    probed_at: float = 0.0
+    closed_at: float | None = None
+
+
+class Refusal(Struct, frozen=True):
+    id: str
+    cause: str
+    at: float
+
+
+class Term(Struct, frozen=True, kw_only=True):
+    """Forgotten whenever the epoch, its primary, or this member's run changes."""
+
+    key: tuple[int, str, str] = (0, "", "")
+    since: float = 0.0
+    # As a follower.
+    met: bool = False  # The primary was heard leading.
+    acking: bool | None = None  # How this member attached, if it did.
+    attaches: Tries = Tries()
+    holds: GtidSet | None = None
+    progressed: float = 0.0  # When `holds` last changed.
+    # As the primary.
+    issued: int = 0
+    confirmed: int = 0
+    beats: Tries = Tries()  # Since the last was confirmed, or the followers changed.
+    unacked_since: float | None = None
+    links: tuple[tuple[str, str], ...] = ()
+    guard: tuple[int, tuple[str, ...]] = (0, ())  # What commits wait for, and who is shut out.
+    proof: int = 0  # The first heartbeat under that guard.
+    amending: tuple[int, int] = (0, 0)  # The record against which a write may still be on its way.
+    heard: dict[str, tuple[str, int]] = {}
+    attempt: Attempt | None = None
+    refusal: Refusal | None = None
+
+
+class Mind(Struct, frozen=True, kw_only=True):
+    term: Term = Term()
+    repairs: Tries = Tries()  # Of the applier.
+    clones: Tries = Tries()
+
+
+def remember(mind: Mind, facts: Facts) -> Mind:
+    """The mind, brought up to date with what was just observed."""
+    record, server = facts.record, facts.server
+    key = (record.epoch, record.primary, facts.process.run) if record else (0, "", facts.process.run)
+    term = mind.term if mind.term.key == key else Term(key=key, since=facts.now)
+    if not server:
+        return Mind(term=term, clones=mind.clones)
+    if facts.leading:
+        return Mind(term=_as_primary(term, facts, server))
+    if server.holds != term.holds:
+        term = replace(
+            term, holds=server.holds, progressed=facts.now, attaches=replace(term.attaches, count=0)
+        )
+    if primary := facts.primary:
+        term = term if term.met else replace(term, met=True)
+        assert primary.lead
+        keeping_up = (
+            server.applying and primary.lead.issued - server.executed.highest(primary.uuid, BEAT) <= 2
+        )
+        if keeping_up and facts.now - max(mind.repairs.at, mind.clones.at) > WELL_AFTER:
+            return Mind(term=term)
+    return replace(mind, term=term)
+
+
+def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
+    confirmed = server.executed.highest(server.uuid, BEAT)
+    issued = max(term.issued, confirmed)
+    links = tuple(sorted((name, peer.run) for name, peer in facts.peers.items() if peer.link == term.key[0]))
+    guard = (server.need, server.shut_out)
+    heard = {
+        name: known if (known := term.heard.get(name)) and known[0] == peer.run else (peer.run, issued + 1)
+        for name, peer in facts.peers.items()
+    }
+    unacked_since = term.unacked_since
+    if confirmed >= issued and facts.marker(server.executed) == term.key[0]:
+        unacked_since = None
+    elif confirmed > term.confirmed:
+        unacked_since = facts.now
+    fresh = confirmed > term.confirmed or links != term.links
+    return replace(
+        term,
+        issued=issued,
+        confirmed=confirmed,
+        beats=Tries(0, term.beats.at) if fresh else term.beats,
+        unacked_since=unacked_since,
+        links=links,
+        guard=guard,
+        proof=term.proof if guard == term.guard else issued + 1,
+        heard=heard,
+    )
+
+
+def after(mind: Mind, step: steps.Step, facts: Facts) -> Mind:
+    """The mind once this step is attempted, whether or not it works."""
+    term, now = mind.term, facts.now
+    match step:
+        case steps.Write(record) if facts.leading and facts.record and record.epoch == facts.record.epoch:
+            return replace(mind, term=replace(term, amending=facts.record.order))
+        case steps.Beat() | steps.Mark():
+            issued = step.number if isinstance(step, steps.Beat) else term.issued
+            since = now if term.unacked_since is None else term.unacked_since
+            return replace(
+                mind, term=replace(term, issued=issued, beats=term.beats.again(now), unacked_since=since)
+            )
+        case steps.Attach(acking):
+            return replace(mind, term=replace(term, acking=acking, attaches=term.attaches.again(now)))
+        case steps.Apply() | steps.Forget():
+            return replace(mind, repairs=mind.repairs.again(now))
+        case steps.Clone():
+            return replace(mind, clones=mind.clones.again(now))
+    return mind
+
+
+def stalled(term: Term, facts: Facts) -> bool:
+    """The primary has not been able to commit for the timeout."""
+    return term.unacked_since is not None and facts.now - term.unacked_since >= facts.orders.timeout

@@ -1,0 +1,39 @@
+"""What a pilot does while mysqld is down.
+
+Invariant: once a record has named a primary, an empty volume is filled by a clone, never initialised.
+"""
+
+from pilotage.engines.mysql.protocol import electing, following, steps
+from pilotage.engines.mysql.protocol.facts import Facts
+from pilotage.engines.mysql.protocol.mind import Mind, Tries
+from pilotage.engines.mysql.record import Record
+
+HOPELESS = 3  # Failed starts after which the data, not the moment, is blamed.
+
+
+def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
+    process, primary = facts.process, facts.primary
+    due = Tries(process.failures, mind.term.since).due(facts.now, 1, 20)
+    failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error}")
+    if not process.has_data:
+        if record and not record.last and facts.me in record.voters:
+            return steps.Found() if due else failing
+        if primary:
+            return following.clone(mind, facts, primary, "its volume is empty")
+        return steps.Wait("Empty", "The volume is empty, and there is no primary to copy yet.")
+    if facts.notes.led and record:
+        # Crash recovery would commit what nobody acknowledged, so first learn whether to keep it.
+        if primary:
+            return steps.Rewind(primary.executed)
+        if facts.now - mind.term.since < facts.orders.timeout and _others_go_on(facts, record):
+            return steps.Wait("HeldDown", "mysqld stays down while the others elect, so that it can rewind.")
+    if process.failures >= HOPELESS and primary and mind.clones.due(facts.now, 2, 120):
+        return following.clone(mind, facts, primary, "mysqld does not start on its data")
+    return steps.Start() if due else failing
+
+
+def _others_go_on(facts: Facts, record: Record) -> bool:
+    if record.primary not in ("", facts.me):
+        return True
+    able = [peer for name, peer in facts.peers.items() if name in record.voters and peer.up and peer.intact]
+    return len(able) >= electing.quorum(record)

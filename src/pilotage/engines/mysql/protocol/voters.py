@@ -1,0 +1,73 @@
+"""How the primary changes the voters and `acks`, one step at a time.
+
+Invariant: the record never overstates. `acks` rises in mysqld first and falls in the record first,
+and a voter is unlisted only after a commit that it could not acknowledge.
+"""
+
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.mind import Term, stalled
+from pilotage.engines.mysql.record import Record
+
+CAUGHT_UP = 3  # Heartbeats behind. A follower with no lag can seem two behind.
+
+
+def acking(facts: Facts, record: Record) -> list[str]:
+    """The voters that are attached to this primary, and acknowledge."""
+    peers = facts.peers
+    return [
+        name
+        for name in record.voters
+        if name in peers and peers[name].link == record.epoch and peers[name].acking
+    ]
+
+
+def proven(term: Term) -> bool:
+    """A commit was acknowledged under what mysqld requires now, and so was every commit before it."""
+    return term.confirmed >= term.proof
+
+
+def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step | None:
+    wanted = facts.orders.voters
+    staying = [name for name in record.voters if name in wanted or name == facts.me]
+    acks = len(staying) // 2
+    attached = [name for name in acking(facts, record) if name in staying]
+    for name in server.shut_out:
+        if _may_return(term, facts, record, name):
+            return _relaxed(term, record, steps.Readmit(name))
+    if record.acks > acks:
+        return steps.Write(record.amended(acks=record.acks - 1))
+    if server.need > record.acks:
+        if server.need > acks or stalled(term, facts):
+            return _relaxed(term, record, steps.Require(record.acks))
+        return steps.Write(record.amended(acks=server.need)) if proven(term) else None
+    for name in record.voters:
+        if name not in staying and len(attached) >= server.need and not stalled(term, facts):
+            if name not in server.shut_out:
+                return steps.ShutOut(name)
+            rest = tuple(each for each in record.voters if each != name)
+            return steps.Write(record.amended(voters=rest)) if proven(term) else None
+    if record.acks < acks and len(attached) > record.acks and not stalled(term, facts):
+        return steps.Require(record.acks + 1)
+    if not record.formed and record.acks >= len(wanted) // 2:
+        return steps.Write(record.amended(formed=True))
+    for name in wanted:
+        peer = facts.peers.get(name)
+        if name in record.voters or name in server.shut_out or not peer or peer.link != record.epoch:
+            continue
+        if peer.intact and term.issued - peer.executed.highest(server.uuid, BEAT) <= CAUGHT_UP:
+            return steps.Write(record.amended(voters=tuple(sorted((*record.voters, name)))))
+    return None
+
+
+def _relaxed(term: Term, record: Record, step: steps.Step) -> steps.Step:
+    """A write that timed out may yet land, and overstate. Another write first makes its swap fail."""
+    return steps.Write(record.amended()) if term.amending == record.order else step
+
+
+def _may_return(term: Term, facts: Facts, record: Record, name: str) -> bool:
+    if name in record.voters:
+        return name in facts.orders.voters or stalled(term, facts)
+    peer = facts.peers.get(name)
+    knows = peer is not None and peer.seen is not None and peer.seen.order >= record.order
+    return knows and name in facts.orders.voters

@@ -16,6 +16,7 @@ SETTLE = 1.2
 CATCH_UP = 20.0
 RETRY = 30.0
 LEAVING = "leaving"
+RETIRING = "retiring"
 
 
 def advance(term: Term, facts: Facts, record: Record, server: Server) -> Term:
@@ -72,7 +73,10 @@ def _wish(facts: Facts, record: Record) -> tuple[str, str] | None:
     if facts.leaving is not None and facts.leaving >= SETTLE:
         return LEAVING, ""
     order = facts.orders.handover
-    return (order.id, order.to) if order and order.epoch == record.epoch and order.to != facts.me else None
+    if order and order.epoch == record.epoch and order.to != facts.me:
+        return order.id, order.to
+    # A primary never unlists itself.
+    return None if facts.me in facts.orders.voters else (RETIRING, "")
 
 
 def _successors(facts: Facts, record: Record, server: Server) -> list[str]:

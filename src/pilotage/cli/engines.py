@@ -18,8 +18,11 @@ class Client(Protocol):
     ENGINE: str
     CONTAINER: str
 
-    async def primary(self, kube: "Kube", cluster: Any) -> tuple[str, str]:
+    async def primary(self, kube: "Kube", namespace: str, name: str) -> tuple[str, str]:
         """The pod that clients reach, and a mark that changes with every election."""
+
+    def cluster_of(self, pod: str) -> str:
+        """The cluster in which a member has this name, or nothing."""
 
     def failover_seconds(self, cluster: Any) -> float: ...
 

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pilotage.cli.output import Format, OutputOption
+from pilotage.cli.output import Format, OutputOption, printable
 from pilotage.errors import Refusal
 from pilotage.kube import config
 from pilotage.kube.client import ApiError, Kube
@@ -75,11 +75,9 @@ class Session:
             asyncio.run(self._attend(work))
         except ApiError as error:
             message = str(error) if error.code == 0 else f"Kubernetes refused: {error}"
-            raise Refusal(
-                f"{message[0].upper()}{' '.join(message[1:].split(chr(10))).rstrip('.')}."
-            ) from error
+            raise Refusal(printable(f"{message[0].upper()}{message[1:].rstrip('.')}.")) from error
         except asyncio.CancelledError:
-            raise typer.Exit(128 + signal.SIGTERM) from None
+            raise SystemExit(128 + signal.SIGTERM) from None
 
     async def _attend(self, work: Callable[["Session"], Awaitable[None]]) -> None:
         task = asyncio.current_task()

@@ -1,0 +1,79 @@
+"""The faults of a drill."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from enum import StrEnum
+from subprocess import DEVNULL, PIPE
+
+from pilotage.cli import operations
+from pilotage.cli.clusters import Found, Member
+from pilotage.cli.drill_writers import last_words
+from pilotage.cli.output import say
+from pilotage.cli.session import Session
+from pilotage.errors import Refusal
+from pilotage.kube import kinds
+
+
+class Fault(StrEnum):
+    CRASH = "crash"
+    DELETE_POD = "delete-pod"
+    SWITCHOVER = "switchover"
+    CUT = "cut"
+    NODE_CRASH = "node-crash"
+
+
+# The lab's action, and the one that undoes it.
+ON_NODES = {Fault.CUT: ("cut", "heal"), Fault.NODE_CRASH: ("crash", "boot")}
+
+
+def description(fault: Fault, primary: Member) -> str:
+    return {
+        Fault.CRASH: f"kill the server of the primary, {primary.name}, with SIGKILL",
+        Fault.DELETE_POD: f"delete the primary's pod, {primary.name}",
+        Fault.SWITCHOVER: f"move the primary away from {primary.name}",
+        Fault.CUT: f"cut the primary's node, {primary.node}, off the network",
+        Fault.NODE_CRASH: f"crash the primary's node, {primary.node}",
+    }[fault]
+
+
+def require_lab(session: Session, fault: Fault) -> None:
+    from pilotage.lab import control, layout
+
+    if not control.inside() or session.kube.server != layout.API:
+        raise Refusal(f"The fault {fault} works only on the lab's cluster, inside `pilotage lab run --`.")
+
+
+@contextlib.asynccontextmanager
+async def injected(session: Session, cluster: Found, primary: Member, fault: Fault) -> AsyncIterator[None]:
+    if fault not in ON_NODES:
+        await _strike(session, cluster, primary, fault)
+        yield
+        return
+    from pilotage.lab import control
+
+    action, remedy = ON_NODES[fault]
+    try:
+        # Not in a thread: an interruption must not let the remedy overtake the fault.
+        control.fault(action, primary.node)
+        yield
+    finally:
+        say(f"Bringing {primary.node} back")
+        control.fault(remedy, primary.node)
+
+
+async def _strike(session: Session, cluster: Found, primary: Member, fault: Fault) -> None:
+    assert primary.pod
+    if fault is Fault.SWITCHOVER:
+        operations.require_success(await operations.run(session.kube, cluster, "switchover", {}))
+    elif fault is Fault.DELETE_POD:
+        await session.kube.delete(
+            kinds.POD, cluster.namespace, primary.name, uid=primary.pod["metadata"]["uid"]
+        )
+    else:
+        client = cluster.engine.client
+        argv = session.kubectl("exec", primary.name, f"--container={client.CONTAINER}", "--", *client.crash())
+        process = await asyncio.create_subprocess_exec(*argv, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
+        _, complaint = await process.communicate()
+        if process.returncode:
+            raise Refusal(f"The server of {primary.name} could not be killed: {last_words(complaint)}.")

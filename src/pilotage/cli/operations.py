@@ -1,0 +1,115 @@
+"""Creating a DatabaseOperation, and following it to its end."""
+
+import asyncio
+import time
+
+import msgspec
+
+from pilotage.api import operation
+from pilotage.api.schema import API_VERSION, Json
+from pilotage.cli import clusters
+from pilotage.cli.clusters import Found
+from pilotage.cli.output import printable, say, show
+from pilotage.cli.session import Session
+from pilotage.errors import Refusal
+from pilotage.kube.client import ApiError, Kube
+
+# Longer than a new operator may wait for its predecessor's Lease.
+PICKUP_SECONDS = 30.0
+POLL_SECONDS = 0.25
+
+
+def manifest(kind: str, cluster: str, namespace: str | None, verb: str, details: Json) -> Json:
+    place = {"namespace": namespace} if namespace else {}
+    return {
+        "apiVersion": API_VERSION,
+        "kind": operation.KIND.name,
+        "metadata": {"generateName": f"{cluster}-{verb}-", **place},
+        "spec": {"cluster": {"kind": kind, "name": cluster}, verb: {k: v for k, v in details.items() if v}},
+    }
+
+
+def preview(session: Session, text: str, verb: str, details: Json) -> None:
+    """Show an operation, with no need for an API server."""
+    engines, name = clusters.parse(text)
+    if len(engines) > 1:
+        raise Refusal(f"With --print, name the cluster as KIND/{name}.")
+    body = manifest(engines[0].definition.kind.name, name, session.given_namespace, verb, details)
+    # `kubectl apply` needs a name.
+    body["metadata"]["name"] = body["metadata"].pop("generateName") + time.strftime("%Y%m%d-%H%M%S")
+    show(body, session.format)
+
+
+async def perform(session: Session, cluster: Found, verb: str, details: Json) -> None:
+    ended = await run(session.kube, cluster, verb, details)
+    if session.output:
+        show(ended, session.output)
+    require_success(ended)
+    if not session.output:
+        print(printable(f"Succeeded: {ended['status'].get('message', verb)}"))
+
+
+async def run(kube: Kube, cluster: Found, verb: str, details: Json) -> Json:
+    """The operation as it ended."""
+    if target := details.get("to"):
+        await require_member(kube, cluster, target)
+    body = manifest(cluster.kind.name, cluster.name, cluster.namespace, verb, details)
+    name = (await kube.create(operation.KIND, body))["metadata"]["name"]
+    say(f"Created the DatabaseOperation {name}")
+    try:
+        return await _follow(kube, cluster.namespace, name)
+    except asyncio.CancelledError:
+        say(f"The operation goes on: see `kubectl -n {cluster.namespace} get dbop {name}`")
+        raise
+
+
+async def require_member(kube: Kube, cluster: Found, pod: str) -> None:
+    names = [each.name for each in await clusters.members(kube, cluster)]
+    if pod not in names:
+        raise Refusal(f"{pod!r} is not a member of {cluster.name}, which has {', '.join(names) or 'none'}.")
+
+
+def require_success(ended: Json) -> None:
+    if ended["status"]["phase"] == "Failed":
+        cause = ended["status"].get("message", "no reason was given").rstrip(".")
+        raise Refusal(printable(f"{ended['metadata']['name']} failed: {cause}."))
+
+
+async def _follow(kube: Kube, namespace: str, name: str) -> Json:
+    began, shown = time.monotonic(), ""
+    while True:
+        try:
+            found = await kube.get(operation.KIND, namespace, name)
+        except ApiError as error:
+            if 0 < error.code < 500:
+                raise
+            line = f"{error}; still trying"
+        else:
+            if found is None:
+                raise Refusal(f"The DatabaseOperation {name} was deleted before it ended.")
+            status = msgspec.convert(found.get("status", {}), operation.OperationStatus)
+            if status.finished:
+                return found
+            if not status.phase and time.monotonic() - began > PICKUP_SECONDS:
+                await _withdraw(kube, found)
+            line = f"{status.phase}: {status.message}".rstrip(": ") if status.phase else ""
+        if line not in ("", shown):
+            say(shown := line)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def _withdraw(kube: Kube, found: Json) -> None:
+    """Left behind, it would run at a moment that nobody chose."""
+    metadata = found["metadata"]
+    try:
+        await kube.delete(
+            operation.KIND, metadata["namespace"], metadata["name"], version=metadata["resourceVersion"]
+        )
+    except ApiError as error:
+        if error.code == 409:  # Picked up just now.
+            return
+        raise
+    raise Refusal(
+        f"No operator picked up {metadata['name']} in {PICKUP_SECONDS:.0f} s, so it is withdrawn: "
+        "see whether one runs with `kubectl get pods -A -l app.kubernetes.io/name=pilotage`."
+    )

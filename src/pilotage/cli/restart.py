@@ -1,0 +1,14 @@
+"""`pilotage restart`."""
+
+from pilotage.cli import clusters, operations
+from pilotage.cli.output import PrintOption
+from pilotage.cli.session import Session, verb
+
+
+@verb
+async def restart(session: Session, name: clusters.NameArgument, print_only: PrintOption = False) -> None:
+    """Restart every member in turn, the primary last."""
+    if print_only:
+        return operations.preview(session, name, "restart", {})
+    cluster = await clusters.find(session.kube, session.namespace, name)
+    await operations.perform(session, cluster, "restart", {})

@@ -1,0 +1,115 @@
+"""The state of clusters, as data and as lines for a person."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from pilotage.api import operation
+from pilotage.api.schema import Json
+from pilotage.cli import clusters
+from pilotage.cli.clusters import Found, Member
+from pilotage.cli.output import printable, table
+from pilotage.install import pods
+from pilotage.kube.client import Kube
+
+
+class Summary(NamedTuple):
+    data: Json
+    lines: list[str]
+
+
+async def of_all(kube: Kube, namespace: str) -> Summary:
+    items = [_overview(each) for each in await clusters.everything(kube, namespace)]
+    if not items:
+        return Summary({"items": []}, [f"There are no clusters in {namespace or 'any namespace'}."])
+    header = ("NAMESPACE", "NAME", "KIND", "PHASE", "READY", "PRIMARY", "VERSION", "WAITING FOR")
+    rows = [
+        (
+            *(each["namespace"], each["name"], each["kind"], each["phase"]),
+            *(
+                f"{each['readyReplicas']}/{each['replicas']}",
+                each["primary"],
+                each["version"],
+                each["reason"],
+            ),
+        )
+        for each in items
+    ]
+    first = 1 if namespace else 0
+    return Summary({"items": items}, table(header[first:], (row[first:] for row in rows)))
+
+
+async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
+    cluster = await clusters.find(kube, namespace, name)
+    members = await clusters.members(kube, cluster)
+    data = _overview(cluster) | {
+        "conditions": msgspec.to_builtins(cluster.status.conditions),
+        "members": [describe(cluster, each) for each in members],
+        "operations": await _operations(kube, cluster),
+    }
+    # Unlike the status, the Service is right even while the operator is down.
+    data["primary"], _ = await cluster.engine.client.primary(kube, namespace, cluster.name)
+    return Summary(data, _lines(data))
+
+
+def describe(cluster: Found, member: Member) -> Json:
+    status = member.status
+    facts = {"name": member.name, "node": member.node, "stale": not member.fresh, "ready": member.ready}
+    if not member.fresh:
+        state, message = ("Starting", "its pod has not reported yet") if member.pod else ("NoPod", "")
+        message = pods.obstacle(member.pod or {}) or message
+        blank: Json = {"role": "", "version": "", "healthy": False, "report": {}, "notes": []}
+        return facts | {"state": state, "message": message} | blank
+    told = {
+        name: getattr(status, name) for name in ("state", "message", "role", "version", "healthy", "report")
+    }
+    return facts | told | {"notes": cluster.engine.client.notes(status.report)}
+
+
+def _overview(cluster: Found) -> Json:
+    status, (reason, message) = cluster.status, cluster.waiting
+    return {
+        "kind": cluster.kind.name,
+        "namespace": cluster.namespace,
+        "name": cluster.name,
+        "phase": status.phase or "Pending",
+        "replicas": cluster.body["spec"].get("replicas", status.replicas),
+        "readyReplicas": status.ready_replicas,
+        "primary": cluster.body.get("status", {}).get("primary", ""),
+        "version": status.version,
+        "reason": reason,
+        "message": message,
+    }
+
+
+async def _operations(kube: Kube, cluster: Found) -> list[Json]:
+    found = []
+    for each in await clusters.listed(kube, operation.KIND, cluster.namespace):
+        status = msgspec.convert(each.get("status", {}), operation.OperationStatus)
+        if (
+            each["spec"]["cluster"] == {"kind": cluster.kind.name, "name": cluster.name}
+            and not status.finished
+        ):
+            name = each["metadata"]["name"]
+            found.append({"name": name, "phase": status.phase or "Pending", "message": status.message})
+    return found
+
+
+def _lines(data: Json) -> list[str]:
+    headline = "{kind} {namespace}/{name}: {phase}, {readyReplicas}/{replicas} ready".format_map(data)
+    headline += "".join(f", {key} {data[key]}" for key in ("primary", "version") if data[key])
+    waiting = [printable(f"Waiting ({data['reason']}): {data['message']}")] if data["reason"] else []
+    members = [each | {"ready": "yes" if each["ready"] else "no"} for each in data["members"]]
+    sections = [
+        [headline, *waiting],
+        _section("MEMBER", members, "name", "role", "state", "ready", "version", "node", "message"),
+        _section("CONDITION", data["conditions"], "type", "status", "reason", "message"),
+        _section("OPERATION", data["operations"], "name", "phase", "message"),
+        [printable(f"{each['name']}: {note}") for each in members for note in each["notes"]],
+    ]
+    return [line for section in sections if section for line in ("", *section)][1:]
+
+
+def _section(title: str, items: list[Json], *keys: str) -> list[str]:
+    rows = [[each.get(key, "") for key in keys] for each in items]
+    return table([title, *map(str.upper, keys[1:])], rows) if rows else []

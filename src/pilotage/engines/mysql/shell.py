@@ -1,0 +1,66 @@
+"""`pilotage connect`, inside a member's pod: become `mysql`, logged in with the named Secret."""
+
+import asyncio
+import os
+import signal
+import sys
+
+from pilotage.engines.mysql.login import Login
+from pilotage.errors import Refusal
+from pilotage.kube import config, kinds
+from pilotage.kube.client import ApiError, Kube
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+def options(login: Login, authority_file: str) -> str:
+    """An option file. Unlike arguments and the environment, a file in memory shows in no process list."""
+    values = {
+        "host": login.host,
+        "port": str(login.port),
+        "protocol": "TCP",
+        "user": login.username,
+        "password": login.password,
+        "database": login.database,
+        "ssl-mode": "VERIFY_IDENTITY",
+        "ssl-ca": authority_file,
+        "default-character-set": "utf8mb4",
+    }
+    lines = (f'{name}="{value.translate(_ESCAPES)}"\n' for name, value in values.items() if value)
+    return "[mysql]\n" + "".join(lines)
+
+
+def command(login: Login, arguments: list[str]) -> list[str]:
+    authority = _in_memory(login.authority) if login.authority else "/pilotage/ssl/cert.pem"
+    return ["mysql", f"--defaults-file={_in_memory(options(login, authority))}", *arguments]
+
+
+def _in_memory(text: str) -> str:
+    descriptor = os.memfd_create("mysql", 0)
+    os.fchmod(descriptor, 0o600)  # mysql ignores an option file that anyone may write.
+    os.write(descriptor, text.encode())
+    return f"/proc/self/fd/{descriptor}"
+
+
+async def _login(name: str) -> Login:
+    kube = Kube(config.load())
+    try:
+        secret = await kube.get(kinds.SECRET, kube.namespace, name)
+    finally:
+        await kube.close()
+    if not secret:
+        raise Refusal("it does not exist yet")
+    return Login.from_secret(secret)
+
+
+def main(secret: str, *arguments: str) -> None:
+    try:
+        argv = command(asyncio.run(_login(secret)), list(arguments))
+    except (ApiError, Refusal) as error:
+        sys.exit(f"The Secret {secret} cannot be read: {error}.")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execvpe(argv[0], argv, os.environ | {"LC_ALL": "C.UTF-8", "MYSQL_HISTFILE": os.devnull})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

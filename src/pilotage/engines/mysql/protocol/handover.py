@@ -73,10 +73,11 @@ def _wish(facts: Facts, record: Record) -> tuple[str, str] | None:
     if facts.leaving is not None and facts.leaving >= SETTLE:
         return LEAVING, ""
     order = facts.orders.handover
-    if order and order.epoch == record.epoch and order.to != facts.me:
-        return order.id, order.to
-    # A primary never unlists itself.
-    return None if facts.me in facts.orders.voters else (RETIRING, "")
+    retiring = facts.me not in facts.orders.voters  # A primary never unlists itself.
+    if not order or order.epoch != record.epoch or order.to == facts.me:
+        return (RETIRING, "") if retiring else None
+    hopeless = order.to not in ("", *facts.orders.voters)
+    return (RETIRING, "") if retiring and hopeless else (order.id, order.to)
 
 
 def _successors(facts: Facts, record: Record, server: Server) -> list[str]:

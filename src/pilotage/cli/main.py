@@ -1,5 +1,6 @@
 """The `pilotage` command."""
 
+import io
 import pkgutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,8 @@ SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--outpu
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale may lack a character of a name, or of a chart.
+        sys.stdout.reconfigure(errors="replace")
     arguments = verb_first(sys.argv[1:])
     names = (*VERBS, *GROUPS)
     # Only the verb that runs is imported.

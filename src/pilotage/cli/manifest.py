@@ -82,7 +82,7 @@ def _explained(error: yaml.MarkedYAMLError) -> tuple[int, str]:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     begun = error.context_mark.line + 1 if error.context_mark else line
     context = f" {error.context} that begins on line {begun}" if begun != line else ""
-    hint = " (indent with spaces, not tabs)" if "cannot start any token" in str(error.problem) else ""
+    hint = " (a tab, ` or @?)" if "cannot start any token" in str(error.problem) else ""
     return line, f"this is not valid YAML: {error.problem}{context}{hint}"
 
 

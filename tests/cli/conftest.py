@@ -1,0 +1,123 @@
+"""The real command line, against an API server that only stores and lists."""
+
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import pytest
+
+from pilotage.cli.main import main
+
+OURS = "/apis/pilotage.dev/v1alpha1/namespaces/default"
+CORE = "/api/v1/namespaces/default"
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pilotage", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Result(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def answer(self, code, body):
+        self.send_response(code)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def body(self):
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+
+    def do_GET(self):
+        api, path = self.server, urlsplit(self.path).path
+        if path in api.objects:
+            self.answer(200, api.objects[path])
+        elif api.has_crds and path.endswith(("/mysqlclusters", "/pilots", "/pods", "/databaseoperations")):
+            items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
+            self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
+        else:
+            self.answer(404, {"message": "not found"})
+
+    def do_POST(self):
+        body = self.body()
+        metadata = body["metadata"]
+        metadata |= {"name": metadata["generateName"] + "abcde", "resourceVersion": "1"}
+        self.server.created.append(body)
+        self.server.objects[f"{urlsplit(self.path).path}/{metadata['name']}"] = body | self.server.outcome
+        self.answer(201, body)
+
+    def do_DELETE(self):
+        self.body()
+        self.answer(200, self.server.objects.pop(urlsplit(self.path).path))
+
+
+class Api(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.objects, self.created, self.has_crds = {}, [], True
+        self.outcome = {"status": {"phase": "Succeeded", "message": "done"}}
+
+    def put(self, collection, name, metadata=(), **parts):
+        body = {"metadata": {"name": name, "namespace": "default", **dict(metadata)}, **parts}
+        self.objects[f"{collection}/{name}"] = body
+        return body
+
+    def add_shop(self):
+        conditions = [{"type": each, "status": "True", "reason": each} for each in ("Ready", "Healthy")]
+        status = {"observedGeneration": 1, "phase": "Healthy", "readyReplicas": 2, "primary": "shop-mysql-0"}
+        spec = {"version": "8.4", "replicas": 2, "storage": {"size": "1Gi"}, "users": [{"name": "App_RW"}]}
+        status["conditions"] = conditions
+        self.shop = self.put(f"{OURS}/mysqlclusters", "shop", {"generation": 1}, spec=spec, status=status)
+        selector = {"statefulset.kubernetes.io/pod-name": "shop-mysql-1"}
+        self.service = self.put(f"{CORE}/services", "shop-mysql-primary", spec={"selector": selector})
+        self.reports = [self._add_member(*each) for each in enumerate(("replica", "primary"))]
+
+    def _add_member(self, number, role):
+        name = f"shop-mysql-{number}"
+        self.put(f"{CORE}/pods", name, {"uid": name}, spec={"nodeName": f"node{number}"})
+        report = {"podUID": name, "role": role, "state": "Serving", "healthy": True}
+        return self.put(f"{OURS}/pilots", name, status=report)["status"]
+
+
+@pytest.fixture
+def api(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Api() as server:
+        kubeconfig = {
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
+            "users": [{"name": "test", "user": {"token": "test"}}],
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+        server.add_shop()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def kubectl(tmp_path, monkeypatch):
+    """Only for its presence on the PATH."""
+    (tmp_path / "kubectl").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))

@@ -7,7 +7,7 @@ while it holds nothing that this primary lacks.
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
-from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.protocol.mind import FORGET_AFTER, Mind, incurable
 from pilotage.engines.mysql.record import Record
 
 MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
@@ -29,7 +29,7 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
             return steps.Wait(
                 "ApplierBroken", f"The applier stopped, and will be repaired: {server.applier_error}"
             )
-        return steps.Apply() if mind.repairs.count < 2 else steps.Forget()
+        return steps.Forget() if mind.repairs.count == FORGET_AFTER else steps.Apply()
     run, first_beat = lead.heard.get(facts.me, ("", 0))
     acking = facts.me in record.voters
     if server.receiving and (term.acking != acking or (acking and server.lapsed)):
@@ -77,6 +77,6 @@ def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) ->
         return "the primary has purged binlogs that it needs"
     if not server.receiving and server.unservable and mind.term.attaches.count >= 5:
         return "the primary cannot send what it lacks"
-    if server.channel and not server.applying and mind.repairs.count >= 3:
+    if incurable(mind, server):
         return "its applier keeps failing"
     return ""

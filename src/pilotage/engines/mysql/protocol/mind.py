@@ -8,6 +8,7 @@ from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
 
 WELL_AFTER = 10.0  # Seconds of keeping up, after which earlier repairs no longer count.
+FORGET_AFTER = 2  # Starts of the applier, after which its relay log is blamed.
 
 
 class Tries(Struct, frozen=True):
@@ -69,6 +70,7 @@ class Mind(Struct, frozen=True, kw_only=True):
     term: Term = Term()
     repairs: Tries = Tries()  # Of the applier.
     clones: Tries = Tries()
+    condemned: str = ""  # The UUID of data on which the applier was given up.
 
 
 def remember(mind: Mind, facts: Facts) -> Mind:
@@ -77,7 +79,7 @@ def remember(mind: Mind, facts: Facts) -> Mind:
     key = (record.epoch, record.primary, facts.process.run) if record else (0, "", facts.process.run)
     term = mind.term if mind.term.key == key else Term(key=key, since=facts.now)
     if not server:
-        return Mind(term=term, clones=mind.clones)
+        return replace(mind, term=term, repairs=Tries())
     if facts.leading:
         return Mind(term=_as_primary(term, facts, server))
     if server.holds != term.holds:
@@ -140,8 +142,20 @@ def after(mind: Mind, step: steps.Step, facts: Facts) -> Mind:
         case steps.Apply() | steps.Forget():
             return replace(mind, repairs=mind.repairs.again(now))
         case steps.Clone():
-            return replace(mind, clones=mind.clones.again(now))
+            server = facts.server
+            condemned = server.uuid if server and incurable(mind, server) else mind.condemned
+            return replace(mind, clones=mind.clones.again(now), condemned=condemned)
     return mind
+
+
+def incurable(mind: Mind, server: Server) -> bool:
+    """The applier fails even on a fresh relay log.
+
+    The verdict outlives an abandoned clone. Otherwise the member would acknowledge the next marker, and
+    so let in the clients whose commits block its next clone.
+    """
+    tried = mind.repairs.count > FORGET_AFTER + (0 if server.applier_error else 1)
+    return server.uuid == mind.condemned or (server.channel and not server.applying and tried)
 
 
 def stalled(term: Term, facts: Facts) -> bool:

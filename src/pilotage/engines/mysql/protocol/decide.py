@@ -43,8 +43,10 @@ def decide(mind: Mind, facts: Facts) -> Decision:
     signal = _signal(mind.term, facts)
     if facts.may_write and (correction := rebuilding.correction(facts, signal)):
         return Decision(mind, signal, steps.Write(correction))
-    step = _step(mind, replace(facts, may_write=facts.may_write and rebuilding.trusted(facts)), signal)
-    if isinstance(step, steps.Write) and not (facts.may_write and rebuilding.trusted(facts)):
+    may_write = facts.may_write and rebuilding.current(facts)
+    step = _step(mind, replace(facts, may_write=may_write), signal)
+    no_quorum = isinstance(step, steps.Wait) and step.state == "NoQuorum"
+    if (isinstance(step, steps.Write) and not may_write) or (no_quorum and not rebuilding.trusted(facts)):
         step = _unwritable(facts, signal)
     return Decision(after(mind, step, facts), signal, step)
 
@@ -149,6 +151,7 @@ def _signal(term: Term, facts: Facts) -> Signal:
     signal = Signal(
         run=process.run,
         seen=record,
+        blank=facts.stored is not None and not facts.stored.epoch,
         has_data=process.has_data,
         intact=facts.notes.intact,
         leaving=facts.leaving is not None,

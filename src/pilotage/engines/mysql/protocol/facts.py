@@ -76,6 +76,7 @@ class Signal(Struct, frozen=True, kw_only=True):
 
     run: str = ""
     seen: Record | None = None
+    blank: bool = False  # It has read the Lease, and found no record in it.
     up: bool = False
     has_data: bool = False
     intact: bool = False

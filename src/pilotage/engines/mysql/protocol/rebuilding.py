@@ -19,6 +19,14 @@ def trusted(facts: Facts) -> bool:
     return stored is not None and stored == facts.record and marker <= stored.epoch
 
 
+def current(facts: Facts) -> bool:
+    """Nor does a peer know a later record. If one does, the Lease was restored, or a swap would fail anyway."""
+    stored = facts.stored
+    if stored is None or not trusted(facts):
+        return False
+    return all(peer.seen.order <= stored.order for peer in facts.peers.values() if peer.seen)
+
+
 def correction(facts: Facts, mine: Signal) -> Record | None:
     """What the Lease should be changed to, outside the course of elections."""
     stored = facts.stored
@@ -33,8 +41,8 @@ def correction(facts: Facts, mine: Signal) -> Record | None:
     if stored.epoch or absent(facts, mine):
         return None
     epoch = _last_epoch(facts, mine) + 1
-    if seen := [each.seen for each in signals.values() if each.seen]:
-        return max(seen, key=lambda each: each.order).opened("the record was lost", epoch=epoch)
+    if newest := _newest(signals):
+        return newest.opened("the record was lost", epoch=epoch)
     if holders := sorted(name for name, each in signals.items() if each.has_data):
         return BLANK.opened("the record was lost", epoch=epoch, last=holders[0], voters=tuple(holders))
     return records.first(facts.orders.members[0])
@@ -43,12 +51,21 @@ def correction(facts: Facts, mine: Signal) -> Record | None:
 def absent(facts: Facts, mine: Signal) -> list[str]:
     """The members that have yet to say what they know."""
     signals = facts.peers | {facts.me: mine}
-    named = {name for each in signals.values() if each.seen for name in each.seen.voters}
+    newest = _newest(signals) or BLANK  # An older one may list members that are long gone.
     return [
-        name
-        for name in sorted(named.union(facts.orders.members))
-        if not (each := signals.get(name)) or (each.has_data and not each.up and not each.seen)
+        name for name in sorted({*newest.voters, *facts.orders.members}) if not _reports(signals.get(name))
     ]
+
+
+def _reports(signal: Signal | None) -> bool:
+    """A signal from before the loss will not do: its sender may since have acted on a later record."""
+    return signal is not None and signal.blank and bool(signal.seen or signal.up or not signal.has_data)
+
+
+def _newest(signals: dict[str, Signal]) -> Record | None:
+    return max(
+        (each.seen for each in signals.values() if each.seen), key=lambda each: each.order, default=None
+    )
 
 
 def _forced(facts: Facts, stored: Record, mine: Signal) -> Record:

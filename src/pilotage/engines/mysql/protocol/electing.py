@@ -102,7 +102,7 @@ def _deadlock(record: Record, ballots: dict[str, Signal]) -> Wait:
     last = f"the last primary {record.last} with its data, or " if record.last_uuid else ""
     return Wait(
         "NoQuorum",
-        f"No election is safe: it takes {last}{quorum(record)} intact voters of which one holds and can apply "
-        f"all that the others hold. Intact: {', '.join(sorted(intact)) or 'none'}. "
+        f"No election is safe: it takes {last}{quorum(record)} intact voters of which one holds and can "
+        f"apply all that the others hold. Intact: {', '.join(sorted(intact)) or 'none'}. "
         f"Missing: {', '.join(missing) or 'none'}.",
     )

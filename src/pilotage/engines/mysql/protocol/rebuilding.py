@@ -20,7 +20,7 @@ def trusted(facts: Facts) -> bool:
 
 
 def current(facts: Facts) -> bool:
-    """Nor does a peer know a later record. If one does, the Lease was restored, or a swap would fail anyway."""
+    """Nor does a peer know a later record. If one does, the Lease was restored, or a swap would fail."""
     stored = facts.stored
     if stored is None or not trusted(facts):
         return False

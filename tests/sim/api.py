@@ -1,0 +1,94 @@
+"""The Kubernetes API with its Lease, and the operator behind it."""
+
+from msgspec.structs import replace
+
+from pilotage.engines.mysql.orders import Orders
+from pilotage.engines.mysql.record import BLANK
+
+PATIENCE = 1.0  # How long a pilot waits for the reply to a write.
+
+
+def path(name):
+    return name, "", "api"
+
+
+class Api:
+    def __init__(self, world):
+        self.world = world
+        self.record = BLANK
+        self.version = 1
+        self.history = []
+        self.orders = Orders()
+        self.restored = None  # The version at which the Lease was last rolled back.
+        self.forked = False  # A member that had no sign of that built on it.
+        self.flaky = 0.0  # The chance that a write is late, or its reply lost.
+
+    def reachable(self, name):
+        return path(name) not in self.world.cuts
+
+    def store(self, record):
+        self.world.log("LEASE", record)
+        self.record, self.version = record, self.version + 1
+        self.history.append(record)
+        self._changed()
+
+    def restore(self, record):
+        changed = record != self.record
+        self.store(record)
+        if changed or self.restored == self.version - 1:
+            self.restored = self.version
+
+    def order(self, **changes):
+        self.world.log("ORDERS", changes)
+        self.orders = replace(self.orders, **changes)
+        self._changed()
+
+    def _changed(self):
+        for member in self.world.members.values():
+            self.notify(member)
+        self.world.after(self.world.random() * 1.5, self._operate)
+
+    def notify(self, member):
+        """The watch: late, perhaps, but in order."""
+        pilot = member.pilot
+        if pilot and self.reachable(member.name):
+            update = self.version, self.record, next(self.world.serial), self.orders
+            self.world.after(self.world.delay(path(member.name)), pilot.watched, *update)
+
+    def write(self, pilot, record):
+        world, name = self.world, pilot.member.name
+        late, unanswered = world.chance(self.flaky), world.chance(self.flaky)
+        if self.reachable(name):
+            delay = world.random() * 4 * PATIENCE if late else world.delay(path(name))
+            answered = not unanswered and delay < PATIENCE
+            world.after(
+                delay, self._swap, pilot, pilot.read, record, pilot.member.disk, pilot.unaware(), answered
+            )
+            if answered:
+                return
+        world.after(PATIENCE, pilot.answered)
+
+    def _swap(self, pilot, version, record, disk, unaware, answered):
+        if version != self.version:
+            if answered:
+                self.world.after(0.2, pilot.answered)
+            return
+        before = self.record
+        self.forked |= version == self.restored and record.epoch > 0 and unaware
+        self.store(record)
+        if record.primary and record.run != before.run:
+            self.world.counts["elections"] += 1
+            self.world.ledger.named(record, disk.executed)
+        if answered:
+            pilot.watched(self.version, record, 0, None)
+            pilot.answered()
+
+    def _operate(self):
+        record, orders = self.record, self.orders
+        if record is None:
+            return self.store(BLANK)
+        gone = [name for name in orders.members if name not in orders.voters + record.voters]
+        if gone and record.primary:
+            for name in gone:
+                self.world.members.pop(name).remove()
+            self.order(members=tuple(sorted(self.world.members)))

@@ -1,0 +1,162 @@
+"""Each step's contract, carried out on a simulated member. A pilot may crash at any `yield`."""
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.facts import BEAT
+from tests.sim.invariants import CLUSTER
+from tests.sim.link import Link
+
+ON_PROCESS = (steps.Write, steps.Found, steps.Start, steps.Kill, steps.Exit, steps.Rewind, steps.Clone)
+AS_REPLICA = (steps.Attach, steps.Seal, steps.Detach, steps.Apply, steps.Forget, steps.Trust)
+
+
+def take(step, member):
+    mysqld = member.mysqld
+    yield
+    if type(step) in ON_PROCESS:
+        yield from _on_process(step, member, member.world)
+    elif mysqld and mysqld.running:
+        yield from (_as_replica if type(step) in AS_REPLICA else _as_source)(step, member, mysqld)
+    yield
+
+
+def _on_process(step, member, world):
+    match step:
+        case steps.Write(record):
+            member.pilot.may_write = False
+            world.api.write(member.pilot, record)
+        case steps.Found():
+            world.ledger.initialised(member.name)
+            member.note(intact=True)
+            yield
+            member.begin("busy", 0.3, member.initialise)
+        case steps.Start():
+            member.run = world.unique("run")
+            member.begin("starting", 0.1 + world.random() * 0.6, member.come_up)
+        case steps.Kill():
+            member.kill_mysqld()
+        case steps.Exit():
+            member.end_pilot(world.random() * 2)
+        case steps.Rewind(keep):
+            yield from _rewind(member, member.disk, keep)
+        case steps.Clone():
+            yield from _clone(member, member.notes.seen)
+
+
+def _rewind(member, disk, keep):
+    if (at := disk.first_stray(keep)) is not None:
+        disk.uuid = member.world.unique(member.name)
+        yield
+        disk.cut(at)
+        member.world.counts["rewinds"] += 1
+        yield
+    member.note(led=False)
+
+
+def _clone(member, record):
+    member.kill_mysqld()
+    yield
+    if not member.roomy:
+        member.note(intact=False)
+        yield
+        member.disk = None
+    donor = member.world.members.get(record.primary)
+    member.clone_epoch = record.epoch
+    member.begin("cloning", 0.1 + member.world.random(), member.copy, donor and donor.mysqld)
+
+
+def _stopped(member):
+    member.disk.synced = len(member.disk.relay)
+    member.note(boot="", led=False)
+
+
+def _as_source(step, member, mysqld):
+    world = member.world
+    match step:
+        case steps.Beat(number):
+            mysqld.write(GtidSet.of(mysqld.disk.uuid, number, tag=BEAT), "beat")
+        case steps.Mark(gtid):
+            mysqld.write(gtid, "marker" if gtid.highest(CLUSTER) else "beat")
+        case steps.Stop():
+            _require(mysqld, 0)  # SIGTERM answers the commits that wait.
+            member.kill_mysqld()
+            member.begin("busy", 0.3, _stopped, member)
+        case steps.Refuse():
+            mysqld.offline = True
+        case steps.Close(or_kill):
+            mysqld.offline = True
+            yield
+            if not mysqld.client_waits():
+                mysqld.writable = False
+            elif or_kill:
+                member.kill_mysqld()
+            else:
+                member.pilot.paused_until = world.now + 0.1
+        case steps.Demote():
+            mysqld.drop_followers()
+            _require(mysqld, 0)
+            yield
+            member.note(led=False)
+        case steps.Admit(writable):
+            mysqld.writable, mysqld.offline = writable, False
+            if writable:
+                _read_everything(mysqld)
+        case steps.Promote(need):
+            mysqld.offline, mysqld.applying, mysqld.applier_error = True, False, ""
+            mysqld.detach()
+            mysqld.disk.drop_channel()
+            _require(mysqld, need)
+            yield
+            member.note(intact=True, led=True, boot="")
+        case steps.Require(need):
+            _require(mysqld, need)
+        case steps.ShutOut(name):
+            mysqld.shut_out = tuple(sorted({*mysqld.shut_out, name}))
+            mysqld.drop_followers(name)
+        case steps.Readmit(name):
+            mysqld.shut_out = tuple(each for each in mysqld.shut_out if each != name)
+        case _:
+            raise NotImplementedError(step)
+    if world.chance(0.3):
+        mysqld.client_writes()
+
+
+def _require(mysqld, need):
+    mysqld.need = need
+    mysqld.release()
+    if not need:
+        mysqld.acked = {}
+
+
+def _read_everything(mysqld):
+    """What a client can read on a primary counts as committed, whoever wrote it."""
+    parts = mysqld.disk.executed.parts
+    rows = {(uuid, tag): each for (uuid, tag), each in parts.items() if not tag and uuid != CLUSTER}
+    mysqld.world.ledger.shown(mysqld, GtidSet(rows))
+
+
+def _as_replica(step, member, mysqld):
+    match step:
+        case steps.Attach(acking):
+            if acking:
+                member.note(boot=member.boot)
+            yield
+            mysqld.detach()
+            mysqld.disk.channel, mysqld.unservable = True, False
+            mysqld.link = Link(mysqld, member.notes.seen.primary, acking)
+        case steps.Seal() if mysqld.link:
+            mysqld.link.unsealed = False
+        case steps.Detach():
+            mysqld.detach()
+        case steps.Apply():
+            mysqld.applying, mysqld.applier_error = True, ""
+            mysqld.apply_soon()
+        case steps.Forget():
+            member.note(intact=False)
+            yield
+            mysqld.detach()
+            mysqld.disk.drop_channel()
+            mysqld.applying, mysqld.applier_error = False, ""
+            member.run = mysqld.run = member.world.unique("run")
+        case steps.Trust():
+            member.note(intact=True)

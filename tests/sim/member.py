@@ -1,0 +1,102 @@
+"""A pod and its volume: what outlives a pilot, and the processes that run under one."""
+
+from msgspec.structs import replace
+
+from pilotage.engines.mysql.protocol.facts import Notes, Process
+from tests.sim.mysqld import Disk, Mysqld
+from tests.sim.pilot import Pilot
+
+
+class Member:
+    def __init__(self, world, name):
+        self.world, self.name = world, name
+        self.disk, self.notes = None, Notes()
+        self.boot = world.unique("boot")
+        self.pilot = self.mysqld = None
+        self.state, self.run, self.clone_epoch = "down", "", 0
+        self.job = 0  # Names what is under way in the background, so that a kill can cancel it.
+        self.apply_lag = world.rng.choice([0.005, 0.005, 0.1, 0.8])
+        self.roomy = world.random() < 0.7
+
+    def note(self, **changes):
+        self.notes = replace(self.notes, **changes)
+
+    def wake(self):
+        if self.pilot:
+            self.pilot.wake()
+
+    def stir(self):
+        """Positions moved. A pilot with nothing to do sees that at its next tick."""
+        if self.pilot and not self.pilot.calm:
+            self.pilot.wake()
+
+    def process(self):
+        frozen_at = self.mysqld.frozen_at if self.mysqld else None
+        return Process(
+            state=self.state,
+            has_data=self.disk is not None,
+            run=self.run,
+            mute=0.0 if frozen_at is None else self.world.now - frozen_at + 0.001,
+            clone_epoch=self.clone_epoch,
+        )
+
+    def begin(self, state, seconds, finish, *args):
+        self.state, self.job = state, self.job + 1
+        self.world.after(seconds, self._finish, self.job, finish, args)
+
+    def _finish(self, job, finish, args):
+        if job == self.job:
+            self.state = "down"
+            finish(*args)
+            self.wake()
+
+    def come_up(self):
+        self.state, self.mysqld = "up", Mysqld(self, self.run)
+
+    def initialise(self):
+        self.disk = Disk(self.world.unique(self.name))
+
+    def copy(self, donor):
+        """The end of a clone."""
+        world = self.world
+        if not donor or donor.member.mysqld is not donor:
+            return
+        if not donor.running or donor.client_waits() or (donor.name, self.name, "binlog") in world.cuts:
+            return self.begin("cloning", 0.5, self.copy, donor)
+        world.counts["clones"] += 1
+        self.note(intact=False, led=False)
+        self.disk = Disk(world.unique(self.name), donor.disk.executed)
+
+    def kill_mysqld(self):
+        mysqld, self.mysqld = self.mysqld, None
+        self.state, self.run, self.job = "down", "", self.job + 1
+        if mysqld:
+            mysqld.detach()
+            mysqld.drop_followers()
+        self.wake()
+
+    def start_pilot(self):
+        if self.pilot or self.world.members.get(self.name) is not self:
+            return
+        if not self.world.api.reachable(self.name):
+            return self.world.after(0.5, self.start_pilot)
+        if not self.disk or self.notes.boot not in ("", self.boot):
+            self.note(intact=False, boot="")
+        self.pilot = Pilot(self)
+
+    def end_pilot(self, restart_after, silently=False):
+        """The container ends, and mysqld with it."""
+        pilot, self.pilot = self.pilot, None
+        self.kill_mysqld()
+        if pilot and not silently:
+            pilot.publish(None)
+        self.world.after(restart_after, self.start_pilot)
+
+    def cut_power(self, seconds):
+        self.end_pilot(seconds, silently=True)
+        self.boot = self.world.unique("boot")
+        if disk := self.disk:
+            disk.keep_relay(self.world.rng.choice([disk.synced, (disk.synced + len(disk.relay)) // 2]))
+
+    def remove(self):
+        self.end_pilot(0)

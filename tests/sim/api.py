@@ -20,7 +20,8 @@ class Api:
         self.history = []
         self.orders = Orders()
         self.restored = None  # The version at which the Lease was last rolled back.
-        self.forked = False  # A member that had no sign of that built on it.
+        self.most_seen = BLANK.order  # The latest record that any member ever noted.
+        self.forked = False  # A member built on an old record, and could not have known.
         self.flaky = 0.0  # The chance that a write is late, or its reply lost.
 
     def reachable(self, name):
@@ -75,6 +76,7 @@ class Api:
             return
         before = self.record
         self.forked |= version == self.restored and record.epoch > 0 and unaware
+        self.forked |= not before.epoch and self._forgotten()
         self.store(record)
         if record.primary and record.run != before.run:
             self.world.counts["elections"] += 1
@@ -82,6 +84,11 @@ class Api:
         if answered:
             pilot.watched(self.version, record, 0, None)
             pilot.answered()
+
+    def _forgotten(self):
+        """Every volume that noted the latest record is gone."""
+        copies = [member.notes.seen or BLANK for member in self.world.members.values()]
+        return all(each.order < self.most_seen for each in copies)
 
     def _operate(self):
         record, orders = self.record, self.orders

@@ -128,6 +128,7 @@ class Pilot:
         member, stored, seen = self.member, self.stored, self.member.notes.seen
         if stored is not seen and stored and stored.epoch and (not seen or stored.order > seen.order):
             member.note(seen=stored)
+            self.world.api.most_seen = max(stored.order, self.world.api.most_seen)
         self.read = self.version  # A swap is against what the decision saw, whatever the watch brings since.
         mysqld = member.mysqld
         if not mysqld:

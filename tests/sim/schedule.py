@@ -111,7 +111,7 @@ def run(seed, kinds=None, size=None, trace=None):
     except invariants.Erased:
         world.counts["erased"] += 1
     except Violation:
-        # No protocol can tell a restored record from a current one while all who know better are away.
+        # The Lease was restored or lost while all who knew its latest state were away or erased.
         if not world.api.forked:
             raise
         world.counts["forked"] += 1

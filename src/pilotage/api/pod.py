@@ -1,0 +1,22 @@
+"""What the operator and a pilot agree on about the pod between them."""
+
+from msgspec import Struct
+
+RUNTIME = "/pilotage"  # The pilot, with its own Python.
+PRIVATE = "/run/pilotage"  # In memory: keys and other files that must not reach a disk.
+PROBE_PORT = 9441
+PEER_PORT = 9442
+
+
+class Environment(Struct, frozen=True, kw_only=True, rename=lambda name: f"PILOTAGE_{name.upper()}"):
+    """The variables of a pilot's container."""
+
+    pod: str
+    pod_uid: str
+    pod_ip: str
+    namespace: str
+    cluster: str
+    cluster_id: str
+    domain: str  # The headless Service, under which each pod has its name.
+    port: int  # For clients.
+    memory: int = 0  # The limit, in bytes.

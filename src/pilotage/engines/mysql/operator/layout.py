@@ -1,0 +1,141 @@
+"""The objects of a MySQL cluster, and its pilots' standing orders."""
+
+import msgspec
+
+from pilotage.api import meta, units
+from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
+from pilotage.api.pilot import SecretRevision
+from pilotage.api.schema import Json
+from pilotage.engines.mysql import names, record, settings
+from pilotage.engines.mysql.operator import privileges, state
+from pilotage.engines.mysql.orders import REPLICA, Account, Settings
+from pilotage.kube import kinds
+from pilotage.operator import pools
+from pilotage.operator.actions import Wait
+from pilotage.operator.engine import Blueprint, Credential, Endpoint, Pool, Server
+from pilotage.operator.view import Member, View
+
+PINNED = {"8.4": "8.4.2"}
+REPOSITORY = "docker.io/library/mysql"
+POOL = "main"
+_EVERYTHING = (Grant(database="*", privileges=("ALL", "GRANT OPTION")),)
+
+
+def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
+    """The version to run, and why it is not the spec's. A series stays on the patch release that it has."""
+    running, wanted = view.identity.version, view.cluster.spec.version
+    wanted = running if running.startswith(f"{wanted}.") else PINNED.get(wanted, wanted)
+    held = pools.version_wait(running, wanted)
+    return running if held else wanted, held
+
+
+def wanted_settings(spec: MySQLSpec) -> Settings:
+    return settings.from_config(
+        spec.config | ({"require_secure_transport": True} if spec.tls.required else {})
+    )
+
+
+def pool(view: View[MySQLCluster]) -> Pool:
+    spec, (number, held) = view.cluster.spec, version(view)
+    found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
+    image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
+    server = Server(
+        container=names.CONTAINER,
+        image=image or f"{REPOSITORY}:{number}",
+        pilot="pilotage.engines.mysql.pilot",
+        user=999,
+        data=names.DATA,
+        port=spec.port,
+        scratch=("/run/mysqld",),
+    )
+    return Pool(
+        name=POOL,
+        set_name=names.base(view.name),
+        replicas=_size(view),
+        server=server,
+        storage=spec.storage,
+        resources=spec.resources,
+        template=spec.pod_template,
+    )
+
+
+def _size(view: View[MySQLCluster]) -> int:
+    """A voter keeps its pod until it is unlisted. With no record, any volume may be a voter's."""
+    voters = state.State(view).record.voters or [name for name, each in view.members.items() if each.claim]
+    return max([view.cluster.spec.replicas, *(names.ordinal(name) + 1 for name in voters)])
+
+
+def blueprint(view: View[MySQLCluster]) -> Blueprint:
+    spec, name = view.cluster.spec, view.name
+    writes = names.primary_service(name)
+    users = (
+        Credential(
+            secret=names.user_secret(name, user),
+            username=user.name,
+            service=writes,
+            database=next((grant.database for grant in user.grants if grant.database != "*"), ""),
+            source=user.password_secret,
+        )
+        for user in spec.users
+    )
+    # Beside volumes, a missing record is a blank one: only the members can say what it held.
+    fresh = not any(member.claim for member in view.members.values()) and not view.identity.version
+    lease = record.written(record.first(names.member(name, 0)) if fresh else record.BLANK)
+    lease["metadata"]["name"] = names.base(name)
+    return Blueprint(
+        pools=(pool(view),),
+        port=spec.port,
+        scheme="mysql",
+        endpoints=(
+            Endpoint(name=writes, options=spec.services.primary, selector=None),
+            Endpoint(
+                name=names.replicas_service(name),
+                options=spec.services.replicas,
+                selector={meta.ROLE: REPLICA},
+            ),
+        ),
+        credentials=(
+            Credential(secret=names.admin_secret(name), username=names.ADMIN, service=writes),
+            *users,
+        ),
+        files={"my.cnf": settings.render(wanted_settings(spec))},
+        records=((kinds.LEASE, lease),),
+        shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
+        version=version(view)[0],
+    )
+
+
+def orders(view: View[MySQLCluster], member: Member) -> Json:
+    spec, old = view.cluster.spec, state.orders(member)
+    new = msgspec.structs.replace(
+        old,
+        members=tuple(names.member(view.name, each) for each in range(_size(view))),
+        voters=tuple(names.member(view.name, each) for each in range(spec.replicas)),
+        avoid=tuple(name for name, each in view.members.items() if each.cordoned),
+        timeout=units.seconds(spec.failover.timeout),
+        settings=old.settings if member.pilot else wanted_settings(spec),
+        databases=tuple(database.name for database in spec.databases),
+        accounts=_accounts(view),
+    )
+    return as_json(new)
+
+
+def as_json(value: object) -> Json:
+    return msgspec.json.decode(msgspec.json.encode(value), type=Json)
+
+
+def _accounts(view: View[MySQLCluster]) -> tuple[Account, ...]:
+    """A user whose Secret is missing has no revision, and is left as it is."""
+    users = {user.name: (names.user_secret(view.name, user), user.grants) for user in view.cluster.spec.users}
+    accounts = []
+    for name, (secret, grants) in (
+        {names.ADMIN: (names.admin_secret(view.name), _EVERYTHING)} | users
+    ).items():
+        found = view.objects.get((kinds.SECRET, secret))
+        revision = SecretRevision(name=secret, revision=found["metadata"]["resourceVersion"] if found else "")
+        normal = (
+            Grant(database=each.database, privileges=tuple(map(privileges.normal, each.privileges)))
+            for each in grants
+        )
+        accounts.append(Account(name=name, secret=revision, grants=tuple(normal)))
+    return tuple(accounts)

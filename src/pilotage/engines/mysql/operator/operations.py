@@ -1,0 +1,164 @@
+"""DatabaseOperations on a MySQL cluster. Each records its intent before it acts.
+
+None means that the operation needs nothing now but the cluster's own progress.
+"""
+
+from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchover
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.operator import switching
+from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
+from pilotage.operator.actions import Action, DeleteVolume, Order, RestartMember, Wait
+from pilotage.operator.operations import begin, fail, succeed
+from pilotage.operator.view import Member
+
+
+def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
+    spec = operation.spec
+    named = (
+        spec.switchover.to
+        if spec.switchover
+        else spec.recover.to
+        if spec.recover
+        else spec.replace.member
+        if spec.replace
+        else ""
+    )
+    if named and named not in (member.name for member in state.wanted):
+        return fail(operation, f"{named} is not a member of {state.view.name}.")
+    if spec.switchover:
+        return _switchover(state, operation, spec.switchover)
+    if spec.replace:
+        return _replace(state, operation, spec.replace)
+    if spec.recover:
+        return _recover(state, operation, spec.recover)
+    return _restart(state, operation)
+
+
+def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
+    """The member still has the pod that a running restart set out to replace."""
+    if not operation or not operation.spec.restart or not member.pod:
+        return False
+    return operation.status.intent.get(member.name) == member.pod.metadata.uid
+
+
+def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) -> Action | Wait | None:
+    primary, intent = state.serving, operation.status.intent
+    if not primary:
+        return None
+    if primary.name == spec.to or (intent and not spec.to and primary.name != intent["from"]):
+        return succeed(operation, f"{primary.name} is the primary.")
+    if not intent:
+        if len(state.wanted) == 1:
+            return fail(operation, "The cluster has one member, so there is no replica to switch to.")
+        if state.view.cluster.status.phase == "Creating":
+            return None
+        return begin(
+            operation,
+            f"Switching over from {primary.name}.",
+            {"from": primary.name, "epoch": str(state.record.epoch)},
+        )
+    if str(state.record.epoch) != intent["epoch"]:
+        return fail(operation, f"An election made {primary.name} the primary.")
+    if refusal := switching.refused(primary, operation.metadata.uid):
+        return fail(operation, f"{primary.name} serves on: {refusal}.")
+    return switching.hand_over(
+        state, primary, operation.metadata.uid, f"for {operation.metadata.name}", spec.to
+    )
+
+
+def _restart(state: State, operation: DatabaseOperation) -> Action | None:
+    if operation.status.phase != "Running":
+        pods = {member.name: member.pod.metadata.uid for member in state.wanted if member.pod}
+        return begin(operation, "Restarting the members in turn.", pods)
+    if all(state.well(member) and not restarting(operation, member) for member in state.wanted):
+        return succeed(operation, "Every member has restarted.")
+    return None
+
+
+def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Action | Wait | None:
+    member, intent = state.view.member(spec.member), operation.status.intent
+    if not intent:
+        if len(state.wanted) == 1:
+            return fail(operation, f"{member.name} holds the only copy of the data.")
+        return begin(
+            operation,
+            f"Replacing {member.name}.",
+            {"claim": member.claim.metadata.uid if member.claim else "none"},
+        )
+    if not member.claim or member.claim.metadata.uid != intent["claim"]:
+        return (
+            succeed(operation, f"{member.name} has a new volume, and follows the primary.")
+            if state.well(member)
+            else None
+        )
+    if not member.claim.metadata.deletion_timestamp:
+        return _spare(state, operation, member) or DeleteVolume(
+            f"Deleting the volume of {member.name}.", member.name
+        )
+    lost = (
+        member.pod is not None and bool(member.pod.spec.node_name) and not (member.node and member.node.ready)
+    )
+    if member.pod and member.pod.spec.node_name and (lost or not member.leaving):
+        return RestartMember(
+            f"Deleting the pod {member.name}, to free its old volume.", member.name, now=lost
+        )
+    return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+
+
+def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:
+    """None if the cluster can do without this member's copy."""
+    primary = state.primary
+    if not primary or not primary.report or not (state.serving or primary.report.state == "AwaitingAcks"):
+        return fail(operation, f"There is no primary, so {member.name} may hold the only copy of a write.")
+    if member == primary:
+        if refusal := switching.refused(primary, operation.metadata.uid):
+            return fail(operation, f"{member.name} is the primary, and cannot hand over: {refusal}.")
+        return switching.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
+    others = [each for each in state.wanted if each not in (member, primary) and state.follows(each)]
+    if state.follows(member) and len(others) < min(state.record.acks, len(state.wanted) - 2):
+        return Wait("MemberNeeded", f"Commits need {member.name} until another replica is healthy.")
+    return None
+
+
+def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Action | Wait | None:
+    intent = operation.status.intent
+    if state.serving:
+        return succeed(
+            operation,
+            f"{state.serving.name} is the primary.{'' if intent else ' There was nothing to recover.'}",
+        )
+    if not intent:
+        return _choose(state, operation, spec)
+    member, epoch = state.view.member(intent["to"]), int(intent["epoch"])
+    if state.record.epoch != epoch:
+        forced = state.record.voters == (member.name,) or state.record.primary == member.name
+        return None if forced else fail(operation, "The cluster held an election meanwhile: look again.")
+    if orders(member).force_epoch != epoch:
+        message = f"Forcing {member.name} to go on alone. What only the others hold is lost."
+        return Order(message, member.name, {"forceEpoch": epoch}, "ForcePrimary")
+    return Wait("Recovering", f"Waiting for {member.name} to go on alone.")
+
+
+def _choose(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:
+    heard = [each for each in state.wanted if each.report and (not each.node or each.node.ready)]
+    holders = [each for each in heard if each.report and each.report.state in STUCK and report(each).has_data]
+    holdings = "; ".join(f"{each.name} holds {report(each).holds or 'no transaction'}" for each in holders)
+    if not spec.accept_data_loss:
+        return fail(
+            operation,
+            f"Nothing was forced, as acceptDataLoss is not set. {holdings or 'No member reports data'}.",
+        )
+    if len(heard) == len(state.wanted) and not any(report(each).has_data for each in heard):
+        holders = heard  # Every volume is empty: all that is left is to start again.
+    holders = [each for each in holders if spec.to in ("", each.name)]
+    if not holders:
+        return fail(
+            operation,
+            f"{spec.to or 'No member'} {'is not' if spec.to else 'is'} running with data and waiting for a quorum.",
+        )
+    best = max(holders, key=lambda each: (report(each).marker, GtidSet.parse(report(each).holds).count()))
+    return begin(
+        operation,
+        f"Going on from {best.name}. {holdings}",
+        {"to": best.name, "epoch": str(state.record.epoch)},
+    )

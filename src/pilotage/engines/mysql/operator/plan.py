@@ -1,0 +1,135 @@
+"""The next action on a MySQL cluster: create, mend, switch over, shrink, and last roll.
+
+Invariant: a member that works is restarted or reconfigured only while every other member is well,
+and a volume is deleted only after the record has stopped listing its member.
+"""
+
+from pilotage.api.mysql import MySQLCluster
+from pilotage.api.operation import DatabaseOperation
+from pilotage.engines.mysql.operator import layout, operations, switching
+from pilotage.engines.mysql.operator.state import State, orders, report
+from pilotage.operator import actions, pools, workload
+from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator.engine import Pool
+from pilotage.operator.operations import active
+from pilotage.operator.view import Member, View
+
+
+def next_action(view: View[MySQLCluster]) -> Outcome:
+    state, pool, operation = State(view), layout.pool(view), active(view.operations)
+    if step := pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
+        return step
+    if view.cluster.spec.stopped:
+        return pools.stop(view, pool)
+    if step := _mend(state, pool, operation) or (operations.advance(state, operation) if operation else None):
+        return step
+    primary = state.serving
+    if not primary:
+        return pools.grow_volume(view, pool) or state.outage()
+    return (
+        switching.called_for(state, primary)
+        or _shrink(state, pool, primary)
+        or _roll(state, pool, primary, operation)
+        or switching.withdraw(state)
+        # Late, because a class that cannot expand refuses it again and again.
+        or pools.grow_volume(view, pool)
+        or _waiting(state, pool)
+    )
+
+
+def _mend(state: State, pool: Pool, operation: DatabaseOperation | None) -> Action | None:
+    """A member that does not run takes a new spec at once, so that reverting a bad edit always heals."""
+    for member in map(state.view.member, pool.members):
+        if member.report and member.report.failing and (order := _configure(state, member)):
+            return order
+        if member.broken and not member.leaving and (cause := _restart_cause(pool, operation, member)):
+            return actions.RestartMember(
+                f"Restarting {member.name}, which is not running, {cause}.", member.name
+            )
+    return None
+
+
+def _shrink(state: State, pool: Pool, primary: Member) -> Action | Wait | None:
+    surplus = [member for member in state.view.members.values() if member.name not in pool.members]
+    size = pools.size(state.view, pool)
+    if not surplus and size <= pool.replicas:
+        return None
+    if not primary.answered:  # On its old orders it might list a member again.
+        return Wait("OrdersPending", f"Waiting for {primary.name} to carry out its orders.")
+    if size > pool.replicas:
+        return actions.Scale(
+            f"Scaling {pool.set_name} from {size} to {pool.replicas}.", pool.name, pool.replicas
+        )
+    for member in surplus:
+        if not member.pod and member.claim and not member.claim.metadata.deletion_timestamp:
+            return actions.DeleteVolume(f"Deleting the volume of {member.name}, which has left.", member.name)
+        if not member.pod and member.pilot:
+            return actions.RemovePilot(f"{member.name} has left.", member.name)
+    return None
+
+
+def _roll(
+    state: State, pool: Pool, primary: Member, operation: DatabaseOperation | None
+) -> Action | Wait | None:
+    """Replicas first, from the highest; so the primary moves once, to a member that is up to date."""
+    behind = [
+        each
+        for each in reversed(state.wanted)
+        if _configure(state, each) or _restart_cause(pool, operation, each)
+    ]
+    member = min(behind, key=lambda each: (each == primary, state.well(each)), default=None)
+    if not member or member.leaving or not _settled(state):
+        return None
+    if not all(state.well(each) for each in state.wanted if each != member):
+        return None
+    if order := _configure(state, member):
+        return order
+    if not member.answered or report(member).pending:
+        return None
+    cause = _restart_cause(pool, operation, member)
+    if member == primary and len(state.wanted) > 1:
+        return switching.hand_over(state, primary, "roll", f"to restart it {cause}")
+    return actions.RestartMember(f"Restarting {member.name} {cause}.", member.name)
+
+
+def _configure(state: State, member: Member) -> Action | None:
+    """Each member has its own settings, so that bad ones reach one member and stop there."""
+    wanted = layout.wanted_settings(state.view.cluster.spec)
+    if not member.pilot or orders(member).settings == wanted:
+        return None
+    changes = {"settings": layout.as_json(wanted) or None}
+    return actions.Order(f"Giving {member.name} the new settings.", member.name, changes, "Configure")
+
+
+def _restart_cause(pool: Pool, operation: DatabaseOperation | None, member: Member) -> str:
+    if not member.pod:
+        return ""
+    if member.revision != workload.revision(pool):
+        return "for its new pod spec"
+    if member.answered and (static := report(member).needs_restart):
+        return f"for {', '.join(static)}"
+    return "as was asked" if operations.restarting(operation, member) else ""
+
+
+def _settled(state: State) -> bool:
+    wanted = {member.name for member in state.wanted}
+    return set(state.record.voters) == wanted and state.record.acks == len(wanted) // 2
+
+
+def _waiting(state: State, pool: Pool) -> Wait | Done:
+    if unwell := [member for member in state.wanted if not state.well(member)]:
+        return state.trouble(max(unwell, key=lambda member: (member.broken, not member.healthy)))
+    if not _settled(state):
+        message = (
+            f"The primary is changing the voters from {len(state.record.voters)} to {len(state.wanted)}."
+        )
+        return Wait("ChangingVoters", message)
+    if surplus := [member for member in state.view.members.values() if member not in state.wanted]:
+        return Wait(
+            "MemberLeaving", f"Waiting for the pod and the volume of {surplus[0].name} to be deleted."
+        )
+    return layout.version(state.view)[1] or pools.volume_wait(state.view, pool) or _done(state)
+
+
+def _done(state: State) -> Done:
+    return Done("With two voters, writes stop while either is down." if len(state.wanted) == 2 else "")

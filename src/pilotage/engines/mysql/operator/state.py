@@ -1,0 +1,117 @@
+"""What the record and the pilots' reports say of a MySQL cluster."""
+
+import msgspec
+
+from pilotage.api.mysql import MySQLCluster
+from pilotage.engines.mysql import names, record
+from pilotage.engines.mysql.orders import PRIMARY, Orders, Report
+from pilotage.kube import kinds
+from pilotage.operator import pools
+from pilotage.operator.actions import Wait
+from pilotage.operator.engine import Assessment
+from pilotage.operator.view import Member, View
+
+STUCK = ("NoQuorum", "RecordLost", "AwaitingAcks")
+
+
+def report(member: Member) -> Report:
+    return msgspec.convert(member.report.report, Report) if member.report else Report()
+
+
+def orders(member: Member) -> Orders:
+    return msgspec.convert(member.pilot.spec.orders, Orders) if member.pilot else Orders()
+
+
+class State:
+    def __init__(self, view: View[MySQLCluster]) -> None:
+        self.view = view
+        lease = view.objects.get((kinds.LEASE, names.base(view.name)))
+        self.record = record.read(lease) if lease else record.BLANK
+        self.wanted = [
+            view.member(names.member(view.name, each)) for each in range(view.cluster.spec.replicas)
+        ]
+        named = view.member(self.record.primary)
+        leads = (
+            named.report is not None
+            and named.report.role == PRIMARY
+            and report(named).epoch == self.record.epoch
+        )
+        self.primary = named if leads else None
+        """The record's primary, if its own report agrees."""
+
+    @property
+    def serving(self) -> Member | None:
+        return (
+            self.primary
+            if self.primary and self.primary.pod and self.primary.pod.ready and report(self.primary).serving
+            else None
+        )
+
+    def follows(self, member: Member) -> bool:
+        """By the primary's word, since a member that is cut off cannot withdraw its own."""
+        return self.serving is not None and member.name in report(self.serving).followers
+
+    def well(self, member: Member) -> bool:
+        in_place = member == self.serving or self.follows(member)
+        return (
+            member.healthy
+            and in_place
+            and report(member).epoch == self.record.epoch
+            and not report(member).pending
+        )
+
+    def trouble(self, member: Member) -> Wait:
+        if member.answered and report(member).pending:
+            return Wait("OrdersRefused", f"{member.name}: {report(member).pending}")
+        if member.healthy:
+            return Wait("NotFollowing", f"Waiting for the primary to hear that {member.name} follows it.")
+        return pools.trouble(member)
+
+    def outage(self) -> Wait:
+        """Why no primary serves, in the words of whoever knows best."""
+        members = [member for member in self.view.members.values() if member.pod or member in self.wanted]
+        for state in STUCK:
+            for member in members:
+                if (
+                    member.report
+                    and member.report.state == state
+                    and report(member).epoch >= self.record.epoch
+                ):
+                    way_out = (
+                        " Bring the missing members back, or see `pilotage recover`."
+                        if self.record.formed or not self.record.epoch
+                        else ""
+                    )
+                    return Wait(state, f"{member.name}: {member.report.message}{way_out}")
+        suspects = [
+            self.view.member(self.record.primary or self.record.last or self.wanted[0].name),
+            *self.wanted,
+        ]
+        if self.primary and not self.record.formed:
+            suspects = [member for member in self.wanted if member != self.primary]
+        for member in suspects:
+            if not member.healthy:
+                return pools.trouble(member)
+        return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
+
+    def assess(self) -> Assessment:
+        roles = {
+            member.name: member.report.role
+            for member in self.view.members.values()
+            if member.report
+            and member.report.role
+            and (member.report.role != PRIMARY or member == self.primary)
+        }
+        unserved = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
+        first = (
+            self.serving is not None
+            and self.view.cluster.status.phase in ("", "Creating")
+            and not self.serving.healthy
+        )
+        return Assessment(
+            unready=unserved if first else None if self.serving else self.outage(),
+            well=all(map(self.well, self.wanted)),
+            formed=self.record.formed or not self.record.epoch,
+            roles=roles,
+            status={"primary": self.primary.name if self.primary else ""},
+        )

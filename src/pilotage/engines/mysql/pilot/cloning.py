@@ -1,0 +1,75 @@
+"""Copying the primary into the volume's draft directory.
+
+A throwaway server receives the copy. So it works on an empty or a ruined volume, and the old data
+stays whole, and can still vote, until the new is complete.
+"""
+
+import asyncio
+import logging
+import shutil
+from pathlib import Path
+
+from pilotage.engines.mysql.names import ADMIN_PORT
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import mysqld, options, sql
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.pilot.run import Bridge
+
+log = logging.getLogger(__name__)
+
+SCRATCH = Path("/tmp/pilotage-recipient")
+_SMALL: Settings = {"innodb_redo_log_capacity": (str(8 * options.MIB),)}
+_DONOR_BUSY, _NO_ROOM = "Too many concurrent clone", 3873
+
+
+class Recipient:
+    def __init__(self, bridge: Bridge, volume: Volume) -> None:
+        self._bridge, self._volume = bridge, volume
+        self._prepared: asyncio.Task[None] | None = None
+
+    def prepare(self, tunable: Settings) -> asyncio.Task[None]:
+        """Initialise the throwaway server. This takes seconds, and can be done before there is a donor."""
+        if not self._prepared:
+            shutil.rmtree(SCRATCH, ignore_errors=True)
+            self._prepared = asyncio.create_task(mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL))
+        return self._prepared
+
+    async def copy(self, tunable: Settings, address: str, password: str) -> None:
+        """The user's settings apply here too, so one that stops mysqld costs no data."""
+        server = None
+        try:
+            await asyncio.shield(self.prepare(tunable))
+            server = mysqld.Mysqld(self._bridge, SCRATCH, tunable | _SMALL)
+            with await server.connect() as session:
+                await self._clone(session, address, password)
+        finally:
+            if server:
+                await server.child.kill()
+            if self._prepared and self._prepared.done():
+                self._prepared = None
+                shutil.rmtree(SCRATCH, ignore_errors=True)
+
+    async def _clone(self, session: sql.Session, address: str, password: str) -> None:
+        account = options.replication_account(self._bridge.environment.pod)
+        donor = f"[{address}]" if ":" in address else address
+        await session.run(
+            "SET GLOBAL super_read_only=OFF", f"SET GLOBAL clone_valid_donor_list='{donor}:{ADMIN_PORT}'"
+        )
+        while True:
+            await self._volume.clear_draft()
+            try:
+                await session.run(
+                    f"CLONE INSTANCE FROM '{account}'@{sql.text(donor)}:{ADMIN_PORT} "
+                    f"IDENTIFIED BY {sql.text(password)} "
+                    f"DATA DIRECTORY={sql.text(str(self._volume.draft))} REQUIRE SSL"
+                )
+            except sql.Error as error:
+                if sql.code(error) == _NO_ROOM and self._volume.has_data:
+                    log.warning("There is no room for a clone beside the old data, which is erased")
+                    await self._volume.erase()
+                elif _DONOR_BUSY in sql.message(error):
+                    await asyncio.sleep(0.25)
+                else:
+                    raise
+            else:
+                return

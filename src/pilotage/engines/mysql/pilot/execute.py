@@ -1,0 +1,125 @@
+"""Carrying out the protocol's steps. Nothing is decided here."""
+
+import asyncio
+import logging
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.pilot.hail import Hail
+from pilotage.engines.mysql.pilot.machine import Machine
+from pilotage.engines.mysql.pilot.server import Live
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.pilot.peers import Peers
+
+log = logging.getLogger(__name__)
+
+CLOSE_PATIENCE = 0.3  # A commit that has waited this long on a deposed primary will never be acknowledged.
+STEP_PATIENCE = 15.0
+
+
+class Executor:
+    def __init__(self, machine: Machine, volume: Volume, peers: Peers[Hail]) -> None:
+        self._machine, self._volume, self._peers = machine, volume, peers
+
+    async def take(self, step: steps.Step, facts: Facts, tunable: Settings) -> None:
+        """A step that fails is seen to have failed at the next observation, and decided on afresh."""
+        try:
+            await self._take(step, facts, tunable)
+        except (sql.Error, OSError) as error:
+            log.warning("%s failed: %s", type(step).__name__, error)
+            await asyncio.sleep(0.1)
+
+    async def _take(self, step: steps.Step, facts: Facts, tunable: Settings) -> None:
+        machine = self._machine
+        match step:
+            case steps.Found():
+                machine.found(tunable)
+            case steps.Start():
+                machine.start(tunable)
+            case steps.Kill():
+                await machine.kill()
+            case steps.Rewind(keep):
+                await machine.rewind(keep)
+            case steps.Clone(keep):
+                assert facts.record
+                await machine.clone(keep, tunable, facts.record.epoch, *self._source(facts))
+            case steps.Trust():
+                await self._volume.note(intact=True)
+            case _:
+                assert machine.live and facts.server
+                try:
+                    async with asyncio.timeout(max(STEP_PATIENCE, facts.orders.timeout)):
+                        await self._tell(machine.live, step, facts, facts.server)
+                except TimeoutError:
+                    # The statement might yet take effect, behind the back of the next decision.
+                    log.warning("Killing mysqld, which did not finish %s", type(step).__name__)
+                    await machine.kill()
+
+    async def _tell(self, live: Live, step: steps.Step, facts: Facts, server: Server) -> None:
+        match step:
+            case steps.Beat(number):
+                await live.commit(GtidSet.of(server.uuid, number, tag=BEAT))
+            case steps.Mark(gtid):
+                await live.commit(gtid)
+            case steps.Refuse():
+                await live.refuse()
+            case steps.Close(or_kill):
+                async with asyncio.timeout(CLOSE_PATIENCE if or_kill else None):
+                    await live.refuse()
+                    await live.make_read_only()
+            case steps.Demote():
+                await live.demote()
+                await self._volume.note(led=False)
+            case steps.Admit(writable):
+                await live.admit(writable)
+            case steps.Promote(need):
+                await asyncio.gather(
+                    self._volume.note(intact=True, led=True, boot=""), _promote(live, server, need)
+                )
+            case steps.Require(need):
+                await live.require(need)
+            case steps.ShutOut(member):
+                await live.shut_out(member)
+            case steps.Readmit(member):
+                await live.readmit(member)
+            case steps.Attach(acking):
+                await self._attach(live, facts, server, acking)
+            case steps.Seal():
+                await live.seal()
+            case steps.Detach():
+                await live.detach()
+            case steps.Apply():
+                await live.apply()
+            case steps.Forget():
+                await self._volume.note(intact=False)
+                self._machine.rename_run()
+                await live.drop_channel()
+            case steps.Stop():
+                await self._machine.stop()
+            case _:
+                raise NotImplementedError(step)
+
+    async def _attach(self, live: Live, facts: Facts, server: Server, acking: bool) -> None:
+        address, password = self._source(facts)
+        if acking:
+            await self._volume.note(boot=self._volume.boot)
+        await live.attach(address, options.replication_account(facts.me), password, acking, server.channel)
+        # Had the applier stopped just now, the change of source would have dropped the relay log.
+        if not server.holds <= server.executed and not server.holds <= (await live.observe()).holds:
+            await self._volume.note(intact=False)
+            self._machine.rename_run()
+
+    def _source(self, facts: Facts) -> tuple[str, str]:
+        assert facts.record
+        return self._peers.addresses[facts.record.primary], self._peers.heard[facts.record.primary].password
+
+
+async def _promote(live: Live, server: Server, need: int) -> None:
+    await live.refuse()
+    await live.readmit_all()
+    if server.channel:
+        await live.drop_channel()
+    await live.require(need)

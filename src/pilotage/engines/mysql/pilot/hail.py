@@ -1,0 +1,29 @@
+"""What MySQL pilots send each other."""
+
+import msgspec
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol.facts import Signal
+
+
+class Hail(msgspec.Struct, frozen=True):
+    signal: Signal
+    password: str = ""  # For replicating from, or cloning, this run of the sender's mysqld.
+
+    def __repr__(self) -> str:
+        return f"Hail({self.signal})"
+
+
+encode = msgspec.json.Encoder(enc_hook=str).encode
+decode = msgspec.json.Decoder(Hail, dec_hook=lambda _, text: GtidSet.parse(text)).decode
+
+
+def gist(hail: Hail | None) -> Signal | None:
+    """A signal without the positions, which change with every heartbeat."""
+    if not hail:
+        return None
+    lead = hail.signal.lead and msgspec.structs.replace(hail.signal.lead, issued=0)
+    return msgspec.structs.replace(hail.signal, executed=_NONE, holds=_NONE, lead=lead)
+
+
+_NONE = GtidSet()

@@ -1,0 +1,164 @@
+"""The life of the member's mysqld: founding, starting, stopping, rewinding and cloning."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import signal
+import time
+from collections.abc import Coroutine
+from typing import Any, Literal
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import mysqld, rewind, sql
+from pilotage.engines.mysql.pilot.cloning import Recipient
+from pilotage.engines.mysql.pilot.server import Live
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.protocol.facts import Process, Server
+from pilotage.pilot.run import Bridge
+
+log = logging.getLogger(__name__)
+Job = Literal["starting", "busy", "cloning"]
+
+
+class Machine:
+    """At most one long job runs at a time, in the background, and rings the bell when it ends."""
+
+    def __init__(self, bridge: Bridge, volume: Volume) -> None:
+        self._bridge, self._volume = bridge, volume
+        self.recipient = Recipient(bridge, volume)
+        self.live: Live | None = None
+        self.failures = 0
+        self._mysqld: mysqld.Mysqld | None = None
+        self._job: tuple[Job, asyncio.Task[None]] | None = None
+        self._question: tuple[float, asyncio.Task[Server]] | None = None
+        self._server: Server | None = None
+        self._run, self._error, self._clone_epoch = "", "", 0
+
+    async def observe(self, patience: float) -> tuple[Process, Server | None]:
+        mute = await self._ask(self.live, patience) if self.live else 0.0
+        if self.live and self.live.mysqld.child.status is not None:
+            log.warning("mysqld stopped: %s", self.live.mysqld.failure)
+            self._let_go()
+        if self._job and self._job[1].done():
+            self._job[1].result()
+            self._job = None
+        server = self._server if self.live else None
+        state = self._job[0] if self._job else "up" if server else "starting" if self.live else "down"
+        process = Process(
+            state=state,
+            has_data=bool(server) or self._volume.has_data,
+            run=self._run if state in ("starting", "up") else "",
+            mute=mute,
+            failures=self.failures,
+            clone_epoch=self._clone_epoch,
+            error=self._error,
+        )
+        return process, server if state == "up" else None
+
+    async def _ask(self, live: Live, patience: float) -> float:
+        """Returns how long mysqld has been mute. A question that hangs is left open, not repeated."""
+        late = self._question is not None
+        asked, task = self._question = self._question or (
+            time.monotonic(),
+            asyncio.create_task(live.observe()),
+        )
+        await asyncio.wait([task], timeout=0.1 if late else patience)
+        if not task.done():
+            return time.monotonic() - asked
+        try:
+            self._server, self._question = task.result(), None
+        except sql.Error:
+            # Most likely it is dying, which is worth knowing at once.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(live.mysqld.child.wait(), 0.1)
+            self._question = asked, asyncio.create_task(live.observe())
+            return time.monotonic() - asked
+        return 0.0
+
+    def rename_run(self) -> None:
+        self._run = secrets.token_hex(6)
+
+    def found(self, tunable: Settings) -> None:
+        async def found() -> None:
+            await self._volume.clear_draft()
+            await mysqld.initialise(self._bridge, self._volume.draft, tunable)
+            await self._volume.adopt_draft(intact=True)
+
+        self._begin("busy", found())
+
+    def start(self, tunable: Settings) -> None:
+        async def start() -> None:
+            self._mysqld = mysqld.Mysqld(self._bridge, self._volume.data, tunable)
+            self.live = Live(self._mysqld, await self._mysqld.connect(), self._bridge.bell.ring)
+            self.failures, self._error = 0, ""
+
+        self.rename_run()
+        self._begin("starting", start())
+
+    async def stop(self) -> None:
+        async def stop(server: mysqld.Mysqld) -> None:
+            server.child.signal(signal.SIGTERM)
+            await server.finish()
+            await self._volume.sync_relay_logs()
+            await self._volume.note(boot="", led=False)
+
+        assert self.live
+        await self.live.demote()
+        await self.live.stop_replicating()
+        self._begin("busy", stop(self.live.mysqld))
+        self._let_go()
+
+    async def kill(self) -> None:
+        if self._job:
+            self._job[1].cancel()
+            await asyncio.wait([self._job[1]])
+            self._job = None
+        if self._mysqld:
+            await self._mysqld.child.kill()
+        self._let_go()
+
+    async def rewind(self, keep: GtidSet) -> None:
+        await self._rescue(keep)
+        if await self._volume.work(rewind.rewind, self._volume.data, keep):
+            log.info("Rewound the binlog to what the primary holds")
+            await self._volume.note(repaired_by="rewind")
+        await self._volume.note(led=False)
+
+    async def clone(self, keep: GtidSet, tunable: Settings, epoch: int, address: str, password: str) -> None:
+        async def clone() -> None:
+            if self._volume.has_data:
+                await self._rescue(keep)
+            await self.recipient.copy(tunable, address, password)
+            await self._volume.adopt_draft(intact=False, repaired_by="clone")
+            self.failures, self._error = 0, ""
+
+        await self.kill()
+        self._clone_epoch = epoch
+        self._begin("cloning", clone())
+
+    async def _rescue(self, keep: GtidSet) -> None:
+        if saved := await self._volume.work(rewind.rescue, self._volume.data, keep, self._volume.rescued):
+            log.warning("Saved %d transactions that the primary lacks to %s", saved.count, saved.file)
+            await self._volume.note(rescue=saved)
+
+    def _begin(self, job: Job, work: Coroutine[Any, Any, None]) -> None:
+        async def guarded() -> None:
+            try:
+                await work
+            except (mysqld.Failure, sql.Error, OSError) as error:
+                self._error = sql.message(error) if isinstance(error, sql.Error) else str(error)
+                self.failures += job != "cloning"
+                log.warning("Failed while %s: %s", job, self._error)
+
+        self._job = job, asyncio.create_task(guarded())
+        self._job[1].add_done_callback(lambda _: self._bridge.bell.ring())
+
+    def _let_go(self) -> None:
+        if self._question:
+            self._question[1].add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._question[1].cancel()
+        if self.live:
+            self.live.close()
+        self.live = self._server = self._question = None

@@ -1,0 +1,170 @@
+"""The MySQL pilot's loop: observe, decide, tell the peers, act."""
+
+import asyncio
+import logging
+import time
+from pathlib import Path
+
+import msgspec
+
+from pilotage.api.pilot import PilotStatus
+from pilotage.engines.mysql import names
+from pilotage.engines.mysql.orders import Orders
+from pilotage.engines.mysql.pilot import hail, options, reporting
+from pilotage.engines.mysql.pilot.execute import Executor
+from pilotage.engines.mysql.pilot.lease import Lease
+from pilotage.engines.mysql.pilot.machine import Machine
+from pilotage.engines.mysql.pilot.routing import Router
+from pilotage.engines.mysql.pilot.upkeep import Goal, Upkeep
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol.decide import decide
+from pilotage.engines.mysql.protocol.facts import Facts
+from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.errors import Refusal
+from pilotage.pilot.peers import Peers
+from pilotage.pilot.run import Bridge
+
+log = logging.getLogger(__name__)
+
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+STEADY = ("Serving", "Following")
+SOON = 0.01
+
+
+class MySQLMember:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._environment = bridge, bridge.environment
+        self._lease = Lease(bridge.kube, bridge.environment, bridge.bell.ring)
+        self._router = Router(bridge.kube, bridge.environment, self._lease, bridge.bell.ring)
+        self._peers = Peers(bridge.environment, hail.decode, self._on_hail)
+        self._upkeep = Upkeep(bridge)
+        self._mind = Mind()
+        self._wait = steps.Wait("Starting", "The pilot is starting.")
+        self._pause = SOON
+        self._spec: object = None
+        self._orders = Orders()
+        self._answered = 0
+
+    async def run(self) -> None:
+        try:
+            self._volume = Volume(Path(names.DATA), self._environment.cluster_id, BOOT_ID.read_text().strip())
+        except (Refusal, OSError) as error:
+            return await self._stand_by(str(error))
+        self._machine = Machine(self._bridge, self._volume)
+        self._executor = Executor(self._machine, self._volume, self._peers)
+        await self._peers.start(self._bridge.certificates.accepting, self._bridge.certificates.dialling)
+        async with asyncio.TaskGroup() as group:
+            helpers = [
+                group.create_task(each.run()) for each in (self._lease.cache, self._router, self._upkeep)
+            ]
+            while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
+                await self._bridge.bell.wait(0.02)
+            try:
+                while await self._turn():
+                    pass
+            except OSError as error:  # Most likely a full disk. With no notes, it cannot take part.
+                await self._machine.kill()
+                await self._peers.stop()
+                await self._stand_by(f"The volume cannot be written: {error}")
+            for helper in helpers:
+                helper.cancel()
+
+    async def _stand_by(self, cause: str) -> None:
+        log.error("Not running mysqld: %s", cause)
+        self._bridge.ready = False
+        self._bridge.desk.report(PilotStatus(state="VolumeUnusable", message=cause, failing=True))
+        deadline = time.monotonic() + 30  # Then the container restarts, and looks again.
+        while not self._bridge.leaving_since and time.monotonic() < deadline:
+            await self._bridge.bell.wait(1)
+
+    async def _turn(self) -> bool:
+        self._read_orders()
+        version, facts = await self._observe()
+        decision = decide(self._mind, facts)
+        self._mind, step, live = decision.mind, decision.step, self._machine.live
+        self._peers.publish(
+            hail.encode(hail.Hail(decision.signal, live.mysqld.peer_password if live else ""))
+        )
+        self._router.lead(decision.signal.lead.epoch if decision.signal.lead else 0)
+        self._show(facts, step)
+        tunable = options.tunable(self._environment, self._orders.settings)
+        match step:
+            case steps.Exit():
+                return False
+            case steps.Write(record):
+                self._lease.swap(version, record)
+            case steps.Wait(state, urgent=urgent):
+                if state == "Empty":
+                    self._machine.recipient.prepare(tunable)
+                # mysqld sends no events: look soon after anything happened, then less and less often.
+                self._pause = SOON if urgent else min(self._pause * 1.5, facts.tick)
+                await self._bridge.bell.wait(self._pause)
+            case _:
+                await self._executor.take(step, facts, tunable)
+        return True
+
+    def _read_orders(self) -> None:
+        spec = self._bridge.pilot.spec
+        if spec is not self._spec:
+            self._spec, old, self._orders = spec, self._orders, msgspec.convert(spec.orders, Orders)
+            self._peers.timeout = self._orders.timeout
+            if old.settings != self._orders.settings:
+                self._machine.failures = 0  # The new ones deserve a start at once.
+
+    async def _observe(self) -> tuple[str, Facts]:
+        (version, stored), may_write = self._lease.stored, self._lease.idle
+        seen = self._volume.notes.seen
+        if stored and stored.epoch and (not seen or stored.order > seen.order):
+            log.info("%s", stored)
+            await self._volume.note(seen=stored)
+        process, server = await self._machine.observe(min(0.5, self._orders.timeout / 3))
+        seen = self._volume.notes.seen
+        self._peers.keep((*self._orders.members, *(seen.voters if seen else ())))
+        now, leaving = time.monotonic(), self._bridge.leaving_since
+        return version, Facts(
+            now=now,
+            me=self._environment.pod,
+            cluster_id=self._environment.cluster_id,
+            orders=self._orders,
+            stored=stored,
+            may_write=may_write,
+            notes=self._volume.notes,
+            process=process,
+            server=server,
+            peers={name: each.signal for name, each in self._peers.heard.items()},
+            leaving=None if leaving is None else now - leaving,
+        )
+
+    def _show(self, facts: Facts, step: steps.Step) -> None:
+        if isinstance(step, steps.Wait):
+            if step != self._wait:
+                log.info("%s: %s", step.state, step.message)
+                self._wait, self._pause = step, SOON
+        elif not isinstance(step, steps.Beat):
+            log.info("%s %s", type(step).__name__, getattr(step, "cause", ""))
+            self._pause = SOON
+        live, server, term = self._machine.live, facts.server, self._mind.term
+        writable = facts.leading and bool(server and server.writable and not server.offline)
+        self._upkeep.aim(
+            Goal(live.mysqld, self._orders, self._bridge.certificates.loaded, writable) if live else None
+        )
+        self._bridge.ready = reporting.ready(term, facts, self._wait)
+        pilot = self._bridge.pilot
+        if (
+            self._upkeep.current
+            and pilot.spec is self._spec
+            and pilot.spec.tls == self._bridge.certificates.loaded
+        ):
+            self._answered = pilot.metadata.generation
+        if isinstance(step, steps.Wait):
+            version = live.mysqld.version if live else ""
+            status = reporting.status(term, facts, step, self._router, self._upkeep, self._answered, version)
+            self._bridge.desk.report(status)
+
+    def _on_hail(self, old: hail.Hail | None, new: hail.Hail | None) -> None:
+        theirs, ours = new and new.signal.seen, self._volume.notes.seen
+        if theirs and (not ours or theirs.order > ours.order) and theirs != self._lease.stored[1]:
+            self._lease.catch_up()
+        if self._wait.state not in STEADY or hail.gist(old) != hail.gist(new):
+            self._bridge.bell.ring()

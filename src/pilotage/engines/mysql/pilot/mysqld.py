@@ -1,0 +1,102 @@
+"""One run of the mysqld program."""
+
+import asyncio
+import re
+import secrets
+import tempfile
+from pathlib import Path
+
+from pilotage.api.pod import PRIVATE
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.settings import render
+from pilotage.pilot.run import Bridge
+
+
+class Failure(Exception):
+    """mysqld ended, with this as its own account of why."""
+
+
+class Program:
+    """mysqld with these options and no others, and the first error that it logs."""
+
+    def __init__(self, bridge: Bridge, name: str, settings: Settings, *arguments: str) -> None:
+        file = Path(PRIVATE) / f"{name}.cnf"
+        file.write_text(render(settings))
+        self.error = ""
+        self.child = bridge.children.start(["mysqld", f"--defaults-file={file}", *arguments], self._on_line)
+
+    def _on_line(self, line: str) -> None:
+        if match := re.search(r"\[ERROR\] (?:\[[^]]*\] )*(.*)", line):
+            # A failed boot statement is quoted, and holds a password.
+            self.error = self.error or match[1].partition("IDENTIFIED")[0][:300]
+
+    @property
+    def failure(self) -> str:
+        status = self.child.status or 0
+        return self.error or (
+            f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"
+        )
+
+    async def finish(self) -> None:
+        try:
+            if await self.child.wait():
+                raise Failure(self.failure)
+        finally:
+            await self.child.kill()
+
+
+class Mysqld(Program):
+    """A server, which boots closed."""
+
+    def __init__(self, bridge: Bridge, data: Path, tunable: Settings) -> None:
+        self._address = bridge.environment.pod_ip
+        self._password, self.peer_password = _password(), _password()
+        self.version = ""
+        self.certificates = bridge.certificates.loaded
+        self.settings = dict(tunable)
+        """The tunable settings in effect."""
+        options.BOOT_FILE.write_text(options.boot_statements(self._password, self.peer_password))
+        super().__init__(bridge, "my", tunable | options.placed(data) | options.owned(bridge.environment))
+
+    def session(self) -> sql.Session:
+        return sql.Session(self._address, self._password)
+
+    async def connect(self) -> sql.Session:
+        """Wait for it to answer, however long crash recovery takes."""
+        session = self.session()
+        while self.child.status is None:
+            try:
+                ((self.version,),) = await session.run("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
+            except sql.Error as error:
+                if not 2000 <= sql.code(error) < 3000:  # Not the client's own "cannot connect".
+                    self.error = f"it refuses the pilot: {sql.message(error)}"
+                    await self.child.kill()
+                await asyncio.sleep(0.05)
+            else:
+                options.BOOT_FILE.unlink(missing_ok=True)
+                self.error = ""
+                return session
+        raise Failure(self.failure)
+
+
+async def initialise(bridge: Bridge, data: Path, tunable: Settings) -> None:
+    # The doublewrite buffer guards nothing here: a directory that is not finished is thrown away.
+    arguments = (
+        "--initialize-insecure",
+        "--skip-log-bin",
+        "--innodb-doublewrite=OFF",
+        "--auto-generate-certs=OFF",
+    )
+    await Program(bridge, "initialise", tunable | options.placed(data), *arguments).finish()
+
+
+async def validate(bridge: Bridge, tunable: Settings) -> None:
+    """Have mysqld read these settings, away from the data."""
+    with tempfile.TemporaryDirectory() as empty:
+        await Program(bridge, "validate", tunable | options.placed(Path(empty)), "--validate-config").finish()
+
+
+def _password() -> str:
+    """Within replication's 32 characters, and fit for any password policy."""
+    return secrets.token_urlsafe(20) + "aA1-"

@@ -1,0 +1,103 @@
+"""The options that mysqld boots with, and the accounts that it makes before it listens."""
+
+import zlib
+from pathlib import Path
+
+from pilotage.api.mysql import MAX_REPLICAS
+from pilotage.api.pod import PRIVATE, Environment
+from pilotage.engines.mysql import names
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import sql
+from pilotage.engines.mysql.settings import variable
+from pilotage.pilot import certificates
+
+BOOT_FILE = Path(PRIVATE) / "boot.sql"
+MIB = 2**20
+
+
+def replication_account(member: str) -> str:
+    """One for each member, so that the primary can shut one out."""
+    return f"pilotage_replica_{names.ordinal(member)}"
+
+
+def tunable(environment: Environment, ordered: Settings) -> Settings:
+    """The user's settings, over Pilotage's defaults."""
+    # Sessions, the performance schema and the pilot need the rest. InnoDB takes whole chunks of 128 MiB.
+    chunks = max(1, int(environment.memory * 0.75 - 512 * MIB) // (128 * MIB))
+    defaults = {
+        "character_set_server": "utf8mb4",
+        "innodb_buffer_pool_size": str(chunks * 128 * MIB),
+        "binlog_expire_logs_seconds": str(3 * 24 * 3600),
+        "max_binlog_size": str(64 * MIB),  # A rewind reads the last binlog.
+        "secure_file_priv": "NULL",
+    }
+    given = {variable(name) for name in ordered}
+    return {name: (value,) for name, value in defaults.items() if name not in given} | ordered
+
+
+def placed(data: Path) -> Settings:
+    paths = {"datadir": data, "tmpdir": "/tmp", "socket": "/run/mysqld/mysqld.sock"}
+    return {name: (str(path),) for name, path in (paths | {"pid_file": "/run/mysqld/mysqld.pid"}).items()}
+
+
+def owned(environment: Environment) -> Settings:
+    # Stable, because the primary counts acknowledgements by server_id.
+    server_id = zlib.crc32(environment.cluster_id.encode()) // 32 * 16 + 1 + names.ordinal(environment.pod)
+    options = {
+        "server_id": server_id,
+        "port": environment.port,
+        "admin_address": environment.pod_ip,
+        "admin_port": names.ADMIN_PORT,
+        "create_admin_listener_thread": "ON",
+        "skip_name_resolve": "ON",
+        "loose_mysqlx": "OFF",
+        "persisted_globals_load": "OFF",
+        "init_file": BOOT_FILE,
+        "auto_generate_certs": "OFF",
+        "ssl_cert": certificates.SERVER_CERTIFICATE,
+        "ssl_key": certificates.SERVER_KEY,
+        "admin_ssl_cert": certificates.CERTIFICATE,
+        "admin_ssl_key": certificates.KEY,
+        "clone_ssl_ca": certificates.CA,
+        "clone_donor_timeout_after_network_failure": 0,  # Or an abandoned clone blocks the next.
+        "plugin_load": "semisync_source.so;semisync_replica.so;mysql_clone.so",
+        # It boots closed.
+        "super_read_only": "ON",
+        "offline_mode": "ON",
+        "skip_replica_start": "ON",
+        # What is acknowledged is durable.
+        "gtid_mode": "ON",
+        "enforce_gtid_consistency": "ON",
+        "log_bin": "binlog",
+        "sync_binlog": 1,
+        "innodb_flush_log_at_trx_commit": 1,
+        "disabled_storage_engines": "MyISAM,BLACKHOLE,FEDERATED,ARCHIVE,MEMORY",
+        "rpl_semi_sync_source_wait_point": "AFTER_SYNC",
+        "rpl_semi_sync_source_timeout": 100 * 365 * 24 * 3600 * 1000,
+        "relay_log": "relay",
+        "relay_log_recovery": "OFF",  # It would discard acknowledged events.
+        "replicate_same_server_id": "ON",  # A restored volume may lack what this member once wrote.
+        "replica_net_timeout": 10,
+    }
+    return {name: (str(value),) for name, value in options.items()}
+
+
+def boot_statements(password: str, peer_password: str) -> str:
+    """Pilotage's own accounts. Their passwords are new for each run, and are stored nowhere."""
+    pilot = f"{sql.PILOT}@'%'"
+    replicas = [f"{replication_account(f'-{ordinal}')}@'%'" for ordinal in range(MAX_REPLICAS)]
+    passwords = {pilot: password} | dict.fromkeys(replicas, peer_password)
+    statements = (
+        "SET sql_log_bin=OFF, sql_mode='', transaction_read_only=OFF",
+        "SET GLOBAL super_read_only=OFF",
+        "DROP USER IF EXISTS root@localhost, " + ", ".join(passwords),
+        "CREATE USER "
+        + ", ".join(f"{account} IDENTIFIED BY {sql.text(each)}" for account, each in passwords.items())
+        + " REQUIRE SSL PASSWORD EXPIRE NEVER",
+        f"GRANT ALL ON *.* TO {pilot} WITH GRANT OPTION",
+        # Without CONNECTION_ADMIN, offline_mode would drop replicas and clones.
+        "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN ON *.* TO "
+        + ", ".join(replicas),
+        "SET GLOBAL super_read_only=ON",
+    )
+    return "".join(f"{statement};\n" for statement in statements)

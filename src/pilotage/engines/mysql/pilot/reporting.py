@@ -1,0 +1,64 @@
+"""A member's state as Kubernetes sees it: readiness, and the status of its Pilot."""
+
+import msgspec
+
+from pilotage.api.pilot import PilotStatus
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Report
+from pilotage.engines.mysql.pilot.routing import Router
+from pilotage.engines.mysql.pilot.upkeep import Upkeep
+from pilotage.engines.mysql.protocol import following, voters
+from pilotage.engines.mysql.protocol.facts import BEAT, Facts
+from pilotage.engines.mysql.protocol.mind import Term
+from pilotage.engines.mysql.protocol.steps import Wait
+
+
+def ready(term: Term, facts: Facts, wait: Wait) -> bool:
+    """It stays so through an election: a change of endpoints just then would delay the new route."""
+    server, record = facts.server, facts.record
+    if not server or not record or server.offline or wait.state in ("Lagging", "ApplierBroken", "Mute"):
+        return False
+    stale = facts.now - term.progressed > following.MOST_BEHIND * facts.tick
+    return facts.leading or not record.primary or not stale
+
+
+def status(
+    term: Term, facts: Facts, wait: Wait, router: Router, upkeep: Upkeep, generation: int, version: str
+) -> PilotStatus:
+    server, record, notes = facts.server, facts.record, facts.notes
+    serving = facts.leading and router.routed and bool(server and server.writable and not server.offline)
+    well = serving if facts.leading else wait.state == "Following" and bool(term.acking)
+    unrouted = router.problem if facts.leading else ""
+    # What a member holds is news only while nobody writes.
+    stuck = wait.state in ("NoQuorum", "RecordLost", "AwaitingAcks")
+    holds = server.holds.without(BEAT) if server and stuck else None
+    report = Report(
+        epoch=record.epoch if record else 0,
+        intact=notes.intact,
+        serving=serving,
+        followers=_followers(facts),
+        holds="" if holds is None else str(holds),
+        marker=facts.marker(server.holds) if server else 0,
+        has_data=facts.process.has_data,
+        needs_restart=upkeep.needs_restart,
+        pending=upkeep.problem,
+        refused=term.refusal.id if term.refusal else "",
+        refusal=term.refusal.cause if term.refusal else "",
+        repaired_by=notes.repaired_by,
+        rescue=notes.rescue,
+    )
+    return PilotStatus(
+        observed_generation=generation,
+        role=PRIMARY if facts.leading and router.routed else REPLICA if server and not server.offline else "",
+        state="Unrouted" if unrouted else wait.state,
+        message=unrouted or wait.message,
+        version=version,
+        healthy=well and upkeep.current,
+        failing=facts.process.failures > 0,
+        report=msgspec.json.decode(msgspec.json.encode(report)),
+    )
+
+
+def _followers(facts: Facts) -> tuple[str, ...]:
+    if not facts.leading or not facts.record:
+        return ()
+    return tuple(name for name in voters.acking(facts, facts.record) if facts.peers[name].intact)

@@ -1,0 +1,88 @@
+"""The primary points the write Service at itself.
+
+One change of the selector is one update of the endpoints, where moving a label would be two.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from pilotage.api import meta
+from pilotage.api.pod import Environment
+from pilotage.api.schema import Json
+from pilotage.engines.mysql import names
+from pilotage.engines.mysql.pilot.lease import Lease
+from pilotage.kube import cache, kinds
+from pilotage.kube.client import ApiError, Kube
+from pilotage.pilot.bell import Bell
+
+log = logging.getLogger(__name__)
+
+
+class Router:
+    def __init__(
+        self, kube: Kube, environment: Environment, lease: Lease, changed: Callable[[], None]
+    ) -> None:
+        self._kube, self._environment, self._lease, self._changed = kube, environment, lease, changed
+        self._name = names.primary_service(environment.cluster)
+        self._bell = Bell()
+        self._cache = cache.one(kube, kinds.SERVICE, environment.namespace, self._name, dict, self._bell.ring)
+        self._epoch = 0
+        self.problem = ""
+
+    def lead(self, epoch: int) -> None:
+        """The epoch that this member leads in, or 0."""
+        if epoch != self._epoch:
+            self._epoch = epoch
+            self._bell.ring()
+
+    @property
+    def routed(self) -> bool:
+        service = self._cache.group().get(self._name)
+        here = {meta.POD_NAME: self._environment.pod}
+        return (
+            service is not None and service["spec"].get("selector") == here and _epoch(service) == self._epoch
+        )
+
+    async def run(self) -> None:
+        await asyncio.gather(self._cache.run(), self._keep())
+
+    async def _keep(self) -> None:
+        while True:
+            await self._bell.wait(0.5 if self.problem else None)
+            try:
+                self.problem = await self._route(self._epoch) if self._epoch and not self.routed else ""
+            except ApiError as error:
+                self.problem = f"The Service {self._name} cannot be pointed here: {error}"
+            if self._epoch:
+                self._changed()
+
+    async def _route(self, epoch: int) -> str:
+        if self.problem:
+            await self._cache.refresh(self._name)
+        service = self._cache.group().get(self._name)
+        if (
+            not service
+            or service["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self._environment.cluster_id
+        ):
+            return f"The Service {self._name} is missing, or is not this cluster's."
+        if _epoch(service) > epoch:
+            # Nearly always this member is deposed. If the record says otherwise, the annotation is wrong.
+            await self._lease.cache.refresh(names.base(self._environment.cluster))
+            record = self._lease.stored[1]
+            if not record or record.epoch != epoch:
+                return f"The Service {self._name} belongs to a later epoch."
+        selector = dict.fromkeys(service["spec"].get("selector", {})) | {meta.POD_NAME: self._environment.pod}
+        metadata = {
+            "resourceVersion": service["metadata"]["resourceVersion"],
+            "annotations": {meta.EPOCH: str(epoch)},
+        }
+        body = {"metadata": metadata, "spec": {"selector": selector}}
+        self._cache.put(await self._kube.patch(kinds.SERVICE, self._environment.namespace, self._name, body))
+        log.info("The write Service points here, in epoch %d", epoch)
+        return ""
+
+
+def _epoch(service: Json) -> int:
+    text = service["metadata"].get("annotations", {}).get(meta.EPOCH, "")
+    return int(text) if text.isdecimal() else 0

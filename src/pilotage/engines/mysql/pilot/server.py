@@ -1,0 +1,184 @@
+"""A running mysqld: what it is asked, and the statements behind each step."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import msgspec
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.names import ADMIN_PORT
+from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.pilot.mysqld import Mysqld
+from pilotage.engines.mysql.protocol.facts import Server
+from pilotage.pilot import certificates
+
+_SOURCE_REFUSED = (1236, 13114)
+# One value, because describing a column costs the client more than reading it.
+_OBSERVE = """
+SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
+  @@super_read_only = 0, @@offline_mode = 1,
+  @@rpl_semi_sync_source_enabled * @@rpl_semi_sync_source_wait_for_replica_count,
+  @@rpl_semi_sync_replica_enabled = 1,
+  receiver.SERVICE_STATE, receiver.RECEIVED_TRANSACTION_SET, receiver.LAST_ERROR_NUMBER,
+  receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE,
+  IF(applier.SERVICE_STATE = 'OFF', (
+    SELECT MAX(LAST_ERROR_NUMBER) FROM (
+      SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
+      SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator) errors), 0))
+FROM (SELECT 1) one
+LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = ''
+LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
+_THREADS = "SELECT PROCESSLIST_ID FROM performance_schema.threads WHERE PROCESSLIST_ID IS NOT NULL AND "
+_CLIENTS = "NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER NOT LIKE 'pilotage\\_%'"
+_FOLLOWERS = "PROCESSLIST_USER LIKE 'pilotage\\_replica\\_%' AND PROCESSLIST_COMMAND <> 'clone'"
+_APPLIERS = "NAME = 'thread/sql/replica_worker'"
+
+
+class Live:
+    """`on_commit` is called when a heartbeat or marker that was slow to commit has ended."""
+
+    def __init__(self, mysqld: Mysqld, session: sql.Session, on_commit: Callable[[], None]) -> None:
+        self.mysqld, self._session, self._on_commit = mysqld, session, on_commit
+        self._commits: set[asyncio.Task[None]] = set()
+        self._spare: sql.Session | None = None
+        self._shut_out: set[str] = set()
+        self._source = ""
+
+    async def observe(self) -> Server:
+        beating = len(self._commits)
+        ((row,),) = await self._session.run(_OBSERVE)
+        uuid, executed, purged, writable, offline, need, unsealed, *channel = msgspec.json.decode(row)
+        receiver, received, receiver_code, receiver_error, applier, applier_code = channel
+        done = GtidSet.parse(executed)
+        return Server(
+            uuid=uuid,
+            executed=done,
+            holds=done | GtidSet.parse(received or ""),
+            purged=GtidSet.parse(purged),
+            writable=bool(writable),
+            offline=bool(offline),
+            need=int(need),
+            shut_out=tuple(sorted(self._shut_out)),
+            beating=beating,
+            channel=receiver is not None,
+            receiving=receiver in ("ON", "CONNECTING"),
+            applying=applier == "ON",
+            unsealed=bool(unsealed),
+            unservable=receiver_code in _SOURCE_REFUSED,
+            receiver_error=(receiver_error or "")[:300],
+            # Only the number: the text can quote a row, or a password.
+            applier_error=f"error {applier_code}; see the pod's log" if applier_code else "",
+        )
+
+    def close(self) -> None:
+        for session in filter(None, (self._session, self._spare)):
+            session.close()
+
+    async def refuse(self) -> None:
+        await self._session.run("SET GLOBAL offline_mode=ON")
+        await self._kill(self._session, _CLIENTS)  # offline_mode spares administrators.
+
+    async def make_read_only(self) -> None:
+        await self._session.run("SET GLOBAL super_read_only=ON")
+
+    async def admit(self, writable: bool) -> None:
+        await self._session.run(*["SET GLOBAL read_only=OFF"] * writable, "SET GLOBAL offline_mode=OFF")
+
+    async def require(self, need: int) -> None:
+        count = [f"SET GLOBAL rpl_semi_sync_source_wait_for_replica_count={need}"] * bool(need)
+        await self._session.run(*count, f"SET GLOBAL rpl_semi_sync_source_enabled={int(bool(need))}")
+
+    async def demote(self) -> None:
+        await self.require(0)  # Left on, it would block this server's applier.
+        await self._kill(self._session, _FOLLOWERS)
+
+    async def commit(self, gtid: GtidSet) -> None:
+        task = asyncio.create_task(self._commit(gtid))
+        self._commits.add(task)
+        task.add_done_callback(self._commits.discard)
+        await asyncio.wait([task], timeout=0.02)
+        if not task.done():
+            task.add_done_callback(lambda _: self._on_commit())
+
+    async def _commit(self, gtid: GtidSet) -> None:
+        session, self._spare = self._spare or self.mysqld.session(), None
+        with contextlib.suppress(sql.Error):  # What counts is whether the GTID shows as executed.
+            # Only a new, explicit GTID makes an empty transaction wait for its acknowledgement.
+            await session.run(f"SET gtid_next='{gtid}'", "BEGIN", "COMMIT")
+        if self._spare:
+            session.close()
+        else:
+            self._spare = session
+
+    async def shut_out(self, member: str) -> None:
+        account = options.replication_account(member)
+        await self._alter_here(f"{account}@'%' ACCOUNT LOCK")
+        while await self._kill(self._session, f"PROCESSLIST_USER = '{account}'"):
+            await asyncio.sleep(0.01)
+        self._shut_out.add(member)
+
+    async def readmit(self, member: str) -> None:
+        self._shut_out.discard(member)
+        await self._alter_here(f"{options.replication_account(member)}@'%' ACCOUNT UNLOCK")
+
+    async def readmit_all(self) -> None:
+        """On a read-only, offline server."""
+        if self._shut_out:
+            await self._session.run("SET GLOBAL super_read_only=OFF")
+            for member in sorted(self._shut_out):
+                await self.readmit(member)
+            await self.make_read_only()
+
+    async def _alter_here(self, change: str) -> None:
+        await self._session.run("SET sql_log_bin=OFF", f"ALTER USER {change}", "SET sql_log_bin=ON")
+
+    async def attach(self, address: str, account: str, password: str, acking: bool, channel: bool) -> None:
+        source = f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(address)}, SOURCE_PORT={ADMIN_PORT}"
+        if not channel:
+            await self._session.run(
+                f"{source}, SOURCE_AUTO_POSITION=1, SOURCE_SSL=1, SOURCE_SSL_CA='{certificates.CA}', "
+                "SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1",
+                "START REPLICA SQL_THREAD",
+            )
+        elif address != self._source:
+            # With the applier running, and nothing else changed, this keeps the relay log.
+            await self._session.run(source)
+        self._source = address
+        await self._session.run(
+            f"SET GLOBAL rpl_semi_sync_replica_enabled={int(acking)}",
+            f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)}",
+        )
+
+    async def seal(self) -> None:
+        """The setting is read when a link is made. So this one goes on acknowledging, and no later one starts."""
+        await self._session.run("SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
+
+    async def detach(self) -> None:
+        await self._session.run("STOP REPLICA IO_THREAD")
+
+    async def apply(self) -> None:
+        await self._session.run("START REPLICA SQL_THREAD")
+
+    async def stop_replicating(self) -> None:
+        """A half-received transaction would hold this up for a minute, so workers that linger are killed."""
+        stopping = asyncio.create_task(self._session.run("STOP REPLICA"))
+        try:
+            with self.mysqld.session() as other:
+                while not (await asyncio.wait([stopping], timeout=0.03))[0]:
+                    await self._kill(other, _APPLIERS)
+            await stopping
+        finally:
+            stopping.cancel()
+
+    async def drop_channel(self) -> None:
+        await self.stop_replicating()
+        await self._session.run("RESET REPLICA ALL", "SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
+
+    @staticmethod
+    async def _kill(session: sql.Session, which: str) -> int:
+        threads = await session.run(_THREADS + which)
+        for (thread,) in threads:
+            with contextlib.suppress(sql.Error):  # It may have ended by now.
+                await session.run(f"KILL {thread}")
+        return len(threads)

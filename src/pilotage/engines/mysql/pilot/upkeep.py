@@ -1,0 +1,126 @@
+"""Keeping a running server in step with its orders: settings, certificates, databases and users.
+
+None of this bears on elections, so it runs beside them, on sessions of its own.
+"""
+
+import logging
+import re
+from typing import NamedTuple
+
+from pilotage.api.pilot import SecretRevision
+from pilotage.engines.mysql.orders import Account, Orders, Settings
+from pilotage.engines.mysql.pilot import accounts, mysqld, options, sql
+from pilotage.engines.mysql.settings import variable
+from pilotage.kube import kinds, secrets
+from pilotage.kube.client import ApiError
+from pilotage.pilot.bell import Bell
+from pilotage.pilot.run import Bridge
+
+log = logging.getLogger(__name__)
+RETRY = 5.0
+
+
+class Goal(NamedTuple):
+    server: mysqld.Mysqld
+    orders: Orders
+    certificates: SecretRevision | None
+    writable: bool
+
+
+class Upkeep:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._bell = Bell()
+        self._goal: Goal | None = None
+        self._reached: Goal | None = None
+        self._verdict: tuple[Settings, str] | None = None
+        self.needs_restart: tuple[str, ...] = ()
+        self.problem = ""
+
+    def aim(self, goal: Goal | None) -> None:
+        if goal != self._goal:
+            self._goal = goal
+            self._bell.ring()
+
+    @property
+    def current(self) -> bool:
+        """`needs_restart` and `problem` describe the present orders."""
+        return self._goal == self._reached
+
+    async def run(self) -> None:
+        while True:
+            await self._bell.wait(RETRY if self.problem else None)
+            goal = self._goal
+            self.needs_restart, self.problem = await self._reach(goal) if goal else ((), "")
+            self._reached = goal
+            self._bridge.bell.ring()
+
+    async def _reach(self, goal: Goal) -> tuple[tuple[str, ...], str]:
+        server, problems = goal.server, []
+        tunable = options.tunable(self._bridge.environment, goal.orders.settings)
+        try:
+            with server.session() as session:
+                if server.certificates != goal.certificates:
+                    await session.run(
+                        "ALTER INSTANCE RELOAD TLS", "ALTER INSTANCE RELOAD TLS FOR CHANNEL mysql_admin"
+                    )
+                    server.certificates = goal.certificates
+                static = await _set_dynamic(session, server.settings, tunable)
+                if static and (refusal := await self._refusal(tunable)):
+                    static, problems = (), [f"mysqld refuses the new settings: {refusal}"]
+                if goal.writable:
+                    problems += await accounts.sync(session, goal.orders, self._password)
+        except sql.Error as error:
+            return (), f"The orders cannot be carried out: {sql.message(error)}"
+        except ApiError as error:
+            return (), f"A password cannot be read: {error}"
+        return static, " ".join(problems)
+
+    async def _refusal(self, tunable: Settings) -> str:
+        """Why a restart with these settings would fail, as far as mysqld can tell beforehand."""
+        if not self._verdict or self._verdict[0] != tunable:
+            try:
+                await mysqld.validate(self._bridge, tunable)
+                self._verdict = tunable, ""
+            except mysqld.Failure as failure:
+                self._verdict = tunable, str(failure)
+        return self._verdict[1]
+
+    async def _password(self, account: Account) -> str:
+        secret = await self._bridge.kube.get(
+            kinds.SECRET, self._bridge.environment.namespace, account.secret.name
+        )
+        if not (password := secrets.values(secret).get("password")):
+            raise ApiError(404, f"the Secret {account.secret.name} holds none")
+        return password.decode()
+
+
+async def _set_dynamic(session: sql.Session, effective: Settings, wanted: Settings) -> tuple[str, ...]:
+    """Set what can be set on a running server, and return the rest."""
+    static = []
+    for name in sorted(effective.keys() | wanted.keys(), key=lambda name: (name in wanted, name)):
+        if effective.get(name) == wanted.get(name):
+            continue
+        value = _literal(",".join(wanted[name])) if name in wanted else "DEFAULT"
+        try:
+            await session.run(
+                f"SET GLOBAL {'.'.join(map(sql.identifier, variable(name).split('.')))}={value}"
+            )
+        except sql.Error as error:
+            if 2000 <= sql.code(error) < 3000:
+                raise
+            static.append(name)
+            continue
+        log.info("Set %s with no restart", name)
+        if name in wanted:
+            effective[name] = wanted[name]
+        else:
+            del effective[name]
+    return tuple(static)
+
+
+def _literal(value: str) -> str:
+    """An option file takes `64M` and does not quote numbers; SET does neither."""
+    if size := re.fullmatch(r"([0-9]+)([KMGT])", value.upper()):
+        return str(int(size[1]) * 1024 ** ("KMGT".index(size[2]) + 1))
+    return value if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?", value) else sql.text(value)

@@ -1,0 +1,97 @@
+"""The member's volume: the data directory, and the pilot's notes beside it."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pilotage.engines.mysql.protocol.facts import Notes
+from pilotage.errors import Refusal
+from pilotage.pilot import durable
+
+T = TypeVar("T")
+FORMAT = 1
+
+
+class Volume:
+    def __init__(self, root: Path, cluster_id: str, boot: str) -> None:
+        """Open it after any kind of stop. A member that may have forgotten something is not intact."""
+        self.data, self.draft, self.rescued = root / "data", root / "data.new", root / "diverged"
+        self._old, self._file = root / "data.old", root / "pilot.json"
+        self.boot = boot
+        # Its own thread: the default pool can fill up with DNS lookups just when a node is cut off.
+        self._thread = ThreadPoolExecutor(1)
+        self._lock = asyncio.Lock()
+        self.notes = self._read(cluster_id)
+        if self._old.exists() and self.draft.exists() and not self.has_data:
+            self.draft.rename(self.data)
+        for leftover in (self.draft, self._old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        if self.notes.boot not in ("", boot) or not self.has_data:
+            self.notes = msgspec.structs.replace(self.notes, intact=False, boot="")
+            self._write(self.notes)
+
+    @property
+    def has_data(self) -> bool:
+        return (self.data / "mysql.ibd").exists()
+
+    async def work(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    async def note(self, **changes: Any) -> None:
+        """`notes` shows a change only once it is durable."""
+        await asyncio.shield(self._note(changes))
+
+    async def _note(self, changes: dict[str, Any]) -> None:
+        async with self._lock:
+            notes = msgspec.structs.replace(self.notes, **changes)
+            if notes != self.notes:
+                await self.work(self._write, notes)
+                self.notes = notes
+
+    async def clear_draft(self) -> None:
+        await self.work(shutil.rmtree, self.draft, True)
+
+    async def adopt_draft(self, **notes: Any) -> None:
+        """Make the finished draft the data directory."""
+        await self.note(**notes, boot="", led=False)
+        self._set_aside()
+        self.draft.rename(self.data)
+        durable.sync(self.data.parent)
+        await self.work(shutil.rmtree, self._old, True)
+
+    async def erase(self) -> None:
+        """The note comes last, as a full disk has no room for it. An empty volume is never taken as intact."""
+        await self.clear_draft()
+        self._set_aside()
+        await self.work(shutil.rmtree, self._old, True)
+        await self.note(intact=False, boot="", led=False)
+
+    async def sync_relay_logs(self) -> None:
+        for path in (*self.data.glob("relay.*"), self.data):
+            await self.work(durable.sync, path)
+
+    def _set_aside(self) -> None:
+        if self.data.exists():
+            shutil.rmtree(self._old, ignore_errors=True)
+            self.data.rename(self._old)
+
+    def _read(self, cluster_id: str) -> Notes:
+        if not self._file.exists():
+            return Notes(cluster_id=cluster_id)
+        try:
+            notes = msgspec.json.decode(self._file.read_bytes(), type=Notes)
+        except msgspec.DecodeError as error:
+            raise Refusal(f"{self._file} cannot be read ({error}): replace this member.") from error
+        if notes.format > FORMAT:
+            raise Refusal(f"{self._file} has format {notes.format}, which needs a newer Pilotage.")
+        if notes.cluster_id != cluster_id:
+            raise Refusal(f"The volume holds the data of another cluster, {notes.cluster_id}.")
+        return notes
+
+    def _write(self, notes: Notes) -> None:
+        durable.write(self._file, msgspec.json.encode(notes))

@@ -1,0 +1,96 @@
+"""A user's `config` as MySQL options, and the options that are not theirs to set."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from pilotage.api.schema import Json, Problem
+from pilotage.engines.mysql.orders import Settings
+
+MOST_BYTES = 64 * 1024
+_REPEATED = ("performance_schema_instrument", "plugin_load_add")
+_PREFIX = re.compile(r"^((loose|skip|disable|enable|maximum)_)+")
+
+_OWNED = {
+    "it keeps acknowledged writes safe": """
+        sync_binlog innodb_flush_log_at_trx_commit innodb_force_recovery innodb_read_only rpl_semi_sync*
+        gtid_mode gtid_purged gtid_next enforce_gtid_consistency log_bin log_bin_index sql_log_bin
+        log_replica_updates log_slave_updates binlog_format binlog_do_db binlog_ignore_db binlog_checksum
+        binlog_encryption binlog_error_action binlog_order_commits replicate_* replica_skip_errors
+        slave_skip_errors replica_exec_mode slave_exec_mode replica_preserve_commit_order
+        slave_preserve_commit_order relay_log relay_log_index relay_log_recovery default_storage_engine
+        disabled_storage_engines innodb""",
+    "the pilot runs the server by it": """
+        read_only super_read_only offline_mode replica_start slave_start server_id server_uuid
+        replica_net_timeout slave_net_timeout init_file init_replica init_slave persisted_globals_load
+        plugin_load performance_schema admin_* create_admin_listener_thread bind_address networking
+        name_resolve grant_tables clone clone_valid_donor_list clone_ssl_* daemonize initialize*
+        clone_donor_timeout_after_network_failure user chroot help version validate_config upgrade
+        defaults_* no_defaults log_error mysqlx* group_replication*""",
+    "the pod's layout decides it": """
+        datadir basedir socket pid_file tmpdir plugin_dir innodb_data_home_dir innodb_log_group_home_dir
+        innodb_undo_directory innodb_doublewrite_dir innodb_directories""",
+    "use spec.port": "port",
+    "use spec.tls": "require_secure_transport ssl ssl_ca ssl_capath ssl_cert ssl_key auto_generate_certs",
+}
+
+
+def option(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def variable(option: str) -> str:
+    """The system variable that an option sets."""
+    return option.removeprefix("loose_")
+
+
+def problems(config: Json) -> Iterator[Problem]:
+    seen: dict[str, str] = {}
+    for key, value in config.items():
+        name = _PREFIX.sub("", option(key))
+        owned = (
+            why for why, names in _OWNED.items() if any(fnmatchcase(name, each) for each in names.split())
+        )
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,127}", key):
+            yield Problem(("spec", "config", key), f"{key!r} is not the name of a MySQL option")
+        elif why := next(owned, None):
+            yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}")
+        elif seen.setdefault(name, key) != key:
+            yield Problem(("spec", "config", key), f"it sets the same option as {seen[name]}")
+        elif not _plain(value):
+            yield Problem(
+                ("spec", "config", key),
+                "give a string, number or boolean, or a list or map of those, without NUL",
+            )
+    if len(repr(config)) > MOST_BYTES:
+        yield Problem(("spec", "config"), f"it may hold at most {MOST_BYTES // 1024} KiB")
+
+
+def from_config(config: Json) -> Settings:
+    """A list is joined by commas, as for sql_mode, and a map becomes `a=on,b=off`, as for optimizer_switch."""
+    settings = {}
+    for key, value in sorted(config.items()):
+        if isinstance(value, dict):
+            words = [f"{name}={_text(each)}" for name, each in sorted(value.items())]
+        else:
+            words = [_text(each) for each in (value if isinstance(value, list) else [value])]
+        settings[option(key)] = tuple(words) if variable(option(key)) in _REPEATED else (",".join(words),)
+    return settings
+
+
+def render(settings: Settings) -> str:
+    """An option file. Values are quoted, so that none can start a line of its own."""
+    lines = (f'{name}="{value.translate(_ESCAPES)}"' for name, values in settings.items() for value in values)
+    return "\n".join(("[mysqld]", *lines, ""))
+
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+def _text(value: object) -> str:
+    return ("ON" if value else "OFF") if isinstance(value, bool) else str(value)
+
+
+def _plain(value: object) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return all(isinstance(each, str | int | float) and "\0" not in str(each) for each in parts)

@@ -1,0 +1,15 @@
+"""The values of Secrets."""
+
+import base64
+from collections.abc import Mapping
+
+from pilotage.api.schema import Json
+
+
+def values(secret: Json | None) -> dict[str, bytes]:
+    return {key: base64.b64decode(value) for key, value in (secret or {}).get("data", {}).items()}
+
+
+def data(values: Mapping[str, bytes | str]) -> dict[str, str]:
+    encoded = {key: value.encode() if isinstance(value, str) else value for key, value in values.items()}
+    return {key: base64.b64encode(value).decode() for key, value in encoded.items()}

@@ -1,0 +1,108 @@
+"""The few fields of built-in objects that Pilotage reads. Decoding no more keeps the caches small."""
+
+from pilotage.api.meta import Metadata
+from pilotage.api.schema import Model
+
+_STUCK = ("BackOff", "Error", "ErrImage", "InvalidImageName")
+
+
+class Condition(Model, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+
+
+def _condition(conditions: tuple[Condition, ...], name: str) -> Condition:
+    return next((each for each in conditions if each.type == name), Condition(name, "Unknown"))
+
+
+class Waiting(Model, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class ContainerState(Model, frozen=True):
+    waiting: Waiting | None = None
+
+
+class ContainerStatus(Model, frozen=True):
+    name: str
+    state: ContainerState = ContainerState()
+
+
+class PodSpec(Model, frozen=True):
+    node_name: str = ""
+
+
+class PodStatus(Model, frozen=True):
+    phase: str = "Pending"
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Model, frozen=True):
+    metadata: Metadata
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def ready(self) -> bool:
+        return _condition(self.status.conditions, "Ready").status == "True"
+
+    @property
+    def trouble(self) -> Waiting | None:
+        """What keeps it from running, if it is more than a moment."""
+        scheduled = _condition(self.status.conditions, "PodScheduled")
+        if scheduled.status == "False":
+            return Waiting(scheduled.reason, scheduled.message)
+        for container in self.status.init_container_statuses + self.status.container_statuses:
+            waiting = container.state.waiting
+            if waiting and any(word in waiting.reason for word in _STUCK):
+                return Waiting(waiting.reason, f"container {container.name}: {waiting.message}")
+        return None
+
+
+class Amounts(Model, frozen=True):
+    storage: str = "0"
+
+
+class ClaimResources(Model, frozen=True):
+    requests: Amounts = Amounts()
+
+
+class ClaimSpec(Model, frozen=True):
+    resources: ClaimResources = ClaimResources()
+    storage_class_name: str | None = None
+    volume_name: str = ""
+
+
+class ClaimStatus(Model, frozen=True):
+    phase: str = "Pending"
+    capacity: Amounts = Amounts()
+
+
+class Claim(Model, frozen=True):
+    metadata: Metadata
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
+
+
+class NodeSpec(Model, frozen=True):
+    unschedulable: bool = False
+
+
+class NodeStatus(Model, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+
+
+class Node(Model, frozen=True):
+    """Without metadata, so that two versions are equal unless something of interest changed."""
+
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def ready(self) -> bool:
+        return _condition(self.status.conditions, "Ready").status == "True"

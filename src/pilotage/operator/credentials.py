@@ -1,0 +1,147 @@
+"""A cluster's Secrets: the members' certificate, and one Secret for each user."""
+
+import secrets as random
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from pilotage.api.cluster import SecretKey, Tls
+from pilotage.errors import Refusal
+from pilotage.kube import kinds, secrets
+from pilotage.operator import pki
+from pilotage.operator.actions import Wait
+from pilotage.operator.engine import Blueprint, Credential
+from pilotage.operator.writer import Clash, Writer
+
+BINDING = "servicebinding.io/"
+MOST_PASSWORD_BYTES = 256
+
+
+async def ensure_certificate(
+    writer: Writer, blueprint: Blueprint, tls: Tls, authority: pki.Pair
+) -> tuple[bytes, list[Wait]]:
+    """Returns the CA that clients should trust. While the user's certificate is unusable, the last one stays."""
+    naming, now, waits = writer.naming, datetime.now(UTC), []
+    old = secrets.values(await writer.find(kinds.SECRET, naming.tls_secret))
+    names = [*_service_names(writer, blueprint), *tls.extra_names]
+    ours = pki.Pair(old.get("tls.crt", b""), old.get("tls.key", b""))
+    if not pki.serves(ours, authority, names, now):
+        ours = pki.issue(authority, names, now)
+    served = {"server.crt": ours.certificate, "server.key": ours.key, "server-ca.crt": authority.certificate}
+    if tls.server_secret:
+        try:
+            served = await _users_certificate(writer, tls.server_secret)
+        except Refusal as refusal:
+            served = {key: old.get(key, value) for key, value in served.items()}
+            waits.append(Wait("SecretUnusable", str(refusal)))
+    values = {"ca.crt": authority.certificate, "tls.crt": ours.certificate, "tls.key": ours.key} | served
+    await writer.ensure(
+        kinds.SECRET, {"metadata": naming.owned(naming.tls_secret), "data": secrets.data(values)}
+    )
+    return served["server-ca.crt"], waits
+
+
+async def ensure_users(writer: Writer, blueprint: Blueprint, trusted: bytes) -> list[Wait]:
+    """One user's trouble holds up no other."""
+    waits = []
+    for credential in blueprint.credentials:
+        try:
+            await _ensure_user(writer, blueprint, credential, trusted)
+        except Clash as clash:
+            waits.append(Wait("NameClash", str(clash)))
+        except Refusal as refusal:
+            waits.append(
+                Wait("SecretUnusable", f"The user {credential.username!r} has no usable password. {refusal}")
+            )
+    wanted = {credential.secret for credential in blueprint.credentials}
+    for name, body in list(writer.store.get(kinds.SECRET, writer.naming.key).items()):
+        ours = writer.naming.selector.items() <= body["metadata"]["labels"].items()
+        if ours and body.get("type", "").startswith(BINDING) and name not in wanted:
+            await writer.kube.delete(
+                kinds.SECRET, writer.naming.key.namespace, name, uid=body["metadata"]["uid"]
+            )
+    return waits
+
+
+async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes) -> None:
+    old = secrets.values(await writer.find(kinds.SECRET, credential.secret))
+    if credential.source:
+        password = await _given_password(writer, credential.source)
+    else:
+        password = _password(old.get("password") or _generated(), credential.secret)
+    host, login = (
+        writer.naming.host(credential.service),
+        f"{quote(credential.username, '')}:{quote(password, '')}",
+    )
+    values: dict[str, bytes | str] = {
+        "type": blueprint.scheme,
+        "provider": "pilotage",
+        "host": host,
+        "port": str(blueprint.port),
+        "username": credential.username,
+        "password": password,
+        "database": credential.database,
+        "uri": f"{blueprint.scheme}://{login}@{host}:{blueprint.port}/{quote(credential.database, '')}",
+        "ca.crt": trusted,
+    }
+    metadata = writer.naming.retained(credential.secret)
+    await writer.ensure(
+        kinds.SECRET, {"metadata": metadata, "type": BINDING + blueprint.scheme, "data": secrets.data(values)}
+    )
+
+
+def _generated() -> bytes:
+    """Safe in a URI and a shell, and fit for any password policy."""
+    return f"Pw1-{random.token_urlsafe(21)}".encode()
+
+
+def _password(value: bytes, secret: str) -> str:
+    try:
+        password = value.decode()
+    except UnicodeDecodeError:
+        password = ""
+    if not password or "\0" in password or len(value) > MOST_PASSWORD_BYTES:
+        raise Refusal(
+            f"The one in the Secret {secret} must be 1 to {MOST_PASSWORD_BYTES} bytes of UTF-8, without NUL."
+        )
+    return password
+
+
+async def _given_password(writer: Writer, source: SecretKey) -> str:
+    values = await _users_secret(writer, source.name)
+    if source.key not in values:
+        raise Refusal(f"The Secret {source.name} has no key {source.key}.")
+    return _password(values[source.key], source.name)
+
+
+async def _users_certificate(writer: Writer, name: str) -> dict[str, bytes]:
+    values = await _users_secret(writer, name)
+    pair = pki.Pair(values.get("tls.crt", b""), values.get("tls.key", b""))
+    try:
+        pki.check(pair)
+    except ValueError as error:
+        raise Refusal(f"The Secret {name} cannot be used: {error}.") from error
+    return {
+        "server.crt": pair.certificate,
+        "server.key": pair.key,
+        "server-ca.crt": values.get("ca.crt") or pair.certificate,
+    }
+
+
+async def _users_secret(writer: Writer, name: str) -> dict[str, bytes]:
+    body = await writer.kube.get(kinds.SECRET, writer.naming.key.namespace, name)
+    if not body:
+        raise Refusal(f"The Secret {name} does not exist: create it.")
+    return secrets.values(body)
+
+
+def _service_names(writer: Writer, blueprint: Blueprint) -> list[str]:
+    naming = writer.naming
+    suffixes = (
+        "",
+        f".{naming.key.namespace}",
+        f".{naming.key.namespace}.svc",
+        f".{naming.key.namespace}.svc.cluster.local",
+    )
+    services = (*(endpoint.name for endpoint in blueprint.endpoints), naming.base, f"*.{naming.base}")
+    # The last two are for `kubectl port-forward`.
+    return [*(service + suffix for service in services for suffix in suffixes), "localhost", "127.0.0.1"]

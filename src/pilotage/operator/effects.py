@@ -1,0 +1,94 @@
+"""Carrying out an action. Whatever is deleted is deleted only as the view saw it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from pilotage.api import meta, operation, pilot
+from pilotage.api.meta import Metadata, Owner
+from pilotage.api.operation import DatabaseOperation, OperationStatus
+from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
+from pilotage.kube.client import Kube
+from pilotage.operator import actions, objects, workload
+from pilotage.operator.engine import Blueprint
+from pilotage.operator.store import Store
+from pilotage.operator.view import Member, View
+from pilotage.operator.workload import Platform
+from pilotage.operator.writer import Writer
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+async def take(
+    writer: Writer, platform: Platform, view: View[Any], blueprint: Blueprint, action: actions.Action
+) -> None:
+    naming, member = writer.naming, view.member(getattr(action, "member", ""))
+    match action:
+        case actions.CreateVolume():
+            await writer.create(kinds.CLAIM, workload.claim(naming, blueprint.pool(action.pool), member.name))
+        case actions.GrowVolume() if member.claim:
+            growth = {"spec": {"resources": {"requests": {"storage": action.size}}}}
+            await writer.patch(kinds.CLAIM, member.claim.metadata.name, growth)
+        case actions.SetPool():
+            pool = blueprint.pool(action.pool)
+            found = await writer.find(kinds.STATEFUL_SET, pool.set_name)
+            await writer.ensure(
+                kinds.STATEFUL_SET, workload.stateful_set(naming, platform, pool, action.replicas, found)
+            )
+        case actions.Order() if member.pilot:
+            spec = member.pilot.spec
+            await give_orders(writer, member, spec.tls.revision, spec.orders | action.changes)
+        case actions.ClearDemote():
+            await writer.patch(kinds.POD, member.name, {"metadata": {"annotations": {meta.DEMOTE: None}}})
+        case actions.RestartMember() if member.pod:
+            await _delete(writer, kinds.POD, member.pod.metadata, now=action.now)
+        case actions.DeleteVolume() if member.claim:
+            await _delete(writer, kinds.CLAIM, member.claim.metadata)
+        case actions.RemovePilot() if member.pilot:
+            await _delete(writer, pilot.KIND, member.pilot.metadata)
+        case actions.UpdateOperation():
+            target = next(each for each in view.operations if each.metadata.name == action.operation)
+            await update_operation(writer.kube, writer.store, target, action.status)
+        case _:
+            raise NotImplementedError(action)
+
+
+async def give_orders(writer: Writer, member: Member, tls_revision: str, orders: Json) -> None:
+    orders = {key: value for key, value in orders.items() if value is not None}
+    body, found = objects.pilot_resource(writer.naming, member.name, tls_revision, orders), member.pilot
+    if not found:
+        await writer.find(pilot.KIND, member.name)
+    elif (found.spec.tls.revision, found.spec.orders, found.metadata.owner_references) == (
+        tls_revision,
+        orders,
+        (Owner(writer.naming.uid),),
+    ):
+        return
+    await writer.apply(pilot.KIND, body)
+
+
+async def update_operation(
+    kube: Kube, store: Store, target: DatabaseOperation, status: OperationStatus
+) -> None:
+    status = msgspec.structs.replace(
+        status,
+        started_at=status.started_at or (timestamp() if status.phase != "Pending" else ""),
+        finished_at=timestamp() if status.finished else "",
+    )
+    if status != target.status:
+        metadata = target.metadata
+        body = {"metadata": {"resourceVersion": metadata.resource_version}, "status": status}
+        store.put(
+            operation.KIND,
+            await kube.patch(operation.KIND, metadata.namespace, metadata.name, body, "status"),
+        )
+
+
+async def _delete(writer: Writer, kind: Kind, metadata: Metadata, now: bool = False) -> None:
+    await writer.kube.delete(
+        kind, metadata.namespace, metadata.name, uid=metadata.uid, version=metadata.resource_version, now=now
+    )

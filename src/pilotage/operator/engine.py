@@ -1,0 +1,97 @@
+"""What an engine gives the loop. Every method is a pure function of its arguments."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+from pilotage.api.cluster import PodTemplate, Resources, SecretKey, Service, Storage
+from pilotage.api.schema import Definition, Json, Kind, Problem
+from pilotage.operator.actions import Outcome, Wait
+from pilotage.operator.view import C, Member, View
+
+
+class Server(Struct, frozen=True, kw_only=True):
+    """The database container: a stock image, with the pilot as its command."""
+
+    container: str
+    image: str
+    pilot: str  # The module to run.
+    user: int
+    data: str  # Where the volume is mounted.
+    port: int
+    scratch: tuple[str, ...] = ()  # Other folders that it writes to.
+
+
+class Pool(Struct, frozen=True, kw_only=True):
+    name: str
+    set_name: str
+    replicas: int  # How many members there must be for now, which in a shrink is more than the spec says.
+    server: Server
+    storage: Storage
+    resources: Resources
+    template: PodTemplate
+
+    @property
+    def members(self) -> list[str]:
+        return [f"{self.set_name}-{ordinal}" for ordinal in range(self.replicas)]
+
+
+class Endpoint(Struct, frozen=True, kw_only=True):
+    """A Service for clients."""
+
+    name: str
+    options: Service
+    selector: dict[str, str] | None  # More labels to select by. None leaves the selector to the pilots.
+
+
+class Credential(Struct, frozen=True, kw_only=True):
+    """A Secret by the Service Binding convention."""
+
+    secret: str
+    username: str
+    service: str
+    database: str = ""
+    source: SecretKey | None = None  # Of the password. Without it, one is generated.
+
+
+class Blueprint(Struct, frozen=True, kw_only=True):
+    """The objects that a cluster is made of."""
+
+    pools: tuple[Pool, ...]
+    port: int
+    scheme: str
+    endpoints: tuple[Endpoint, ...]
+    credentials: tuple[Credential, ...]
+    files: dict[str, str]  # For the ConfigMap.
+    records: tuple[tuple[Kind, Json], ...]  # Created once and retained. From then on the pilots write them.
+    shared: tuple[tuple[Kind, str], ...]  # What the pilots may watch and patch, beside their Pilots.
+    version: str
+
+    def pool(self, name: str) -> Pool:
+        return next(pool for pool in self.pools if pool.name == name)
+
+
+class Assessment(Struct, frozen=True, kw_only=True):
+    unready: Wait | None  # Why clients are not served.
+    well: bool  # Every member is. Only then can one be spared.
+    formed: bool  # It has served before.
+    roles: Mapping[str, str]  # The role label of each pod.
+    status: Json = {}  # The engine's own fields.
+
+
+class Engine(Protocol[C]):
+    name: str
+    definition: Definition
+
+    def problems(self, cluster: C) -> list[Problem]:
+        """What is wrong in the resource itself. With any, nothing is changed."""
+
+    def blueprint(self, view: View[C]) -> Blueprint: ...
+
+    def orders(self, view: View[C], member: Member) -> Json:
+        """A pilot's orders. Those that an `Order` changes are carried over from the Pilot as it is."""
+
+    def next_action(self, view: View[C]) -> Outcome: ...
+
+    def assess(self, view: View[C]) -> Assessment: ...

@@ -1,0 +1,154 @@
+"""Decisions about pools, volumes and versions that every engine makes alike."""
+
+from pilotage.api import meta, units
+from pilotage.api.schema import Json
+from pilotage.kube import kinds
+from pilotage.operator import actions, workload
+from pilotage.operator.actions import Action, Wait
+from pilotage.operator.engine import Pool
+from pilotage.operator.view import C, Member, View
+
+
+def stateful_set(view: View[C], pool: Pool) -> Json | None:
+    return view.objects.get((kinds.STATEFUL_SET, pool.set_name))
+
+
+def size(view: View[C], pool: Pool) -> int:
+    found = stateful_set(view, pool)
+    return int(found["spec"]["replicas"]) if found else 0
+
+
+def provide(view: View[C], pool: Pool) -> Action | Wait | None:
+    """Create, update and grow: all that takes nothing away, and so needs no gate."""
+    found, now = stateful_set(view, pool), size(view, pool)
+    wanted = 0 if view.cluster.spec.stopped else pool.replicas
+    members = [view.member(name) for name in pool.members]
+    for member in members[:wanted]:
+        if not member.claim:
+            return actions.CreateVolume(f"Creating the volume of {member.name}.", pool.name, member.name)
+    if not found:
+        return actions.CreateNodePool(f"Creating {pool.set_name} with {wanted} members.", pool.name, wanted)
+    if revision(found) != workload.revision(pool):
+        if image(found, pool.server.container) != pool.server.image:
+            return actions.UpdateVersion(
+                f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, now
+            )
+        return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, now)
+    if now < wanted:
+        for member in members[now:]:
+            if member.claim and member.claim.metadata.deletion_timestamp:
+                return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+        return actions.Scale(f"Scaling {pool.set_name} from {now} to {wanted}.", pool.name, wanted)
+    return None
+
+
+def grow_volume(view: View[C], pool: Pool) -> Action | None:
+    for member in map(view.member, pool.members):
+        claim = member.claim
+        growable = claim and claim.status.phase == "Bound" and not claim.metadata.deletion_timestamp
+        if (
+            claim
+            and growable
+            and units.quantity(claim.spec.resources.requests.storage) < units.quantity(pool.storage.size)
+        ):
+            message = f"Growing the volume of {member.name} to {pool.storage.size}."
+            return actions.GrowVolume(message, member.name, pool.storage.size)
+    return None
+
+
+def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
+    """A claim that was never bound holds nothing, so a mistake in its class or size can be undone."""
+    for member in map(view.member, pool.members):
+        claim = member.claim
+        if (
+            not claim
+            or claim.status.phase != "Pending"
+            or claim.spec.volume_name
+            or claim.metadata.deletion_timestamp
+        ):
+            continue
+        too_big = units.quantity(claim.spec.resources.requests.storage) > units.quantity(pool.storage.size)
+        if too_big or pool.storage.class_name not in ("", claim.spec.storage_class_name):
+            return actions.DeleteVolume(
+                f"Deleting the unbound claim of {member.name}, made for an earlier spec.", member.name
+            )
+    return None
+
+
+def stop(view: View[C], pool: Pool) -> Action | Wait:
+    if size(view, pool):
+        return actions.Scale(f"Stopping {pool.set_name}.", pool.name, 0)
+    if running := [member.name for member in view.members.values() if member.pod]:
+        return Wait("Stopping", f"Waiting for {', '.join(running)} to shut down.")
+    return Wait("Stopped", "The pods are shut down, and the volumes kept. Unset spec.stopped to start them.")
+
+
+def volume_wait(view: View[C], pool: Pool) -> Wait | None:
+    wanted = units.quantity(pool.storage.size)
+    for member in map(view.member, pool.members):
+        if not (claim := member.claim):
+            continue
+        requested, class_name = claim.spec.resources.requests.storage, claim.spec.storage_class_name
+        if units.quantity(requested) > wanted:
+            message = f"The volume of {member.name} has {requested}, and cannot shrink: set storage.size back to that."
+            return Wait("VolumeCannotShrink", message)
+        if pool.storage.class_name not in ("", class_name):
+            message = (
+                f"The volume of {member.name} has the class {class_name}: set storage.className back, or"
+            )
+            return Wait("VolumeClassDiffers", f"{message} move each member with `pilotage replace`.")
+        if units.quantity(claim.status.capacity.storage) < wanted:
+            message = f"Waiting for the volume of {member.name} to reach {pool.storage.size}"
+            return Wait("VolumeGrowing", f"{message}; see `kubectl describe pvc {claim.metadata.name}`.")
+    return None
+
+
+def revision(found: Json) -> str:
+    return str(found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.REVISION, ""))
+
+
+def image(found: Json, container: str) -> str:
+    return next(
+        str(each["image"])
+        for each in found["spec"]["template"]["spec"]["containers"]
+        if each["name"] == container
+    )
+
+
+def version_wait(running: str, wanted: str) -> Wait | None:
+    """Judged against what has run, not against the last spec, so that a typo can be reverted."""
+    old, new = units.version(running), units.version(wanted)
+    if new < old:
+        return Wait(
+            "DowngradeRefused", f"The data has run on {running}, so {wanted} is held: set the version back."
+        )
+    if old and new[0] > old[0] + 1:
+        return Wait("UpgradeSkipsMajor", f"{wanted} is held: upgrade from {running} to {old[0] + 1}.x first.")
+    return None
+
+
+def trouble(member: Member) -> Wait:
+    """Why a member is not healthy, from the outside in."""
+    name, pod, report = member.name, member.pod, member.report
+    if not pod:
+        return Wait(
+            "PodMissing",
+            f"Waiting for the pod {name} to be created; if it is not, see its StatefulSet's Events.",
+        )
+    if member.node and not member.node.ready:
+        message = f"The node {pod.spec.node_name} of {name} is not ready."
+        return Wait("NodeNotReady", f"{message} If it is gone for good, run `pilotage replace {name}`.")
+    if member.leaving:
+        return Wait("PodStopping", f"Waiting for {name} to shut down.")
+    if pod.trouble:
+        return Wait(pod.trouble.reason, f"{name} cannot run: {pod.trouble.message}")
+    if not report:
+        return Wait(
+            "PodStarting",
+            f"Waiting for {name} to start and report; if it does not, see `kubectl logs {name}`.",
+        )
+    if not report.healthy:
+        return Wait(report.state or "MemberNotReady", f"{name}: {report.message}")
+    if not member.answered:
+        return Wait("OrdersPending", f"Waiting for {name} to carry out its orders.")
+    return Wait("MemberNotReady", f"Waiting for {name} to pass its readiness probe.")

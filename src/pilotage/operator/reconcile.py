@@ -1,0 +1,229 @@
+"""One pass over one cluster: observe, keep the supporting objects, take at most one action, write status."""
+
+import contextlib
+import logging
+import secrets
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pilotage.api.cluster import Cluster
+from pilotage.api.schema import Json, Kind
+from pilotage.errors import Refusal
+from pilotage.kube import kinds
+from pilotage.kube.client import ApiError, Kube
+from pilotage.operator import actions, deletion, effects, identity, operations, status, support
+from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator.engine import Engine
+from pilotage.operator.naming import Naming
+from pilotage.operator.store import Store
+from pilotage.operator.view import Key, View
+from pilotage.operator.workload import Platform
+from pilotage.operator.writer import Clash, Writer
+
+log = logging.getLogger(__name__)
+
+POLL = 10.0  # For what no watch covers: users' own Secrets, and strangers' objects under our names.
+RESYNC = 3600.0  # For certificates, which age.
+_POLLED = ("NameClash", "SecretUnusable", "Deleting", "Refused")
+_WARNINGS = (
+    "Failed",
+    "InvalidSpec",
+    "NameClash",
+    "SecretUnusable",
+    "Refused",
+    "NoQuorum",
+    "StartFailed",
+    "RecordLost",
+)
+
+
+class Pass:
+    def __init__(
+        self,
+        kube: Kube,
+        store: Store,
+        platform: Platform,
+        engine: Engine[Any],
+        key: Key,
+        settled: dict[tuple[Kind, str], str],
+    ) -> None:
+        self._kube, self._store, self._platform, self._engine, self._key = kube, store, platform, engine, key
+        self._settled, self._kind = settled, engine.definition.kind
+        self._id = f"{key.engine}/{key.namespace}/{key.name} [{secrets.token_hex(3)}]"
+        self._body: Json = store.get(self._kind, key).get(key.name, {})
+        self._view: View[Any] | None = None
+        self._writer: Writer | None = None
+
+    async def run(self) -> float | None:
+        """Returns when to come back unprompted. Raises if the pass failed, after saying so in status."""
+        if not self._body:
+            await self._tell_operations(f"The {self._kind.name} {self._key.name} does not exist.")
+            return None
+        try:
+            outcome = await self._work()
+        except Clash as clash:
+            outcome = Wait("NameClash", str(clash))
+        except Refusal as refusal:
+            outcome = Wait("Refused", str(refusal))
+        except Exception as error:
+            # A conflict only means that a cache was behind.
+            if not (isinstance(error, ApiError) and error.code in (0, 409)):
+                log.warning("%s failed: %s", self._id, error, exc_info=not isinstance(error, ApiError))
+                with contextlib.suppress(ApiError):
+                    await self._publish(Wait("Failed", f"The operator failed, and will try again: {error}"))
+            raise
+        if outcome is None:
+            return None
+        await self._publish(outcome)
+        if isinstance(outcome, Action):
+            return 0.2 if actions.destroys(outcome) else 0.0
+        return POLL if self._polls(outcome) else RESYNC
+
+    async def _work(self) -> Outcome | None:
+        if self._body["metadata"].get("deletionTimestamp"):
+            return await self._finalize()
+        self._keep(
+            await deletion.set_finalizer(self._kube, self._kind, self._body, deletion.wanted(self._body))
+        )
+        try:
+            cluster: Cluster = msgspec.convert(self._body, self._engine.definition.model)
+        except msgspec.ValidationError as error:
+            return Wait("InvalidSpec", f"The resource cannot be read, so nothing is changed: {error}")
+        cluster_id = await identity.find_id(self._kube, self._key, cluster.status.cluster_id)
+        naming = Naming(self._key, self._kind, cluster.metadata.uid, cluster_id)
+        writer = Writer(self._kube, self._store, naming, self._settled)
+        problems = self._engine.problems(cluster)
+        secret = await writer.find(kinds.SECRET, naming.identity_secret)
+        if problems or cluster.spec.paused:
+            if secret:
+                self._writer, self._view = (
+                    writer,
+                    self._store.view(self._key, cluster, identity.read(naming, secret)),
+                )
+            if cluster.spec.paused:
+                return Wait("Paused", "The operator changes nothing. Unset spec.paused to go on.")
+            if self._view:
+                await support.follow_health(writer, self._view, self._engine.assess(self._view))
+            return Wait(
+                "InvalidSpec",
+                f"Nothing is changed until the spec is mended. {'; '.join(map(str, problems))}.",
+            )
+        secret = secret or await identity.ensure(writer)
+        self._writer, self._view = writer, self._store.view(self._key, cluster, identity.read(naming, secret))
+        return await self._converge(writer, self._view, secret)
+
+    async def _converge(self, writer: Writer, view: View[Any], secret: Json) -> Outcome:
+        engine, cluster = self._engine, view.cluster
+        known = await identity.note_version(writer, view.identity, list(view.members.values()))
+
+        def look() -> View[Any]:
+            self._view = self._store.view(self._key, cluster, known)
+            return self._view
+
+        blueprint = engine.blueprint(look())
+        waits = await support.ensure_foundation(writer, view, blueprint, secret)
+        view = look()
+        await support.follow_health(writer, view, engine.assess(view))
+        await support.ensure_crew(writer, self._platform, engine, view, engine.blueprint(view))
+        view = look()
+        outcome = engine.next_action(view)
+        if not isinstance(outcome, Action):
+            return waits[0] if waits and not cluster.spec.stopped else outcome
+        if actions.destroys(outcome):
+            view = await self._store.fresh_view(self._key, cluster, known)
+            latest = await self._kube.get(self._kind, self._key.namespace, self._key.name)
+            if not latest or latest["spec"] != self._body["spec"] or engine.next_action(view) != outcome:
+                raise ApiError(409, "the caches are behind")
+        await effects.take(writer, self._platform, view, engine.blueprint(view), outcome)
+        await self._event("Normal", outcome.reason, outcome.message)
+        return outcome
+
+    async def _finalize(self) -> Wait | None:
+        body = await self._kube.get(self._kind, self._key.namespace, self._key.name)
+        if not body or body["metadata"]["uid"] != self._body["metadata"]["uid"]:
+            return None
+        if deletion.wanted(body):
+            cluster_id = await identity.find_id(
+                self._kube, self._key, body.get("status", {}).get("clusterID", "")
+            )
+            if wait := await deletion.erase(self._kube, self._key, cluster_id):
+                return wait
+        await deletion.set_finalizer(self._kube, self._kind, body, False)
+        return None
+
+    async def _publish(self, outcome: Outcome) -> None:
+        view, old, now = self._view, self._body.get("status", {}), effects.timestamp()
+        if view and self._writer:
+            blueprint, assessment = self._engine.blueprint(view), self._engine.assess(view)
+            new = status.full(view, blueprint, assessment, outcome, self._writer.naming.selector, now)
+        else:
+            assert isinstance(outcome, Wait)
+            new = status.only_why(self._body, outcome, now)
+        if new != old:
+            metadata = {name: self._body["metadata"][name] for name in ("name", "namespace", "uid")}
+            self._store.put(
+                self._kind,
+                await self._kube.apply(self._kind, {"metadata": metadata, "status": new}, "status"),
+            )
+            await self._announce(old, new, outcome)
+        if not isinstance(outcome, Done | actions.UpdateOperation):
+            await self._tell_operations(outcome.message)
+
+    async def _announce(self, old: Json, new: Json, outcome: Outcome) -> None:
+        if new.get("primary") not in (None, "", old.get("primary")):
+            await self._event("Normal", "PrimaryChanged", f"{new['primary']} is the primary.")
+        last = [(each["reason"], each.get("message")) for each in old.get("conditions", ())]
+        if (
+            isinstance(outcome, Wait)
+            and outcome.reason in _WARNINGS
+            and (outcome.reason, outcome.message) not in last
+        ):
+            await self._event("Warning", outcome.reason, outcome.message)
+
+    async def _tell_operations(self, message: str) -> None:
+        unfinished = self._store.operations(self._key)
+        active = operations.active(unfinished)
+        for each in unfinished:
+            text = (
+                message
+                if not active or each is active or not self._body
+                else f"Waiting for {active.metadata.name}."
+            )
+            await effects.update_operation(
+                self._kube,
+                self._store,
+                each,
+                replace(each.status, phase=each.status.phase or "Pending", message=text),
+            )
+
+    async def _event(self, severity: str, reason: str, message: str) -> None:
+        log.info("%s %s: %s", self._id, reason, message)
+        about = {name: self._body["metadata"][name] for name in ("name", "namespace", "uid")}
+        now = effects.timestamp()
+        event = {
+            "metadata": {"generateName": f"{self._key.name}-", "namespace": self._key.namespace},
+            "involvedObject": about | {"apiVersion": self._kind.api_version, "kind": self._kind.name},
+            "source": {"component": "pilotage"},
+            "type": severity,
+            "reason": reason,
+            "message": message[:1024],
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }
+        with contextlib.suppress(ApiError):  # An Event is not worth repeating an action for.
+            await self._kube.create(kinds.EVENT, event)
+
+    def _keep(self, body: Json) -> None:
+        self._body = body
+        self._store.put(self._kind, body)
+
+    def _polls(self, outcome: Outcome) -> bool:
+        if isinstance(outcome, Wait) and outcome.reason in _POLLED:
+            return True
+        if not self._view:
+            return False
+        given = any(each.source for each in self._engine.blueprint(self._view).credentials)
+        return given or bool(self._view.cluster.spec.tls.server_secret)

@@ -1,0 +1,124 @@
+"""The operator's process: lead, watch, and give each cluster that changed a pass."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+from aiohttp import web
+
+from pilotage.api.schema import Kind
+from pilotage.errors import Refusal
+from pilotage.kube.client import ApiError, Kube, path
+from pilotage.kube.leader import Leadership
+from pilotage.kube.queue import WorkQueue
+from pilotage.operator.engine import Engine
+from pilotage.operator.reconcile import Pass
+from pilotage.operator.store import Store
+from pilotage.operator.view import Key
+from pilotage.operator.workload import Platform
+
+log = logging.getLogger(__name__)
+
+PROBE_PORT = 8081
+WORKERS = 8
+PASS_PATIENCE = 120.0
+
+
+async def run(
+    kube: Kube,
+    engines: Sequence[Engine[Any]],
+    *,
+    image: str,
+    namespaces: Sequence[str] = (),
+    pull_secret: str = "",
+    lease_namespace: str,
+) -> None:
+    """Until SIGTERM. Losing the lead ends the work, and it is taken up afresh with the lead."""
+    main = asyncio.current_task()
+    assert main
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
+    in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
+    # A pod that restarts takes its own lease back at once. Elsewhere a host name is not unique.
+    leadership = Leadership(
+        kube,
+        lease_namespace,
+        "pilotage",
+        socket.gethostname() + ("" if in_pod else f"-{secrets.token_hex(4)}"),
+    )
+    with contextlib.suppress(asyncio.CancelledError):
+        await _require_crds(kube, engines, namespaces)
+        platform = Platform(image, pull_secret, await _assigns_users(kube))
+        if in_pod:
+            await _serve_probe()
+        while True:
+            await leadership.acquire()
+            log.info("Leading")
+            async with asyncio.TaskGroup() as group:
+                work = group.create_task(operate(kube, engines, platform, namespaces))
+                await leadership.hold()
+                work.cancel()
+            log.warning("Lost the lead")
+    await leadership.release()
+
+
+async def operate(
+    kube: Kube, engines: Sequence[Engine[Any]], platform: Platform, namespaces: Sequence[str]
+) -> None:
+    by_name = {engine.name: engine for engine in engines}
+    queue: WorkQueue[Key] = WorkQueue()
+    store = Store(kube, {engine.name: engine.definition.kind for engine in engines}, namespaces, queue.add)
+    settled: dict[Key, dict[tuple[Kind, str], str]] = {}
+
+    async def work() -> None:
+        await store.synced()
+        while True:
+            key = await queue.take()
+            try:
+                async with asyncio.timeout(PASS_PATIENCE):
+                    again = await Pass(
+                        kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {})
+                    ).run()
+            except Exception as error:
+                log.debug("The pass over %s will be repeated: %r", key, error)
+                queue.failed(key)
+                continue
+            if again is None:
+                del settled[key]
+            queue.done(key, again)
+
+    async with asyncio.TaskGroup() as group:
+        for job in (*store.watches(), *(work() for _ in range(WORKERS))):
+            group.create_task(job)
+
+
+async def _require_crds(kube: Kube, engines: Sequence[Engine[Any]], namespaces: Sequence[str]) -> None:
+    for engine in engines:
+        try:
+            await kube.request(
+                "GET", path(engine.definition.kind, namespaces[0] if namespaces else ""), limit="1"
+            )
+        except ApiError as error:
+            if error.code == 404:
+                raise Refusal("Pilotage's CRDs are not installed here: run `pilotage install`.") from error
+            raise
+
+
+async def _assigns_users(kube: Kube) -> bool:
+    """OpenShift gives each namespace a range of users, and refuses pods that name their own."""
+    groups = (await kube.request("GET", "/apis")).json()["groups"]
+    return any(group["name"] == "security.openshift.io" for group in groups)
+
+
+async def _serve_probe() -> None:
+    async def answer(_: web.BaseRequest) -> web.Response:
+        return web.Response()
+
+    runner = web.ServerRunner(web.Server(answer, access_log=None))
+    await runner.setup()
+    await web.TCPSite(runner, port=PROBE_PORT).start()

@@ -1,0 +1,181 @@
+"""Where a pass gets its view: from the caches, or before it destroys something, from the API itself."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from pilotage.api import meta, operation, pilot
+from pilotage.api.operation import DatabaseOperation
+from pilotage.api.pilot import Pilot
+from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
+from pilotage.kube.cache import Cache
+from pilotage.kube.client import Kube
+from pilotage.kube.views import Claim, Node, Pod
+from pilotage.operator.naming import CLAIM_PREFIX
+from pilotage.operator.view import C, Identity, Key, Member, View
+
+_TYPED: dict[Kind, type] = {kinds.POD: Pod, kinds.CLAIM: Claim, pilot.KIND: Pilot}
+SUPPORTING = (
+    *(kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING, kinds.SERVICE, kinds.CONFIG_MAP),
+    *(kinds.SECRET, kinds.BUDGET, kinds.STATEFUL_SET, kinds.LEASE),
+)
+
+
+class Store:
+    def __init__(
+        self,
+        kube: Kube,
+        engines: Mapping[str, Kind],
+        namespaces: Sequence[str],
+        changed: Callable[[Key], None],
+    ) -> None:
+        self._kube, self._engines, self._changed = kube, engines, changed
+        self._known: set[Key] = set()
+        self._caches: dict[tuple[Kind, str], Cache[Any]] = {}
+        self._nodes = Cache(kube, kinds.NODE, partial(_decode, Node), self._on_node)
+        for namespace in namespaces or [""]:
+            watch = partial(self._watch, namespace)
+            for kind in (*SUPPORTING, *_TYPED):
+                watch(
+                    kind,
+                    _TYPED.get(kind, dict),
+                    _labelled,
+                    {"labelSelector": f"{meta.ENGINE},{meta.CLUSTER}"},
+                )
+            for engine, kind in engines.items():
+                watch(kind, dict, partial(_named, engine), {})
+            watch(operation.KIND, DatabaseOperation, self._operated, {})
+
+    def _watch(
+        self, namespace: str, kind: Kind, model: type, group: Callable[[Json], Key], selectors: Json
+    ) -> None:
+        self._caches[kind, namespace] = Cache(
+            self._kube,
+            kind,
+            partial(_decode, model),
+            self._on_change,
+            group=group,
+            namespace=namespace,
+            selectors=selectors,
+        )
+
+    def watches(self) -> list[Coroutine[Any, Any, None]]:
+        return [cache.run() for cache in (self._nodes, *self._caches.values())]
+
+    async def synced(self) -> None:
+        for cache in (self._nodes, *self._caches.values()):
+            await cache.synced.wait()
+
+    def get(self, kind: Kind, key: Key) -> dict[str, Any]:
+        return self._cache(kind, key.namespace).group(key)
+
+    def put(self, kind: Kind, body: Json) -> None:
+        """Keep what a write returned, so that the next pass never sees the state before it."""
+        self._cache(kind, body["metadata"]["namespace"]).put(body)
+
+    def view(self, key: Key, cluster: C, identity: Identity) -> View[C]:
+        return self._view(
+            key, cluster, identity, {kind: self.get(kind, key) for kind in (*SUPPORTING, *_TYPED)}
+        )
+
+    async def fresh_view(self, key: Key, cluster: C, identity: Identity) -> View[C]:
+        selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name}"
+        read = (*_TYPED, kinds.STATEFUL_SET, kinds.LEASE)
+        lists = await asyncio.gather(
+            *(self._kube.list(kind, key.namespace, labelSelector=selector) for kind in read)
+        )
+        found = {kind: self.get(kind, key) for kind in SUPPORTING}
+        for kind, (bodies, _) in zip(read, lists, strict=True):
+            found[kind] = {body["metadata"]["name"]: _decode(_TYPED.get(kind, dict), body) for body in bodies}
+        return self._view(key, cluster, identity, found)
+
+    def operations(self, key: Key) -> tuple[DatabaseOperation, ...]:
+        unfinished = (each for each in self.get(operation.KIND, key).values() if not each.status.finished)
+        return tuple(
+            sorted(unfinished, key=lambda each: (each.metadata.creation_timestamp, each.metadata.name))
+        )
+
+    def _view(
+        self, key: Key, cluster: C, identity: Identity, found: Mapping[Kind, Mapping[str, Any]]
+    ) -> View[C]:
+        objects = {
+            (kind, name): body
+            for kind in SUPPORTING
+            for name, body in found[kind].items()
+            if body["metadata"]["labels"].get(meta.CLUSTER_ID) == identity.id
+        }
+        pods, claims, pilots = (
+            {
+                name.removeprefix(CLAIM_PREFIX) if kind == kinds.CLAIM else name: each
+                for name, each in found[kind].items()
+                if each.metadata.labels.get(meta.CLUSTER_ID) == identity.id
+            }
+            for kind in _TYPED
+        )
+        # Labels can be copied to any pod. A member is one that our StatefulSet owns, or has orphaned.
+        sets = {
+            name: body["metadata"]["uid"]
+            for (kind, name), body in objects.items()
+            if kind == kinds.STATEFUL_SET
+        }
+        pods = {name: pod for name, pod in pods.items() if _belongs(pod, sets)}
+        members = {
+            name: Member(
+                name=name,
+                pod=pods.get(name),
+                claim=claims.get(name),
+                pilot=pilots.get(name),
+                node=self._nodes.group().get(pods[name].spec.node_name) if name in pods else None,
+            )
+            for name in sorted({*pods, *claims, *pilots})
+        }
+        return View(
+            cluster=cluster,
+            identity=identity,
+            members=members,
+            objects=objects,
+            operations=self.operations(key),
+        )
+
+    def _cache(self, kind: Kind, namespace: str) -> Cache[Any]:
+        return self._caches.get((kind, namespace)) or self._caches[kind, ""]
+
+    def _operated(self, body: Json) -> Key:
+        cluster = body["spec"]["cluster"]
+        engine = {kind.name: name for name, kind in self._engines.items()}[cluster["kind"]]
+        return Key(engine, body["metadata"]["namespace"], cluster["name"])
+
+    def _on_change(self, key: Hashable) -> None:
+        if isinstance(key, Key) and key.engine in self._engines:
+            (self._known.add if self.get(self._engines[key.engine], key) else self._known.discard)(key)
+            self._changed(key)
+
+    def _on_node(self, _: Hashable) -> None:
+        for key in self._known:
+            self._changed(key)
+
+
+def _belongs(pod: Pod, sets: Mapping[str, str]) -> bool:
+    owners = {owner.uid for owner in pod.metadata.owner_references}
+    if owners & set(sets.values()):
+        return True
+    return pod.metadata.labels.get(meta.POD_NAME) == pod.metadata.name and (
+        not owners or bool(pod.metadata.deletion_timestamp)
+    )
+
+
+def _decode(model: type, body: Json) -> Any:
+    return body if model is dict else msgspec.convert(body, model)
+
+
+def _labelled(body: Json) -> Key:
+    labels = body["metadata"]["labels"]
+    return Key(labels[meta.ENGINE], body["metadata"]["namespace"], labels[meta.CLUSTER])
+
+
+def _named(engine: str, body: Json) -> Key:
+    return Key(engine, body["metadata"]["namespace"], body["metadata"]["name"])

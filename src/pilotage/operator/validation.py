@@ -1,0 +1,141 @@
+"""What can be wrong in the fields that every cluster has, where the CRD's schema cannot see it."""
+
+import difflib
+import ipaddress
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import inspect
+
+from pilotage.api import units
+from pilotage.api.cluster import PodTemplate, Resources, Storage, Tls
+from pilotage.api.schema import Problem
+
+Path = tuple[str | int, ...]
+
+_DNS_NAME = (
+    r"(\*\.)?([A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?\.)*[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?"
+)
+_OWNED_LABELS = (
+    "pilotage.dev/",
+    "app.kubernetes.io/name",
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+)
+_OWNED_POD = (
+    "serviceAccountName",
+    "serviceAccount",
+    "automountServiceAccountToken",
+    "hostname",
+    "subdomain",
+    "restartPolicy",
+)
+_OWNED_CONTAINER = {
+    "command": "",
+    "args": "",
+    "image": ": use spec.image",
+    "resources": ": use spec.resources",
+}
+
+
+def storage(path: Path, value: Storage) -> Iterator[Problem]:
+    if units.quantity(value.size) < 2**20 * 512:
+        yield Problem((*path, "size"), f"{value.size} is too small: give at least 512Mi")
+
+
+def resources(path: Path, value: Resources) -> Iterator[Problem]:
+    amounts = {}
+    for section, given in (("limits", value.limits), ("requests", value.requests)):
+        for name, amount in given.items():
+            if (
+                name not in ("cpu", "memory", "ephemeral-storage")
+                and "/" not in name
+                and not name.startswith("hugepages-")
+            ):
+                yield Problem(
+                    (*path, section, name), "unknown resource; cpu, memory and ephemeral-storage are known"
+                )
+            try:
+                amounts[section, name] = units.quantity(amount)
+            except ValueError as error:
+                yield Problem((*path, section, name), str(error))
+    for name in value.requests:
+        if amounts.get(("requests", name), 0) > amounts.get(("limits", name), float("inf")):
+            yield Problem((*path, "requests", name), "it is more than the limit")
+
+
+def tls(value: Tls) -> Iterator[Problem]:
+    for index, name in enumerate(value.extra_names):
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            if not re.fullmatch(_DNS_NAME, name):
+                yield Problem(
+                    ("spec", "tls", "extraNames", index), f"{name!r} is neither a DNS name nor an IP address"
+                )
+
+
+def pod_template(path: Path, value: PodTemplate, container: str) -> Iterator[Problem]:
+    for label in value.metadata.labels:
+        if label.startswith(_OWNED_LABELS):
+            yield Problem((*path, "metadata", "labels", label), "Pilotage owns this label")
+    if not value.spec:
+        return
+    from lightkube.models.core_v1 import PodSpec  # Large, and seldom needed.
+
+    path = (*path, "spec")
+    if misfits := list(_misfits(path, value.spec, inspect.type_info(PodSpec))):
+        yield from misfits
+        return
+    for field in _OWNED_POD:
+        if field in value.spec:
+            yield Problem((*path, field), "Pilotage owns this field")
+    for field in ("containers", "initContainers", "volumes"):
+        if field in value.spec and not all(each and each.get("name") for each in value.spec[field] or [None]):
+            yield Problem((*path, field), "give a list in which each entry has a name")
+            return
+    for index, each in enumerate(value.spec.get("containers", ())):
+        if each["name"] == container:
+            for field in _OWNED_CONTAINER.keys() & each.keys():
+                yield Problem(
+                    (*path, "containers", index, field), f"Pilotage owns this field{_OWNED_CONTAINER[field]}"
+                )
+        elif not each.get("image"):
+            yield Problem(
+                (*path, "containers", index),
+                f"a sidecar needs an image; the server's container is {container!r}",
+            )
+
+
+def _misfits(path: Path, value: Any, expected: inspect.Type) -> Iterator[Problem]:
+    """Unknown fields and wrong types. Missing fields are fine, since this is merged over a whole pod."""
+    options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
+    shape = next(each for each in options if not isinstance(each, inspect.NoneType))
+    if value is None:
+        return
+    if isinstance(shape, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in shape.fields}
+        for name, each in value.items():
+            if name in fields:
+                yield from _misfits((*path, name), each, fields[name])
+            else:
+                guess = "".join(
+                    f"; did you mean {close}?" for close in difflib.get_close_matches(name, fields, 1)
+                )
+                yield Problem((*path, name), f"unknown field{guess}")
+    elif isinstance(shape, inspect.ListType) and isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _misfits((*path, index), each, shape.item_type)
+    elif (wanted := _NAMES.get(type(shape))) and len(options) <= 2 and type(value) not in wanted[0]:
+        yield Problem(path, f"expected {wanted[1]}")
+
+
+_NAMES: dict[type, tuple[tuple[type, ...], str]] = {
+    inspect.StructType: ((dict,), "a map"),
+    inspect.DictType: ((dict,), "a map"),
+    inspect.ListType: ((list,), "a list"),
+    inspect.BoolType: ((bool,), "true or false"),
+    inspect.IntType: ((int,), "a whole number"),
+    inspect.StrType: ((str, int, float), "a string"),  # Quantities and ports are typed as strings too.
+}

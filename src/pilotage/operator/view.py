@@ -1,0 +1,95 @@
+"""One cluster and all that belongs to it, as frozen data for the decisions."""
+
+from collections.abc import Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from pilotage.api import meta
+from pilotage.api.cluster import Cluster
+from pilotage.api.operation import DatabaseOperation
+from pilotage.api.pilot import Pilot, PilotStatus
+from pilotage.api.schema import Json, Kind
+from pilotage.kube.views import Claim, Node, Pod
+
+C = TypeVar("C", bound=Cluster)
+
+
+class Key(NamedTuple):
+    engine: str
+    namespace: str
+    name: str
+
+
+class Identity(Struct, frozen=True):
+    id: str
+    version: str = ""  # The highest that has run on the volumes.
+
+
+class Member(Struct, frozen=True, kw_only=True):
+    name: str
+    pod: Pod | None = None
+    pilot: Pilot | None = None
+    claim: Claim | None = None
+    node: Node | None = None
+
+    @property
+    def report(self) -> PilotStatus | None:
+        """The pilot's report, unless an earlier pod made it."""
+        if self.pod and self.pilot and self.pilot.status.pod_uid == self.pod.metadata.uid:
+            return self.pilot.status
+        return None
+
+    @property
+    def answered(self) -> bool:
+        """The report answers the present orders."""
+        return bool(
+            self.pilot and self.report and self.report.observed_generation == self.pilot.metadata.generation
+        )
+
+    @property
+    def leaving(self) -> bool:
+        return bool(self.pod and self.pod.metadata.deletion_timestamp)
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.pod and self.pod.ready and not self.leaving)
+
+    @property
+    def healthy(self) -> bool:
+        return bool(self.ready and self.answered and self.report and self.report.healthy)
+
+    @property
+    def broken(self) -> bool:
+        """It does not run, so no health gate need protect it."""
+        stuck = self.pod and (self.pod.trouble or self.pod.status.phase == "Pending")
+        return bool(stuck or (self.report and self.report.failing))
+
+    @property
+    def cordoned(self) -> bool:
+        return bool(self.node and self.node.spec.unschedulable)
+
+    @property
+    def revision(self) -> str:
+        return self.pod.metadata.annotations.get(meta.REVISION, "") if self.pod else ""
+
+
+class View(Struct, Generic[C], frozen=True, kw_only=True):
+    """Only objects that carry the cluster's ID are in it."""
+
+    cluster: C
+    identity: Identity
+    members: Mapping[str, Member] = {}
+    objects: Mapping[tuple[Kind, str], Json] = {}
+    operations: tuple[DatabaseOperation, ...] = ()  # The unfinished ones, oldest first.
+
+    @property
+    def name(self) -> str:
+        return self.cluster.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.cluster.metadata.namespace
+
+    def member(self, name: str) -> Member:
+        return self.members.get(name) or Member(name=name)

@@ -1,0 +1,179 @@
+"""A pool's StatefulSet, its pods and its claims, built and not yet written."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from pilotage.api import meta, units
+from pilotage.api.pod import PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME
+from pilotage.api.schema import Json
+from pilotage.operator.engine import Pool
+from pilotage.operator.naming import CLAIM_PREFIX, Naming, digest
+from pilotage.operator.objects import PORT_NAME
+
+_LOCKED_DOWN = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+}
+
+
+class Platform(Struct, frozen=True):
+    """What the operator knows of its surroundings. None of it ever restarts a member."""
+
+    image: str
+    pull_secret: str = ""
+    assigns_users: bool = False
+
+
+def revision(pool: Pool) -> str:
+    """A digest of what the user chose, so that a new operator or pilot image rolls nothing."""
+    return digest([pool.server.image, pool.server.port, pool.resources, pool.template])
+
+
+def stateful_set(
+    naming: Naming, platform: Platform, pool: Pool, replicas: int, existing: Json | None
+) -> Json:
+    first_claim = {"metadata": {"name": CLAIM_PREFIX[:-1]}, "spec": claim(naming, pool, "")["spec"]}
+    spec = {
+        "replicas": replicas,
+        "serviceName": naming.base,
+        "podManagementPolicy": "Parallel",
+        "updateStrategy": {"type": "OnDelete"},
+        "revisionHistoryLimit": 2,
+        "selector": {"matchLabels": naming.selector | {meta.POOL: pool.name}},
+        "template": _template(naming, platform, pool),
+        "volumeClaimTemplates": [
+            _as_built(existing["spec"]["volumeClaimTemplates"][0]) if existing else first_claim
+        ],
+    }
+    return {"metadata": naming.owned(pool.set_name), "spec": spec}
+
+
+def claim(naming: Naming, pool: Pool, member: str) -> Json:
+    metadata = naming.retained(CLAIM_PREFIX + member)
+    spec: Json = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": pool.storage.size}}}
+    if pool.storage.class_name:
+        spec["storageClassName"] = pool.storage.class_name
+    return {"metadata": metadata | {"labels": metadata["labels"] | {meta.POOL: pool.name}}, "spec": spec}
+
+
+def _as_built(template: Json) -> Json:
+    """A claim template can never change. This is it without the server's defaults."""
+    spec = {key: value for key, value in template["spec"].items() if key != "volumeMode"}
+    return {"metadata": {"name": template["metadata"]["name"]}, "spec": spec}
+
+
+def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
+    server, chosen = pool.server, pool.template
+    user = {"runAsUser": server.user, "runAsGroup": server.user, "fsGroup": server.user}
+    folders = {"pilot": RUNTIME, "tmp": "/tmp"} | {
+        f"scratch-{n}": path for n, path in enumerate(server.scratch)
+    }
+    siblings = {"labelSelector": {"matchLabels": naming.selector}}
+    spec = {
+        "serviceAccountName": naming.base,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 120,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+            "fsGroupChangePolicy": "OnRootMismatch",
+            **({} if platform.assigns_users else user),
+        },
+        "imagePullSecrets": [{"name": platform.pull_secret}] if platform.pull_secret else [],
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [
+                    {"weight": weight, "podAffinityTerm": siblings | {"topologyKey": key}}
+                    for key, weight in (("kubernetes.io/hostname", 100), ("topology.kubernetes.io/zone", 100))
+                ]
+            }
+        },
+        "initContainers": [_injector(platform)],
+        "containers": [
+            _container(naming, pool, folders | {"private": PRIVATE, CLAIM_PREFIX[:-1]: server.data})
+        ],
+        "volumes": [
+            *({"name": name, "emptyDir": {}} for name in folders),
+            {"name": "private", "emptyDir": {"medium": "Memory"}},
+        ],
+    }
+    annotations = {meta.REVISION: revision(pool), "kubectl.kubernetes.io/default-container": server.container}
+    return {
+        "metadata": {
+            "labels": chosen.metadata.labels
+            | naming.labels
+            | {meta.POOL: pool.name, "app.kubernetes.io/component": "database"},
+            "annotations": chosen.metadata.annotations | annotations,
+        },
+        "spec": merged(spec, chosen.spec),
+    }
+
+
+def _injector(platform: Platform) -> Json:
+    return {
+        "name": "pilot",
+        "image": platform.image,
+        "imagePullPolicy": "IfNotPresent",
+        # -f, because after a reboot of the node it runs again over its own copy.
+        "command": ["cp", "-Rf", "/opt/pilotage/runtime/.", RUNTIME],
+        "volumeMounts": [{"name": "pilot", "mountPath": RUNTIME}],
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "securityContext": _LOCKED_DOWN,
+    }
+
+
+def _container(naming: Naming, pool: Pool, mounts: dict[str, str]) -> Json:
+    server, resources = pool.server, pool.resources
+    fields = {"POD": "metadata.name", "POD_UID": "metadata.uid", "POD_IP": "status.podIP"}
+    values = {
+        "NAMESPACE": naming.key.namespace,
+        "CLUSTER": naming.key.name,
+        "CLUSTER_ID": naming.id,
+        "DOMAIN": naming.host(naming.base),
+        "PORT": str(server.port),
+        "MEMORY": str(int(units.quantity(resources.limits.get("memory", 0)))),
+    }
+    ports = {PORT_NAME: server.port, "probes": PROBE_PORT, "peers": PEER_PORT}
+    return {
+        "name": server.container,
+        "image": server.image,
+        "command": [f"{RUNTIME}/bin/python3", "-I", "-m", server.pilot],
+        "env": [
+            {"name": "USER", "value": "pilot"},  # For libraries that ask, where the user has no passwd entry.
+            *(
+                {"name": f"PILOTAGE_{name}", "valueFrom": {"fieldRef": {"fieldPath": path}}}
+                for name, path in fields.items()
+            ),
+            *({"name": f"PILOTAGE_{name}", "value": value} for name, value in values.items()),
+        ],
+        "ports": [{"name": name, "containerPort": port, "protocol": "TCP"} for name, port in ports.items()],
+        "resources": {
+            "limits": {name: str(amount) for name, amount in resources.limits.items()},
+            "requests": {name: str(amount) for name, amount in resources.requests.items()},
+        },
+        "readinessProbe": _probe("/ready", period=2, failures=2),
+        "livenessProbe": _probe("/live", period=20, failures=3),
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
+        "securityContext": _LOCKED_DOWN,
+    }
+
+
+def _probe(path: str, period: int, failures: int) -> Json:
+    timing = {"periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": period}
+    return {"httpGet": {"path": path, "port": PROBE_PORT}, **timing}
+
+
+def merged(ours: Any, theirs: Any) -> Any:
+    """Maps merge, and so do lists of named things. Any other value replaces, and null removes."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        both = ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
+        return {key: value for key, value in both.items() if value is not None}
+    if isinstance(ours, list) and isinstance(theirs, list):
+        for key in ("mountPath", "name"):
+            if all(isinstance(each, dict) and key in each for each in ours + theirs):
+                return list(
+                    merged({each[key]: each for each in ours}, {each[key]: each for each in theirs}).values()
+                )
+    return theirs

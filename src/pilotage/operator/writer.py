@@ -1,0 +1,89 @@
+"""Writing a cluster's objects: only those that are its own, and only when they differ."""
+
+from typing import Any
+
+from pilotage.api import meta
+from pilotage.api.schema import Json, Kind
+from pilotage.kube.client import Kube
+from pilotage.operator.naming import Naming, digest
+from pilotage.operator.store import Store
+
+APPLIED = "pilotage.dev/applied"
+
+
+class Clash(Exception):
+    def __init__(self, kind: Kind, name: str) -> None:
+        super().__init__(
+            f"The {kind.name} {name} exists and is not this cluster's, so it is left alone. "
+            "Delete or rename it, or use another name here."
+        )
+
+
+class Writer:
+    """`settled` outlives the pass. It holds the versions that the server made of what was applied."""
+
+    def __init__(
+        self, kube: Kube, store: Store, naming: Naming, settled: dict[tuple[Kind, str], str]
+    ) -> None:
+        self.kube, self.store, self.naming, self._settled = kube, store, naming, settled
+
+    async def find(self, kind: Kind, name: str) -> Json | None:
+        """Our object of this name. The cache holds only labelled objects, so its silence proves nothing."""
+        found = self.store.get(kind, self.naming.key).get(name)
+        if not isinstance(found, dict):
+            found = await self.kube.get(kind, self.naming.key.namespace, name)
+        if found and found["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self.naming.id:
+            raise Clash(kind, name)
+        return found
+
+    async def ensure(self, kind: Kind, body: Json) -> Json:
+        name, wanted = body["metadata"]["name"], _stamped(kind, body)
+        found = await self.find(kind, name)
+        if found and _annotation(found) == _annotation(wanted):
+            version = found["metadata"]["resourceVersion"]
+            if self._settled.get((kind, name)) == version or _within(wanted, found):
+                return found
+        if found:
+            wanted["metadata"]["uid"] = found["metadata"]["uid"]
+        written = await self.apply(kind, wanted)
+        self._settled[kind, name] = written["metadata"]["resourceVersion"]
+        return written
+
+    async def apply(self, kind: Kind, body: Json) -> Json:
+        return self._kept(kind, await self.kube.apply(kind, body))
+
+    async def create(self, kind: Kind, body: Json) -> Json:
+        """Unless it is there. It is never changed."""
+        found = await self.find(kind, body["metadata"]["name"])
+        return self._kept(kind, found or await self.kube.create(kind, body))
+
+    async def patch(self, kind: Kind, name: str, body: Json, subresource: str = "") -> Json:
+        return self._kept(
+            kind, await self.kube.patch(kind, self.naming.key.namespace, name, body, subresource)
+        )
+
+    def _kept(self, kind: Kind, body: Json) -> Json:
+        self.store.put(kind, body)
+        return body
+
+
+def _stamped(kind: Kind, body: Json) -> Json:
+    """The digest shows a field that was dropped, which `_within` cannot. A password is never hashed."""
+    public = body | {"data": sorted(body["data"])} if kind.name == "Secret" else body
+    annotations = body["metadata"].get("annotations", {}) | {APPLIED: digest(public)}
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
+
+
+def _annotation(body: Json) -> str:
+    return str(body["metadata"].get("annotations", {}).get(APPLIED))
+
+
+def _within(wanted: Any, found: Any) -> bool:
+    """All that is wanted is there. The server may have added defaults, and dropped what is empty."""
+    if isinstance(wanted, dict):
+        return isinstance(found, dict | None) and all(
+            _within(v, (found or {}).get(k)) for k, v in wanted.items()
+        )
+    if isinstance(wanted, list):
+        return len(wanted) == len(found or ()) and all(map(_within, wanted, found or ()))
+    return bool(wanted == found or (not wanted and found is None))

@@ -1,0 +1,41 @@
+"""The member's certificates, read from their Secret into memory-backed files."""
+
+import ssl
+from pathlib import Path
+
+from pilotage.api.pilot import SecretRevision
+from pilotage.api.pod import PRIVATE
+from pilotage.kube import kinds, secrets
+from pilotage.kube.client import ApiError, Kube
+
+FOLDER = Path(PRIVATE) / "tls"
+CA, CERTIFICATE, KEY = FOLDER / "ca.crt", FOLDER / "tls.crt", FOLDER / "tls.key"
+# What clients see: the user's own certificate, or else the one above.
+SERVER_CERTIFICATE, SERVER_KEY = FOLDER / "server.crt", FOLDER / "server.key"
+
+
+class Certificates:
+    """The two contexts trust the cluster's CA alone, and take new certificates in place."""
+
+    def __init__(self, kube: Kube, namespace: str) -> None:
+        self._kube, self._namespace = kube, namespace
+        self.loaded: SecretRevision | None = None
+        self.accepting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.accepting.verify_mode = ssl.CERT_REQUIRED
+        self.dialling = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    async def load(self, wanted: SecretRevision) -> None:
+        """An API read, because a mounted Secret can lag by minutes."""
+        if wanted == self.loaded:
+            return
+        values = secrets.values(await self._kube.get(kinds.SECRET, self._namespace, wanted.name))
+        files = (CA, CERTIFICATE, KEY, SERVER_CERTIFICATE, SERVER_KEY)
+        if any(file.name not in values for file in files):
+            raise ApiError(404, f"the Secret {wanted.name} is missing or incomplete")
+        FOLDER.mkdir(mode=0o700, exist_ok=True)
+        for file in files:
+            file.write_bytes(values[file.name])
+        for context in (self.accepting, self.dialling):
+            context.load_verify_locations(CA)
+            context.load_cert_chain(CERTIFICATE, KEY)
+        self.loaded = wanted

@@ -1,0 +1,85 @@
+"""Child processes. As PID 1 the pilot inherits every orphan, so it alone waits for all of them."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+
+class Child:
+    def __init__(self, process: subprocess.Popen[bytes], on_line: Callable[[str], None]) -> None:
+        self._process, self._on_line, self._rest = process, on_line, b""
+        self.ended = asyncio.Event()
+        assert process.stdout
+        self._output = process.stdout
+        os.set_blocking(self._output.fileno(), False)
+        asyncio.get_running_loop().add_reader(self._output, self._relay)
+
+    @property
+    def status(self) -> int | None:
+        """The exit status, or minus the signal that ended it."""
+        return self._process.returncode
+
+    def signal(self, number: int) -> None:
+        if self.status is None:
+            os.killpg(self._process.pid, number)
+
+    async def wait(self) -> int:
+        await self.ended.wait()
+        return self._process.returncode
+
+    async def kill(self) -> None:
+        self.signal(signal.SIGKILL)
+        await self.wait()
+
+    def reaped(self, status: int) -> None:
+        self._process.returncode = status
+        self._relay()
+        asyncio.get_running_loop().remove_reader(self._output)
+        self._output.close()
+        self.ended.set()
+
+    def _relay(self) -> None:
+        """Pass the child's output on to the pod's log."""
+        chunk = self._output.read()
+        if chunk == b"":
+            asyncio.get_running_loop().remove_reader(self._output)
+        sys.stderr.buffer.write(chunk or b"")
+        sys.stderr.buffer.flush()
+        *lines, self._rest = (self._rest + (chunk or b"")).split(b"\n")
+        for line in lines:
+            self._on_line(line.decode(errors="replace"))
+
+
+class Children:
+    """`on_exit` is called when a child that was started here ends."""
+
+    def __init__(self, on_exit: Callable[[], None]) -> None:
+        self._on_exit = on_exit
+        self._running: dict[int, Child] = {}
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
+
+    def start(
+        self, argv: Sequence[str], on_line: Callable[[str], None], env: Mapping[str, str] | None = None
+    ) -> Child:
+        # A session of its own, so that no signal meant for the pilot reaches the server.
+        process = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, **(env or {})},
+            start_new_session=True,
+        )
+        child = self._running[process.pid] = Child(process, on_line)
+        return child
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if child := self._running.pop(ended[0], None):
+                    child.reaped(os.waitstatus_to_exitcode(ended[1]))
+                    self._on_exit()

@@ -1,0 +1,83 @@
+"""The pilot's own Pilot resource: orders come in, and reports go out."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+import msgspec
+
+from pilotage.api import pilot
+from pilotage.api.pilot import Pilot, PilotStatus
+from pilotage.api.pod import Environment
+from pilotage.api.schema import Json
+from pilotage.kube import cache
+from pilotage.kube.client import ApiError, Kube
+from pilotage.pilot.bell import Bell
+
+log = logging.getLogger(__name__)
+
+# A failover passes through many states. Reporting each would only slow it.
+GATHER = 0.2
+
+
+class Desk:
+    def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
+        self._kube, self._environment, self._changed = kube, environment, changed
+        self._cache = cache.one(
+            kube, pilot.KIND, environment.namespace, environment.pod, _decode, self._on_change
+        )
+        self._status: PilotStatus | None = None
+        self._bell = Bell()
+        self.pilot: Pilot | None = None
+        """The last Pilot of this cluster that was seen. Its orders stand while there is no other."""
+
+    def report(self, status: PilotStatus) -> None:
+        status = msgspec.structs.replace(status, pod_uid=self._environment.pod_uid)
+        if status != self._status:
+            self._status = status
+            self._bell.ring()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._cache.run(), self._send())
+
+    def _current(self) -> Pilot | None:
+        found = self._cache.group().get(self._environment.pod)
+        return found if found and found.spec.cluster_id == self._environment.cluster_id else None
+
+    def _on_change(self) -> None:
+        self._bell.ring()
+        if current := self._current():
+            news = not self.pilot or (self.pilot.metadata.generation, self.pilot.spec) != (
+                current.metadata.generation,
+                current.spec,
+            )
+            self.pilot = current
+            if news:
+                self._changed()
+        elif foreign := self._cache.group().get(self._environment.pod):
+            log.error(
+                "Refusing the Pilot %s: it belongs to the cluster %s, and this pod to %s",
+                foreign.metadata.name,
+                foreign.spec.cluster_id,
+                self._environment.cluster_id,
+            )
+
+    async def _send(self) -> None:
+        while True:
+            await self._bell.wait()
+            await asyncio.sleep(GATHER)
+            current = self._current()
+            if not current or not self._status or current.status == self._status:
+                continue
+            metadata = {"name": current.metadata.name, "namespace": current.metadata.namespace}
+            body = {"metadata": metadata | {"uid": current.metadata.uid}, "status": self._status}
+            try:
+                self._cache.put(await self._kube.apply(pilot.KIND, body, "status"))
+            except ApiError as error:
+                log.debug("Cannot report: %s", error)
+                await asyncio.sleep(1)
+                self._bell.ring()
+
+
+def _decode(body: Json) -> Pilot:
+    return msgspec.convert(body, Pilot)

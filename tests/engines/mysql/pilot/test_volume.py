@@ -1,0 +1,108 @@
+from pathlib import Path
+
+import pytest
+
+from pilotage.engines.mysql.orders import Rescue
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.protocol.facts import Notes
+from pilotage.errors import Refusal
+from tests.engines.mysql import test_record
+
+# As volumes in the field hold it. Never edit this sample: add another.
+FORMAT_1 = (
+    '{"format":1,"cluster_id":"id","intact":true,"boot":"boot-1","led":true,"seen":' + test_record.FORMAT_1
+) + ',"repaired_by":"rewind","rescue":{"file":"diverged/1","count":2,"gtids":"u:4-5"}}'
+
+
+def fill(folder, text):
+    folder.mkdir()
+    (folder / "mysql.ibd").write_text(text)
+
+
+@pytest.fixture
+def root(tmp_path):
+    fill(tmp_path / "data", "old")
+    (tmp_path / "pilot.json").write_text(FORMAT_1)
+    return tmp_path
+
+
+def test_format_1_is_read_and_a_restart_in_the_same_boot_forgets_nothing(root):
+    assert Volume(root, "id", "boot-1").notes == Notes(
+        format=1,
+        cluster_id="id",
+        intact=True,
+        boot="boot-1",
+        led=True,
+        seen=test_record.RECORD,
+        repaired_by="rewind",
+        rescue=Rescue(file="diverged/1", count=2, gtids="u:4-5"),
+    )
+
+
+def test_a_reboot_after_unsynced_acknowledgements_ends_intact_for_good(root):
+    notes = Volume(root, "id", "boot-2").notes
+    assert (notes.intact, notes.led, notes.seen) == (False, True, test_record.RECORD)
+    assert not Volume(root, "id", "boot-1").notes.intact
+
+
+async def test_a_reboot_after_a_clean_stop_does_not(root):
+    await Volume(root, "id", "boot-1").note(boot="")
+    assert Volume(root, "id", "boot-2").notes.intact
+
+
+@pytest.mark.parametrize("lost", ["pilot.json", "data/mysql.ibd"])
+def test_data_without_notes_and_notes_without_data_are_not_intact(root, lost):
+    (root / lost).unlink()
+    assert not Volume(root, "id", "boot-1").notes.intact
+
+
+@pytest.mark.parametrize(("renames", "kept"), [(0, "old"), (1, "new"), (2, "new")])
+async def test_a_crash_while_adopting_a_clone_leaves_one_whole_copy(root, monkeypatch, renames, kept):
+    volume, rename, done = Volume(root, "id", "boot-1"), Path.rename, []
+    fill(volume.draft, "new")
+
+    def crashing(source, target):
+        if len(done) < renames:
+            done.append(rename(source, target))
+        if len(done) == renames:
+            raise InterruptedError
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(Path, "rename", crashing)
+        await volume.adopt_draft(intact=False)
+    assert not Volume(root, "id", "boot-1").notes.intact
+    assert (root / "data/mysql.ibd").read_text() == kept
+    assert sorted(path.name for path in root.iterdir()) == ["data", "pilot.json"]
+
+
+async def test_a_draft_that_was_never_finished_is_not_adopted(root):
+    volume = Volume(root, "id", "boot-1")
+    await volume.erase()
+    fill(volume.draft, "half")
+    assert not Volume(root, "id", "boot-1").has_data
+
+
+async def test_a_note_that_could_not_be_written_does_not_show(root):
+    volume = Volume(root, "id", "boot-1")
+    (root / "pilot.json.draft").mkdir()
+    with pytest.raises(IsADirectoryError):
+        await volume.note(led=False)
+    assert volume.notes.led
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (FORMAT_1.replace('"id"', '"other"'), "another cluster, other"),
+        (FORMAT_1.replace('"format":1', '"format":2', 1), "newer Pilotage"),
+        (FORMAT_1[:30], "cannot be read"),
+    ],
+    ids=["another cluster", "later format", "damaged"],
+)
+def test_a_volume_that_is_not_understood_is_refused_untouched(root, text, cause):
+    (root / "pilot.json").write_text(text)
+    fill(root / "data.new", "theirs")
+    with pytest.raises(Refusal, match=cause):
+        Volume(root, "id", "boot-2")
+    assert (root / "pilot.json").read_text() == text
+    assert (root / "data.new/mysql.ibd").exists()

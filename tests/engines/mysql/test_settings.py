@@ -1,0 +1,65 @@
+import pytest
+
+from pilotage.engines.mysql import settings
+from pilotage.engines.mysql.pilot import options
+from tests.pilot.pods import environment
+
+
+def causes(config):
+    return [problem.message for problem in settings.problems(config)]
+
+
+@pytest.mark.parametrize(
+    "key", ["Sync-Binlog", "loose_sync_binlog", "skip-log-bin", "loose-skip-grant-tables", "replicate_do_db"]
+)
+def test_an_owned_option_is_refused_by_name_in_any_spelling(key):
+    (cause,) = causes({key: 0})
+    assert cause.startswith(f"Pilotage owns {key}:")
+
+
+def test_every_option_that_the_pilot_sets_is_owned(tmp_path):
+    assert [
+        key for key in options.owned(environment("x-0")) | options.placed(tmp_path) if not causes({key: 1})
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"a\nsync_binlog": 0}, "not the name"),
+        ({"!include": "f"}, "not the name"),
+        ({"max_connections": 1, "max-connections": 2}, "same option"),
+        ({"a": None}, "give a string"),
+        ({"a": [[1]]}, "give a string"),
+        ({"a": "\0"}, "without NUL"),
+        ({f"a{n}": "x" * 100 for n in range(700)}, "at most 64 KiB"),
+    ],
+)
+def test_bad_config(config, cause):
+    (found,) = causes(config)
+    assert cause in found
+
+
+def test_values_of_every_type_become_options():
+    config = {
+        "Max-Connections": 50,
+        "slow_query_log": True,
+        "sql_mode": ["ANSI", "TRADITIONAL"],
+        "optimizer_switch": {"mrr": False, "index_merge": "on"},
+        "performance_schema_instrument": ["a=ON", "b=OFF"],
+    }
+    assert causes(config) == []
+    assert settings.render(settings.from_config(config)).splitlines() == [
+        "[mysqld]",
+        'max_connections="50"',
+        'optimizer_switch="index_merge=on,mrr=OFF"',
+        'performance_schema_instrument="a=ON"',
+        'performance_schema_instrument="b=OFF"',
+        'slow_query_log="ON"',
+        'sql_mode="ANSI,TRADITIONAL"',
+    ]
+
+
+def test_a_value_cannot_end_its_quotes_or_its_line():
+    text = settings.render(settings.from_config({"a": 'x"\r\nsync_binlog=0 #\\'}))
+    assert text == '[mysqld]\na="x\\"\\r\\nsync_binlog=0 #\\\\"\n'

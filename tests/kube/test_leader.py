@@ -1,0 +1,81 @@
+"""Leader election, on a clock that only sleeping moves."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from pilotage.kube import kinds, leader
+from pilotage.kube.client import ApiError
+from tests.kube.fakes import Memory
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0, meanwhile=lambda: None)
+
+    async def sleep(seconds):
+        clock.now += seconds
+        assert clock.now < 1000
+        clock.meanwhile()
+
+    monkeypatch.setattr(leader, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(leader, "asyncio", SimpleNamespace(sleep=sleep, timeout=asyncio.timeout))
+    return clock
+
+
+@pytest.fixture
+async def led(clock):
+    kube = Memory()
+    first, second = (leader.Leadership(kube, "ns", "lead", name, 15) for name in ("first", "second"))
+    await first.acquire()
+    return kube, first, second
+
+
+def holder(kube):
+    return kube.objects[kinds.LEASE, "lead"]["spec"]["holderIdentity"]
+
+
+async def test_the_lead_passes_a_whole_duration_after_its_last_renewal(clock, led):
+    kube, _, second = led
+    clock.meanwhile = lambda: clock.now <= 60 and kube.keep(kinds.LEASE, kube.objects[kinds.LEASE, "lead"])
+    await second.acquire()
+    assert holder(kube) == "second"
+    assert 75 < clock.now < 80
+
+
+async def test_only_the_holder_releases_and_then_nobody_waits(clock, led):
+    kube, first, second = led
+    await second.release()
+    assert holder(kube) == "first"
+    await first.release()
+    await second.acquire()
+    assert (holder(kube), clock.now) == ("second", 0)
+
+
+async def test_a_leader_that_cannot_renew_stops_before_another_may_start(clock, led):
+    kube, first, _ = led
+    get = kube.get
+
+    async def failing(*arguments):
+        if clock.now > 60:
+            raise ApiError(0, "no answer")
+        return await get(*arguments)
+
+    kube.get = failing
+    await first.hold()
+    assert 60 < clock.now < 75
+
+
+async def test_a_lease_that_was_taken_between_read_and_write_is_not_overwritten(clock, led):
+    kube, first, second = led
+    await first.release()
+    stale, get = [await kube.get(kinds.LEASE, "ns", "lead")], kube.get
+    await first.acquire()
+
+    async def behind(*arguments):
+        return stale.pop() if stale else await get(*arguments)
+
+    kube.get = behind
+    await second.acquire()
+    assert clock.now > 15

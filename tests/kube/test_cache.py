@@ -66,3 +66,10 @@ async def test_only_a_change_of_interest_is_told_and_a_move_tells_both_groups(wa
     await kube.send(("MODIFIED", thing("a", 3, n=1, of="y")))
     assert changes == ["x", "x", "y"]
     assert (cache.group("x"), cache.group("y")) == ({}, {"a": 1})
+
+
+async def test_a_late_answer_does_not_bring_a_deleted_object_back(watching):
+    kube, cache, _ = await watching(([thing("a", 1, n=1)], "1"))
+    await kube.send(("MODIFIED", thing("a", 2, n=2)), ("DELETED", thing("a", 3, n=2)))
+    cache.put(thing("a", 2, n=2))
+    assert cache.group() == {}

@@ -84,3 +84,12 @@ async def test_a_delete_carries_its_preconditions_and_only_404_means_gone(serve)
         with pytest.raises(ApiError) as raised:
             await call(kinds.CLAIM, "ns", str(code))
         assert raised.value.code == code
+
+
+@pytest.mark.parametrize(("status", "body"), [(502, b'{"error":"bad gateway"}'), (200, b"<html>")])
+async def test_a_gateways_answer_is_an_api_error(serve, status, body):
+    async def handler(_):
+        return web.Response(status=status, body=body, headers={"Content-Type": "application/json"})
+
+    with pytest.raises(ApiError):
+        await (await serve(handler)).list(kinds.POD, "ns")

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from pilotage.api import meta
-from pilotage.api.cluster import Resources, Storage
-from pilotage.operator import pools, workload
+from pilotage.api.cluster import PodTemplate, Resources, Storage
+from pilotage.operator import pools, validation, workload
 from pilotage.operator.workload import Platform
 from tests.operator.parts import NAMING, pool
 
@@ -82,3 +82,11 @@ def test_a_claim_template_never_changes_but_new_claims_follow_the_spec():
     assert claim["spec"]["storageClassName"] == "fast"
     assert "ownerReferences" not in claim["metadata"]
     assert "app.kubernetes.io/instance" not in claim["metadata"]["labels"]
+
+
+def test_an_unnamed_port_does_not_remove_ours():
+    spec = {"containers": [{"name": "db", "ports": [{"containerPort": 9104}]}]}
+    refused = list(validation.pod_template((), PodTemplate(spec=spec), "db"))
+    assert refused or "db" in [
+        each.get("name") for each in pod(pool({"spec": spec}))["containers"][0]["ports"]
+    ]

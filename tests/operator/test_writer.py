@@ -1,9 +1,12 @@
 import pytest
 
 from pilotage.api import meta
+from pilotage.api.cluster import SecretKey
 from pilotage.kube import kinds
+from pilotage.operator import credentials
+from pilotage.operator.engine import Credential
 from pilotage.operator.writer import Clash
-from tests.operator.parts import NAMING, writer
+from tests.operator.parts import NAMING, blueprint, writer
 
 
 def config_map(**data):
@@ -53,3 +56,23 @@ async def test_the_metadata_of_a_secret_tells_nothing_of_its_values():
         for value in ("YQ==", "Yg==")
     ]
     assert one["metadata"] == other["metadata"]
+
+
+async def test_a_secrets_new_value_is_written():
+    one = writer()
+    for value in ("YQ==", "Yg=="):
+        written = await one.ensure(kinds.SECRET, {"metadata": NAMING.owned("a"), "data": {"password": value}})
+    assert written["data"] == {"password": "Yg=="}
+
+
+@pytest.mark.parametrize("how", ["source", "clash"])
+async def test_a_password_that_is_still_needed_is_not_deleted(how):
+    one = writer()
+    await credentials.ensure_users(one, blueprint(Credential(secret="old", username="a", service="s")), b"")
+    if how == "clash":
+        one.kube.keep(kinds.SECRET, {"metadata": {"name": "new"}})
+    source = SecretKey(name="old") if how == "source" else None
+    await credentials.ensure_users(
+        one, blueprint(Credential(secret="new", username="a", service="s", source=source)), b""
+    )
+    assert (kinds.SECRET, "old") in one.kube.objects

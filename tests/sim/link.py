@@ -5,7 +5,7 @@ class Link:
     def __init__(self, replica, address, acking):
         self.replica, self.world, self.address = replica, replica.world, address
         self.down, self.up = (address, replica.name, "binlog"), (replica.name, address, "binlog")
-        self.unsealed = acking
+        self.semi_sync = self.unsealed = acking
         self.acking = self.sending = False
         self.source = None
         self.position = 0
@@ -21,7 +21,8 @@ class Link:
         if blocked or not (source and source.running and replica.running) or replica.name in source.shut_out:
             return self._retry()
         replica.unservable = not source.disk.purged <= replica.disk.holds
-        if replica.unservable:
+        # A sealed link that connects again fails at the first event, whose header it cannot read.
+        if replica.unservable or (self.semi_sync and not self.unsealed):
             return self._give_up()
         self.source, self.position, self.acking = source, source.disk.first, self.unsealed
         source.followers.append(self)

@@ -98,7 +98,6 @@ class Mysqld:
             receiving=link is not None,
             applying=self.applying,
             unsealed=link is not None and link.unsealed,
-            lapsed=link is not None and link.source is not None and not link.acking,
             unservable=self.unservable,
             applier_error=self.applier_error,
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
 from pilotage.api.schema import Json, Kind
+from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError, Kube
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Cache(Generic[T]):
         self.synced = asyncio.Event()
         self._kube, self._kind, self._namespace, self._selectors = kube, kind, namespace, selectors or {}
         self._decode, self._changed, self._group = decode, changed, group
+        self._watched = 0  # The watch has brought all up to this version.
         self._entries: dict[tuple[str, str], _Entry] = {}
         self._groups: dict[Hashable, dict[str, T]] = {}
 
@@ -72,6 +74,7 @@ class Cache(Generic[T]):
                         self._drop(_key(body))
                     elif event in ("ADDED", "MODIFIED"):
                         self.put(body)
+                    self._watched = int(version)
             except ApiError as error:
                 if not pause and error.code != 410:
                     log.warning("Cannot watch %s: %s", self._kind.plural, error)
@@ -85,12 +88,13 @@ class Cache(Generic[T]):
             self._drop(key)
         for body in bodies:
             self._store(body)
+        self._watched = int(version)
         self.synced.set()
         return version
 
     def _outdated(self, body: Json) -> bool:
         entry = self._entries.get(_key(body))
-        return entry is not None and entry.version > _version(body)
+        return entry.version > _version(body) if entry else _version(body) <= self._watched
 
     def _store(self, body: Json) -> None:
         key = _key(body)
@@ -100,7 +104,7 @@ class Cache(Generic[T]):
             return
         try:
             value, group = self._decode(body), self._group(body)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, Refusal) as error:
             log.warning("Ignoring the %s %s/%s, which cannot be read: %s", self._kind.name, *key, error)
             return self._drop(key)
         if old and old.group != group:

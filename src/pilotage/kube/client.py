@@ -28,9 +28,19 @@ def path(kind: Kind, namespace: str = "", name: str = "", subresource: str = "")
     return "/" + "/".join(filter(None, (root, kind.api_version, scope, kind.plural, name, subresource)))
 
 
+def _decoded(content: bytes) -> Json:
+    try:
+        return msgspec.json.decode(content, type=Json)
+    except msgspec.DecodeError as error:
+        raise ApiError(0, "something other than the Kubernetes API answered") from error
+
+
 def _refusal(response: httpx.Response) -> ApiError:
-    is_status = response.headers.get("content-type") == "application/json"
-    return ApiError(response.status_code, response.json()["message"] if is_status else response.text.strip())
+    """A proxy or a load balancer may answer in the API server's place, in words of its own."""
+    try:
+        return ApiError(response.status_code, _decoded(response.content)["message"])
+    except (ApiError, KeyError):
+        return ApiError(response.status_code, response.text.strip()[:300] or response.reason_phrase)
 
 
 class Kube:
@@ -52,16 +62,16 @@ class Kube:
             response = await self._http.request(
                 method, url, content=content, headers={"Content-Type": media}, params=query
             )
-        except httpx.TransportError as error:
+        except (httpx.RequestError, OSError) as error:
             raise self._silence(error) from error
         if response.is_error:
             raise _refusal(response)
         return response
 
     async def _json(self, *arguments: Any, **query: str) -> Json:
-        return msgspec.json.decode((await self.request(*arguments, **query)).content, type=Json)
+        return _decoded((await self.request(*arguments, **query)).content)
 
-    def _silence(self, error: httpx.TransportError) -> ApiError:
+    def _silence(self, error: Exception) -> ApiError:
         cause = str(error) or type(error).__name__
         return ApiError(0, f"the Kubernetes API at {self.server} does not answer ({cause})")
 
@@ -103,11 +113,11 @@ class Kube:
                     # Bytes, because text would also split at U+0085, which the server does not escape.
                     *lines, rest = (rest + chunk).split(b"\n")
                     for line in lines:
-                        event = msgspec.json.decode(line)
+                        event = _decoded(line)
                         if event["type"] == "ERROR":
                             raise ApiError(event["object"]["code"], event["object"]["message"])
                         yield event["type"], event["object"]
-        except httpx.TransportError as error:
+        except (httpx.RequestError, OSError) as error:
             raise self._silence(error) from error
 
     async def create(self, kind: Kind, body: Json) -> Json:

@@ -7,7 +7,7 @@ from pilotage.api.schema import Json
 
 
 def values(secret: Json | None) -> dict[str, bytes]:
-    return {key: base64.b64decode(value) for key, value in (secret or {}).get("data", {}).items()}
+    return {key: base64.b64decode(value or "") for key, value in (secret or {}).get("data", {}).items()}
 
 
 def data(values: Mapping[str, bytes | str]) -> dict[str, str]:

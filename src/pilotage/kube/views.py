@@ -51,6 +51,10 @@ class Pod(Model, frozen=True):
     def ready(self) -> bool:
         return _condition(self.status.conditions, "Ready").status == "True"
 
+    def runs(self, container: str) -> bool:
+        waiting = [each.name for each in self.status.container_statuses if each.state.waiting]
+        return self.status.phase == "Running" and container not in waiting
+
     @property
     def trouble(self) -> Waiting | None:
         """What keeps it from running, if it is more than a moment."""
@@ -76,6 +80,7 @@ class ClaimSpec(Model, frozen=True):
     resources: ClaimResources = ClaimResources()
     storage_class_name: str | None = None
     volume_name: str = ""
+    data_source: dict[str, str | None] | None = None
 
 
 class ClaimStatus(Model, frozen=True):

@@ -52,14 +52,20 @@ async def ensure_users(writer: Writer, blueprint: Blueprint, trusted: bytes) -> 
             waits.append(
                 Wait("SecretUnusable", f"The user {credential.username!r} has no usable password. {refusal}")
             )
-    wanted = {credential.secret for credential in blueprint.credentials}
+    if not waits:  # Or a Secret that was renamed might go while its password is still the one in force.
+        await _prune(writer, blueprint)
+    return waits
+
+
+async def _prune(writer: Writer, blueprint: Blueprint) -> None:
+    wanted = {each.secret for each in blueprint.credentials}
+    wanted |= {each.source.name for each in blueprint.credentials if each.source}
     for name, body in list(writer.store.get(kinds.SECRET, writer.naming.key).items()):
         ours = writer.naming.selector.items() <= body["metadata"]["labels"].items()
         if ours and body.get("type", "").startswith(BINDING) and name not in wanted:
             await writer.kube.delete(
                 kinds.SECRET, writer.naming.key.namespace, name, uid=body["metadata"]["uid"]
             )
-    return waits
 
 
 async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes) -> None:
@@ -117,13 +123,13 @@ async def _users_certificate(writer: Writer, name: str) -> dict[str, bytes]:
     values = await _users_secret(writer, name)
     pair = pki.Pair(values.get("tls.crt", b""), values.get("tls.key", b""))
     try:
-        pki.check(pair)
+        pki.check(pair, values.get("ca.crt", b""))
     except ValueError as error:
         raise Refusal(f"The Secret {name} cannot be used: {error}.") from error
     return {
         "server.crt": pair.certificate,
         "server.key": pair.key,
-        "server-ca.crt": values.get("ca.crt") or pair.certificate,
+        "server-ca.crt": values.get("ca.crt", b""),
     }
 
 

@@ -56,14 +56,15 @@ def serves(pair: Pair, issuer: Pair, names: Iterable[str], now: datetime) -> boo
     return named and now < certificate.not_valid_after_utc - LIFE / 3
 
 
-def check(pair: Pair) -> None:
+def check(pair: Pair, trusted: bytes = b"") -> None:
     """Raises ValueError unless a server could use it."""
     try:
         certificate = x509.load_pem_x509_certificates(pair.certificate)[0]
+        x509.load_pem_x509_certificates(trusted or pair.certificate)
         key = serialization.load_pem_private_key(pair.key, None, unsafe_skip_rsa_key_validation=True)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
         raise ValueError(
-            "tls.crt and tls.key must be a PEM certificate and an unencrypted PEM key"
+            "tls.crt and ca.crt must be PEM certificates, and tls.key an unencrypted PEM key"
         ) from error
     if certificate.public_key() != key.public_key():
         raise ValueError("tls.key is not the key of tls.crt")

@@ -36,7 +36,7 @@ def provide(view: View[C], pool: Pool) -> Action | Wait | None:
         return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, now)
     if now < wanted:
         for member in members[now:]:
-            if member.claim and member.claim.metadata.deletion_timestamp:
+            if member.doomed:
                 return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
         return actions.Scale(f"Scaling {pool.set_name} from {now} to {wanted}.", pool.name, wanted)
     return None
@@ -45,7 +45,7 @@ def provide(view: View[C], pool: Pool) -> Action | Wait | None:
 def grow_volume(view: View[C], pool: Pool) -> Action | None:
     for member in map(view.member, pool.members):
         claim = member.claim
-        growable = claim and claim.status.phase == "Bound" and not claim.metadata.deletion_timestamp
+        growable = claim and claim.status.phase == "Bound" and not member.doomed
         if (
             claim
             and growable
@@ -60,12 +60,9 @@ def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
     """A claim that was never bound holds nothing, so a mistake in its class or size can be undone."""
     for member in map(view.member, pool.members):
         claim = member.claim
-        if (
-            not claim
-            or claim.status.phase != "Pending"
-            or claim.spec.volume_name
-            or claim.metadata.deletion_timestamp
-        ):
+        if not claim or claim.status.phase != "Pending" or member.doomed:
+            continue
+        if claim.spec.volume_name or claim.spec.data_source:
             continue
         too_big = units.quantity(claim.spec.resources.requests.storage) > units.quantity(pool.storage.size)
         if too_big or pool.storage.class_name not in ("", claim.spec.storage_class_name):
@@ -88,6 +85,9 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
     for member in map(view.member, pool.members):
         if not (claim := member.claim):
             continue
+        if member.doomed:
+            message = f"The claim of {member.name} was deleted, so its data goes when its pod does."
+            return Wait("VolumeDeleting", f"{message} Delete the pod once the data is safe elsewhere.")
         requested, class_name = claim.spec.resources.requests.storage, claim.spec.storage_class_name
         if units.quantity(requested) > wanted:
             message = f"The volume of {member.name} has {requested}, and cannot shrink: set storage.size back to that."

@@ -66,7 +66,7 @@ class Pass:
         except Clash as clash:
             outcome = Wait("NameClash", str(clash))
         except Refusal as refusal:
-            outcome = Wait("Refused", str(refusal))
+            outcome, self._view = Wait("Refused", str(refusal)), None
         except Exception as error:
             # A conflict only means that a cache was behind.
             if not (isinstance(error, ApiError) and error.code in (0, 409)):

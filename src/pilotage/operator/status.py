@@ -45,7 +45,7 @@ def full(
         "phase": _phase(view, assessment, outcome),
         "replicas": sum(pool.replicas for pool in pools),
         "readyReplicas": sum(pool.ready_replicas for pool in pools),
-        "pools": msgspec.to_builtins(pools),
+        "pools": [msgspec.to_builtins(pool) for pool in pools],
         "selector": ",".join(f"{label}={value}" for label, value in selector.items()),
         "version": min(reached, key=units.version, default=blueprint.version),
         "conditions": [

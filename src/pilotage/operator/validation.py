@@ -76,7 +76,7 @@ def tls(value: Tls) -> Iterator[Problem]:
                 )
 
 
-def pod_template(path: Path, value: PodTemplate, container: str) -> Iterator[Problem]:
+def pod_template(path: Path, value: PodTemplate, container: str, data: str = "") -> Iterator[Problem]:
     for label in value.metadata.labels:
         if label.startswith(_OWNED_LABELS):
             yield Problem((*path, "metadata", "labels", label), "Pilotage owns this label")
@@ -100,6 +100,10 @@ def pod_template(path: Path, value: PodTemplate, container: str) -> Iterator[Pro
             for field in _OWNED_CONTAINER.keys() & each.keys():
                 yield Problem(
                     (*path, "containers", index, field), f"Pilotage owns this field{_OWNED_CONTAINER[field]}"
+                )
+            if any(mount and mount.get("mountPath") == data for mount in each.get("volumeMounts") or ()):
+                yield Problem(
+                    (*path, "containers", index, "volumeMounts"), f"the member's volume is at {data}"
                 )
         elif not each.get("image"):
             yield Problem(

@@ -66,6 +66,11 @@ class Member(Struct, frozen=True, kw_only=True):
         return bool(stuck or (self.report and self.report.failing))
 
     @property
+    def doomed(self) -> bool:
+        """Its claim is deleted, so its volume goes as soon as its pod does."""
+        return bool(self.claim and self.claim.metadata.deletion_timestamp)
+
+    @property
     def cordoned(self) -> bool:
         return bool(self.node and self.node.spec.unschedulable)
 

@@ -171,7 +171,7 @@ def merged(ours: Any, theirs: Any) -> Any:
         both = ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
         return {key: value for key, value in both.items() if value is not None}
     if isinstance(ours, list) and isinstance(theirs, list):
-        for key in ("mountPath", "name"):
+        for key in ("mountPath", "containerPort", "name"):
             if all(isinstance(each, dict) and key in each for each in ours + theirs):
                 return list(
                     merged({each[key]: each for each in ours}, {each[key]: each for each in theirs}).values()

@@ -4,6 +4,7 @@ from typing import Any
 
 from pilotage.api import meta
 from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
 from pilotage.kube.client import Kube
 from pilotage.operator.naming import Naming, digest
 from pilotage.operator.store import Store
@@ -40,8 +41,8 @@ class Writer:
         name, wanted = body["metadata"]["name"], _stamped(kind, body)
         found = await self.find(kind, name)
         if found and _annotation(found) == _annotation(wanted):
-            version = found["metadata"]["resourceVersion"]
-            if self._settled.get((kind, name)) == version or _within(wanted, found):
+            settled = self._settled.get((kind, name)) == found["metadata"]["resourceVersion"]
+            if (settled and kind != kinds.SECRET) or _within(wanted, found):
                 return found
         if found:
             wanted["metadata"]["uid"] = found["metadata"]["uid"]
@@ -69,7 +70,7 @@ class Writer:
 
 def _stamped(kind: Kind, body: Json) -> Json:
     """The digest shows a field that was dropped, which `_within` cannot. A password is never hashed."""
-    public = body | {"data": sorted(body["data"])} if kind.name == "Secret" else body
+    public = body | {"data": sorted(body["data"])} if kind == kinds.SECRET else body
     annotations = body["metadata"].get("annotations", {}) | {APPLIED: digest(public)}
     return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 

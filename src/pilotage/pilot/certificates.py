@@ -12,6 +12,7 @@ FOLDER = Path(PRIVATE) / "tls"
 CA, CERTIFICATE, KEY = FOLDER / "ca.crt", FOLDER / "tls.crt", FOLDER / "tls.key"
 # What clients see: the user's own certificate, or else the one above.
 SERVER_CERTIFICATE, SERVER_KEY = FOLDER / "server.crt", FOLDER / "server.key"
+SERVER_CA = FOLDER / "server-ca.crt"
 
 
 class Certificates:
@@ -29,12 +30,12 @@ class Certificates:
         if wanted == self.loaded:
             return
         values = secrets.values(await self._kube.get(kinds.SECRET, self._namespace, wanted.name))
-        files = (CA, CERTIFICATE, KEY, SERVER_CERTIFICATE, SERVER_KEY)
+        files = (CA, CERTIFICATE, KEY, SERVER_CERTIFICATE, SERVER_KEY, SERVER_CA)
         if any(file.name not in values for file in files):
             raise ApiError(404, f"the Secret {wanted.name} is missing or incomplete")
         FOLDER.mkdir(mode=0o700, exist_ok=True)
         for file in files:
-            file.write_bytes(values[file.name])
+            file.write_bytes(values[file.name] or values[CA.name])  # A public certificate comes with no CA.
         for context in (self.accepting, self.dialling):
             context.load_verify_locations(CA)
             context.load_cert_chain(CERTIFICATE, KEY)

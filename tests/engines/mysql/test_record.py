@@ -2,6 +2,7 @@ import pytest
 
 from pilotage.engines.mysql import record
 from pilotage.engines.mysql.record import Record
+from pilotage.errors import Refusal
 
 # As Leases in the field hold it. Never edit this sample: add another.
 FORMAT_1 = (
@@ -44,7 +45,7 @@ def test_a_missing_or_damaged_record_is_blank():
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="newer Pilotage"):
+    with pytest.raises(Refusal, match="newer Pilotage"):
         read('{"format":2,"epoch":7}')
 
 
@@ -53,3 +54,8 @@ def test_a_new_epoch_has_no_primary_keeps_the_voters_and_outranks_any_amendment(
     assert (opened.primary, opened.run, opened.prefer) == ("", "", "")
     assert (opened.voters, opened.acks, opened.last) == (RECORD.voters, 1, "x-mysql-1")
     assert RECORD.order < RECORD.amended().order < opened.order
+
+
+def test_a_later_format_with_other_types_is_not_blank():
+    with pytest.raises(Refusal, match="newer Pilotage"):
+        record.read({"metadata": {"annotations": {record.ANNOTATION: '{"format":2,"voters":{"a":1}}'}}})

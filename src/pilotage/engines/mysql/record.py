@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from pilotage.api import stored
 from pilotage.api.schema import Json, Model
 
 ANNOTATION = "pilotage.dev/record"
@@ -30,6 +31,11 @@ class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
     @property
     def order(self) -> tuple[int, int]:
         return self.epoch, self.revision
+
+    @property
+    def summary(self) -> str:
+        voters = ", ".join(self.voters)
+        return f"Epoch {self.epoch}, as {self.cause}: primary {self.primary or 'none'}; {self.acks} acks of {voters}"
 
     def amended(self, **changes: Any) -> "Record":
         return msgspec.structs.replace(self, revision=self.revision + 1, **changes)
@@ -56,15 +62,11 @@ def first(founder: str) -> Record:
 
 def read(lease: Json) -> Record:
     """A Lease's record. One that cannot be read is blank, but one of a later format is not ours to rebuild."""
+    text = lease["metadata"].get("annotations", {}).get(ANNOTATION, "")
     try:
-        record = msgspec.json.decode(
-            lease["metadata"].get("annotations", {}).get(ANNOTATION, ""), type=Record
-        )
+        return stored.decode(text, Record, FORMAT, "The election record")
     except msgspec.DecodeError:
         return BLANK
-    if record.format > FORMAT:
-        raise ValueError(f"the election record has format {record.format}, which needs a newer Pilotage")
-    return record
 
 
 def written(record: Record) -> Json:

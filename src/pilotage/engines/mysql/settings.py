@@ -57,6 +57,8 @@ def problems(config: Json) -> Iterator[Problem]:
             yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}")
         elif seen.setdefault(name, key) != key:
             yield Problem(("spec", "config", key), f"it sets the same option as {seen[name]}")
+        elif name == "innodb_flush_method" and str(value).lower() in ("nosync", "littlesync", "2", "3"):
+            yield Problem(("spec", "config", key), f"{value} is refused: commits would not be durable")
         elif not _plain(value):
             yield Problem(
                 ("spec", "config", key),

@@ -115,3 +115,6 @@ def _member(me, pool, leader, followers, change):
     return Member(
         name=me, **{key: each for key, each in parts.items() if key not in change.get("without", ())}
     )
+
+
+EMPTY = UNREADY | {"status": {"healthy": False, "state": "Empty"}, "report": {"hasData": False}}

@@ -5,11 +5,15 @@ from cryptography import x509
 from msgspec import inspect
 
 from pilotage.api import mysql
+from pilotage.engines.mysql import record
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import kinds, secrets
 from pilotage.operator import deletion
 from pilotage.operator.reconcile import Pass
-from tests.engines.mysql.operator.scene import PLATFORM, SPEC
+from tests.engines.mysql.operator.scene import (
+    PLATFORM,
+    SPEC,
+)
 from tests.kube.fakes import Memory
 from tests.operator.parts import NAMING, writer
 
@@ -128,3 +132,35 @@ async def test_the_same_spec_makes_the_same():
 @pytest.mark.parametrize("path", CHANGES)
 async def test_a_field_has_an_effect(path):
     assert await created(changed(BASE, path, CHANGES[path])) != await created(BASE)
+
+
+async def passes(count, kube, store, settled):
+    for _ in range(count):
+        await Pass(kube, store, PLATFORM, MySQL(), NAMING.key, settled).run()
+
+
+async def settled_cluster():
+    kube, settled = Api(), {}
+    store = writer(kube).store
+    metadata = {"name": "x", "namespace": "ns", "uid": "uid", "generation": 1}
+    store.put(
+        mysql.KIND, kube.keep(mysql.KIND, {"metadata": metadata, "spec": SPEC, "status": {"clusterID": "id"}})
+    )
+    await passes(8, kube, store, settled)
+    return kube, store, settled
+
+
+async def test_a_pass_that_finds_nothing_new_writes_nothing():
+    kube, store, settled = await settled_cluster()
+    kube.writes.clear()
+    await passes(1, kube, store, settled)
+    assert kube.writes == []
+
+
+async def test_a_record_of_a_later_format_shows_in_status():
+    kube, store, settled = await settled_cluster()
+    lease = kube.objects[kinds.LEASE, "x-mysql"]
+    lease["metadata"]["annotations"][record.ANNOTATION] = '{"format":2}'
+    store.put(kinds.LEASE, kube.keep(kinds.LEASE, lease))
+    await passes(1, kube, store, settled)
+    assert "newer Pilotage" in str(kube.objects[mysql.KIND, "x"]["status"])

@@ -4,6 +4,7 @@ from pilotage.engines.mysql.operator import plan
 from pilotage.operator.operations import active
 from tests.engines.mysql.operator.scene import (
     CLAIM_DELETING,
+    EMPTY,
     LEAVING,
     NO_POD,
     NODE_DOWN,
@@ -104,3 +105,25 @@ def test_repairs_go_first_then_what_runs_then_the_oldest():
     order = [RECOVERING[0], replacing(1)[0], RESTARTING[0], operation("switchover")]
     for start in range(len(order)):
         assert active((*reversed(order[start:]), operation("restart"))) is order[start]
+
+
+@pytest.mark.parametrize("how", ["unusable", "surplus"])
+def test_recovery_does_not_start_empty_beside_data(how):
+    ops = [operation("recover", ACCEPT)]
+    if how == "unusable":
+        full = UNREADY | {
+            "status": {"healthy": False, "failing": True, "state": "VolumeUnusable", "report": {}}
+        }
+        view = scene(primary=None, ops=ops, m0=EMPTY, m1=full, m2=full)
+    else:
+        view = scene(primary=None, spec={"replicas": 1}, ops=ops, m0=EMPTY, m1=NO_POD, m2=NO_POD)
+    assert decided(view) == "OperationFailed"
+
+
+def test_replace_does_not_trust_the_last_word_of_a_dead_primary():
+    dead = (
+        UNREADY
+        | NODE_DOWN
+        | {"status": {"healthy": False, "state": "AwaitingAcks"}, "report": {"serving": False}}
+    )
+    assert decided(scene(ops=replacing(1), m0=dead, m1=SICK, m2=SICK)) != "DeleteVolume 1"

@@ -8,6 +8,7 @@ from pilotage.kube import kinds
 from tests.engines.mysql.operator.scene import (
     CLAIM_DELETING,
     CORDONED,
+    EMPTY,
     FAILING,
     LEAVING,
     NO_POD,
@@ -146,3 +147,24 @@ def test_a_missing_record_is_a_fresh_start_only_with_no_sign_of_data(ran, claims
     view = scene(ran=ran)
     view = replace(view, objects={}, members=view.members if claims else {})
     assert record.read(dict(layout.blueprint(view).records)[kinds.LEASE]).epoch == epoch
+
+
+def test_a_member_that_cannot_clone_takes_mended_settings():
+    bad = EMPTY | {
+        "orders": {"settings": {"typo": ["1"]}},
+        "status": {"healthy": False, "state": "CloneBackoff"},
+    }
+    forming = UNREADY | {"status": {"healthy": False, "state": "Forming"}, "report": {"serving": False}}
+    view = scene(voters=1, lease={"formed": False}, m0=forming, m1=bad, m2=bad)
+    assert decided(view).startswith("Configure")
+
+
+def test_a_crashing_sidecar_does_not_take_working_members_down_together():
+    crashing = {"name": "exporter", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+    side = OLD | {"pod_status": {"conditions": [], "containerStatuses": [crashing]}}
+    gone = side | {"pod": OLD["pod"] | LEAVING["pod"]}
+    assert not decided(scene(m0=side, m1=gone, m2=side)).startswith("RestartMember")
+
+
+def test_a_roll_does_not_free_the_only_volume_for_deletion():
+    assert decided(scene(1, m0=OLD | CLAIM_DELETING)) != "RestartMember 0"

@@ -5,7 +5,7 @@ None means that the operation needs nothing now but the cluster's own progress.
 
 from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchover
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.operator import switching
+from pilotage.engines.mysql.operator import layout, switching
 from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
 from pilotage.operator.actions import Action, DeleteVolume, Order, RestartMember, Wait
 from pilotage.operator.operations import begin, fail, succeed
@@ -23,7 +23,9 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
         if spec.replace
         else ""
     )
-    if named and named not in (member.name for member in state.wanted):
+    if named and named not in (
+        member.name for member in (_everyone(state) if spec.recover else state.wanted)
+    ):
         return fail(operation, f"{named} is not a member of {state.view.name}.")
     if spec.switchover:
         return _switchover(state, operation, spec.switchover)
@@ -32,6 +34,11 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
     if spec.recover:
         return _recover(state, operation, spec.recover)
     return _restart(state, operation)
+
+
+def _everyone(state: State) -> list[Member]:
+    """With the members that are to leave, and have not."""
+    return [state.view.member(name) for name in layout.pool(state.view).members]
 
 
 def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
@@ -91,7 +98,7 @@ def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Actio
             if state.well(member)
             else None
         )
-    if not member.claim.metadata.deletion_timestamp:
+    if not member.doomed:
         return _spare(state, operation, member) or DeleteVolume(
             f"Deleting the volume of {member.name}.", member.name
         )
@@ -108,7 +115,9 @@ def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Actio
 def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:
     """None if the cluster can do without this member's copy."""
     primary = state.primary
-    if not primary or not primary.report or not (state.serving or primary.report.state == "AwaitingAcks"):
+    present = primary and primary.node and primary.node.ready and not primary.leaving
+    alone = present and primary and primary.report and primary.report.state == "AwaitingAcks"
+    if not primary or not (state.serving or alone):
         return fail(operation, f"There is no primary, so {member.name} may hold the only copy of a write.")
     if member == primary:
         if refusal := switching.refused(primary, operation.metadata.uid):
@@ -116,7 +125,7 @@ def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action
         return switching.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
     others = [each for each in state.wanted if each not in (member, primary) and state.follows(each)]
     if state.follows(member) and len(others) < min(state.record.acks, len(state.wanted) - 2):
-        return Wait("MemberNeeded", f"Commits need {member.name} until another replica is healthy.")
+        return fail(operation, f"Commits need {member.name}: mend or replace the unhealthy members first.")
     return None
 
 
@@ -140,7 +149,7 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
 
 
 def _choose(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:
-    heard = [each for each in state.wanted if each.report and (not each.node or each.node.ready)]
+    heard = [each for each in _everyone(state) if each.report and (not each.node or each.node.ready)]
     holders = [each for each in heard if each.report and each.report.state in STUCK and report(each).has_data]
     holdings = "; ".join(f"{each.name} holds {report(each).holds or 'no transaction'}" for each in holders)
     if not spec.accept_data_loss:
@@ -148,7 +157,7 @@ def _choose(state: State, operation: DatabaseOperation, spec: Recover) -> Action
             operation,
             f"Nothing was forced, as acceptDataLoss is not set. {holdings or 'No member reports data'}.",
         )
-    if len(heard) == len(state.wanted) and not any(report(each).has_data for each in heard):
+    if sum(each.report.state == "Empty" for each in heard if each.report) == len(_everyone(state)):
         holders = heard  # Every volume is empty: all that is left is to start again.
     holders = [each for each in holders if spec.to in ("", each.name)]
     if not holders:

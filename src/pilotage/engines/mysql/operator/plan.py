@@ -6,6 +6,7 @@ and a volume is deleted only after the record has stopped listing its member.
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
+from pilotage.engines.mysql import names
 from pilotage.engines.mysql.operator import layout, operations, switching
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.operator import actions, pools, workload
@@ -39,14 +40,23 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
 
 def _mend(state: State, pool: Pool, operation: DatabaseOperation | None) -> Action | None:
     """A member that does not run takes a new spec at once, so that reverting a bad edit always heals."""
-    for member in map(state.view.member, pool.members):
-        if member.report and member.report.failing and (order := _configure(state, member)):
+    members = sorted(map(state.view.member, pool.members), key=lambda member: member == state.primary)
+    for member in members:
+        idle = member.report and (member.report.failing or not report(member).has_data)
+        if idle and (order := _configure(state, member)):
             return order
-        if member.broken and not member.leaving and (cause := _restart_cause(pool, operation, member)):
-            return actions.RestartMember(
-                f"Restarting {member.name}, which is not running, {cause}.", member.name
-            )
+        cause = _restart_cause(pool, operation, member)
+        if not cause or not member.broken or member.leaving or member.doomed:
+            continue
+        # With only a sidecar broken, the server works, and is protected like any other.
+        if not _works(member) or all(map(_works, members)):
+            return actions.RestartMember(f"Restarting {member.name}, which cannot run, {cause}.", member.name)
     return None
+
+
+def _works(member: Member) -> bool:
+    running = member.pod is not None and member.pod.runs(names.CONTAINER) and not member.leaving
+    return running and member.report is not None and member.report.healthy
 
 
 def _shrink(state: State, pool: Pool, primary: Member) -> Action | Wait | None:
@@ -61,7 +71,7 @@ def _shrink(state: State, pool: Pool, primary: Member) -> Action | Wait | None:
             f"Scaling {pool.set_name} from {size} to {pool.replicas}.", pool.name, pool.replicas
         )
     for member in surplus:
-        if not member.pod and member.claim and not member.claim.metadata.deletion_timestamp:
+        if not member.pod and member.claim and not member.doomed:
             return actions.DeleteVolume(f"Deleting the volume of {member.name}, which has left.", member.name)
         if not member.pod and member.pilot:
             return actions.RemovePilot(f"{member.name} has left.", member.name)
@@ -78,7 +88,7 @@ def _roll(
         if _configure(state, each) or _restart_cause(pool, operation, each)
     ]
     member = min(behind, key=lambda each: (each == primary, state.well(each)), default=None)
-    if not member or member.leaving or not _settled(state):
+    if not member or member.leaving or member.doomed or not _settled(state):
         return None
     if not all(state.well(each) for each in state.wanted if each != member):
         return None

@@ -26,10 +26,12 @@ class Recipient:
     def __init__(self, bridge: Bridge, volume: Volume) -> None:
         self._bridge, self._volume = bridge, volume
         self._prepared: asyncio.Task[None] | None = None
+        self._tunable: Settings = {}
 
     def prepare(self, tunable: Settings) -> asyncio.Task[None]:
         """Initialise the throwaway server. This takes seconds, and can be done before there is a donor."""
-        if not self._prepared:
+        if not self._prepared or (self._prepared.done() and tunable != self._tunable):
+            self._tunable = tunable
             shutil.rmtree(SCRATCH, ignore_errors=True)
             self._prepared = asyncio.create_task(mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL))
         return self._prepared

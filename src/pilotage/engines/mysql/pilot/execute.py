@@ -24,13 +24,14 @@ class Executor:
     def __init__(self, machine: Machine, volume: Volume, peers: Peers[Hail]) -> None:
         self._machine, self._volume, self._peers = machine, volume, peers
 
-    async def take(self, step: steps.Step, facts: Facts, tunable: Settings) -> None:
-        """A step that fails is seen to have failed at the next observation, and decided on afresh."""
+    async def take(self, step: steps.Step, facts: Facts, tunable: Settings) -> str:
+        """Returns why mysqld refused it, if it did. The next observation shows what is left to do."""
         try:
             await self._take(step, facts, tunable)
-        except (sql.Error, OSError) as error:
-            log.warning("%s failed: %s", type(step).__name__, error)
+        except sql.Error as error:
             await asyncio.sleep(0.1)
+            return f"{type(step).__name__} failed: {sql.message(error)}"
+        return ""
 
     async def _take(self, step: steps.Step, facts: Facts, tunable: Settings) -> None:
         machine = self._machine

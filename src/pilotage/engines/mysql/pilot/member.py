@@ -101,7 +101,8 @@ class MySQLMember:
                 self._pause = SOON if urgent else min(self._pause * 1.5, facts.tick)
                 await self._bridge.bell.wait(self._pause)
             case _:
-                await self._executor.take(step, facts, tunable)
+                if failure := await self._executor.take(step, facts, tunable):
+                    self._show(facts, steps.Wait("StepFailed", failure))
         return True
 
     def _read_orders(self) -> None:
@@ -116,7 +117,7 @@ class MySQLMember:
         (version, stored), may_write = self._lease.stored, self._lease.idle
         seen = self._volume.notes.seen
         if stored and stored.epoch and (not seen or stored.order > seen.order):
-            log.info("%s", stored)
+            log.info("%s", stored.summary)
             await self._volume.note(seen=stored)
         process, server = await self._machine.observe(min(0.5, self._orders.timeout / 3))
         seen = self._volume.notes.seen

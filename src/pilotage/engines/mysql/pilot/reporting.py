@@ -26,7 +26,11 @@ def status(
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
     serving = facts.leading and router.routed and bool(server and server.writable and not server.offline)
-    well = serving if facts.leading else wait.state == "Following" and bool(term.acking)
+    well = (
+        serving and wait.state != "StepFailed"
+        if facts.leading
+        else wait.state == "Following" and bool(term.acking)
+    )
     unrouted = router.problem if facts.leading else ""
     # What a member holds is news only while nobody writes.
     stuck = wait.state in ("NoQuorum", "RecordLost", "AwaitingAcks")

@@ -43,7 +43,6 @@ class Live:
         self._commits: set[asyncio.Task[None]] = set()
         self._spare: sql.Session | None = None
         self._shut_out: set[str] = set()
-        self._source = ""
 
     async def observe(self) -> Server:
         beating = len(self._commits)
@@ -141,17 +140,16 @@ class Live:
                 "SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1",
                 "START REPLICA SQL_THREAD",
             )
-        elif address != self._source:
+        else:
             # With the applier running, and nothing else changed, this keeps the relay log.
             await self._session.run(source)
-        self._source = address
         await self._session.run(
             f"SET GLOBAL rpl_semi_sync_replica_enabled={int(acking)}",
             f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)}",
         )
 
     async def seal(self) -> None:
-        """The setting is read when a link is made. So this one goes on acknowledging, and no later one starts."""
+        """The setting is read when a link is made. So this one goes on acknowledging, and a later one fails."""
         await self._session.run("SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
 
     async def detach(self) -> None:

@@ -18,6 +18,11 @@ from pilotage.pilot.run import Bridge
 
 log = logging.getLogger(__name__)
 RETRY = 5.0
+# A reload, unlike a start, would refuse a certificate whose root it lacks. The operator has checked the key.
+_RELOAD_TLS = [
+    f"ALTER INSTANCE RELOAD TLS FOR CHANNEL {each} NO ROLLBACK ON ERROR"
+    for each in ("mysql_main", "mysql_admin")
+]
 
 
 class Goal(NamedTuple):
@@ -61,9 +66,7 @@ class Upkeep:
         try:
             with server.session() as session:
                 if server.certificates != goal.certificates:
-                    await session.run(
-                        "ALTER INSTANCE RELOAD TLS", "ALTER INSTANCE RELOAD TLS FOR CHANNEL mysql_admin"
-                    )
+                    await session.run(*_RELOAD_TLS)
                     server.certificates = goal.certificates
                 static = await _set_dynamic(session, server.settings, tunable)
                 if static and (refusal := await self._refusal(tunable)):
@@ -74,6 +77,9 @@ class Upkeep:
             return (), f"The orders cannot be carried out: {sql.message(error)}"
         except ApiError as error:
             return (), f"A password cannot be read: {error}"
+        except Exception as error:  # Nothing here is worth the server's life.
+            log.exception("Upkeep failed")
+            return (), f"The pilot failed with {type(error).__name__}; see the pod's log."
         return static, " ".join(problems)
 
     async def _refusal(self, tunable: Settings) -> str:

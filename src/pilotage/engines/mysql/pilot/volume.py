@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from pilotage.api import stored
 from pilotage.engines.mysql.protocol.facts import Notes
 from pilotage.errors import Refusal
 from pilotage.pilot import durable
@@ -84,11 +85,9 @@ class Volume:
         if not self._file.exists():
             return Notes(cluster_id=cluster_id)
         try:
-            notes = msgspec.json.decode(self._file.read_bytes(), type=Notes)
+            notes = stored.decode(self._file.read_bytes(), Notes, FORMAT, str(self._file))
         except msgspec.DecodeError as error:
             raise Refusal(f"{self._file} cannot be read ({error}): replace this member.") from error
-        if notes.format > FORMAT:
-            raise Refusal(f"{self._file} has format {notes.format}, which needs a newer Pilotage.")
         if notes.cluster_id != cluster_id:
             raise Refusal(f"The volume holds the data of another cluster, {notes.cluster_id}.")
         return notes

@@ -39,7 +39,6 @@ class Server(Struct, frozen=True, kw_only=True):
     receiving: bool = False
     applying: bool = False
     unsealed: bool = False  # mysqld would go on acknowledging after a reconnect of its own.
-    lapsed: bool = False  # The link is connected and does not acknowledge, as after a sealed reconnect.
     unservable: bool = False  # The source refused to send what this member lacks.
     receiver_error: str = ""
     applier_error: str = ""

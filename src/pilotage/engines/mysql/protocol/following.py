@@ -32,7 +32,7 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
         return steps.Forget() if mind.repairs.count == FORGET_AFTER else steps.Apply()
     run, first_beat = lead.heard.get(facts.me, ("", 0))
     acking = facts.me in record.voters
-    if server.receiving and (term.acking != acking or (acking and server.lapsed)):
+    if server.receiving and term.acking != acking:
         return steps.Detach()
     if not server.receiving:
         if facts.me in lead.shut_out:

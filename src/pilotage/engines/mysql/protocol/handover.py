@@ -24,7 +24,7 @@ def advance(term: Term, facts: Facts, record: Record, server: Server) -> Term:
     wish = _wish(facts, record)
     attempt = term.attempt
     if not wish:
-        return replace(term, attempt=None) if attempt else term
+        return replace(term, attempt=None, refusal=None) if attempt or term.refusal else term
     name, to = wish
     if not attempt or attempt.id != name:
         if term.refusal and term.refusal.id == name and facts.now - term.refusal.at < RETRY:

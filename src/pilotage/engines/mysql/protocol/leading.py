@@ -56,7 +56,7 @@ def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
     elapsed = facts.now - term.beats.at
     if server.beating:
         # A missed acknowledgement is never repeated: only a later commit frees the one that waits.
-        return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 3600)
+        return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 30)
     awaited = max(
         term.proof, term.attempt.probe if term.attempt else 0, *(n for _, n in term.heard.values()), 0
     )

@@ -1,0 +1,132 @@
+"""The gap that four writers see through the write Service, beside its floor."""
+
+import argparse
+import contextlib
+import re
+import signal
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from statistics import median
+
+from bench import floor
+from pilotage.engines.mysql.ledger import Ledger
+from pilotage.kube import kinds
+from tests.e2e.harness import faults, kube, processes
+from tests.e2e.harness.cluster import Cluster
+
+# The first line of the winner's log, after the fault, that ends each phase.
+PHASES = {
+    "election opened": r"Epoch .* primary none",
+    "relay log applied, winner named": r"Epoch .* primary shop",
+    "Service patched": r"The write Service points here",
+    "marker acknowledged, clients let in": r"Serving",
+}
+
+
+@contextlib.contextmanager
+def crash(shop):
+    victim = shop.mysqld(shop.primary)
+    killed = time.monotonic()
+    processes.send(victim, signal.SIGKILL)
+    yield killed
+
+
+@contextlib.contextmanager
+def switchover(shop):
+    began = time.monotonic()
+    kube.patch(
+        kinds.POD,
+        shop.namespace,
+        shop.primary,
+        {"metadata": {"annotations": {"pilotage.dev/demote": "true"}}},
+    )
+    yield began
+
+
+def timed(fault):
+    @contextlib.contextmanager
+    def scenario(shop):
+        began = time.monotonic()
+        with fault(shop, shop.primary):
+            yield began
+
+    return scenario
+
+
+def measure(shop, scenario, pause, phases=None):
+    epoch = shop.wait_healthy().record.epoch
+    with Ledger(shop.login(), pause=pause, database="shop") as ledger:
+        time.sleep(3)  # For the load to be steady, and for kube-proxy's last sync to be a second ago.
+        with scenario(shop) as began:
+            if scenario is not floor.promotion:
+                time.sleep(0.6)  # Polling would take the CPU from what is measured.
+                shop.wait_for_election(epoch)
+            time.sleep(0.3)
+            ledger.wait_for_writes()
+            time.sleep(0.3)
+            ledger.stop()
+    assert ledger.lost() == []
+    if phases is not None:
+        note_phases(shop, began, ledger.silence(began)[1], phases)
+    ledger.drop()
+    return ledger.gap(began)
+
+
+def note_phases(shop, began, resumed, phases):
+    offset = time.time() - time.monotonic()
+    lines = re.findall(r"^(\S+ \S+) pilot INFO (.*)", shop.log(shop.primary), re.M)
+    stamped = [
+        (datetime.fromisoformat(when).replace(tzinfo=UTC).timestamp() - offset - began, text)
+        for when, text in lines
+    ]
+    for phase, pattern in PHASES.items():
+        phases[phase] += [when for when, text in stamped if when > 0 and re.match(pattern, text)][:1]
+    phases["first write acknowledged"].append(resumed - began)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="bench/failover", description=__doc__)
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--pause", type=float, default=0, help="seconds between a writer's writes")
+    args = parser.parse_args()
+    gaps, phases = defaultdict(list), defaultdict(list)
+    with kube.namespace() as namespace:
+        shop = Cluster(namespace).apply().wait_healthy()
+        floor.prepare(shop)
+        for run in range(args.runs):  # In turn, so that a drift of the machine touches all alike.
+            with kube.operator_down():
+                gaps["floor"].append(measure(WithoutOperator(namespace), floor.promotion, args.pause))
+                gaps["kill -9, no operator"].append(
+                    measure(WithoutOperator(namespace), crash, args.pause, phases)
+                )
+            gaps["switchover"].append(measure(shop, switchover, args.pause))
+            gaps["pod deleted"].append(measure(shop, timed(faults.delete_pod), args.pause))
+            gaps["node cut off"].append(measure(shop, timed(faults.cut), args.pause))
+            print(f"run {run + 1}:", ", ".join(f"{name} {each[-1]:.2f}" for name, each in gaps.items()))
+    print(f"\n{'':22} median  range        x floor")
+    for name, each in gaps.items():
+        ratio = median(each) / median(gaps["floor"])
+        print(f"{name:22} {median(each):.2f} s  {min(each):.2f}-{max(each):.2f} s  {ratio:.2f}")
+    print("\nAfter kill -9, median:")
+    for phase, each in phases.items():
+        print(f"{median(each) * 1000:6.0f} ms  {phase}")
+
+
+class WithoutOperator(Cluster):
+    def wait_healthy(self):
+        """The cluster's status is stale, so ask the pilots."""
+
+        def healthy():
+            now = self.record
+            return all(
+                self.pilot(name).get("healthy") and self.report(name).epoch == now.epoch
+                for name in now.voters
+            )
+
+        kube.until(healthy, "healthy pilots")
+        return self
+
+
+if __name__ == "__main__":
+    main()

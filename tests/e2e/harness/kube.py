@@ -1,0 +1,130 @@
+"""The lab's Kubernetes, for tests and benchmarks. Polling goes straight to the API: kubectl is too heavy."""
+
+import contextlib
+import functools
+import json
+import secrets
+import subprocess
+import sys
+import time
+
+from lightkube.config import client_adapter
+
+from pilotage.api.schema import Kind
+from pilotage.kube import config, kinds
+from pilotage.kube.client import path
+
+OPERATOR = "pilotage-system"
+NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+_in_use = set()
+
+
+@functools.cache
+def http():
+    return client_adapter.Client(config.load(), client_adapter.ConnectionParams())
+
+
+def get(kind, namespace, name):
+    response = http().get(path(kind, namespace, name))
+    return None if response.status_code == 404 else response.raise_for_status().json()
+
+
+def items(kind, namespace="", selector=""):
+    return (
+        http()
+        .get(path(kind, namespace), params={"labelSelector": selector})
+        .raise_for_status()
+        .json()["items"]
+    )
+
+
+def patch(kind, namespace, name, body):
+    headers = {"Content-Type": "application/merge-patch+json"}
+    response = http().patch(path(kind, namespace, name), content=json.dumps(body), headers=headers)
+    assert response.is_success, response.text
+    return response.json()
+
+
+def delete(kind, namespace, name, **options):
+    response = http().request("DELETE", path(kind, namespace, name), json=options)
+    assert response.is_success or response.status_code == 404, response.text
+
+
+def run(*argv, stdin="", check=True):
+    done = subprocess.run(list(map(str, argv)), input=stdin, capture_output=True, text=True, timeout=600)
+    assert not check or done.returncode == 0, f"{argv}: {done.stdout}{done.stderr}"
+    return done
+
+
+def kubectl(*words, **options):
+    return run("kubectl", *words, **options)
+
+
+def pilotage(*words, **options):
+    return run(sys.executable, "-m", "pilotage", *words, **options)
+
+
+def until(condition, what, timeout=120, every=0.2):
+    """The first true value. `what` may be a function, to describe the state at the end."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what() if callable(what) else what}"
+        time.sleep(every)
+    return value
+
+
+def throughout(seconds, condition, what):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert condition(), what
+        time.sleep(0.25)
+
+
+@contextlib.contextmanager
+def namespace():
+    """A new one, which enforces the restricted Pod Security Standard."""
+    name = f"test-{secrets.token_hex(3)}"
+    metadata = {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    http().post(path(NAMESPACE), json={"metadata": metadata}).raise_for_status()
+    _in_use.add(name)
+    try:
+        yield name
+    finally:
+        _in_use.discard(name)
+        delete(NAMESPACE, "", name)
+        until(lambda: not items(kinds.POD, name), f"the pods of {name} to go")
+
+
+def operator_pods():
+    return items(kinds.POD, OPERATOR, "app.kubernetes.io/name=pilotage")
+
+
+@contextlib.contextmanager
+def operator_down():
+    kubectl("-n", OPERATOR, "scale", "deployment/pilotage", "--replicas=0")
+    try:
+        until(lambda: not operator_pods(), "the operator to stop")
+        yield
+    finally:
+        kubectl("-n", OPERATOR, "scale", "deployment/pilotage", "--replicas=1")
+        kubectl("-n", OPERATOR, "rollout", "status", "deployment/pilotage", "--timeout=120s")
+
+
+def logs(namespace, pod, **query):
+    return http().get(path(kinds.POD, namespace, pod, "log"), params=query).text
+
+
+def dump(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (*_in_use, OPERATOR):
+        for what, words in {
+            "events": ["events"],
+            "objects": ["get", "pilotage,pods,pvc,leases,services", "-oyaml"],
+        }.items():
+            text = kubectl("-n", name, *words, "--request-timeout=10s", check=False).stdout
+            (folder / f"{name}-{what}.txt").write_text(text)
+        with contextlib.suppress(Exception):  # The API may be the very thing that is down.
+            for pod in items(kinds.POD, name):
+                (folder / f"{name}-{pod['metadata']['name']}.log").write_text(
+                    logs(name, pod["metadata"]["name"])
+                )

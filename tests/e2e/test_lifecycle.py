@@ -1,0 +1,150 @@
+"""A cluster's creation, its pauses and its end."""
+
+import asyncio
+import contextlib
+import signal
+
+import pytest
+
+from pilotage.api import mysql, pilot
+from pilotage.engines.mysql.operator.engine import MySQL
+from pilotage.kube import config, kinds
+from pilotage.kube.client import Kube
+from pilotage.operator.run import operate
+from pilotage.operator.store import SUPPORTING
+from pilotage.operator.workload import Platform
+from tests.e2e.harness import kube, processes
+from tests.e2e.harness.cluster import Cluster, ask
+from tests.e2e.harness.kube import until
+
+
+class Mortal(Kube):
+    """Its first write lands, and the operator dies before it hears so."""
+
+    def __init__(self):
+        super().__init__(config.load())
+        self.dead = asyncio.Event()
+
+    async def request(self, method, *arguments, **query):
+        response = await super().request(method, *arguments, **query)
+        if method != "GET":
+            self.dead.set()
+            await asyncio.Future()
+        return response
+
+
+async def live_for_one_write(namespace, image):
+    mortal = Mortal()
+    life = asyncio.create_task(operate(mortal, [MySQL()], Platform(image), [namespace]))
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(mortal.dead.wait(), 2)
+    life.cancel()
+    await asyncio.wait([life])
+    await mortal.close()
+    return mortal.dead.is_set()
+
+
+def test_an_operator_that_dies_after_every_write_still_makes_a_healthy_cluster(namespace):
+    shop, image, deaths = Cluster(namespace), kube.operator_pods()[0]["spec"]["containers"][0]["image"], []
+
+    def one_more_life():
+        deaths.append(asyncio.run(live_for_one_write(namespace, image)))
+        return shop.condition("Healthy").get("status") == "True"
+
+    with kube.operator_down():
+        shop.apply()
+        until(one_more_life, lambda: shop.condition("Healthy"), every=0)
+    assert sum(deaths) > 20
+    with shop.wait_healthy().ledger():
+        assert (
+            len(
+                {
+                    each["metadata"]["labels"]["pilotage.dev/cluster-id"]
+                    for each in kube.items(kinds.SECRET, namespace)
+                }
+            )
+            == 1
+        )
+
+
+@pytest.mark.long
+def test_killing_the_operators_pod_during_a_creation(namespace):
+    shop = Cluster(namespace).apply()
+    for milestone in (
+        lambda: shop.get(kinds.LEASE, shop.base),
+        lambda: shop.pod("shop-mysql-0"),
+        lambda: shop.primary,
+    ):
+        until(milestone, "the next point", every=0.01)
+        name = kube.operator_pods()[0]["metadata"]["name"]
+        processes.send(
+            until(lambda name=name: processes.find("HOSTNAME", name, "operator"), "the operator"),
+            signal.SIGKILL,
+        )
+    shop.wait_healthy()
+    kube.delete(kinds.POD, kube.OPERATOR, name)  # So that later tests do not meet its backoff.
+
+
+def test_data_and_passwords_outlive_all_but_deletion_policy_delete(namespace):
+    shop = Cluster(namespace).apply().wait_healthy()
+    login, identity = shop.login(), shop.resource["status"]["clusterID"]
+    with login.connect() as connection:
+        ask(connection, "CREATE TABLE kept (id INT PRIMARY KEY)")
+        ask(connection, "INSERT INTO kept VALUES (1), (2), (3)")
+
+    def assert_whole():
+        shop.wait_healthy().assert_members_agree()
+        assert (shop.login(), shop.resource["status"]["clusterID"]) == (login, identity)
+        with until(lambda: connected(login), "the write Service") as connection:
+            assert ask(connection, "SELECT SUM(id) FROM kept") == [(6,)]
+
+    shop.change(stopped=True).wait_for("Stopped")
+    assert shop.pod_uids() == {}
+    for ordinal in range(3):  # The flag that a binlog is in use, which only a clean shutdown clears.
+        assert max((shop.volume(f"shop-mysql-{ordinal}") / "data").glob("binlog.0*")).read_bytes()[21] == 0
+    shop.change(stopped=False)
+    assert_whole()
+
+    shop.kubectl("delete", "mysqlcluster/shop")
+    until(lambda: not shop.pod_uids(), "the pods to go")
+    shop.apply()
+    assert_whole()
+
+    shop.kubectl("delete", "mysqlcluster/shop")
+    shop.apply(deletionPolicy="Delete")
+    assert_whole()
+    volumes = [shop.volume(name) for name in shop.record.voters]
+    shop.kubectl("delete", "mysqlcluster/shop")
+
+    def remains():
+        everything = (*SUPPORTING, kinds.POD, kinds.CLAIM, pilot.KIND, mysql.KIND)
+        names = [
+            (kind.name, each["metadata"]["name"])
+            for kind in everything
+            for each in kube.items(kind, namespace)
+        ]
+        return [each for each in names if "shop" in each[1]] + [each for each in volumes if each.exists()]
+
+    until(lambda: not remains(), remains)
+
+
+def connected(login):
+    with contextlib.suppress(OSError):
+        return login.connect()
+
+
+@pytest.mark.long
+def test_uninstalling_leaves_databases_running(namespace):
+    shop = Cluster(namespace).apply().wait_healthy()
+    image, pods = kube.operator_pods()[0]["spec"]["containers"][0]["image"], shop.pod_uids()
+    with shop.ledger() as ledger:
+        try:
+            kube.pilotage("uninstall")
+            until(lambda: not kube.operator_pods(), "the operator to go")
+            ledger.wait_for_writes()
+            kube.pilotage("install", "--image", image, "--namespaces", namespace)
+            shop.change(config={"max_connections": 299}).wait_healthy()
+        finally:
+            kube.pilotage("install", "--image", image)
+    assert not ledger.errors
+    assert shop.pod_uids() == pods

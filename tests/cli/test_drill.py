@@ -39,7 +39,8 @@ def test_the_gap_includes_a_silence_that_never_ends(monkeypatch):
     assert [ledger.gap(since) for since in (0, 9, 16, 18)] == [8, 5, 3, 2]
 
 
-def test_the_password_is_only_in_a_private_file():
+def test_the_password_is_only_in_a_private_file(monkeypatch, tmp_path):
+    monkeypatch.setattr(shell, "PRIVATE", tmp_path)
     argv = shell.command(LOGIN, ["-e", "SELECT 1"])
     file = Path(argv[1].removeprefix("--defaults-file="))
     assert argv[2:] == ["-e", "SELECT 1"]

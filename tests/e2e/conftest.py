@@ -15,6 +15,7 @@ def pytest_runtest_makereport(item):
     if report.failed:
         folder = ARTIFACTS / re.sub(r"\W+", "-", item.name)
         kube.dump(folder)
+        (folder / "failure.txt").write_text(report.longreprtext)
         report.sections.append(("evidence", f"Events, statuses and logs are in {folder}"))
     return report
 

@@ -68,8 +68,7 @@ class Pass:
         except Refusal as refusal:
             outcome, self._view = Wait("Refused", str(refusal)), None
         except Exception as error:
-            # A conflict only means that a cache was behind.
-            if not (isinstance(error, ApiError) and error.code in (0, 409)):
+            if not _passing(error):
                 log.warning("%s failed: %s", self._id, error, exc_info=not isinstance(error, ApiError))
                 with contextlib.suppress(ApiError):
                     await self._publish(Wait("Failed", f"The operator failed, and will try again: {error}"))
@@ -227,3 +226,8 @@ class Pass:
             return False
         given = any(each.source for each in self._engine.blueprint(self._view).credentials)
         return given or bool(self._view.cluster.spec.tls.server_secret)
+
+
+def _passing(error: Exception) -> bool:
+    """Not worth telling: the API is away, a cache was behind, or the namespace is being deleted."""
+    return isinstance(error, ApiError) and (error.code in (0, 409) or "is being terminated" in str(error))

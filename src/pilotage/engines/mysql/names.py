@@ -9,7 +9,8 @@ CONTAINER = "mysql"
 ADMIN = "admin"
 DATA = "/var/lib/mysql"
 # MySQL's administrative interface, which max_connections does not count. Pilots and replicas use it.
-ADMIN_PORT = 33062
+# Its usual port is in the ephemeral range, where an outgoing connection can take it before mysqld does.
+ADMIN_PORT = 9443
 
 
 def base(cluster: str) -> str:

@@ -80,10 +80,10 @@ def from_config(config: Json) -> Settings:
     return settings
 
 
-def render(settings: Settings) -> str:
+def render(settings: Settings, program: str = "mysqld") -> str:
     """An option file. Values are quoted, so that none can start a line of its own."""
     lines = (f'{name}="{value.translate(_ESCAPES)}"' for name, values in settings.items() for value in values)
-    return "\n".join(("[mysqld]", *lines, ""))
+    return "\n".join((f"[{program}]", *lines, ""))
 
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})

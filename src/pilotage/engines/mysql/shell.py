@@ -4,13 +4,15 @@ import asyncio
 import os
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
+from pilotage.api.pod import PRIVATE, RUNTIME
+from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.login import Login
 from pilotage.errors import Refusal
 from pilotage.kube import config, kinds
 from pilotage.kube.client import ApiError, Kube
-
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
 def options(login: Login, authority_file: str) -> str:
@@ -26,18 +28,18 @@ def options(login: Login, authority_file: str) -> str:
         "ssl-ca": authority_file,
         "default-character-set": "utf8mb4",
     }
-    lines = (f'{name}="{value.translate(_ESCAPES)}"\n' for name, value in values.items() if value)
-    return "[mysql]\n" + "".join(lines)
+    return settings.render({name: (value,) for name, value in values.items() if value}, "mysql")
 
 
 def command(login: Login, arguments: list[str]) -> list[str]:
-    authority = _in_memory(login.authority) if login.authority else "/pilotage/ssl/cert.pem"
+    authority = _in_memory(login.authority) if login.authority else f"{RUNTIME}/ssl/cert.pem"
     return ["mysql", f"--defaults-file={_in_memory(options(login, authority))}", *arguments]
 
 
 def _in_memory(text: str) -> str:
-    descriptor = os.memfd_create("mysql", 0)
-    os.fchmod(descriptor, 0o600)  # mysql ignores an option file that anyone may write.
+    descriptor, name = tempfile.mkstemp(dir=PRIVATE)
+    Path(name).unlink()
+    os.set_inheritable(descriptor, True)
     os.write(descriptor, text.encode())
     return f"/proc/self/fd/{descriptor}"
 

@@ -59,7 +59,7 @@ CASES = {
     "replace: intent first": (scene(ops=[operation("replace", {"member": name(1)})]), "OperationRunning"),
     "replace: the only copy": (scene(1, ops=[operation("replace", {"member": name(0)})]), "OperationFailed"),
     "replace: the claim": (scene(ops=replacing(1)), "DeleteVolume 1"),
-    "replace: not without a primary": (scene(primary=None, ops=replacing(1)), "OperationFailed"),
+    "replace: not without a primary": (scene(primary=None, ops=replacing(1)), "Electing"),
     "replace: the primary hands over": (scene(ops=replacing(0)), "Switchover 0"),
     "replace: a sick one beside another": (scene(ops=replacing(1), m1=SICK, m2=SICK), "DeleteVolume 1"),
     "replace: then the pod": (scene(ops=replacing(1), m1=CLAIM_DELETING), "RestartMember 1"),

@@ -34,7 +34,7 @@ def test_accepted(spec):
         ({"cluster_name": "a.b"}, "metadata.name"),
         ({"version": "8.0.40"}, "spec.version"),
         ({"version": "9.9"}, "spec.version"),
-        ({"port": 33062}, "spec.port"),
+        ({"port": 9443}, "spec.port"),
         ({"failover": {"timeout": "900ms"}}, "spec.failover.timeout"),
         ({"storage": {"size": "10"}}, "spec.storage.size"),
         ({"config": {"sync_binlog": 0}}, "spec.config.sync_binlog"),

@@ -118,6 +118,9 @@ def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action
     present = primary and primary.node and primary.node.ready and not primary.leaving
     alone = present and primary and primary.report and primary.report.state == "AwaitingAcks"
     if not primary or not (state.serving or alone):
+        outage = state.outage()
+        if outage.reason not in (*STUCK, "VolumesLost", "NodeNotReady"):
+            return outage  # An election, most likely that of this very handover.
         return fail(operation, f"There is no primary, so {member.name} may hold the only copy of a write.")
     if member == primary:
         if refusal := switching.refused(primary, operation.metadata.uid):

@@ -67,7 +67,10 @@ class Mysqld(Program):
         session = self.session()
         while self.child.status is None:
             try:
-                ((self.version,),) = await session.run("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
+                async with asyncio.timeout(5):
+                    ((self.version,),) = await session.run("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
+            except TimeoutError:
+                continue
             except sql.Error as error:
                 if not 2000 <= sql.code(error) < 3000:  # Not the client's own "cannot connect".
                     self.error = f"it refuses the pilot: {sql.message(error)}"

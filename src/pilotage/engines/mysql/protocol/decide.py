@@ -24,7 +24,7 @@ from pilotage.engines.mysql.protocol.facts import Facts, Lead, Server, Signal
 from pilotage.engines.mysql.protocol.mind import Mind, Term, after, remember, stalled
 from pilotage.engines.mysql.record import Record
 
-FOLLOWER_PATIENCE = 5  # Timeouts. A frozen follower holds nobody up.
+PATIENCE = 5  # Timeouts, for a mute mysqld that keeps no other from leading.
 LINGER = 1.0  # Seconds that a leaving follower stays, in case the primary is leaving too.
 LINGER_MOST = 30.0
 
@@ -72,7 +72,8 @@ def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
     if not server:
         return _without_server(mind, facts)
     if process.mute:
-        patience = facts.orders.timeout * (1 if facts.leading else FOLLOWER_PATIENCE)
+        in_the_way = facts.leading and record and len(record.voters) > 1
+        patience = facts.orders.timeout * (1 if in_the_way else PATIENCE)
         return steps.Kill("mysqld does not answer") if process.mute >= patience else _MUTE
     if not facts.leading:
         return _fence(facts, server) or _leave(mind.term, facts) or _take_part(mind, facts, server, signal)

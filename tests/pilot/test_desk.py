@@ -18,7 +18,8 @@ def pilot(version, cluster_id="id", generation=1, **fields):
 
 @pytest.fixture
 async def opened(monkeypatch):
-    monkeypatch.setattr(module, "GATHER", 0)
+    monkeypatch.setattr(module, "QUIET", 0.001)
+    monkeypatch.setattr(module, "AT_MOST", 0.005)
     kube, news = Scripted(([], "1")), []
     desk = module.Desk(kube, environment("a"), lambda: news.append(desk.pilot.metadata.generation))
     task = asyncio.create_task(desk.run())

@@ -2,17 +2,32 @@
 
 import asyncio
 import contextlib
+import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+_EXITING = 0x404  # The kernel's PF_EXITING and PF_SIGNALED.
+_PIDFD_OPEN, _PIDFD_THREAD = 434, os.O_EXCL
+
+
+def _open_thread(thread: int) -> int:
+    """A Python that is built for old kernels has no os.pidfd_open."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, thread, _PIDFD_THREAD)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "pidfd_open")
+    return descriptor
 
 
 class Child:
     def __init__(self, process: subprocess.Popen[bytes], on_line: Callable[[str], None]) -> None:
         self._process, self._on_line, self._rest = process, on_line, b""
         self.ended = asyncio.Event()
+        self.dying = False
         assert process.stdout
         self._output = process.stdout
         os.set_blocking(self._output.fileno(), False)
@@ -22,6 +37,29 @@ class Child:
     def status(self) -> int | None:
         """The exit status, or minus the signal that ended it."""
         return self._process.returncode
+
+    def watch(self, on_death: Callable[[], None]) -> None:
+        """Set `dying` as soon as a server with threads is killed, on Linux 6.9 and later.
+
+        SIGCHLD comes only once all its memory is freed, which for a large server takes seconds. One thread
+        does that work and the others end at once, so two are watched.
+        """
+        loop, folder = asyncio.get_running_loop(), Path(f"/proc/{self._process.pid}")
+
+        def check(descriptor: int) -> None:
+            loop.remove_reader(descriptor)
+            os.close(descriptor)
+            with contextlib.suppress(OSError):
+                flags = int((folder / "stat").read_text().rpartition(") ")[2].split()[6])
+                pending = re.findall(r"^S..Pnd:\s*(\w+)", (folder / "status").read_text(), re.MULTILINE)
+                if flags & _EXITING or any(int(each, 16) >> (signal.SIGKILL - 1) & 1 for each in pending):
+                    self.dying = True
+                    on_death()
+
+        with contextlib.suppress(OSError):
+            for thread in sorted(int(each.name) for each in (folder / "task").iterdir())[1:3]:
+                descriptor = _open_thread(thread)
+                loop.add_reader(descriptor, check, descriptor)
 
     def signal(self, number: int) -> None:
         if self.status is None:
@@ -36,7 +74,7 @@ class Child:
         await self.wait()
 
     def reaped(self, status: int) -> None:
-        self._process.returncode = status
+        self._process.returncode, self.dying = status, True
         self._relay()
         asyncio.get_running_loop().remove_reader(self._output)
         self._output.close()

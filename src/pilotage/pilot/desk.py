@@ -16,8 +16,9 @@ from pilotage.pilot.bell import Bell
 
 log = logging.getLogger(__name__)
 
-# A failover passes through many states. Reporting each would only slow it.
-GATHER = 0.2
+# A failover passes through many states. Reporting them would slow it, and a role label that moved in the
+# middle of it would use up kube-proxy's one sync a second. So a report waits until things are quiet.
+QUIET, AT_MOST = 0.3, 1.5
 
 
 class Desk:
@@ -65,7 +66,11 @@ class Desk:
     async def _send(self) -> None:
         while True:
             await self._bell.wait()
-            await asyncio.sleep(GATHER)
+            for _ in range(round(AT_MOST / QUIET)):
+                before = self._status
+                await asyncio.sleep(QUIET)
+                if self._status is before:
+                    break
             current = self._current()
             if not current or not self._status or current.status == self._status:
                 continue

@@ -38,8 +38,8 @@ class Machine:
 
     async def observe(self, patience: float) -> tuple[Process, Server | None]:
         mute = await self._ask(self.live, patience) if self.live else 0.0
-        if self.live and self.live.mysqld.child.status is not None:
-            log.warning("mysqld stopped: %s", self.live.mysqld.failure)
+        if self.live and self.live.mysqld.child.dying:
+            log.warning("mysqld died")
             self._let_go()
         if self._job and self._job[1].done():
             self._job[1].result()
@@ -64,7 +64,8 @@ class Machine:
             time.monotonic(),
             asyncio.create_task(live.observe()),
         )
-        await asyncio.wait([task], timeout=0.1 if late else patience)
+        if not live.mysqld.child.dying:
+            await asyncio.wait([task], timeout=0.1 if late else patience)
         if not task.done():
             return time.monotonic() - asked
         try:
@@ -72,7 +73,7 @@ class Machine:
         except sql.Error:
             # Most likely it is dying, which is worth knowing at once.
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(live.mysqld.child.wait(), 0.1)
+                await asyncio.wait_for(live.mysqld.child.wait(), 0 if live.mysqld.child.dying else 0.1)
             self._question = asked, asyncio.create_task(live.observe())
             return time.monotonic() - asked
         return 0.0
@@ -90,8 +91,10 @@ class Machine:
 
     def start(self, tunable: Settings) -> None:
         async def start() -> None:
+            await self._gone()
             self._mysqld = mysqld.Mysqld(self._bridge, self._volume.data, tunable)
             self.live = Live(self._mysqld, await self._mysqld.connect(), self._bridge.bell.ring)
+            self._mysqld.child.watch(self._on_death)
             self.failures, self._error = 0, ""
 
         self.rename_run()
@@ -115,11 +118,20 @@ class Machine:
             self._job[1].cancel()
             await asyncio.wait([self._job[1]])
             self._job = None
-        if self._mysqld:
-            await self._mysqld.child.kill()
+        await self._gone()
         self._let_go()
 
+    async def _gone(self) -> None:
+        if self._mysqld:
+            await self._mysqld.child.kill()
+
+    def _on_death(self) -> None:
+        if self.live:
+            self.live.close()  # Or a question would wait for the last of its memory to be freed.
+        self._bridge.bell.ring()
+
     async def rewind(self, keep: GtidSet) -> None:
+        await self._gone()
         await self._rescue(keep)
         if await self._volume.work(rewind.rewind, self._volume.data, keep):
             log.info("Rewound the binlog to what the primary holds")

@@ -86,7 +86,7 @@ class MySQLMember:
         self._peers.publish(
             hail.encode(hail.Hail(decision.signal, live.mysqld.peer_password if live else ""))
         )
-        self._router.lead(decision.signal.lead.epoch if decision.signal.lead else 0)
+        self._router.want(decision.route)
         self._show(facts, step)
         tunable = options.tunable(self._environment, self._orders.settings)
         match step:
@@ -98,7 +98,9 @@ class MySQLMember:
                 if state == "Empty":
                     self._machine.recipient.prepare(tunable)
                 # mysqld sends no events: look soon after anything happened, then less and less often.
-                self._pause = SOON if urgent else min(self._pause * 1.5, facts.tick)
+                self._pause = (
+                    SOON if urgent else min(self._pause * 1.5, facts.tick if facts.leaving is None else 0.1)
+                )
                 await self._bridge.bell.wait(self._pause)
             case _:
                 if failure := await self._executor.take(step, facts, tunable):

@@ -25,7 +25,8 @@ def status(
     term: Term, facts: Facts, wait: Wait, router: Router, upkeep: Upkeep, generation: int, version: str
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
-    serving = facts.leading and router.routed and bool(server and server.writable and not server.offline)
+    routed = facts.leading and (router.routed or term.closing)
+    serving = routed and bool(server and server.writable and not server.offline)
     well = (
         serving and wait.state != "StepFailed"
         if facts.leading
@@ -52,7 +53,7 @@ def status(
     )
     return PilotStatus(
         observed_generation=generation,
-        role=PRIMARY if facts.leading and router.routed else REPLICA if server and not server.offline else "",
+        role=PRIMARY if routed else REPLICA if server and not server.offline else "",
         state="Unrouted" if unrouted else wait.state,
         message=unrouted or wait.message,
         version=version,

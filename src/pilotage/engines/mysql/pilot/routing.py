@@ -30,8 +30,8 @@ class Router:
         self._epoch = 0
         self.problem = ""
 
-    def lead(self, epoch: int) -> None:
-        """The epoch that this member leads in, or 0."""
+    def want(self, epoch: int) -> None:
+        """The epoch in which the Service should point here, or 0."""
         if epoch != self._epoch:
             self._epoch = epoch
             self._bell.ring()

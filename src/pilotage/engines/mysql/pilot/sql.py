@@ -59,7 +59,7 @@ class Session:
             await cursor.execute(";".join(statements))
             rows = list(await cursor.fetchall() or ())
             await cursor.close()
-        except OSError as error:
+        except (OSError, AttributeError) as error:  # The latter is aiomysql's, if it is closed meanwhile.
             self.close()
             raise pymysql.OperationalError(2013, f"lost the connection to mysqld: {error}") from error
         except (asyncio.CancelledError, Error):

@@ -33,6 +33,7 @@ class Decision(Struct, frozen=True):
     mind: Mind
     signal: Signal
     step: steps.Step
+    route: int = 0  # The epoch in which the write Service should point here, if any.
 
 
 def decide(mind: Mind, facts: Facts) -> Decision:
@@ -41,14 +42,32 @@ def decide(mind: Mind, facts: Facts) -> Decision:
     if facts.leading and record and server and not facts.process.mute:
         mind = replace(mind, term=handover.advance(mind.term, facts, record, server))
     signal = _signal(mind.term, facts)
+    route = _route(mind.term, facts, signal)
     if facts.may_write and (correction := rebuilding.correction(facts, signal)):
-        return Decision(mind, signal, steps.Write(correction))
+        return Decision(mind, signal, steps.Write(correction), route)
     may_write = facts.may_write and rebuilding.current(facts)
     step = _step(mind, replace(facts, may_write=may_write), signal)
     no_quorum = isinstance(step, steps.Wait) and step.state == "NoQuorum"
     if (isinstance(step, steps.Write) and not may_write) or (no_quorum and not rebuilding.trusted(facts)):
         step = _unwritable(facts, signal)
-    return Decision(after(mind, step, facts), signal, step)
+    return Decision(after(mind, step, facts), signal, step, route)
+
+
+def _route(term: Term, facts: Facts, signal: Signal) -> int:
+    """A new route takes longer to spread than an election takes, so the winner asks for it beforehand.
+
+    That is safe, because it is offline by then, and stays so until its marker is acknowledged.
+    """
+    record, server, primary = facts.record, facts.server, facts.primary
+    if not record or not server:
+        return 0
+    if facts.leading:
+        return 0 if term.closing else record.epoch
+    if primary and primary.lead:
+        next_up = primary.lead.closing and primary.lead.successor == facts.me
+    else:
+        next_up = bool(signal.ballot) and electing.choice(term, facts, record, signal) == facts.me
+    return record.epoch if next_up and server.offline else 0
 
 
 def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
@@ -133,7 +152,7 @@ def _take_part(mind: Mind, facts: Facts, server: Server, signal: Signal) -> step
         return steps.Apply()
     if not record.primary:
         return electing.elect(term, facts, record, server, signal)
-    return verdict or steps.Wait("Electing", f"Waiting to hear from the new primary {record.primary}.")
+    return verdict or steps.Wait("Electing", f"Waiting to hear from the primary {record.primary}.")
 
 
 def _unwritable(facts: Facts, signal: Signal) -> steps.Wait:
@@ -191,4 +210,5 @@ def _lead(term: Term, facts: Facts, record: Record, server: Server) -> Lead:
         shut_out=server.shut_out,
         heard=term.heard,
         successor=term.attempt.to if term.attempt else "",
+        closing=term.closing,
     )

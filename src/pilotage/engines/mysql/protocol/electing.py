@@ -7,10 +7,11 @@ the last primary. A member wins only if it holds all that those ballots hold.
 
 from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import Term
-from pilotage.engines.mysql.protocol.steps import Step, Wait, Write
+from pilotage.engines.mysql.protocol.steps import Refuse, Step, Wait, Write
 from pilotage.engines.mysql.record import Record
 
 GRACE = 0.5  # For the ballots of voters that are up. One that is left out may need a repair.
+OWN_SAY = 0.2
 BACKLOG = 1000  # Unapplied transactions that make an otherwise equal member the worse choice.
 
 
@@ -20,14 +21,17 @@ def quorum(record: Record) -> int:
 
 def fenced(server: Server) -> bool:
     """It neither takes nor acknowledges writes, so what it holds can no longer grow."""
-    return not (server.receiving or server.writable or server.need or server.beating)
+    return not (server.receiving or server.writable or server.beating)
 
 
 def suspicion(term: Term, facts: Facts) -> str:
     """Why this follower would replace the primary, if it would."""
     primary = facts.primary
     if not primary:
-        return "is gone" if term.met or facts.now - term.since >= facts.orders.timeout else ""
+        # If its pilot is there, that opens the election itself, and more writers would only collide.
+        first_say = OWN_SAY if facts.record and facts.record.primary in facts.peers else 0
+        gone = term.missed is not None and facts.now - term.missed >= first_say
+        return "is gone" if gone or (not term.met and facts.now - term.since >= facts.orders.timeout) else ""
     assert primary.lead
     starved = facts.now - term.progressed >= facts.orders.timeout
     return "cannot commit" if primary.lead.stalled and starved and term.acking is not None else ""
@@ -47,19 +51,29 @@ def depose(facts: Facts, record: Record, mine: Signal, cause: str) -> Step:
     )
 
 
-def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal) -> Step:
+def choice(term: Term, facts: Facts, record: Record, mine: Signal) -> str | Wait:
+    """The member that should win the open election, or why there is none yet."""
     voters = _voters(facts, record, mine)
     ballots = {name: each for name, each in voters.items() if each.ballot == record.epoch}
     waited = facts.now - term.since
     if waited < GRACE and any(each.up for name, each in voters.items() if name not in ballots):
-        return Wait("Electing", f"Collecting ballots for epoch {record.epoch}.")
+        return Wait("Electing", f"Collecting ballots for epoch {record.epoch}.", urgent=True)
     fit = [name for name, each in ballots.items() if each.able and _may_win(facts, record, each, ballots)]
     if not fit:
         return _deadlock(record, ballots)
-    best = min(fit, key=lambda name: _rank(facts, record, name, ballots[name]))
-    # The best may be unable to reach the API. Any member that is fit is safe.
-    if best != facts.me and (facts.me not in fit or waited < facts.orders.timeout):
-        return Wait("Electing", f"{best} is the choice for epoch {record.epoch}.")
+    if facts.me in fit and waited >= facts.orders.timeout:
+        return facts.me  # The best may be unable to reach the API, and any member that is fit is safe.
+    return min(fit, key=lambda name: _rank(facts, record, name, ballots[name]))
+
+
+def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal) -> Step:
+    chosen = choice(term, facts, record, mine)
+    if isinstance(chosen, Wait):
+        return chosen
+    if chosen != facts.me:
+        return Wait("Electing", f"{chosen} is the choice for epoch {record.epoch}.")
+    if not server.offline:
+        return Refuse()
     if not server.holds <= server.executed:
         return Wait("Applying", "Applying the relay log, to become the primary.", urgent=True)
     return Write(

@@ -68,6 +68,7 @@ class Lead(Struct, frozen=True, kw_only=True):
     shut_out: tuple[str, ...]
     heard: dict[str, tuple[str, int]]  # For each peer: its run, and the first heartbeat since that was heard.
     successor: str
+    closing: bool = False  # It has stopped taking writes, for the successor.
 
 
 class Signal(Struct, frozen=True, kw_only=True):

@@ -51,6 +51,8 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
             "CatchingUp", f"Receiving what {record.primary} holds, to count in elections again."
         )
     if lead.successor == facts.me:
+        if lead.closing and not server.offline:
+            return steps.Refuse()
         return steps.Wait("Following", f"Replicating from {record.primary}.", urgent=True)
     behind = lead.issued - server.executed.highest(primary.uuid, BEAT)
     if behind > MOST_BEHIND and facts.now - term.since > facts.orders.timeout:

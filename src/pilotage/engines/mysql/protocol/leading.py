@@ -29,15 +29,14 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         return steps.Kill("too many heartbeats are stuck")
     if is_stalled and server.writable and any(peer.cloning for peer in facts.peers.values()):
         return steps.Kill("commits that wait for an acknowledgement would block a clone")
-    closing = term.attempt is not None and term.attempt.closed_at is not None
-    admits = is_marked and record.formed and not is_stalled and not closing
+    admits = is_marked and record.formed and not is_stalled and not term.closing
     if admits and (server.offline or not server.writable):
         return steps.Admit(writable=True)
     if not admits and not server.offline:
         return steps.Refuse()
-    if _beat_due(term, facts, server):
+    if _beat_due(term, facts, server) and (server.beating or not term.closing):
         return steps.Beat(term.issued + 1)
-    if is_marked and not closing:
+    if is_marked and not term.closing:
         step = voters.change(term, facts, record, server) or _adopt(facts, record, server)
         if step and (facts.may_write or not isinstance(step, steps.Write)):
             return step

@@ -48,6 +48,7 @@ class Term(Struct, frozen=True, kw_only=True):
     since: float = 0.0
     # As a follower.
     met: bool = False  # The primary was heard leading.
+    missed: float | None = None  # Since when it has not been.
     acking: bool | None = None  # How this member attached, if it did.
     attaches: Tries = Tries()
     holds: GtidSet | None = None
@@ -64,6 +65,10 @@ class Term(Struct, frozen=True, kw_only=True):
     heard: dict[str, tuple[str, int]] = {}
     attempt: Attempt | None = None
     refusal: Refusal | None = None
+
+    @property
+    def closing(self) -> bool:
+        return self.attempt is not None and self.attempt.closed_at is not None
 
 
 class Mind(Struct, frozen=True, kw_only=True):
@@ -86,8 +91,10 @@ def remember(mind: Mind, facts: Facts) -> Mind:
         term = replace(
             term, holds=server.holds, progressed=facts.now, attaches=replace(term.attaches, count=0)
         )
+    if term.met and term.missed is None and not facts.primary:
+        term = replace(term, missed=facts.now)
     if primary := facts.primary:
-        term = term if term.met else replace(term, met=True)
+        term = term if term.met and term.missed is None else replace(term, met=True, missed=None)
         assert primary.lead
         keeping_up = (
             server.applying and primary.lead.issued - server.executed.highest(primary.uuid, BEAT) <= 2

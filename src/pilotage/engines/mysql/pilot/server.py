@@ -89,8 +89,7 @@ class Live:
         await self._session.run(*count, f"SET GLOBAL rpl_semi_sync_source_enabled={int(bool(need))}")
 
     async def demote(self) -> None:
-        # Until they are gone, the next statement would keep clients hanging in their handshake for a second.
-        await self._kill_and_wait(_FOLLOWERS)
+        await self._kill(self._session, _FOLLOWERS)
         await self.require(0)  # Left on, it would block this server's applier.
 
     async def commit(self, gtid: GtidSet) -> None:
@@ -114,7 +113,8 @@ class Live:
     async def shut_out(self, member: str) -> None:
         account = options.replication_account(member)
         await self._alter_here(f"{account}@'%' ACCOUNT LOCK")
-        await self._kill_and_wait(f"PROCESSLIST_USER = '{account}'")
+        while await self._kill(self._session, f"PROCESSLIST_USER = '{account}'"):
+            await asyncio.sleep(0.01)
         self._shut_out.add(member)
 
     async def readmit(self, member: str) -> None:
@@ -172,10 +172,6 @@ class Live:
     async def drop_channel(self) -> None:
         await self.stop_replicating()
         await self._session.run("RESET REPLICA ALL", "SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
-
-    async def _kill_and_wait(self, which: str) -> None:
-        while await self._kill(self._session, which):
-            await asyncio.sleep(0.02)
 
     @staticmethod
     async def _kill(session: sql.Session, which: str) -> int:

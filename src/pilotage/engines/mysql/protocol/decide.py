@@ -95,7 +95,11 @@ def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
         patience = facts.orders.timeout * (1 if in_the_way else PATIENCE)
         return steps.Kill("mysqld does not answer") if process.mute >= patience else _MUTE
     if not facts.leading:
-        return _fence(facts, server) or _leave(mind.term, facts) or _take_part(mind, facts, server, signal)
+        return (
+            _fence(mind.term, facts, server)
+            or _leave(mind.term, facts)
+            or _take_part(mind, facts, server, signal)
+        )
     assert record
     step = handover.step(mind.term, facts, record, server) or leading.lead(mind.term, facts, record, server)
     if isinstance(step, steps.Wait) and mind.term.attempt:
@@ -117,9 +121,12 @@ def _without_server(mind: Mind, facts: Facts) -> steps.Step:
     return steps.Kill("the donor is no longer the primary")
 
 
-def _fence(facts: Facts, server: Server) -> steps.Step | None:
+def _fence(term: Term, facts: Facts, server: Server) -> steps.Step | None:
     if server.writable:
         return steps.Close(or_kill=True)
+    if server.need and electing.standing_aside(term, facts):
+        # Turning semi-sync off can take a second, and clients that still arrive here would hang as long.
+        return steps.Wait("Closed", "No longer the primary.")
     return steps.Demote() if server.need or facts.notes.led else None
 
 

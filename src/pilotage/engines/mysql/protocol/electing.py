@@ -12,6 +12,7 @@ from pilotage.engines.mysql.record import Record
 
 GRACE = 0.5  # For the ballots of voters that are up. One that is left out may need a repair.
 OWN_SAY = 0.2
+SETTLE = 0.5  # For a new route to spread.
 BACKLOG = 1000  # Unapplied transactions that make an otherwise equal member the worse choice.
 
 
@@ -22,6 +23,14 @@ def quorum(record: Record) -> int:
 def fenced(server: Server) -> bool:
     """It neither takes nor acknowledges writes, so what it holds can no longer grow."""
     return not (server.receiving or server.writable or server.beating)
+
+
+def standing_aside(term: Term, facts: Facts) -> bool:
+    """An old primary puts off what would slow the others, as long as they can commit without it."""
+    record = facts.record
+    if not record or facts.now - term.since >= SETTLE:
+        return False
+    return sum(peer.up for name, peer in facts.peers.items() if name in record.voters) > record.acks
 
 
 def suspicion(term: Term, facts: Facts) -> str:

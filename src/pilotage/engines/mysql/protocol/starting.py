@@ -9,7 +9,6 @@ from pilotage.engines.mysql.protocol.mind import Mind, Tries
 from pilotage.engines.mysql.record import Record
 
 HOPELESS = 3  # Failed starts after which the data, not the moment, is blamed.
-SETTLE = 0.5  # A booting mysqld takes a core, which on a shared node a failover needs more.
 
 
 def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
@@ -25,17 +24,13 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
     if facts.notes.led and record:
         # Crash recovery would commit what nobody acknowledged, so first learn whether to keep it.
         waited = facts.now - mind.term.since
-        if primary and (waited >= SETTLE or _running(facts, record) <= record.acks):
+        if primary and not electing.standing_aside(mind.term, facts):
             return steps.Rewind(primary.executed)
         if primary or (waited < facts.orders.timeout and _others_go_on(facts, record)):
             return steps.Wait("HeldDown", "mysqld stays down while the others elect, so that it can rewind.")
     if process.failures >= HOPELESS and primary and mind.clones.due(facts.now, 2, 120):
         return following.clone(mind, facts, primary, "mysqld does not start on its data")
     return steps.Start() if due else failing
-
-
-def _running(facts: Facts, record: Record) -> int:
-    return sum(peer.up for name, peer in facts.peers.items() if name in record.voters)
 
 
 def _others_go_on(facts: Facts, record: Record) -> bool:

@@ -54,6 +54,7 @@ def main():
     args = parser.parse_args()
     times = []
     for run in range(args.runs):
+        kube.until(kube.no_namespace_ending, "the last cluster to go")
         with kube.namespace() as namespace:
             times.append(create(shop := Cluster(namespace)))
             if run == args.runs - 1:

@@ -178,3 +178,30 @@ def test_an_upgrade_from_8_4_0_to_8_4_2(namespace):
         assert old.change(version="8.4").wait_healthy().pod_uids() == pods
     assert old.record.epoch == epoch + 1
     assert "UpdateVersion" in old.events()
+
+
+@long
+def test_pods_services_and_the_service_account_can_be_dressed(shop):
+    locked = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    sidecar = {"name": "side", "image": "docker.io/library/mysql:8.4.2", "securityContext": locked}
+    sidecar["command"] = ["sh", "-c", "trap exit TERM; sleep infinity & wait"]
+    template = {"metadata": {"labels": {"team": "a"}}, "spec": {"containers": [sidecar]}}
+    notes = {"annotations": {"example.com/note": "é\u0085"}}
+    with shop.ledger():
+        shop.change(
+            podTemplate=template, services={"primary": notes | {"type": "NodePort"}}, serviceAccount=notes
+        )
+        pod = shop.wait_healthy().pod(shop.primary)
+        assert [each["name"] for each in pod["spec"]["containers"]] == ["mysql", "side"]
+        assert pod["metadata"]["labels"]["team"] == "a"
+        service, account = (
+            shop.get(kinds.SERVICE, "shop-mysql-primary"),
+            shop.get(kinds.SERVICE_ACCOUNT, shop.base),
+        )
+        assert service["spec"]["type"] == "NodePort"
+        assert all(
+            notes["annotations"].items() <= each["metadata"]["annotations"].items()
+            for each in (service, account)
+        )
+        shop.change(podTemplate=None, services=None, serviceAccount=None).wait_healthy()
+    assert shop.get(kinds.SERVICE, "shop-mysql-primary")["spec"]["type"] == "ClusterIP"

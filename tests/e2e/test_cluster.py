@@ -243,10 +243,7 @@ def test_a_converged_cluster_causes_no_write_for_a_minute(shop):
         pattern = rf'^apiserver_request_total{{.*resource="({plurals})".*verb="(POST|PUT|PATCH|APPLY|DELETE)".* (\d+)$'
         return sum(int(each[2]) for each in re.findall(pattern, kube.http().get("/metrics").text, re.M))
 
-    until(
-        lambda: all(each["status"]["phase"] == "Active" for each in kube.items(kube.NAMESPACE)),
-        "others to go",
-    )
+    until(kube.no_namespace_ending, "other clusters to go")
     with shop.ledger(pause=0.1):
         seen = []
         until(

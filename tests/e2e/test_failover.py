@@ -85,8 +85,16 @@ def test_a_healthy_cluster_serves_without_the_api(shop, fault, undo):
 
 def test_one_cut_off_replica_causes_no_failover(shop):
     before = shop.record
-    with shop.ledger() as ledger, faults.cut(shop, shop.replicas[0]):
+    name = next(
+        each for each in shop.replicas if shop.node(each) != kube.operator_pods()[0]["spec"]["nodeName"]
+    )
+    with shop.ledger() as ledger, faults.cut(shop, name):
         throughout(10, lambda: shop.record == before, "the same record")
+        until(
+            lambda: "pilotage.dev/role" not in shop.pod(name)["metadata"]["labels"],
+            "it to leave the read Service",
+            20,
+        )
     assert shop.record == before
     assert not ledger.errors
 
@@ -170,3 +178,12 @@ def test_where_no_election_is_safe_only_a_person_moves_it(shop):
     with shop.wait_healthy().ledger():
         assert shop.query(primary, "SHOW TABLES FROM shop LIKE 'precious'") == [("precious",)]
     assert (len(shop.record.voters), shop.record.acks) == (3, 1)
+
+
+def test_a_global_read_lock_causes_no_failover(shop):
+    """As backup tools take it."""
+    before = shop.record
+    with shop.connect(before.primary) as admin:
+        admin.query("FLUSH TABLES WITH READ LOCK")
+        throughout(6, lambda: shop.record == before, "the same record")
+        admin.query("UNLOCK TABLES")

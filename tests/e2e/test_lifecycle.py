@@ -148,3 +148,17 @@ def test_uninstalling_leaves_databases_running(namespace):
             kube.pilotage("install", "--image", image)
     assert not ledger.errors
     assert shop.pod_uids() == pods
+
+
+@pytest.mark.long
+def test_a_typo_at_creation_heals_and_lost_volumes_need_a_person(namespace):
+    shop = Cluster(namespace).apply(config={"max_conections": 10})
+    assert "max_conections" in shop.wait_for("StartFailed")
+    shop.change(config=None).wait_healthy()
+
+    shop.kubectl("delete", "mysqlcluster/shop")
+    shop.kubectl("delete", "pvc", "--all")
+    assert "--accept-data-loss" in shop.apply().wait_for("VolumesLost")
+    shop.pilotage("recover", "shop", "--accept-data-loss")
+    with shop.wait_healthy().ledger():
+        assert shop.record.acks == 1

@@ -1,6 +1,8 @@
 """Members that come back unaided."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +75,17 @@ def test_a_broken_applier(shop):
         shop.query(shop.primary, "INSERT INTO shop.clash VALUES (1), (2)")
         assert "1062" in shop.wait_for("ApplierBroken")
         wait_for_clone(shop, name, uuid)
+
+
+def test_a_socket_lock_that_names_a_living_process(shop):
+    name = shop.replicas[0]
+    lock = Path(f"/proc/{shop.pilot_process(name)}/root/run/mysqld/mysqld.sock.lock")
+    threads = Path(f"/proc/{shop.pilot_process(name)}/task").iterdir()
+    pids = [re.search(r"NSpid:.*\s(\d+)", (thread / "status").read_text())[1] for thread in threads]
+    lock.write_text(max(pids, key=int) + "\n")
+    with faults.crash(shop, name):
+        until(lambda: shop.condition("Healthy")["status"] == "False", "it to be missed", every=0.05)
+    assert "unix socket file" not in shop.wait_healthy().log(name)
 
 
 @long

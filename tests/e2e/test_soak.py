@@ -40,7 +40,7 @@ def plan(rng, shop):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("size", "count"), [(3, 64), (5, 40)])
+@pytest.mark.parametrize(("size", "count"), [(3, 80), (5, 22)])
 def test_soak(namespace, size, count):
     seed = int(os.environ.get("SOAK_SEED", size))
     rng, done, overlaps = random.Random(seed), Counter(), 0

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,33 @@ async def test_a_child_has_its_own_session_and_killing_it_twice_is_harmless(fami
     await child.kill()
     await child.kill()
     assert (session, child.status) == (int(lines[0]), -signal.SIGKILL)
+
+
+THREADS = """
+import signal, threading, time
+end = threading.Event()
+threading.Thread(target=end.wait).start()
+threading.Thread(target=time.sleep, args=(60,)).start()
+signal.signal(signal.SIGUSR1, lambda *_: end.set())
+print("up", flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.skipif(
+    tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9), reason="needs Linux 6.9's pidfds for threads"
+)
+async def test_a_killed_server_is_seen_dying_but_not_one_whose_thread_just_ends(family):
+    lines, deaths = [], []
+    child = family[0].start([sys.executable, "-c", THREADS], lines.append)
+    await until(lambda: lines)
+    child.watch(lambda: deaths.append(child.status))
+    descriptors = len(list(Path("/proc/self/fd").iterdir()))
+    child.signal(signal.SIGUSR1)
+    await until(lambda: len(list(Path("/proc/self/fd").iterdir())) < descriptors)
+    assert not child.dying
+    asyncio.get_running_loop().remove_signal_handler(signal.SIGCHLD)
+    child.signal(signal.SIGKILL)
+    await until(lambda: deaths)
+    assert (child.dying, deaths) == (True, [None])
+    child.reaped(os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1]))

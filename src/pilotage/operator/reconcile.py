@@ -2,20 +2,19 @@
 
 import contextlib
 import logging
-import secrets
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from pilotage.api.cluster import Cluster
 from pilotage.api.schema import Json, Kind
 from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
-from pilotage.operator import actions, deletion, effects, identity, operations, status, support
-from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator import actions, deletion, effects, identity, status, support
+from pilotage.operator.actions import Action, Outcome, Wait
 from pilotage.operator.engine import Engine
+from pilotage.operator.herald import Herald
 from pilotage.operator.naming import Naming
 from pilotage.operator.store import Store
 from pilotage.operator.view import Key, View
@@ -27,16 +26,6 @@ log = logging.getLogger(__name__)
 POLL = 10.0  # For what no watch covers: users' own Secrets, and strangers' objects under our names.
 RESYNC = 3600.0  # For certificates, which age.
 _POLLED = ("NameClash", "SecretUnusable", "Deleting", "Refused")
-_WARNINGS = (
-    "Failed",
-    "InvalidSpec",
-    "NameClash",
-    "SecretUnusable",
-    "Refused",
-    "NoQuorum",
-    "StartFailed",
-    "RecordLost",
-)
 
 
 class Pass:
@@ -51,7 +40,7 @@ class Pass:
     ) -> None:
         self._kube, self._store, self._platform, self._engine, self._key = kube, store, platform, engine, key
         self._settled, self._kind = settled, engine.definition.kind
-        self._id = f"{key.engine}/{key.namespace}/{key.name} [{secrets.token_hex(3)}]"
+        self._herald = Herald(kube, store, self._kind, key)
         self._body: Json = store.get(self._kind, key).get(key.name, {})
         self._view: View[Any] | None = None
         self._writer: Writer | None = None
@@ -59,7 +48,7 @@ class Pass:
     async def run(self) -> float | None:
         """Returns when to come back unprompted. Raises if the pass failed, after saying so in status."""
         if not self._body:
-            await self._tell_operations(f"The {self._kind.name} {self._key.name} does not exist.")
+            await self._herald.operations(f"The {self._kind.name} {self._key.name} does not exist.")
             return None
         try:
             outcome = await self._work()
@@ -69,7 +58,7 @@ class Pass:
             outcome, self._view = Wait("Refused", str(refusal)), None
         except Exception as error:
             if not _passing(error):
-                log.warning("%s failed: %s", self._id, error, exc_info=not isinstance(error, ApiError))
+                log.warning("%s failed: %s", self._herald.id, error, exc_info=not isinstance(error, ApiError))
                 with contextlib.suppress(ApiError):
                     await self._publish(Wait("Failed", f"The operator failed, and will try again: {error}"))
             raise
@@ -136,7 +125,7 @@ class Pass:
             if not latest or latest["spec"] != self._body["spec"] or engine.next_action(view) != outcome:
                 raise ApiError(409, "the caches are behind")
         await effects.take(writer, self._platform, view, engine.blueprint(view), outcome)
-        await self._event("Normal", outcome.reason, outcome.message)
+        await self._herald.event(self._body, "Normal", outcome.reason, outcome.message)
         return outcome
 
     async def _finalize(self) -> Wait | None:
@@ -153,67 +142,14 @@ class Pass:
         return None
 
     async def _publish(self, outcome: Outcome) -> None:
-        view, old, now = self._view, self._body.get("status", {}), effects.timestamp()
+        view, now = self._view, effects.timestamp()
         if view and self._writer:
             blueprint, assessment = self._engine.blueprint(view), self._engine.assess(view)
             new = status.full(view, blueprint, assessment, outcome, self._writer.naming.selector, now)
         else:
             assert isinstance(outcome, Wait)
             new = status.only_why(self._body, outcome, now)
-        if new != old:
-            metadata = {name: self._body["metadata"][name] for name in ("name", "namespace", "uid")}
-            self._store.put(
-                self._kind,
-                await self._kube.apply(self._kind, {"metadata": metadata, "status": new}, "status"),
-            )
-            await self._announce(old, new, outcome)
-        if not isinstance(outcome, Done | actions.UpdateOperation):
-            await self._tell_operations(outcome.message)
-
-    async def _announce(self, old: Json, new: Json, outcome: Outcome) -> None:
-        if new.get("primary") not in (None, "", old.get("primary")):
-            await self._event("Normal", "PrimaryChanged", f"{new['primary']} is the primary.")
-        last = [(each["reason"], each.get("message")) for each in old.get("conditions", ())]
-        if (
-            isinstance(outcome, Wait)
-            and outcome.reason in _WARNINGS
-            and (outcome.reason, outcome.message) not in last
-        ):
-            await self._event("Warning", outcome.reason, outcome.message)
-
-    async def _tell_operations(self, message: str) -> None:
-        unfinished = self._store.operations(self._key)
-        active = operations.active(unfinished)
-        for each in unfinished:
-            text = (
-                message
-                if not active or each is active or not self._body
-                else f"Waiting for {active.metadata.name}."
-            )
-            await effects.update_operation(
-                self._kube,
-                self._store,
-                each,
-                replace(each.status, phase=each.status.phase or "Pending", message=text),
-            )
-
-    async def _event(self, severity: str, reason: str, message: str) -> None:
-        log.info("%s %s: %s", self._id, reason, message)
-        about = {name: self._body["metadata"][name] for name in ("name", "namespace", "uid")}
-        now = effects.timestamp()
-        event = {
-            "metadata": {"generateName": f"{self._key.name}-", "namespace": self._key.namespace},
-            "involvedObject": about | {"apiVersion": self._kind.api_version, "kind": self._kind.name},
-            "source": {"component": "pilotage"},
-            "type": severity,
-            "reason": reason,
-            "message": message[:1024],
-            "count": 1,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-        }
-        with contextlib.suppress(ApiError):  # An Event is not worth repeating an action for.
-            await self._kube.create(kinds.EVENT, event)
+        await self._herald.status(self._body, new, outcome)
 
     def _keep(self, body: Json) -> None:
         self._body = body

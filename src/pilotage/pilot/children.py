@@ -27,7 +27,7 @@ class Child:
     def __init__(self, process: subprocess.Popen[bytes], on_line: Callable[[str], None]) -> None:
         self._process, self._on_line, self._rest = process, on_line, b""
         self.ended = asyncio.Event()
-        self.dying = False
+        self.pid, self.dying = process.pid, False
         assert process.stdout
         self._output = process.stdout
         os.set_blocking(self._output.fileno(), False)
@@ -44,7 +44,7 @@ class Child:
         SIGCHLD comes only once all its memory is freed, which for a large server takes seconds. One thread
         does that work and the others end at once, so two are watched.
         """
-        loop, folder = asyncio.get_running_loop(), Path(f"/proc/{self._process.pid}")
+        loop, folder = asyncio.get_running_loop(), Path(f"/proc/{self.pid}")
 
         def check(descriptor: int) -> None:
             loop.remove_reader(descriptor)
@@ -63,7 +63,7 @@ class Child:
 
     def signal(self, number: int) -> None:
         if self.status is None:
-            os.killpg(self._process.pid, number)
+            os.killpg(self.pid, number)
 
     async def wait(self) -> int:
         await self.ended.wait()

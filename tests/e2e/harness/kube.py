@@ -92,7 +92,12 @@ def namespace():
     finally:
         _in_use.discard(name)
         delete(NAMESPACE, "", name)
-        until(lambda: not items(kinds.POD, name), f"the pods of {name} to go")
+        for kind in (kinds.STATEFUL_SET, kinds.POD):  # Nothing here needs a clean shutdown.
+            delete(kind, name, "", gracePeriodSeconds=0)
+
+
+def no_namespace_ending():
+    return all(each["status"]["phase"] == "Active" for each in items(NAMESPACE))
 
 
 def operator_pods():

@@ -4,7 +4,7 @@ import msgspec
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.engines.mysql import names, record
-from pilotage.engines.mysql.orders import PRIMARY, Orders, Report
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Orders, Report
 from pilotage.kube import kinds
 from pilotage.operator import pools
 from pilotage.operator.actions import Wait
@@ -97,14 +97,15 @@ class State:
                 return pools.trouble(member)
         return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
 
+    def _role(self, member: Member) -> str:
+        """A replica that the primary has lost leaves the read Service, though it cannot say so itself."""
+        if member == self.primary:
+            return PRIMARY
+        follows = self.follows(member) or not self.serving
+        return REPLICA if follows and member.report and member.report.role == REPLICA else ""
+
     def assess(self) -> Assessment:
-        roles = {
-            member.name: member.report.role
-            for member in self.view.members.values()
-            if member.report
-            and member.report.role
-            and (member.report.role != PRIMARY or member == self.primary)
-        }
+        roles = {name: role for name, member in self.view.members.items() if (role := self._role(member))}
         unserved = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
         first = (
             self.serving is not None

@@ -56,6 +56,8 @@ class Mysqld(Program):
         self.certificates = bridge.certificates.loaded
         self.settings = dict(tunable)
         """The tunable settings in effect."""
+        # A killed server leaves its PID there, which after a restart of the container may be another's.
+        Path(f"{options.SOCKET}.lock").unlink(missing_ok=True)
         options.BOOT_FILE.write_text(options.boot_statements(self._password, self.peer_password))
         super().__init__(bridge, "my", tunable | options.placed(data) | options.owned(bridge.environment))
 

@@ -12,6 +12,7 @@ from pilotage.engines.mysql.settings import variable
 from pilotage.pilot import certificates
 
 BOOT_FILE = Path(PRIVATE) / "boot.sql"
+SOCKET = Path("/run/mysqld/mysqld.sock")
 MIB = 2**20
 
 
@@ -36,7 +37,7 @@ def tunable(environment: Environment, ordered: Settings) -> Settings:
 
 
 def placed(data: Path) -> Settings:
-    paths = {"datadir": data, "tmpdir": "/tmp", "socket": "/run/mysqld/mysqld.sock"}
+    paths = {"datadir": data, "tmpdir": "/tmp", "socket": SOCKET}
     return {name: (str(path),) for name, path in (paths | {"pid_file": "/run/mysqld/mysqld.pid"}).items()}
 
 
@@ -98,7 +99,8 @@ def boot_statements(password: str, peer_password: str) -> str:
         + " REQUIRE SSL PASSWORD EXPIRE NEVER",
         f"GRANT ALL ON *.* TO {pilot} WITH GRANT OPTION",
         # Without CONNECTION_ADMIN, offline_mode would drop replicas and clones.
-        "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN ON *.* TO "
+        # SYSTEM_USER keeps these accounts from users who may manage others.
+        "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN, SYSTEM_USER ON *.* TO "
         + ", ".join(replicas),
         "SET GLOBAL super_read_only=ON",
     )

@@ -44,7 +44,7 @@ def advance(term: Term, facts: Facts, record: Record, server: Server) -> Term:
         return _given_up(term, facts, name, f"{attempt.to} did not catch up within {CATCH_UP:.0f} s")
     elif facts.peers[attempt.to].executed.highest(server.uuid, BEAT) >= attempt.probe:
         # The lag becomes the gap in writes: ask for little at first, and settle for more.
-        tolerable = min(0.2 + (facts.now - attempt.since) / 10, facts.orders.timeout / 2)
+        tolerable = min(0.08 + (facts.now - attempt.since) / 10, facts.orders.timeout / 2)
         if attempt.probe and facts.now - attempt.probed_at <= tolerable:
             attempt = replace(attempt, closed_at=facts.now)
         else:

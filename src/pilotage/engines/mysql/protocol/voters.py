@@ -32,6 +32,8 @@ def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.St
     staying = [name for name in record.voters if name in wanted or name == facts.me]
     acks = len(staying) // 2
     attached = [name for name in acking(facts, record) if name in staying]
+    if not record.formed and record.acks >= len(wanted) // 2:
+        return steps.Write(record.amended(formed=True))
     for name in server.shut_out:
         if _may_return(term, facts, record, name):
             return _relaxed(term, record, steps.Readmit(name))
@@ -49,8 +51,6 @@ def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.St
             return steps.Write(record.amended(voters=rest)) if proven(term) else None
     if record.acks < acks and len(attached) > record.acks and not stalled(term, facts):
         return steps.Require(record.acks + 1)
-    if not record.formed and record.acks >= len(wanted) // 2:
-        return steps.Write(record.amended(formed=True))
     for name in wanted:
         peer = facts.peers.get(name)
         if name in record.voters or name in server.shut_out or not peer or peer.link != record.epoch:

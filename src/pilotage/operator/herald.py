@@ -1,0 +1,71 @@
+"""Telling people what a pass found: in status, in Events, in waiting operations and in the log."""
+
+import contextlib
+import logging
+import secrets
+
+from msgspec.structs import replace
+
+from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
+from pilotage.kube.client import ApiError, Kube
+from pilotage.operator import effects, operations
+from pilotage.operator.actions import Done, Outcome, UpdateOperation, Wait
+from pilotage.operator.store import Store
+from pilotage.operator.view import Key
+
+log = logging.getLogger(__name__)
+
+_WARNINGS = (
+    *("Failed", "InvalidSpec", "NameClash", "SecretUnusable", "Refused", "OrdersRefused"),
+    *("NoQuorum", "StartFailed", "RecordLost", "VolumesLost"),
+)
+
+
+class Herald:
+    def __init__(self, kube: Kube, store: Store, kind: Kind, key: Key) -> None:
+        self._kube, self._store, self._kind, self._key = kube, store, kind, key
+        self.id = f"{key.engine}/{key.namespace}/{key.name} [{secrets.token_hex(3)}]"
+
+    async def status(self, body: Json, new: Json, outcome: Outcome) -> None:
+        old = body.get("status", {})
+        if new != old:
+            change = {"metadata": _reference(body), "status": new}
+            self._store.put(self._kind, await self._kube.apply(self._kind, change, "status"))
+            if new.get("primary") not in (None, "", old.get("primary")):
+                await self.event(body, "Normal", "PrimaryChanged", f"{new['primary']} is the primary.")
+            said = [Wait(each["reason"], each.get("message", "")) for each in old.get("conditions", ())]
+            if isinstance(outcome, Wait) and outcome.reason in _WARNINGS and outcome not in said:
+                await self.event(body, "Warning", outcome.reason, outcome.message)
+        if not isinstance(outcome, Done | UpdateOperation):
+            await self.operations(outcome.message)
+
+    async def operations(self, message: str) -> None:
+        unfinished = self._store.operations(self._key)
+        active = operations.active(unfinished)
+        for each in unfinished:
+            text = f"Waiting for {active.metadata.name}." if active and each is not active else message
+            status = replace(each.status, phase=each.status.phase or "Pending", message=text)
+            await effects.update_operation(self._kube, self._store, each, status)
+
+    async def event(self, body: Json, severity: str, reason: str, message: str) -> None:
+        log.info("%s %s: %s", self.id, reason, message)
+        now = effects.timestamp()
+        event = {
+            "metadata": {"generateName": f"{self._key.name}-", "namespace": self._key.namespace},
+            "involvedObject": _reference(body)
+            | {"apiVersion": self._kind.api_version, "kind": self._kind.name},
+            "source": {"component": "pilotage"},
+            "type": severity,
+            "reason": reason,
+            "message": message[:1024],
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }
+        with contextlib.suppress(ApiError):  # An Event is not worth repeating an action for.
+            await self._kube.create(kinds.EVENT, event)
+
+
+def _reference(body: Json) -> Json:
+    return {name: body["metadata"][name] for name in ("name", "namespace", "uid")}

@@ -240,7 +240,8 @@ def test_a_converged_cluster_causes_no_write_for_a_minute(shop):
     def requests():
         """A write that changes nothing shows only here. Leases are the nodes' and the leader's too."""
         plurals = "|".join(kind.plural for kind in watched if kind not in (kinds.LEASE, kinds.EVENT))
-        pattern = rf'^apiserver_request_total{{.*resource="({plurals})".*verb="(POST|PUT|PATCH|APPLY|DELETE)".* (\d+)$'
+        writes = 'verb="(POST|PUT|PATCH|APPLY|DELETE)"'
+        pattern = rf'^apiserver_request_total{{.*resource="({plurals})"(?!.*"token").*{writes}.* (\d+)$'
         return sum(int(each[2]) for each in re.findall(pattern, kube.http().get("/metrics").text, re.M))
 
     until(kube.no_namespace_ending, "other clusters to go")

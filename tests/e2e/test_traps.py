@@ -107,6 +107,7 @@ def test_both_replicas_clone_from_an_offline_primary_that_has_a_commit_waiting(s
     assert holds(shop, one, kept)
 
 
+@long
 def test_a_half_received_transaction_does_not_stall_a_promotion(shop):
     before = shop.record
     pids, held_down = {name: shop.mysqld(name) for name in shop.replicas}, contextlib.ExitStack()

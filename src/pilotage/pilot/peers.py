@@ -103,7 +103,7 @@ class Peers(Generic[T]):
                 log.info("Lost contact with %s", name)
                 self._changed(old, None)
             failures = 0 if old is not None else failures + 1
-            await bell.wait(min(0.1 * failures, 1))
+            await bell.wait(min(0.1 * failures, 0.5))
 
     async def _listen(self, name: str, host: str, address: str) -> None:
         query = {"from": self._environment.pod, "address": self._environment.pod_ip}

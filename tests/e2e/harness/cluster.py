@@ -81,6 +81,8 @@ class Cluster:
         if not now.primary or status.get("primary") != now.primary or status["phase"] != "Healthy":
             return False
         with contextlib.suppress(pymysql.MySQLError, OSError, KeyError, TypeError):
+            if any("deletionTimestamp" in self.pod(name)["metadata"] for name in now.voters):
+                return False
             beat = self.executed(now.primary)
             running = "SELECT SERVICE_STATE FROM performance_schema.replication_connection_status"
             return self.query(now.primary, "SELECT @@read_only") == [(0,)] and all(

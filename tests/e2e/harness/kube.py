@@ -24,18 +24,18 @@ def http():
     return client_adapter.Client(config.load(), client_adapter.ConnectionParams())
 
 
+def _read(url, **query):
+    """An API server that has just started asks its clients to come back."""
+    return until(lambda: "Retry-After" not in (each := http().get(url, params=query)).headers and each, url)
+
+
 def get(kind, namespace, name):
-    response = http().get(path(kind, namespace, name))
+    response = _read(path(kind, namespace, name))
     return None if response.status_code == 404 else response.raise_for_status().json()
 
 
 def items(kind, namespace="", selector=""):
-    return (
-        http()
-        .get(path(kind, namespace), params={"labelSelector": selector})
-        .raise_for_status()
-        .json()["items"]
-    )
+    return _read(path(kind, namespace), labelSelector=selector).raise_for_status().json()["items"]
 
 
 def patch(kind, namespace, name, body):

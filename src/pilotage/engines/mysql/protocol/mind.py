@@ -87,6 +87,8 @@ def remember(mind: Mind, facts: Facts) -> Mind:
         return replace(mind, term=term, repairs=Tries())
     if facts.leading:
         return Mind(term=_as_primary(term, facts, server))
+    if facts.process.mute:  # That it received nothing meanwhile says nothing of the primary.
+        term = replace(term, progressed=facts.now)
     if server.holds != term.holds:
         term = replace(
             term, holds=server.holds, progressed=facts.now, attaches=replace(term.attaches, count=0)

@@ -23,18 +23,17 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
         return steps.Wait("Empty", "The volume is empty, and there is no primary to copy yet.")
     if facts.notes.led and record:
         # Crash recovery would commit what nobody acknowledged, so first learn whether to keep it.
-        waited = facts.now - mind.term.since
         if primary and not electing.standing_aside(mind.term, facts):
             return steps.Rewind(primary.executed)
-        if primary or (waited < facts.orders.timeout and _others_go_on(facts, record)):
+        if primary or _others_go_on(facts, record, facts.now - mind.term.since):
             return steps.Wait("HeldDown", "mysqld stays down while the others elect, so that it can rewind.")
     if process.failures >= HOPELESS and primary and mind.clones.due(facts.now, 2, 120):
         return following.clone(mind, facts, primary, "mysqld does not start on its data")
     return steps.Start() if due else failing
 
 
-def _others_go_on(facts: Facts, record: Record) -> bool:
+def _others_go_on(facts: Facts, record: Record, waited: float) -> bool:
     if record.primary not in ("", facts.me):
-        return True
+        return waited < facts.orders.timeout * 2  # After a partition, it takes a while to reach the winner.
     able = [peer for name, peer in facts.peers.items() if name in record.voters and peer.up and peer.intact]
-    return len(able) >= electing.quorum(record)
+    return waited < facts.orders.timeout and len(able) >= electing.quorum(record)

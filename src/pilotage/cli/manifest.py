@@ -111,10 +111,11 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise Unreadable(line, f"the alias *{event.anchor} has no complete anchor before it")
             return replace(self._anchors[event.anchor], line=line)
-        if isinstance(event, yaml.ScalarEvent):
-            node = _scalar(event, line)
-        else:
-            node = self._collection(event, line, level)
+        node = (
+            _scalar(event, line)
+            if isinstance(event, yaml.ScalarEvent)
+            else self._collection(event, line, level)
+        )
         if event.anchor:
             self._anchors[event.anchor] = node
         return node

@@ -46,7 +46,8 @@ def withdraw(state: State) -> Action | None:
     """Called once no handover and no recovery is wanted."""
     for member in state.view.members.values():
         given = orders(member)
-        if given.handover or given.force_epoch is not None:
+        # Until it has answered, a roll cannot tell whether it still wants the handover.
+        if member.answered and (given.handover or given.force_epoch is not None):
             changes = {"handover": None, "forceEpoch": None}
             return Order(
                 f"The orders to {member.name} have run their course.", member.name, changes, "WithdrawOrder"

@@ -126,6 +126,10 @@ CASES = {
     "demoted": (scene(primary=1, m0=DEMOTE), "ClearDemote 0"),
     "cordon": (scene(m0=CORDONED), "Switchover 0"),
     "nowhere better": (scene(m0=CORDONED, m1=CORDONED, m2=CORDONED), "Done"),
+    "a roll keeps its order until it is answered": (
+        scene(m0=OLD | UNANSWERED | handover("roll")),
+        "OrdersPending",
+    ),
     "a spent order": (scene(m1=handover("roll")), "WithdrawOrder 1"),
     "a spent force, even of a blank record": (scene(m0={"orders": {"forceEpoch": 0}}), "WithdrawOrder 0"),
     # Reasons.

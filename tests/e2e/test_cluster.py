@@ -137,7 +137,8 @@ def test_names_and_passwords_stay_text(shop):
 
     login = shop.login("odd")
     shop.change(users=[APP], databases=[{"name": "shop"}]).wait_healthy()
-    assert refusal(login) == 1045
+    assert refusal(login)  # With which error varies: MySQL answers an unknown user from a random plugin.
+    assert not shop.query(shop.primary, "SELECT 1 FROM mysql.user WHERE User = %s", user)
     assert not shop.get(kinds.SECRET, "shop-mysql-odd")
     assert (database,) in shop.query(shop.primary, "SHOW DATABASES")
 

@@ -30,7 +30,7 @@ def fetch(coordinates: Sequence[str], target: Path, *, dependencies: bool = Fals
         log.touch()
         try:
             host.run(
-                *("mvn", "--batch-mode", "--quiet", "--strict-checksums", "--file", pom, "--log-file", log),
+                *("mvn", "--batch-mode", "--quiet", "--file", pom, "--log-file", log),
                 f"-Dmaven.repo.local={cache.folder('maven/repository')}",
                 f"-DoutputDirectory={target.resolve()}",
                 "-DincludeScope=runtime",

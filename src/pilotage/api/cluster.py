@@ -1,5 +1,6 @@
 """The fields that clusters of every engine have."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import field
@@ -9,6 +10,10 @@ from pilotage.api.meta import Metadata
 from pilotage.api.schema import Input, Json, Model, doc
 
 OBJECT_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+NAME = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
+NAME_RULE = "must start with a letter, and hold only lower-case letters, digits and '-'"
+# A pod's controller-revision-hash label is the StatefulSet's name and 11 more characters, at most 63.
+MAX_SET_NAME = 52
 
 Annotations = Annotated[dict[str, str], doc("Annotations to put on the object.")]
 
@@ -80,6 +85,11 @@ class User(Input, frozen=True, kw_only=True):
     password_secret: Annotated[
         SecretKey | None, doc("Where the password comes from. Default: it is generated.")
     ] = None
+
+    def secret(self, base: str) -> str:
+        """A user named `App_RW` gets `BASE-user-app-rw`."""
+        slug = re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")
+        return self.secret_name or f"{base}-user-{slug}"
 
 
 class ClusterSpec(Input, frozen=True, kw_only=True):

@@ -3,14 +3,22 @@
 from typing import Annotated
 
 from pilotage.api import units
-from pilotage.api.cluster import Cluster, ClusterSpec, ClusterStatus, Service, Storage, User
+from pilotage.api.cluster import (
+    MAX_SET_NAME,
+    NAME,
+    NAME_RULE,
+    Cluster,
+    ClusterSpec,
+    ClusterStatus,
+    Service,
+    Storage,
+    User,
+)
 from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, doc, rule
 
 KIND = Kind(API_VERSION, "MySQLCluster", "mysqlclusters")
 MAX_REPLICAS = 9
-# A pod's controller-revision-hash label is the StatefulSet's name and 11 more characters, at most 63.
-MAX_NAME = 46
-NAME = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
+MAX_NAME = MAX_SET_NAME - len("-mysql")
 
 
 class Database(Input, frozen=True, kw_only=True):
@@ -86,10 +94,7 @@ DEFINITION = Definition(
         rule(
             f"size(self.metadata.name) <= {MAX_NAME}", f"metadata.name may have at most {MAX_NAME} characters"
         ),
-        rule(
-            f"self.metadata.name.matches('{NAME}')",
-            "metadata.name must start with a letter, and hold only lower-case letters, digits and '-'",
-        ),
+        rule(f"self.metadata.name.matches('{NAME}')", f"metadata.name {NAME_RULE}"),
     ),
     columns=(
         Column("Phase", ".status.phase"),

@@ -12,7 +12,10 @@ Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
 
 class ClusterReference(Input, frozen=True, kw_only=True):
-    kind: Annotated[Literal["MySQLCluster"], doc("The cluster's kind.")]
+    kind: Annotated[
+        Literal["MySQLCluster", "ElasticsearchCluster", "OpenSearchCluster", "CassandraCluster"],
+        doc("The cluster's kind."),
+    ]
     name: Annotated[str, doc("The cluster's name, in this namespace.", min_length=1, max_length=63)]
 
 

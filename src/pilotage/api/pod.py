@@ -19,4 +19,5 @@ class Environment(Struct, frozen=True, kw_only=True, rename=lambda name: f"PILOT
     cluster_id: str
     domain: str  # The headless Service, under which each pod has its name.
     port: int  # For clients.
+    node: str = ""
     memory: int = 0  # The limit, in bytes.

@@ -45,6 +45,7 @@ class Definition(Model, frozen=True, kw_only=True):
     rules: tuple[Json, ...] = ()
     scalable: bool = False
     user_editable: bool = True
+    infix: str = ""  # Of a kind with node pools: what follows a cluster's name in the names of its objects.
 
 
 class Problem(Model, frozen=True):
@@ -59,6 +60,11 @@ class Problem(Model, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"
+
+
+def as_json(value: object) -> Json:
+    """As the API would give it back: with lists for tuples."""
+    return msgspec.json.decode(msgspec.json.encode(value), type=Json)
 
 
 def rule(expression: str, message: str) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pilotage.api import mysql
+from pilotage.api import mysql, search
 from pilotage.api.schema import Definition, Json, Problem
 
 if TYPE_CHECKING:
@@ -62,8 +62,12 @@ class Wiring:
         return pkgutil.resolve_name(f"{self.package}.operator.engine:{self.operator_class}")()
 
     def problems(self, cluster: object) -> list[Problem]:
-        return list(pkgutil.resolve_name(f"{self.package}.operator.validation:problems")(cluster))
+        return list(self.operator().problems(cluster))
 
 
-ENGINES = (Wiring(mysql.DEFINITION, "pilotage.engines.mysql", "MySQL"),)
+ENGINES = (
+    Wiring(mysql.DEFINITION, "pilotage.engines.mysql", "MySQL"),
+    Wiring(search.ELASTICSEARCH, "pilotage.engines.search", "Elasticsearch"),
+    Wiring(search.OPENSEARCH, "pilotage.engines.search", "OpenSearch"),
+)
 DEFINITIONS = tuple(each.definition for each in ENGINES)

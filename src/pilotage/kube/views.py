@@ -1,5 +1,7 @@
 """The few fields of built-in objects that Pilotage reads. Decoding no more keeps the caches small."""
 
+from msgspec import field
+
 from pilotage.api.meta import Metadata
 from pilotage.api.schema import Model
 
@@ -37,6 +39,7 @@ class PodSpec(Model, frozen=True):
 
 class PodStatus(Model, frozen=True):
     phase: str = "Pending"
+    pod_ip: str = field(default="", name="podIP")
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -102,9 +105,18 @@ class NodeStatus(Model, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
-class Node(Model, frozen=True):
-    """Without metadata, so that two versions are equal unless something of interest changed."""
+class NodeLabels(Model, frozen=True):
+    zone: str = field(default="", name="topology.kubernetes.io/zone")
 
+
+class NodeMetadata(Model, frozen=True):
+    labels: NodeLabels = NodeLabels()
+
+
+class Node(Model, frozen=True):
+    """With no version, so that two are equal unless something of interest changed."""
+
+    metadata: NodeMetadata = NodeMetadata()
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 

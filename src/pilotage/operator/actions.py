@@ -62,6 +62,26 @@ class Scale(SetPool, frozen=True):
     pass
 
 
+class RemoveNodePool(Action, frozen=True):
+    pool: str
+
+
+class CreatePilot(Action, frozen=True):
+    member: str
+
+
+class Record(Action, frozen=True):
+    """Replace the cluster's record. See `record`."""
+
+    content: str
+    event: str
+    routine: bool = False  # Housekeeping, under which the cluster stays Healthy.
+
+    @property
+    def reason(self) -> str:
+        return self.event
+
+
 class Order(Action, frozen=True):
     """Change some of a pilot's orders. None withdraws one."""
 
@@ -105,4 +125,4 @@ Outcome = Action | Wait | Done
 
 def destroys(action: Action) -> bool:
     """Such an action is taken only if uncached reads call for it too."""
-    return isinstance(action, RestartMember | DeleteVolume | RemovePilot | Scale)
+    return isinstance(action, RestartMember | DeleteVolume | RemovePilot | RemoveNodePool | Scale)

@@ -78,8 +78,9 @@ async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credent
         writer.naming.host(credential.service),
         f"{quote(credential.username, '')}:{quote(password, '')}",
     )
+    binding = blueprint.binding or blueprint.scheme
     values: dict[str, bytes | str] = {
-        "type": blueprint.scheme,
+        "type": binding,
         "provider": "pilotage",
         "host": host,
         "port": str(blueprint.port),
@@ -88,10 +89,11 @@ async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credent
         "database": credential.database,
         "uri": f"{blueprint.scheme}://{login}@{host}:{blueprint.port}/{quote(credential.database, '')}",
         "ca.crt": trusted,
+        **credential.extra,
     }
     metadata = writer.naming.retained(credential.secret)
     await writer.ensure(
-        kinds.SECRET, {"metadata": metadata, "type": BINDING + blueprint.scheme, "data": secrets.data(values)}
+        kinds.SECRET, {"metadata": metadata, "type": BINDING + binding, "data": secrets.data(values)}
     )
 
 
@@ -128,7 +130,7 @@ async def _users_certificate(writer: Writer, name: str) -> dict[str, bytes]:
         raise Refusal(f"The Secret {name} cannot be used: {error}.") from error
     return {
         "server.crt": pair.certificate,
-        "server.key": pair.key,
+        "server.key": pki.pkcs8(pair.key),
         "server-ca.crt": values.get("ca.crt", b""),
     }
 
@@ -148,6 +150,6 @@ def _service_names(writer: Writer, blueprint: Blueprint) -> list[str]:
         f".{naming.key.namespace}.svc",
         f".{naming.key.namespace}.svc.cluster.local",
     )
-    services = (*(endpoint.name for endpoint in blueprint.endpoints), naming.base, f"*.{naming.base}")
+    services = (*(endpoint.name for endpoint in blueprint.endpoints), naming.headless, f"*.{naming.headless}")
     # The last two are for `kubectl port-forward`.
     return [*(service + suffix for service in services for suffix in suffixes), "localhost", "127.0.0.1"]

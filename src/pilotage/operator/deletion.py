@@ -27,7 +27,7 @@ async def set_finalizer(kube: Kube, kind: Kind, body: Json, present: bool) -> Js
 async def erase(kube: Kube, key: Key, cluster_id: str) -> Wait | None:
     """Pods first, or their claims would be made again. The identity is among the last to go."""
     selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name},{meta.CLUSTER_ID}={cluster_id}"
-    for kind in (kinds.STATEFUL_SET, kinds.POD, kinds.CLAIM, kinds.LEASE, kinds.SECRET):
+    for kind in (kinds.STATEFUL_SET, kinds.POD, kinds.CLAIM, kinds.LEASE, kinds.CONFIG_MAP, kinds.SECRET):
         found = [
             body["metadata"] for body in (await kube.list(kind, key.namespace, labelSelector=selector))[0]
         ]

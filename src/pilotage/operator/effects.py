@@ -11,8 +11,8 @@ from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json, Kind
 from pilotage.kube import kinds
 from pilotage.kube.client import Kube
-from pilotage.operator import actions, objects, workload
-from pilotage.operator.engine import Blueprint
+from pilotage.operator import actions, objects, record, workload
+from pilotage.operator.engine import Engine
 from pilotage.operator.store import Store
 from pilotage.operator.view import Member, View
 from pilotage.operator.workload import Platform
@@ -24,8 +24,9 @@ def timestamp() -> str:
 
 
 async def take(
-    writer: Writer, platform: Platform, view: View[Any], blueprint: Blueprint, action: actions.Action
+    writer: Writer, platform: Platform, engine: Engine[Any], view: View[Any], action: actions.Action
 ) -> None:
+    blueprint = engine.blueprint(view)
     naming, member = writer.naming, view.member(getattr(action, "member", ""))
     match action:
         case actions.CreateVolume():
@@ -39,9 +40,19 @@ async def take(
             await writer.ensure(
                 kinds.STATEFUL_SET, workload.stateful_set(naming, platform, pool, action.replicas, found)
             )
+        case actions.RemoveNodePool():
+            body = view.objects[kinds.STATEFUL_SET, blueprint.pool(action.pool).set_name]
+            await _delete(writer, kinds.STATEFUL_SET, msgspec.convert(body["metadata"], Metadata))
+        case actions.CreatePilot():
+            await give_orders(writer, view, member, engine.orders(view, member))
         case actions.Order() if member.pilot:
-            spec = member.pilot.spec
-            await give_orders(writer, member, spec.tls.revision, spec.orders | action.changes)
+            await give_orders(writer, view, member, member.pilot.spec.orders | action.changes)
+        case actions.Record():
+            name = record.name(naming.base)
+            read = {"resourceVersion": view.objects[kinds.CONFIG_MAP, name]["metadata"]["resourceVersion"]}
+            await writer.patch(
+                kinds.CONFIG_MAP, name, {"metadata": read, "data": {record.KEY: action.content}}
+            )
         case actions.ClearDemote():
             await writer.patch(kinds.POD, member.name, {"metadata": {"annotations": {meta.DEMOTE: None}}})
         case actions.RestartMember() if member.pod:
@@ -57,7 +68,8 @@ async def take(
             raise NotImplementedError(action)
 
 
-async def give_orders(writer: Writer, member: Member, tls_revision: str, orders: Json) -> None:
+async def give_orders(writer: Writer, view: View[Any], member: Member, orders: Json) -> None:
+    tls_revision = view.objects[kinds.SECRET, writer.naming.tls_secret]["metadata"]["resourceVersion"]
     orders = {key: value for key, value in orders.items() if value is not None}
     body, found = objects.pilot_resource(writer.naming, member.name, tls_revision, orders), member.pilot
     if not found:

@@ -31,6 +31,8 @@ class Pool(Struct, frozen=True, kw_only=True):
     storage: Storage
     resources: Resources
     template: PodTemplate
+    labels: dict[str, str] = {}  # More of them, for the pods.
+    source: str = ""  # The pool's spec, kept on its StatefulSet for when the pool is taken out of the list.
 
     @property
     def members(self) -> list[str]:
@@ -53,6 +55,7 @@ class Credential(Struct, frozen=True, kw_only=True):
     service: str
     database: str = ""
     source: SecretKey | None = None  # Of the password. Without it, one is generated.
+    extra: dict[str, str] = {}  # More keys that the engine's clients need.
 
 
 class Blueprint(Struct, frozen=True, kw_only=True):
@@ -61,10 +64,11 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     pools: tuple[Pool, ...]
     port: int
     scheme: str
+    binding: str = ""  # The type of the credentials, where it is not the scheme.
     endpoints: tuple[Endpoint, ...]
     credentials: tuple[Credential, ...]
     files: dict[str, str]  # For the ConfigMap.
-    records: tuple[tuple[Kind, Json], ...]  # Created once and retained. From then on the pilots write them.
+    records: tuple[tuple[Kind, Json], ...]  # Created once and retained. From then on, see the engine.
     shared: tuple[tuple[Kind, str], ...]  # What the pilots may watch and patch, beside their Pilots.
     version: str
 

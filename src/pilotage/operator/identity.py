@@ -25,7 +25,7 @@ async def find_id(kube: Kube, key: Key, known: str) -> str:
     if known:
         return known
     selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name},{meta.CLUSTER_ID}"
-    for kind in (kinds.CLAIM, kinds.SECRET, kinds.LEASE):
+    for kind in (kinds.CLAIM, kinds.SECRET, kinds.LEASE, kinds.CONFIG_MAP):
         for body in (await kube.list(kind, key.namespace, labelSelector=selector))[0]:
             return str(body["metadata"]["labels"][meta.CLUSTER_ID])
     return str(uuid.uuid4())

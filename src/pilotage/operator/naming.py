@@ -21,11 +21,17 @@ class Naming(Struct, frozen=True):
     kind: Kind
     uid: str
     id: str
+    infix: str = ""
 
     @property
     def base(self) -> str:
-        """The headless Service, ServiceAccount, Role, RoleBinding, ConfigMap and disruption budget."""
-        return f"{self.key.name}-{self.key.engine}"
+        """The ServiceAccount, Role, RoleBinding, ConfigMap and disruption budget."""
+        return f"{self.key.name}-{self.infix or self.key.engine}"
+
+    @property
+    def headless(self) -> str:
+        """Where there are pools, the Service for clients has the plain name."""
+        return f"{self.base}-discovery" if self.infix else self.base
 
     @property
     def tls_secret(self) -> str:

@@ -51,7 +51,7 @@ def headless_service(naming: Naming, port: int) -> Json:
         "selector": naming.selector,
         "ports": _ports(port),
     }
-    return {"metadata": naming.owned(naming.base), "spec": spec}
+    return {"metadata": naming.owned(naming.headless), "spec": spec}
 
 
 def service(naming: Naming, endpoint: Endpoint, port: int) -> Json:

@@ -1,9 +1,12 @@
-"""How a DatabaseOperation moves through its phases."""
+"""How a DatabaseOperation moves through its phases, and the steps that are the same for every engine."""
+
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from pilotage.api.operation import DatabaseOperation, OperationStatus
-from pilotage.operator.actions import UpdateOperation
+from pilotage.operator.actions import Action, RestartMember, UpdateOperation, Wait
+from pilotage.operator.view import Member
 
 
 def active(operations: tuple[DatabaseOperation, ...]) -> DatabaseOperation | None:
@@ -25,6 +28,48 @@ def succeed(operation: DatabaseOperation, message: str) -> UpdateOperation:
 
 def fail(operation: DatabaseOperation, message: str) -> UpdateOperation:
     return _update(operation, replace(operation.status, phase="Failed", message=message))
+
+
+def restart(
+    operation: DatabaseOperation, members: Sequence[Member], well: Callable[[Member], bool]
+) -> Action | None:
+    """The beginning and the end. In between, the engine's roll takes the members that are `restarting`."""
+    if operation.status.phase != "Running":
+        pods = {member.name: member.pod.metadata.uid for member in members if member.pod}
+        return begin(operation, "Restarting the members in turn.", pods)
+    if all(well(member) and not restarting(operation, member) for member in members):
+        return succeed(operation, "Every member has restarted.")
+    return None
+
+
+def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
+    """The member still has the pod that a running restart set out to replace."""
+    if not operation or not operation.spec.restart or not member.pod:
+        return False
+    return operation.status.intent.get(member.name) == member.pod.metadata.uid
+
+
+def begin_replace(operation: DatabaseOperation, member: Member) -> UpdateOperation:
+    claim = member.claim.metadata.uid if member.claim else "none"
+    return begin(operation, f"Replacing {member.name}.", {"claim": claim})
+
+
+def replacing(operation: DatabaseOperation | None, member: Member) -> bool:
+    """The member still has the volume that a running replace set out to delete."""
+    if not operation or not operation.spec.replace or not member.claim:
+        return False
+    return operation.status.intent.get("claim") == member.claim.metadata.uid
+
+
+def free_volume(member: Member) -> Action | Wait:
+    """A claim that is deleted stays until its pod goes."""
+    placed = member.pod is not None and bool(member.pod.spec.node_name)
+    lost = placed and not (member.node and member.node.ready)
+    if lost or (placed and not member.leaving):
+        return RestartMember(
+            f"Deleting the pod {member.name}, to free its old volume.", member.name, now=lost
+        )
+    return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
 
 
 def _update(operation: DatabaseOperation, status: OperationStatus) -> UpdateOperation:

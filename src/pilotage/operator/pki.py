@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 AUTHORITY_LIFE = timedelta(days=3650)
@@ -70,6 +71,17 @@ def check(pair: Pair, trusted: bytes = b"") -> None:
         raise ValueError("tls.key is not the key of tls.crt")
 
 
+def pkcs8(key: bytes) -> bytes:
+    """The one form of a private key that every server reads."""
+    return _pem(serialization.load_pem_private_key(key, None, unsafe_skip_rsa_key_validation=True))
+
+
+def _pem(key: PrivateKeyTypes) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
 def _name(common: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common)])
 
@@ -108,6 +120,4 @@ def _signed(
 ) -> Pair:
     identifier = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
     certificate = builder.add_extension(identifier, critical=False).sign(signer, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return Pair(certificate.public_bytes(pem), private)
+    return Pair(certificate.public_bytes(serialization.Encoding.PEM), _pem(key))

@@ -18,28 +18,54 @@ def size(view: View[C], pool: Pool) -> int:
     return int(found["spec"]["replicas"]) if found else 0
 
 
-def provide(view: View[C], pool: Pool) -> Action | Wait | None:
-    """Create, update and grow: all that takes nothing away, and so needs no gate."""
-    found, now = stateful_set(view, pool), size(view, pool)
-    wanted = 0 if view.cluster.spec.stopped else pool.replicas
-    members = [view.member(name) for name in pool.members]
-    for member in members[:wanted]:
+def provide(view: View[C], *pools: Pool) -> Action | Wait | None:
+    """All that takes nothing away, and so needs no gate. Each stage is done for every pool before the next."""
+    for stage in (_create, _create_pilots, _update, _scale_up):
+        for pool in pools:
+            if step := stage(view, pool):
+                return step
+    return None
+
+
+def _wanted(view: View[C], pool: Pool) -> list[Member]:
+    return [] if view.cluster.spec.stopped else [view.member(name) for name in pool.members]
+
+
+def _create(view: View[C], pool: Pool) -> Action | Wait | None:
+    wanted = _wanted(view, pool)
+    for member in wanted:
         if not member.claim:
             return actions.CreateVolume(f"Creating the volume of {member.name}.", pool.name, member.name)
-    if not found:
-        return actions.CreateNodePool(f"Creating {pool.set_name} with {wanted} members.", pool.name, wanted)
-    if revision(found) != workload.revision(pool):
-        if image(found, pool.server.container) != pool.server.image:
-            return actions.UpdateVersion(
-                f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, now
-            )
-        return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, now)
-    if now < wanted:
-        for member in members[now:]:
-            if member.doomed:
-                return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
-        return actions.Scale(f"Scaling {pool.set_name} from {now} to {wanted}.", pool.name, wanted)
+    if not stateful_set(view, pool):
+        message = f"Creating {pool.set_name} with {len(wanted)} members."
+        return actions.CreateNodePool(message, pool.name, len(wanted))
     return None
+
+
+def _create_pilots(view: View[C], pool: Pool) -> Action | Wait | None:
+    for member in map(view.member, pool.members):
+        if not member.pilot:
+            return actions.CreatePilot(f"Creating the Pilot {member.name}.", member.name)
+    return None
+
+
+def _update(view: View[C], pool: Pool) -> Action | Wait | None:
+    found, now = stateful_set(view, pool), size(view, pool)
+    if not found or revision(found) == workload.revision(pool):
+        return None
+    if image(found, pool.server.container) != pool.server.image:
+        return actions.UpdateVersion(f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, now)
+    return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, now)
+
+
+def _scale_up(view: View[C], pool: Pool) -> Action | Wait | None:
+    wanted, now = _wanted(view, pool), size(view, pool)
+    if now >= len(wanted):
+        return None
+    for member in wanted[now:]:
+        if member.doomed:
+            return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+    return actions.Scale(f"Scaling {pool.set_name} from {now} to {len(wanted)}.", pool.name, len(wanted))
 
 
 def grow_volume(view: View[C], pool: Pool) -> Action | None:
@@ -60,9 +86,7 @@ def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
     """A claim that was never bound holds nothing, so a mistake in its class or size can be undone."""
     for member in map(view.member, pool.members):
         claim = member.claim
-        if not claim or claim.status.phase != "Pending" or member.doomed:
-            continue
-        if claim.spec.volume_name or claim.spec.data_source:
+        if not claim or member.has_volume or member.doomed:
             continue
         too_big = units.quantity(claim.spec.resources.requests.storage) > units.quantity(pool.storage.size)
         if too_big or pool.storage.class_name not in ("", claim.spec.storage_class_name):
@@ -72,9 +96,10 @@ def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
     return None
 
 
-def stop(view: View[C], pool: Pool) -> Action | Wait:
-    if size(view, pool):
-        return actions.Scale(f"Stopping {pool.set_name}.", pool.name, 0)
+def stop(view: View[C], *pools: Pool) -> Action | Wait:
+    for pool in pools:
+        if size(view, pool):
+            return actions.Scale(f"Stopping {pool.set_name}.", pool.name, 0)
     if running := [member.name for member in view.members.values() if member.pod]:
         return Wait("Stopping", f"Waiting for {', '.join(running)} to shut down.")
     return Wait("Stopped", "The pods are shut down, and the volumes kept. Unset spec.stopped to start them.")
@@ -113,18 +138,6 @@ def image(found: Json, container: str) -> str:
         for each in found["spec"]["template"]["spec"]["containers"]
         if each["name"] == container
     )
-
-
-def version_wait(running: str, wanted: str) -> Wait | None:
-    """Judged against what has run, not against the last spec, so that a typo can be reverted."""
-    old, new = units.version(running), units.version(wanted)
-    if new < old:
-        return Wait(
-            "DowngradeRefused", f"The data has run on {running}, so {wanted} is held: set the version back."
-        )
-    if old and new[0] > old[0] + 1:
-        return Wait("UpgradeSkipsMajor", f"{wanted} is held: upgrade from {running} to {old[0] + 1}.x first.")
-    return None
 
 
 def trouble(member: Member) -> Wait:

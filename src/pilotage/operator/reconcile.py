@@ -80,7 +80,9 @@ class Pass:
         except msgspec.ValidationError as error:
             return Wait("InvalidSpec", f"The resource cannot be read, so nothing is changed: {error}")
         cluster_id = await identity.find_id(self._kube, self._key, cluster.status.cluster_id)
-        naming = Naming(self._key, self._kind, cluster.metadata.uid, cluster_id)
+        naming = Naming(
+            self._key, self._kind, cluster.metadata.uid, cluster_id, self._engine.definition.infix
+        )
         writer = Writer(self._kube, self._store, naming, self._settled)
         problems = self._engine.problems(cluster)
         secret = await writer.find(kinds.SECRET, naming.identity_secret)
@@ -124,7 +126,7 @@ class Pass:
             latest = await self._kube.get(self._kind, self._key.namespace, self._key.name)
             if not latest or latest["spec"] != self._body["spec"] or engine.next_action(view) != outcome:
                 raise ApiError(409, "the caches are behind")
-        await effects.take(writer, self._platform, view, engine.blueprint(view), outcome)
+        await effects.take(writer, self._platform, engine, view, outcome)
         await self._herald.event(self._body, "Normal", outcome.reason, outcome.message)
         return outcome
 
@@ -143,6 +145,8 @@ class Pass:
 
     async def _publish(self, outcome: Outcome) -> None:
         view, now = self._view, effects.timestamp()
+        if isinstance(outcome, actions.Record) and outcome.routine:
+            outcome = actions.Done(outcome.message)
         if view and self._writer:
             blueprint, assessment = self._engine.blueprint(view), self._engine.assess(view)
             new = status.full(view, blueprint, assessment, outcome, self._writer.naming.selector, now)

@@ -84,7 +84,7 @@ class Store:
 
     async def fresh_view(self, key: Key, cluster: C, identity: Identity) -> View[C]:
         selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name}"
-        read = (*_TYPED, kinds.STATEFUL_SET, kinds.LEASE)
+        read = (*_TYPED, kinds.STATEFUL_SET, kinds.LEASE, kinds.CONFIG_MAP)
         lists = await asyncio.gather(
             *(self._kube.list(kind, key.namespace, labelSelector=selector) for kind in read)
         )
@@ -146,7 +146,7 @@ class Store:
 
     def _operated(self, body: Json) -> Key:
         cluster = body["spec"]["cluster"]
-        engine = {kind.name: name for name, kind in self._engines.items()}[cluster["kind"]]
+        engine = {kind.name: name for name, kind in self._engines.items()}.get(cluster["kind"], "")
         return Key(engine, body["metadata"]["namespace"], cluster["name"])
 
     def _on_change(self, key: Hashable) -> None:

@@ -51,9 +51,9 @@ async def ensure_crew(
     shared = [each for each in blueprint.shared if each in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
     await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming))
-    tls_revision = view.objects[kinds.SECRET, naming.tls_secret]["metadata"]["resourceVersion"]
     for member in map(view.member, names):
-        await effects.give_orders(writer, member, tls_revision, engine.orders(view, member))
+        if member.pilot:
+            await effects.give_orders(writer, view, member, engine.orders(view, member))
     for pool in blueprint.pools:
         found = pools.stateful_set(view, pool)
         if found and pools.revision(found) == workload.revision(pool):

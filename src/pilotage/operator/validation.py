@@ -3,13 +3,13 @@
 import difflib
 import ipaddress
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec import inspect
 
 from pilotage.api import units
-from pilotage.api.cluster import PodTemplate, Resources, Storage, Tls
+from pilotage.api.cluster import NAME, NAME_RULE, PodTemplate, Resources, Storage, Tls, User
 from pilotage.api.schema import Problem
 
 Path = tuple[str | int, ...]
@@ -37,6 +37,31 @@ _OWNED_CONTAINER = {
     "image": ": use spec.image",
     "resources": ": use spec.resources",
 }
+
+
+def name(value: str) -> Iterator[Problem]:
+    if not re.fullmatch(NAME, value):
+        yield Problem(("metadata", "name"), f"it {NAME_RULE}")
+
+
+def users(base: str, listed: Sequence[User], reserved: Callable[[str], bool]) -> Iterator[Problem]:
+    taken = {f"{base}-admin", f"{base}-tls", f"{base}-identity"}
+    taken |= {user.password_secret.name for user in listed if user.password_secret}
+    seen = set()
+    for index, user in enumerate(listed):
+        path, secret = ("spec", "users", index, "name"), user.secret(base)
+        if reserved(user.name):
+            yield Problem(path, f"{user.name!r} is reserved")
+        elif user.name in seen:
+            yield Problem(path, f"{user.name!r} is listed twice")
+        elif secret.endswith("-"):
+            yield Problem(path, f"no Secret can be named after {user.name!r}: give a secretName")
+        elif secret in taken:
+            yield Problem(
+                path, f"the Secret {secret} of {user.name!r} has another use: give another secretName"
+            )
+        seen.add(user.name)
+        taken.add(secret)
 
 
 def storage(path: Path, value: Storage) -> Iterator[Problem]:

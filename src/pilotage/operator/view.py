@@ -8,8 +8,9 @@ from msgspec import Struct
 from pilotage.api import meta
 from pilotage.api.cluster import Cluster
 from pilotage.api.operation import DatabaseOperation
-from pilotage.api.pilot import Pilot, PilotStatus
+from pilotage.api.pilot import Pilot, PilotStatus, SecretRevision
 from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
 from pilotage.kube.views import Claim, Node, Pod
 
 C = TypeVar("C", bound=Cluster)
@@ -62,8 +63,20 @@ class Member(Struct, frozen=True, kw_only=True):
     @property
     def broken(self) -> bool:
         """It does not run, so no health gate need protect it."""
-        stuck = self.pod and (self.pod.trouble or self.pod.status.phase == "Pending")
-        return bool(stuck or (self.report and self.report.failing))
+        return self.stuck or bool(self.pod and self.pod.status.phase == "Pending")
+
+    @property
+    def stuck(self) -> bool:
+        """It does not run, and not because it is only starting."""
+        return bool((self.pod and self.pod.trouble) or (self.report and self.report.failing))
+
+    @property
+    def has_volume(self) -> bool:
+        """A claim that was never bound holds nothing."""
+        claim = self.claim
+        return bool(
+            claim and (claim.status.phase != "Pending" or claim.spec.volume_name or claim.spec.data_source)
+        )
 
     @property
     def doomed(self) -> bool:
@@ -98,3 +111,8 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
 
     def member(self, name: str) -> Member:
         return self.members.get(name) or Member(name=name)
+
+    def secret(self, name: str) -> SecretRevision:
+        """A Secret that is missing has no revision."""
+        found = self.objects.get((kinds.SECRET, name))
+        return SecretRevision(name=name, revision=found["metadata"]["resourceVersion"] if found else "")

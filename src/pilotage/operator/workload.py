@@ -37,7 +37,7 @@ def stateful_set(
     first_claim = {"metadata": {"name": CLAIM_PREFIX[:-1]}, "spec": claim(naming, pool, "")["spec"]}
     spec = {
         "replicas": replicas,
-        "serviceName": naming.base,
+        "serviceName": naming.headless,
         "podManagementPolicy": "Parallel",
         "updateStrategy": {"type": "OnDelete"},
         "revisionHistoryLimit": 2,
@@ -47,7 +47,10 @@ def stateful_set(
             _as_built(existing["spec"]["volumeClaimTemplates"][0]) if existing else first_claim
         ],
     }
-    return {"metadata": naming.owned(pool.set_name), "spec": spec}
+    return {
+        "metadata": naming.owned(pool.set_name, {meta.POOL_SPEC: pool.source} if pool.source else None),
+        "spec": spec,
+    }
 
 
 def claim(naming: Naming, pool: Pool, member: str) -> Json:
@@ -104,6 +107,7 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
         "metadata": {
             "labels": chosen.metadata.labels
             | naming.labels
+            | pool.labels
             | {meta.POOL: pool.name, "app.kubernetes.io/component": "database"},
             "annotations": chosen.metadata.annotations | annotations,
         },
@@ -126,12 +130,17 @@ def _injector(platform: Platform) -> Json:
 
 def _container(naming: Naming, pool: Pool, mounts: dict[str, str]) -> Json:
     server, resources = pool.server, pool.resources
-    fields = {"POD": "metadata.name", "POD_UID": "metadata.uid", "POD_IP": "status.podIP"}
+    fields = {
+        "POD": "metadata.name",
+        "POD_UID": "metadata.uid",
+        "POD_IP": "status.podIP",
+        "NODE": "spec.nodeName",
+    }
     values = {
         "NAMESPACE": naming.key.namespace,
         "CLUSTER": naming.key.name,
         "CLUSTER_ID": naming.id,
-        "DOMAIN": naming.host(naming.base),
+        "DOMAIN": naming.host(naming.headless),
         "PORT": str(server.port),
         "MEMORY": str(int(units.quantity(resources.limits.get("memory", 0)))),
     }
@@ -165,15 +174,14 @@ def _probe(path: str, period: int, failures: int) -> Json:
     return {"httpGet": {"path": path, "port": PROBE_PORT}, **timing}
 
 
-def merged(ours: Any, theirs: Any) -> Any:
+def merged(ours: Any, theirs: Any, keep_nulls: bool = False) -> Any:
     """Maps merge, and so do lists of named things. Any other value replaces, and null removes."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        both = ours | {key: merged(ours.get(key), value) for key, value in theirs.items()}
-        return {key: value for key, value in both.items() if value is not None}
+        both = ours | {key: merged(ours.get(key), value, keep_nulls) for key, value in theirs.items()}
+        return {key: value for key, value in both.items() if value is not None or keep_nulls}
     if isinstance(ours, list) and isinstance(theirs, list):
         for key in ("mountPath", "containerPort", "name"):
             if all(isinstance(each, dict) and key in each for each in ours + theirs):
-                return list(
-                    merged({each[key]: each for each in ours}, {each[key]: each for each in theirs}).values()
-                )
+                named = ({each[key]: each for each in side} for side in (ours, theirs))
+                return list(merged(next(named), next(named), keep_nulls).values())
     return theirs

@@ -1,7 +1,5 @@
 """The names and ports of a MySQL cluster's objects."""
 
-import re
-
 from pilotage.api.mysql import MySQLUser
 
 ENGINE = "mysql"
@@ -39,6 +37,4 @@ def admin_secret(cluster: str) -> str:
 
 
 def user_secret(cluster: str, user: MySQLUser) -> str:
-    """A user named `App_RW` gets `x-mysql-user-app-rw`."""
-    slug = re.sub(r"[^a-z0-9]+", "-", user.name.lower()).strip("-")
-    return user.secret_name or f"{base(cluster)}-user-{slug}"
+    return user.secret(base(cluster))

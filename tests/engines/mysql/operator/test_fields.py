@@ -97,7 +97,7 @@ async def created(spec):
     store.put(
         mysql.KIND, kube.keep(mysql.KIND, {"metadata": metadata, "spec": spec, "status": {"clusterID": "id"}})
     )
-    for _ in range(6):
+    for _ in range(9):
         await Pass(kube, store, PLATFORM, MySQL(), NAMING.key, settled).run()
     made = {}
     for (kind, name), body in kube.objects.items():
@@ -146,7 +146,7 @@ async def settled_cluster():
     store.put(
         mysql.KIND, kube.keep(mysql.KIND, {"metadata": metadata, "spec": SPEC, "status": {"clusterID": "id"}})
     )
-    await passes(8, kube, store, settled)
+    await passes(11, kube, store, settled)
     return kube, store, settled
 
 

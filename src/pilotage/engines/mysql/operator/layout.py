@@ -4,13 +4,12 @@ import msgspec
 
 from pilotage.api import meta, units
 from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
-from pilotage.api.pilot import SecretRevision
-from pilotage.api.schema import Json
+from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
 from pilotage.engines.mysql.operator import privileges, state
 from pilotage.engines.mysql.orders import REPLICA, Account, Settings
 from pilotage.kube import kinds
-from pilotage.operator import pools
+from pilotage.operator import pools, versions
 from pilotage.operator.actions import Wait
 from pilotage.operator.engine import Blueprint, Credential, Endpoint, Pool, Server
 from pilotage.operator.view import Member, View
@@ -22,11 +21,7 @@ _EVERYTHING = (Grant(database="*", privileges=("ALL", "GRANT OPTION")),)
 
 
 def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
-    """The version to run, and why it is not the spec's. A series stays on the patch release that it has."""
-    running, wanted = view.identity.version, view.cluster.spec.version
-    wanted = running if running.startswith(f"{wanted}.") else PINNED.get(wanted, wanted)
-    held = pools.version_wait(running, wanted)
-    return running if held else wanted, held
+    return versions.choose(view, PINNED)
 
 
 def wanted_settings(spec: MySQLSpec) -> Settings:
@@ -120,10 +115,6 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
     return as_json(new)
 
 
-def as_json(value: object) -> Json:
-    return msgspec.json.decode(msgspec.json.encode(value), type=Json)
-
-
 def _accounts(view: View[MySQLCluster]) -> tuple[Account, ...]:
     """A user whose Secret is missing has no revision, and is left as it is."""
     users = {user.name: (names.user_secret(view.name, user), user.grants) for user in view.cluster.spec.users}
@@ -131,11 +122,9 @@ def _accounts(view: View[MySQLCluster]) -> tuple[Account, ...]:
     for name, (secret, grants) in (
         {names.ADMIN: (names.admin_secret(view.name), _EVERYTHING)} | users
     ).items():
-        found = view.objects.get((kinds.SECRET, secret))
-        revision = SecretRevision(name=secret, revision=found["metadata"]["resourceVersion"] if found else "")
         normal = (
             Grant(database=each.database, privileges=tuple(map(privileges.normal, each.privileges)))
             for each in grants
         )
-        accounts.append(Account(name=name, secret=revision, grants=tuple(normal)))
+        accounts.append(Account(name=name, secret=view.secret(secret), grants=tuple(normal)))
     return tuple(accounts)

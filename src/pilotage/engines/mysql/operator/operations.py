@@ -7,8 +7,8 @@ from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchov
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.operator import layout, switching
 from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
-from pilotage.operator.actions import Action, DeleteVolume, Order, RestartMember, Wait
-from pilotage.operator.operations import begin, fail, succeed
+from pilotage.operator.actions import Action, DeleteVolume, Order, Wait
+from pilotage.operator.operations import begin, begin_replace, fail, free_volume, replacing, restart, succeed
 from pilotage.operator.view import Member
 
 
@@ -33,19 +33,12 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
         return _replace(state, operation, spec.replace)
     if spec.recover:
         return _recover(state, operation, spec.recover)
-    return _restart(state, operation)
+    return restart(operation, state.wanted, state.well)
 
 
 def _everyone(state: State) -> list[Member]:
     """With the members that are to leave, and have not."""
     return [state.view.member(name) for name in layout.pool(state.view).members]
-
-
-def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
-    """The member still has the pod that a running restart set out to replace."""
-    if not operation or not operation.spec.restart or not member.pod:
-        return False
-    return operation.status.intent.get(member.name) == member.pod.metadata.uid
 
 
 def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) -> Action | Wait | None:
@@ -73,26 +66,13 @@ def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) ->
     )
 
 
-def _restart(state: State, operation: DatabaseOperation) -> Action | None:
-    if operation.status.phase != "Running":
-        pods = {member.name: member.pod.metadata.uid for member in state.wanted if member.pod}
-        return begin(operation, "Restarting the members in turn.", pods)
-    if all(state.well(member) and not restarting(operation, member) for member in state.wanted):
-        return succeed(operation, "Every member has restarted.")
-    return None
-
-
 def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Action | Wait | None:
     member, intent = state.view.member(spec.member), operation.status.intent
     if not intent:
         if len(state.wanted) == 1:
             return fail(operation, f"{member.name} holds the only copy of the data.")
-        return begin(
-            operation,
-            f"Replacing {member.name}.",
-            {"claim": member.claim.metadata.uid if member.claim else "none"},
-        )
-    if not member.claim or member.claim.metadata.uid != intent["claim"]:
+        return begin_replace(operation, member)
+    if not replacing(operation, member):
         return (
             succeed(operation, f"{member.name} has a new volume, and follows the primary.")
             if state.well(member)
@@ -102,14 +82,7 @@ def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Actio
         return _spare(state, operation, member) or DeleteVolume(
             f"Deleting the volume of {member.name}.", member.name
         )
-    lost = (
-        member.pod is not None and bool(member.pod.spec.node_name) and not (member.node and member.node.ready)
-    )
-    if member.pod and member.pod.spec.node_name and (lost or not member.leaving):
-        return RestartMember(
-            f"Deleting the pod {member.name}, to free its old volume.", member.name, now=lost
-        )
-    return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+    return free_volume(member)
 
 
 def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:

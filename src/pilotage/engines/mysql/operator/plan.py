@@ -6,13 +6,14 @@ and a volume is deleted only after the record has stopped listing its member.
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.schema import as_json
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.operator import layout, operations, switching
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.operator import actions, pools, workload
 from pilotage.operator.actions import Action, Done, Outcome, Wait
 from pilotage.operator.engine import Pool
-from pilotage.operator.operations import active
+from pilotage.operator.operations import active, restarting
 from pilotage.operator.view import Member, View
 
 
@@ -107,7 +108,7 @@ def _configure(state: State, member: Member) -> Action | None:
     wanted = layout.wanted_settings(state.view.cluster.spec)
     if not member.pilot or orders(member).settings == wanted:
         return None
-    changes = {"settings": layout.as_json(wanted) or None}
+    changes = {"settings": as_json(wanted) or None}
     return actions.Order(f"Giving {member.name} the new settings.", member.name, changes, "Configure")
 
 
@@ -118,7 +119,7 @@ def _restart_cause(pool: Pool, operation: DatabaseOperation | None, member: Memb
         return "for its new pod spec"
     if member.answered and (static := report(member).needs_restart):
         return f"for {', '.join(static)}"
-    return "as was asked" if operations.restarting(operation, member) else ""
+    return "as was asked" if restarting(operation, member) else ""
 
 
 def _settled(state: State) -> bool:

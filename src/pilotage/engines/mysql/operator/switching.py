@@ -1,7 +1,7 @@
 """Ordering a primary to hand over. The pilots do the rest."""
 
 from pilotage.api import meta
-from pilotage.engines.mysql.operator import layout
+from pilotage.api.schema import as_json
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.engines.mysql.orders import Handover
 from pilotage.operator.actions import Action, ClearDemote, Order, Wait
@@ -13,7 +13,7 @@ def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") 
     order = Handover(id=name, epoch=state.record.epoch, to=to)
     if orders(primary).handover != order:
         message = f"Moving the primary from {primary.name} to {to or 'a replica'}, {why}."
-        return Order(message, primary.name, {"handover": layout.as_json(order)}, "Switchover")
+        return Order(message, primary.name, {"handover": as_json(order)}, "Switchover")
     if refusal := refused(primary, name):
         return Wait("SwitchoverRefused", f"{primary.name} cannot hand over yet, and serves on: {refusal}.")
     return Wait("SwitchingOver", f"Waiting for {primary.name} to hand over, {why}.")

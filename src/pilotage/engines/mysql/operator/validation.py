@@ -1,6 +1,5 @@
 """What can be wrong in a MySQLCluster by itself. `pilotage check` and the operator both ask here."""
 
-import re
 from collections.abc import Iterator
 
 from pilotage.api import mysql, units
@@ -35,11 +34,7 @@ def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
         yield Problem(
             ("metadata", "name"), f"it has {len(name)} characters, and may have at most {mysql.MAX_NAME}"
         )
-    elif not re.fullmatch(mysql.NAME, name):
-        yield Problem(
-            ("metadata", "name"),
-            "it must start with a letter, and hold only lower-case letters, digits and '-'",
-        )
+    yield from validation.name(name)
     version = units.version(spec.version)
     if version < (8, 4):
         yield Problem(("spec", "version"), f"{spec.version} is too old: Pilotage runs MySQL 8.4 and later")
@@ -66,29 +61,15 @@ def _databases(spec: MySQLSpec) -> Iterator[Problem]:
         seen.add(name)
 
 
+def _reserved(user: str) -> bool:
+    return user.lower() in ("root", names.ADMIN) or user.lower().startswith(("pilotage_", "mysql."))
+
+
 def _users(cluster: str, spec: MySQLSpec) -> Iterator[Problem]:
-    base = names.base(cluster)
-    taken = {names.admin_secret(cluster), f"{base}-tls", f"{base}-identity"}
-    sources = {user.password_secret.name for user in spec.users if user.password_secret}
-    seen = set()
+    yield from validation.users(names.base(cluster), spec.users, _reserved)
     for index, user in enumerate(spec.users):
-        path, secret = ("spec", "users", index), names.user_secret(cluster, user)
+        path = ("spec", "users", index)
         yield from _identifier((*path, "name"), user.name)
-        if user.name.lower() in ("root", names.ADMIN) or user.name.lower().startswith(
-            ("pilotage_", "mysql.")
-        ):
-            yield Problem((*path, "name"), f"{user.name!r} is reserved")
-        elif user.name in seen:
-            yield Problem((*path, "name"), f"{user.name!r} is listed twice")
-        elif secret.endswith("-"):
-            yield Problem((*path, "name"), f"no Secret can be named after {user.name!r}: give a secretName")
-        elif secret in taken or secret in sources:
-            yield Problem(
-                (*path, "name"),
-                f"the Secret {secret} of {user.name!r} has another use: give another secretName",
-            )
-        seen.add(user.name)
-        taken.add(secret)
         for position, grant in enumerate(user.grants):
             yield from _grant((*path, "grants", position), grant)
 

@@ -1,0 +1,59 @@
+"""Where Elasticsearch and OpenSearch differ, but for security, which is in `pilot`."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from pilotage.api import search
+from pilotage.api.schema import Definition
+
+
+class Flavour(Struct, frozen=True, kw_only=True):
+    name: str  # Of the engine, the container, the program, and its files.
+    title: str
+    definition: Definition
+    repository: str
+    variable: str  # What its environment variables start with.
+    master: str  # Its word for master, in roles, settings and the API.
+    oldest: int  # The first major that is supported.
+    pinned: Mapping[str, str]  # A series that is not here starts on its first release.
+    gateways: Mapping[int, str]  # The release from which each major can be reached.
+    foreign_roles: tuple[str, ...] = ()
+
+    @property
+    def home(self) -> str:
+        return f"/usr/share/{self.name}"
+
+    @property
+    def data(self) -> str:
+        return f"{self.home}/data"
+
+    def base(self, cluster: str) -> str:
+        """The Service for clients, and the start of every other name."""
+        return f"{cluster}-{self.definition.infix}"
+
+
+ELASTICSEARCH = Flavour(
+    name="elasticsearch",
+    title="Elasticsearch",
+    definition=search.ELASTICSEARCH,
+    repository="docker.elastic.co/elasticsearch/elasticsearch",
+    variable="ES",
+    master="master",
+    oldest=8,
+    pinned={"8.19": "8.19.21"},
+    gateways={9: "8.18"},
+)
+OPENSEARCH = Flavour(
+    name="opensearch",
+    title="OpenSearch",
+    definition=search.OPENSEARCH,
+    repository="docker.io/opensearchproject/opensearch",
+    variable="OPENSEARCH",
+    master="cluster_manager",
+    oldest=2,
+    pinned={"2.19": "2.19.1", "3.5": "3.5.0"},
+    gateways={3: "2.19"},
+    foreign_roles=("data_content", "data_hot", "data_warm", "data_cold", "data_frozen", "transform"),
+)
+BY_NAME = {flavour.name: flavour for flavour in (ELASTICSEARCH, OPENSEARCH)}

@@ -1,0 +1,47 @@
+"""Elasticsearch and OpenSearch, as the operator's loop sees them."""
+
+from pilotage.api.schema import Json, Problem, as_json
+from pilotage.api.search import SearchCluster
+from pilotage.engines.search import flavours
+from pilotage.engines.search.operator import briefing, plan, validation
+from pilotage.engines.search.operator.state import State
+from pilotage.operator.actions import Outcome
+from pilotage.operator.engine import Assessment, Blueprint
+from pilotage.operator.view import Member, View
+
+
+class _Search:
+    def __init__(self, flavour: flavours.Flavour) -> None:
+        self._flavour, self.name, self.definition = flavour, flavour.name, flavour.definition
+        self._last: State | None = None
+
+    def _state(self, view: View[SearchCluster]) -> State:
+        """A pass asks about one view once for each member."""
+        if not self._last or self._last.view is not view:
+            self._last = State(self._flavour, view)
+        return self._last
+
+    def problems(self, cluster: SearchCluster) -> list[Problem]:
+        return validation.problems(self._flavour, cluster)
+
+    def blueprint(self, view: View[SearchCluster]) -> Blueprint:
+        return self._state(view).blueprint()
+
+    def orders(self, view: View[SearchCluster], member: Member) -> Json:
+        return as_json(briefing.orders_for(self._state(view), member))
+
+    def next_action(self, view: View[SearchCluster]) -> Outcome:
+        return plan.next_action(self._state(view))
+
+    def assess(self, view: View[SearchCluster]) -> Assessment:
+        return self._state(view).assess()
+
+
+class Elasticsearch(_Search):
+    def __init__(self) -> None:
+        super().__init__(flavours.ELASTICSEARCH)
+
+
+class OpenSearch(_Search):
+    def __init__(self) -> None:
+        super().__init__(flavours.OPENSEARCH)

@@ -1,0 +1,71 @@
+"""DatabaseOperations on a search cluster.
+
+None means that the operation needs nothing now but the cluster's own progress.
+"""
+
+from pilotage.api.operation import DatabaseOperation
+from pilotage.engines.search.operator import leaving
+from pilotage.engines.search.operator.state import State, votes
+from pilotage.engines.search.orders import GREEN, RED, Survey
+from pilotage.operator.actions import Action, DeleteVolume, Wait
+from pilotage.operator.operations import begin_replace, fail, free_volume, replacing, restart, succeed
+from pilotage.operator.view import Member
+
+
+def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
+    spec = operation.spec
+    if spec.restart:
+        return restart(operation, state.wanted, lambda member: _back(state, member))
+    if not spec.replace:
+        return fail(operation, f"{state.flavour.title} elects its own master, so it has no {spec.verbs[0]}.")
+    member = state.view.member(spec.replace.member)
+    if member not in state.wanted:
+        return fail(operation, f"{member.name} is not a member of {state.view.name}.")
+    return _replace(state, operation, member)
+
+
+def _back(state: State, member: Member) -> bool:
+    survey = state.survey
+    settled = survey is not None and (survey.health == GREEN or survey.quiet)
+    return (
+        settled and state.well(member) and not state.memory.turn and member.name not in state.memory.draining
+    )
+
+
+def _replace(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:
+    name = member.name
+    if not operation.status.intent:
+        if votes(member) and not any(votes(each) for each in state.wanted if each != member):
+            return fail(operation, f"{name} is the only master, so it holds the cluster's only state.")
+        if not state.latest and state.view.cluster.status.phase != "Creating":
+            return fail(operation, f"There is no master, so {name} may hold what is needed to elect one.")
+        return begin_replace(operation, member) if state.latest else None
+    if not replacing(operation, member):
+        return (
+            succeed(operation, f"{name} has a new volume, and has joined.") if _back(state, member) else None
+        )
+    if member.doomed:
+        return free_volume(member)
+    if state.memory.released:
+        return None
+    if step := leaving.drain(state, [member]):
+        return step
+    if not (survey := state.survey):
+        return state.unsurveyed()
+    return (
+        _spare(operation, survey, member)
+        or leaving.unvote(state, survey, member)
+        or DeleteVolume(f"Deleting the volume of {name}.", name)
+    )
+
+
+def _spare(operation: DatabaseOperation, survey: Survey, member: Member) -> Action | Wait | None:
+    """None if the cluster can do without this member's copies. Those that can move do so first."""
+    name, load = member.name, survey.loads.get(member.name)
+    if survey.health == RED:
+        return fail(operation, f"Health is red, so {name} may hold the only copy of a shard. {survey.cause}")
+    if name not in survey.nodes:
+        return None
+    if not load or (load.shards and not (load.stuck and survey.quiet)):
+        return Wait("Draining", f"Waiting for the shards to move off {name}.")
+    return fail(operation, f"{name} has the only copy of a shard, and {load.stuck}") if load.sole else None

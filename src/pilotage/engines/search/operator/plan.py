@@ -1,0 +1,88 @@
+"""The next action on a search cluster: create, mend, finish a restart, shrink, and last roll.
+
+Invariant: a cluster is bootstrapped only while no UUID is on record, and no client is served before one is.
+"""
+
+from pilotage.engines.search.operator import leaving, operations, rolling
+from pilotage.engines.search.operator.state import State, report
+from pilotage.operator import nodepools, pools
+from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator.operations import active
+
+
+def next_action(state: State) -> Outcome:
+    view, operation = state.view, active(state.view.operations)
+    step = _identify(state) or leaving.revise(state, operation) or pools.provide(view, *state.pools)
+    if isinstance(step, Action):
+        return step
+    if view.cluster.spec.stopped:
+        return pools.stop(view, *state.pools)
+    steps = (
+        *(pools.drop_misfit_volume(view, pool) for pool in state.pools),
+        rolling.mend(state, operation),
+        operations.advance(state, operation) if operation else None,
+        step,
+        rolling.finish(state, operation),
+        shrink := leaving.advance(state, operation),
+        # A drain may be stuck on just what a roll brings, such as a newer version.
+        rolling.begin(state, operation, gentle=not shrink or shrink.reason == leaving.BLOCKED),
+        # Late, because a class that cannot expand refuses it again and again.
+        *(pools.grow_volume(view, pool) for pool in state.pools),
+    )
+    found = [each for each in steps if each]
+    return next((each for each in found if isinstance(each, Action)), found[0] if found else _waiting(state))
+
+
+def _identify(state: State) -> Action | None:
+    memory, latest = state.memory, state.latest
+    if latest and latest.serial > memory.serial:
+        return memory.change("RecordRestored", "The record was behind the cluster.", serial=latest.serial + 1)
+    if memory.uuid:
+        return None
+    if uuids := {report(member).uuid for member in state.members} - {""}:
+        if len(uuids) > 1:
+            return None
+        uuid = uuids.pop()
+        return memory.change("ClusterFormed", f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=())
+    # The list stands while a majority of it could still meet. Two lists that both can would make two clusters.
+    left = {member.name for member in state.members} & {*memory.bootstrap}
+    if memory.bootstrap and len(left) <= len(memory.bootstrap) // 2:
+        message = (
+            f"The first masters were removed before they met. It is now up to {', '.join(state.masters)}."
+        )
+        return memory.change("Bootstrap", message, bootstrap=state.masters)
+    return None
+
+
+def _waiting(state: State) -> Wait | Done:
+    view = state.view
+    if not state.survey:
+        return state.unsurveyed()
+    waits = (
+        state.unwell(),
+        *(
+            Wait("OrdersRefused", f"{each.name}: {why}")
+            for each in state.wanted
+            if (why := report(each).pending)
+        ),
+        *(pools.trouble(each) for each in state.wanted if not each.answered),
+        nodepools.leftovers(view, state.pools),
+        state.held,
+        *(group.held for group in state.groups),
+        _wrong_image(state),
+        state.ailing(),
+        *(pools.volume_wait(view, pool) for pool in state.pools),
+    )
+    remark = "With two masters, the cluster may stop while either is down." if len(state.masters) == 2 else ""
+    return next(filter(None, waits), Done(remark))
+
+
+def _wrong_image(state: State) -> Wait | None:
+    wanted = state.view.cluster.spec.version
+    for member in state.wanted:
+        if member.report and not f"{member.report.version}.".startswith(f"{wanted}."):
+            message = (
+                f"{member.name} runs {member.report.version}, not {wanted}: make image and version agree."
+            )
+            return Wait("VersionDiffers", message)
+    return None

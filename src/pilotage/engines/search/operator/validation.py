@@ -1,0 +1,80 @@
+"""What can be wrong in a search cluster by itself. `pilotage check` and the operator both ask here."""
+
+import re
+from collections.abc import Iterator
+
+from pilotage.api import search, units
+from pilotage.api.cluster import Resources
+from pilotage.api.schema import Problem
+from pilotage.api.search import SearchCluster, SearchSpec
+from pilotage.engines.search import names, settings
+from pilotage.engines.search.flavours import Flavour
+from pilotage.operator import pool_validation, validation
+from pilotage.operator.validation import Path
+
+LEAST_MEMORY = "512Mi"
+# Ours, and those that one of the servers has built in.
+_RESERVED = (
+    *(names.ADMIN, names.PILOT_USER, "elastic", "kibana", "kibana_system", "logstash_system"),
+    *("beats_system", "apm_system", "remote_monitoring_user"),
+)
+
+
+def problems(flavour: Flavour, cluster: SearchCluster) -> list[Problem]:
+    spec, base = cluster.spec, flavour.base(cluster.metadata.name)
+    return [
+        *pool_validation.problems(cluster, base, flavour.name, flavour.data, settings.problems),
+        *_basics(flavour, spec),
+        *_pools(flavour, spec),
+        *validation.users(base, spec.users, lambda name: name in _RESERVED),
+        *_users(spec),
+    ]
+
+
+def _basics(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
+    if units.version(spec.version)[0] < flavour.oldest:
+        message = f"{spec.version} is too old: Pilotage runs {flavour.title} {flavour.oldest} and later"
+        yield Problem(("spec", "version"), message)
+    yield from _memory(("spec",), spec.resources)
+    listed = [plugin.name for plugin in spec.plugins]
+    for index, name in enumerate(listed):
+        if name in listed[:index]:
+            yield Problem(("spec", "plugins", index, "name"), f"{name!r} is listed twice")
+
+
+def _pools(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
+    if not any(search.votes(pool.roles) for pool in spec.node_pools):
+        yield Problem(("spec", "nodePools"), search.NO_MASTER)
+    if not any(search.holds_data(pool.roles) and pool.replicas for pool in spec.node_pools):
+        yield Problem(("spec", "nodePools"), "no node has a data role, so no shard would have a place")
+    for index, pool in enumerate(spec.node_pools):
+        path = ("spec", "nodePools", index)
+        if search.votes(pool.roles) and not pool.replicas:
+            yield Problem((*path, "replicas"), search.MASTERS_EMPTIED)
+        for position, role in enumerate(pool.roles):
+            if role in flavour.foreign_roles:
+                yield Problem((*path, "roles", position), f"{flavour.title} has no role {role}")
+        if pool.resources:
+            yield from _memory(path, pool.resources)
+
+
+def _memory(path: Path, resources: Resources) -> Iterator[Problem]:
+    limit = str(resources.limits.get("memory", LEAST_MEMORY))
+    if re.fullmatch(units.QUANTITY, limit) and units.quantity(limit) < units.quantity(LEAST_MEMORY):
+        yield Problem(
+            (*path, "resources", "limits", "memory"), f"{limit} is too small: give at least {LEAST_MEMORY}"
+        )
+
+
+def _users(spec: SearchSpec) -> Iterator[Problem]:
+    for index, user in enumerate(spec.users):
+        path = ("spec", "users", index)
+        if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.@]*", user.name):
+            message = "must start with a letter or a digit, and hold only those and - _ . @"
+            yield Problem((*path, "name"), f"{user.name!r} {message}")
+        for position, grant in enumerate(user.grants):
+            for place, pattern in enumerate(grant.indices):
+                # The servers would read some of these as a regular expression, or a variable.
+                if found := re.search(r'[\\/?"<>|,#$\s]', pattern):
+                    where = (*path, "grants", position, "indices", place)
+                    yield Problem(where, f"{pattern!r} holds {found[0]!r}, which no grant may")

@@ -1,0 +1,76 @@
+"""What the operator and a search pilot tell each other."""
+
+from pilotage.api.pilot import SecretRevision
+from pilotage.api.schema import Model
+from pilotage.api.search import Grant, Plugin
+
+Settings = dict[str, str | tuple[str, ...]]
+
+GREEN, YELLOW, RED = "green", "yellow", "red"
+
+
+class Setup(Model, frozen=True, kw_only=True):
+    """What a server is started with. Each member has its own, so that a bad one reaches one member."""
+
+    revision: str = ""
+    roles: tuple[str, ...] = ()
+    settings: Settings = {}
+    plugins: tuple[Plugin, ...] = ()
+
+
+class Steering(Model, frozen=True, kw_only=True):
+    """For the whole cluster. The pilot of the elected master carries it out."""
+
+    serial: int = 0
+    draining: tuple[str, ...] = ()
+    unvoted: str = ""  # The master to take out of the voting configuration.
+    hold: bool = False  # Leave replicas where they are, for a restart.
+
+
+class Account(Model, frozen=True, kw_only=True):
+    name: str
+    secret: SecretRevision
+    grants: tuple[Grant, ...] = ()
+    roles: tuple[str, ...] = ()
+
+
+class Orders(Model, frozen=True, kw_only=True):
+    flavour: str = ""
+    setup: Setup = Setup()
+    zone: str = ""  # Empty until the pod has a node.
+    uuid: str = ""
+    bootstrap: tuple[str, ...] = ()  # The first masters, while there is no UUID.
+    seeds: tuple[str, ...] = ()  # The masters' addresses, which DNS is slower to learn.
+    steering: Steering = Steering()
+    accounts: tuple[Account, ...] = ()
+
+
+class Load(Model, frozen=True, kw_only=True):
+    """What one node holds."""
+
+    shards: int = 0  # With those on their way to it.
+    sole: int = 0  # Those with no started copy elsewhere.
+    exposed: str = ""  # An index among those that is meant to have replicas.
+    stuck: str = ""  # Why a drain cannot end.
+
+
+class Survey(Model, frozen=True, kw_only=True):
+    """The cluster as its elected master saw it, after the steering of `serial` took effect."""
+
+    serial: int
+    health: str
+    nodes: dict[str, str]  # The pod UID of each node that has joined.
+    quiet: bool = False  # No copy that is missing is on its way, or about to be.
+    cause: str = ""  # Why health is not green.
+    loads: dict[str, Load] = {}  # Of every node, in a drain and while health is not green.
+    unvoted: str = ""  # The master that is excluded, and no longer votes.
+    refusal: str = ""  # Why the steering is not in effect.
+
+
+class Report(Model, frozen=True, kw_only=True):
+    setup: str = ""  # The revision that the server was started with.
+    up: bool = False  # This run of the server has joined the cluster.
+    uuid: str = ""
+    master: str = ""
+    survey: Survey | None = None
+    pending: str = ""  # Why an account is not as ordered.

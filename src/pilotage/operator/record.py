@@ -1,0 +1,39 @@
+"""What the operator must remember of a cluster: a ConfigMap that is retained with the volumes.
+
+An engine gives the model, which has a `format`. Only the `Record` action changes it, and only as it was read.
+"""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from pilotage.api import stored
+from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
+from pilotage.operator.actions import Record
+from pilotage.operator.view import View
+
+KEY = "record.json"
+T = TypeVar("T")
+
+
+def name(base: str) -> str:
+    return f"{base}-record"
+
+
+def first(base: str, value: object) -> tuple[Kind, Json]:
+    """For `Blueprint.records`."""
+    return kinds.CONFIG_MAP, {"metadata": {"name": name(base)}, "data": {KEY: _encoded(value)}}
+
+
+def read(view: View[Any], base: str, model: type[T], newest: int) -> T | None:
+    found = view.objects.get((kinds.CONFIG_MAP, name(base)))
+    return stored.decode(found["data"][KEY], model, newest, f"The ConfigMap {name(base)}") if found else None
+
+
+def write(value: object, event: str, message: str) -> Record:
+    return Record(message, _encoded(value), event)
+
+
+def _encoded(value: object) -> str:
+    return msgspec.json.encode(value, order="deterministic").decode()

@@ -1,0 +1,35 @@
+"""Which version to run. It is judged against what has run, not the last spec, so a typo can be reverted."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pilotage.api import units
+from pilotage.operator.actions import Wait
+from pilotage.operator.view import View
+
+
+def choose(
+    view: View[Any], pinned: Mapping[str, str], also: Callable[[str], Wait | None] = lambda _: None
+) -> tuple[str, Wait | None]:
+    """The version, and why it is not the spec's. A series stays on the patch release that it has.
+
+    `also` has an engine's own reasons to hold a version.
+    """
+    running, wanted = view.identity.version, view.cluster.spec.version
+    if running.startswith(f"{wanted}."):
+        wanted = running
+    elif len(units.version(wanted)) == 2:
+        wanted = pinned.get(wanted, f"{wanted}.0")
+    held = _held(running, wanted) or also(wanted)
+    return running if held else wanted, held
+
+
+def _held(running: str, wanted: str) -> Wait | None:
+    old, new = units.version(running), units.version(wanted)
+    if new < old:
+        return Wait(
+            "DowngradeRefused", f"The data has run on {running}, so {wanted} is held: set the version back."
+        )
+    if old and new[0] > old[0] + 1:
+        return Wait("UpgradeSkipsMajor", f"{wanted} is held: upgrade from {running} to {old[0] + 1}.x first.")
+    return None

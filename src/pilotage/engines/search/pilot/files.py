@@ -1,0 +1,81 @@
+"""The server's configuration folder, made afresh for each start from the image's own."""
+
+import shutil
+from pathlib import Path
+
+import yaml
+
+from pilotage.api.pod import PRIVATE, Environment
+from pilotage.engines.search import names
+from pilotage.engines.search.flavours import Flavour
+from pilotage.engines.search.orders import Orders
+from pilotage.engines.search.pilot.steering import AWARENESS
+from pilotage.pilot import certificates
+
+CONFIG = Path(PRIVATE) / "config"
+MEGABYTE = 2**20
+LARGEST_HEAP = 30 * 1024  # Above about this, pointers are no longer compressed.
+HEAP_WITHOUT_LIMIT = 1024
+LEAST_MAPS = 262144
+
+
+def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict[str, object]:
+    """Our defaults, the user's settings, and over them what Pilotage owns."""
+    defaults: dict[str, object] = {AWARENESS: f"{names.ZONE},{names.HOST}"}
+    # The limit is the host's, and no unprivileged pod can raise it. The server would refuse to start.
+    if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAPS:
+        defaults["node.store.allow_mmap"] = False
+    owned = {
+        "cluster.name": environment.cluster,
+        "node.name": environment.pod,
+        "node.roles": [flavour.master if role == "master" else role for role in orders.setup.roles],
+        f"node.attr.{names.ZONE}": orders.zone,
+        f"node.attr.{names.HOST}": environment.node,
+        f"node.attr.{names.POD_UID}": environment.pod_uid,
+        "path.data": flavour.data,
+        "path.logs": f"{flavour.home}/logs",
+        "network.host": "0.0.0.0",
+        "network.publish_host": environment.pod_ip,
+        "http.port": names.HTTP_PORT,
+        "transport.port": names.TRANSPORT_PORT,
+        "discovery.seed_providers": "file",
+    }
+    first = {f"cluster.initial_{flavour.master}_nodes": orders.bootstrap} if orders.bootstrap else {}
+    return {**defaults, **orders.setup.settings, **owned, **first}
+
+
+def heap(memory: int) -> int:
+    """In megabytes. The other half is for the page cache, which Lucene lives on."""
+    return min(memory // 2 // MEGABYTE, LARGEST_HEAP) or HEAP_WITHOUT_LIMIT
+
+
+def prepare(flavour: Flavour, environment: Environment) -> None:
+    shutil.copytree(Path(flavour.home, "config"), CONFIG, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    size = heap(environment.memory)
+    # A master that restarts has a new address, and the JVM would remember the old one for a minute.
+    prefix = flavour.variable.lower()
+    dns = [f"-D{prefix}.networkaddress.cache.{name}=1" for name in ("ttl", "negative.ttl")]
+    write("jvm.options.d/pilotage.options", "\n".join([f"-Xms{size}m", f"-Xmx{size}m", *dns, ""]))
+
+
+def refresh(environment: Environment, orders: Orders) -> None:
+    """What a running server reads again by itself."""
+    addresses = (f"[{each}]" if ":" in each else each for each in (*orders.seeds, environment.domain))
+    write("unicast_hosts.txt", "".join(f"{each}:{names.TRANSPORT_PORT}\n" for each in addresses))
+    for file in certificates.FOLDER.iterdir():
+        write(f"tls/{file.name}", file.read_text())
+
+
+def write_yaml(name: str, values: object) -> None:
+    write(name, yaml.safe_dump(values, width=2**30))
+
+
+def write(name: str, text: str) -> None:
+    """Whole or not at all, since the server may be reading."""
+    path = CONFIG / name
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = CONFIG.with_name("draft")
+        draft.write_text(text)
+        draft.chmod(0o600)
+        draft.replace(path)

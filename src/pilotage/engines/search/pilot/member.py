@@ -1,0 +1,198 @@
+"""One search node's pilot: tend the server, watch it, and report.
+
+Invariant: a node is ready for clients only in the cluster whose UUID is on record.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from pilotage.api import search
+from pilotage.api.pilot import PilotStatus
+from pilotage.api.schema import as_json
+from pilotage.engines.search import flavours
+from pilotage.engines.search.orders import GREEN, Orders, Report, Survey
+from pilotage.engines.search.pilot import server
+from pilotage.engines.search.pilot.accounts import Accounts
+from pilotage.engines.search.pilot.file_realm import FileRealm
+from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.security_plugin import SecurityPlugin
+from pilotage.engines.search.pilot.steward import Steward
+from pilotage.kube.client import ApiError
+from pilotage.pilot.bell import Bell
+from pilotage.pilot.run import Bridge
+
+log = logging.getLogger(__name__)
+
+BUSY, IDLE = 0.25, 2.0  # Seconds between two looks.
+LINGER = 1.0  # For kube-proxy to stop sending clients here.
+NO_UUID = "_na_"
+
+
+class Member:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._api = bridge, Api()
+        self._orders = msgspec.convert(bridge.pilot.spec.orders, Orders)
+        self._flavour = flavours.BY_NAME[self._orders.flavour]
+        self._security = (FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin)(self._api)
+        self._server = server.Server(bridge, self._flavour, self._security)
+        self._accounts, self._steward = Accounts(bridge, self._security), Steward(self._api)
+        self._bells: list[Bell] = []
+        self._survey: Survey | None = None
+        self._version = self._uuid = self._master = self._trouble = ""
+        self._answers = self._open = self._admitted = False
+        self._generation, self._answered = bridge.pilot.metadata.generation, 0
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            jobs = (self._tend, self._watch, self._admit, self._steer)
+            tasks = [group.create_task(self._repeat(job)) for job in jobs]
+            while not self._bridge.leaving_since:
+                pilot = self._bridge.pilot
+                self._orders, self._generation = (
+                    msgspec.convert(pilot.spec.orders, Orders),
+                    pilot.metadata.generation,
+                )
+                self._wake()
+                await self._bridge.bell.wait()
+            for task in tasks:
+                task.cancel()
+        served, self._survey = self._bridge.ready, None
+        self._report()
+        await asyncio.sleep(max(0, self._bridge.leaving_since + LINGER * served - time.monotonic()))
+        await self._server.process.stop(server.PATIENCE)
+
+    def _wake(self) -> None:
+        for bell in self._bells:
+            bell.ring()
+
+    async def _repeat(self, job: Callable[[], Awaitable[float]]) -> None:
+        """Each job has its own loop, so that a slow answer to one holds up no other."""
+        self._bells.append(bell := Bell())
+        while True:
+            pause = await job()
+            self._report()
+            await bell.wait(pause)
+
+    @property
+    def _elected(self) -> bool:
+        return self._master == self._bridge.environment.pod and not self._foreign
+
+    @property
+    def _foreign(self) -> bool:
+        return bool(self._uuid and self._orders.uuid and self._uuid != self._orders.uuid)
+
+    async def _tend(self) -> float:
+        await self._server.tend(self._orders)
+        return 1.0
+
+    async def _watch(self) -> float:
+        process, before = self._server.process, (self._master, self._open)
+        try:
+            if not process.running:
+                raise Error(0, "")
+            await self._look()
+        except Error as error:
+            self._answers, self._master, self._trouble = False, "", str(error) if error.status else ""
+            self._open = self._open and process.up
+        if (self._master, self._open) != before:
+            self._wake()
+        return IDLE / 2 if self._master and self._open else BUSY
+
+    async def _look(self) -> None:
+        metric = f"{self._flavour.master}_node"
+        wanted = f"cluster_uuid,{metric},nodes.*.name"
+        state = await self._api.call("GET", f"/_cluster/state/{metric},nodes?local=true&filter_path={wanted}")
+        master = state["nodes"].get(state.get(metric), {}).get("name", "")
+        if master and state["cluster_uuid"] != NO_UUID and not self._server.process.up:
+            self._version = (await self._api.call("GET", "/"))["version"]["number"].partition("-")[0]
+            self._uuid = state["cluster_uuid"]
+            self._server.process.came_up()
+            log.info("Joined the cluster %s, whose master is %s", self._uuid, master)
+        self._answers, self._master = True, master if self._server.process.up else ""
+        self._open = self._open or bool(self._master and await self._security.open())
+
+    async def _admit(self) -> float:
+        if self._open and self._master:
+            try:
+                await self._accounts.keep(self._orders.accounts, self._elected)
+                self._admitted = True
+            except (Error, ApiError) as error:
+                log.warning("Cannot set up the users yet: %s", error)
+        return IDLE
+
+    async def _steer(self) -> float:
+        steering, survey = self._orders.steering, None
+        try:
+            if self._elected:
+                survey = await self._steward.survey(steering, self._server.awareness)
+        except (Error, msgspec.ValidationError) as error:
+            log.warning("Cannot survey the cluster: %s", error)
+        self._survey = survey
+        calm = survey and (survey.health == GREEN or survey.quiet) and not steering.hold
+        return 1.0 if calm and steering.draining else IDLE if calm or not self._elected else 2 * BUSY
+
+    def _report(self) -> None:
+        process, orders = self._server.process, self._orders
+        running = process.running
+        state, message = self._state(running)
+        known = bool(self._uuid) and self._uuid == orders.uuid
+        serves = process.up and self._answers and self._open and self._admitted and known
+        self._bridge.ready = serves and not self._bridge.leaving_since
+        if not serves or self._accounts.settled(orders.accounts, self._elected):
+            self._answered = self._generation
+        report = Report(
+            setup=self._server.setup.revision,
+            up=process.up,
+            uuid=self._uuid,
+            master=self._master,
+            survey=self._survey if self._elected else None,
+            pending=self._accounts.refusal,
+        )
+        status = PilotStatus(
+            observed_generation=self._answered,
+            role=self._role(),
+            state=state,
+            message=message,
+            version=self._version,
+            healthy=state == "Serving",
+            failing=bool(process.failure),
+            report=as_json(report),
+        )
+        self._bridge.desk.report(status)
+
+    def _role(self) -> str:
+        roles = self._server.setup.roles
+        if search.votes(roles):
+            return "master" if self._elected else "master-eligible"
+        return "data" if search.holds_data(roles) else "coordinating"
+
+    def _state(self, running: bool) -> tuple[str, str]:
+        process, orders, title = self._server.process, self._orders, self._flavour.title
+        if self._bridge.leaving_since:
+            return "Stopping", f"{title} is shutting down."
+        if process.failure:
+            return "StartFailed", f"{title} does not start: {process.failure.rstrip('.')}."
+        if self._foreign:
+            message = f"Its volume belongs to the cluster {self._uuid}, not to {orders.uuid}, so it serves no client."
+            return "ForeignCluster", f"{message} Bring back the right volume, or run `pilotage replace`."
+        if not running or not (self._answers or process.up):
+            return "Starting", f"Waiting for {title} to start. {self._trouble}".strip()
+        if not self._answers:
+            return "NotAnswering", f"{title} runs, and does not answer its pilot. {self._trouble}".strip()
+        if not self._master and orders.bootstrap:
+            return (
+                "NoMaster",
+                f"Waiting for most of the first masters to meet: {', '.join(orders.bootstrap)}.",
+            )
+        if not self._master:
+            message = "Waiting for a master, which takes most of the voting masters with their volumes."
+            return "NoQuorum", f"{message} No second cluster is ever started: bring them back."
+        if not self._open:
+            return "SecurityStarting", "Waiting for the security index, which needs a data node."
+        if not self._admitted or not orders.uuid:
+            return "Joining", "Waiting for the users, and for the cluster's UUID to be on record."
+        return "Serving", "It has joined the cluster."

@@ -1,0 +1,58 @@
+"""Plugins that the image lacks. Its file system is read-only, so they go into a second home."""
+
+import asyncio
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from pilotage.api.search import Plugin
+from pilotage.engines.search.flavours import Flavour
+from pilotage.pilot.children import Children
+
+HOME = Path("/tmp/home")
+_COPIED = ("bin", "plugins")  # The scripts find their home from their own real path.
+
+
+class Failure(Exception):
+    pass
+
+
+async def provide(
+    children: Children, flavour: Flavour, plugins: tuple[Plugin, ...], env: Mapping[str, str]
+) -> Path:
+    """Returns the home to run from. A pod installs each list once."""
+    stock = Path(flavour.home)
+    missing = [plugin for plugin in plugins if not (stock / "plugins" / plugin.name).is_dir()]
+    if not missing:
+        return stock
+    receipt = HOME / "installed"
+    if not receipt.exists() or receipt.read_text() != repr(missing):
+        await asyncio.to_thread(_mirror, stock)
+        for plugin in missing:
+            await _install(children, flavour, plugin, env)
+        receipt.write_text(repr(missing))
+    return HOME
+
+
+def _mirror(stock: Path) -> None:
+    shutil.rmtree(HOME, ignore_errors=True)
+    HOME.mkdir()
+    for entry in stock.iterdir():
+        if entry.name in _COPIED:
+            shutil.copytree(entry, HOME / entry.name)
+            (HOME / entry.name).chmod(0o755)
+        else:
+            (HOME / entry.name).symlink_to(entry)
+
+
+async def _install(children: Children, flavour: Flavour, plugin: Plugin, env: Mapping[str, str]) -> None:
+    lines: list[str] = []
+    tool = str(HOME / "bin" / f"{flavour.name}-plugin")
+    child = children.start([tool, "install", "--batch", plugin.url or plugin.name], lines.append, env)
+    try:
+        status = await child.wait()
+    finally:
+        await child.kill()
+    if status:
+        cause = next((line for line in lines if "ERROR" in line or "Exception" in line), f"status {status}")
+        raise Failure(f"the plugin {plugin.name} cannot be installed: {cause[:300]}")

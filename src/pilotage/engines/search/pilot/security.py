@@ -1,0 +1,19 @@
+"""What both flavours' security must do. Each keeps its accounts in its own way."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from pilotage.engines.search.orders import Account
+
+ROLE_PREFIX = "pilotage_user_"
+
+
+class Security(Protocol):
+    def prepare(self, version: tuple[int, ...]) -> dict[str, object]:
+        """Write the files for a start, give the pilot its login, and return the settings."""
+
+    async def open(self) -> bool:
+        """Whether the node can check a client's login yet."""
+
+    async def apply(self, accounts: Sequence[Account], passwords: Mapping[str, str], elected: bool) -> str:
+        """Make these the accounts, and return why one is not. One with no password is left as it is."""

@@ -1,0 +1,130 @@
+"""OpenSearch's security. Accounts are in an index, which the elected master's pilot keeps.
+
+The pilot logs in with the members' certificate, which works while that index is down.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from pilotage.engines.search import names
+from pilotage.engines.search.orders import Account
+from pilotage.engines.search.pilot import files
+from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.security import ROLE_PREFIX
+from pilotage.pilot import certificates
+
+API = "/_plugins/_security/api"
+MEMBER = "CN=Pilotage member"
+MARK = "pilotage"  # The attribute of the users that are ours. It holds the revision of the user's Secret.
+_PRIVILEGES = {
+    "read": ["read", "indices:admin/mappings/get", "indices:admin/get", "indices:admin/aliases/get"],
+    "write": ["write", "create_index", "indices:admin/refresh*", "indices:admin/flush*"],
+    "manage": ["manage"],
+    "all": ["indices_all"],
+}
+# These are checked for the whole request first, and then again for each index in it.
+_CLUSTER = [
+    *("cluster:monitor/main", "indices:data/write/bulk", "indices:data/read/scroll*"),
+    *("indices:data/read/mget", "indices:data/read/msearch", "indices:data/read/mtv"),
+]
+_BASIC_LOGIN = {
+    "http_enabled": True,
+    "order": 0,
+    "http_authenticator": {"type": "basic", "challenge": True},
+    "authentication_backend": {"type": "intern"},
+}
+# What the index is first filled with. The image's own files have demonstration users with known passwords.
+_SEEDS: dict[str, tuple[str, dict[str, object]]] = {
+    "config": ("config", {"config": {"dynamic": {"authc": {"basic_internal_auth_domain": _BASIC_LOGIN}}}}),
+    "internal_users": ("internalusers", {}),
+    "roles_mapping": ("rolesmapping", {}),
+}
+
+
+class SecurityPlugin:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    def prepare(self, version: tuple[int, ...]) -> dict[str, object]:
+        self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
+        for name, (kind, content) in _SEEDS.items():
+            meta = {"_meta": {"type": kind, "config_version": 2}}
+            files.write_yaml(f"opensearch-security/{name}.yml", {**meta, **content})
+        values: dict[str, object] = {
+            "ssl.transport.pemkey_filepath": "tls/tls.key",
+            "ssl.transport.pemcert_filepath": "tls/tls.crt",
+            "ssl.transport.pemtrustedcas_filepath": "tls/ca.crt",
+            "ssl.transport.enforce_hostname_verification": False,
+            "ssl.http.enabled": True,
+            "ssl.http.pemkey_filepath": "tls/server.key",
+            "ssl.http.pemcert_filepath": "tls/server.crt",
+            "ssl.http.pemtrustedcas_filepath": "tls/ca.crt",
+            "nodes_dn": [MEMBER],
+            "authcz.admin_dn": [MEMBER],
+            "allow_default_init_securityindex": True,
+            "restapi.roles_enabled": ["all_access"],
+        }
+        if version >= (2, 19):
+            values["ssl.certificates_hot_reload.enabled"] = True
+            values["ssl.http.enforce_cert_reload_dn_verification"] = False
+            values["ssl.transport.enforce_cert_reload_dn_verification"] = False
+        return {f"plugins.security.{name}": value for name, value in values.items()}
+
+    async def open(self) -> bool:
+        return bool(
+            (await self._api.call("GET", "/_plugins/_security/health", tolerate=503))["status"] == "UP"
+        )
+
+    async def apply(self, accounts: Sequence[Account], passwords: Mapping[str, str], elected: bool) -> str:
+        self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
+        if not elected:
+            return ""
+        users, roles = [await self._api.call("GET", f"{API}/{each}") for each in ("internalusers", "roles")]
+        refusal = ""
+        for account in accounts:
+            try:
+                if account.name in passwords:
+                    await self._ensure(account, passwords[account.name], users.get(account.name, {}), roles)
+            except Error as error:
+                if not 400 <= error.status < 500:
+                    raise
+                refusal = refusal or f"the user {account.name} is refused: {error}"
+        wanted = {account.name for account in accounts}
+        for name in (name for name, user in users.items() if MARK in user.get("attributes", {})):
+            if name not in wanted:
+                await self._api.call("DELETE", f"{API}/internalusers/{name}")
+        for name in roles:
+            if name.startswith(ROLE_PREFIX) and name.removeprefix(ROLE_PREFIX) not in wanted:
+                await self._api.call("DELETE", f"{API}/roles/{name}")
+        return refusal
+
+    async def _ensure(
+        self,
+        account: Account,
+        password: str,
+        found: Mapping[str, object],
+        roles: Mapping[str, Mapping[str, object]],
+    ) -> None:
+        own, held = ROLE_PREFIX + account.name, ["all_access"]
+        if account.name != names.ADMIN:
+            held, role = [own, *account.roles], _role(account)
+            if roles.get(own, {}).get("description") != role["description"]:
+                await self._api.call("PUT", f"{API}/roles/{own}", role)
+        user = {"opendistro_security_roles": held, "attributes": {MARK: account.secret.revision}}
+        if any(found.get(key) != value for key, value in user.items()):
+            await self._api.call("PUT", f"{API}/internalusers/{account.name}", {**user, "password": password})
+
+
+def _role(account: Account) -> dict[str, object]:
+    permissions = [
+        {
+            "index_patterns": list(grant.indices),
+            "allowed_actions": [name for each in grant.privileges for name in _PRIVILEGES[each]],
+        }
+        for grant in account.grants
+    ]
+    grants = "; ".join(f"{' '.join(each.privileges)} on {' '.join(each.indices)}" for each in account.grants)
+    return {
+        "description": f"From Pilotage: {grants}",
+        "cluster_permissions": _CLUSTER,
+        "index_permissions": permissions,
+    }

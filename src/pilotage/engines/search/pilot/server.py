@@ -1,0 +1,86 @@
+"""The server's process: when it starts, and with what.
+
+Invariant: it is given the first masters only while its orders have them, which ends when a UUID is on record.
+"""
+
+import logging
+import re
+import time
+from pathlib import Path
+
+from pilotage.api import units
+from pilotage.engines.search.flavours import Flavour
+from pilotage.engines.search.orders import Orders, Setup
+from pilotage.engines.search.pilot import files, plugins, steering
+from pilotage.engines.search.pilot.security import Security
+from pilotage.pilot.run import Bridge
+from pilotage.pilot.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 100.0  # For a clean stop, within the pod's grace period.
+JOIN_GRACE = 60.0
+_COMPLAINT = re.compile(
+    r"(?:^ERROR|Exception|Error|^\[1\]|failure \[1\] of \[\d+\]): (.+)|^(Unrecognized .+)"
+)
+_NO_NEWS = ("did not exit normally", "died while starting", "Could not create the Java", "A fatal exception")
+
+
+def complaint(line: str) -> str:
+    """The innermost cause of a stack trace comes last."""
+    match = _COMPLAINT.search(line)
+    if not match or any(each in line for each in _NO_NEWS):
+        return ""
+    return (
+        (match["cause"] if match[0].endswith(f": {match['cause']}") else match[0]).partition("\\n")[0].strip()
+    )
+
+
+class Server:
+    def __init__(self, bridge: Bridge, flavour: Flavour, security: Security) -> None:
+        self._bridge, self._flavour, self._security = bridge, flavour, security
+        self._bootstrap: tuple[str, ...] = ()
+        self._outdated_since: float | None = None
+        self.process = Supervisor(bridge.children, complaint)
+        self.setup = Setup()
+        self.awareness = ""
+
+    async def tend(self, orders: Orders) -> None:
+        """Start it if it is down. One that has not joined takes new settings at once."""
+        process = self.process
+        if not (process.running and process.up) and (orders.setup != self.setup or self._must_forget(orders)):
+            await process.stop(PATIENCE)
+            process.forgive()
+            self.setup, self._bootstrap, self._outdated_since = orders.setup, (), None
+        if process.may_start and orders.zone:
+            try:
+                await self._start(orders)
+            except (plugins.Failure, OSError) as error:
+                process.fail(str(error))
+        elif process.running:
+            files.refresh(self._bridge.environment, orders)
+
+    def _must_forget(self, orders: Orders) -> bool:
+        """A node that still has an old list of first masters could form a second cluster with empty ones."""
+        if not self.process.running or self._bootstrap == orders.bootstrap:
+            return False
+        self._outdated_since = self._outdated_since or time.monotonic()
+        return not orders.uuid or time.monotonic() - self._outdated_since > JOIN_GRACE
+
+    async def _start(self, orders: Orders) -> None:
+        flavour, environment = self._flavour, self._bridge.environment
+        self.setup, self._bootstrap = orders.setup, orders.bootstrap
+        values = files.settings(flavour, environment, orders)
+        attributes = values[steering.AWARENESS]
+        self.awareness = ",".join(attributes) if isinstance(attributes, tuple) else str(attributes)
+        files.prepare(flavour, environment)
+        files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)
+        files.refresh(environment, orders)
+        env = {f"{flavour.variable}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
+        home = await plugins.provide(self._bridge.children, flavour, orders.setup.plugins, env)
+        log.info("Starting %s%s", flavour.title, " as one of the first masters" * bool(self._bootstrap))
+        self.process.start([str(home / "bin" / flavour.name)], env | {f"{flavour.variable}_HOME": str(home)})
+
+    def _image_version(self) -> tuple[int, ...]:
+        jars = Path(self._flavour.home, "lib").glob(f"{self._flavour.name}-[0-9]*.jar")
+        return max((units.version(jar.stem.partition("-")[2]) for jar in jars), default=())

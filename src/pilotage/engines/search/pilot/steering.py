@@ -1,0 +1,76 @@
+"""Which cluster settings a steering calls for. No I/O.
+
+Invariant: whatever Pilotage sets is noted in the mark, by the same request. So any later master's pilot can
+take back exactly that, and what the user had set returns. With nothing in force, there is no mark.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from pilotage.api import stored
+from pilotage.api.schema import Json, Model
+from pilotage.engines.search.orders import Steering
+
+MARK = "cluster.metadata.pilotage"
+EXCLUDE = "cluster.routing.allocation.exclude._name"
+ENABLE = "cluster.routing.allocation.enable"
+AWARENESS = "cluster.routing.allocation.awareness.attributes"
+FORMAT = 1
+
+
+class Mark(Model, frozen=True, kw_only=True):
+    format: int
+    serial: int = 0
+    excluded: tuple[str, ...] = ()
+    unvoted: str = ""
+    was: dict[str, str | None] = {}  # The settings that are overridden, as the user had them.
+
+
+class Current:
+    """The answer of `GET /_cluster/settings?flat_settings`."""
+
+    def __init__(self, answer: Mapping[str, Json]) -> None:
+        self.persistent, self.transient = answer["persistent"], answer["transient"]
+        text = self.persistent.get(MARK)
+        self.mark = stored.decode(text, Mark, FORMAT, f"The setting {MARK}") if text else Mark(format=FORMAT)
+
+    def value(self, name: str) -> str | None:
+        found = self.transient.get(name, self.persistent.get(name))
+        return ",".join(found) if isinstance(found, list) else found
+
+    def users(self, name: str) -> str | None:
+        """As it would be without Pilotage."""
+        return self.mark.was.get(name, self.value(name))
+
+
+def split(text: str | None) -> list[str]:
+    return [each.strip() for each in (text or "").split(",") if each.strip()]
+
+
+def update(current: Current, steering: Steering, awareness: str | None) -> Json | None:
+    """The body to put, if anything differs. `awareness` replaces the attributes for the length of a drain."""
+    mark, overrides = current.mark, {} if awareness is None else {AWARENESS: awareness}
+    if steering.hold and current.users(ENABLE) in (None, "all"):
+        overrides[ENABLE] = "primaries"
+    theirs = [name for name in split(current.value(EXCLUDE)) if name not in mark.excluded]
+    new = Mark(
+        format=FORMAT,
+        serial=steering.serial,
+        excluded=tuple(name for name in steering.draining if name not in theirs),
+        unvoted=steering.unvoted,
+        was={name: current.users(name) for name in sorted(overrides)},
+    )
+    wanted: dict[str, Any] = {**mark.was, **overrides}
+    if new.excluded or mark.excluded:
+        wanted[EXCLUDE] = ",".join([*theirs, *new.excluded]) or None
+    wanted[MARK] = msgspec.json.encode(new).decode() if new.excluded or new.unvoted or new.was else None
+    if all(current.value(name) == value for name, value in wanted.items()):
+        return None
+    # A transient value would win over ours. And settings that an upgrade has archived make every update fail.
+    return {
+        scope: (wanted if scope == "persistent" else dict.fromkeys(wanted.keys() & found.keys()))
+        | {name: None for name in found if name.startswith("archived.")}
+        for scope, found in (("persistent", current.persistent), ("transient", current.transient))
+    }

@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
         api, path = self.server, urlsplit(self.path).path
         if path in api.objects:
             self.answer(200, api.objects[path])
-        elif api.has_crds and path.endswith(("/mysqlclusters", "/pilots", "/pods", "/databaseoperations")):
+        elif api.has_crds and path.endswith(("clusters", "/pilots", "/pods", "/databaseoperations")):
             items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
             self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
         else:

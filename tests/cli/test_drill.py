@@ -33,7 +33,7 @@ def test_what_fails_a_drill(change):
 
 
 def test_the_gap_includes_a_silence_that_never_ends(monkeypatch):
-    monkeypatch.setattr("pilotage.engines.mysql.ledger.time.monotonic", lambda: 20)
+    monkeypatch.setattr("pilotage.client.ledger.time.monotonic", lambda: 20)
     ledger = Ledger(LOGIN)
     ledger.acknowledged = list(enumerate([1, 9, 10, 12, 17]))
     assert [ledger.gap(since) for since in (0, 9, 16, 18)] == [8, 5, 3, 2]

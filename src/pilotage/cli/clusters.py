@@ -78,6 +78,7 @@ class Member:
     name: str
     status: pilot.PilotStatus
     pod: Json | None
+    pool: str
 
     @property
     def fresh(self) -> bool:
@@ -87,6 +88,10 @@ class Member:
     @property
     def node(self) -> str:
         return str(self.pod["spec"].get("nodeName", "")) if self.pod else ""
+
+    @property
+    def well(self) -> bool:
+        return self.fresh and self.status.healthy
 
     @property
     def ready(self) -> bool:
@@ -108,7 +113,7 @@ def parse(text: str) -> tuple[list[Wiring], str]:
 
 def _spellings(engine: Wiring) -> tuple[str, ...]:
     kind = engine.definition.kind
-    return kind.name.lower(), kind.plural, engine.definition.short_name, engine.client.ENGINE
+    return kind.name.lower(), kind.plural, engine.definition.short_name, engine.client.name
 
 
 async def listed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
@@ -140,15 +145,26 @@ async def find(kube: Kube, namespace: str, text: str) -> Found:
 
 
 async def members(kube: Kube, cluster: Found) -> list[Member]:
-    selector = f"{meta.CLUSTER}={cluster.name},{meta.ENGINE}={cluster.engine.client.ENGINE}"
+    selector = f"{meta.CLUSTER}={cluster.name},{meta.ENGINE}={cluster.engine.client.name}"
     pilots, pods = await asyncio.gather(
         *(listed(kube, kind, cluster.namespace, labelSelector=selector) for kind in (pilot.KIND, kinds.POD))
     )
     running = _by_name(pods)
     return [
-        Member(name, msgspec.convert(each.get("status", {}), pilot.PilotStatus), running.get(name))
-        for name, each in sorted(_by_name(pilots).items())
+        Member(
+            name,
+            msgspec.convert(each.get("status", {}), pilot.PilotStatus),
+            running.get(name),
+            running.get(name, each)["metadata"].get("labels", {}).get(meta.POOL, ""),
+        )
+        for name, each in sorted(_by_name(pilots).items(), key=lambda pair: _rank(pair[0]))
     ]
+
+
+def _rank(member: str) -> tuple[str, str]:
+    """Ordinal 10 follows 9."""
+    pool, _, ordinal = member.rpartition("-")
+    return pool, ordinal.zfill(10)
 
 
 def _by_name(objects: list[Json]) -> dict[str, Any]:

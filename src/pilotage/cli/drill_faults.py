@@ -27,13 +27,20 @@ class Fault(StrEnum):
 ON_NODES = {Fault.CUT: ("cut", "heal"), Fault.NODE_CRASH: ("crash", "boot")}
 
 
-def description(fault: Fault, primary: Member) -> str:
+def description(fault: Fault, victim: Member, is_primary: bool) -> str:
+    if is_primary:
+        return {
+            Fault.CRASH: f"kill the server of the primary, {victim.name}, with SIGKILL",
+            Fault.DELETE_POD: f"delete the primary's pod, {victim.name}",
+            Fault.SWITCHOVER: f"move the primary away from {victim.name}",
+            Fault.CUT: f"cut the primary's node, {victim.node}, off the network",
+            Fault.NODE_CRASH: f"crash the primary's node, {victim.node}",
+        }[fault]
     return {
-        Fault.CRASH: f"kill the server of the primary, {primary.name}, with SIGKILL",
-        Fault.DELETE_POD: f"delete the primary's pod, {primary.name}",
-        Fault.SWITCHOVER: f"move the primary away from {primary.name}",
-        Fault.CUT: f"cut the primary's node, {primary.node}, off the network",
-        Fault.NODE_CRASH: f"crash the primary's node, {primary.node}",
+        Fault.CRASH: f"kill the server of {victim.name} with SIGKILL",
+        Fault.DELETE_POD: f"delete the pod {victim.name}",
+        Fault.CUT: f"cut {victim.node}, where {victim.name} runs, off the network",
+        Fault.NODE_CRASH: f"crash {victim.node}, where {victim.name} runs",
     }[fault]
 
 
@@ -45,9 +52,9 @@ def require_lab(session: Session, fault: Fault) -> None:
 
 
 @contextlib.asynccontextmanager
-async def injected(session: Session, cluster: Found, primary: Member, fault: Fault) -> AsyncIterator[None]:
+async def injected(session: Session, cluster: Found, victim: Member, fault: Fault) -> AsyncIterator[None]:
     if fault not in ON_NODES:
-        await _strike(session, cluster, primary, fault)
+        await _strike(session, cluster, victim, fault)
         yield
         return
     from pilotage.lab import control
@@ -55,25 +62,25 @@ async def injected(session: Session, cluster: Found, primary: Member, fault: Fau
     action, remedy = ON_NODES[fault]
     try:
         # Not in a thread: an interruption must not let the remedy overtake the fault.
-        control.fault(action, primary.node)
+        control.fault(action, victim.node)
         yield
     finally:
-        say(f"Bringing {primary.node} back")
-        control.fault(remedy, primary.node)
+        say(f"Bringing {victim.node} back")
+        control.fault(remedy, victim.node)
 
 
-async def _strike(session: Session, cluster: Found, primary: Member, fault: Fault) -> None:
-    assert primary.pod
+async def _strike(session: Session, cluster: Found, victim: Member, fault: Fault) -> None:
+    assert victim.pod
     if fault is Fault.SWITCHOVER:
         operations.require_success(await operations.run(session.kube, cluster, "switchover", {}))
     elif fault is Fault.DELETE_POD:
         await session.kube.delete(
-            kinds.POD, cluster.namespace, primary.name, uid=primary.pod["metadata"]["uid"]
+            kinds.POD, cluster.namespace, victim.name, uid=victim.pod["metadata"]["uid"]
         )
     else:
         client = cluster.engine.client
-        argv = session.kubectl("exec", primary.name, f"--container={client.CONTAINER}", "--", *client.crash())
+        argv = session.kubectl("exec", victim.name, f"--container={client.name}", "--", *client.crash())
         process = await asyncio.create_subprocess_exec(*argv, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
         _, complaint = await process.communicate()
         if process.returncode:
-            raise Refusal(f"The server of {primary.name} could not be killed: {last_words(complaint)}.")
+            raise Refusal(f"The server of {victim.name} could not be killed: {last_words(complaint)}.")

@@ -11,6 +11,7 @@ from pilotage.api.schema import Json
 from pilotage.cli.clusters import Found
 from pilotage.cli.output import printable, say
 from pilotage.cli.session import Session
+from pilotage.client import ledger
 from pilotage.errors import Refusal
 from pilotage.install import deployment, pods
 from pilotage.kube import kinds
@@ -45,7 +46,7 @@ class Writers:
         except TimeoutError:
             self._process.kill()
             await self._process.wait()
-            say("The writers did not end, so a database named pilotage_ledger_* may be left")
+            say(f"The writers did not end, so data named {ledger.PREFIX}* may be left")
         else:
             if self._process.returncode and complaint:
                 say(last_words(complaint))
@@ -78,9 +79,9 @@ async def running(session: Session, cluster: Found, body: Json) -> AsyncIterator
         yield writers
 
 
-def pod(cluster: Found, name: str, primary: Json, *, apart: bool, seconds: int) -> Json:
-    """`apart` insists on another node than the primary's, which is otherwise only preferred."""
-    model, client = primary["spec"], cluster.engine.client
+def pod(cluster: Found, name: str, victim: Json, *, apart: bool, seconds: int) -> Json:
+    """`apart` insists on another node than the victim's, which is otherwise only preferred."""
+    model, client = victim["spec"], cluster.engine.client
     container = {
         "name": "writers",
         "image": model["initContainers"][0]["image"],

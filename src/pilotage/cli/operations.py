@@ -9,6 +9,7 @@ from pilotage.api import operation
 from pilotage.api.schema import API_VERSION, Json
 from pilotage.cli import clusters
 from pilotage.cli.clusters import Found
+from pilotage.cli.engines import Wiring
 from pilotage.cli.output import printable, say, show
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal
@@ -29,15 +30,30 @@ def manifest(kind: str, cluster: str, namespace: str | None, verb: str, details:
     }
 
 
-def preview(session: Session, text: str, verb: str, details: Json) -> None:
-    """Show an operation, with no need for an API server."""
+async def preview(session: Session, text: str, verb: str, details: Json) -> None:
+    """Show an operation. The API server is asked only if the kind is in doubt."""
     engines, name = clusters.parse(text)
-    if len(engines) > 1:
-        raise Refusal(f"With --print, name the cluster as KIND/{name}.")
-    body = manifest(engines[0].definition.kind.name, name, session.given_namespace, verb, details)
+    able = [each for each in engines if verb in each.client.operations] or engines
+    engine = able[0] if len(able) == 1 else await _engine_of(session, name)
+    require_verb(engine, verb)
+    body = manifest(engine.definition.kind.name, name, session.given_namespace, verb, details)
     # `kubectl apply` needs a name.
     body["metadata"]["name"] = body["metadata"].pop("generateName") + time.strftime("%Y%m%d-%H%M%S")
     show(body, session.format)
+
+
+async def _engine_of(session: Session, name: str) -> Wiring:
+    try:
+        return (await clusters.find(session.kube, session.namespace, name)).engine
+    except (Refusal, ApiError) as error:
+        raise Refusal(
+            f"The kind of {name} is not known ({str(error).rstrip('.')}): say KIND/{name}."
+        ) from error
+
+
+def require_verb(engine: Wiring, verb: str) -> None:
+    if verb not in (known := engine.client.operations):
+        raise Refusal(f"The kind {engine.definition.kind.name} has no {verb}, only {' and '.join(known)}.")
 
 
 async def perform(session: Session, cluster: Found, verb: str, details: Json) -> None:
@@ -51,6 +67,7 @@ async def perform(session: Session, cluster: Found, verb: str, details: Json) ->
 
 async def run(kube: Kube, cluster: Found, verb: str, details: Json) -> Json:
     """The operation as it ended."""
+    require_verb(cluster.engine, verb)
     if target := details.get("to"):
         await require_member(kube, cluster, target)
     body = manifest(cluster.kind.name, cluster.name, cluster.namespace, verb, details)

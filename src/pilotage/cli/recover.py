@@ -26,8 +26,9 @@ async def recover(
     """Show what each member holds, and force a primary where no election can be safe."""
     details = {"acceptDataLoss": accept_data_loss, "to": to}
     if print_only:
-        return operations.preview(session, name, "recover", details)
+        return await operations.preview(session, name, "recover", details)
     cluster = await clusters.find(session.kube, session.namespace, name)
+    operations.require_verb(cluster.engine, "recover")
     members = [_holdings(cluster, each) for each in await clusters.members(session.kube, cluster)]
     if session.output and not accept_data_loss:
         show({"ready": cluster.holds("Ready"), "members": members}, session.output)

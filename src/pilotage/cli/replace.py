@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pilotage.api import meta, pilot
 from pilotage.cli import clusters, operations
 from pilotage.cli.engines import ENGINES
 from pilotage.cli.output import PrintOption, YesOption, confirm
@@ -21,18 +22,22 @@ async def replace(
 ) -> None:
     """Delete a member's volume, and fill a new one from the other members."""
     pod = re.sub(r"^(pods?|po)/", "", pod)
-    name = _cluster_of(pod)
+    name = await _cluster_of(session, pod)
     if print_only:
-        return operations.preview(session, name, "replace", {"member": pod})
+        return await operations.preview(session, name, "replace", {"member": pod})
     cluster = await clusters.find(session.kube, session.namespace, name)
     await operations.require_member(session.kube, cluster, pod)
     confirm(f"This deletes the volume of {pod} in {cluster.namespace}", yes)
     await operations.perform(session, cluster, "replace", {"member": pod})
 
 
-def _cluster_of(pod: str) -> str:
-    """From the name alone, since a member that needs replacing may have no pod."""
-    for engine in ENGINES:
-        if name := engine.client.cluster_of(pod):
-            return f"{engine.definition.kind.name}/{name}"
-    raise Refusal(f"{pod!r} is not the name of a member: `pilotage status NAME` lists them.")
+async def _cluster_of(session: Session, pod: str) -> str:
+    """A member that needs replacing may have no pod. Its Pilot settles a name that reads two ways."""
+    owners = [(engine.client.name, name) for engine in ENGINES for name in engine.client.clusters_of(pod)]
+    if len(owners) > 1:
+        found = await session.kube.get(pilot.KIND, session.namespace, pod)
+        labels = found["metadata"].get("labels", {}) if found else {}
+        owners = [each for each in owners if each == (labels.get(meta.ENGINE), labels.get(meta.CLUSTER))]
+    if not owners:
+        raise Refusal(f"{pod!r} is not the name of a member: `pilotage status NAME` lists them.")
+    return "/".join(owners[0])

@@ -7,8 +7,8 @@ from pilotage.cli.session import Session, verb
 
 @verb
 async def restart(session: Session, name: clusters.NameArgument, print_only: PrintOption = False) -> None:
-    """Restart every member in turn, the primary last."""
+    """Restart every member in turn, a primary or master last."""
     if print_only:
-        return operations.preview(session, name, "restart", {})
+        return await operations.preview(session, name, "restart", {})
     cluster = await clusters.find(session.kube, session.namespace, name)
     await operations.perform(session, cluster, "restart", {})

@@ -22,21 +22,12 @@ async def of_all(kube: Kube, namespace: str) -> Summary:
     items = [_overview(each) for each in await clusters.everything(kube, namespace)]
     if not items:
         return Summary({"items": []}, [f"There are no clusters in {namespace or 'any namespace'}."])
-    header = ("NAMESPACE", "NAME", "KIND", "PHASE", "READY", "PRIMARY", "VERSION", "WAITING FOR")
-    rows = [
-        (
-            *(each["namespace"], each["name"], each["kind"], each["phase"]),
-            *(
-                f"{each['readyReplicas']}/{each['replicas']}",
-                each["primary"],
-                each["version"],
-                each["reason"],
-            ),
-        )
-        for each in items
-    ]
-    first = 1 if namespace else 0
-    return Summary({"items": items}, table(header[first:], (row[first:] for row in rows)))
+    columns = {"NAME": "name", "KIND": "kind", "PHASE": "phase", "READY": "ready"}
+    columns = columns if namespace else {"NAMESPACE": "namespace"} | columns
+    columns |= {"HEALTH": "health"} if any("health" in each for each in items) else {}
+    columns |= {"PRIMARY": "primary", "VERSION": "version", "WAITING FOR": "reason"}
+    rows = ([_counted(each).get(key, "") for key in columns.values()] for each in items)
+    return Summary({"items": items}, table(list(columns), rows))
 
 
 async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
@@ -49,12 +40,13 @@ async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
     }
     # Unlike the status, the Service is right even while the operator is down.
     data["primary"], _ = await cluster.engine.client.primary(kube, namespace, cluster.name)
-    return Summary(data, _lines(data))
+    return Summary(data, _lines(data, cluster.engine.client.highlights))
 
 
 def describe(cluster: Found, member: Member) -> Json:
     status = member.status
     facts = {"name": member.name, "node": member.node, "stale": not member.fresh, "ready": member.ready}
+    facts |= {"pool": member.pool, "details": {}}
     if not member.fresh:
         state, message = ("Starting", "its pod has not reported yet") if member.pod else ("NoPod", "")
         message = pods.obstacle(member.pod or {}) or message
@@ -63,11 +55,13 @@ def describe(cluster: Found, member: Member) -> Json:
     told = {
         name: getattr(status, name) for name in ("state", "message", "role", "version", "healthy", "report")
     }
-    return facts | told | {"notes": cluster.engine.client.notes(status.report)}
+    client = cluster.engine.client
+    return facts | told | {"details": client.columns(status.report), "notes": client.notes(status.report)}
 
 
 def _overview(cluster: Found) -> Json:
     status, (reason, message) = cluster.status, cluster.waiting
+    plain = cluster.body.get("status", {})
     return {
         "kind": cluster.kind.name,
         "namespace": cluster.namespace,
@@ -75,7 +69,9 @@ def _overview(cluster: Found) -> Json:
         "phase": status.phase or "Pending",
         "replicas": cluster.body["spec"].get("replicas", status.replicas),
         "readyReplicas": status.ready_replicas,
-        "primary": cluster.body.get("status", {}).get("primary", ""),
+        "primary": plain.get("primary", ""),
+        **{key: plain.get(key, "") for key in cluster.engine.client.highlights},
+        "pools": msgspec.to_builtins(status.pools) if "nodePools" in cluster.body["spec"] else [],
         "version": status.version,
         "reason": reason,
         "message": message,
@@ -95,19 +91,28 @@ async def _operations(kube: Kube, cluster: Found) -> list[Json]:
     return found
 
 
-def _lines(data: Json) -> list[str]:
+def _lines(data: Json, highlights: tuple[str, ...]) -> list[str]:
     headline = "{kind} {namespace}/{name}: {phase}, {readyReplicas}/{replicas} ready".format_map(data)
-    headline += "".join(f", {key} {data[key]}" for key in ("primary", "version") if data[key])
+    headline += "".join(f", {key} {data[key]}" for key in ("primary", *highlights, "version") if data[key])
     waiting = [printable(f"Waiting ({data['reason']}): {data['message']}")] if data["reason"] else []
-    members = [each | {"ready": "yes" if each["ready"] else "no"} for each in data["members"]]
+    members = [
+        each | {"ready": "yes" if each["ready"] else "no"} | each["details"] for each in data["members"]
+    ]
+    details = (key for each in members for key in each["details"])
+    columns = dict.fromkeys(("name", "role", "state", "ready", *details, "version", "node", "message"))
     sections = [
-        [headline, *waiting],
-        _section("MEMBER", members, "name", "role", "state", "ready", "version", "node", "message"),
+        [printable(headline), *waiting],
+        _section("POOL", [_counted(each) for each in data["pools"]], "name", "ready"),
+        _section("MEMBER", members, *columns),
         _section("CONDITION", data["conditions"], "type", "status", "reason", "message"),
         _section("OPERATION", data["operations"], "name", "phase", "message"),
         [printable(f"{each['name']}: {note}") for each in members for note in each["notes"]],
     ]
     return [line for section in sections if section for line in ("", *section)][1:]
+
+
+def _counted(item: Json) -> Json:
+    return item | {"ready": f"{item['readyReplicas']}/{item['replicas']}"}
 
 
 def _section(title: str, items: list[Json], *keys: str) -> list[str]:

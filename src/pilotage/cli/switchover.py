@@ -18,6 +18,6 @@ async def switchover(
 ) -> None:
     """Move the primary to another member, losing nothing."""
     if print_only:
-        return operations.preview(session, name, "switchover", {"to": to})
+        return await operations.preview(session, name, "switchover", {"to": to})
     cluster = await clusters.find(session.kube, session.namespace, name)
     await operations.perform(session, cluster, "switchover", {"to": to})

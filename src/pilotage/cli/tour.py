@@ -69,7 +69,7 @@ async def _healthy(session: Session) -> clusters.Found:
         cluster = await clusters.find(session.kube, session.namespace, NAME)
         members = await clusters.members(session.kube, cluster)
         waited = time.monotonic() - began
-        if cluster.healthy and all(each.fresh and each.status.healthy for each in members):
+        if cluster.healthy and all(each.well for each in members):
             print(f"{waited:4.0f} s  Healthy", flush=True)
             return cluster
         if cluster.waiting[0] and cluster.waiting != shown:

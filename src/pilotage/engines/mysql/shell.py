@@ -1,6 +1,5 @@
 """`pilotage connect`, inside a member's pod: become `mysql`, logged in with the named Secret."""
 
-import asyncio
 import os
 import signal
 import sys
@@ -11,8 +10,6 @@ from pilotage.api.pod import PRIVATE, RUNTIME
 from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.login import Login
 from pilotage.errors import Refusal
-from pilotage.kube import config, kinds
-from pilotage.kube.client import ApiError, Kube
 
 
 def options(login: Login, authority_file: str) -> str:
@@ -44,22 +41,11 @@ def _in_memory(text: str) -> str:
     return f"/proc/self/fd/{descriptor}"
 
 
-async def _login(name: str) -> Login:
-    kube = Kube(config.load())
-    try:
-        secret = await kube.get(kinds.SECRET, kube.namespace, name)
-    finally:
-        await kube.close()
-    if not secret:
-        raise Refusal("it does not exist yet")
-    return Login.from_secret(secret)
-
-
 def main(secret: str, *arguments: str) -> None:
     try:
-        argv = command(asyncio.run(_login(secret)), list(arguments))
-    except (ApiError, Refusal) as error:
-        sys.exit(f"The Secret {secret} cannot be read: {error}.")
+        argv = command(Login.from_api(secret), list(arguments))
+    except Refusal as refusal:
+        sys.exit(str(refusal))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvpe(argv[0], argv, os.environ | {"LC_ALL": "C.UTF-8", "MYSQL_HISTFILE": os.devnull})
 

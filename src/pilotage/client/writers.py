@@ -1,7 +1,7 @@
 """The writers of `pilotage drill`, inside its temporary pod.
 
 Each step ends with a line of JSON on stdout, and the next begins with a line on stdin. When stdin
-closes, for whatever reason, the scratch database is dropped.
+closes, for whatever reason, what the ledger made is dropped.
 """
 
 import contextlib
@@ -9,14 +9,10 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from pilotage.api.schema import Json
-from pilotage.engines.mysql.ledger import FAILURES, Ledger
-from pilotage.engines.mysql.login import Login
+from pilotage.client.ledger import Ledger
 
-# Up to 800 writes a second: enough to time a gap to a few milliseconds, and little load.
-PAUSE = 0.005
 CALM_SECONDS = 2
 RESUME_SECONDS = 30
 SLOT_SECONDS = 0.02
@@ -58,22 +54,18 @@ def _per_slot(moments: list[float], began: float, ended: float) -> list[int]:
     return counts
 
 
-def main(credentials: str) -> None:
-    ledger = Ledger(Login.from_folder(Path(credentials)), pause=PAUSE)
+def serve(ledger: Ledger) -> None:
+    failures: tuple[type[Exception], ...] = (TimeoutError, *ledger.failures)
     try:
         for answer in steps(ledger):
             print(json.dumps(answer), flush=True)
             if not sys.stdin.readline():
                 break
-    except FAILURES as error:
+    except failures as error:
         print(json.dumps({"error": str(error)}), flush=True)
     finally:
         ledger.stop()
         try:
             ledger.drop()
-        except FAILURES:
-            sys.exit(f"The scratch database {ledger.database} could not be dropped.")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+        except failures:
+            sys.exit(f"The scratch data {ledger.name} could not be dropped.")

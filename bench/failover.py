@@ -13,7 +13,7 @@ from bench import floor
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.kube import kinds
 from tests.e2e.harness import faults, kube, processes
-from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.mysql import Cluster
 
 # The first line of the winner's log, after the fault, that ends each phase.
 PHASES = {

@@ -10,7 +10,7 @@ from pilotage.api import meta
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.kube import kinds
 from tests.e2e.harness import kube, processes
-from tests.e2e.harness.cluster import ask
+from tests.e2e.harness.mysql import ask
 
 PASSWORD = secrets.token_hex(12)
 HOLDS = (

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from tests.e2e.harness import faults, kube, processes
-from tests.e2e.harness.cluster import Cluster, ask
+from tests.e2e.harness.mysql import Cluster, ask
 
 TEN_MB = (
     "INSERT INTO shop.bulk (filler) WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000) "

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.e2e.harness import kube, processes
-from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.mysql import Cluster
 
 
 def cost(pid):

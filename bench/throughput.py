@@ -7,7 +7,7 @@ from statistics import median
 
 from pilotage.engines.mysql.ledger import Ledger
 from tests.e2e.harness import kube, processes
-from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.mysql import Cluster
 
 WINDOW = 1.5  # Too short for a readiness probe to fail, which would set Kubernetes to work.
 

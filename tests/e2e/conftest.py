@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import kube
-from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.mysql import Cluster
 
 ARTIFACTS = Path(__file__).parents[2] / "test-artifacts"
 

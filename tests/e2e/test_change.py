@@ -5,8 +5,8 @@ import pytest
 from pilotage.kube import kinds
 from pilotage.lab.layout import NODES
 from tests.e2e.harness import faults, kube
-from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.kube import throughout, until
+from tests.e2e.harness.mysql import Cluster
 
 long = pytest.mark.long
 

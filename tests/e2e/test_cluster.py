@@ -14,8 +14,8 @@ from pilotage.kube import kinds, secrets
 from pilotage.operator import pki
 from pilotage.operator.store import SUPPORTING
 from tests.e2e.harness import faults, kube
-from tests.e2e.harness.cluster import Cluster, ask
 from tests.e2e.harness.kube import until
+from tests.e2e.harness.mysql import Cluster, ask
 
 APP = {"name": "app", "grants": [{"database": "shop", "privileges": ["ALL"]}]}
 

@@ -11,8 +11,8 @@ from pilotage.engines.mysql import record
 from pilotage.kube import kinds
 from pilotage.lab.layout import NODES
 from tests.e2e.harness import faults, kube
-from tests.e2e.harness.cluster import EXAMPLE
 from tests.e2e.harness.kube import throughout, until
+from tests.e2e.harness.mysql import EXAMPLE
 
 long = pytest.mark.long
 

@@ -14,8 +14,8 @@ from pilotage.operator.run import operate
 from pilotage.operator.store import SUPPORTING
 from pilotage.operator.workload import Platform
 from tests.e2e.harness import kube, processes
-from tests.e2e.harness.cluster import Cluster, ask
 from tests.e2e.harness.kube import until
+from tests.e2e.harness.mysql import Cluster, ask
 
 
 class Mortal(Kube):

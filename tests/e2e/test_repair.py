@@ -8,8 +8,8 @@ import pytest
 
 from pilotage.kube import kinds
 from tests.e2e.harness import faults, processes
-from tests.e2e.harness.cluster import ask
 from tests.e2e.harness.kube import until
+from tests.e2e.harness.mysql import ask
 
 long = pytest.mark.long
 

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from tests.e2e.harness import faults
-from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.mysql import Cluster
 
 FAULTS = (
     faults.crash,

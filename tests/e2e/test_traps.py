@@ -9,8 +9,8 @@ import pytest
 
 from pilotage.engines.mysql.gtid import GtidSet
 from tests.e2e.harness import faults, processes
-from tests.e2e.harness.cluster import ask
 from tests.e2e.harness.kube import throughout, until
+from tests.e2e.harness.mysql import ask
 
 long = pytest.mark.long
 KEYS = itertools.count(1)

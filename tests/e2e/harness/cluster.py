@@ -1,42 +1,43 @@
-"""One MySQLCluster on the lab: what a user sees of it, and what its servers really hold."""
+"""One cluster on the lab, as a user sees it. An engine's subclass adds what its servers hold."""
 
-import contextlib
 import json
 from pathlib import Path
 
 import msgspec
-import pymysql
 import yaml
 
-from pilotage.api import mysql, pilot
-from pilotage.engines.mysql import record
-from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.ledger import Ledger
-from pilotage.engines.mysql.login import Login
-from pilotage.engines.mysql.orders import Report
+from pilotage.api import meta, pilot
 from pilotage.kube import kinds
 from pilotage.lab import control
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import until
 
-EXAMPLE = Path(__file__).parents[3] / "examples/mysql.yaml"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 class Cluster:
-    def __init__(self, namespace, name="shop"):
-        self.namespace, self.name, self.base = namespace, name, f"{name}-mysql"
+    definition = None  # The kind's.
+    example = None  # The manifest that `apply` starts from.
+    login_type = None
+    report_type = None
+    server_command = None  # Something that only the server's command line holds.
+
+    def __init__(self, namespace, name=None):
+        self.namespace = namespace
+        self.name = name or yaml.safe_load(self.example.read_text())["metadata"]["name"]
+        self.base = f"{self.name}-{self.infix}"
         self._logins = {}
 
     def apply(self, **spec):
         """The example, with these fields in place of its own."""
-        body = yaml.safe_load(EXAMPLE.read_text())
+        body = yaml.safe_load(self.example.read_text())
         body["metadata"]["name"] = self.name
         body["spec"] |= spec
         self.kubectl("apply", "-f-", stdin=json.dumps(body))
         return self
 
     def change(self, **spec):
-        kube.patch(mysql.KIND, self.namespace, self.name, {"spec": spec})
+        kube.patch(self.definition.kind, self.namespace, self.name, {"spec": spec})
         return self
 
     def kubectl(self, *words, **options):
@@ -50,7 +51,7 @@ class Cluster:
 
     @property
     def resource(self):
-        return self.get(mysql.KIND, self.name)
+        return self.get(self.definition.kind, self.name)
 
     def condition(self, name):
         """Empty unless it judges the present spec."""
@@ -71,57 +72,41 @@ class Cluster:
         """By its status, and by its servers, since a status can be a moment behind a fault."""
 
         def healthy():
-            return self.condition("Healthy").get("status") == "True" and self._replicating()
+            return self.condition("Healthy").get("status") == "True" and self.settled()
 
         until(healthy, lambda: f"Healthy: {self.condition('Healthy')}", timeout)
         return self
 
-    def _replicating(self):
-        now, status = self.record, self.resource["status"]
-        if not now.primary or status.get("primary") != now.primary or status["phase"] != "Healthy":
-            return False
-        with contextlib.suppress(pymysql.MySQLError, OSError, KeyError, TypeError):
-            if any("deletionTimestamp" in self.pod(name)["metadata"] for name in now.voters):
-                return False
-            beat = self.executed(now.primary)
-            running = "SELECT SERVICE_STATE FROM performance_schema.replication_connection_status"
-            return self.query(now.primary, "SELECT @@read_only") == [(0,)] and all(
-                self.report(name).epoch == now.epoch
-                and self.query(name, running) == [("ON",)]
-                and self.query(name, "SELECT WAIT_FOR_EXECUTED_GTID_SET(%s, 1)", str(beat)) == [(0,)]
-                for name in now.voters
-                if name != now.primary
-            )
-        return False
+    @property
+    def infix(self):
+        return self.definition.infix
 
     @property
-    def record(self):
-        lease = self.get(kinds.LEASE, self.base)
-        return record.read(lease) if lease else record.BLANK
+    def status(self):
+        return self.resource.get("status", {})
 
-    @property
-    def primary(self):
-        return self.record.primary
+    def settled(self):
+        """Whether the servers bear out a Healthy status."""
+        return True
 
-    @property
-    def replicas(self):
-        now = self.record
-        return [name for name in now.voters if name != now.primary]
+    def pods(self):
+        """By name."""
+        found = kube.items(kinds.POD, self.namespace, f"{meta.CLUSTER}={self.name}")
+        return {each["metadata"]["name"]: each for each in found}
 
-    def wait_for_election(self, after):
-        until(
-            lambda: (now := self.record).epoch > after and now.primary,
-            f"a primary after epoch {after}",
-            every=0.1,
-        )
-        return self.primary
+    def pilots(self):
+        """The status of each, by name."""
+        found = kube.items(pilot.KIND, self.namespace, f"{meta.CLUSTER}={self.name}")
+        return {each["metadata"]["name"]: each.get("status", {}) for each in found}
 
     def pod(self, name):
         return self.get(kinds.POD, name)
 
     def pod_uids(self):
-        pods = kube.items(kinds.POD, self.namespace, f"pilotage.dev/cluster={self.name}")
-        return {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in pods}
+        return {name: pod["metadata"]["uid"] for name, pod in self.pods().items()}
+
+    def address(self, name):
+        return self.pod(name)["status"]["podIP"]
 
     def node(self, name):
         return self.pod(name)["spec"]["nodeName"]
@@ -130,7 +115,7 @@ class Cluster:
         return self.get(pilot.KIND, name).get("status", {})
 
     def report(self, name):
-        return msgspec.convert(self.pilot(name).get("report", {}), Report)
+        return msgspec.convert(self.pilot(name).get("report", {}), self.report_type)
 
     def log(self, name):
         return kube.logs(self.namespace, name)
@@ -147,63 +132,16 @@ class Cluster:
             for each in sorted(found, key=lambda each: int(each["metadata"]["resourceVersion"]))
         ]
 
-    def mysqld(self, name):
-        return processes.find("PILOTAGE_POD_UID", self.pod(name)["metadata"]["uid"], "/my.cnf")
+    def server_process(self, name):
+        return processes.find("PILOTAGE_POD_UID", self.pod(name)["metadata"]["uid"], self.server_command)
 
     def pilot_process(self, name):
-        return processes.find("PILOTAGE_POD_UID", self.pod(name)["metadata"]["uid"], "mysql.pilot")
+        return processes.find("PILOTAGE_POD_UID", self.pod(name)["metadata"]["uid"], ".pilot\0")
 
     def volume(self, name):
         return control.volume_path(self.get(kinds.CLAIM, f"data-{name}")["spec"]["volumeName"])
 
-    def login(self, secret="user-app"):
+    def login(self, secret="admin"):
         body = self.get(kinds.SECRET, f"{self.base}-{secret}")
         key = body["metadata"]["uid"], body["metadata"]["resourceVersion"]
-        return self._logins.setdefault(key, Login.from_secret(body))
-
-    def connect(self, name, secret="admin", timeout=30):
-        """To one member, past the Services."""
-        address = self.pod(name)["status"]["podIP"]
-        return self.login(secret).connect(address=address, connect_timeout=1, timeout=timeout)
-
-    def query(self, name, statement, *values):
-        with self.connect(name) as connection:
-            return ask(connection, statement, *values)
-
-    def executed(self, name):
-        return GtidSet.parse(self.query(name, "SELECT @@global.gtid_executed")[0][0])
-
-    def variable(self, name, variable):
-        return self.query(name, f"SELECT @@global.{variable}")[0][0]
-
-    @contextlib.contextmanager
-    def ledger(self, pause=0.01):
-        """Four writers throughout. Afterwards, nothing may be lost, and all members must agree."""
-        with Ledger(self.login(), pause=pause, database="shop") as ledger:
-            yield ledger
-            ledger.wait_for_writes(120)
-        assert ledger.lost() == []
-        self.wait_healthy()
-        self.assert_members_agree()
-        ledger.drop()
-
-    def assert_members_agree(self):
-        primary = self.primary
-        tables = ", ".join(f"shop.`{name}`" for (name,) in self.query(primary, "SHOW TABLES FROM shop"))
-        assert tables
-        expected = self.query(primary, f"CHECKSUM TABLE {tables}")
-        for name in self.replicas:
-            self.query(name, "SELECT WAIT_FOR_EXECUTED_GTID_SET(%s, 25)", str(self.executed(primary)))
-            assert self.query(name, f"CHECKSUM TABLE {tables}") == expected, name
-            held = self.executed(name)
-            until(
-                lambda held=held: held <= self.executed(primary),
-                f"the primary to hold all that {name} does",
-                20,
-            )
-
-
-def ask(connection, statement, *values):
-    with connection.cursor() as cursor:
-        cursor.execute(statement, values or None)
-        return list(cursor.fetchall())
+        return self._logins.setdefault(key, self.login_type.from_secret(body))

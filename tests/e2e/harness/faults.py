@@ -10,19 +10,21 @@ from tests.e2e.harness import kube, processes
 
 @contextlib.contextmanager
 def crash(cluster, name):
-    if pid := cluster.mysqld(name):
+    if pid := cluster.server_process(name):
         processes.send(pid, signal.SIGKILL)
     yield
 
 
 def freeze(cluster, *names):
-    return processes.frozen(*filter(None, map(cluster.mysqld, names)))
+    return processes.frozen(*filter(None, map(cluster.server_process, names)))
 
 
 def freeze_pod(cluster, *names):
     """The pilot too, so that nothing in the pod notices."""
     return processes.frozen(
-        *filter(None, (find(name) for name in names for find in (cluster.pilot_process, cluster.mysqld)))
+        *filter(
+            None, (find(name) for name in names for find in (cluster.pilot_process, cluster.server_process))
+        )
     )
 
 

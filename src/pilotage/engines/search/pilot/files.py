@@ -51,6 +51,8 @@ def heap(memory: int) -> int:
 
 def prepare(flavour: Flavour, environment: Environment) -> None:
     shutil.copytree(Path(flavour.home, "config"), CONFIG, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for path in (CONFIG, *CONFIG.rglob("*")):
+        path.chmod(0o700 if path.is_dir() else 0o600)
     size = heap(environment.memory)
     # A master that restarts has a new address, and the JVM would remember the old one for a minute.
     prefix = flavour.variable.lower()

@@ -108,7 +108,8 @@ class Member:
         state = await self._api.call("GET", f"/_cluster/state/{metric},nodes?local=true&filter_path={wanted}")
         master = state["nodes"].get(state.get(metric), {}).get("name", "")
         if master and state["cluster_uuid"] != NO_UUID and not self._server.process.up:
-            self._version = (await self._api.call("GET", "/"))["version"]["number"].partition("-")[0]
+            own = await self._api.call("GET", "/_nodes/_local?filter_path=nodes.*.version")
+            self._version = next(iter(own["nodes"].values()))["version"].partition("-")[0]
             self._uuid = state["cluster_uuid"]
             self._server.process.came_up()
             log.info("Joined the cluster %s, whose master is %s", self._uuid, master)

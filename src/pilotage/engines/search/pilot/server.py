@@ -31,9 +31,7 @@ def complaint(line: str) -> str:
     match = _COMPLAINT.search(line)
     if not match or any(each in line for each in _NO_NEWS):
         return ""
-    return (
-        (match["cause"] if match[0].endswith(f": {match['cause']}") else match[0]).partition("\\n")[0].strip()
-    )
+    return (match[1] or match[2]).partition("\\n")[0].strip()
 
 
 class Server:

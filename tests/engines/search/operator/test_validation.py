@@ -1,0 +1,84 @@
+import msgspec
+import pytest
+
+from pilotage.api.search import SearchCluster
+from pilotage.engines.search.operator.engine import Elasticsearch, OpenSearch
+
+
+def pool(name="a", replicas=1, roles=("master", "data"), **fields):
+    return {"name": name, "replicas": replicas, "roles": roles, **fields}
+
+
+def problems(engine=OpenSearch, name="x", **spec):
+    whole = {
+        "version": "3.5" if engine is OpenSearch else "8.19",
+        "storage": {"size": "1Gi"},
+        "nodePools": [pool()],
+    }
+    cluster = msgspec.convert({"metadata": {"name": name}, "spec": whole | spec}, SearchCluster)
+    return [str(each) for each in engine().problems(cluster)]
+
+
+def user(name="app", indices=("a",)):
+    return [{"name": name, "grants": [{"indices": indices, "privileges": ["read"]}]}]
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"nodePools": [pool(roles=["data"])]}, "spec.nodePools: no pool has the role master"),
+        ({"nodePools": [pool(roles=["master"])]}, "spec.nodePools: no node has a data role"),
+        ({"nodePools": [pool(), pool()]}, "spec.nodePools[1].name: 'a' is listed twice"),
+        (
+            {"nodePools": [pool(), pool("b", 0, ["cluster_manager"])]},
+            "[1].replicas: a pool of masters cannot be",
+        ),
+        ({"nodePools": [pool(roles=["master", "data_hot"])]}, "roles[1]: OpenSearch has no role data_hot"),
+        ({"nodePools": [pool("a" * 48)]}, "1 characters too long"),
+        (
+            {"nodePools": [pool(config={"node": {"name": "n"}})]},
+            "[0].config.node.name: Pilotage owns node.name",
+        ),
+        ({"nodePools": [pool(resources={"limits": {"memory": "256Mi"}})]}, "memory: 256Mi is too small"),
+        ({"nodePools": [pool(resources={"limits": {"memory": "1 GB"}})]}, "is not a quantity"),
+        ({"storage": None}, "spec.nodePools[0].storage: give a size"),
+        ({"version": "1.3"}, "spec.version: 1.3 is too old"),
+        ({"config": {"cluster.initial_master_nodes": ["a"]}}, "Pilotage owns"),
+        ({"config": {"cluster": {"initial_cluster_manager_nodes": ["a"]}}}, "Pilotage owns"),
+        ({"config": {"plugins.security": {"disabled": True}}}, "security stays on"),
+        ({"config": {"xpack.security.http.ssl.enabled": False}}, "use spec.tls"),
+        ({"config": {"network.publish_host": "a"}}, "Pilotage owns"),
+        ({"config": {"index.number_of_shards": 2}}, "belongs to an index"),
+        ({"config": {"a.b": 1, "a": {"b": 2}}}, "a.b is given twice"),
+        ({"config": {"a\nb: c": 1}}, "is not a setting's name"),
+        ({"config": {"a": [{"b": 1}]}}, "a list may hold only"),
+        ({"users": user("admin")}, "'admin' is reserved"),
+        ({"users": user("a:b")}, "must start with a letter or a digit"),
+        ({"users": user(indices=["/.*/"])}, "indices[0]: '/.*/' holds '/'"),
+        ({"users": user(indices=["${user.name}"])}, "holds '$'"),
+        ({"plugins": [{"name": "a"}, {"name": "a"}]}, "spec.plugins[1].name: 'a' is listed twice"),
+    ],
+)
+def test_a_mistake_is_named_with_its_field(spec, expected):
+    [found] = problems(**spec)
+    assert expected in found
+
+
+def test_what_is_allowed_passes():
+    config = {
+        "path.repo": ["/a"],
+        "a.b": 1,
+        "a": {"b": 1},
+        "cluster.routing.allocation.awareness.attributes": "zone",
+    }
+    pools = [pool(roles=["master", "data_hot"]), pool("none", 0, [])]
+    assert problems(Elasticsearch, config=config, nodePools=pools, users=user("a.b@c", ["logs-*"])) == []
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"nodePools": [pool(roles=["boss"])]}, {"plugins": [{"name": "a", "url": "https://u:p@host/a.zip"}]}],
+)
+def test_the_schema_refuses_an_unknown_role_and_a_login_in_a_url(spec):
+    with pytest.raises(msgspec.ValidationError):
+        problems(**spec)

@@ -1,0 +1,35 @@
+import pytest
+import yaml
+
+from pilotage.engines.search.pilot import files
+from pilotage.engines.search.pilot.server import complaint
+
+
+@pytest.mark.parametrize(("limit", "heap"), [(0, 1024), (2**30, 512), (2**37, 30 * 1024)])
+def test_the_heap_is_half_the_limit(limit, heap):
+    assert files.heap(limit) == heap
+
+
+def test_a_value_stays_text_in_the_settings_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "CONFIG", tmp_path / "config")
+    values = {"a": "x\nnode.name: y # \U0001f600", "b": "010", "c": "no"}
+    files.write_yaml("a.yml", values | {"d": ("1", "2")})
+    assert yaml.safe_load((tmp_path / "config/a.yml").read_text()) == values | {"d": ["1", "2"]}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (
+            "java.lang.IllegalArgumentException: unknown setting [a] please check",
+            "unknown setting [a] please check",
+        ),
+        ("Caused by: SettingsException: bad [a]\\n\\tat org.Class", "bad [a]"),
+        ("[1]: max file descriptors [4096] is too low", "max file descriptors [4096] is too low"),
+        ("Unrecognized VM option 'A'", "Unrecognized VM option 'A'"),
+        ("ERROR: Elasticsearch died while starting up, with exit code 1", ""),
+        ("[INFO ][o.o.n.Node] started", ""),
+    ],
+)
+def test_the_servers_own_error_is_found(line, cause):
+    assert complaint(line) == cause

@@ -7,13 +7,12 @@ from typing import Annotated
 import typer
 
 app = typer.Typer(help="Run a real three-node Kubernetes on this machine (needs root).", no_args_is_help=True)
+EXTRAS = "Also load these: elasticsearch, opensearch, cassandra, opensearch-2.19, cassandra-4.1, mysql-8.4.0."
 
 
 @app.command()
 def up(
-    extras: Annotated[
-        list[str] | None, typer.Option("--with", metavar="IMAGES", help="Also load these: mysql-8.4.0.")
-    ] = None,
+    extras: Annotated[list[str] | None, typer.Option("--with", metavar="IMAGES", help=EXTRAS)] = None,
     operator: Annotated[bool, typer.Option(help="Install the operator from the current code.")] = True,
 ) -> None:
     """Start the lab, or bring the running one up to date and undo its faults."""

@@ -75,16 +75,25 @@ def write_archive(image: Image, file: IO[bytes], omit: Collection[str] = ()) -> 
                     _add(tar, _blob(part.digest), blob, part.path.stat().st_size)
 
 
-def _documents(image: Image) -> dict[str, bytes]:
-    digests = [part.digest for part in image.layers]
-    config = _encode(
+def digest(image: Image) -> str:
+    """The digest of the manifest, by which a runtime knows the image."""
+    return _digest(_manifest(_config(image), image.layers))
+
+
+def _config(image: Image) -> bytes:
+    return _encode(
         {
             "architecture": host.architecture(),
             "os": "linux",
             "config": image.config,
-            "rootfs": {"type": "layers", "diff_ids": digests},
+            "rootfs": {"type": "layers", "diff_ids": [part.digest for part in image.layers]},
         }
     )
+
+
+def _documents(image: Image) -> dict[str, bytes]:
+    digests = [part.digest for part in image.layers]
+    config = _config(image)
     manifest = _manifest(config, image.layers)
     names = {
         "io.containerd.image.name": image.name,

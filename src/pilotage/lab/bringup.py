@@ -18,7 +18,10 @@ def bring_up(extras: Sequence[str], operator: bool) -> str:
         host.require_packages(tools.PACKAGES)
         if not lifetime.hub():
             _start()
-        wanted = [images.EXTRAS[name]() for name in extras] + ([image.build()] if operator else [])
+    # Not under the lock: a first build takes minutes, and the lab may have other users.
+    wanted = [images.EXTRAS[name]() for name in extras]
+    with cache.locked(layout.LOCK):
+        wanted += [image.build()] if operator else []
         lifetime.order("restore", "all")
         with ThreadPoolExecutor() as pool:
             for each in wanted:

@@ -61,6 +61,8 @@ def plant(source: Path, node: Node) -> None:
 
 def load(image: oci.Image, node: Node) -> None:
     ctr = ("ctr", "--address", node.socket, "--namespace", "k8s.io")
+    if oci.digest(image) in host.run(*ctr, "images", "list", f'name=="{image.name}"').split():
+        return
     present = host.run(*ctr, "content", "list", "--quiet").split()
     with tempfile.NamedTemporaryFile(dir=node.folder, suffix=".tar") as file:
         oci.write_archive(image, file, omit=present)

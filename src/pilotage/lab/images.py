@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pilotage.install import conda, host, image_base, oci
+from pilotage.lab import image_cassandra, image_search
 
 PAUSE = "localhost/pause:lab"
 MYSQL_VERSION = "8.4.2"
@@ -69,4 +70,11 @@ def _fill_mysql(version: str, tree: Path) -> None:
     (tree / "etc/my.cnf").write_text(MY_CNF)
 
 
-EXTRAS: dict[str, Callable[[], oci.Image]] = {"mysql-8.4.0": partial(mysql, "8.4.0")}
+EXTRAS: dict[str, Callable[[], oci.Image]] = {
+    "mysql-8.4.0": partial(mysql, "8.4.0"),
+    "opensearch": partial(image_search.opensearch, "3.5.0"),
+    "opensearch-2.19": partial(image_search.opensearch, "2.19.1"),
+    "elasticsearch": image_search.elasticsearch,
+    "cassandra": partial(image_cassandra.image, "5.0"),
+    "cassandra-4.1": partial(image_cassandra.image, "4.1"),
+}

@@ -5,10 +5,11 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from pilotage.api import meta
 from pilotage.cli.main import main
 
 OURS = "/apis/pilotage.dev/v1alpha1/namespaces/default"
@@ -48,12 +49,17 @@ class Handler(BaseHTTPRequestHandler):
     def body(self):
         return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
 
+    def selects(self, labels):
+        selector = "".join(parse_qs(urlsplit(self.path).query).get("labelSelector", ()))
+        return set(filter(None, selector.split(","))) <= {f"{key}={value}" for key, value in labels.items()}
+
     def do_GET(self):
         api, path = self.server, urlsplit(self.path).path
         if path in api.objects:
             self.answer(200, api.objects[path])
         elif api.has_crds and path.endswith(("clusters", "/pilots", "/pods", "/databaseoperations")):
             items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
+            items = [each for each in items if self.selects(each["metadata"].get("labels", {}))]
             self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
         else:
             self.answer(404, {"message": "not found"})
@@ -94,9 +100,10 @@ class Api(ThreadingHTTPServer):
 
     def _add_member(self, number, role):
         name = f"shop-mysql-{number}"
-        self.put(f"{CORE}/pods", name, {"uid": name}, spec={"nodeName": f"node{number}"})
+        labels = {meta.ENGINE: "mysql", meta.CLUSTER: "shop"}
+        self.put(f"{CORE}/pods", name, {"uid": name, "labels": labels}, spec={"nodeName": f"node{number}"})
         report = {"podUID": name, "role": role, "state": "Serving", "healthy": True}
-        return self.put(f"{OURS}/pilots", name, status=report)["status"]
+        return self.put(f"{OURS}/pilots", name, {"labels": labels}, status=report)["status"]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
-from pilotage.api import mysql, search
+from pilotage.api import cassandra, mysql, search
 from pilotage.api.schema import Definition, Problem
 from pilotage.client.engine import Client
 
@@ -33,5 +33,6 @@ ENGINES = (
     Wiring(mysql.DEFINITION, "pilotage.engines.mysql", "MySQL"),
     Wiring(search.ELASTICSEARCH, "pilotage.engines.search", "Elasticsearch"),
     Wiring(search.OPENSEARCH, "pilotage.engines.search", "OpenSearch"),
+    Wiring(cassandra.DEFINITION, "pilotage.engines.cassandra", "Cassandra"),
 )
 DEFINITIONS = tuple(each.definition for each in ENGINES)

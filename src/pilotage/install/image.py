@@ -5,17 +5,28 @@ From the bottom: Debian, the pilot's runtime, the operator's other wheels, and P
 
 import hashlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pilotage
 from pilotage.errors import Refusal
-from pilotage.install import cache, host, image_base, image_python, oci
+from pilotage.install import cache, host, image_base, image_python, maven, oci
 
 REPOSITORY = "localhost/pilotage"
 RUNTIME = "opt/pilotage/runtime"
 OPERATOR_WHEELS = "opt/pilotage/operator"
 # Every database pod carries these. The rest of Pilotage's dependencies are for the operator alone.
-PILOT_WHEELS = ("aiohttp", "aiomysql", "lightkube", "msgspec", "pymysql", "pyyaml")
+PILOT_WHEELS = (
+    "aiohttp",
+    "aiomysql",
+    "cassandra-driver",
+    "cronsim",
+    "lightkube",
+    "msgspec",
+    "pymysql",
+    "pyyaml",
+)
+JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.6.0:jar:javaagent"  # The Cassandra pilot's way to JMX.
 CONFIG = {
     "User": "65532:65532",
     "Entrypoint": [f"/{RUNTIME}/bin/python3", "-P", "-m", "pilotage"],
@@ -53,8 +64,18 @@ def build(tag: str | None = None) -> oci.Image:
 
 def foundation() -> list[oci.Layer]:
     """The layers that an edit to Pilotage leaves alone."""
-    runtime, operator = _runtime_layer(), _operator_layer()
-    return [image_base.layer(), runtime, operator]
+    with ThreadPoolExecutor() as pool:
+        agent = pool.submit(_agent_layer)
+        runtime, operator = _runtime_layer(), _operator_layer()
+    return [image_base.layer(), runtime, agent.result(), operator]
+
+
+def _agent_layer() -> oci.Layer:
+    def fill(tree: Path) -> None:
+        maven.fetch([JOLOKIA], tree / RUNTIME)
+        next((tree / RUNTIME).glob("*.jar")).rename(tree / RUNTIME / "jolokia.jar")
+
+    return oci.layer("jolokia", JOLOKIA, fill)
 
 
 def _runtime_layer() -> oci.Layer:

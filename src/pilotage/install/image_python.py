@@ -42,7 +42,7 @@ def compile_bytecode(folder: Path, tree: Path) -> None:
     host.run(*compiler, "--invalidation-mode", "unchecked-hash", "-s", tree, "-p", "/", folder)
 
 
-def install_wheels(names: Sequence[str], target: Path) -> None:
+def install_wheels(names: Sequence[str], target: Path, *, dependencies: bool = True) -> None:
     host.say(f"Fetching wheels: {', '.join(names)}")
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as constraints:
         constraints.write("\n".join(pins(names)))
@@ -52,6 +52,7 @@ def install_wheels(names: Sequence[str], target: Path) -> None:
             *("--python", interpreter() / "bin/python3", "--cache-dir", cache.folder("wheels")),
             *("--python-platform", f"{platform.machine()}-manylinux_2_28", "--only-binary", ":all:"),
             *("--link-mode", "copy", "--constraints", constraints.name, *names),
+            *(() if dependencies else ("--no-deps",)),
         )
     # Console scripts name the interpreter by its path on this machine.
     shutil.rmtree(target / "bin", ignore_errors=True)

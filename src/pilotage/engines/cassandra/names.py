@@ -1,0 +1,32 @@
+"""Names, paths and ports that the operator, the pilot and the client share."""
+
+from pilotage.api.pod import PRIVATE
+
+ENGINE = CONTAINER = "cassandra"
+REPOSITORY = "docker.io/library/cassandra"
+PINNED = {"4.1": "4.1.10", "5.0": "5.0.8"}
+USER = 999
+DATA = "/var/lib/cassandra"
+CONF = f"{PRIVATE}/conf"
+PORT, STORAGE_PORT = 9042, 7000
+
+ADMIN = "admin"
+PILOT = "pilotage"  # The pilots' own login, so that the admin's password can change freely.
+MANAGED = "pilotage_managed"  # A role with no rights. Its members are the accounts that Pilotage may drop.
+DEFAULT_LOGIN = "cassandra"
+
+AUTH = "system_auth"
+SYSTEM_KEYSPACES = (AUTH, "system_distributed", "system_traces")
+SNAPSHOT_PREFIX = "pilotage-upgrade-"
+
+
+def base(cluster: str) -> str:
+    return f"{cluster}-{ENGINE}"
+
+
+def admin_secret(cluster: str) -> str:
+    return f"{base(cluster)}-admin"
+
+
+def pilot_secret(cluster: str) -> str:
+    return f"{base(cluster)}-pilot"

@@ -1,0 +1,60 @@
+"""How a ring stands, for its status and its disruption budget."""
+
+from pilotage.api.cassandra import NodeStatus, RepairStatus
+from pilotage.api.schema import as_json
+from pilotage.engines.cassandra.operator import gates
+from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.orders import ENTRIES, EXITS
+from pilotage.operator import pools
+from pilotage.operator.actions import Wait
+from pilotage.operator.engine import Assessment
+
+
+def assess(ring: Ring) -> Assessment:
+    task = ring.memory.task
+    moving = bool(task and task.kind in ENTRIES + EXITS)
+    complete = ring.wanted.keys() <= ring.nodes.keys()
+    formed = bool(ring.nodes) and (complete or ring.view.cluster.status.phase not in ("", "Creating"))
+    repair = RepairStatus(
+        last_success=ring.repaired,
+        running=task.member if task and task.kind in ("Repair", "Resync") else "",
+        warning=ring.report(ring.steward).repair_warning,
+    )
+    return Assessment(
+        unready=_unready(ring) if formed else Wait("Forming", "Waiting for the nodes to join the ring."),
+        # An eviction would break a stream, or take a second replica of ranges that are moving.
+        well=formed and not moving and not ring.lost and not gates.whole(ring),
+        formed=formed,
+        roles={},
+        status={
+            "ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)],
+            "repair": as_json(repair),
+        },
+    )
+
+
+def _unready(ring: Ring) -> Wait | None:
+    """Clients are served while some datacenter has most of its nodes."""
+    for datacenter in ring.having("serving"):
+        members = [ring.view.member(name) for name in ring.within(datacenter)]
+        if 2 * sum(member.ready for member in members) > len(members):
+            return None
+    down = [member for member in map(ring.view.member, ring.nodes) if not member.ready]
+    return pools.trouble(down[0]) if down else Wait("Forming", "No datacenter takes clients yet.")
+
+
+def _node(ring: Ring, name: str) -> NodeStatus:
+    node, mode = ring.nodes[name], ring.report(name).sight.mode
+    seen = any(ring.up(each) and ring.sees(each, name) for each in ring.others([name]) or [name])
+    state = (
+        "Lost"
+        if name in ring.lost
+        else "Leaving"
+        if mode == "LEAVING"
+        else "Up"
+        if seen and ring.up(name)
+        else "Down"
+    )
+    return NodeStatus(
+        name=name, datacenter=node.place.datacenter, rack=node.place.rack, host_id=node.host_id, state=state
+    )

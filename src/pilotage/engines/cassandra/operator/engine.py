@@ -1,0 +1,38 @@
+"""Cassandra, as the operator's loop sees it."""
+
+from pilotage.api import cassandra
+from pilotage.api.cassandra import CassandraCluster
+from pilotage.api.schema import Json
+from pilotage.engines.cassandra import names
+from pilotage.engines.cassandra.operator import assessment, layout, plan, validation
+from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.operator.actions import Outcome
+from pilotage.operator.engine import Assessment, Blueprint
+from pilotage.operator.view import Member, View
+
+
+class Cassandra:
+    name = names.ENGINE
+    definition = cassandra.DEFINITION
+    problems = staticmethod(validation.problems)
+
+    def __init__(self) -> None:
+        self._last: Ring | None = None
+
+    def blueprint(self, view: View[CassandraCluster]) -> Blueprint:
+        return layout.blueprint(self._ring(view))
+
+    def orders(self, view: View[CassandraCluster], member: Member) -> Json:
+        return layout.orders_for(self._ring(view), member)
+
+    def next_action(self, view: View[CassandraCluster]) -> Outcome:
+        return plan.next_action(self._ring(view))
+
+    def assess(self, view: View[CassandraCluster]) -> Assessment:
+        return assessment.assess(self._ring(view))
+
+    def _ring(self, view: View[CassandraCluster]) -> Ring:
+        """A pass asks once for each member, and every report lists them all: decode a view once."""
+        if not self._last or self._last.view is not view:
+            self._last = Ring(view)
+        return self._last

@@ -1,0 +1,141 @@
+"""The next action on a ring.
+
+Invariant: one thing at a time. While the record holds a task, no other begins and no working node is
+restarted; and nothing but mending goes on while a node is lost or a roll is unfinished.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from pilotage.engines.cassandra.operator import (
+    accounts,
+    datacenters,
+    entering,
+    gates,
+    layout,
+    leaving,
+    replacing,
+    replication,
+    requests,
+    rolling,
+    turns,
+    upgrade,
+)
+from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.orders import ENTRIES, EXITS, Task
+from pilotage.operator import nodepools, pools
+from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator.engine import Pool
+
+Step = Action | Wait | None
+
+
+def next_action(ring: Ring) -> Outcome:
+    view, built = ring.view, layout.pools(ring)
+    if step := pools.provide(view, *built) or _best(pools.drop_misfit_volume(view, pool) for pool in built):
+        return step
+    if view.cluster.spec.stopped:
+        return pools.stop(view, *built)
+    upkeep = (
+        rolling.mend(ring, built),
+        accounts.note(ring),
+        leaving.release(ring),
+        nodepools.scale_down(view, built),
+        nodepools.clear_away(view, built, ring.memory.released),
+    )
+    task, asked = ring.memory.task, requests.advance(ring)
+    work = _follow(ring, built, task) if task else _begin(ring, built)
+    # Volumes come late, because a class that cannot expand refuses again and again.
+    step = _best(
+        [
+            *upkeep,
+            *([asked] if isinstance(asked, Action) else []),
+            work,
+            *(pools.grow_volume(view, pool) for pool in built),
+        ]
+    )
+    if task and task.routine and isinstance(step, Wait) and step.reason == "Repairing":
+        held = _reshape(ring)
+        return (
+            asked
+            or (held if isinstance(held, Wait) else None)
+            or _waiting(ring, built)
+            or _done(ring, turns.sentence(task))
+        )
+    return step or asked or _waiting(ring, built) or _done(ring)
+
+
+def _best(steps: Iterable[Step]) -> Step:
+    """The first action, or else the first wait."""
+    found = [step for step in steps if step]
+    return next((step for step in found if isinstance(step, Action)), found[0] if found else None)
+
+
+def _follow(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
+    if task.kind in ENTRIES:
+        return entering.follow(ring, task)
+    if task.kind in EXITS:
+        return leaving.follow(ring, task)
+    asked = any(each.spec.replace for each in ring.view.operations)
+    reshaping = task.routine and (asked or isinstance(_reshape(ring), Action))
+    return turns.follow(ring, task, bool(rolling.behind(ring, built)) or reshaping)
+
+
+def _begin(ring: Ring, built: Sequence[Pool]) -> Step:
+    if not ring.nodes:
+        return entering.first(ring)
+    if (
+        step := entering.adopt(ring)
+        or leaving.finish_begun(ring)
+        or replacing.mend(ring)
+        or rolling.roll(ring, built)
+    ):
+        return step
+    step = _reshape(ring)
+    # A change that is held must not hold up the repairs.
+    asked = any(each.spec.replace for each in ring.view.operations)
+    return step if asked or isinstance(step, Action) else turns.due(ring) or step
+
+
+def _reshape(ring: Ring) -> Step:
+    if not ring.memory.accounts and (wait := gates.whole(ring) or accounts.waiting(ring)):
+        return wait
+    if step := turns.pay(ring, cleanups=False) or replication.keep(ring):
+        return step
+    stages: tuple[Callable[[Ring], Step], ...] = (
+        upgrade.advance,
+        entering.grow,
+        _clean_up,
+        datacenters.advance,
+        _shrink,
+    )
+    return _best(stage(ring) for stage in stages)
+
+
+def _clean_up(ring: Ring) -> Step:
+    return turns.pay(ring, cleanups=True)
+
+
+def _shrink(ring: Ring) -> Step:
+    """Not before the cleanups: a node would get back ranges of which it has stale rows."""
+    return None if ring.memory.owed else leaving.shrink(ring)
+
+
+def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
+    unready = [ring.view.member(name) for name in ring.nodes if not ring.view.member(name).ready]
+    return (
+        gates.whole(ring)
+        or gates.no_ghost(ring)
+        or gates.still(ring)
+        or gates.unchanged(ring)
+        or upgrade.version(ring)[1]
+        or accounts.waiting(ring)
+        or (pools.trouble(unready[0]) if unready else None)
+        or nodepools.leftovers(ring.view, built)
+        or next(filter(None, (pools.volume_wait(ring.view, pool) for pool in built)), None)
+    )
+
+
+def _done(ring: Ring, doing: str = "") -> Done:
+    return Done(
+        " ".join(filter(None, (doing, ring.report(ring.steward).repair_warning, accounts.remark(ring))))
+    )

@@ -1,0 +1,107 @@
+"""What can be wrong in a CassandraCluster by itself. `pilotage check` and the operator both ask here."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+
+from pilotage.api import cassandra, units
+from pilotage.api.cassandra import CassandraCluster, CassandraSpec
+from pilotage.api.schema import Problem
+from pilotage.engines.cassandra import names, settings
+from pilotage.engines.cassandra.operator import upgrade
+from pilotage.engines.cassandra.orders import SIMPLE
+from pilotage.operator import pool_validation, validation
+
+LEAST_MEMORY = "1Gi"
+_HOST = r"[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?"
+
+
+def problems(cluster: CassandraCluster) -> list[Problem]:
+    spec, base = cluster.spec, names.base(cluster.metadata.name)
+    return [
+        *pool_validation.problems(cluster, base, names.CONTAINER, names.DATA, settings.problems),
+        *_basics(spec),
+        *_schedule(spec.repair.schedule),
+        *_pools(spec),
+        *_datacenters(spec),
+        *_users(cluster.metadata.name, spec),
+    ]
+
+
+def _basics(spec: CassandraSpec) -> Iterator[Problem]:
+    if upgrade.series(spec.version) not in names.PINNED:
+        yield Problem(
+            ("spec", "version"), f"Pilotage runs Cassandra {' and '.join(names.PINNED)}, not {spec.version}"
+        )
+    if not spec.cluster_name.isprintable():
+        yield Problem(("spec", "clusterName"), "it has a character that cannot be printed")
+    for index, seed in enumerate(spec.external_seeds):
+        if not re.fullmatch(_HOST, seed):
+            yield Problem(
+                ("spec", "externalSeeds", index), f"{seed!r} is neither a DNS name nor an IPv4 address"
+            )
+
+
+def _schedule(line: str) -> Iterator[Problem]:
+    path = ("spec", "repair", "schedule")
+    if line and len(line.split()) != 5:
+        yield Problem(
+            path, f"{line!r} is not a cron line: give minute, hour, day of month, month and day of week"
+        )
+    elif line:
+        try:
+            next(CronSim(line, datetime(2000, 1, 1, tzinfo=UTC)))
+        except (CronSimError, StopIteration) as error:
+            yield Problem(path, f"{line!r} is not a cron line: {str(error).lower() or 'it names no day'}")
+
+
+def _pools(spec: CassandraSpec) -> Iterator[Problem]:
+    if not any(pool.replicas for pool in spec.node_pools):
+        yield Problem(("spec", "nodePools"), cassandra.NO_NODE)
+    for index, pool in enumerate(spec.node_pools):
+        path = ("spec", "nodePools", index)
+        if pool.datacenter in ("class", SIMPLE):
+            yield Problem(
+                (*path, "datacenter"), f"{pool.datacenter!r} has another meaning in a keyspace's replication"
+            )
+        limit = str((pool.resources or spec.resources).limits.get("memory", LEAST_MEMORY))
+        if re.fullmatch(units.QUANTITY, limit) and units.quantity(limit) < units.quantity(LEAST_MEMORY):
+            where = path if pool.resources else ("spec",)
+            yield Problem(
+                (*where, "resources", "limits", "memory"),
+                f"{limit} is too little: give at least {LEAST_MEMORY}",
+            )
+
+
+def _datacenters(spec: CassandraSpec) -> Iterator[Problem]:
+    seen = set()
+    for index, datacenter in enumerate(spec.datacenters):
+        path = ("spec", "datacenters", index)
+        if datacenter.name in seen:
+            yield Problem((*path, "name"), f"{datacenter.name!r} is listed twice")
+        seen.add(datacenter.name)
+        if datacenter.rebuild_from == datacenter.name:
+            yield Problem((*path, "rebuildFrom"), "a datacenter cannot be filled from itself")
+        for keyspace in datacenter.replication:
+            if keyspace in names.SYSTEM_KEYSPACES:
+                yield Problem((*path, "replication", keyspace), "Pilotage replicates the system keyspaces")
+            elif not re.fullmatch(r"[A-Za-z0-9_]{1,48}", keyspace):
+                yield Problem((*path, "replication", keyspace), "this is not the name of a keyspace")
+
+
+def _users(cluster: str, spec: CassandraSpec) -> Iterator[Problem]:
+    base = names.base(cluster)
+    reserved = (names.ADMIN, names.PILOT, names.MANAGED, names.DEFAULT_LOGIN)
+    yield from validation.users(base, spec.users, lambda name: name.lower() in reserved)
+    if spec.users and spec.external_seeds:
+        yield Problem(
+            ("spec", "users"), "with externalSeeds, the cluster that founded the ring has the users"
+        )
+    for index, user in enumerate(spec.users):
+        path = ("spec", "users", index)
+        if not user.name.isprintable():
+            yield Problem((*path, "name"), f"{user.name!r} has a character that cannot be printed")
+        if user.secret(base) == names.pilot_secret(cluster):
+            yield Problem((*path, "secretName"), "the pilots' own login is in this Secret: give another")

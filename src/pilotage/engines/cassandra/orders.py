@@ -1,0 +1,113 @@
+"""What the operator and a Cassandra pilot say to each other through the Pilot resource.
+
+Pilots of earlier releases keep running under a newer operator: add fields, and change none.
+"""
+
+from typing import Literal
+
+from pilotage.api.cassandra import Grant
+from pilotage.api.pilot import SecretRevision
+from pilotage.api.schema import Json, Model
+
+ENTRIES = ("Found", "Join", "Replace")
+EXITS = ("Decommission", "RemoveNode")
+SIMPLE = "replication_factor"  # In place of a datacenter, for a keyspace on SimpleStrategy.
+
+Factors = dict[str, dict[str, int]]  # By keyspace, then by datacenter.
+
+
+class Place(Model, frozen=True, kw_only=True):
+    """What can never change once a node has joined."""
+
+    cluster: str
+    datacenter: str
+    rack: str
+    tokens: int
+
+
+class Task(Model, frozen=True, kw_only=True):
+    """One node's turn. It may be begun again at any point, and counts as done only under its own serial."""
+
+    kind: str  # One of ENTRIES or EXITS; or Replicate, Rebuild, Cleanup, Repair, Resync, Snapshot, Rewrite.
+    member: str = ""  # Without one, the steward gets it.
+    serial: int = 0
+    target: str = ""  # The host ID that goes, the datacenter to rebuild from, or a snapshot's tag.
+    volume: str = ""  # The one volume on which an entry may be made.
+    place: Place | None = None
+    known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
+    factors: dict[str, dict[str, int | None]] = {}  # Changes. None takes a datacenter out.
+    routine: bool = False  # It gives way to any other work.
+
+
+class Account(Model, frozen=True, kw_only=True):
+    name: str
+    secret: SecretRevision
+    superuser: bool = False
+    grants: tuple[Grant, ...] = ()
+
+
+class Accounts(Model, frozen=True, kw_only=True):
+    digest: str
+    wanted: tuple[Account, ...]
+
+
+class Orders(Model, frozen=True, kw_only=True):
+    serial: int = 0  # The record's. A report that answers it tells of the ring as it was since.
+    volume: str = ""  # The one volume that may run as this member of the ring.
+    seeds: tuple[str, ...] = ()  # Members, by name.
+    external_seeds: tuple[str, ...] = ()
+    racks: int = 1  # In its datacenter.
+    settings: Json = {}
+    revision: str = ""  # Of the settings.
+    serve: bool = False  # Take CQL connections.
+    admit: bool = False  # Be in the Service.
+    task: Task | None = None
+    snapshot: str = ""  # The one snapshot of ours to keep.
+    schedule: str = ""
+    repaired: str = ""  # When the last repair of its ranges began.
+    # The rest is for the steward, the one member that speaks CQL.
+    login: SecretRevision | None = None
+    accounts: Accounts | None = None
+    ring_repaired: str = ""
+
+
+class Volume(Model, frozen=True, kw_only=True):
+    """What a volume is to the ring. The pilot keeps this on it."""
+
+    id: str = ""
+    state: Literal["new", "joined", "leaving", "left"] = "new"
+    host_id: str = ""
+    place: Place | None = None
+    since: str = ""  # When it joined.
+    compatibility: str = ""  # The storage_compatibility_mode that it was last given.
+
+
+class Sight(Model, frozen=True, kw_only=True):
+    """The ring, as one server sees it."""
+
+    mode: str = ""
+    owners: dict[str, str] = {}  # The address of each host ID that owns tokens.
+    down: tuple[str, ...] = ()  # Host IDs.
+    changing: tuple[str, ...] = ()  # The addresses that join, leave or move.
+    schema: str = ""
+    keyspaces: Factors = {}
+
+
+class Report(Model, frozen=True, kw_only=True):
+    volume: Volume = Volume()
+    address: str = ""
+    sight: Sight = Sight()
+    revision: str = ""  # Of the settings that the server runs with.
+    load: int = 0  # Bytes, to within a tenth.
+    free: int = 0
+    left: bool = False  # The server is out of the ring, and will not be started.
+    address_taken: bool = False  # Gossip ties the pod's address to another node.
+    busy: bool = False  # With a task, which may have been withdrawn.
+    done: int = 0  # The serial of the last task that succeeded.
+    began: str = ""  # When that one did.
+    progress: str = ""
+    error: str = ""  # Why the last try at the task failed.
+    repair_due: bool = False
+    repair_warning: str = ""
+    accounts: str = ""  # The digest of those in force.
+    accounts_error: str = ""

@@ -1,0 +1,4 @@
+from pilotage.engines.cassandra.pilot.member import Member
+from pilotage.pilot import run
+
+run.main(Member)

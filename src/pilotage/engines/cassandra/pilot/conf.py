@@ -1,0 +1,127 @@
+"""The server's configuration: a copy of the image's own, with the user's settings and ours over it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import yaml
+
+from pilotage.api.pod import RUNTIME
+from pilotage.api.schema import Json
+from pilotage.engines.cassandra import names, settings
+from pilotage.engines.cassandra.launch import Launch
+from pilotage.engines.cassandra.orders import Orders
+from pilotage.engines.cassandra.pilot import jolokia
+from pilotage.pilot import certificates
+
+FOLDER = Path(names.CONF)
+MEMBER_PEM, SERVER_PEM = FOLDER / "member.pem", FOLDER / "server.pem"
+MIB = 2**20
+_PEM = {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"}
+_FOLDERS = {
+    f"{name}_directory": f"{names.DATA}/{name}" for name in ("commitlog", "hints", "saved_caches", "cdc_raw")
+}
+
+
+def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -> Json:
+    """By default a write is on disk before it is acknowledged. The stock setting can lose ten seconds of them."""
+    defaults = {key: value for key, value in stock.items() if not key.startswith("commitlog_sync")}
+    defaults["commitlog_sync"] = "batch"
+    if orders.racks == 2:  # The server refuses to pick tokens for three replicas on two racks.
+        defaults["allocate_tokens_for_local_replication_factor"] = 2
+    seeds = ",".join(f"{seed}:{names.STORAGE_PORT}" for seed in launch.seeds)
+    owned = {
+        "cluster_name": launch.place.cluster,
+        "num_tokens": launch.place.tokens,
+        "seed_provider": [
+            {
+                "class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
+                "parameters": [{"seeds": seeds}],
+            }
+        ],
+        "endpoint_snitch": "GossipingPropertyFileSnitch",
+        "listen_address": address,
+        "rpc_address": "0.0.0.0",  # With loopback, for `kubectl port-forward`.
+        "broadcast_rpc_address": address,
+        "start_native_transport": orders.serve,
+        "data_file_directories": [f"{names.DATA}/data"],
+        "authenticator": "PasswordAuthenticator",
+        "authorizer": "CassandraAuthorizer",
+        "server_encryption_options": _tls(MEMBER_PEM)
+        | {"internode_encryption": "all", "require_client_auth": True},
+        settings.CLIENT_TLS: _tls(SERVER_PEM)
+        | {"enabled": True}
+        | orders.settings.get(settings.CLIENT_TLS, {}),
+    }
+    return defaults | orders.settings | _FOLDERS | owned
+
+
+def _tls(keys: Path) -> Json:
+    return {
+        "ssl_context_factory": dict(_PEM),
+        "keystore": str(keys),
+        "truststore": str(certificates.CA),
+        "optional": False,
+    }
+
+
+def variables(memory: int, launch: Launch, inherited: str) -> dict[str, str]:
+    """Half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache."""
+    heap = min((memory // MIB - 384) // 2, 31 * 1024) if memory else 1024
+    options = [
+        f"-XX:MaxDirectMemorySize={heap // 2}M",
+        inherited,
+        f"-javaagent:{RUNTIME}/jolokia.jar=config={FOLDER}/jolokia.properties",
+        # A join that was cut short missed the writes since, so it streams everything again.
+        "-Dcassandra.reset_bootstrap_progress=true",
+        f"-Dcassandra.replace_address_first_boot={launch.replace}" if launch.replace else "",
+    ]
+    return {
+        "CASSANDRA_CONF": str(FOLDER),
+        "LOCAL_JMX": "yes",
+        "MAX_HEAP_SIZE": f"{heap}M",
+        "HEAP_NEWSIZE": f"{heap // 4}M",
+        "JVM_EXTRA_OPTS": " ".join(filter(None, options)),
+    }
+
+
+class Conf:
+    def __init__(self, address: str, password: str) -> None:
+        self._address, self._password = address, password
+        self._stock: Json = {}
+
+    def prepare(self, orders: Orders, launch: Launch) -> None:
+        source = Path(os.environ.get("CASSANDRA_CONF", "/etc/cassandra"))
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        shutil.copytree(source, FOLDER, copy_function=shutil.copyfile)
+        FOLDER.chmod(0o700)
+        self._stock = yaml.load((source / "cassandra.yaml").read_text(), yaml.CSafeLoader)
+        # If it is there, the snitch takes it for a fallback, and misplaces nodes that it has not heard from.
+        (FOLDER / "cassandra-topology.properties").unlink(missing_ok=True)
+        _put(
+            FOLDER / "cassandra-rackdc.properties",
+            f"dc={launch.place.datacenter}\nrack={launch.place.rack}\n",
+        )
+        _put(FOLDER / "jolokia.properties", jolokia.properties(self._password))
+        self.write_keys()
+        self.write_settings(orders, launch)
+
+    def write_settings(self, orders: Orders, launch: Launch) -> None:
+        """The server reads the file again whenever it wants its seeds."""
+        _put(
+            FOLDER / "cassandra.yaml",
+            yaml.safe_dump(server_settings(self._stock, orders, launch, self._address)),
+        )
+
+    def write_keys(self) -> None:
+        _put(MEMBER_PEM, f"{certificates.KEY.read_text()}\n{certificates.CERTIFICATE.read_text()}")
+        _put(
+            SERVER_PEM,
+            f"{certificates.SERVER_KEY.read_text()}\n{certificates.SERVER_CERTIFICATE.read_text()}",
+        )
+
+
+def _put(path: Path, text: str) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)

@@ -1,0 +1,56 @@
+"""JMX as JSON, from an agent in the server that listens on loopback and asks for a password."""
+
+import base64
+import secrets
+from typing import Any
+
+import aiohttp
+
+from pilotage.api.schema import Json
+
+PORT, USER = 8778, "pilot"
+STRINGS = "[Ljava.lang.String;"
+
+
+class JmxError(Exception):
+    """The server refused or failed, or did not answer."""
+
+
+def properties(password: str) -> str:
+    # By default one thread answers, and a decommission would block every other call.
+    options = {"host": "127.0.0.1", "port": PORT, "user": USER, "password": password, "executor": "cached"}
+    return "".join(f"{key}={value}\n" for key, value in (options | {"discoveryEnabled": "false"}).items())
+
+
+def read(bean: str, *attributes: str) -> Json:
+    return {"type": "read", "mbean": bean, "attribute": list(attributes), "config": {"maxDepth": 4}}
+
+
+def call(bean: str, operation: str, *arguments: object) -> Json:
+    """An operation that is overloaded needs its signature."""
+    return {"type": "exec", "mbean": bean, "operation": operation, "arguments": arguments}
+
+
+class Jolokia:
+    def __init__(self, port: int = PORT) -> None:
+        self.password = secrets.token_urlsafe(24)
+        self._url = f"http://127.0.0.1:{port}/jolokia/?includeStackTrace=false&includeRequest=false"
+        login = base64.b64encode(f"{USER}:{self.password}".encode()).decode()
+        self._session = aiohttp.ClientSession(headers={"Authorization": f"Basic {login}"})
+
+    async def ask(self, *requests: Json, timeout: float | None = 10) -> list[Any]:
+        try:
+            async with self._session.post(
+                self._url, json=requests, timeout=aiohttp.ClientTimeout(timeout)
+            ) as response:
+                response.raise_for_status()
+                answers = await response.json(content_type=None)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise JmxError(f"the server does not answer ({type(error).__name__})") from error
+        for answer in answers if isinstance(answers, list) else [answers]:
+            if answer["status"] != 200:
+                raise JmxError(answer["error"].rpartition("Exception : ")[2][:400])
+        return [answer["value"] for answer in answers]
+
+    async def close(self) -> None:
+        await self._session.close()

@@ -1,0 +1,54 @@
+"""Finding the seeds. Orders name them, and pilots tell one another their addresses, with no operator."""
+
+import asyncio
+import contextlib
+import socket
+import time
+
+import msgspec
+
+from pilotage.engines.cassandra import launch
+from pilotage.engines.cassandra.launch import Hail, Hold, Launch
+from pilotage.engines.cassandra.orders import Orders, Sight, Volume
+from pilotage.pilot.peers import Peers
+from pilotage.pilot.run import Bridge
+
+LOOK_UP_EVERY = 10.0
+
+
+class Seeds:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._peers = Peers(bridge.environment, msgspec.json.Decoder(Hail).decode, self._on_hail)
+        self._external: tuple[float, tuple[str, ...], list[str]] = 0.0, (), []
+
+    async def start(self) -> None:
+        await self._peers.start(self._bridge.certificates.accepting, self._bridge.certificates.dialling)
+
+    def tell(self, volume: Volume, sight: Sight) -> None:
+        joined = volume.state == "joined"
+        hail = Hail(joined=joined, owners=sight.owners if joined and sight.mode == "NORMAL" else {})
+        self._peers.publish(msgspec.json.encode(hail))
+
+    async def decide(self, orders: Orders, volume: Volume) -> Launch | Hold:
+        me, peers = self._bridge.environment, self._peers
+        peers.keep(orders.seeds)
+        external = await self._look_up(orders.external_seeds)
+        heard = {peers.addresses[name]: hail for name, hail in peers.heard.items()}
+        return launch.decide(orders, volume, me.pod_ip, heard, external, {*orders.seeds} <= {me.pod})
+
+    async def _look_up(self, hosts: tuple[str, ...]) -> list[str]:
+        """Here, and not by the server, which would take a name of its own address as leave to found a ring."""
+        until, known, found = self._external
+        if hosts != known or time.monotonic() > until:
+            found, loop = [], asyncio.get_running_loop()
+            for host in hosts:
+                with contextlib.suppress(OSError, UnicodeError):
+                    answers = await asyncio.wait_for(loop.getaddrinfo(host, None, family=socket.AF_INET), 2)
+                    found += [str(answer[4][0]) for answer in answers]
+            self._external = time.monotonic() + LOOK_UP_EVERY, hosts, found
+        return found
+
+    def _on_hail(self, old: Hail | None, new: Hail | None) -> None:
+        if old != new:
+            self._bridge.bell.ring()

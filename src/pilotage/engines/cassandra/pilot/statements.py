@@ -1,0 +1,159 @@
+"""The pilot's CQL. Names and passwords go in as parameters or quoted identifiers, never as text of ours."""
+
+import secrets
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+from cassandra import AuthenticationFailed, ConsistencyLevel
+from cassandra.cluster import NoHostAvailable, Session
+from cassandra.policies import WhiteListRoundRobinPolicy
+from cassandra.query import SimpleStatement
+
+from pilotage.engines.cassandra import cql, names
+from pilotage.engines.cassandra.orders import SIMPLE, Account, Factors
+from pilotage.pilot import certificates
+
+PERMISSIONS = ("ALTER", "AUTHORIZE", "CREATE", "DROP", "MODIFY", "SELECT")
+
+
+class LockedOut(Exception):
+    pass
+
+
+@contextmanager
+def login(address: str, remote: Sequence[str], password: str, last: str) -> Iterator[tuple[Session, str]]:
+    """As the pilots' own role, which a new ring first gets from its default login. Gives the password too."""
+    tls, hosts = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), list(remote) or [address]
+    tls.check_hostname = False
+    if remote:
+        tls.load_verify_locations(certificates.SERVER_CA)
+    else:  # The pod's own server, whose certificate may be the user's, from any issuer.
+        tls.verify_mode = ssl.CERT_NONE
+
+    def attempt(stack: ExitStack, user: str, secret: str) -> Session | None:
+        try:
+            return stack.enter_context(
+                cql.connect(hosts, user, secret, tls, WhiteListRoundRobinPolicy(hosts))
+            )
+        except NoHostAvailable as error:
+            if all(
+                isinstance(each, AuthenticationFailed) and "incorrect" in str(each)
+                for each in error.errors.values()
+            ):
+                return None
+            raise
+
+    with ExitStack() as stack:
+        for candidate in dict.fromkeys(filter(None, (password, last))):
+            if session := attempt(stack, names.PILOT, candidate):
+                yield session, candidate
+                return
+        if first := attempt(stack, names.DEFAULT_LOGIN, names.DEFAULT_LOGIN):
+            first.execute(
+                "CREATE ROLE IF NOT EXISTS %s WITH SUPERUSER = true AND LOGIN = true AND PASSWORD = %s",
+                (names.PILOT, password),
+            )
+            if session := attempt(stack, names.PILOT, password):
+                yield session, password
+                return
+    raise LockedOut(
+        f"the server refuses the role {names.PILOT}. A new ring takes it in a moment; else its Secret was changed"
+    )
+
+
+def explain(error: Exception) -> str:
+    causes = list(error.errors.values()) if isinstance(error, NoHostAvailable) else []
+    return str(causes[0] if causes else error)[:400]
+
+
+def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mapping[str, str]) -> None:
+    """An account with no password has no Secret for now, and is left as it is."""
+    logins = {
+        row.role: row.can_login for row in session.execute("SELECT role, can_login FROM system_auth.roles")
+    }
+    if logins.get(names.DEFAULT_LOGIN):
+        session.execute("ALTER ROLE %s WITH SUPERUSER = false AND LOGIN = false", (names.DEFAULT_LOGIN,))
+        session.execute("ALTER ROLE %s WITH PASSWORD = %s", (names.DEFAULT_LOGIN, secrets.token_urlsafe()))
+    session.execute("CREATE ROLE IF NOT EXISTS %s", (names.MANAGED,))
+    managed = {
+        row.member
+        for row in session.execute(
+            "SELECT member FROM system_auth.role_members WHERE role = %s", (names.MANAGED,)
+        )
+    }
+    for account in accounts:
+        if account.name in passwords:
+            _set_account(
+                session, account, passwords[account.name], account.name in logins, account.name in managed
+            )
+    for name in managed - {account.name for account in accounts}:
+        session.execute("DROP ROLE IF EXISTS %s", (name,))
+
+
+def _set_account(session: Session, account: Account, password: str, exists: bool, managed: bool) -> None:
+    name = account.name
+    if name == names.PILOT:  # A role cannot alter its own standing.
+        session.execute("ALTER ROLE %s WITH PASSWORD = %s", (name, password))
+        return
+    verb = "ALTER" if exists else "CREATE"
+    session.execute(
+        f"{verb} ROLE %s WITH LOGIN = true AND SUPERUSER = %s AND PASSWORD = %s",
+        (name, account.superuser, password),
+    )
+    if not account.superuser:
+        if not managed:
+            session.execute("GRANT %s TO %s", (names.MANAGED, name))
+        _set_grants(session, account)
+
+
+def _set_grants(session: Session, account: Account) -> None:
+    """On keyspaces. What was granted on a single table, a function or a role is left alone."""
+    wanted = {
+        (grant.keyspace, permission)
+        for grant in account.grants
+        for permission in (PERMISSIONS if "ALL" in grant.privileges else grant.privileges)
+    }
+    rows = session.execute(
+        "SELECT resource, permissions FROM system_auth.role_permissions WHERE role = %s", (account.name,)
+    )
+    held = {
+        (row.resource.partition("/")[2] or "*", permission)
+        for row in rows
+        if row.resource.partition("/")[0] == "data" and row.resource.count("/") < 2
+        for permission in row.permissions or ()
+        if permission in PERMISSIONS
+    }
+    for keyspace, permission in sorted(wanted - held):
+        session.execute(f"GRANT {permission} ON {_resource(keyspace)} TO %s", (account.name,))
+    for keyspace, permission in sorted(held - wanted):
+        session.execute(f"REVOKE {permission} ON {_resource(keyspace)} FROM %s", (account.name,))
+
+
+def _resource(keyspace: str) -> str:
+    return "ALL KEYSPACES" if keyspace == "*" else f"KEYSPACE {cql.identifier(keyspace)}"
+
+
+def replicate(session: Session, changes: Mapping[str, Mapping[str, int | None]], now: Factors) -> None:
+    for keyspace in sorted(changes.keys() & now.keys()):
+        merged = {**now[keyspace], **changes[keyspace]}
+        factors = {
+            name: str(factor) for name, factor in merged.items() if factor is not None and name != SIMPLE
+        }
+        replication = {"class": "NetworkTopologyStrategy", **factors}
+        session.execute(f"ALTER KEYSPACE {cql.identifier(keyspace)} WITH replication = %s", (replication,))
+    session.cluster.refresh_keyspace_metadata(names.AUTH, max_schema_agreement_wait=30)
+    if names.AUTH in changes:
+        # A read at ALL repairs every row that it returns, on every replica, and these tables are small.
+        tables = session.execute(
+            "SELECT table_name FROM system_schema.tables WHERE keyspace_name = %s", (names.AUTH,)
+        )
+        for (table,) in list(tables):
+            query = f"SELECT * FROM {names.AUTH}.{cql.identifier(table)}"
+            list(session.execute(SimpleStatement(query, consistency_level=ConsistencyLevel.ALL)))
+
+
+def graces(session: Session) -> dict[str, int]:
+    rows = session.execute("SELECT keyspace_name, table_name, gc_grace_seconds FROM system_schema.tables")
+    system = ("system", "system_schema", *names.SYSTEM_KEYSPACES)
+    return {f"{keyspace}.{table}": grace for keyspace, table, grace in rows if keyspace not in system}

@@ -1,0 +1,118 @@
+"""The lab's Cassandra: the real server from Maven Central, in the layout of the stock image."""
+
+import os
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from pilotage.engines.cassandra import names
+from pilotage.install import host, image_base, image_python, maven, oci
+from pilotage.lab import java
+
+JAVA = {"4.1": 11, "5.0": 17}
+HOME = "opt/cassandra"
+FILES = Path(__file__).with_name("cassandra_files")
+SCRIPTS = ("cassandra", "cassandra.in.sh", "nodetool", "cqlsh")
+FOLDERS = ("var/lib/cassandra", "var/log/cassandra")
+CQLSH = ("cqlsh==6.2.2", "cassandra-driver", "wcwidth", "deprecated", "wrapt")
+# What the server reaches into. Java 17 forbids it unless told.
+OPENED = {
+    "java.base": "java.io java.lang java.lang.module java.lang.ref java.lang.reflect java.math java.net java.nio "
+    "java.util java.util.concurrent java.util.concurrent.atomic jdk.internal.loader jdk.internal.math "
+    "jdk.internal.misc jdk.internal.module jdk.internal.ref jdk.internal.reflect jdk.internal.util "
+    "jdk.internal.util.jar sun.nio.ch",
+    "java.management": "com.sun.jmx.remote.security",
+    "java.management.rmi": "com.sun.jmx.remote.internal.rmi",
+    "java.rmi": "sun.rmi.registry sun.rmi.server",
+    "java.sql": "java.sql",
+    "jdk.management": "com.sun.management.internal",
+}
+# Runs a server until it serves, in a network and a process tree of its own, and lists the classes that it loads.
+REHEARSAL = """
+ip link set lo up
+sh "$CASSANDRA_HOME/bin/cassandra" -f >"$1" 2>&1 &
+until grep -q 'Startup complete' "$1"; do kill -0 $! || { tail -4 "$1" >&2; exit 1; }; sleep 0.2; done
+kill $!
+wait $! || true
+"""
+DUMP = """
+. "$CASSANDRA_HOME/bin/cassandra.in.sh"
+"$JAVA_HOME/bin/java" -XX:+UseSerialGC -Xshare:dump "-XX:SharedClassListFile=$1" -XX:SharedArchiveFile=lib/classes.jsa \
+  -cp "${CLASSPATH%:*}"
+"""
+
+
+def image(series: str) -> oci.Image:
+    version, runtime = names.PINNED[series], java.layer(JAVA[series])
+    files = {path.name: path.read_text() for path in FILES.iterdir()}
+    server = oci.layer(
+        f"cassandra-{series}",
+        [version, runtime.digest, files, OPENED, REHEARSAL, DUMP],
+        partial(_fill_server, version, runtime),
+        owners=dict.fromkeys(FOLDERS, names.USER),
+    )
+    shell = oci.layer("cqlsh", [image_python.VERSION, CQLSH], _fill_shell)
+    environment = {
+        "PATH": f"/{HOME}/bin:{java.HOME}/bin:{host.SYSTEM_PATH}",
+        "JAVA_HOME": java.HOME,
+        "CASSANDRA_HOME": f"/{HOME}",
+        "CASSANDRA_CONF": "/etc/cassandra",
+        "LANG": "C.UTF-8",
+    }
+    config = {"Cmd": ["cassandra", "-f"], "Env": [f"{name}={value}" for name, value in environment.items()]}
+    return oci.Image(f"{names.REPOSITORY}:{version}", [image_base.layer(), shell, runtime, server], config)
+
+
+def _fill_server(version: str, runtime: oci.Layer, tree: Path) -> None:
+    home = tree / HOME
+    for folder in (*FOLDERS, "etc/cassandra", f"{HOME}/bin"):
+        (tree / folder).mkdir(parents=True)
+    maven.fetch([f"org.apache.cassandra:cassandra-all:{version}"], home / "lib", dependencies=True)
+    for jar in list(home.glob("lib/*.jar")):
+        os.utime(jar, (0, 0))  # As in the layer: the class archive holds only while the times match.
+        if "-osx-" in jar.name or "-windows-" in jar.name:
+            jar.unlink()
+    for path in FILES.iterdir():
+        target = shutil.copy(path, home / "bin" if path.name in SCRIPTS else tree / "etc/cassandra")
+        Path(target).chmod(0o755 if path.name in SCRIPTS else 0o644)
+    opens = (
+        f"--add-opens={module}/{each}=ALL-UNNAMED\n" for module in OPENED for each in OPENED[module].split()
+    )
+    (home / "bin/modules.options").write_text("".join(opens))
+    _archive_classes(tree, runtime)
+    for name, target in (("conf", "etc/cassandra"), ("data", FOLDERS[0]), ("logs", FOLDERS[1])):
+        (home / name).symlink_to(f"/{target}")
+
+
+def _archive_classes(tree: Path, runtime: oci.Layer) -> None:
+    """A start maps these classes instead of loading them, which takes a third less CPU."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        host.run("tar", "-xf", runtime.path, "-C", scratch)
+        conf = shutil.copytree(tree / "etc/cassandra", scratch / "conf")
+        options = (conf / "jvm-server.options").read_text()
+        (conf / "jvm-server.options").write_text(options.replace("-XX:SharedArchiveFile", "#"))
+        environment = (
+            *(
+                "env",
+                f"JAVA_HOME={scratch}{java.HOME}",
+                f"CASSANDRA_HOME={tree / HOME}",
+                f"CASSANDRA_CONF={conf}",
+            ),
+            f"JVM_EXTRA_OPTS=-Xshare:off -XX:DumpLoadedClassList={scratch}/classes",
+        )
+        isolated = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
+        host.run(*environment, *isolated, "sh", "-ec", REHEARSAL, "sh", scratch / "log")
+        shutil.rmtree(tree / HOME / "data")
+        host.run(*environment, "sh", "-ec", DUMP, "sh", scratch / "classes")
+
+
+def _fill_shell(tree: Path) -> None:
+    """The stock image has a Python for cqlsh, too."""
+    python = tree / "opt/python"
+    shutil.copytree(
+        image_python.interpreter(), python, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    image_python.install_wheels(CQLSH, tree / HOME / "pylib", dependencies=False)
+    image_python.compile_bytecode(tree / "opt", tree)

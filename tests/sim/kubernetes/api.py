@@ -1,0 +1,136 @@
+"""The API server's storage and rules. A stored object is never changed, only replaced."""
+
+import itertools
+from collections import defaultdict
+
+import msgspec
+
+from pilotage.kube import kinds
+from pilotage.kube.client import ApiError
+
+NAMESPACE = "default"
+PROTECTION = "kubernetes.io/pvc-protection"
+
+
+def merged(old, patch):
+    if not isinstance(patch, dict):
+        return patch
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = merged(new.get(key), value)
+    return new
+
+
+def _withdrawing(last, applied):
+    """A merge patch that sets what is applied, and removes what only the last apply had."""
+    if not isinstance(last, dict) or not isinstance(applied, dict):
+        return applied
+    return dict.fromkeys(last) | {key: _withdrawing(last.get(key), value) for key, value in applied.items()}
+
+
+def _part(body, subresource):
+    return {key: value for key, value in body.items() if (key == "status") == bool(subresource)}
+
+
+def plain(value):
+    """A copy, as it would come over the wire."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+class Api:
+    """One namespace. Each of `observers` is told of every change: kind, event, object, and who wrote."""
+
+    def __init__(self, timestamp):
+        self.objects = defaultdict(dict)
+        self.history = defaultdict(list)
+        self.observers = []
+        self.version = 0
+        self.removed = set()  # UIDs.
+        self._timestamp, self._serials, self._applied = timestamp, itertools.count(1), {}
+
+    def get(self, kind, name):
+        return self.objects[kind].get(name)
+
+    def all(self, kind):
+        return list(self.objects[kind].values())
+
+    def create(self, kind, body, by=""):
+        serial, given = next(self._serials), body["metadata"]
+        name = given.get("name") or f"{given['generateName']}{serial}"
+        if self.get(kind, name):
+            raise ApiError(409, f'{kind.plural} "{name}" already exists')
+        metadata = {"name": name, "uid": f"uid-{serial}", "creationTimestamp": self._timestamp()}
+        metadata |= {"generation": 1} | ({"namespace": NAMESPACE} if kind.namespaced else {})
+        if kind == kinds.CLAIM:
+            metadata["finalizers"] = [PROTECTION]
+            body = merged({"spec": {"storageClassName": "standard"}}, body)
+        return self._store(kind, "ADDED", merged(_part(body, ""), {"metadata": metadata}), by)
+
+    def apply(self, kind, body, subresource="", by=""):
+        """With one field manager, to whom every list is atomic."""
+        name, part = body["metadata"]["name"], _part(body, subresource)
+        if old := self.get(kind, name):
+            self._require(old, body["metadata"])
+            patch = _withdrawing(self._applied.get((old["metadata"]["uid"], subresource)), part)
+            patch.get("metadata", {}).pop("uid", None)
+            new = self.patch(kind, name, patch, subresource, by)
+        elif subresource:
+            raise ApiError(404, f'{kind.plural} "{name}" not found')
+        elif "uid" in body["metadata"]:
+            raise ApiError(409, "uid mismatch: the object does not exist")
+        else:
+            new = self.create(kind, body, by)
+        self._applied[new["metadata"]["uid"], subresource] = part
+        return new
+
+    def patch(self, kind, name, body, subresource="", by=""):
+        if not (old := self.get(kind, name)):
+            raise ApiError(404, f'{kind.plural} "{name}" not found')
+        self._require(old, body.get("metadata", {}))
+        new = merged(old, _part(body, subresource))
+        if new == old:
+            return old
+        if kind == kinds.STATEFUL_SET:
+            for field in ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"):
+                if new["spec"][field] != old["spec"][field]:
+                    raise ApiError(422, f"spec.{field} of a StatefulSet cannot change")
+        if new.get("spec") != old.get("spec"):
+            new = merged(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
+        gone = "deletionTimestamp" in new["metadata"] and not _lingers(kind, new)
+        return self._store(kind, "DELETED" if gone else "MODIFIED", new, by)
+
+    def delete(self, kind, name, *, uid="", version="", now=False, by=""):
+        if not (old := self.get(kind, name)):
+            return
+        self._require(old, {"uid": uid, "resourceVersion": version})
+        if not _lingers(kind, old) or (now and kind == kinds.POD):
+            self._store(kind, "DELETED", old, by)
+        elif "deletionTimestamp" not in old["metadata"]:
+            marked = merged(old, {"metadata": {"deletionTimestamp": self._timestamp()}})
+            self._store(kind, "MODIFIED", marked, by)
+
+    def _require(self, old, preconditions):
+        for key in ("uid", "resourceVersion"):
+            if preconditions.get(key) not in (None, "", old["metadata"][key]):
+                raise ApiError(409, f"the {key} of {old['metadata']['name']} has changed")
+
+    def _store(self, kind, event, body, by):
+        self.version += 1
+        body = merged(body, {"metadata": {"resourceVersion": str(self.version)}})
+        if event == "DELETED":
+            del self.objects[kind][body["metadata"]["name"]]
+            self.removed.add(body["metadata"]["uid"])
+        else:
+            self.objects[kind][body["metadata"]["name"]] = body
+        self.history[kind].append((event, body))
+        for observer in list(self.observers):
+            observer(kind, event, body, by)
+        return body
+
+
+def _lingers(kind, body):
+    """A pod that has a node waits for its kubelet."""
+    return bool(body["metadata"].get("finalizers") or (kind == kinds.POD and body["spec"].get("nodeName")))

@@ -1,0 +1,51 @@
+"""What a simulated container has in place of the pilot's `Bridge`. Its `Desk` is the real one."""
+
+import asyncio
+import contextvars
+from types import SimpleNamespace
+
+import msgspec
+
+from pilotage.api.pod import Environment
+from pilotage.pilot.bell import Bell
+from pilotage.pilot.desk import Desk
+from tests.sim.kubernetes.client import Client
+
+current = contextvars.ContextVar("bridge")  # For stand-ins that a real pilot builds with no arguments.
+
+
+class Bridge:
+    def __init__(self, world, pod, volume):
+        container, metadata = pod["spec"]["containers"][0], pod["metadata"]
+        variables = {each["name"]: each.get("value") for each in container["env"]} | {
+            "PILOTAGE_POD": metadata["name"],
+            "PILOTAGE_POD_UID": metadata["uid"],
+            "PILOTAGE_POD_IP": pod["status"]["podIP"],
+            "PILOTAGE_NODE": pod["spec"]["nodeName"],
+        }
+        self.world, self.image, self.volume = world, container["image"], volume
+        self.environment = msgspec.convert(variables, Environment, strict=False)
+        self.kube, self.bell = Client(world, metadata["name"]), Bell()
+        self.desk = Desk(self.kube, self.environment, self.bell.ring)
+        self.certificates = SimpleNamespace(loaded=None)
+        self.children = None  # The engine's to give.
+        self.leaving_since, self.ready = None, False
+
+    @property
+    def pilot(self):
+        return self.desk.pilot
+
+    def leave(self):
+        if not self.leaving_since:
+            self.leaving_since = self.world.now
+            self.bell.ring()
+
+    async def run(self):
+        current.set(self)
+        async with asyncio.TaskGroup() as group:
+            desk = group.create_task(self.desk.run())
+            while not self.pilot and not self.leaving_since:
+                await self.bell.wait()
+            if self.pilot:
+                await self.world.pilot(self)
+            desk.cancel()

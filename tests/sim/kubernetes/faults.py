@@ -1,0 +1,88 @@
+"""What can go wrong. None of it harms a volume, so whatever is lost was lost by Pilotage."""
+
+import asyncio
+
+from pilotage.kube import kinds
+from tests.sim.kubernetes.client import AFTER, BEFORE, REFUSED, UNANSWERED
+
+MISHAPS = (BEFORE, AFTER, REFUSED, UNANSWERED)
+
+
+def at_write(world, number, mishap):
+    """At one write of the operator's, counted from now."""
+    target = world.writes + number
+    world.mishap = lambda write: mishap if write == target else None
+
+
+def at_every_write(world, mishap):
+    """A write that is stopped gets through at its second try."""
+    world.mishap = lambda write: mishap if mishap in (AFTER, UNANSWERED) or write % 2 else None
+    world.downtimes = (0.1, 0.1, 1.0)
+
+
+def at_random_writes(world, chance=0.1):
+    world.mishap = lambda _: world.random.choice(MISHAPS) if world.random.random() < chance else None
+
+
+def slow(world, lag=3.0, latency=0.1, lateness=3.0):
+    world.lag, world.latency, world.lateness = lag, latency, lateness
+
+
+def mute(world, seconds):
+    """The pilots still hear their orders, but their reports hang."""
+    world.tell(f"fault: no reports for {seconds} s")
+    world.muted_until = world.now + seconds
+
+
+def delete_pod(world, name):
+    _disturb(world, f"the pod {name} is deleted")
+    world.api.delete(kinds.POD, name, by="fault")
+
+
+def kill_pilot(world, name):
+    """Its server dies with it, and the kubelet starts the container again."""
+    _disturb(world, f"the pilot of {name} is killed")
+    world.kubelets.kill(world.api.get(kinds.POD, name)["metadata"]["uid"])
+
+
+def crash_node(world, name):
+    """The node of this pod, which is returned. It stays down until `boot_node`."""
+    node = world.api.get(kinds.POD, name)["spec"]["nodeName"]
+    _disturb(world, f"{node}, with {name}, crashes")
+    world.kubelets.crash(node)
+    return node
+
+
+def boot_node(world, node):
+    _disturb(world, f"{node} boots")
+    world.kubelets.boot(node)
+
+
+def strike(world):
+    """One fault, at random, that passes by itself."""
+    choose = world.random.choice
+    placed = [name for name, pod in world.api.objects[kinds.POD].items() if "nodeName" in pod["spec"]]
+    fault = choose((delete_pod, kill_pilot, _reboot, mute))
+    if fault is mute:
+        mute(world, choose((3, 10, 30)))
+    elif placed:
+        fault(world, choose(placed))
+
+
+def calm(world):
+    world.mishap, world.muted_until = lambda write: None, 0.0
+    slow(world, 0.05, 0.0, 0.0)
+    for node in list(world.kubelets.dead):
+        boot_node(world, node)
+
+
+def _reboot(world, name):
+    node, pause = crash_node(world, name), world.random.choice((2, 20, 90))
+    asyncio.get_running_loop().call_later(
+        pause, lambda: node in world.kubelets.dead and boot_node(world, node)
+    )
+
+
+def _disturb(world, text):
+    world.tell(f"fault: {text}")
+    world.disturbed = world.now

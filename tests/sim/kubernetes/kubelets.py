@@ -1,0 +1,97 @@
+"""The nodes, and the containers on them."""
+
+from dataclasses import dataclass
+
+from pilotage.kube import kinds
+from pilotage.operator.naming import CLAIM_PREFIX
+from tests.sim.kubernetes.bridge import Bridge
+from tests.sim.kubernetes.controllers import deleting
+
+NOTICE = 40.0  # Until a dead node is marked as not ready.
+
+
+@dataclass
+class Container:
+    bridge: Bridge
+    task: object
+
+
+class Kubelets:
+    def __init__(self, world, zones):
+        self._world, self._api, self._soon = world, world.api, world.soon
+        self.containers = {}  # By the UID of their pods.
+        self.dead = {}  # Since when, by node.
+        self._addresses = 0
+        for number, zone in enumerate(zones, 1):
+            labels = {"topology.kubernetes.io/zone": zone} if zone else {}
+            self._api.create(kinds.NODE, {"metadata": {"name": f"node{number}", "labels": labels}})
+            self._mark(f"node{number}", True)
+
+    def crash(self, node):
+        self.dead.setdefault(node, self._world.now)
+        for uid, container in list(self.containers.items()):
+            if container.bridge.environment.node == node:
+                self.kill(uid)
+
+    def boot(self, node):
+        self.dead.pop(node, None)
+        self._mark(node, True)
+
+    def kill(self, uid):
+        if container := self.containers.pop(uid, None):
+            container.task.cancel()
+
+    def tick(self):
+        for uid in [each for each in self.containers if each in self._api.removed]:
+            self.kill(uid)
+        noticed = [node for node, since in self.dead.items() if self._world.now > since + NOTICE]
+        for node in noticed:
+            self._mark(node, False)
+        for pod in self._api.all(kinds.POD):
+            node = pod["spec"].get("nodeName")
+            if node in noticed:
+                self._probe(pod, False)
+            elif node and node not in self.dead and self._soon():
+                self._sync(pod)
+
+    def _sync(self, pod):
+        name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+        container = self.containers.get(uid)
+        if container and not container.task.done():
+            self._probe(pod, container.bridge.ready)
+            if deleting(pod):
+                container.bridge.leave()
+                if (
+                    self._world.now
+                    > container.bridge.leaving_since + pod["spec"]["terminationGracePeriodSeconds"]
+                ):
+                    self.kill(uid)
+        elif deleting(pod):
+            self._api.delete(kinds.POD, name, now=True, by="kubelet")
+        elif pod["spec"]["containers"][0]["image"] in self._world.missing_images:
+            waiting = {"name": "server", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
+            self._api.patch(kinds.POD, name, {"status": {"containerStatuses": [waiting]}}, "status")
+        else:
+            self._start(pod)
+
+    def _start(self, pod):
+        name, self._addresses = pod["metadata"]["name"], self._addresses + 1
+        address = pod["status"].get("podIP") or f"192.0.2.{self._addresses % 250 + 1}"
+        status = {"phase": "Running", "podIP": address, "containerStatuses": None, "conditions": []}
+        pod = self._api.patch(kinds.POD, name, {"status": status}, "status")
+        claim = self._api.get(kinds.CLAIM, CLAIM_PREFIX + name)
+        bridge = Bridge(self._world, pod, self._world.volumes[claim["metadata"]["uid"]])
+        self.containers[pod["metadata"]["uid"]] = Container(bridge, self._world.spawn(bridge.run()))
+
+    def _probe(self, pod, ready):
+        if pod["status"]["conditions"] != (conditions := _ready(ready)):
+            self._api.patch(
+                kinds.POD, pod["metadata"]["name"], {"status": {"conditions": conditions}}, "status"
+            )
+
+    def _mark(self, node, ready):
+        self._api.patch(kinds.NODE, node, {"status": {"conditions": _ready(ready)}}, "status")
+
+
+def _ready(ready):
+    return [{"type": "Ready", "status": str(ready)}]

@@ -1,0 +1,55 @@
+"""The real operator, started again whenever it crashes."""
+
+import asyncio
+from unittest.mock import patch
+
+from pilotage.kube.client import ApiError
+from pilotage.operator import effects, pki, reconcile, run
+from pilotage.operator.workload import Platform
+from tests.sim.kubernetes.client import OPERATOR, Client, Crash
+
+_PAIR = pki.Pair(b"certificate", b"key")
+
+
+def patches(world):
+    class Pass(reconcile.Pass):
+        async def run(self):
+            """The loop would swallow a bug, and try again."""
+            try:
+                return await super().run()
+            except Exception as error:
+                if not isinstance(error, ApiError) or error.code not in (0, 404, 409):
+                    world.fail(error)
+                raise
+
+    return [
+        patch.object(run, "Pass", Pass),
+        patch.object(run, "WORKERS", 1),
+        patch.object(effects, "timestamp", world.timestamp),
+        # Checking a certificate would take a good part of each pass.
+        patch.multiple(
+            pki, authority=lambda *_: _PAIR, issue=lambda *_: _PAIR, serves=lambda pair, *_: pair == _PAIR
+        ),
+    ]
+
+
+class Operator:
+    def __init__(self, world):
+        self._world, self._task = world, None
+
+    def start(self):
+        """With new caches, and in place of the one that runs."""
+        self.stop()
+        self._task = self._world.spawn(self._run())
+
+    def stop(self):
+        if self._task:
+            self._task.cancel()
+
+    async def _run(self):
+        world = self._world
+        while True:
+            try:
+                await run.operate(Client(world, OPERATOR), [type(world.engine)()], Platform("pilotage"), ())
+            except* Crash:
+                await asyncio.sleep(world.random.choice(world.downtimes))

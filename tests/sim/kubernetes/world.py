@@ -1,0 +1,202 @@
+"""One run: a Kubernetes, the operator, and one cluster, with what a scenario can do to it."""
+
+import asyncio
+import contextlib
+import logging
+import random
+from datetime import UTC, datetime
+from unittest.mock import patch
+
+from pilotage.api import operation
+from pilotage.kube import kinds
+from tests.sim.kubernetes import operator
+from tests.sim.kubernetes.api import Api, plain
+from tests.sim.kubernetes.clock import VirtualLoop
+from tests.sim.kubernetes.controllers import Controllers
+from tests.sim.kubernetes.kubelets import Kubelets
+
+TICK = 0.25
+NAME = "db"
+PATIENCE = 900.0
+QUIET = 5.0
+
+
+class Violation(AssertionError):
+    pass
+
+
+class Stuck(Violation):
+    pass
+
+
+class World:
+    engine = None
+    zones = ("",) * 5  # One node for each.
+
+    def __init__(self, seed=0):
+        self.seed, self.random, self._loop = seed, random.Random(seed), VirtualLoop()
+        self.kind, self.api = self.engine.definition.kind, Api(self.timestamp)
+        self.story, self.events = [], []  # Lines to read, and the reasons of the operator's Events.
+        self.volumes = {}  # By the UID of their claims.
+        self.missing_images = set()
+        # The most that a watch, a request and a pilot's write are delayed.
+        self.lag, self.latency, self.lateness, self.muted_until = 0.05, 0.0, 0.0, 0.0
+        self.writes, self.last_write = 0, 0.0  # The operator's.
+        self.mishap = lambda write: None
+        self.downtimes = (0.1, 1.0, 8.0)
+        self.disturbed = 0.0  # When a fault last took a server down.
+        self._begun, self._failure = self.now, self._loop.create_future()
+        self.api.observers.append(self._note)
+        self.operator, self.controllers = operator.Operator(self), Controllers(self)
+        self.kubelets = Kubelets(self, self.zones)
+
+    async def pilot(self, bridge):
+        raise NotImplementedError
+
+    def tick(self):
+        pass
+
+    def check(self):
+        pass
+
+    def unsettled(self):
+        return ""
+
+    def patches(self):
+        return []
+
+    def play(self, scenario):
+        with contextlib.ExitStack() as stack:
+            for each in (patch("time.monotonic", self._loop.time), *operator.patches(self), *self.patches()):
+                stack.enter_context(each)
+            logging.disable(logging.WARNING)
+            stack.callback(logging.disable, logging.NOTSET)
+            try:
+                stack.enter_context(asyncio.Runner(loop_factory=lambda: self._loop)).run(self._play(scenario))
+            except Exception as error:
+                error.add_note("\n".join([f"Seed {self.seed}:", *self.story[-60:]]))
+                raise
+        return self
+
+    async def _play(self, scenario):
+        self.spawn(self._turn())
+        self.operator.start()
+        self.spawn(scenario(self)).add_done_callback(lambda _: self.fail(None))
+        if error := await self._failure:
+            raise error
+
+    async def _turn(self):
+        while True:
+            await asyncio.sleep(TICK)
+            for step in (self.controllers.tick, self.kubelets.tick, self.tick):
+                step()
+                self.check()
+
+    def spawn(self, coroutine):
+        """Whatever it raises ends the run."""
+        task = self._loop.create_task(coroutine)
+        task.add_done_callback(
+            lambda _: task.cancelled() or not task.exception() or self.fail(task.exception())
+        )
+        return task
+
+    def fail(self, error):
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if not self._failure.done():
+            self._failure.set_result(error)
+
+    def verify(self):
+        """`check`, for callers whose own callers would swallow the error."""
+        try:
+            self.check()
+        except Violation as violation:
+            self.fail(violation)
+
+    @property
+    def now(self):
+        return self._loop.time()
+
+    def timestamp(self):
+        return datetime.fromtimestamp(self.now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def soon(self):
+        return self.random.random() < 0.6
+
+    def delay(self, most):
+        """Mostly short."""
+        return most and most * self.random.random() ** 3
+
+    def tell(self, text):
+        if not self._failure.done():
+            self.story.append(f"{self.now - self._begun:7.2f} {text}")
+
+    def _note(self, kind, event, body, by):
+        if kind == kinds.EVENT:
+            self.events.append(body["reason"])
+            self.tell(f"{body['reason']}: {body['message']}")
+
+    @property
+    def resource(self):
+        return self.api.get(self.kind, NAME)
+
+    @property
+    def why(self):
+        """The condition Healthy, once it is about the present spec."""
+        resource = self.resource
+        found = (
+            each for each in resource.get("status", {}).get("conditions", ()) if each["type"] == "Healthy"
+        )
+        current = (each for each in found if each["observedGeneration"] == resource["metadata"]["generation"])
+        return next(current, {"status": "Unknown", "reason": "", "message": ""})
+
+    async def create(self, spec):
+        self.api.create(self.kind, {"metadata": {"name": NAME}, "spec": plain(spec)})
+        await self.settle()
+
+    def edit(self, **changes):
+        """A merge patch of the spec."""
+        self.tell(f"edit {changes}")
+        self.api.patch(self.kind, NAME, {"spec": plain(changes)})
+
+    def operate(self, **verb):
+        """Returns a function that gives the operation's status."""
+        self.tell(f"operation {verb}")
+        spec = {"cluster": {"kind": self.kind.name, "name": NAME}, **verb}
+        made = self.api.create(operation.KIND, {"metadata": {"generateName": "op-"}, "spec": spec})
+        return lambda: self.api.get(operation.KIND, made["metadata"]["name"]).get("status", {})
+
+    async def until(self, holds, patience=PATIENCE):
+        deadline = self.now + patience
+        while not holds():
+            if self.now > deadline:
+                idle = self.now - self.last_write
+                raise Stuck(
+                    f"{self.why['reason']}: {self.why['message']} ({self._busy()}; idle {idle:.0f} s)"
+                )
+            await asyncio.sleep(TICK)
+
+    async def waits(self, *reasons):
+        """Until the operator has come to rest with one of these reasons. Returns its message."""
+        await self.until(lambda: self.why["reason"] in reasons and self.now > self.last_write + QUIET)
+        return self.why["message"]
+
+    async def settle(self):
+        """Until it is Healthy, with nothing left behind. After that, not even a new operator may write."""
+        begun = self.now
+        await self.until(lambda: not self._busy() and self.now > max(begun, self.last_write) + self._quiet)
+        writes = self.writes
+        self.operator.start()
+        await asyncio.sleep(self._quiet)
+        if self.writes != writes:
+            raise Violation("the operator writes to a cluster that has settled")
+
+    @property
+    def _quiet(self):
+        return QUIET + 2 * (self.lag + self.lateness)
+
+    def _busy(self):
+        phases = (each.get("status", {}).get("phase") for each in self.api.all(operation.KIND))
+        if any(phase not in ("Succeeded", "Failed") for phase in phases):
+            return "an operation is unfinished"
+        return "not Healthy" if self.why["status"] != "True" else self.unsettled()

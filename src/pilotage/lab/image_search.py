@@ -19,14 +19,14 @@ SECURITY = {"2.19.1": "2.19.1.0", "3.5.0": "3.4.0.0"}
 MODULES = ("analysis-common", "lang-painless", "reindex", "rule-framework", "transport-netty4")
 # A module that is left out serves as a plugin to install with no network. Its own name is reserved.
 SPARE = ("mapper-extras", "extra-mappers")
-ANALYSIS = Path(__file__).with_name("search_files") / "EmailAnalysis.java"
-ANALYSIS_DESCRIPTOR = f"""\
-name=email-analysis
-description=What the security index needs of analysis-common
+STAND_INS = Path(__file__).with_name("search_files") / "StandIns.java"
+STAND_INS_DESCRIPTOR = f"""\
+name=stand-ins
+description=Stand-ins for modules that the zip lacks
 version={ELASTICSEARCH}
 elasticsearch.version={ELASTICSEARCH}
 java.version={JAVA}
-classname={ANALYSIS.stem}
+classname={STAND_INS.stem}
 """
 WRITABLE = ("config", "data", "logs", "plugins")
 THRIFT = (
@@ -54,7 +54,7 @@ def opensearch(version: str) -> oci.Image:
 
 
 def elasticsearch() -> oci.Image:
-    layers = _layers("elasticsearch", [ANALYSIS_DESCRIPTOR, ANALYSIS.read_text()], _unpack_elasticsearch)
+    layers = _layers("elasticsearch", [STAND_INS_DESCRIPTOR, STAND_INS.read_text()], _unpack_elasticsearch)
     name = f"docker.elastic.co/elasticsearch/elasticsearch:{ELASTICSEARCH}"
     return oci.Image(name, layers, _config("elasticsearch", "CLI_JAVA_OPTS"))
 
@@ -104,11 +104,11 @@ def _unpack_elasticsearch(home: Path, scratch: Path) -> None:
     _unzip(f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{ELASTICSEARCH}", scratch, scratch)
     (scratch / f"elasticsearch-{ELASTICSEARCH}").rename(home)
     conda.install([f"openjdk {JAVA}.*"], scratch / "conda")
-    tools, classes, module = scratch / "conda/bin", scratch / "classes", home / "modules/email-analysis"
+    tools, classes, module = scratch / "conda/bin", scratch / "classes", home / "modules/stand-ins"
     module.mkdir()
-    host.run(tools / "javac", "-proc:none", "-cp", home / "lib/*", "-d", classes, ANALYSIS)
-    host.run(tools / "jar", "--create", "--file", module / "email-analysis.jar", "-C", classes, ".")
-    (module / "plugin-descriptor.properties").write_text(ANALYSIS_DESCRIPTOR)
+    host.run(tools / "javac", "-proc:none", "-cp", home / "lib/*", "-d", classes, STAND_INS)
+    host.run(tools / "jar", "--create", "--file", module / "stand-ins.jar", "-C", classes, ".")
+    (module / "plugin-descriptor.properties").write_text(STAND_INS_DESCRIPTOR)
 
 
 def _unzip(artifact: str, target: Path, scratch: Path) -> None:

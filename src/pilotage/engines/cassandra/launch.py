@@ -17,6 +17,7 @@ class Hail(Model, frozen=True, kw_only=True):
 
     joined: bool = False
     owners: dict[str, str] = {}  # Only while its server is a normal node of the ring.
+    down: tuple[str, ...] = ()
 
 
 class Launch(Struct, frozen=True):
@@ -67,11 +68,14 @@ def decide(
     rings = [hail.owners for hail in heard.values() if hail.owners]
     if volume.state == "leaving" and not alone:
         # It may have stopped just after the ring let it go. A start would put it back.
-        if not rings:
-            return _ALONE
         if any(volume.host_id not in owners for owners in rings):
             return LEFT
-    if volume.state != "new" or (task and task.kind == "Found"):
+        # By the time that the seeds see it down, they have heard its last words.
+        if not rings or any(hail.owners and volume.host_id not in hail.down for hail in heard.values()):
+            return Hold(
+                "AwaitingSeeds", "It was leaving, and starts once the seeds say that it has not left."
+            )
+    elif volume.state != "new" or (task and task.kind == "Found"):
         members = (each for each, hail in heard.items() if hail.joined)
         return Launch(tuple(sorted({address, *members, *external})), place)
     seeds = tuple(sorted({*(each for each, hail in heard.items() if hail.owners), *external} - {address}))

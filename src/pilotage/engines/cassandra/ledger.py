@@ -20,7 +20,7 @@ class Ledger(ledger.Ledger):
     def __init__(self, login: Login, writers: int = 4, pause: float = 0.01) -> None:
         super().__init__(login.host, writers, pause)
         self._login = login
-        self.table = f"{self.name}.entries"
+        self.table = f"{self.name}.keys_written"
         self.stale: list[int] = []
         """Keys that a read just after their write did not find."""
 

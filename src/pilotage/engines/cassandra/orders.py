@@ -12,6 +12,7 @@ from pilotage.api.schema import Json, Model
 ENTRIES = ("Found", "Join", "Replace")
 EXITS = ("Decommission", "RemoveNode")
 SIMPLE = "replication_factor"  # In place of a datacenter, for a keyspace on SimpleStrategy.
+OUT = -1  # In place of a factor, to take the datacenter out.
 
 Factors = dict[str, dict[str, int]]  # By keyspace, then by datacenter.
 
@@ -35,7 +36,7 @@ class Task(Model, frozen=True, kw_only=True):
     volume: str = ""  # The one volume on which an entry may be made.
     place: Place | None = None
     known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
-    factors: dict[str, dict[str, int | None]] = {}  # Changes. None takes a datacenter out.
+    factors: Factors = {}  # Only those that change.
     routine: bool = False  # It gives way to any other work.
 
 

@@ -7,7 +7,7 @@ keyspace only when the spec says 0, another datacenter has it, and a repair has 
 from pilotage.api.cassandra import Datacenter
 from pilotage.engines.cassandra.operator import gates, turns
 from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.engines.cassandra.orders import SIMPLE, Task
+from pilotage.engines.cassandra.orders import OUT, SIMPLE, Task
 from pilotage.operator.actions import Record, Wait
 
 
@@ -66,8 +66,10 @@ def _unfillable(ring: Ring, name: str) -> Wait | None:
             )
             return Wait("ReplicationMissing", f"{message} 0 keeps it out.")
         if given.get(keyspace, 0) > size:
-            message = f"The keyspace {keyspace} is to have {given[keyspace]} replicas in {name}, which has {size} nodes."
-            return Wait("BelowReplicationFactor", message)
+            message = f"The keyspace {keyspace} is to have {given[keyspace]} replicas in {name}"
+            return Wait(
+                "BelowReplicationFactor", f"{message}, which has {size} nodes: change one of the two."
+            )
     if _incoming(ring, name) and not _source(ring, name):
         source = _options(ring, name).rebuild_from
         which = f"{source} does not serve" if source else "no one datacenter serves"
@@ -120,7 +122,13 @@ def _close(ring: Ring, name: str) -> Record:
     """Chores begin only once every node has answered the record, and so has shut its clients out."""
     owed: tuple[Task, ...] = ()
     if held := _held_by(ring, name):
-        withdrawal = Task(kind="Replicate", factors={keyspace: {name: None} for keyspace in held})
-        owed = (*turns.owe(ring, "Resync", ring.within(name)), withdrawal)
+        withdrawal = Task(kind="Replicate", factors={keyspace: {name: OUT} for keyspace in held})
+        # Until the change, a quorum may be mostly of the replicas that go. So those that stay are repaired too.
+        staying = ring.others(ring.within(name))
+        owed = (
+            *turns.owe(ring, "Resync", ring.within(name)),
+            withdrawal,
+            *turns.owe(ring, "Repair", staying),
+        )
     stages = ring.memory.datacenters | {name: "closing"}
     return ring.write("ClosingDatacenter", f"{name} takes no more clients.", datacenters=stages, owed=owed)

@@ -90,15 +90,16 @@ def wanted_settings(ring: Ring, name: str) -> Json:
 
 def orders_for(ring: Ring, member: Member) -> Json:
     name, known, node = member.name, ring.memory, ring.nodes.get(member.name)
-    given = orders(member).settings if member.pilot else wanted_settings(ring, name)
+    first = wanted_settings(ring, name)
+    given = orders(member) if member.pilot else Orders(settings=first, revision=digest(first))
     standing = Orders(
         serial=known.serial,
         volume=node.volume if node else "",
         seeds=seeds(ring),
         external_seeds=ring.spec.external_seeds,
         racks=_racks(ring, name),
-        settings=given,
-        revision=digest(given),
+        settings=given.settings,
+        revision=given.revision,
         serve=ring.serves(name),
         admit=ring.serves(name) and bool(known.accounts or ring.spec.external_seeds),
         task=known.task if known.task and known.task.member == name else None,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.operator import gates, replication, turns
 from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.engines.cassandra.orders import Task
+from pilotage.engines.cassandra.orders import OUT, Task
 from pilotage.operator import nodepools
 from pilotage.operator.actions import Record, Wait
 
@@ -67,7 +67,7 @@ def finish_begun(ring: Ring) -> Record | None:
 def follow(ring: Ring, task: Task) -> Record | Wait:
     name = next(name for name, node in ring.nodes.items() if node.host_id == task.target)
     report = ring.report(name)
-    if absent(ring, name) and (report.left or name in ring.lost):
+    if absent(ring, name) and (report.left or name in ring.lost or task.kind == "RemoveNode"):
         return forget(ring, name)
     if report.left and name not in ring.lost:
         return gates.heard(ring, [name, *ring.lost]) or Wait(
@@ -96,19 +96,17 @@ def forget(ring: Ring, name: str) -> Record:
     # Its ranges are now the others', and were repaired no later than the ring was.
     nodes = {other: replace(ring.nodes[other], repaired=ring.repaired) for other in ring.others([name])}
     # A node that did not hand its data over may have had writes that only one other has.
-    owed = turns.owe(ring, "Repair", nodes if name in ring.lost else [])
+    owed = turns.owe(ring, "Repair", [] if ring.report(name).left else nodes)
     stages = dict(memory.datacenters)
     if ring.within(datacenter) == [name]:
         del stages[datacenter]
         naming = [
             each for each, factors in ring.keyspaces.items() if datacenter in factors and len(factors) > 1
         ]
-        factors: dict[str, dict[str, int | None]] = {
-            each: {datacenter: None} for each in {*naming, names.AUTH}
-        }
+        factors = {each: {datacenter: OUT} for each in {*naming, names.AUTH}}
         owed = (Task(kind="Replicate", factors=factors), *owed)
     # Only the top of a pool can go. An empty volume lower down joins as a new node.
-    going = name not in ring.lost and not any(_above(other, name) for other in nodes)
+    going = ring.report(name).left and not any(_above(other, name) for other in nodes)
     return ring.write(
         "Left",
         f"{name} has left the ring.",
@@ -142,7 +140,7 @@ def release(ring: Ring) -> Record | None:
 def _outside(ring: Ring, name: str) -> bool:
     """Its volume says that it never ran, or every node of the ring is some other member."""
     volume = ring.report(name).volume
-    if volume.id and not volume.place:
+    if ring.fresh(name) and volume.id and not volume.place:
         return True
     recorded = {node.host_id for node in ring.nodes.values()}
     accounted = all(ring.report(each).sight.owners.keys() == recorded for each in ring.nodes)

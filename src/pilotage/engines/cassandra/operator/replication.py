@@ -39,7 +39,7 @@ def make_way(ring: Ring, name: str) -> Record | None:
 def _change(ring: Ring, datacenter: str, factor: int) -> Record:
     # The server refuses a system_auth that leaves out a datacenter with nodes.
     present = {each: ring.keyspaces[names.AUTH].get(each, 1) for each in ring.memory.datacenters}
-    factors: dict[str, int | None] = {**present, datacenter: factor}
+    factors = present | {datacenter: factor}
     return turns.give(ring, Task(kind="Replicate", factors=dict.fromkeys(names.SYSTEM_KEYSPACES, factors)))
 
 
@@ -54,7 +54,7 @@ def needs(ring: Ring, name: str) -> Wait | None:
             (SIMPLE, "in the ring", everywhere),
         ):
             if factors.get(key, 0) > left:
-                message = f"The keyspace {keyspace} has {factors[key]} replicas {where}, where {left} nodes would be left."
+                message = f"The keyspace {keyspace} has {factors[key]} replicas {where}, and {left} nodes are too few."
                 return Wait(
                     "BelowReplicationFactor", f"{message} Set replicas back, or lower it by ALTER KEYSPACE."
                 )

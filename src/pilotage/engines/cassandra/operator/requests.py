@@ -18,14 +18,8 @@ def advance(ring: Ring) -> Action | Wait | None:
     ]
     operation = operations.active(ring.view.operations)
     if operation and operation.spec.restart:
-        members = [ring.view.member(name) for name in ring.nodes]
-        steps.append(
-            operations.restart(
-                operation,
-                members,
-                lambda member: member.ready == ring.serves(member.name) and not gates.whole(ring),
-            )
-        )
+        members, whole = [ring.view.member(name) for name in ring.nodes], not gates.whole(ring)
+        steps.append(operations.restart(operation, members, lambda _: whole))
     elif operation and not operation.spec.replace:
         steps.append(operations.fail(operation, f"A Cassandra ring has no {operation.spec.verbs[0]}."))
     return next((each for each in steps if isinstance(each, Action)), None) or next(filter(None, steps), None)
@@ -76,7 +70,9 @@ def _unsafe(ring: Ring, name: str) -> Wait | None:
         return None
     if name not in ring.nodes:
         # An unknown volume may be a node of the ring that the record is about to learn of.
-        return gates.heard(ring) or gates.no_ghost(ring)
+        if not ring.nodes and ring.report(name).volume.host_id:
+            return Wait("ReplacePending", f"{name} is replaced once the record names the ring's nodes.")
+        return gates.heard(ring) or gates.no_ghost(ring) or gates.still(ring)
     if _dead(ring, name):
         return None
     if ring.memory.task or any(task.kind in ("Resync", "Repair", "Rebuild") for task in ring.memory.owed):

@@ -63,7 +63,7 @@ def roll(ring: Ring, built: Sequence[Pool]) -> Action | Wait | None:
 
 def _configure(ring: Ring, name: str) -> Action | None:
     member, wanted = ring.view.member(name), layout.wanted_settings(ring, name)
-    if not member.pilot or orders(member).settings == wanted:
+    if not member.pilot or orders(member).revision == digest(wanted):
         return None
     changes = {"settings": wanted, "revision": digest(wanted)}
     return actions.Order(f"Giving {name} the new settings.", name, changes, "Configure")

@@ -66,7 +66,7 @@ def pay(ring: Ring, cleanups: bool) -> Record | Wait | None:
 def due(ring: Ring) -> Record | None:
     """The scheduled repair that has waited longest. A pilot's word counts only for its present orders."""
     waiting = [name for name in ring.nodes if ring.fresh(name) and ring.report(name).repair_due]
-    if not waiting or ring.memory.upgrade or gates.settled(ring):
+    if not waiting or gates.settled(ring):
         return None
     name = min(waiting, key=lambda each: ring.nodes[each].repaired)
     return give(ring, Task(kind="Repair", member=name, routine=True))

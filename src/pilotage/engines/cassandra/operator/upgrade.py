@@ -40,8 +40,8 @@ def advance(ring: Ring) -> Record | Wait | None:
     memory, (number, held) = ring.memory, version(ring)
     if memory.owed:
         return None
-    if held and held.reason == "UpgradePending":
-        return gates.settled(ring) or _prepare(ring)
+    if held:  # There is no way back from the new format, so it waits for a spec that asks for this version.
+        return (gates.settled(ring) or _prepare(ring)) if held.reason == "UpgradePending" else None
     running = [member.report.version for member in map(ring.view.member, ring.nodes) if member.report]
     if units.version(number) >= (5,) and memory.compatibility != "NONE":
         return gates.settled(ring) or _wrong_image(number, running) or _next_format(ring)

@@ -27,7 +27,8 @@ class Seeds:
 
     def tell(self, volume: Volume, sight: Sight) -> None:
         joined = volume.state == "joined"
-        hail = Hail(joined=joined, owners=sight.owners if joined and sight.mode == "NORMAL" else {})
+        normal = joined and sight.mode == "NORMAL"
+        hail = Hail(joined=True, owners=sight.owners, down=sight.down) if normal else Hail(joined=joined)
         self._peers.publish(msgspec.json.encode(hail))
 
     async def decide(self, orders: Orders, volume: Volume) -> Launch | Hold:

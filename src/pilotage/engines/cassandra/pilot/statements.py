@@ -11,7 +11,7 @@ from cassandra.policies import WhiteListRoundRobinPolicy
 from cassandra.query import SimpleStatement
 
 from pilotage.engines.cassandra import cql, names
-from pilotage.engines.cassandra.orders import SIMPLE, Account, Factors
+from pilotage.engines.cassandra.orders import OUT, SIMPLE, Account, Factors
 from pilotage.pilot import certificates
 
 PERMISSIONS = ("ALTER", "AUTHORIZE", "CREATE", "DROP", "MODIFY", "SELECT")
@@ -94,7 +94,8 @@ def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mappi
 def _set_account(session: Session, account: Account, password: str, exists: bool, managed: bool) -> None:
     name = account.name
     if name == names.PILOT:  # A role cannot alter its own standing.
-        session.execute("ALTER ROLE %s WITH PASSWORD = %s", (name, password))
+        if password != session.cluster.auth_provider.password:
+            session.execute("ALTER ROLE %s WITH PASSWORD = %s", (name, password))
         return
     verb = "ALTER" if exists else "CREATE"
     session.execute(
@@ -134,12 +135,10 @@ def _resource(keyspace: str) -> str:
     return "ALL KEYSPACES" if keyspace == "*" else f"KEYSPACE {cql.identifier(keyspace)}"
 
 
-def replicate(session: Session, changes: Mapping[str, Mapping[str, int | None]], now: Factors) -> None:
+def replicate(session: Session, changes: Factors, now: Factors) -> None:
     for keyspace in sorted(changes.keys() & now.keys()):
         merged = {**now[keyspace], **changes[keyspace]}
-        factors = {
-            name: str(factor) for name, factor in merged.items() if factor is not None and name != SIMPLE
-        }
+        factors = {name: str(factor) for name, factor in merged.items() if factor != OUT and name != SIMPLE}
         replication = {"class": "NetworkTopologyStrategy", **factors}
         session.execute(f"ALTER KEYSPACE {cql.identifier(keyspace)} WITH replication = %s", (replication,))
     session.cluster.refresh_keyspace_metadata(names.AUTH, max_schema_agreement_wait=30)

@@ -48,7 +48,7 @@ class Steward:
                 self.error = str(error)
                 await asyncio.sleep(1)
 
-    async def replicate(self, changes: dict[str, dict[str, int | None]], now: Factors) -> None:
+    async def replicate(self, changes: Factors, now: Factors) -> None:
         await self._with_session(lambda statements, session: statements.replicate(session, changes, now))
 
     async def _step(self, orders: Orders, facts: Facts) -> None:

@@ -12,6 +12,7 @@ from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError
 from pilotage.engines.cassandra.pilot.server import Server
 from pilotage.engines.cassandra.pilot.steward import CqlError, Steward
 from pilotage.engines.cassandra.pilot.volume import Disk
+from pilotage.pilot.bell import Bell
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Tasks:
     def __init__(self, server: Server, disk: Disk, steward: Steward, changed: Callable[[], None]) -> None:
         self._server, self._disk, self._steward, self._changed = server, disk, steward, changed
         self._ordered: Task | None = None
+        self._news = Bell()
         self._job: asyncio.Task[None] | None = None
         self.done, self.began, self.error, self.progress = 0, "", "", ""
 
@@ -35,6 +37,7 @@ class Tasks:
     def follow(self, task: Task | None, able: bool) -> None:
         if task != self._ordered:
             self._ordered, self.error = task, ""
+            self._news.ring()
         if self._job and self._job.done():
             self._job.result()
         if task and able and task.kind not in ENTRIES and task.serial != self.done and not self.busy:
@@ -54,9 +57,8 @@ class Tasks:
                 self.done, self.began, self.error = task.serial, began, ""
             self.progress = ""
             self._changed()
-            for _ in range(round(pause * 4)):
-                if self._ordered == task and self.done != task.serial:
-                    await asyncio.sleep(0.25)
+            if self.error:
+                await self._news.wait(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
     async def _run(self, task: Task) -> None:

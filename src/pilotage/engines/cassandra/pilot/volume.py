@@ -1,5 +1,6 @@
 """The note on a member's volume, which says what the volume is to the ring."""
 
+import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,9 @@ class Disk:
     def note(self, **changes: Any) -> None:
         if (new := msgspec.structs.replace(self.volume, **changes)) != self.volume:
             self.volume = self._write(new)
+
+    def free(self) -> int:
+        return shutil.disk_usage(self.root).free
 
     def snapshots(self) -> set[str]:
         """The tags of ours."""

@@ -1,0 +1,92 @@
+"""Cassandra rings on the lab, and what their servers really hold."""
+
+import contextlib
+import re
+
+from cassandra import ConsistencyLevel
+from cassandra.query import SimpleStatement
+
+from pilotage.api import cassandra
+from pilotage.engines.cassandra.ledger import Ledger
+from pilotage.engines.cassandra.login import FAILURES, Login
+from pilotage.engines.cassandra.orders import Report
+from tests.e2e.harness.cluster import EXAMPLES
+from tests.e2e.harness.kube import until
+from tests.e2e.harness.pooled import PATIENCE, Pooled
+
+
+def pool(name, replicas, **fields):
+    size = {"storage": {"size": "1Gi"}, "resources": {"limits": {"memory": "1536Mi"}}}
+    return {"name": name, "replicas": replicas} | size | fields
+
+
+class Cassandra(Pooled):
+    definition, example = cassandra.DEFINITION, EXAMPLES / "cassandra.yaml"
+    login_type, report_type, failures = Login, Report, FAILURES
+    server_command = "org.apache.cassandra.service.CassandraDaemon"
+
+    def member(self, ordinal, pool="a"):
+        return f"{self.base}-{pool}-{ordinal}"
+
+    def cql(self, text, *values, level="QUORUM", secret="admin", datacenter="", at=""):
+        """`at` names the member that coordinates."""
+        statement = SimpleStatement(text, consistency_level=getattr(ConsistencyLevel, level))
+        with self.login(secret).connect(at and self.address(at), datacenter) as session:
+            host = session.cluster.metadata.get_host(self.address(at)) if at else None
+            return list(session.execute(statement, values or None, host=host))
+
+    def nodetool(self, name, *words):
+        return self.kubectl("exec", name, "--", "nodetool", *words).stdout
+
+    def ring(self, name):
+        """By a server's own word: the state and the address of each host ID."""
+        lines = re.findall(
+            r"^([UD][NLJM]) +(\S+) .* ([-0-9a-f]{36}) ", self.nodetool(name, "status"), re.MULTILINE
+        )
+        return {host_id: (state, address) for state, address, host_id in lines}
+
+    def host_ids(self):
+        return {each["name"]: each["hostID"] for each in self.status["ring"]}
+
+    def settled(self):
+        """A status can be a moment behind a fault, and a pod's UID cannot."""
+        pods, pilots = self.pod_uids(), self.pilots()
+        reported = {name: each.get("podUID") for name, each in pilots.items() if each.get("healthy")}
+        return reported == pods and all(map(self.server_process, pods))
+
+    def assert_no_ghost(self):
+        """The servers' ring is the pods, at their present addresses, and nothing is left of any other member."""
+        expected = {host_id: ("UN", self.address(name)) for name, host_id in self.host_ids().items()}
+        assert self.ring(self.member(0)) == expected
+        for name in self.pods():
+            peers = self.cql(
+                "SELECT host_id FROM system.peers_v2",
+                level="ONE",
+                at=name,
+                datacenter=self.report(name).volume.place.datacenter,
+            )
+            assert sorted(str(row.host_id) for row in peers) == sorted(
+                expected.keys() - {self.host_ids()[name]}
+            )
+        assert self.claims() == self.pilots().keys() == self.pods().keys() == self.host_ids().keys()
+
+    def factors(self, keyspace):
+        [row] = self.cql(
+            "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = %s", keyspace, level="ONE"
+        )
+        return {name: int(factor) for name, factor in row.replication.items() if name != "class"}
+
+    def wait_until_it(self, name, words):
+        """Until a member's pilot has logged this."""
+        until(lambda: words in self.log(name), f"{name} to say {words!r}", PATIENCE, every=0.5)
+
+    @contextlib.contextmanager
+    def ledger(self):
+        with Ledger(self.login(), writers=1, pause=0.2) as ledger:
+            yield ledger
+            ledger.wait_for_writes(120)
+        print(
+            f"{len(ledger.acknowledged)} acknowledged, gap {ledger.gap():.1f} s, errors {dict(ledger.errors)}"
+        )
+        assert (ledger.lost(), ledger.stale) == ([], [])
+        ledger.drop()

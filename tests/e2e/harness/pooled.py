@@ -1,0 +1,91 @@
+"""A cluster of node pools on the lab."""
+
+import contextlib
+import signal
+import threading
+
+from pilotage.kube import kinds
+from tests.e2e.harness import kube, processes
+from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.kube import until
+
+PATIENCE = 600
+
+
+def kill_operator():
+    for pod in kube.operator_pods():
+        if pid := processes.find("HOSTNAME", pod["metadata"]["name"], "pilotage"):
+            processes.send(pid, signal.SIGKILL)
+        kube.delete(kinds.POD, kube.OPERATOR, pod["metadata"]["name"], gracePeriodSeconds=0)
+
+
+class Pooled(Cluster):
+    failures = ()  # What a client may raise while nodes come and go.
+
+    def wait_healthy(self, timeout=PATIENCE):
+        return super().wait_healthy(timeout)
+
+    def wait_for(self, reason, timeout=PATIENCE):
+        return super().wait_for(reason, timeout)
+
+    def pools(self):
+        return self.resource["spec"]["nodePools"]
+
+    def resize(self, name, replicas):
+        return self.change(
+            nodePools=[
+                each | {"replicas": replicas} if each["name"] == name else each for each in self.pools()
+            ]
+        )
+
+    def claims(self):
+        return {
+            each["metadata"]["name"].removeprefix("data-") for each in kube.items(kinds.CLAIM, self.namespace)
+        }
+
+    def kill_pilot(self, name):
+        """As PID 1, it takes its server with it."""
+
+        def restarts():
+            return self.pod(name)["status"]["containerStatuses"][0]["restartCount"]
+
+        before = restarts()
+        processes.send(self.pilot_process(name), signal.SIGKILL)
+        until(lambda: restarts() > before, f"the container of {name} to restart")
+
+    @contextlib.contextmanager
+    def watching(self, look):
+        """The set of all that `look` has answered, three times a second."""
+        seen, stopping = set(), threading.Event()
+
+        def watch():
+            while not stopping.wait(0.3):
+                with contextlib.suppress(*self.failures):
+                    seen.add(look())
+
+        thread = threading.Thread(target=watch, daemon=True)
+        thread.start()
+        try:
+            until(lambda: seen, "a first look")
+            yield seen
+        finally:
+            stopping.set()
+            thread.join()
+
+    @contextlib.contextmanager
+    def one_down_at_most(self):
+        names = self.pods().keys()
+
+        def down():
+            pods = self.pods()
+            return sum(name not in pods or not _ready(pods[name]) for name in names)
+
+        with self.watching(down) as seen:
+            yield
+        assert max(seen) <= 1
+
+
+def _ready(pod):
+    conditions = pod["status"].get("conditions", ())
+    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+    return ready and "deletionTimestamp" not in pod["metadata"]

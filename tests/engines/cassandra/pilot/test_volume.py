@@ -1,0 +1,53 @@
+import json
+import shutil
+
+import pytest
+
+from pilotage.engines.cassandra.pilot.volume import NOTE, Disk
+from pilotage.errors import Refusal
+
+
+def fill(root):
+    (folder := root / "data/system/local-7ad5").mkdir(parents=True)
+    (folder / "oa-1-big-Data.db").touch()
+
+
+@pytest.fixture
+def joined(tmp_path):
+    disk = Disk(tmp_path, "ours")
+    fill(tmp_path)
+    disk.note(state="joined", host_id="h")
+    return disk
+
+
+def test_a_volume_keeps_what_it_is(joined):
+    assert Disk(joined.root, "ours").volume == joined.volume
+    assert json.loads((joined.root / NOTE).read_text())["format"] == 1
+
+
+def test_a_volume_whose_data_was_wiped_is_another_volume(joined):
+    shutil.rmtree(joined.root / "data")
+    volume = Disk(joined.root, "ours").volume
+    assert (volume.state, volume.host_id, volume.id == joined.volume.id) == ("new", "", False)
+
+
+def test_the_volume_of_another_cluster_is_refused(joined):
+    with pytest.raises(Refusal, match="belongs to the cluster ours"):
+        Disk(joined.root, "theirs")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "to say whose"), ("{", "damaged"), ('{"format":2}', "newer Pilotage")]
+)
+def test_data_with_no_readable_note_is_refused(tmp_path, content, cause):
+    fill(tmp_path)
+    if content:
+        (tmp_path / NOTE).write_text(content)
+    with pytest.raises(Refusal, match=cause):
+        Disk(tmp_path, "ours")
+
+
+def test_only_our_own_snapshots_are_found(joined):
+    for tag in ("pilotage-upgrade-7", "nightly", "pilotage-mine"):
+        (joined.root / "data/app/t-1/snapshots" / tag).mkdir(parents=True)
+    assert joined.snapshots() == {"pilotage-upgrade-7"}

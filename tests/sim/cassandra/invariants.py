@@ -1,0 +1,115 @@
+"""What must hold at every moment, and what must hold once the ring has settled."""
+
+from pilotage.api import operation
+from pilotage.engines.cassandra import names
+from pilotage.kube import kinds
+from tests.sim.cassandra.gossip import KEYSPACE, MASKS, RANGES
+from tests.sim.kubernetes.client import OPERATOR
+from tests.sim.kubernetes.world import Violation
+
+UNNOTICED = 15.0  # For this long after a fault, the operator may not know of it.
+
+
+def always(world):
+    ring = world.ring
+    working = {each.name for each in world.servers if each.chores or each.mode == "JOINING"}
+    if len(working) > 1 and not _recently_disturbed(world):
+        raise Violation(f"not one at a time: {sorted(working)} work at once")
+    if not ring.secured and any(each.bridge.ready for each in world.kubelets.containers.values()):
+        raise Violation("the Service has a node while the default login works")
+    for datacenter, factor in ring.keyspaces.get(KEYSPACE, {}).items():
+        if sum(each.datacenter == datacenter for each in ring.owners) < factor:
+            raise Violation(f"{datacenter} has fewer nodes than replicas")
+
+
+def durable(world):
+    for part in RANGES:
+        held = 0
+        for rows in _copies(world, part):
+            held |= rows
+        if world.ring.acknowledged & MASKS[part] & ~held:
+            raise Violation(f"acknowledged rows of range {part} are on none of its replicas")
+
+
+def _copies(world, part, datacenter=""):
+    disks = {each.host_id: each.rows for each in world.disks}
+    return [
+        disks.get(each.host_id, 0)
+        for each in world.ring.replicas(part)
+        if datacenter in ("", each.datacenter)
+    ]
+
+
+def missed(world, rows, datacenter=""):
+    """Whether some read at QUORUM, or at LOCAL_QUORUM there, would miss one of these rows."""
+    for part in RANGES:
+        copies = _copies(world, part, datacenter)
+        lacking = [rows & MASKS[part]] + [0] * (len(copies) // 2 + 1)  # By at least so many replicas.
+        for copy in copies:
+            for count in range(len(lacking) - 1, 0, -1):
+                lacking[count] |= lacking[count - 1] & ~copy
+        if lacking[-1]:
+            return True
+    return False
+
+
+def _recently_disturbed(world):
+    return (
+        world.now < world.disturbed + UNNOTICED + 2 * (world.lag + world.lateness)
+        or world.muted_until > world.disturbed > world.now - 60
+    )
+
+
+def on_write(world, kind, event, body, by):
+    """What the operator deletes."""
+    name = body["metadata"]["name"]
+    if (
+        by != OPERATOR
+        or not world.ring
+        or not (event == "DELETED" or "deletionTimestamp" in body["metadata"])
+    ):
+        return
+    owners = {each.host_id for each in world.ring.owners}
+    if kind == kinds.CLAIM and (volume := world.volumes.get(body["metadata"]["uid"])) and volume.data:
+        asked = any(
+            each["spec"].get("replace", {}).get("member") == volume.member
+            for each in world.api.all(operation.KIND)
+        )
+        if volume.data.host_id in owners and not asked:
+            world.fail(Violation(f"{name} is deleted while its node owns tokens"))
+    if kind == kinds.POD and not _recently_disturbed(world):
+        live = {
+            each.data.host_id: each.name for each in world.servers if each.gossips and each.mode == "NORMAL"
+        }
+        stopping = [
+            each["metadata"]["name"]
+            for each in world.api.all(kinds.POD)
+            if "deletionTimestamp" in each["metadata"]
+        ]
+        if name in live.values() and (
+            owners - live.keys() or world.ring.moving or {*stopping} & {*live.values()} - {name}
+        ):
+            world.fail(
+                Violation(f"not one at a time: {name} is stopped while another node is down or moving")
+            )
+
+
+def left_behind(world):
+    ring, members = world.ring, sorted(world.members)
+    pods = {each.data.host_id: each.name for each in world.servers if each.mode == "NORMAL" and each.serves}
+    if not ring or sorted(pods.get(host_id, host_id) for host_id in ring.nodes) != members:
+        return f"the ring is {ring and sorted(ring.nodes)}"
+    if sorted(each.member for each in world.volumes.values()) != members:
+        return "a volume is left"
+    sizes = {
+        each.datacenter: min(3, sum(other.datacenter == each.datacenter for other in ring.owners))
+        for each in ring.owners
+    }
+    if any(ring.keyspaces[name] != sizes for name in names.SYSTEM_KEYSPACES):
+        return f"the system keyspaces have {ring.keyspaces}"
+    for disk in world.disks:
+        if disk.rows & ~sum(MASKS[part] for part in ring.ranges(disk.host_id)):
+            return f"{disk.host_id} keeps rows that it does not own"
+        if disk.snapshots or not disk.rewritten:
+            return f"{disk.host_id} has a snapshot, or old SSTables"
+    return "a read at QUORUM can miss a row" * missed(world, ring.acknowledged)

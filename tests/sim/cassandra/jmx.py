@@ -1,0 +1,153 @@
+"""A simulated server's attributes and operations, behind the pilot's own requests."""
+
+import contextlib
+
+from pilotage.engines.cassandra.orders import SIMPLE
+from pilotage.engines.cassandra.pilot.jolokia import JmxError
+from tests.sim.cassandra.gossip import KEYSPACE, MASKS
+from tests.sim.kubernetes.bridge import current
+from tests.sim.kubernetes.world import Violation
+
+
+class Jolokia:
+    password = ""
+
+    def __init__(self):
+        self._children = current.get().children
+
+    async def ask(self, *requests, timeout=None):
+        server, answers = self._children.server, []
+        for each in requests:
+            _require(server)
+            if each["type"] == "read":
+                answers.append(attributes(server))
+            else:
+                operation = getattr(Operations(server), each["operation"].partition("(")[0])
+                answers.append(await operation(*each["arguments"]))
+        return answers
+
+
+def _require(server):
+    if not server or server.status is not None:
+        raise JmxError("the server does not answer")
+
+
+def attributes(server):
+    nodes, live, keyspaces = server.seen
+    return {
+        "OperationMode": server.mode,
+        "ReleaseVersion": server.number,
+        "LocalHostId": server.data.host_id,
+        "GossipRunning": server.gossips,
+        "NativeTransportRunning": server.serves,
+        "SchemaVersion": str(keyspaces),
+        "HostIdToEndpoint": {host_id: each.address for host_id, each in nodes.items()},
+        "LiveNodes": live,
+        "JoiningNodes": [each.address for each in nodes.values() if each.status == "JOINING"],
+        "LeavingNodes": [each.address for each in nodes.values() if each.status == "LEAVING"],
+        "MovingNodes": [],
+        "NonLocalStrategyKeyspaces": list(keyspaces),
+        "CurrentStreams": [],
+        "Count": 2**20,
+    }
+
+
+class Operations:
+    def __init__(self, server):
+        self.server, self.world, self.ring, self.data = server, server.world, server.world.ring, server.data
+
+    @contextlib.asynccontextmanager
+    async def _chore(self, name):
+        """The work takes its time, and has its effect at the end."""
+        self.server.chores.append(name)
+        self.world.done.append((name, self.server.name))
+        try:
+            await self.server.pause(self.world.streaming)
+            _require(self.server)
+            yield
+        finally:
+            self.server.chores.remove(name)
+
+    def _stream(self, moves):
+        if not self.ring.stream(list(moves)):
+            raise JmxError("Stream failed")
+
+    async def getKeyspaceReplicationInfo(self, keyspace):
+        return (
+            "Strategy {"
+            + ", ".join(f"{key}={value}" for key, value in self.server.seen[2][keyspace].items())
+            + "}"
+        )
+
+    async def startNativeTransport(self):
+        self.server.serves = True
+
+    async def stopNativeTransport(self):
+        self.server.serves = False
+
+    async def drain(self):
+        self.server.mode, self.server.gossips, self.server.serves = "DRAINED", False, False
+
+    async def decommission(self, force):
+        me = self.ring.nodes[self.data.host_id]
+        size = sum(each.datacenter == me.datacenter for each in self.ring.owners)
+        for keyspace, factors in self.ring.keyspaces.items():
+            if not force and size <= factors.get(me.datacenter, factors.get(SIMPLE, 0)):
+                raise JmxError(f"Not enough live nodes to maintain replication factor in keyspace {keyspace}")
+        self.server.mode = "LEAVING"
+        self.ring.change(me.host_id, status="LEAVING")
+        async with self._chore("decommission"):
+            self._stream(self.ring.moves())
+            del self.ring.nodes[me.host_id]
+        await self.server.pause()  # It waits for the word to spread, and could be started again meanwhile.
+        _require(self.server)
+        self.server.mode, self.server.gossips, self.data.decommissioned = "DECOMMISSIONED", False, True
+
+    async def removeNode(self, host_id):
+        if host_id not in self.ring.nodes or self.ring.server(host_id):
+            raise JmxError("Host ID not found, or its node is alive")
+        self.ring.change(host_id, status="LEAVING", replaces="removed")
+        async with self._chore("removenode"):
+            self._stream(self.ring.moves())
+            del self.ring.nodes[host_id]
+
+    async def rebuild(self, source):
+        async with self._chore("rebuild"):
+            for part in self.ring.ranges(self.data.host_id):
+                givers = [each for each in self.ring.replicas(part) if each.datacenter == source]
+                self._stream([(part, self.world.random.choice(givers).host_id, self.data.host_id)])
+
+    async def forceKeyspaceCleanup(self, jobs, keyspace, tables):
+        if keyspace == KEYSPACE:
+            async with self._chore("cleanup"):
+                self.data.rows &= sum(MASKS[part] for part in self.ring.ranges(self.data.host_id))
+
+    async def upgradeSSTables(self, keyspace, *_):
+        if keyspace == KEYSPACE:
+            async with self._chore("rewrite"):
+                self.data.rewritten = self.server.format == "NONE"
+
+    async def repairAsync(self, keyspace, options):
+        if keyspace != KEYSPACE:
+            return 0
+        if (
+            len({each.version[0] for each in self.world.servers if each.gossips}) > 1
+            and options["primaryRange"] == "true"
+        ):
+            raise Violation("a repair runs on mixed versions")
+        async with self._chore("repair"):
+            return 1 if self.ring.repair(self.data.host_id, options["primaryRange"] == "true") else 2
+
+    async def getParentRepairStatus(self, command):
+        return ["COMPLETED"] if command == 1 else ["FAILED", "a replica is down"]
+
+    async def takeSnapshot(self, tag, *_):
+        self.data.snapshots.add(tag)
+
+    async def clearSnapshot(self, tag, _):
+        self.data.snapshots.discard(tag)
+
+    async def _nothing(self, *_):
+        pass
+
+    reloadSeeds = reloadSslCertificates = forceKeyspaceFlush = forceTerminateAllRepairSessions = _nothing

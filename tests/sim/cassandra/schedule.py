@@ -1,0 +1,95 @@
+"""Random spec edits, operations and faults. Then the faults stop, a bad spec is mended, and it must settle."""
+
+import asyncio
+
+from tests.sim.cassandra.gossip import KEYSPACE
+from tests.sim.cassandra.server import BAD_SETTING
+from tests.sim.cassandra.world import RingWorld, pod, pool
+from tests.sim.kubernetes import faults
+
+
+def resize(world):
+    world.resize("a", world.random.randint(3, 5))
+
+
+def add_a_datacenter(world):
+    first = world.resource["spec"]["nodePools"][0]
+    world.edit(
+        nodePools=[first, pool("b", world.random.randint(1, 2), datacenter="dc2")],
+        datacenters=[{"name": "dc2", "replication": {KEYSPACE: 1}}],
+    )
+
+
+def remove_the_datacenter(world):
+    first = world.resource["spec"]["nodePools"][0]
+    world.edit(nodePools=[first], datacenters=[{"name": "dc2", "replication": {KEYSPACE: 0}}])
+
+
+def configure(world):
+    world.edit(config={"concurrent_reads": world.random.randint(4, 6)})
+
+
+def upgrade(world):
+    world.edit(version="5.0")
+
+
+def spoil(world):
+    nowhere = {"spec": {"nodeSelector": {"no": "such"}}}
+    world.edit(
+        **world.random.choice(({"config": {BAD_SETTING: 1}}, {"podTemplate": nowhere}, {"stopped": True}))
+    )
+
+
+def mend(world):
+    world.edit(config={BAD_SETTING: None}, podTemplate=None, stopped=None, repair={"schedule": ""})
+
+
+def repair(world):
+    world.edit(repair={"schedule": "* * * * *"})
+
+
+def restart(world):
+    world.operate(restart={})
+
+
+def lose_or_replace(world):
+    """Once in a run, since a quorum's writes outlive the loss of one volume and no more."""
+    if not any("loses its volume" in line or "'replace'" in line for line in world.story):
+        name = pod(world.random.randrange(3))
+        world.lose_volume(name) if world.soon() else world.operate(replace={"member": name})
+
+
+EDITS = (
+    resize,
+    resize,
+    add_a_datacenter,
+    remove_the_datacenter,
+    configure,
+    upgrade,
+    spoil,
+    mend,
+    repair,
+    restart,
+    lose_or_replace,
+)
+
+
+async def _story(world):
+    choose = world.random.choice
+    await world.found(pool("a", choose((3, 4))), version=choose(("4.1", "5.0", "5.0")))
+    world.streaming = choose((2, 4, 12))
+    if choose((True, False)):
+        faults.slow(world)
+    if choose((True, False)):
+        faults.at_random_writes(world)
+    moves = (*EDITS, *[faults.strike] * choose((0, 4, 10)))
+    for _ in range(choose((2, 4, 8))):
+        choose(moves)(world)
+        await asyncio.sleep(world.random.uniform(0, choose((2, 10, 30))))
+    faults.calm(world)
+    mend(world)
+    await world.settle()
+
+
+def run(seed):
+    return RingWorld(seed).play(_story)

@@ -1,0 +1,129 @@
+"""What a simulated pilot has in place of JMX, CQL, its files and its connections to other pilots."""
+
+import asyncio
+import contextlib
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from pilotage.engines.cassandra import names
+from pilotage.engines.cassandra.orders import OUT, SIMPLE, Volume
+from pilotage.engines.cassandra.pilot import conf, member, node, schedule, seeds, statements, volume
+from tests.sim.cassandra.jmx import Jolokia
+from tests.sim.cassandra.server import Server
+from tests.sim.kubernetes.bridge import current
+from tests.sim.kubernetes.world import Violation
+
+
+class Children:
+    def __init__(self, bridge):
+        self._bridge = bridge
+        self.conf = self.server = self.hail = None
+
+    def start(self, argv, on_line, env):
+        self.server = Server(self._bridge, self.conf, on_line)
+        return self.server
+
+
+class Conf:
+    def __init__(self, address, password):
+        current.get().children.conf = self
+
+    def prepare(self, orders, launch):
+        self.orders, self.launch = orders, launch
+
+    write_settings = prepare
+
+    def write_keys(self):
+        pass
+
+
+class Disk(volume.Disk):
+    def free(self):
+        return current.get().world.free
+
+    def snapshots(self):
+        return set(current.get().volume.data.snapshots)
+
+    def _read(self):
+        bridge = current.get()
+        return bridge.volume.data.note or self._write(Volume(id=bridge.environment.pod_uid))
+
+    def _write(self, note):
+        current.get().volume.data.note = note
+        return note
+
+
+class Peers:
+    def __init__(self, environment, decode, changed):
+        self._bridge, self._decode, self.heard, self.addresses = current.get(), decode, {}, {}
+
+    async def start(self, *_):
+        pass
+
+    def publish(self, message):
+        self._bridge.children.hail = message
+
+    def keep(self, wanted):
+        others = [
+            each.bridge for each in self._bridge.world.kubelets.containers.values() if not each.task.done()
+        ]
+        others = [each for each in others if each is not self._bridge and each.environment.pod in wanted]
+        others = [each for each in others if each.children and each.children.hail]
+        self.heard = {each.environment.pod: self._decode(each.children.hail) for each in others}
+        self.addresses = {each.environment.pod: each.environment.pod_ip for each in others}
+
+
+@contextlib.contextmanager
+def login(address, remote, password, last):
+    server = current.get().children.server
+    if not server.serves:
+        raise ConnectionRefusedError("its port is closed")
+    yield server.world.ring, password
+
+
+def set_accounts(ring, accounts, passwords):
+    ring.secured = True
+
+
+def replicate(ring, changes, now):
+    present = {each.datacenter for each in ring.owners}
+    if ring.moving or not all(ring.server(each.host_id) for each in ring.owners):
+        raise ValueError("a node is down or moving")
+    for keyspace in changes.keys() & now.keys():
+        merged = now[keyspace] | changes[keyspace]
+        factors = {name: factor for name, factor in merged.items() if factor != OUT and name != SIMPLE}
+        if factors.keys() - present or (keyspace == names.AUTH and present - factors.keys()):
+            raise ValueError(f"{keyspace} cannot have the datacenters {sorted(factors)}")
+        if keyspace == names.AUTH and any(
+            factors[each] > ring.keyspaces[keyspace].get(each, 0) + 1 for each in factors
+        ):
+            current.get().world.fail(Violation("system_auth gains two replicas at once"))
+        ring.keyspaces[keyspace] = factors
+
+
+async def in_this_thread(function):
+    return function()
+
+
+def patches(world):
+    return [
+        patch.object(member, "Disk", Disk),
+        patch.object(node, "Jolokia", Jolokia),
+        patch.object(conf, "Conf", Conf),
+        patch.object(seeds, "Peers", Peers),
+        patch.object(schedule, "now", lambda: datetime.fromtimestamp(world.now, UTC)),
+        patch.object(asyncio, "to_thread", in_this_thread),
+        patch.multiple(
+            statements,
+            login=login,
+            set_accounts=set_accounts,
+            replicate=replicate,
+            graces=lambda _: world.graces,
+        ),
+    ]
+
+
+def equip(bridge):
+    bridge.children = Children(bridge)
+    bridge.certificates = SimpleNamespace(loaded=None, accepting=None, dialling=None)

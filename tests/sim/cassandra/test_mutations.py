@@ -1,0 +1,95 @@
+"""Take one guard out, and a story that otherwise ends well must break an invariant."""
+
+import pytest
+from msgspec.structs import replace
+
+from pilotage.engines.cassandra import launch
+from pilotage.engines.cassandra.operator import entering, gates, layout, leaving, replication, turns
+from pilotage.engines.cassandra.orders import Task
+from tests.sim.cassandra import scenarios
+from tests.sim.cassandra.world import RingWorld
+from tests.sim.kubernetes.world import Violation
+
+
+def one_join_at_a_time(patch):
+    """Every member that is waiting gets the turn that one was given."""
+    orders_for = layout.orders_for
+
+    def generous(ring, member):
+        task, volume = ring.memory.task, ring.report(member.name).volume
+        orders = orders_for(ring, member)
+        if task and task.kind == "Join" and member.name in ring.wanted and member.name not in ring.nodes:
+            orders["task"] = layout.as_json(replace(task, member=member.name, volume=volume.id))
+        return orders
+
+    patch(layout, "orders_for", generous)
+
+
+def one_restart_at_a_time(patch):
+    patch(gates, "sparing", lambda *_: None)
+
+
+def one_founder(patch):
+    decide = launch.decide
+
+    def self_seeding(orders, volume, address, *rest):
+        found = decide(orders, volume, address, *rest)
+        return replace(found, seeds=(address,)) if isinstance(found, launch.Launch) else found
+
+    patch(launch, "decide", self_seeding)
+
+
+def proof_of_departure(patch):
+    patch(leaving, "follow", lambda ring, task: leaving.forget(ring, task.member))
+    patch(leaving, "_outside", lambda *_: True)
+    patch(entering, "adopt", lambda _: None)
+
+
+def _without(patch, kind):
+    owe = turns.owe
+    patch(
+        turns, "owe", lambda ring, each, *rest: ring.memory.owed if each == kind else owe(ring, each, *rest)
+    )
+
+
+def repair_after_replace(patch):
+    _without(patch, "Resync")
+
+
+def cleanup_after_join(patch):
+    _without(patch, "Cleanup")
+
+
+def snapshot_before_upgrade(patch):
+    _without(patch, "Snapshot")
+
+
+def one_auth_replica_at_a_time(patch):
+    patch(
+        replication,
+        "_change",
+        lambda ring, dc, _: turns.give(ring, Task(kind="Replicate", factors={"system_auth": {dc: 3}})),
+    )
+
+
+CASES = [
+    (one_join_at_a_time, scenarios.grow, "not one at a time"),
+    (one_restart_at_a_time, scenarios.restart, "not one at a time"),
+    (one_founder, scenarios.create, "seeds itself"),
+    (proof_of_departure, scenarios.shrink, "while its node owns tokens|not one at a time"),
+    (repair_after_replace, scenarios.replace, "can miss a row"),
+    (cleanup_after_join, scenarios.grow, "rows that it does not own"),
+    (snapshot_before_upgrade, scenarios.upgrade, "with no snapshot"),
+    (one_auth_replica_at_a_time, scenarios.create, "two replicas at once"),
+]
+
+
+@pytest.mark.parametrize(
+    ("remove", "story", "violation"), CASES, ids=lambda each: getattr(each, "__name__", "")
+)
+def test_an_invariant_breaks_without(remove, story, violation, monkeypatch):
+    remove(monkeypatch.setattr)
+    world = RingWorld()
+    world.patience = 90
+    with pytest.raises(Violation, match=violation):
+        world.play(story)

@@ -57,7 +57,10 @@ def test_nothing_is_open_but_tls_and_no_password_shows(ring):
     for port in (7199, 8778):
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection((address, port), 10)
-    with socket.create_connection((address, names.PORT), 10) as plain:
+    with (
+        socket.create_connection((address, names.PORT), 10) as plain,
+        contextlib.suppress(ConnectionResetError),
+    ):
         plain.sendall(options)
         assert plain.recv(9)[:1] != b"\x84"  # The first byte of an answer in CQL.
     rows = ring.cql("SELECT name, value FROM system_views.settings", level="ONE")

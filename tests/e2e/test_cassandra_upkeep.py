@@ -55,7 +55,7 @@ def test_a_scheduled_repair_brings_back_rows_that_a_node_missed_with_hints_off(r
     victim, rows = ring.member(0, "b"), set(range(50))
     ring.cql("CREATE KEYSPACE missed WITH replication = {'class': 'NetworkTopologyStrategy', 'dc1': 3}")
     ring.cql("CREATE TABLE missed.t (k int PRIMARY KEY) WITH gc_grace_seconds = 1 AND read_repair = 'NONE'")
-    assert "missed.t" in until(lambda: ring.status["repair"].get("warning"), "a warning")
+    assert "missed.t" in until(lambda: ring.status.get("repair", {}).get("warning"), "a warning")
     ring.cql("ALTER TABLE missed.t WITH gc_grace_seconds = 864000")
 
     def held():
@@ -73,10 +73,10 @@ def test_a_scheduled_repair_brings_back_rows_that_a_node_missed_with_hints_off(r
         with faults.delete_pod(ring, victim):
             until(lambda: ring.pod_uids().get(victim) not in (old, None), "the new pod")
         ring.wait_healthy()
-        assert (held(), ring.status["repair"]) == (0, {})
+        assert (held(), ring.status.get("repair", {})) == (0, {})
         ring.change(repair={"schedule": "* * * * *"})
         with ring.watching(lambda: sum(ring.report(name).busy for name in ring.pods())) as repairing:
-            until(lambda: ring.status["repair"].get("lastSuccess"), "the repair", PATIENCE)
+            until(lambda: ring.status.get("repair", {}).get("lastSuccess"), "the repair", PATIENCE)
         ring.change(repair={"schedule": ""}).wait_healthy()
         assert (held(), max(repairing)) == (len(rows), 1)
     ring.cql("DROP KEYSPACE missed")

@@ -33,6 +33,7 @@ class Cassandra(Pooled):
         statement = SimpleStatement(text, consistency_level=getattr(ConsistencyLevel, level))
         with self.login(secret).connect(at and self.address(at), datacenter) as session:
             host = session.cluster.metadata.get_host(self.address(at)) if at else None
+            until(lambda: not host or host in session.get_pool_state(), f"a connection to {at}", every=0.05)
             return list(session.execute(statement, values or None, host=host))
 
     def nodetool(self, name, *words):

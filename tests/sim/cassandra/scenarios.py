@@ -161,7 +161,7 @@ async def repair(world):
     await world.found(pool("a", 4))
     earlier = world.ring.acknowledged
     world.edit(repair={"schedule": "* * * * *"})
-    await world.until(lambda: world.resource["status"]["repair"].get("lastSuccess"))
+    await world.until(lambda: world.resource["status"].get("repair", {}).get("lastSuccess"))
     world.edit(repair={"schedule": ""})
     await world.settle()
     assert sum((disk.rows & earlier).bit_count() for disk in world.disks) == 3 * earlier.bit_count()

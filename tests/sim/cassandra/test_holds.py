@@ -176,15 +176,28 @@ async def test_a_pod_that_draws_the_address_of_another_node_draws_again(world):
 
 
 @played
+async def test_a_held_change_holds_up_no_repair_and_no_repair_hides_it(world):
+    await world.found(A)
+    world.edit(nodePools=[A | {"rack": "b"}], repair={"schedule": "* * * * *"})
+    await world.until(lambda: world.resource["status"].get("repair", {}).get("lastSuccess"))
+    since = [
+        body["status"]
+        for _, body in world.api.history[world.kind]
+        if body.get("status", {}).get("observedGeneration") == 2
+    ]
+    assert "Healthy" not in {status["phase"] for status in since}
+
+
+@played
 async def test_repairs_keep_the_cluster_healthy_and_give_way_to_a_join(world):
     await world.found(A)
     world.graces, world.streaming = {"app.t": 10}, 20
     world.ring.keyspaces["other"] = {"dc1": 1}
-    await world.until(lambda: "app.t" in world.resource["status"]["repair"].get("warning", ""))
+    await world.until(lambda: "app.t" in world.resource["status"].get("repair", {}).get("warning", ""))
     world.edit(repair={"schedule": "* * * * *"})
     await world.until(lambda: world.why["status"] == "True")
     await world.until(
-        lambda: world.why["status"] != "True" or world.resource["status"]["repair"].get("lastSuccess")
+        lambda: world.why["status"] != "True" or world.resource["status"].get("repair", {}).get("lastSuccess")
     )
     assert (world.why["status"], world.api.all(kinds.BUDGET)[0]["spec"]["maxUnavailable"]) == ("True", 1)
     await world.until(lambda: any(each.chores for each in world.servers))

@@ -94,10 +94,14 @@ class Sight(Model, frozen=True, kw_only=True):
     keyspaces: Factors = {}
 
 
+# Only this very object is left out of a report. The API server would store an emptied map as null.
+NO_SIGHT = Sight()
+
+
 class Report(Model, frozen=True, kw_only=True):
     volume: Volume = Volume()
     address: str = ""
-    sight: Sight = Sight()
+    sight: Sight = NO_SIGHT
     revision: str = ""  # Of the settings that the server runs with.
     load: int = 0  # Bytes, to within a tenth.
     free: int = 0

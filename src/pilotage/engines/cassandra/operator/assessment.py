@@ -20,16 +20,14 @@ def assess(ring: Ring) -> Assessment:
         running=task.member if task and task.kind in ("Repair", "Resync") else "",
         warning=ring.report(ring.steward).repair_warning,
     )
+    status = {"ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)], "repair": as_json(repair)}
     return Assessment(
         unready=_unready(ring) if formed else Wait("Forming", "Waiting for the nodes to join the ring."),
         # An eviction would break a stream, or take a second replica of ranges that are moving.
         well=formed and not moving and not ring.lost and not gates.whole(ring),
         formed=formed,
         roles={},
-        status={
-            "ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)],
-            "repair": as_json(repair),
-        },
+        status={name: value for name, value in status.items() if value},
     )
 
 

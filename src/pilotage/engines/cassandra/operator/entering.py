@@ -19,12 +19,11 @@ def first(ring: Ring) -> Record | Wait:
     holders = [member for member in ring.view.members.values() if member.has_volume]
     used = {each.name: ring.report(each.name).volume for each in holders}
     used = {name: volume for name, volume in used.items() if volume.state in ("joined", "leaving")}
-    if used or ring.view.identity.version:
-        for member in holders:
-            if nodepools.set_of(member.name) not in ring.pools:
-                return Wait("PoolMissing", f"The volume of {member.name} may hold data: list its pool again.")
-            if not ring.report(member.name).volume.id:
-                return pools.trouble(member)
+    for member in holders:
+        if nodepools.set_of(member.name) not in ring.pools:
+            return Wait("PoolMissing", f"The volume of {member.name} may hold data: list its pool again.")
+        if not ring.report(member.name).volume.id:
+            return pools.trouble(member)
     if used:
         return _recall(ring, used)
     name, place = next(iter(ring.wanted.items()))

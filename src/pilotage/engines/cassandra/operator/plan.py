@@ -6,6 +6,8 @@ restarted; and nothing but mending goes on while a node is lost or a roll is unf
 
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from pilotage.engines.cassandra.operator import (
     accounts,
     datacenters,
@@ -23,7 +25,7 @@ from pilotage.engines.cassandra.operator import (
 from pilotage.engines.cassandra.operator.ring import Ring
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS, Task
 from pilotage.operator import nodepools, pools
-from pilotage.operator.actions import Action, Done, Outcome, Wait
+from pilotage.operator.actions import Action, Done, Outcome, Record, Wait
 from pilotage.operator.engine import Pool
 
 Step = Action | Wait | None
@@ -35,33 +37,32 @@ def next_action(ring: Ring) -> Outcome:
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *built)
-    upkeep = (
-        rolling.mend(ring, built),
-        accounts.note(ring),
-        leaving.release(ring),
-        nodepools.scale_down(view, built),
-        nodepools.clear_away(view, built, ring.memory.released),
-    )
     task, asked = ring.memory.task, requests.advance(ring)
-    work = _follow(ring, built, task) if task else _begin(ring, built)
-    # Volumes come late, because a class that cannot expand refuses again and again.
     step = _best(
         [
-            *upkeep,
-            *([asked] if isinstance(asked, Action) else []),
-            work,
+            rolling.mend(ring, built),
+            accounts.note(ring),
+            leaving.release(ring),
+            nodepools.scale_down(view, built),
+            nodepools.clear_away(view, built, ring.memory.released),
+            asked if isinstance(asked, Action) else None,
+            _follow(ring, built, task) if task else _begin(ring, built),
+            # Late, because a class that cannot expand refuses it again and again.
             *(pools.grow_volume(view, pool) for pool in built),
         ]
     )
-    if task and task.routine and isinstance(step, Wait) and step.reason == "Repairing":
-        held = _reshape(ring)
-        return (
-            asked
-            or (held if isinstance(held, Wait) else None)
-            or _waiting(ring, built)
-            or _done(ring, turns.sentence(task))
-        )
+    turn = isinstance(step, Record) and step.routine
+    if step and (turn or (task and task.routine and step.reason == "Repairing")):
+        return _beside_repair(ring, built, step, asked)
     return step or asked or _waiting(ring, built) or _done(ring)
+
+
+def _beside_repair(ring: Ring, built: Sequence[Pool], step: Action | Wait, asked: Step) -> Outcome:
+    """A scheduled repair leaves the cluster as Healthy as it would be without, and no more."""
+    other = asked or rolling.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
+    if isinstance(step, Record):
+        return replace(step, routine=not other)
+    return other if isinstance(other, Wait) else _done(ring, step.message)
 
 
 def _best(steps: Iterable[Step]) -> Step:

@@ -42,14 +42,17 @@ class Seeds:
         """Here, and not by the server, which would take a name of its own address as leave to found a ring."""
         until, known, found = self._external
         if hosts != known or time.monotonic() > until:
-            found, loop = [], asyncio.get_running_loop()
-            for host in hosts:
-                with contextlib.suppress(OSError, UnicodeError):
-                    answers = await asyncio.wait_for(loop.getaddrinfo(host, None, family=socket.AF_INET), 2)
-                    found += [str(answer[4][0]) for answer in answers]
+            found = [each for answer in await asyncio.gather(*map(_addresses, hosts)) for each in answer]
             self._external = time.monotonic() + LOOK_UP_EVERY, hosts, found
         return found
 
     def _on_hail(self, old: Hail | None, new: Hail | None) -> None:
         if old != new:
             self._bridge.bell.ring()
+
+
+async def _addresses(host: str) -> list[str]:
+    with contextlib.suppress(OSError, UnicodeError):
+        lookup = asyncio.get_running_loop().getaddrinfo(host, None, family=socket.AF_INET)
+        return [str(answer[4][0]) for answer in await asyncio.wait_for(lookup, 2)]
+    return []

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from pilotage.api.schema import Json
-from pilotage.engines.cassandra.orders import Factors, Sight
+from pilotage.engines.cassandra.orders import NO_SIGHT, Factors, Sight
 from pilotage.engines.cassandra.pilot.jolokia import JmxError, Jolokia, call, read
 
 STORAGE = "org.apache.cassandra.db:type=StorageService"
@@ -28,7 +28,7 @@ _ATTRIBUTES = (
 
 
 class Facts(Struct, frozen=True, kw_only=True):
-    sight: Sight = Sight()
+    sight: Sight = NO_SIGHT
     version: str = ""
     host_id: str = ""
     gossips: bool = False

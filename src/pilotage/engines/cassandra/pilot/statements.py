@@ -154,5 +154,5 @@ def replicate(session: Session, changes: Factors, now: Factors) -> None:
 
 def graces(session: Session) -> dict[str, int]:
     rows = session.execute("SELECT keyspace_name, table_name, gc_grace_seconds FROM system_schema.tables")
-    system = ("system", "system_schema", *names.SYSTEM_KEYSPACES)
+    system = (*names.LOCAL_KEYSPACES, *names.SYSTEM_KEYSPACES)
     return {f"{keyspace}.{table}": grace for keyspace, table, grace in rows if keyspace not in system}

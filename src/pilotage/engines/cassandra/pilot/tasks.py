@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 
 from pilotage.engines.cassandra import names
@@ -12,7 +13,6 @@ from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError
 from pilotage.engines.cassandra.pilot.server import Server
 from pilotage.engines.cassandra.pilot.steward import CqlError, Steward
 from pilotage.engines.cassandra.pilot.volume import Disk
-from pilotage.pilot.bell import Bell
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ class Tasks:
     def __init__(self, server: Server, disk: Disk, steward: Steward, changed: Callable[[], None]) -> None:
         self._server, self._disk, self._steward, self._changed = server, disk, steward, changed
         self._ordered: Task | None = None
-        self._news = Bell()
         self._job: asyncio.Task[None] | None = None
+        self._pause = self._not_before = 0.0
         self.done, self.began, self.error, self.progress = 0, "", "", ""
 
     @property
@@ -36,30 +36,27 @@ class Tasks:
 
     def follow(self, task: Task | None, able: bool) -> None:
         if task != self._ordered:
-            self._ordered, self.error = task, ""
-            self._news.ring()
+            self._ordered, self.error, self._pause, self._not_before = task, "", 0.0, 0.0
         if self._job and self._job.done():
             self._job.result()
-        if task and able and task.kind not in ENTRIES and task.serial != self.done and not self.busy:
-            self._job = asyncio.create_task(self._persist(task))
+        ready = able and not self.busy and time.monotonic() >= self._not_before
+        if task and ready and task.kind not in ENTRIES and task.serial != self.done:
+            self._job = asyncio.create_task(self._attempt(task))
 
-    async def _persist(self, task: Task) -> None:
-        pause = 2.0
-        while self._ordered == task and self.done != task.serial:
-            log.info("Beginning the task %s (%d)", task.kind, task.serial)
-            began = schedule.stamp(schedule.now())
-            try:
-                await self._run(task)
-            except (JmxError, CqlError) as error:
-                log.warning("The task %s failed: %s", task.kind, error)
-                self.error = str(error) if self._ordered == task else ""
-            else:
-                self.done, self.began, self.error = task.serial, began, ""
-            self.progress = ""
-            self._changed()
-            if self.error:
-                await self._news.wait(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+    async def _attempt(self, task: Task) -> None:
+        log.info("Beginning the task %s (%d)", task.kind, task.serial)
+        began = schedule.stamp(schedule.now())
+        try:
+            await self._run(task)
+        except (JmxError, CqlError) as error:
+            log.warning("The task %s failed: %s", task.kind, error)
+            if task == self._ordered:
+                self.error, self._pause = str(error), min(2 * self._pause or 2.0, LONGEST_PAUSE)
+                self._not_before = time.monotonic() + self._pause
+        else:
+            self.done, self.began, self.error = task.serial, began, ""
+        self.progress = ""
+        self._changed()
 
     async def _run(self, task: Task) -> None:
         match task.kind:
@@ -83,7 +80,7 @@ class Tasks:
                     )
                     await self._compact(f"forceKeyspaceCleanup(int,{_TEXT},{STRINGS})", 1, keyspace, [])
             case "Rewrite":
-                async for keyspace in self._keyspaces(task):
+                async for keyspace in self._keyspaces(task, *names.LOCAL_KEYSPACES):
                     await self._compact(f"upgradeSSTables({_TEXT},boolean,{STRINGS})", keyspace, True, [])
             case "Repair" | "Resync":
                 async for keyspace in self._keyspaces(task):
@@ -100,9 +97,9 @@ class Tasks:
             self._disk.note(state="leaving")
             await self._server.do("decommission", False, timeout=None)
 
-    async def _keyspaces(self, task: Task) -> AsyncIterator[str]:
+    async def _keyspaces(self, task: Task, *more: str) -> AsyncIterator[str]:
         # Traces expire in a day, and nothing deletes them.
-        found = [name for name in await self._server.keyspaces() if name != "system_traces"]
+        found = [name for name in (*await self._server.keyspaces(), *more) if name != "system_traces"]
         for index, keyspace in enumerate(found, 1):
             self._check(task)
             self.progress = f"At the keyspace {keyspace}, {index} of {len(found)}."

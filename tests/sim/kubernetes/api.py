@@ -10,6 +10,7 @@ from pilotage.kube.client import ApiError
 
 NAMESPACE = "default"
 PROTECTION = "kubernetes.io/pvc-protection"
+_NULL = object()
 
 
 def merged(old, patch):
@@ -20,15 +21,21 @@ def merged(old, patch):
         if value is None:
             new.pop(key, None)
         else:
-            new[key] = merged(new.get(key), value)
+            new[key] = None if value is _NULL else merged(new.get(key), value)
     return new
 
 
-def _withdrawing(last, applied):
+def _withdrawing(last, applied, opaque=False):
     """A merge patch that sets what is applied, and removes what only the last apply had."""
     if not isinstance(last, dict) or not isinstance(applied, dict):
         return applied
-    return dict.fromkeys(last) | {key: _withdrawing(last.get(key), value) for key, value in applied.items()}
+    return dict.fromkeys(last) | {
+        # Where no schema prunes it, the real server leaves a null for a map that has lost all its keys.
+        key: _NULL
+        if opaque and value == {} and last.get(key)
+        else _withdrawing(last.get(key), value, opaque or key in ("orders", "report"))
+        for key, value in applied.items()
+    }
 
 
 def _part(body, subresource):

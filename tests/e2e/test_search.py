@@ -9,7 +9,8 @@ import pytest
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
 from tests.e2e.harness.kube import until
-from tests.e2e.harness.search import Elasticsearch, OpenSearch, kill_operator, pool, status_of
+from tests.e2e.harness.pooled import kill_operator
+from tests.e2e.harness.search import Elasticsearch, OpenSearch, pool, status_of
 
 
 @pytest.fixture(scope="module", params=[OpenSearch, Elasticsearch])

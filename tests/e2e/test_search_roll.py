@@ -4,7 +4,8 @@ import pytest
 
 from tests.e2e.harness import kube
 from tests.e2e.harness.kube import until
-from tests.e2e.harness.search import Elasticsearch, OpenSearch, kill_operator, pool
+from tests.e2e.harness.pooled import kill_operator
+from tests.e2e.harness.search import Elasticsearch, OpenSearch, pool
 
 pytestmark = pytest.mark.long
 

@@ -3,7 +3,8 @@
 import pytest
 
 from pilotage.kube import kinds
-from tests.e2e.harness.search import Elasticsearch, OpenSearch, kill_operator, pool
+from tests.e2e.harness.pooled import kill_operator
+from tests.e2e.harness.search import Elasticsearch, OpenSearch, pool
 
 pytestmark = pytest.mark.long
 

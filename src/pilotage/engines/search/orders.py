@@ -18,7 +18,8 @@ class Setup(Model, frozen=True, kw_only=True):
     plugins: tuple[Plugin, ...] = ()
 
 
-class Steering(Model, frozen=True, kw_only=True):
+# Steering and Load are never empty: server-side apply leaves a null for a map that loses all its keys.
+class Steering(Model, frozen=True, kw_only=True, omit_defaults=False):
     """For the whole cluster. The pilot of the elected master carries it out."""
 
     serial: int = 0
@@ -45,7 +46,7 @@ class Orders(Model, frozen=True, kw_only=True):
     accounts: tuple[Account, ...] = ()
 
 
-class Load(Model, frozen=True, kw_only=True):
+class Load(Model, frozen=True, kw_only=True, omit_defaults=False):
     """What one node holds."""
 
     shards: int = 0  # With those on their way to it.

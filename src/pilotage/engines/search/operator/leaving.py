@@ -100,6 +100,10 @@ def _emptied(state: State, survey: Survey, member: Member) -> Wait | None:
         return Wait(BLOCKED, f"{name} cannot be drained: {load.stuck} Or put the node back in the spec.")
     if name in survey.nodes and (not load or load.shards):
         return Wait("Draining", f"Waiting for {load.shards if load else 'the'} shards to move off {name}.")
+    if survey.health == RED and (stuck := [each for each in surplus(state) if each.stuck]):
+        why = state.trouble(stuck[0])
+        advice = "If its pool is out of the spec, list it again, with a spec that runs."
+        return Wait(why.reason, f"{why.message} Health is red, and it may hold what is missing. {advice}")
     # A node that is away, or just back, may have on its disk what the cluster misses.
     if survey.health == RED or (name not in survey.nodes and survey.health != GREEN and not survey.quiet):
         message = f"{name} may hold a copy that is missing, so it stays while health is {survey.health}."

@@ -45,7 +45,7 @@ def _replace(state: State, operation: DatabaseOperation, member: Member) -> Acti
             succeed(operation, f"{name} has a new volume, and has joined.") if _back(state, member) else None
         )
     if member.doomed:
-        return free_volume(member)
+        return _last_copy(state, member) or free_volume(member)
     if state.memory.released:
         return None
     if step := leaving.drain(state, [member]):
@@ -54,9 +54,31 @@ def _replace(state: State, operation: DatabaseOperation, member: Member) -> Acti
         return state.unsurveyed()
     return (
         _spare(operation, survey, member)
+        or _others_down(state, survey, member)
         or leaving.unvote(state, survey, member)
         or DeleteVolume(f"Deleting the volume of {name}.", name)
     )
+
+
+def _others_down(state: State, survey: Survey, member: Member) -> Wait | None:
+    """A node that has joined is not stopped beside one that is down, unless that one's node is lost."""
+    others = (each for each in state.wanted if each != member and not (each.node and not each.node.ready))
+    down = next((each for each in others if not state.well(each)), None)
+    if not down or member.name not in survey.nodes:
+        return None
+    why, advice = state.trouble(down), f"To replace {down.name} first, delete this operation."
+    return Wait(why.reason, f"{why.message} Until then, {member.name} stays. {advice}")
+
+
+def _last_copy(state: State, member: Member) -> Wait | None:
+    """Its volume goes with its pod, and another node may have failed since the claim was deleted."""
+    if not member.ready:
+        return None
+    if not state.latest:
+        return state.unsurveyed()
+    load = state.latest.loads.get(member.name)
+    message = f"{member.name} now has the only copy of a shard, so its pod stays. {state.latest.cause}"
+    return Wait("OnlyCopy", message.strip()) if load and load.sole else None
 
 
 def _spare(operation: DatabaseOperation, survey: Survey, member: Member) -> Action | Wait | None:

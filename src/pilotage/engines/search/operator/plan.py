@@ -45,7 +45,8 @@ def _identify(state: State) -> Action | None:
         uuid = uuids.pop()
         return memory.change("ClusterFormed", f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=())
     # The list stands while a majority of it could still meet. Two lists that both can would make two clusters.
-    left = {member.name for member in state.members} & {*memory.bootstrap}
+    voting = (group.pool for group in state.groups if "master" in group.setup.roles)
+    left = {name for pool in voting for name in pool.members} & {*memory.bootstrap}
     if memory.bootstrap and len(left) <= len(memory.bootstrap) // 2:
         message = (
             f"The first masters were removed before they met. It is now up to {', '.join(state.masters)}."

@@ -66,7 +66,7 @@ def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait |
         return memory.change("RestartCancelled", f"{member.name} is to leave.", turn=None)
     if _has_pod(member, turn.pod) and not member.leaving:
         cause = _cause(state, operation, member)
-        if cause and turn.hold and not state.survey and not _down(state, member):
+        if cause and not state.survey and (state.latest or (turn.hold and not _down(state, member))):
             return state.unsurveyed()
         if not cause or member.doomed:
             return memory.change("RestartCancelled", f"{member.name} needs no restart now.", turn=None)
@@ -118,7 +118,7 @@ def _rank(state: State, member: Member) -> tuple[bool, bool, bool, int, str, int
 
 
 def _down(state: State, member: Member) -> bool:
-    return not state.joined(member) if state.survey else not report(member).up
+    return not state.joined(member) if state.latest else not report(member).up
 
 
 def _has_pod(member: Member, uid: str) -> bool:

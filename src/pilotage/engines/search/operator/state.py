@@ -129,7 +129,7 @@ class State(Layout):
             unready=unready,
             well=bool(survey and survey.health == GREEN and not memory.turn and not memory.unvoted)
             and all(self.well(each) for each in self.members),
-            formed=bool(memory.uuid),
+            formed=bool(memory.uuid or self.view.identity.version),
             roles={},
             status={
                 "health": survey.health if survey else "unknown",

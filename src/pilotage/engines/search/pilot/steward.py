@@ -102,7 +102,8 @@ class Steward:
             return ""
         copy = min(copies, key=lambda each: (each.index, each.shard))
         answer = await self._api.call("POST", EXPLAIN, copy.question | {"current_node": name}, tolerate=400)
-        if str(answer.get("can_move_to_other_node")).lower() != "no":
+        # The overall verdict is "no" for a move that is only throttled, too.
+        if {each["node_decision"].lower() for each in answer.get("node_allocation_decisions", ())} != {"no"}:
             return ""
         return f"shard {copy.shard} of the index {copy.index} cannot move: {shards.objection(answer, wanted.draining)}."
 

@@ -1,0 +1,111 @@
+"""What must always hold. Availability is judged at the moment that Pilotage takes a pod away."""
+
+from pilotage.api import pilot
+from pilotage.kube import kinds
+from pilotage.operator.naming import CLAIM_PREFIX
+from tests.sim.kubernetes.client import OPERATOR
+from tests.sim.kubernetes.controllers import STATEFUL_SETS, deleting
+from tests.sim.kubernetes.world import Violation
+
+NEWS = 15.0  # A fault this shortly before a decision may be unknown to it, or its node still on the way back.
+
+
+class LostDocuments(Violation):
+    pass
+
+
+class SecondCluster(Violation):
+    pass
+
+
+class LostQuorum(Violation):
+    pass
+
+
+class TurnedRed(Violation):
+    pass
+
+
+class TwoDown(Violation):
+    pass
+
+
+def documents(world):
+    disks = world.disks
+    for shard in world.cluster.routing.shards:
+        if not any(shard.whole_on(disk) for disk in disks):
+            raise LostDocuments(f"no volume has all {shard.acknowledged} documents of {shard}")
+
+
+def one_cluster(world):
+    """As another is formed. One that nobody has seen, and of which nothing is left, does not count."""
+    if world.served or any(disk.cluster is world.cluster for disk in world.disks):
+        raise SecondCluster(f"a cluster was formed beside {world.cluster.uuid}")
+
+
+def left_behind(world):
+    cluster, settings = world.cluster, world.cluster.persistent | world.cluster.transient
+    if settings != world.users_settings:
+        return f"the settings are {settings}"
+    if cluster.exclusions:
+        return f"the voting exclusions are {cluster.exclusions}"
+    if not cluster.master or cluster.routing.health != "green":
+        return "health is not green"
+    wanted = sorted(world.members)
+    found = {
+        "nodes": [node.name for node in cluster.nodes],
+        "volumes": [volume.member for volume in world.volumes.values()],
+        "Pilots": world.api.objects[pilot.KIND],
+    }
+    return next(
+        (f"the {what} are {[*names]}" for what, names in found.items() if sorted(names) != wanted), ""
+    )
+
+
+class Availability:
+    def __init__(self, world):
+        self._world, self._decided = world, 0.0
+        self._taken = {}  # The nodes that Pilotage has stopped, by name, until they are back or gone for good.
+
+    def observe(self, kind, event, body, by):
+        world, name = self._world, body["metadata"]["name"]
+        if kind == kinds.CONFIG_MAP and by == OPERATOR:
+            self._decided = world.now
+        if (
+            kind != kinds.POD
+            or by not in (OPERATOR, STATEFUL_SETS)
+            or not (deleting(body) or event == "DELETED")
+        ):
+            return
+        nodes = world.cluster.nodes if world.cluster and world.served else ()
+        node = next((each for each in nodes if each.up and each.pod == body["metadata"]["uid"]), None)
+        if not node or self._taken.get(name) is node:
+            return
+        claim = world.api.get(kinds.CLAIM, CLAIM_PREFIX + name)
+        unknown = world.disturbed > self._decided - NEWS - 2 * (world.lag + world.lateness)
+        if not unknown:
+            try:
+                self._judge(node, for_good=by == STATEFUL_SETS or deleting(claim))
+            except Violation as violation:
+                world.fail(violation)
+            self._taken[name] = node
+
+    def _judge(self, node, for_good):
+        world, cluster = self._world, self._world.cluster
+        others = [each for each in cluster.nodes if each.up and each is not node]
+        back = {each.name for each in others if each is not self._taken.get(each.name)}
+        self._taken = {
+            name: old
+            for name, old in self._taken.items()
+            if name not in {*back, node.name}
+            and (old.up or (old.disk in world.disks and name in world.members))
+        }
+        if self._taken:
+            raise TwoDown(f"{node.name} is stopped while {', '.join(self._taken)} is still down")
+        masters = sum(disk.votes for disk in world.disks)
+        if node.votes and not cluster.quorate(others) and (for_good or masters > 2):
+            raise LostQuorum(f"{node.name} is stopped, and the voters are {sorted(cluster.voters)}")
+        spare = any(each.holds_data for each in others)
+        for shard in cluster.routing.shards:
+            if shard.started == [node] and (for_good or (shard.replicas and spare)):
+                raise TurnedRed(f"{node.name} is stopped with the only started copy of {shard}")

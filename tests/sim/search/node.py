@@ -1,0 +1,79 @@
+"""One run of a server, as the child of its pilot, and what it keeps on its volume."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from pilotage.api import search, units
+
+BAD_SETTING = "no.such.setting"
+
+
+@dataclass(eq=False)
+class Disk:
+    id: str
+    cluster: object = None
+    version: tuple = ()
+    votes: bool = False
+    copies: dict = field(default_factory=dict)  # How many documents it has of each shard.
+
+
+class Node:
+    def __init__(self, bridge, settings, say):
+        self._world, self._say = bridge.world, say
+        self.name, self.pod, self.settings = settings["node.name"], bridge.environment.pod_uid, settings
+        self.number = bridge.image.rpartition(":")[2]
+        self.version = units.version(self.number)
+        roles = tuple(settings["node.roles"])
+        self.votes, self.holds_data = search.votes(roles), search.holds_data(roles)
+        self.attributes = {
+            key.removeprefix("node.attr."): value for key, value in settings.items() if "node.attr." in key
+        }
+        self.first_masters = next((value for key, value in settings.items() if ".initial_" in key), ())
+        self.disk = bridge.volume.data = bridge.volume.data or Disk(f"{self.name}@{self.pod}")
+        self.up, self.status = False, None
+        self._up_at = self._world.now + self._world.random.uniform(1, 4)
+        self._world.nodes.append(self)
+
+    def tick(self):
+        if self.up or self._world.now < self._up_at:
+            return
+        if refusal := self._refusal():
+            self._say(f"java.lang.IllegalArgumentException: {refusal}")
+            self.end(1)
+        else:
+            self.up, self.disk.version, self.disk.votes = True, self.version, self.votes
+
+    def _refusal(self):
+        if BAD_SETTING in self.settings:
+            return f"unknown setting [{BAD_SETTING}]"
+        if self.version < self.disk.version:
+            return "cannot downgrade a node"
+        return "node does not have the data role but has shard data" * (
+            bool(self.disk.copies) and not self.holds_data
+        )
+
+    def end(self, status):
+        if self.status is None:
+            self.up, self.status = False, status
+            self._world.nodes.remove(self)
+
+    def signal(self, number):
+        self.end(128 + number)
+
+    async def wait(self):
+        await asyncio.sleep(0.3)
+
+    async def kill(self):
+        self.end(-9)
+
+
+class Children:
+    """Starts a node with the settings that its pilot wrote last."""
+
+    def __init__(self, bridge):
+        self._bridge = bridge
+        self.settings = self.node = None
+
+    def start(self, argv, on_line, env):
+        self.node = Node(self._bridge, self.settings, on_line)
+        return self.node

@@ -1,0 +1,112 @@
+"""Random spec edits, operations and faults. Then the faults stop, a bad spec is mended, and it must settle."""
+
+import asyncio
+
+from pilotage.kube import kinds
+from pilotage.operator import record
+from tests.sim.kubernetes import faults
+from tests.sim.search.node import BAD_SETTING
+from tests.sim.search.troubles import NOWHERE
+from tests.sim.search.world import BASE, SearchWorld, pool
+
+
+def layout(choose):
+    """Always two data nodes at least, so that every drain can end."""
+    if choose((True, False)):
+        return [pool(choose("ab"), choose((2, 3, 3, 4)), "master", "data")]
+    return [
+        pool(choose("mmn"), choose((1, 2, 3, 3)), "master"),
+        pool(choose("dde"), choose((2, 3, 4)), "data"),
+    ]
+
+
+def resize(world):
+    each = world.random.choice(world.resource["spec"]["nodePools"])
+    world.change(each["name"], replicas=world.random.randint(2 if "data" in each["roles"] else 1, 4))
+
+
+def rearrange(world):
+    world.edit(nodePools=layout(world.random.choice))
+
+
+def revert(world):
+    specs = [body["spec"] for _, body in world.api.history[world.kind]]
+    earlier = [each["nodePools"] for each in specs if each["nodePools"] != specs[-1]["nodePools"]]
+    world.edit(nodePools=(earlier or [specs[-1]["nodePools"]])[-1])
+
+
+def configure(world):
+    world.edit(config={"thread_pool.write.size": world.random.randint(1, 3)})
+
+
+def upgrade(world):
+    world.edit(version="3.5.0")
+
+
+def spoil(world):
+    world.edit(
+        **world.random.choice(({"config": {BAD_SETTING: 1}}, {"podTemplate": NOWHERE}, {"stopped": True}))
+    )
+
+
+def mend(world):
+    world.edit(config={BAD_SETTING: None}, podTemplate=None, stopped=None)
+
+
+def restart(world):
+    world.operate(restart={})
+
+
+def replace(world):
+    world.operate(replace={"member": world.random.choice(world.members)})
+
+
+def forget(world):
+    if world.served:  # Before that, nothing tells a new cluster from one that has lost its masters.
+        world.tell("fault: the record is deleted")
+        world.api.delete(kinds.CONFIG_MAP, record.name(BASE))
+
+
+EDITS = (resize, resize, rearrange, revert, revert, configure, upgrade, spoil, mend, restart, replace, forget)
+
+
+async def _story(world):
+    choose = world.random.choice
+    if choose(range(6)):
+        await world.found(*layout(choose), indices=choose(({"replicated": 1}, {"replicated": 1, "bare": 0})))
+    else:
+        world.declare(*layout(choose))
+    world.copying, world.recovering = choose((1, 3, 15)), choose((1, 8))
+    if choose((True, False)):
+        faults.slow(world)
+    if choose((True, False)):
+        faults.at_random_writes(world)
+    moves = (*EDITS, *[faults.strike] * choose((0, 4, 10)))
+    for _ in range(choose((2, 4, 8))):
+        choose(moves)(world)
+        await asyncio.sleep(world.random.uniform(0, choose((2, 10, 40))))
+    faults.calm(world)
+    mend(world)
+    await world.until(lambda: world.why["status"] == "True" or "list it again" in world.why["message"])
+    if world.why["status"] != "True":
+        await _relist(world)
+    await world.settle()
+
+
+async def _relist(world):
+    """A pool that was taken out keeps the spec that it had, even a bad one."""
+    wanted = world.resource["spec"]["nodePools"]
+    latest = {
+        each["name"]: each for _, body in world.api.history[world.kind] for each in body["spec"]["nodePools"]
+    }
+    world.edit(
+        nodePools=[
+            each for name, each in latest.items() if world.api.get(kinds.STATEFUL_SET, f"{BASE}-{name}")
+        ]
+    )
+    await world.settle()
+    world.edit(nodePools=wanted)
+
+
+def run(seed):
+    return SearchWorld(seed).play(_story)

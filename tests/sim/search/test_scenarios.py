@@ -1,0 +1,86 @@
+"""The stories, with the operator crashing at its writes, and with a change of mind at any of them."""
+
+import pytest
+
+from tests.sim.kubernetes import faults
+from tests.sim.kubernetes.client import AFTER, BEFORE, OPERATOR
+from tests.sim.search import scenarios, schedule
+from tests.sim.search.accidents import ACCIDENTS
+from tests.sim.search.troubles import TROUBLES
+from tests.sim.search.world import SearchWorld, pool
+
+
+def each(stories):
+    return pytest.mark.parametrize("story", stories, ids=lambda story: story.__name__)
+
+
+@each(TROUBLES + ACCIDENTS)
+def test_trouble_is_told_and_passes(story):
+    SearchWorld().play(story)
+
+
+@each(scenarios.MAIN)
+@pytest.mark.parametrize(
+    "mishap",
+    [each if each == AFTER else pytest.param(each, marks=pytest.mark.long) for each in faults.MISHAPS],
+)
+def test_a_mishap_at_all_writes_of_one_run(story, mishap):
+    world = SearchWorld()
+    faults.at_every_write(world, mishap)
+    world.play(story)
+
+
+@pytest.mark.long
+@each(scenarios.MAIN)
+@pytest.mark.parametrize("crash", [BEFORE, AFTER])
+def test_a_crash_at_each_write_in_a_run_of_its_own(story, crash):
+    calm = SearchWorld().play(story)
+    for write in range(calm.founding, calm.writes):
+        world = SearchWorld()
+        faults.at_write(world, write, crash)
+        assert any(crash in line for line in world.play(story).story)
+
+
+def shrink_and_revert(seed, after):
+    """Reverts after so many of the operator's Events. Returns whether the shrink was still going on."""
+    pools, reverted = [pool("n", 3, "master", "data")], []
+
+    async def story(world):
+        def revert(kind, event, body, by):
+            if by == OPERATOR and len(world.events) == moment and not reverted:
+                reverted.append(True)
+                world.edit(nodePools=pools)
+
+        await world.found(*pools)
+        moment = len(world.events) + after
+        world.api.observers.append(revert)
+        world.change("n", replicas=2)
+        await world.settle()
+
+    SearchWorld(seed).play(story)
+    return bool(reverted)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 8))])
+def test_a_shrink_can_be_reverted_after_each_step(seed):
+    steps = 1
+    while shrink_and_revert(seed, steps):
+        steps += 1
+    assert steps > 6  # Drain, vote, release, scale, volume, Pilot.
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 200))]
+)
+def test_a_random_schedule(seed):
+    schedule.run(seed)
+
+
+def test_a_seed_tells_the_same_story_again():
+    def story(seed):
+        world = SearchWorld(seed)
+        faults.slow(world)
+        faults.at_random_writes(world)
+        return world.play(scenarios.create).story
+
+    assert story(1) == story(1) != story(2)

@@ -1,0 +1,139 @@
+"""An OpenSearch cluster in the simulated Kubernetes, with clients that index in every tick."""
+
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import msgspec
+
+from pilotage.engines.search.operator.engine import OpenSearch
+from pilotage.engines.search.operator.memory import Memory
+from pilotage.engines.search.pilot import files, member, plugins, steering
+from pilotage.engines.search.pilot.steward import Steward
+from pilotage.kube import kinds
+from pilotage.operator import record
+from tests.sim.kubernetes import bridge
+from tests.sim.kubernetes.world import NAME, World
+from tests.sim.search import cluster, invariants, rest
+from tests.sim.search.node import Children
+from tests.sim.search.routing import Shard
+
+BASE = f"{NAME}-os"
+INDICES = {"replicated": 1, "bare": 0}  # Their replicas.
+
+
+def pool(name, replicas, *roles, **more):
+    return {"name": name, "replicas": replicas, "roles": list(roles), **more}
+
+
+class SearchWorld(World):
+    engine = OpenSearch()
+
+    def __init__(self, seed=0):
+        super().__init__(seed)
+        self.cluster, self.served = None, False
+        self.nodes = []  # The servers that run.
+        self.copying, self.recovering = 3.0, 1.0  # The longest that a shard takes: anew, and from a copy.
+        self.users_settings = {}
+        self.founding = 0  # The operator's writes until there was data.
+        self.api.observers.append(invariants.Availability(self).observe)
+
+    async def pilot(self, bridge):
+        bridge.children = Children(bridge)
+        try:
+            await member.Member(bridge).run()
+        finally:
+            if bridge.children.node:
+                bridge.children.node.end(-9)
+
+    def patches(self):
+        def write_yaml(name, values):
+            bridge.current.get().children.settings = values
+
+        async def provide(*_):
+            return Path("home")
+
+        steward = partial(Steward, clock=lambda: self.now)
+        return [
+            patch.multiple(member, Api=rest.Api, SecurityPlugin=_Security, Steward=steward),
+            patch.multiple(files, prepare=lambda *_: None, refresh=lambda *_: None, write_yaml=write_yaml),
+            patch.object(plugins, "provide", provide),
+        ]
+
+    def tick(self):
+        for node in list(self.nodes):
+            node.tick()
+        if formed := cluster.bootstrap(self):
+            self.tell(f"  {sorted(formed.voters)} form a cluster")
+            if self.cluster:
+                invariants.one_cluster(self)
+            self.cluster = formed
+        if self.cluster:
+            self.cluster.tick()
+        self.served = self.served or any(each.bridge.ready for each in self.kubelets.containers.values())
+        self._excuse()
+
+    def edit(self, **changes):
+        self._excuse()
+        super().edit(**changes)
+
+    def _excuse(self):
+        if self.resource and self.resource["spec"].get("stopped"):
+            self.disturbed = self.now
+
+    def check(self):
+        if self.cluster:
+            invariants.documents(self)
+
+    def unsettled(self):
+        return invariants.left_behind(self)
+
+    @property
+    def disks(self):
+        return [volume.data for volume in self.volumes.values() if volume.data]
+
+    @property
+    def members(self):
+        """Those that the spec asks for."""
+        pools = self.resource["spec"]["nodePools"]
+        return [f"{BASE}-{each['name']}-{n}" for each in pools for n in range(each["replicas"])]
+
+    @property
+    def memory(self):
+        found = self.api.get(kinds.CONFIG_MAP, record.name(BASE))
+        return msgspec.json.decode(found["data"][record.KEY], type=Memory) if found else Memory(format=0)
+
+    def declare(self, *pools, version="2.19.1"):
+        spec = {"version": version, "storage": {"size": "1Gi"}, "nodePools": list(pools)}
+        self.api.create(self.kind, {"metadata": {"name": NAME}, "spec": spec})
+
+    async def found(self, *pools, indices=INDICES):
+        """A cluster with data, whose user has excluded a node for reasons of their own."""
+        self.declare(*pools)
+        await self.until(lambda: self.why["status"] == "True")
+        self.users_settings = {steering.EXCLUDE: "the-users-own"}
+        self.cluster.persistent |= self.users_settings
+        self.cluster.routing.shards += [
+            Shard(index, number, replicas) for index, replicas in indices.items() for number in range(3)
+        ]
+        await self.until(lambda: not self.unsettled())
+        self.founding = self.writes
+
+    def change(self, name, **fields):
+        """Of one pool."""
+        pools = self.resource["spec"]["nodePools"]
+        self.edit(nodePools=[each | fields if each["name"] == name else each for each in pools])
+
+
+class _Security:
+    def __init__(self, api):
+        pass
+
+    def prepare(self, version):
+        return {}
+
+    async def open(self):
+        return True
+
+    async def apply(self, accounts, passwords, elected):
+        return ""

@@ -4,10 +4,11 @@ import re
 from typing import Annotated, Literal
 
 from msgspec import field
+from msgspec.structs import asdict
 
 from pilotage.api import units
 from pilotage.api.meta import Metadata
-from pilotage.api.schema import Input, Json, Model, doc
+from pilotage.api.schema import Input, Json, Model, doc, rule
 
 OBJECT_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
 NAME = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
@@ -92,6 +93,63 @@ class User(Input, frozen=True, kw_only=True):
         return self.secret_name or f"{base}-user-{slug}"
 
 
+class Origin(Input, frozen=True, kw_only=True):
+    namespace: Annotated[str, doc("The namespace that it was in.", pattern=OBJECT_NAME, max_length=63)]
+    name: Annotated[str, doc("Its name.", pattern=NAME, max_length=63)]
+    id: Annotated[
+        str, doc("Its clusterID. Needed if several have had this name.", pattern=OBJECT_NAME, max_length=63)
+    ] = ""
+
+
+class FromBackup(Input, frozen=True, kw_only=True):
+    name: Annotated[str, doc("A DatabaseBackup in this namespace.", pattern=OBJECT_NAME, max_length=253)] = ""
+    store: Annotated[str, doc("Or a BackupStore in this namespace.", pattern=OBJECT_NAME, max_length=253)] = (
+        ""
+    )
+    cluster: Annotated[Origin | None, doc("With store: the cluster that was backed up.")] = None
+    backup: Annotated[
+        str,
+        doc(
+            "With store: the backup's ID or name. Default: the latest.",
+            pattern="^[-.a-zA-Z0-9]+$",
+            max_length=253,
+        ),
+    ] = ""
+
+
+class TimedFromBackup(FromBackup, frozen=True, kw_only=True):
+    time: Annotated[
+        str,
+        doc(
+            "Go on from the backup to this moment, by the binlog archive. Such as 2030-01-31T14:05:00Z.",
+            rule(
+                "self.matches('(Z|:[0-9.]+[-+][0-9:]+)$')",
+                "a time without a zone is ambiguous: add Z for UTC, or an offset such as +01:00",
+            ),
+            max_length=40,
+        ),
+    ] = ""
+
+
+def timed(wanted: FromBackup) -> TimedFromBackup:
+    return TimedFromBackup(**asdict(wanted))
+
+
+FROM_BACKUP_RULE = "give either name, or store and cluster"
+FROM_BACKUP = doc(
+    "The backup to start from. It is read at creation, and refused beside retained volumes.",
+    rule(
+        "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup))"
+        " : has(self.store) && has(self.cluster)",
+        FROM_BACKUP_RULE,
+    ),
+)
+FROM_BACKUP_AT_CREATION = rule(
+    "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup)",
+    "spec.fromBackup cannot be added to a cluster that exists: restore into a new one",
+)
+
+
 class ClusterSpec(Input, frozen=True, kw_only=True):
     version: Annotated[
         str,
@@ -115,6 +173,12 @@ class ClusterSpec(Input, frozen=True, kw_only=True):
         Literal["Retain", "Delete"],
         doc("What becomes of volumes, credentials and identity when the resource is deleted."),
     ] = "Retain"
+    from_backup: Annotated[FromBackup | None, FROM_BACKUP] = None
+
+    @property
+    def stores(self) -> tuple[str, ...]:
+        """The BackupStores that it writes to by itself."""
+        return ()
 
 
 class Condition(Model, frozen=True, kw_only=True):
@@ -132,6 +196,11 @@ class PoolStatus(Model, frozen=True, kw_only=True):
     ready_replicas: Annotated[int, doc("How many of them serve clients.")]
 
 
+class LastBackup(Model, frozen=True, kw_only=True):
+    name: Annotated[str, doc("Its DatabaseBackup.")]
+    time: Annotated[str, doc("When it began.")]
+
+
 class ClusterStatus(Model, frozen=True, kw_only=True):
     cluster_id: Annotated[str, doc("The cluster's identity, which outlives the resource.")] = field(
         default="", name="clusterID"
@@ -145,6 +214,7 @@ class ClusterStatus(Model, frozen=True, kw_only=True):
     pools: Annotated[tuple[PoolStatus, ...], doc("The same counts for each pool.")] = ()
     selector: Annotated[str, doc("The label selector of the members' pods.")] = ""
     version: Annotated[str, doc("The version that every member has reached.")] = ""
+    last_backup: Annotated[LastBackup | None, doc("The last backup that succeeded.")] = None
     conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()
 
     def condition(self, name: str) -> Condition | None:

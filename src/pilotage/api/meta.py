@@ -11,6 +11,7 @@ ROLE = "pilotage.dev/role"
 DEMOTE = "pilotage.dev/demote"
 EPOCH = "pilotage.dev/epoch"
 REVISION = "pilotage.dev/revision"
+RESTORE = "pilotage.dev/restore"
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 
 

@@ -3,7 +3,10 @@
 from typing import Annotated
 
 from pilotage.api import units
+from pilotage.api.backup import StoreName
 from pilotage.api.cluster import (
+    FROM_BACKUP,
+    FROM_BACKUP_AT_CREATION,
     MAX_SET_NAME,
     NAME,
     NAME_RULE,
@@ -12,9 +15,10 @@ from pilotage.api.cluster import (
     ClusterStatus,
     Service,
     Storage,
+    TimedFromBackup,
     User,
 )
-from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, doc, rule
+from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
 
 KIND = Kind(API_VERSION, "MySQLCluster", "mysqlclusters")
 MAX_REPLICAS = 9
@@ -58,6 +62,10 @@ class Failover(Input, frozen=True, kw_only=True):
     ] = "3s"
 
 
+class BinlogArchive(Input, frozen=True, kw_only=True):
+    store: StoreName
+
+
 class MySQLSpec(ClusterSpec, frozen=True, kw_only=True):
     storage: Annotated[Storage, doc("Each member's volume.")]
     replicas: Annotated[int, doc("How many members. Odd numbers are best.", ge=1, le=MAX_REPLICAS)] = 3
@@ -72,10 +80,26 @@ class MySQLSpec(ClusterSpec, frozen=True, kw_only=True):
     ] = ()
     services: Annotated[Services, doc("How the Services are exposed.")] = Services()
     failover: Annotated[Failover, doc("When a primary is replaced.")] = Failover()
+    binlog_archive: Annotated[
+        BinlogArchive | None, doc("Where every transaction is kept, so that any moment can be restored.")
+    ] = None
+    from_backup: Annotated[TimedFromBackup | None, FROM_BACKUP] = None
+
+    @property
+    def stores(self) -> tuple[str, ...]:
+        return (self.binlog_archive.store,) if self.binlog_archive else ()
+
+
+class Window(Model, frozen=True, kw_only=True):
+    earliest: Annotated[str, doc("The first moment that can be restored. Empty until there is a backup.")] = (
+        ""
+    )
+    latest: Annotated[str, doc("The archive holds all that was acknowledged before this moment.")]
 
 
 class MySQLStatus(ClusterStatus, frozen=True, kw_only=True):
     primary: Annotated[str, doc("The pod that takes writes.")] = ""
+    binlog_archive: Annotated[Window | None, doc("The moments that can be restored.")] = None
 
 
 class MySQLCluster(Cluster, frozen=True, kw_only=True):
@@ -95,6 +119,7 @@ DEFINITION = Definition(
             f"size(self.metadata.name) <= {MAX_NAME}", f"metadata.name may have at most {MAX_NAME} characters"
         ),
         rule(f"self.metadata.name.matches('{NAME}')", f"metadata.name {NAME_RULE}"),
+        FROM_BACKUP_AT_CREATION,
     ),
     columns=(
         Column("Phase", ".status.phase"),

@@ -31,6 +31,7 @@ class PilotStatus(Model, frozen=True, kw_only=True):
     healthy: Annotated[bool, doc("Whether the member does all that its role asks.")] = False
     failing: Annotated[bool, doc("Whether the server fails to start.")] = False
     report: Annotated[Json, doc("More facts, in the engine's terms.")] = {}
+    backup: Annotated[Json, doc("How its errands for backups and restores stand.")] = {}
 
 
 class Pilot(Model, frozen=True, kw_only=True):

@@ -4,8 +4,13 @@ from msgspec import Struct
 
 RUNTIME = "/pilotage"  # The pilot, with its own Python.
 PRIVATE = "/run/pilotage"  # In memory: keys and other files that must not reach a disk.
+STORES = "/backup"  # The claims of BackupStores, each under its name.
 PROBE_PORT = 9441
 PEER_PORT = 9442
+
+
+def claim_path(claim: str) -> str:
+    return f"{STORES}/{claim}"
 
 
 class Environment(Struct, frozen=True, kw_only=True, rename=lambda name: f"PILOTAGE_{name.upper()}"):

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from pilotage.api.cluster import (
+    FROM_BACKUP_AT_CREATION,
     MAX_SET_NAME,
     NAME,
     NAME_RULE,
@@ -75,6 +76,7 @@ def definition(
                 "has(self.spec.storage) || self.spec.nodePools.all(p, has(p.storage))",
                 "give storage in every pool, or in spec.storage",
             ),
+            FROM_BACKUP_AT_CREATION,
             *rules,
         ),
         columns=(

@@ -14,7 +14,7 @@ from pilotage.errors import Refusal
 # Each is a module of this package with a function of the same name, or with a Typer `app`.
 VERBS = (
     *("demo", "install", "uninstall", "check", "status", "connect"),
-    *("switchover", "restart", "replace", "recover", "drill", "operator"),
+    *("switchover", "restart", "replace", "recover", "backup", "backups", "restore", "drill", "operator"),
 )
 GROUPS = ("lab", "image")
 SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")

@@ -3,10 +3,8 @@
 import asyncio
 import time
 
-import msgspec
-
 from pilotage.api import operation
-from pilotage.api.schema import API_VERSION, Json
+from pilotage.api.schema import API_VERSION, Json, Kind
 from pilotage.cli import clusters
 from pilotage.cli.clusters import Found
 from pilotage.cli.engines import Wiring
@@ -57,12 +55,15 @@ def require_verb(engine: Wiring, verb: str) -> None:
 
 
 async def perform(session: Session, cluster: Found, verb: str, details: Json) -> None:
-    ended = await run(session.kube, cluster, verb, details)
+    conclude(session, await run(session.kube, cluster, verb, details))
+
+
+def conclude(session: Session, ended: Json) -> None:
     if session.output:
         show(ended, session.output)
     require_success(ended)
     if not session.output:
-        print(printable(f"Succeeded: {ended['status'].get('message', verb)}"))
+        print(printable(f"Succeeded: {ended['status'].get('message', '')}"))
 
 
 async def run(kube: Kube, cluster: Found, verb: str, details: Json) -> Json:
@@ -71,12 +72,17 @@ async def run(kube: Kube, cluster: Found, verb: str, details: Json) -> Json:
     if target := details.get("to"):
         await require_member(kube, cluster, target)
     body = manifest(cluster.kind.name, cluster.name, cluster.namespace, verb, details)
-    name = (await kube.create(operation.KIND, body))["metadata"]["name"]
-    say(f"Created the DatabaseOperation {name}")
+    return await see_through(kube, operation.KIND, body)
+
+
+async def see_through(kube: Kube, kind: Kind, body: Json) -> Json:
+    """Create an operation or a backup, and return it as it ended."""
+    name, namespace = (await kube.create(kind, body))["metadata"]["name"], body["metadata"]["namespace"]
+    say(f"Created the {kind.name} {name}")
     try:
-        return await _follow(kube, cluster.namespace, name)
+        return await _follow(kube, kind, namespace, name)
     except asyncio.CancelledError:
-        say(f"The operation goes on: see `kubectl -n {cluster.namespace} get dbop {name}`")
+        say(f"It goes on: see `kubectl -n {namespace} get {kind.name.lower()} {name}`")
         raise
 
 
@@ -92,36 +98,34 @@ def require_success(ended: Json) -> None:
         raise Refusal(printable(f"{ended['metadata']['name']} failed: {cause}."))
 
 
-async def _follow(kube: Kube, namespace: str, name: str) -> Json:
+async def _follow(kube: Kube, kind: Kind, namespace: str, name: str) -> Json:
     began, shown = time.monotonic(), ""
     while True:
         try:
-            found = await kube.get(operation.KIND, namespace, name)
+            found = await kube.get(kind, namespace, name)
         except ApiError as error:
             if 0 < error.code < 500:
                 raise
             line = f"{error}; still trying"
         else:
             if found is None:
-                raise Refusal(f"The DatabaseOperation {name} was deleted before it ended.")
-            status = msgspec.convert(found.get("status", {}), operation.OperationStatus)
-            if status.finished:
+                raise Refusal(f"The {kind.name} {name} was deleted before it ended.")
+            phase, message = (found.get("status", {}).get(each, "") for each in ("phase", "message"))
+            if phase in ("Succeeded", "Failed"):
                 return found
-            if not status.phase and time.monotonic() - began > PICKUP_SECONDS:
-                await _withdraw(kube, found)
-            line = f"{status.phase}: {status.message}".rstrip(": ") if status.phase else ""
+            if not phase and time.monotonic() - began > PICKUP_SECONDS:
+                await _withdraw(kube, kind, found)
+            line = f"{phase}: {message}".rstrip(": ")
         if line not in ("", shown):
             say(shown := line)
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def _withdraw(kube: Kube, found: Json) -> None:
+async def _withdraw(kube: Kube, kind: Kind, found: Json) -> None:
     """Left behind, it would run at a moment that nobody chose."""
     metadata = found["metadata"]
     try:
-        await kube.delete(
-            operation.KIND, metadata["namespace"], metadata["name"], version=metadata["resourceVersion"]
-        )
+        await kube.delete(kind, metadata["namespace"], metadata["name"], version=metadata["resourceVersion"])
     except ApiError as error:
         if error.code == 409:  # Picked up just now.
             return

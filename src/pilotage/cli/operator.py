@@ -23,6 +23,7 @@ async def operator(
     ] = "",
 ) -> None:
     """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
+    from pilotage.backup.operator.clerk import paperwork
     from pilotage.operator.run import run
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -34,4 +35,5 @@ async def operator(
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
         lease_namespace=session.given_namespace or objects.NAMESPACE,
+        clerk=paperwork,
     )

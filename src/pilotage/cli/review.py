@@ -6,16 +6,18 @@ from typing import Any
 
 import msgspec
 
-from pilotage.api import operation, pilot
+from pilotage.api import backup, operation, pilot
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import API_VERSION, GROUP, Json, Problem
+from pilotage.backup.operator import validation
 from pilotage.cli import conformance, engines
 from pilotage.cli.conformance import suggestion
 from pilotage.cli.manifest import Node, Path
 from pilotage.install import crds
 
 DEFINITIONS = {
-    each.kind.name: each for each in (*engines.DEFINITIONS, operation.DEFINITION, pilot.DEFINITION)
+    each.kind.name: each
+    for each in (*engines.DEFINITIONS, operation.DEFINITION, *backup.DEFINITIONS, pilot.DEFINITION)
 }
 _STRING = {"type": "string"}
 _UNJUDGED = (
@@ -105,7 +107,8 @@ def _of_content(node: Node, kind: str) -> list[Problem]:
 def _of_meaning(model: Any, kind: str) -> list[Problem]:
     if kind == operation.KIND.name and len(model.spec.verbs) != 1:
         return [Problem(("spec",), f"give exactly one of {', '.join(operation.VERBS)}")]
-    return [p for each in engines.ENGINES if each.definition.kind.name == kind for p in each.problems(model)]
+    own = [p for each in engines.ENGINES if each.definition.kind.name == kind for p in each.problems(model)]
+    return [*own, *validation.problems(model)]
 
 
 def _without(node: Node, faulty: set[Path], path: Path) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pilotage.api import operation
+from pilotage.api import backup, operation
 from pilotage.api.schema import Json
 from pilotage.cli import clusters
 from pilotage.cli.clusters import Found, Member
@@ -37,7 +37,9 @@ async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
         "conditions": msgspec.to_builtins(cluster.status.conditions),
         "members": [describe(cluster, each) for each in members],
         "operations": await _operations(kube, cluster),
+        "backups": await _backups(kube, cluster),
     }
+    data |= {key: cluster.body.get("status", {}).get(key) for key in ("lastBackup", "binlogArchive")}
     # Unlike the status, the Service is right even while the operator is down.
     data["primary"], _ = await cluster.engine.client.primary(kube, namespace, cluster.name)
     return Summary(data, _lines(data, cluster.engine.client.highlights))
@@ -91,6 +93,26 @@ async def _operations(kube: Kube, cluster: Found) -> list[Json]:
     return found
 
 
+async def _backups(kube: Kube, cluster: Found) -> list[Json]:
+    """The last few."""
+    reference = {"kind": cluster.kind.name, "name": cluster.name}
+    every = await clusters.listed(kube, backup.BACKUP, cluster.namespace)
+    own = [each for each in every if each["spec"]["cluster"] == reference]
+    return [
+        {"name": each["metadata"]["name"], "store": each["spec"]["store"]}
+        | {key: each.get("status", {}).get(key, "") for key in ("phase", "message")}
+        for each in sorted(own, key=lambda each: each["metadata"]["creationTimestamp"])[-3:]
+    ]
+
+
+def _protection(data: Json) -> list[str]:
+    last, window = data["lastBackup"], data["binlogArchive"] or {}
+    lines = ["Last backup: {name}, at {time}".format_map(last)] if last else []
+    return lines + (
+        ["Restorable: {earliest} to {latest}".format_map(window)] if window.get("earliest") else []
+    )
+
+
 def _lines(data: Json, highlights: tuple[str, ...]) -> list[str]:
     headline = "{kind} {namespace}/{name}: {phase}, {readyReplicas}/{replicas} ready".format_map(data)
     headline += "".join(f", {key} {data[key]}" for key in ("primary", *highlights, "version") if data[key])
@@ -101,11 +123,12 @@ def _lines(data: Json, highlights: tuple[str, ...]) -> list[str]:
     details = (key for each in members for key in each["details"])
     columns = dict.fromkeys(("name", "role", "state", "ready", *details, "version", "node", "message"))
     sections = [
-        [printable(headline), *waiting],
+        [printable(headline), *waiting, *_protection(data)],
         _section("POOL", [_counted(each) for each in data["pools"]], "name", "ready"),
         _section("MEMBER", members, *columns),
         _section("CONDITION", data["conditions"], "type", "status", "reason", "message"),
         _section("OPERATION", data["operations"], "name", "phase", "message"),
+        _section("BACKUP", data["backups"], "name", "store", "phase", "message"),
         [printable(f"{each['name']}: {note}") for each in members for note in each["notes"]],
     ]
     return [line for section in sections if section for line in ("", *section)][1:]

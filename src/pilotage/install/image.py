@@ -23,8 +23,10 @@ PILOT_WHEELS = (
     "cronsim",
     "lightkube",
     "msgspec",
+    "obstore",
     "pymysql",
     "pyyaml",
+    "zstandard",
 )
 JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.6.0:jar:javaagent"  # The Cassandra pilot's way to JMX.
 CONFIG = {

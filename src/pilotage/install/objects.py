@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pilotage.api import operation, pilot
+from pilotage.api import backup, operation, pilot
 from pilotage.api.schema import Definition, Json, Kind
 
 NAME = "pilotage"
@@ -35,7 +35,7 @@ class Installation:
 
     @property
     def definitions(self) -> tuple[Definition, ...]:
-        return (*self.clusters, operation.DEFINITION, pilot.DEFINITION)
+        return (*self.clusters, operation.DEFINITION, *backup.DEFINITIONS, pilot.DEFINITION)
 
 
 def metadata(name: str, namespace: str = "", labels: dict[str, str] | None = None) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pilotage.api import operation, pilot
+from pilotage.api import backup, operation, pilot
 from pilotage.api.schema import Json, Kind
 from pilotage.install.objects import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAME, Installation, Object, metadata
 from pilotage.kube import kinds
@@ -33,7 +33,8 @@ def _work(plan: Installation) -> list[Json]:
         *_rules([kinds.EVENT], ["create"]),
         *_rules(clusters, (*READ, "patch")),
         *_rules(clusters, ["update"], "/finalizers"),
-        *_rules([operation.KIND], READ),
+        *_rules([operation.KIND, backup.STORE, backup.SCHEDULE], READ),
+        *_rules([backup.BACKUP], (*READ, "create", "patch", "delete")),
         *_rules([each.kind for each in plan.definitions], ["patch"], "/status"),
     ]
 

@@ -46,6 +46,10 @@ class Cache(Generic[T]):
         """The objects of one group, by name."""
         return self._groups.get(group, {})
 
+    def find(self, namespace: str, name: str) -> T | None:
+        entry = self._entries.get((namespace, name))
+        return entry and self._groups[entry.group][name]
+
     def put(self, body: Json) -> None:
         """Take in an object that the server sent, unless a later version is here already."""
         if not self._outdated(body):

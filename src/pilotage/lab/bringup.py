@@ -8,7 +8,7 @@ from functools import partial
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host, image, image_base, oci
-from pilotage.lab import image_store, images, layout, lifetime, tools
+from pilotage.lab import image_store, images, layout, lifetime, s3, tools
 
 
 def bring_up(extras: Sequence[str], operator: bool) -> str:
@@ -19,7 +19,7 @@ def bring_up(extras: Sequence[str], operator: bool) -> str:
         if not lifetime.hub():
             _start()
     # Not under the lock: a first build takes minutes, and the lab may have other users.
-    wanted = [images.EXTRAS[name]() for name in extras]
+    wanted = [s3.image(), *(images.EXTRAS[name]() for name in extras)]
     with cache.locked(layout.LOCK):
         wanted += [image.build()] if operator else []
         lifetime.order("restore", "all")
@@ -37,9 +37,10 @@ def _start() -> None:
         pool.submit(image_base.layer)  # the slowest, and the others ask for it last
         programs = pool.submit(tools.install)
         mysql = pool.submit(images.mysql)
+        pool.submit(s3.image)
         foundation = pool.submit(image.foundation)
     operator = oci.Image(f"{image.REPOSITORY}-foundation:lab", foundation.result())
-    seed = image_store.seed([images.pause(), mysql.result(), operator])
+    seed = image_store.seed([images.pause(), mysql.result(), s3.image(), operator])
     host.say(f"Starting Kubernetes {tools.KUBERNETES}")
     lifetime.start(programs.result(), seed)
 

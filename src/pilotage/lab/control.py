@@ -18,7 +18,7 @@ ENTER = f'mount --bind {layout.RESOLV_CONF} /etc/resolv.conf && exec "$@"'
 
 def up(extras: Sequence[str] = (), operator: bool = True) -> None:
     """Start the lab, or undo every fault in the running one; then install the operator from this code."""
-    from pilotage.lab import bringup, images
+    from pilotage.lab import bringup, images, s3
 
     if unknown := [name for name in extras if name not in images.EXTRAS]:
         raise Refusal(f"The lab has no extra named {unknown[0]!r}: choose from {', '.join(images.EXTRAS)}.")
@@ -26,11 +26,19 @@ def up(extras: Sequence[str] = (), operator: bool = True) -> None:
     host.require_root("The lab")
     host.require_extra()
     image = _bring_up_from_inside(extras, operator) if inside() else bringup.bring_up(extras, operator)
+    store = command(["kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-"])
+    if subprocess.run(store, input=s3.manifests(), text=True, stdout=subprocess.DEVNULL).returncode:
+        raise Refusal("The lab is up, but its S3 server could not be started.")
     if operator:
         host.say("Installing the operator")
         install = command([sys.executable, "-m", "pilotage", "install", "--image", image])
         if subprocess.run(install, stdin=subprocess.DEVNULL, stdout=2).returncode:
             raise Refusal("The lab is up, but the operator could not be installed.")
+    host.run(
+        *command(
+            ["kubectl", "-n", s3.NAMESPACE, "rollout", "status", f"deployment/{s3.NAME}", "--timeout=300s"]
+        )
+    )
 
 
 def down() -> None:

@@ -33,6 +33,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     template: PodTemplate
     labels: dict[str, str] = {}  # More of them, for the pods.
     source: str = ""  # The pool's spec, kept on its StatefulSet for when the pool is taken out of the list.
+    claims: tuple[str, ...] = ()  # Of BackupStores.
 
     @property
     def members(self) -> list[str]:
@@ -82,6 +83,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     formed: bool  # It has served before.
     roles: Mapping[str, str]  # The role label of each pod.
     status: Json = {}  # The engine's own fields.
+    conditions: Mapping[str, tuple[bool, Wait]] = {}  # And its own conditions.
 
 
 class Engine(Protocol[C]):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _WARNINGS = (
     *("Failed", "InvalidSpec", "NameClash", "SecretUnusable", "Refused", "OrdersRefused"),
-    *("NoQuorum", "StartFailed", "RecordLost", "VolumesLost"),
+    *("NoQuorum", "StartFailed", "RecordLost", "VolumesLost", "RestoreFailed"),
 )
 
 

@@ -1,4 +1,4 @@
-"""A cluster's identity: its ID, its certificate authority and the version on its volumes.
+"""A cluster's identity: its ID, its certificate authority, the version on its volumes, and the backup they came from.
 
 They are in one Secret that is retained with the volumes, so a manifest applied again takes them back.
 """
@@ -6,7 +6,11 @@ They are in one Secret that is retained with the volumes, so a manifest applied 
 import uuid
 from datetime import UTC, datetime
 
-from pilotage.api import meta, units
+import msgspec
+
+from pilotage.api import meta, restore, stored, units
+from pilotage.api.cluster import Cluster, timed
+from pilotage.api.restore import Restore
 from pilotage.api.schema import Json
 from pilotage.errors import Refusal
 from pilotage.kube import kinds, secrets
@@ -18,6 +22,10 @@ from pilotage.operator.writer import Writer
 
 FORMAT = 1
 _VERSION = "pilotage.dev/version"
+_RETAINED = (
+    "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
+    "Restore under another name, or take fromBackup out to take that cluster back."
+)
 
 
 async def find_id(kube: Kube, key: Key, known: str) -> str:
@@ -31,17 +39,32 @@ async def find_id(kube: Kube, key: Key, known: str) -> str:
     return str(uuid.uuid4())
 
 
-async def ensure(writer: Writer) -> Json:
-    naming = writer.naming
-    return await writer.find(kinds.SECRET, naming.identity_secret) or await writer.create(
-        kinds.SECRET, _new(naming)
-    )
+async def create(writer: Writer, cluster: Cluster) -> Json:
+    """With what is to be restored, so that there is no moment at which the cluster passes for an empty one."""
+    body, wanted = _new(writer.naming), cluster.spec.from_backup
+    if wanted:
+        if writer.store.get(kinds.CLAIM, writer.naming.key):
+            raise Refusal(_RETAINED)
+        body["metadata"]["annotations"] = Restore(
+            owner=cluster.metadata.uid, wanted=timed(wanted)
+        ).annotations
+    return await writer.create(kinds.SECRET, body)
+
+
+def require_own_restore(cluster: Cluster, identity: Identity) -> None:
+    if cluster.spec.from_backup and (not identity.restore or identity.restore.owner != cluster.metadata.uid):
+        raise Refusal(_RETAINED)
 
 
 def read(naming: Naming, secret: Json | None) -> Identity:
     if int(secrets.values(secret).get("format", FORMAT)) > FORMAT:
         raise Refusal(f"The Secret {naming.identity_secret} has a format that needs a newer Pilotage.")
-    return Identity(naming.id, secret["metadata"].get("annotations", {}).get(_VERSION, "") if secret else "")
+    notes = secret["metadata"].get("annotations", {}) if secret else {}
+    what = f"The restore on the Secret {naming.identity_secret}"
+    source = (
+        stored.decode(notes[meta.RESTORE], Restore, restore.FORMAT, what) if meta.RESTORE in notes else None
+    )
+    return Identity(naming.id, notes.get(_VERSION, ""), source)
 
 
 def authority(secret: Json) -> pki.Pair:
@@ -57,7 +80,7 @@ async def note_version(writer: Writer, identity: Identity, members: list[Member]
         await writer.patch(
             kinds.SECRET, writer.naming.identity_secret, {"metadata": {"annotations": {_VERSION: highest}}}
         )
-    return Identity(identity.id, highest)
+    return msgspec.structs.replace(identity, version=highest)
 
 
 def _new(naming: Naming) -> Json:

@@ -42,6 +42,11 @@ class Naming(Struct, frozen=True):
         return f"{self.base}-identity"
 
     @property
+    def backup(self) -> str:
+        """The ConfigMap of errands, and the Role for the stores' credentials."""
+        return f"{self.base}-backup"
+
+    @property
     def selector(self) -> dict[str, str]:
         return {meta.ENGINE: self.key.engine, meta.CLUSTER: self.key.name, meta.CLUSTER_ID: self.id}
 

@@ -14,7 +14,7 @@ from pilotage.api.cluster import PodTemplate, Resources
 from pilotage.api.pooled import NodePool
 from pilotage.api.schema import Json, as_json
 from pilotage.kube import kinds
-from pilotage.operator import actions, pools, workload
+from pilotage.operator import actions, pools, stores, workload
 from pilotage.operator.actions import Action, Wait
 from pilotage.operator.engine import Pool, Server
 from pilotage.operator.view import Member, View
@@ -87,6 +87,7 @@ def build(
         template=source.pod_template,
         labels=labels or {},
         source=msgspec.json.encode(replace(source, replicas=0), order="deterministic").decode(),
+        claims=stores.claims(view),
     )
 
 

@@ -16,30 +16,39 @@ def service_account(naming: Naming, options: ServiceAccount) -> Json:
 
 def role(naming: Naming, members: list[str], secrets: list[str], shared: list[tuple[Kind, str]]) -> Json:
     """Every rule names its objects."""
+    return _role(
+        naming.owned(naming.base),
+        _rule(pilot.KIND, members, ["get", "list", "watch"]),
+        _rule(pilot.KIND, members, ["patch"], "/status"),
+        _rule(kinds.SECRET, secrets, ["get"]),
+        _rule(kinds.CONFIG_MAP, [naming.backup], ["get", "list", "watch"]),
+        *(_rule(kind, [name], ["get", "list", "watch", "patch"]) for kind, name in shared),
+    )
 
-    def rule(kind: Kind, names: list[str], verbs: list[str], subresource: str = "") -> Json:
-        group = kind.api_version.rpartition("/")[0]
-        return {
-            "apiGroups": [group],
-            "resources": [kind.plural + subresource],
-            "resourceNames": names,
-            "verbs": verbs,
-        }
 
-    rules = [
-        rule(pilot.KIND, members, ["get", "list", "watch"]),
-        rule(pilot.KIND, members, ["patch"], "/status"),
-        rule(kinds.SECRET, secrets, ["get"]),
-        *(rule(kind, [name], ["get", "list", "watch", "patch"]) for kind, name in shared),
-    ]
+def secrets_role(naming: Naming, name: str, secrets: list[str]) -> Json:
+    return _role(naming.owned(name), _rule(kinds.SECRET, secrets, ["get"]))
+
+
+def _role(metadata: Json, *rules: Json) -> Json:
     # A rule with no names would reach every object.
-    return {"metadata": naming.owned(naming.base), "rules": [each for each in rules if each["resourceNames"]]}
+    return {"metadata": metadata, "rules": [each for each in rules if each["resourceNames"]]}
 
 
-def role_binding(naming: Naming) -> Json:
+def _rule(kind: Kind, names: list[str], verbs: list[str], subresource: str = "") -> Json:
+    group = kind.api_version.rpartition("/")[0]
     return {
-        "metadata": naming.owned(naming.base),
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": naming.base},
+        "apiGroups": [group],
+        "resources": [kind.plural + subresource],
+        "resourceNames": names,
+        "verbs": verbs,
+    }
+
+
+def role_binding(naming: Naming, name: str) -> Json:
+    return {
+        "metadata": naming.owned(name),
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": naming.base, "namespace": naming.key.namespace}],
     }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -11,11 +12,12 @@ from pilotage.api.schema import Json, Kind
 from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
-from pilotage.operator import actions, deletion, effects, identity, status, support
-from pilotage.operator.actions import Action, Outcome, Wait
+from pilotage.operator import actions, deletion, effects, filing, identity, status, support
+from pilotage.operator.actions import Action, Done, Outcome, Wait
 from pilotage.operator.engine import Engine
 from pilotage.operator.herald import Herald
 from pilotage.operator.naming import Naming
+from pilotage.operator.paperwork import Clerk, Notice, Paperwork
 from pilotage.operator.store import Store
 from pilotage.operator.view import Key, View
 from pilotage.operator.workload import Platform
@@ -37,6 +39,7 @@ class Pass:
         engine: Engine[Any],
         key: Key,
         settled: dict[tuple[Kind, str], str],
+        clerk: Clerk | None = None,
     ) -> None:
         self._kube, self._store, self._platform, self._engine, self._key = kube, store, platform, engine, key
         self._settled, self._kind = settled, engine.definition.kind
@@ -44,11 +47,13 @@ class Pass:
         self._body: Json = store.get(self._kind, key).get(key.name, {})
         self._view: View[Any] | None = None
         self._writer: Writer | None = None
+        self._clerk, self._paperwork = clerk, Paperwork()
 
     async def run(self) -> float | None:
         """Returns when to come back unprompted. Raises if the pass failed, after saying so in status."""
         if not self._body:
-            await self._herald.operations(f"The {self._kind.name} {self._key.name} does not exist.")
+            await self._herald.operations(why := f"The {self._kind.name} {self._key.name} does not exist.")
+            await self._unattended(why, gone=True)
             return None
         try:
             outcome = await self._work()
@@ -65,9 +70,12 @@ class Pass:
         if outcome is None:
             return None
         await self._publish(outcome)
+        await self._file(outcome)
         if isinstance(outcome, Action):
             return 0.2 if actions.destroys(outcome) else 0.0
-        return POLL if self._polls(outcome) else RESYNC
+        wake = self._paperwork.wake
+        due = max(0.0, (wake - datetime.now(UTC)).total_seconds()) if wake else RESYNC
+        return min(due, POLL if self._polls(outcome) else RESYNC)
 
     async def _work(self) -> Outcome | None:
         if self._body["metadata"].get("deletionTimestamp"):
@@ -92,6 +100,7 @@ class Pass:
                     writer,
                     self._store.view(self._key, cluster, identity.read(naming, secret)),
                 )
+                self._prepare(writer, self._view)
             if cluster.spec.paused:
                 return Wait("Paused", "The operator changes nothing. Unset spec.paused to go on.")
             if self._view:
@@ -100,8 +109,9 @@ class Pass:
                 "InvalidSpec",
                 f"Nothing is changed until the spec is mended. {'; '.join(map(str, problems))}.",
             )
-        secret = secret or await identity.ensure(writer)
+        secret = secret or await identity.create(writer, cluster)
         self._writer, self._view = writer, self._store.view(self._key, cluster, identity.read(naming, secret))
+        identity.require_own_restore(cluster, self._view.identity)
         return await self._converge(writer, self._view, secret)
 
     async def _converge(self, writer: Writer, view: View[Any], secret: Json) -> Outcome:
@@ -112,14 +122,17 @@ class Pass:
             self._view = self._store.view(self._key, cluster, known)
             return self._view
 
+        await filing.check_claims(self._kube, self._store, view)
         blueprint = engine.blueprint(look())
         waits = await support.ensure_foundation(writer, view, blueprint, secret)
         view = look()
         await support.follow_health(writer, view, engine.assess(view))
         await support.ensure_crew(writer, self._platform, engine, view, engine.blueprint(view))
         view = look()
-        outcome = engine.next_action(view)
+        self._prepare(writer, view)
+        outcome = self._paperwork.hold or engine.next_action(view)
         if not isinstance(outcome, Action):
+            outcome = _while_restoring(view, outcome, self._paperwork.restoring)
             return waits[0] if waits and not cluster.spec.stopped else outcome
         if actions.destroys(outcome):
             view = await self._store.fresh_view(self._key, cluster, known)
@@ -129,6 +142,31 @@ class Pass:
         await effects.take(writer, self._platform, engine, view, outcome)
         await self._herald.event(self._body, "Normal", outcome.reason, outcome.message)
         return outcome
+
+    def _prepare(self, writer: Writer, view: View[Any]) -> None:
+        if self._clerk:
+            self._paperwork = self._clerk(self._engine, writer.naming, view, datetime.now(UTC))
+
+    async def _file(self, outcome: Outcome) -> None:
+        """Last, so that no trouble with a backup holds up the cluster. A spec that is refused stops no backup."""
+        if not self._view or not self._writer or self._view.cluster.spec.paused:
+            return await self._unattended(f"The cluster waits: {getattr(outcome, 'message', '')}", gone=False)
+        try:
+            for entry in self._paperwork.entries:
+                if isinstance(entry, Notice):
+                    await self._herald.event(self._body, entry.severity, entry.reason, entry.message)
+                elif entry.verb == "ensure":
+                    await self._writer.ensure(entry.kind, entry.body)
+                else:
+                    await filing.file(self._kube, self._store, self._key.namespace, [entry])
+        except (ApiError, Clash) as error:
+            if not _passing(error):
+                await self._unattended(f"The operator failed, and will try again: {error}", gone=False)
+            raise
+
+    async def _unattended(self, why: str, gone: bool) -> None:
+        entries = list(filing.unattended(self._store, self._key, why, gone))
+        await filing.file(self._kube, self._store, self._key.namespace, entries)
 
     async def _finalize(self) -> Wait | None:
         body = await self._kube.get(self._kind, self._key.namespace, self._key.name)
@@ -149,7 +187,13 @@ class Pass:
             outcome = actions.Done(outcome.message)
         if view and self._writer:
             blueprint, assessment = self._engine.blueprint(view), self._engine.assess(view)
+            if view.restore:
+                restoring = self._paperwork.restoring or Wait("Restoring", "The data is not whole yet.")
+                assessment = msgspec.structs.replace(assessment, unready=restoring, formed=False)
+                outcome = restoring if isinstance(outcome, Done) else outcome
             new = status.full(view, blueprint, assessment, outcome, self._writer.naming.selector, now)
+            last = {key: value for key, value in self._body.get("status", {}).items() if key == "lastBackup"}
+            new |= last | self._paperwork.status
         else:
             assert isinstance(outcome, Wait)
             new = status.only_why(self._body, outcome, now)
@@ -166,6 +210,16 @@ class Pass:
             return False
         given = any(each.source for each in self._engine.blueprint(self._view).credentials)
         return given or bool(self._view.cluster.spec.tls.server_secret)
+
+
+def _while_restoring(view: View[Any], outcome: Wait | Done, restoring: Wait | None) -> Wait | Done:
+    """The restore's own word, unless the engine knows why it cannot go on."""
+    if not restoring or view.cluster.spec.stopped:
+        return outcome
+    if isinstance(outcome, Wait) and restoring.reason != "RestoreFailed":
+        blocked = outcome.reason.startswith("Restore") or any(each.stuck for each in view.members.values())
+        return outcome if blocked else restoring
+    return restoring
 
 
 def _passing(error: Exception) -> bool:

@@ -18,6 +18,7 @@ from pilotage.kube.client import ApiError, Kube, path
 from pilotage.kube.leader import Leadership
 from pilotage.kube.queue import WorkQueue
 from pilotage.operator.engine import Engine
+from pilotage.operator.paperwork import Clerk
 from pilotage.operator.reconcile import Pass
 from pilotage.operator.store import Store
 from pilotage.operator.view import Key
@@ -38,6 +39,7 @@ async def run(
     namespaces: Sequence[str] = (),
     pull_secret: str = "",
     lease_namespace: str,
+    clerk: Clerk | None = None,
 ) -> None:
     """Until SIGTERM. Losing the lead ends the work, and it is taken up afresh with the lead."""
     main = asyncio.current_task()
@@ -60,7 +62,7 @@ async def run(
             await leadership.acquire()
             log.info("Leading")
             async with asyncio.TaskGroup() as group:
-                work = group.create_task(operate(kube, engines, platform, namespaces))
+                work = group.create_task(operate(kube, engines, platform, namespaces, clerk))
                 await leadership.hold()
                 work.cancel()
             log.warning("Lost the lead")
@@ -68,7 +70,11 @@ async def run(
 
 
 async def operate(
-    kube: Kube, engines: Sequence[Engine[Any]], platform: Platform, namespaces: Sequence[str]
+    kube: Kube,
+    engines: Sequence[Engine[Any]],
+    platform: Platform,
+    namespaces: Sequence[str],
+    clerk: Clerk | None = None,
 ) -> None:
     by_name = {engine.name: engine for engine in engines}
     queue: WorkQueue[Key] = WorkQueue()
@@ -82,7 +88,7 @@ async def operate(
             try:
                 async with asyncio.timeout(PASS_PATIENCE):
                     again = await Pass(
-                        kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {})
+                        kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {}), clerk
                     ).run()
             except Exception as error:
                 log.debug("The pass over %s will be repeated: %r", key, error)

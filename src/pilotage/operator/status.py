@@ -53,6 +53,7 @@ def full(
                 old, generation, now, "Ready", not unready, unready or Wait("Serving", "Clients are served.")
             ),
             *conditions(old, generation, now, why),
+            *(_condition(old, generation, now, name, *each) for name, each in assessment.conditions.items()),
         ],
     }
 

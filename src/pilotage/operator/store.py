@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from pilotage.api import meta, operation, pilot
+from pilotage.api import backup, meta, operation, pilot
+from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.pilot import Pilot
 from pilotage.api.schema import Json, Kind
@@ -49,6 +50,9 @@ class Store:
             for engine, kind in engines.items():
                 watch(kind, dict, partial(_named, engine), {})
             watch(operation.KIND, DatabaseOperation, self._operated, {})
+            watch(backup.BACKUP, DatabaseBackup, self._operated, {})
+            watch(backup.SCHEDULE, BackupSchedule, self._operated, {})
+            watch(backup.STORE, BackupStore, lambda body: _everyone(body["metadata"]["namespace"]), {})
 
     def _watch(
         self, namespace: str, kind: Kind, model: type, group: Callable[[Json], Key], selectors: Json
@@ -95,9 +99,13 @@ class Store:
 
     def operations(self, key: Key) -> tuple[DatabaseOperation, ...]:
         unfinished = (each for each in self.get(operation.KIND, key).values() if not each.status.finished)
-        return tuple(
-            sorted(unfinished, key=lambda each: (each.metadata.creation_timestamp, each.metadata.name))
-        )
+        return tuple(sorted(unfinished, key=_age))
+
+    def backups(self, key: Key) -> tuple[DatabaseBackup, ...]:
+        return tuple(sorted(self.get(backup.BACKUP, key).values(), key=_age))
+
+    def schedules(self, key: Key) -> tuple[BackupSchedule, ...]:
+        return tuple(sorted(self.get(backup.SCHEDULE, key).values(), key=_age))
 
     def _view(
         self, key: Key, cluster: C, identity: Identity, found: Mapping[Kind, Mapping[str, Any]]
@@ -133,12 +141,17 @@ class Store:
             )
             for name in sorted({*pods, *claims, *pilots})
         }
+        origin = cluster.spec.from_backup.name if cluster.spec.from_backup else ""
         return View(
             cluster=cluster,
             identity=identity,
             members=members,
             objects=objects,
             operations=self.operations(key),
+            backups=self.backups(key),
+            schedules=self.schedules(key),
+            stores=dict(self.get(backup.STORE, _everyone(key.namespace))),
+            origin=self._cache(backup.BACKUP, key.namespace).find(key.namespace, origin),
         )
 
     def _cache(self, kind: Kind, namespace: str) -> Cache[Any]:
@@ -153,10 +166,22 @@ class Store:
         if isinstance(key, Key) and key.engine in self._engines:
             (self._known.add if self.get(self._engines[key.engine], key) else self._known.discard)(key)
             self._changed(key)
+        elif isinstance(key, Key) and key == _everyone(key.namespace):
+            for each in self._known:
+                if each.namespace == key.namespace:
+                    self._changed(each)
 
     def _on_node(self, _: Hashable) -> None:
         for key in self._known:
             self._changed(key)
+
+
+def _everyone(namespace: str) -> Key:
+    return Key("", namespace, "")
+
+
+def _age(resource: Any) -> tuple[str, str]:
+    return resource.metadata.creation_timestamp, resource.metadata.name
 
 
 def _belongs(pod: Pod, sets: Mapping[str, str]) -> bool:

@@ -50,7 +50,7 @@ async def ensure_crew(
     ours = [name for name in secrets if (kinds.SECRET, name) in view.objects]
     shared = [each for each in blueprint.shared if each in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
-    await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming))
+    await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))
     for member in map(view.member, names):
         if member.pilot:
             await effects.give_orders(writer, view, member, engine.orders(view, member))

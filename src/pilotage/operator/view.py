@@ -6,9 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import Struct
 
 from pilotage.api import meta
+from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup
 from pilotage.api.cluster import Cluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.pilot import Pilot, PilotStatus, SecretRevision
+from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Kind
 from pilotage.kube import kinds
 from pilotage.kube.views import Claim, Node, Pod
@@ -25,6 +27,7 @@ class Key(NamedTuple):
 class Identity(Struct, frozen=True):
     id: str
     version: str = ""  # The highest that has run on the volumes.
+    restore: Restore | None = None
 
 
 class Member(Struct, frozen=True, kw_only=True):
@@ -100,6 +103,16 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
     members: Mapping[str, Member] = {}
     objects: Mapping[tuple[Kind, str], Json] = {}
     operations: tuple[DatabaseOperation, ...] = ()  # The unfinished ones, oldest first.
+    backups: tuple[DatabaseBackup, ...] = ()  # Oldest first. Those of an earlier cluster of this name too.
+    schedules: tuple[BackupSchedule, ...] = ()
+    stores: Mapping[str, BackupStore] = {}  # All in the namespace.
+    origin: DatabaseBackup | None = None  # The one that `fromBackup` names.
+
+    @property
+    def restore(self) -> Restore | None:
+        """Only until it is done."""
+        found = self.identity.restore
+        return found if found and not found.done else None
 
     @property
     def name(self) -> str:

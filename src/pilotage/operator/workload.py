@@ -5,11 +5,12 @@ from typing import Any
 from msgspec import Struct
 
 from pilotage.api import meta, units
-from pilotage.api.pod import PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME
+from pilotage.api.pod import PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME, claim_path
 from pilotage.api.schema import Json
 from pilotage.operator.engine import Pool
 from pilotage.operator.naming import CLAIM_PREFIX, Naming, digest
 from pilotage.operator.objects import PORT_NAME
+from pilotage.operator.stores import VOLUME_PREFIX
 
 _LOCKED_DOWN = {
     "allowPrivilegeEscalation": False,
@@ -28,7 +29,7 @@ class Platform(Struct, frozen=True):
 
 def revision(pool: Pool) -> str:
     """A digest of what the user chose, so that a new operator or pilot image rolls nothing."""
-    return digest([pool.server.image, pool.server.port, pool.resources, pool.template])
+    return digest([pool.server.image, pool.server.port, pool.resources, pool.template, *pool.claims])
 
 
 def stateful_set(
@@ -73,6 +74,10 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
     folders = {"pilot": RUNTIME, "tmp": "/tmp"} | {
         f"scratch-{n}": path for n, path in enumerate(server.scratch)
     }
+    claims = {f"{VOLUME_PREFIX}{n}": name for n, name in enumerate(pool.claims)}
+    mounts = {"private": PRIVATE, CLAIM_PREFIX[:-1]: server.data} | {
+        k: claim_path(v) for k, v in claims.items()
+    }
     siblings = {"labelSelector": {"matchLabels": naming.selector}}
     spec = {
         "serviceAccountName": naming.base,
@@ -94,12 +99,11 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
             }
         },
         "initContainers": [_injector(platform)],
-        "containers": [
-            _container(naming, pool, folders | {"private": PRIVATE, CLAIM_PREFIX[:-1]: server.data})
-        ],
+        "containers": [_container(naming, pool, folders | mounts)],
         "volumes": [
             *({"name": name, "emptyDir": {}} for name in folders),
             {"name": "private", "emptyDir": {"medium": "Memory"}},
+            *({"name": key, "persistentVolumeClaim": {"claimName": name}} for key, name in claims.items()),
         ],
     }
     annotations = {meta.REVISION: revision(pool), "kubectl.kubernetes.io/default-container": server.container}

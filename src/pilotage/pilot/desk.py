@@ -28,15 +28,21 @@ class Desk:
             kube, pilot.KIND, environment.namespace, environment.pod, _decode, self._on_change
         )
         self._status: PilotStatus | None = None
+        self._backup: Json = {}
         self._bell = Bell()
         self.pilot: Pilot | None = None
         """The last Pilot of this cluster that was seen. Its orders stand while there is no other."""
 
     def report(self, status: PilotStatus) -> None:
-        status = msgspec.structs.replace(status, pod_uid=self._environment.pod_uid)
+        status = msgspec.structs.replace(status, pod_uid=self._environment.pod_uid, backup=self._backup)
         if status != self._status:
             self._status = status
             self._bell.ring()
+
+    def report_backup(self, report: Json) -> None:
+        self._backup = report
+        if self._status:
+            self.report(self._status)
 
     async def run(self) -> None:
         await asyncio.gather(self._cache.run(), self._send())

@@ -1,22 +1,2 @@
-"""Writes that survive a power cut."""
-
-import os
-from pathlib import Path
-
-
-def sync(path: Path) -> None:
-    """Flush a file, or the names in a directory."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def write(path: Path, data: bytes) -> None:
-    """Replace a file, whole or not at all."""
-    draft = path.with_name(f"{path.name}.draft")
-    draft.write_bytes(data)
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
+from pilotage.store.durable import sync as sync
+from pilotage.store.durable import write as write

@@ -133,3 +133,11 @@ def dump(folder):
                 (folder / f"{name}-{pod['metadata']['name']}.log").write_text(
                     logs(name, pod["metadata"]["name"])
                 )
+
+
+def erase(name):
+    """A namespace, to its last object."""
+    delete(NAMESPACE, "", name)
+    for kind in (kinds.STATEFUL_SET, kinds.POD):
+        delete(kind, name, "", gracePeriodSeconds=0)
+    until(lambda: not get(NAMESPACE, "", name), f"the namespace {name} to go", 300)

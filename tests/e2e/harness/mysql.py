@@ -110,3 +110,18 @@ def ask(connection, statement, *values):
     with connection.cursor() as cursor:
         cursor.execute(statement, values or None)
         return list(cursor.fetchall())
+
+
+def fill(cluster, megabytes, table="bulk"):
+    """Rows that compress to about half."""
+    with cluster.connect(cluster.primary, timeout=300) as connection:
+        ask(
+            connection,
+            f"CREATE TABLE IF NOT EXISTS shop.{table} (id SERIAL PRIMARY KEY, body VARBINARY(1000))",
+        )
+        for _ in range(megabytes):
+            ask(
+                connection,
+                f"INSERT INTO shop.{table} (body) WITH RECURSIVE n (i) AS "
+                "(SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000) SELECT HEX(RANDOM_BYTES(500)) FROM n",
+            )

@@ -14,7 +14,7 @@ _TAG = re.compile(r"[a-z_][a-z0-9_]{0,31}")
 
 
 class GtidSet:
-    """An immutable set. `<=`, `|` and `-` mean what they do for Python's sets."""
+    """An immutable set. `<=`, `|`, `&` and `-` mean what they do for Python's sets."""
 
     __slots__ = ("parts",)
 
@@ -76,6 +76,9 @@ class GtidSet:
             if mine != theirs and (left := tuple(_outside(mine, theirs))):
                 parts[source] = left
         return GtidSet(parts)
+
+    def __and__(self, other: "GtidSet") -> "GtidSet":
+        return self - (self - other)
 
     def __le__(self, other: "GtidSet") -> bool:
         return not self - other

@@ -5,6 +5,7 @@ Pilots of earlier releases keep running under a newer operator: add fields, and 
 
 from pilotage.api.mysql import Grant
 from pilotage.api.pilot import SecretRevision
+from pilotage.api.restore import Place, Restore
 from pilotage.api.schema import Model
 
 PRIMARY = "primary"
@@ -27,6 +28,11 @@ class Handover(Model, frozen=True, kw_only=True):
     to: str = ""
 
 
+class Archiving(Model, frozen=True, kw_only=True):
+    place: Place
+    purges: bool = True  # The pilot purges expired binlogs, once they are archived.
+
+
 class Orders(Model, frozen=True, kw_only=True):
     members: tuple[str, ...] = ()  # Every pod, those that are leaving included.
     voters: tuple[str, ...] = ()  # The members that are to stay.
@@ -37,6 +43,8 @@ class Orders(Model, frozen=True, kw_only=True):
     accounts: tuple[Account, ...] = ()
     handover: Handover | None = None
     force_epoch: int | None = None  # In this epoch, go on alone, whatever may be lost.
+    archive: Archiving | None = None
+    restore: Restore | None = None  # To found the cluster on, in place of an empty server.
 
 
 class Rescue(Model, frozen=True, kw_only=True):
@@ -45,6 +53,12 @@ class Rescue(Model, frozen=True, kw_only=True):
     file: str
     count: int
     gtids: str
+
+
+class Archived(Model, frozen=True, kw_only=True, omit_defaults=False):
+    earliest: str = ""
+    latest: str = ""
+    problem: str = ""
 
 
 class Report(Model, frozen=True, kw_only=True):
@@ -61,3 +75,4 @@ class Report(Model, frozen=True, kw_only=True):
     refusal: str = ""
     repaired_by: str = ""  # "rewind" or "clone", the last time.
     rescue: Rescue | None = None
+    archive: Archived | None = None  # Only from the primary.

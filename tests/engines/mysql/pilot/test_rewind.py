@@ -8,7 +8,7 @@ from pilotage.engines.mysql.gtid import LARGEST, GtidSet
 from pilotage.engines.mysql.pilot import binlog
 from pilotage.engines.mysql.pilot import rewind as module
 from pilotage.engines.mysql.pilot.rewind import rescue, rewind
-from pilotage.pilot import durable
+from pilotage.store import durable
 
 A = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 B = "bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"

@@ -5,6 +5,7 @@ from pilotage.api.mysql import MySQLCluster
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.operator import layout, plan, validation
 from pilotage.engines.mysql.operator.state import State
+from pilotage.operator.actions import Wait
 from pilotage.operator.engine import Assessment
 from pilotage.operator.view import View
 
@@ -19,3 +20,11 @@ class MySQL:
 
     def assess(self, view: View[MySQLCluster]) -> Assessment:
         return State(view).assess()
+
+    def takers(self, view: View[MySQLCluster]) -> list[str] | Wait:
+        return State(view).takers()
+
+    def restored(self, view: View[MySQLCluster]) -> bool:
+        """The founder has no data until it has all of it, and a primary that is healthy has set the passwords."""
+        primary = State(view).serving
+        return primary is not None and primary.healthy

@@ -6,10 +6,10 @@ from pilotage.api import meta, units
 from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
-from pilotage.engines.mysql.operator import privileges, state
-from pilotage.engines.mysql.orders import REPLICA, Account, Settings
+from pilotage.engines.mysql.operator import archiving, privileges, state
+from pilotage.engines.mysql.orders import REPLICA, Account, Archiving, Settings
 from pilotage.kube import kinds
-from pilotage.operator import pools, versions
+from pilotage.operator import pools, stores, versions
 from pilotage.operator.actions import Wait
 from pilotage.operator.engine import Blueprint, Credential, Endpoint, Pool, Server
 from pilotage.operator.view import Member, View
@@ -25,9 +25,9 @@ def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
 
 
 def wanted_settings(spec: MySQLSpec) -> Settings:
-    return settings.from_config(
-        spec.config | ({"require_secure_transport": True} if spec.tls.required else {})
-    )
+    ours: Json = {"require_secure_transport": True} if spec.tls.required else {}
+    ours |= {archiving.AUTO_PURGE: False} if spec.binlog_archive else {}
+    return settings.from_config(spec.config) | settings.from_config(ours)
 
 
 def pool(view: View[MySQLCluster]) -> Pool:
@@ -51,6 +51,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         storage=spec.storage,
         resources=spec.resources,
         template=spec.pod_template,
+        claims=stores.claims(view),
     )
 
 
@@ -102,6 +103,7 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
 
 def orders(view: View[MySQLCluster], member: Member) -> Json:
     spec, old = view.cluster.spec, state.orders(member)
+    archive = archiving.order(view)
     new = msgspec.structs.replace(
         old,
         members=tuple(names.member(view.name, each) for each in range(_size(view))),
@@ -111,6 +113,8 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         settings=old.settings if member.pilot else wanted_settings(spec),
         databases=tuple(database.name for database in spec.databases),
         accounts=_accounts(view),
+        archive=archive if isinstance(archive, Archiving) else None,
+        restore=view.restore,
     )
     return as_json(new)
 

@@ -4,6 +4,7 @@ import msgspec
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.engines.mysql import names, record
+from pilotage.engines.mysql.operator import archiving
 from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Orders, Report
 from pilotage.kube import kinds
 from pilotage.operator import pools
@@ -104,6 +105,17 @@ class State:
         follows = self.follows(member) or not self.serving
         return REPLICA if follows and member.report and member.report.role == REPLICA else ""
 
+    def takers(self) -> list[str] | Wait:
+        """A replica, unless the primary is all there is."""
+        if not self.serving:
+            return self.outage()
+        able = [
+            each.name
+            for each in self.wanted
+            if each.healthy and (self.follows(each) or len(self.wanted) == 1)
+        ]
+        return able[-1:] or Wait("NoReplica", "Waiting for a healthy replica to copy.")
+
     def assess(self) -> Assessment:
         roles = {name: role for name, member in self.view.members.items() if (role := self._role(member))}
         unserved = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
@@ -112,10 +124,17 @@ class State:
             and self.view.cluster.status.phase in ("", "Creating")
             and not self.serving.healthy
         )
+        status, conditions = {"primary": self.primary.name if self.primary else ""}, {}
+        if self.view.cluster.spec.binlog_archive:
+            said = report(self.primary).archive if self.primary else None
+            conditions["Archiving"] = archiving.condition(self.view, said)
+            if window := archiving.window(self.view, said):
+                status["binlogArchive"] = msgspec.to_builtins(window)
         return Assessment(
             unready=unserved if first else None if self.serving else self.outage(),
             well=all(map(self.well, self.wanted)),
             formed=self.record.formed or not self.record.epoch,
             roles=roles,
-            status={"primary": self.primary.name if self.primary else ""},
+            status=status,
+            conditions=conditions,
         )

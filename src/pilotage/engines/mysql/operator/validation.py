@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pilotage.api import mysql, units
+from pilotage.api import mysql, times, units
 from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
 from pilotage.api.pod import PEER_PORT, PROBE_PORT
 from pilotage.api.schema import Problem
@@ -45,6 +45,11 @@ def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
         )
     if not 1 <= units.seconds(spec.failover.timeout) <= 600:
         yield Problem(("spec", "failover", "timeout"), "it must be between 1s and 10m")
+    try:
+        if spec.from_backup and spec.from_backup.time:
+            times.parse(spec.from_backup.time)
+    except ValueError as error:
+        yield Problem(("spec", "fromBackup", "time"), str(error))
     if spec.port in (names.ADMIN_PORT, PROBE_PORT, PEER_PORT):
         yield Problem(("spec", "port"), f"the pilot uses port {spec.port}")
 

@@ -53,6 +53,13 @@ async def sync(
     return refused
 
 
+async def forget_passwords(session: sql.Session) -> None:
+    """In restored data, a Secret's revision is another cluster's, and may equal that of ours by chance."""
+    for name, text in await session.run(_OURS):
+        given = msgspec.structs.replace(msgspec.json.decode(text, type=Given), password="")
+        await session.run(f"ALTER USER {sql.text(name)}@'%' ACCOUNT LOCK {_attribute(given)}")
+
+
 async def _give(session: sql.Session, account: Account, old: Given | None, password: str) -> None:
     user, had = f"{sql.text(account.name)}@'%'", old.grants if old else ()
     # Record first what is about to be granted, so that it can be revoked whenever this is cut short.

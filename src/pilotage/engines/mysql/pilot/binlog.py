@@ -56,6 +56,7 @@ class Transaction(NamedTuple):
     end: int  # If it is not whole: where it breaks off.
     whole: bool
     empty: bool  # Only BEGIN and COMMIT.
+    time: int = 0  # When it was committed on its primary, in microseconds since 1970.
 
     @property
     def gtid(self) -> GtidSet:
@@ -95,11 +96,11 @@ class Binlog:
         flags, after = event[_FLAGS], len(MAGIC) + len(event)
         return Head(event[_BODY:-4], bool(flags & _IN_USE), bool(flags & _RELAY), self._previous(after))
 
-    def transactions(self) -> Iterator[Transaction]:
+    def transactions(self, start: int = 0) -> Iterator[Transaction]:
         """Each transaction in order, the torn ones too. One torn inside its GTID event is left out."""
         event = self._description()
         self._relay = bool(event[_FLAGS] & _RELAY)
-        yield from self._scan(len(MAGIC) + len(event))
+        yield from self._scan(start or len(MAGIC) + len(event))
 
     def salvage(self) -> Iterator[Transaction]:
         """Each transaction that can be read, going on at the next GTID event after any damage."""
@@ -199,7 +200,7 @@ class Binlog:
         if crc32(event) != _SOUND:
             raise BinlogError("a wrong checksum", start)
         try:
-            uuid, tag, number, length = _plain_gtid(event) if event[4] == _GTID else _tagged_gtid(event)
+            uuid, tag, number, length, time = _plain_gtid(event) if event[4] == _GTID else _tagged_gtid(event)
         except (ValueError, IndexError, struct.error) as error:
             raise BinlogError(f"a malformed GTID event ({error})", start) from error
         if not 1 <= number <= LARGEST or length <= size:
@@ -207,9 +208,11 @@ class Binlog:
         # Nearly every transaction is small and sound, and can be checked in one read.
         body = self._file.read(length - size) if length <= CHUNK else b""
         if count := _sound_events(body, length - size):
-            return Transaction(uuid, tag, number, start, start + length, True, count == 2 and _empty(body))
+            return Transaction(
+                uuid, tag, number, start, start + length, True, count == 2 and _empty(body), time
+            )
         end, whole = self._walk(start + size, start + length)
-        return Transaction(uuid, tag, number, start, end, whole, False)
+        return Transaction(uuid, tag, number, start, end, whole, False, time)
 
     def _walk(self, offset: int, end: int) -> tuple[int, bool]:
         """Where a transaction that should end at `end` does, and whether it is whole."""
@@ -268,21 +271,23 @@ def _uuid(raw: bytes) -> str:
     return str(UUID(bytes=raw))
 
 
-_PLAIN = struct.Struct("<20x16sq23xB")  # UUID, number, and the last byte of the commit time.
+_PLAIN = struct.Struct("<20x16sq17x7s")  # UUID, number, and the commit time.
 _PACKED_WIDTHS = {252: 2, 253: 3, 254: 8}
 
 
-def _plain_gtid(event: bytes) -> tuple[str, str, int, int]:
-    """UUID, tag, number, and the length of the transaction."""
+def _plain_gtid(event: bytes) -> tuple[str, str, int, int, int]:
+    """UUID, tag, number, the length of the transaction, and its original commit time."""
     raw, number, time = _PLAIN.unpack_from(event)
-    at = _PLAIN.size + (7 if time & 0x80 else 0)  # The top bit says that the original commit time follows.
+    at = _PLAIN.size
+    if time[6] & 0x80:  # The original commit time follows.
+        time, at = event[at : at + 7], at + 7
     length = event[at]
     if width := _PACKED_WIDTHS.get(length):
         length = int.from_bytes(event[at + 1 : at + 1 + width], "little")
-    return _uuid(raw), "", number, length
+    return _uuid(raw), "", number, length, int.from_bytes(time, "little")
 
 
-def _tagged_gtid(event: bytes) -> tuple[str, str, int, int]:
+def _tagged_gtid(event: bytes) -> tuple[str, str, int, int, int]:
     """The same from MySQL's serialization format: version, size, last required field, numbered fields."""
     at = _BODY
     for _ in range(3):
@@ -295,10 +300,16 @@ def _tagged_gtid(event: bytes) -> tuple[str, str, int, int]:
         raw.append(byte)
     number, at = _field(event, at, 2)
     tag, at = _tag(event, _expect(event, at, 3))
-    while event[at] in (4 << 1, 5 << 1, 6 << 1, 7 << 1):  # Logical clocks and commit times.
-        _, at = _varint(event, at + 1)
+    time = 0
+    while event[at] in (
+        4 << 1,
+        5 << 1,
+        6 << 1,
+        7 << 1,
+    ):  # Logical clocks, then commit times: the original last.
+        time, at = _varint(event, at + 1)
     # The number's lowest bit is its sign.
-    return _uuid(bytes(raw)), tag, -1 if number & 1 else number >> 1, _field(event, at, 8)[0]
+    return _uuid(bytes(raw)), tag, -1 if number & 1 else number >> 1, _field(event, at, 8)[0], time
 
 
 def _expect(data: bytes, at: int, field: int) -> int:

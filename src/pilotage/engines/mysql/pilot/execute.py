@@ -37,7 +37,7 @@ class Executor:
         machine = self._machine
         match step:
             case steps.Found():
-                machine.found(tunable)
+                machine.found(tunable, facts.orders.restore)
             case steps.Start():
                 machine.start(tunable)
             case steps.Kill():

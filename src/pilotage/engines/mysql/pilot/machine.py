@@ -9,24 +9,27 @@ import time
 from collections.abc import Coroutine
 from typing import Any, Literal
 
+from pilotage.api.restore import Restore
+from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import mysqld, rewind, sql
+from pilotage.engines.mysql.pilot import mysqld, restoring, rewind, sql
 from pilotage.engines.mysql.pilot.cloning import Recipient
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol.facts import Process, Server
+from pilotage.errors import Refusal
 from pilotage.pilot.run import Bridge
 
 log = logging.getLogger(__name__)
-Job = Literal["starting", "busy", "cloning"]
+Job = Literal["starting", "busy", "cloning", "restoring"]
 
 
 class Machine:
     """At most one long job runs at a time, in the background, and rings the bell when it ends."""
 
-    def __init__(self, bridge: Bridge, volume: Volume) -> None:
-        self._bridge, self._volume = bridge, volume
+    def __init__(self, bridge: Bridge, volume: Volume, archivist: Archivist) -> None:
+        self._bridge, self._volume, self._archivist = bridge, volume, archivist
         self.recipient = Recipient(bridge, volume)
         self.live: Live | None = None
         self.failures = 0
@@ -81,13 +84,17 @@ class Machine:
     def rename_run(self) -> None:
         self._run = secrets.token_hex(6)
 
-    def found(self, tunable: Settings) -> None:
+    def found(self, tunable: Settings, restore: Restore | None) -> None:
         async def found() -> None:
             await self._volume.clear_draft()
-            await mysqld.initialise(self._bridge, self._volume.draft, tunable)
+            if restore:
+                await restoring.restore(self._bridge, self._archivist, restore, self._volume.draft, tunable)
+            else:
+                await mysqld.initialise(self._bridge, self._volume.draft, tunable)
             await self._volume.adopt_draft(intact=True)
+            self.failures = 0
 
-        self._begin("busy", found())
+        self._begin("restoring" if restore else "busy", found())
 
     def start(self, tunable: Settings) -> None:
         async def start() -> None:
@@ -159,7 +166,7 @@ class Machine:
         async def guarded() -> None:
             try:
                 await work
-            except (mysqld.Failure, sql.Error, OSError) as error:
+            except (mysqld.Failure, sql.Error, OSError, Refusal) as error:
                 self._error = sql.message(error) if isinstance(error, sql.Error) else str(error)
                 self.failures += job != "cloning"
                 log.warning("Failed while %s: %s", job, self._error)

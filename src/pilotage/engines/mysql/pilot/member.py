@@ -8,13 +8,17 @@ from pathlib import Path
 import msgspec
 
 from pilotage.api.pilot import PilotStatus
+from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Orders
 from pilotage.engines.mysql.pilot import hail, options, reporting
+from pilotage.engines.mysql.pilot.archiving import Archiver
+from pilotage.engines.mysql.pilot.backing import Cloner
 from pilotage.engines.mysql.pilot.execute import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.pilot.machine import Machine
 from pilotage.engines.mysql.pilot.routing import Router
+from pilotage.engines.mysql.pilot.standing import Standing
 from pilotage.engines.mysql.pilot.upkeep import Goal, Upkeep
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol import steps
@@ -39,6 +43,7 @@ class MySQLMember:
         self._router = Router(bridge.kube, bridge.environment, self._lease, bridge.bell.ring)
         self._peers = Peers(bridge.environment, hail.decode, self._on_hail)
         self._upkeep = Upkeep(bridge)
+        self._standing = Standing()
         self._mind = Mind()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
@@ -51,12 +56,17 @@ class MySQLMember:
             self._volume = Volume(Path(names.DATA), self._environment.cluster_id, BOOT_ID.read_text().strip())
         except (Refusal, OSError) as error:
             return await self._stand_by(str(error))
-        self._machine = Machine(self._bridge, self._volume)
+        archivist = Archivist(
+            self._bridge, names.base(self._environment.cluster), Cloner(self._standing, self._volume)
+        )
+        self._archiver = Archiver(archivist, self._standing, self._volume.data)
+        self._machine = Machine(self._bridge, self._volume, archivist)
         self._executor = Executor(self._machine, self._volume, self._peers)
         await self._peers.start(self._bridge.certificates.accepting, self._bridge.certificates.dialling)
         async with asyncio.TaskGroup() as group:
             helpers = [
-                group.create_task(each.run()) for each in (self._lease.cache, self._router, self._upkeep)
+                group.create_task(each.run())
+                for each in (self._lease.cache, self._router, self._upkeep, archivist, self._archiver)
             ]
             while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
                 await self._bridge.bell.wait(0.02)
@@ -148,6 +158,7 @@ class MySQLMember:
             log.info("%s %s", type(step).__name__, getattr(step, "cause", ""))
             self._pause = SOON
         live, server, term = self._machine.live, facts.server, self._mind.term
+        self._standing.facts, self._standing.mysqld = facts, live.mysqld if live else None
         writable = facts.leading and bool(server and server.writable and not server.offline)
         self._upkeep.aim(
             Goal(live.mysqld, self._orders, self._bridge.certificates.loaded, writable) if live else None
@@ -162,7 +173,9 @@ class MySQLMember:
             self._answered = pilot.metadata.generation
         if isinstance(step, steps.Wait):
             version = live.mysqld.version if live else ""
-            status = reporting.status(term, facts, step, self._router, self._upkeep, self._answered, version)
+            status = reporting.status(
+                term, facts, step, self._router, self._upkeep, self._answered, version, self._archiver.report
+            )
             self._bridge.desk.report(status)
 
     def _on_hail(self, old: hail.Hail | None, new: hail.Hail | None) -> None:

@@ -3,7 +3,7 @@
 import msgspec
 
 from pilotage.api.pilot import PilotStatus
-from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Report
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archived, Report
 from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.upkeep import Upkeep
 from pilotage.engines.mysql.protocol import following, voters
@@ -22,7 +22,14 @@ def ready(term: Term, facts: Facts, wait: Wait) -> bool:
 
 
 def status(
-    term: Term, facts: Facts, wait: Wait, router: Router, upkeep: Upkeep, generation: int, version: str
+    term: Term,
+    facts: Facts,
+    wait: Wait,
+    router: Router,
+    upkeep: Upkeep,
+    generation: int,
+    version: str,
+    archive: Archived | None,
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
     routed = facts.leading and (router.routed or term.closing)
@@ -50,6 +57,7 @@ def status(
         refusal=term.refusal.cause if term.refusal else "",
         repaired_by=notes.repaired_by,
         rescue=notes.rescue,
+        archive=archive if facts.leading else None,
     )
     return PilotStatus(
         observed_generation=generation,

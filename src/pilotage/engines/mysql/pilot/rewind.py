@@ -13,7 +13,7 @@ from pilotage.engines.mysql.orders import Rescue
 from pilotage.engines.mysql.pilot import binlog
 from pilotage.engines.mysql.pilot.binlog import Binlog, BinlogError, Head, Transaction
 from pilotage.engines.mysql.protocol.facts import BEAT
-from pilotage.pilot import durable
+from pilotage.store import durable
 
 GTIDS_LIMIT = 512  # Characters of a GTID set in a report.
 

@@ -12,7 +12,7 @@ import msgspec
 from pilotage.api import stored
 from pilotage.engines.mysql.protocol.facts import Notes
 from pilotage.errors import Refusal
-from pilotage.pilot import durable
+from pilotage.store import durable
 
 T = TypeVar("T")
 FORMAT = 1
@@ -23,6 +23,7 @@ class Volume:
         """Open it after any kind of stop. A member that may have forgotten something is not intact."""
         self.data, self.draft, self.rescued = root / "data", root / "data.new", root / "diverged"
         self._old, self._file = root / "data.old", root / "pilot.json"
+        self.copy = root / "data.backup"  # While a backup is being taken.
         self.boot = boot
         # Its own thread: the default pool can fill up with DNS lookups just when a node is cut off.
         self._thread = ThreadPoolExecutor(1)
@@ -30,7 +31,7 @@ class Volume:
         self.notes = self._read(cluster_id)
         if self._old.exists() and self.draft.exists() and not self.has_data:
             self.draft.rename(self.data)
-        for leftover in (self.draft, self._old):
+        for leftover in (self.draft, self._old, self.copy):
             shutil.rmtree(leftover, ignore_errors=True)
         if self.notes.boot not in ("", boot) or not self.has_data:
             self.notes = msgspec.structs.replace(self.notes, intact=False, boot="")

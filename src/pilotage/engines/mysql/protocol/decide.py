@@ -114,6 +114,8 @@ def _without_server(mind: Mind, facts: Facts) -> steps.Step:
     process, record = facts.process, facts.record
     if process.state == "down":
         return starting.start(mind, facts, record)
+    if process.state == "restoring":
+        return steps.Wait("Restoring", "Restoring the backup.")
     if process.state != "cloning":
         return steps.Wait("Starting", "mysqld is starting.")
     if record and facts.primary and process.clone_epoch == record.epoch:

@@ -14,7 +14,7 @@ BEAT = "beat"  # The tag of heartbeats. They are empty, so holding more or fewer
 class Process(Struct, frozen=True, kw_only=True):
     """What runs under the pilot."""
 
-    state: Literal["down", "starting", "up", "busy", "cloning"]
+    state: Literal["down", "starting", "up", "busy", "cloning", "restoring"]
     has_data: bool
     run: str = ""  # Names this run of mysqld. It also changes when the run drops its relay log.
     mute: float = 0.0  # How long mysqld has left a question unanswered.

@@ -15,8 +15,13 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
     process, primary = facts.process, facts.primary
     due = Tries(process.failures, mind.term.since).due(facts.now, 1, 20)
     failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error}")
+    if facts.orders.restore and not process.has_data:  # Each try may download all of it.
+        due = Tries(process.failures, mind.term.since).due(facts.now, 5, 1800)
+        failing = steps.Wait("RestoreFailed", process.error)
     if not process.has_data:
         if record and not record.last and facts.me in record.voters:
+            if (restore := facts.orders.restore) and not restore.chosen:
+                return steps.Wait("Restoring", "Waiting for the backup to be chosen.")
             return steps.Found() if due else failing
         if primary:
             return following.clone(mind, facts, primary, "its volume is empty")

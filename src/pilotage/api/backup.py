@@ -1,0 +1,195 @@
+"""The BackupStore, DatabaseBackup and BackupSchedule resources."""
+
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from pilotage.api.cluster import OBJECT_NAME
+from pilotage.api.meta import Metadata
+from pilotage.api.operation import ClusterReference
+from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
+
+STORE = Kind(API_VERSION, "BackupStore", "backupstores")
+BACKUP = Kind(API_VERSION, "DatabaseBackup", "databasebackups")
+SCHEDULE = Kind(API_VERSION, "BackupSchedule", "backupschedules")
+
+FINALIZER = "pilotage.dev/delete-files"
+SCHEDULED_BY = "pilotage.dev/schedule"
+URL = r"^(s3|gs|az)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_][-A-Za-z0-9._=]*)*/?$"
+MAX_NAME = 200  # Of a backup, whose ID is a file name.
+MAX_SCHEDULE_NAME = 63
+ONE_PLACE = "give exactly one of url and claim"
+ONLY_WITH_URL = "endpoint, region and credentialsSecret go with url"
+
+StoreName = Annotated[str, doc("A BackupStore in this namespace.", pattern=OBJECT_NAME, max_length=253)]
+
+
+class StoreSpec(Input, frozen=True, kw_only=True):
+    url: Annotated[
+        str, doc("s3://, gs:// or az://, then a bucket and a prefix.", pattern=URL, max_length=512)
+    ] = ""
+    endpoint: Annotated[
+        str,
+        doc("The server's URL, if it is not the cloud's own.", pattern=r"^https?://[^@\s]+$", max_length=512),
+    ] = ""
+    region: Annotated[
+        str, doc("The S3 region. Default: us-east-1.", pattern="^[-a-z0-9]+$", max_length=64)
+    ] = ""
+    credentials_secret: Annotated[
+        str,
+        doc(
+            "A Secret with the keys. Default: the members' cloud identity.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ] = ""
+    claim: Annotated[
+        str,
+        doc(
+            "A ReadWriteMany claim, in place of url. Members mount it, so its first use restarts them in turn.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ] = ""
+    read_only: Annotated[bool, doc("Nothing is written here or deleted: it is only restored from.")] = False
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        """Equal for two stores that hold the same files."""
+        return self.url.rstrip("/"), self.endpoint, self.claim
+
+
+class StoreStatus(Model, frozen=True, kw_only=True):
+    claim: Annotated[str, doc("The claim, once it was found fit to mount.")] = ""
+    message: Annotated[str, doc("Why it is not.")] = ""
+
+
+class BackupStore(Model, frozen=True, kw_only=True):
+    """Where backups are kept: a bucket or a volume."""
+
+    metadata: Metadata
+    spec: Annotated[
+        StoreSpec,
+        doc(
+            "Where it is, and how to get in.",
+            rule("has(self.url) != has(self.claim)", ONE_PLACE),
+            rule(
+                "has(self.url) || !(has(self.endpoint) || has(self.region) || has(self.credentialsSecret))",
+                ONLY_WITH_URL,
+            ),
+        ),
+    ]
+    status: Annotated[StoreStatus, doc("What is known of its claim.")] = StoreStatus()
+
+
+class BackupSpec(Input, frozen=True, kw_only=True):
+    cluster: Annotated[
+        ClusterReference, doc("The cluster to back up.", rule("self == oldSelf", "it cannot be changed"))
+    ]
+    store: Annotated[StoreName, doc("Where to.", rule("self == oldSelf", "it cannot be changed"))]
+    deletion_policy: Annotated[
+        Literal["Retain", "Delete"], doc("What becomes of the files when this resource is deleted.")
+    ] = "Retain"
+
+
+class BackupStatus(Model, frozen=True, kw_only=True):
+    phase: Annotated[
+        Literal["Pending", "Running", "Succeeded", "Failed", "Expiring"] | None,
+        doc("Pending, Running, Succeeded, Failed or Expiring."),
+    ] = None
+    message: Annotated[str, doc("What is awaited, how far it is, or how it ended.")] = ""
+    id: Annotated[str, doc("Its name in the store.")] = ""
+    cluster_id: Annotated[str, doc("The identity of the cluster.")] = field(default="", name="clusterID")
+    store: Annotated[StoreSpec | None, doc("The store, as it was when the backup began.")] = None
+    members: Annotated[dict[str, str], doc("The members that take it, each with the run of its pilot.")] = {}
+    attempts: Annotated[int, doc("How often it has begun.")] = 0
+    leftovers: Annotated[tuple[str, ...], doc("The IDs of failed attempts whose files are still there.")] = ()
+    started_at: Annotated[str, doc("It holds all that was acknowledged before this time.")] = ""
+    finished_at: Annotated[str, doc("When it ended.")] = ""
+    size: Annotated[int, doc("Bytes of data.")] = 0
+    uploaded: Annotated[int, doc("Bytes sent to the store, after compression and without what it had.")] = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase not in (None, "Pending", "Running")
+
+
+class DatabaseBackup(Model, frozen=True, kw_only=True):
+    """One backup of a cluster. The store alone is enough to restore it."""
+
+    metadata: Metadata
+    spec: Annotated[BackupSpec, doc("What to back up.")]
+    status: Annotated[BackupStatus, doc("How far it has come.")] = BackupStatus()
+
+
+class Retention(Input, frozen=True, kw_only=True):
+    count: Annotated[int, doc("How many good backups to keep.", ge=1, le=1000)] = 7
+
+
+class ScheduleSpec(Input, frozen=True, kw_only=True):
+    cluster: Annotated[ClusterReference, doc("The cluster to back up.")]
+    store: StoreName
+    schedule: Annotated[str, doc("A cron line of five fields.", min_length=1, max_length=128)]
+    time_zone: Annotated[str, doc("The zone of the schedule, such as Europe/Oslo.", max_length=64)] = "UTC"
+    retention: Annotated[Retention, doc("Which of this schedule's backups are kept.")] = Retention()
+    suspend: Annotated[bool, doc("No backup is begun, and none expires.")] = False
+
+
+class ScheduleStatus(Model, frozen=True, kw_only=True):
+    last_schedule_time: Annotated[str, doc("The last time that was acted on.")] = ""
+    next_schedule_time: Annotated[str, doc("The next one.")] = ""
+    last_success: Annotated[str, doc("When its last good backup began.")] = ""
+    message: Annotated[str, doc("What is wrong, or awaited.")] = ""
+
+
+class BackupSchedule(Model, frozen=True, kw_only=True):
+    """Backups of a cluster at set times, of which the latest are kept."""
+
+    metadata: Metadata
+    spec: Annotated[ScheduleSpec, doc("What to back up, and when.")]
+    status: Annotated[ScheduleStatus, doc("What it last did.")] = ScheduleStatus()
+
+
+def _name_within(limit: int) -> tuple[dict[str, str]]:
+    return (
+        rule(f"size(self.metadata.name) <= {limit}", f"metadata.name may have at most {limit} characters"),
+    )
+
+
+DEFINITIONS = (
+    Definition(
+        kind=STORE,
+        short_name="bst",
+        model=BackupStore,
+        columns=(
+            Column("URL", ".spec.url"),
+            Column("Claim", ".spec.claim"),
+            Column("Message", ".status.message"),
+        ),
+    ),
+    Definition(
+        kind=BACKUP,
+        short_name="dbb",
+        model=DatabaseBackup,
+        rules=_name_within(MAX_NAME),
+        columns=(
+            Column("Cluster", ".spec.cluster.name"),
+            Column("Store", ".spec.store"),
+            Column("Phase", ".status.phase"),
+            Column("Message", ".status.message"),
+        ),
+    ),
+    Definition(
+        kind=SCHEDULE,
+        short_name="bsch",
+        model=BackupSchedule,
+        rules=_name_within(MAX_SCHEDULE_NAME),
+        columns=(
+            Column("Cluster", ".spec.cluster.name"),
+            Column("Schedule", ".spec.schedule"),
+            Column("Last success", ".status.lastSuccess"),
+            Column("Next", ".status.nextScheduleTime"),
+            Column("Message", ".status.message"),
+        ),
+    ),
+)

@@ -1,0 +1,18 @@
+"""Moments, as they are written in resources."""
+
+from datetime import UTC, datetime
+
+
+def text(moment: datetime, exact: bool = False) -> str:
+    """In UTC, so that texts of one length sort as their moments do."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ" if exact else "%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse(written: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(written)
+    except ValueError:
+        raise ValueError(f"{written!r} is not a time such as 2030-01-31T14:05:00Z") from None
+    if not moment.tzinfo:
+        raise ValueError(f"{written!r} is ambiguous: add Z for UTC, or an offset such as +01:00")
+    return moment

@@ -1,0 +1,42 @@
+"""Prints the backups in a store, as JSON. `pilotage backups` runs it in a pod, from where the store is reached."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import msgspec
+
+from pilotage.api.backup import StoreSpec
+from pilotage.api.restore import Manifest
+from pilotage.api.schema import Model
+from pilotage.errors import Refusal
+from pilotage.store.bucket import Bucket
+from pilotage.store.shelf import shelves
+
+CREDENTIALS = "/credentials"
+
+
+class Listing(Model, frozen=True, kw_only=True):
+    backups: list[Manifest] = []
+    unreadable: list[str] = []
+    failure: str = ""
+
+
+async def listing(bucket: Bucket, *below: str) -> Listing:
+    found = [each for shelf in await shelves(bucket, *below) async for each in shelf.manifests()]
+    return Listing(
+        backups=sorted((each for each in found if isinstance(each, Manifest)), key=lambda each: each.id),
+        unreadable=[str(each) for each in found if isinstance(each, Refusal)],
+    )
+
+
+def main(store: str, *below: str) -> Listing:
+    secret = {each.name: each.read_bytes() for each in Path(CREDENTIALS).glob("[!.]*")}
+    try:
+        return asyncio.run(listing(Bucket(msgspec.json.decode(store, type=StoreSpec), secret), *below))
+    except Refusal as refusal:
+        return Listing(failure=str(refusal))
+
+
+if __name__ == "__main__":
+    print(msgspec.json.encode(main(*sys.argv[1:])).decode())

@@ -1,0 +1,177 @@
+"""All of one cluster's paperwork: its schedules, its backups, their removal, and its restore.
+
+Invariant: one backup runs at a time, and never beside the removal of files.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from pilotage.api import times
+from pilotage.api.backup import BACKUP, BackupStatus, DatabaseBackup, StoreSpec
+from pilotage.api.cluster import LastBackup
+from pilotage.api.meta import Metadata
+from pilotage.api.schema import Json
+from pilotage.backup import orders
+from pilotage.backup.operator import backups, keeper, removal, restores, schedules
+from pilotage.backup.orders import Choose, Errands, Take, Tidy
+from pilotage.kube import kinds
+from pilotage.operator import objects, stores
+from pilotage.operator.actions import Wait
+from pilotage.operator.naming import Naming
+from pilotage.operator.paperwork import Entry, Notice, Paperwork, about, guard, restate
+from pilotage.operator.view import View
+
+POLL = timedelta(seconds=10)  # For claims, which no watch covers, and for patience that runs out.
+
+
+def paperwork(engine: Any, naming: Naming, view: View[Any], now: datetime) -> Paperwork:
+    return _Clerk(engine, naming, view, now).work()
+
+
+class _Clerk:
+    def __init__(self, engine: Any, naming: Naming, view: View[Any], now: datetime) -> None:
+        self._engine, self._naming, self._view, self._now = engine, naming, view, now
+        self._found = view.objects.get((kinds.CONFIG_MAP, naming.backup))
+        self._given = (
+            msgspec.json.decode(self._found["data"][orders.KEY], type=Errands) if self._found else Errands()
+        )
+        self._entries: list[Entry | Notice] = []
+        self._written: set[tuple[str, str]] = set()
+        self._wakes: list[datetime] = []
+
+    def work(self) -> Paperwork:
+        view = self._view
+        tidy, busy = self._tidy_in_hand()
+        take = self._take(busy)
+        if take or any(each.status.phase == "Running" for each in view.backups):
+            tidy = None
+        elif not busy and not self._entries:
+            tidy = self._next_tidy(tidy)
+        for each in view.backups:
+            self._write(guard(each, removal.needs_guard(view, each)))
+        for schedule in view.schedules:
+            entries, following = schedules.advance(schedule, view.backups, view.identity.id, self._now)
+            self._write(entries)
+            self._wakes += filter(None, [following])
+        stage = self._restore()
+        errands = self._give(take, tidy, stage.errand if stage else None)
+        if (stage and stage.hold) or any(each.status.message for each in stores.used(view)):
+            self._wakes.append(self._now + POLL)
+        return Paperwork(
+            entries=(*errands, *self._entries),
+            hold=stage.wait if stage and stage.hold else None,
+            restoring=stage.wait if stage else None,
+            status=self._status(),
+            wake=min(self._wakes, default=None),
+        )
+
+    def _take(self, busy: bool) -> Take | None:
+        view, unfinished = self._view, [each for each in self._view.backups if not each.status.finished]
+        running = next((each for each in unfinished if each.status.phase == "Running"), None)
+        ahead = running.metadata.name if running else "old backups to be deleted" * busy
+        for each in unfinished:
+            if each is running:
+                self._restate(each, backups.follow(self._engine, view, each, self._now))
+            elif each.metadata.deletion_timestamp:
+                continue
+            elif ahead:
+                self._restate(each, backups.pending(each, f"Waiting for {ahead}."))
+            else:
+                self._restate(each, status := backups.begin(self._engine, view, each, self._now))
+                ahead = each.metadata.name * (status.phase == "Running")
+                self._wakes.append(self._now + POLL)
+        guarded = running and not guard(running, True) and running.status.cluster_id == view.identity.id
+        return backups.order(self._engine, view, running) if running and guarded else None
+
+    def _tidy_in_hand(self) -> tuple[Tidy | None, bool]:
+        """The removal that was ordered, if it is still of interest, and whether it is under way."""
+        tidy = self._given.tidy
+        outcome = tidy and keeper.outcome(self._view, tidy, "tidy", next(iter(tidy.members)))
+        if not tidy or not outcome:
+            return None, False
+        if outcome.ended:
+            self._write(list(removal.settle(self._view.backups, tidy, outcome)))
+        return tidy if outcome.failure or self._entries or not outcome.ended else None, not outcome.ended
+
+    def _next_tidy(self, failed: Tidy | None) -> Tidy | None:
+        view = self._view
+        if not removal.wanted(view):
+            return None
+        if failed and self._now < (retry := times.parse(failed.id) + removal.RETRY):
+            self._wakes.append(retry)
+            return failed
+        if any(keeper.present(each) and keeper.report(each).take.id for each in view.members.values()):
+            return None  # It may still be writing.
+        if self._given.tidy and self._given.tidy.id == backups.stamp(self._now):
+            self._wakes.append(self._now + timedelta(seconds=1))
+            return self._given.tidy
+        new = removal.order(self._engine, view, failed, self._now)
+        if isinstance(new, Wait):
+            for each in removal.wanted(view):
+                self._write(removal.waiting(each, new.message))
+            return None
+        return new
+
+    def _restore(self) -> restores.Stage | None:
+        view = self._view
+        if not (old := view.restore):
+            return None
+        stage = restores.advance(self._engine, view, old, self._engine.blueprint(view).version)
+        if stage.restore != old:
+            secret = msgspec.convert(
+                view.objects[kinds.SECRET, self._naming.identity_secret]["metadata"], Metadata
+            )
+            self._entries.append(
+                Entry("patch", kinds.SECRET, about(secret, annotations=stage.restore.annotations))
+            )
+            self._entries += [Notice("Normal", "Restored", stage.wait.message)] * stage.restore.done
+        return stage
+
+    def _give(self, take: Take | None, tidy: Tidy | None, choose: Choose | None) -> list[Entry]:
+        """The right to read the stores' credentials, and then the errands."""
+        naming, errands = self._naming, Errands(take=take, tidy=tidy, choose=choose)
+        places: list[StoreSpec] = [each.spec for each in stores.used(self._view)]
+        places += [
+            each.place.store for each in (take, tidy, choose, self._view.restore) if each and each.place
+        ]
+        if not places and not self._found:
+            return []
+        secrets = sorted({each.credentials_secret for each in places} - {""})
+        data = {orders.KEY: msgspec.json.encode(errands, order="deterministic").decode()}
+        return [
+            Entry("ensure", kinds.ROLE, objects.secrets_role(naming, naming.backup, secrets)),
+            Entry("ensure", kinds.ROLE_BINDING, objects.role_binding(naming, naming.backup)),
+            Entry("ensure", kinds.CONFIG_MAP, {"metadata": naming.owned(naming.backup), "data": data}),
+        ]
+
+    def _restate(self, backup: DatabaseBackup, status: BackupStatus) -> None:
+        if self._write(restate(BACKUP, backup, status)) and status.phase != backup.status.phase:
+            message = f"{backup.metadata.name}: {status.message}"
+            if status.phase != "Pending" or backup.status.phase == "Running":
+                reason = "BackupInterrupted" if status.phase == "Pending" else f"Backup{status.phase}"
+                good = status.phase in ("Running", "Succeeded")
+                self._entries.append(Notice("Normal" if good else "Warning", reason, message))
+
+    def _write(self, entries: list[Entry]) -> bool:
+        """One write for each object, since the next would be based on a stale read. Another pass follows."""
+        new = [
+            each for each in entries if (each.kind.name, each.body["metadata"]["name"]) not in self._written
+        ]
+        self._written.update((each.kind.name, each.body["metadata"]["name"]) for each in new)
+        self._entries += new
+        return bool(new)
+
+    def _status(self) -> Json:
+        """What is known of the last backup outlives its resource."""
+        view = self._view
+        good = (
+            LastBackup(name=each.metadata.name, time=each.status.started_at)
+            for each in view.backups
+            if each.status.phase == "Succeeded" and each.status.cluster_id == view.identity.id
+        )
+        latest = max(
+            filter(None, (view.cluster.status.last_backup, *good)), key=lambda each: each.time, default=None
+        )
+        return {"lastBackup": msgspec.to_builtins(latest)} if latest else {}

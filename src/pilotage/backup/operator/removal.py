@@ -1,0 +1,101 @@
+"""Having the files of expired, deleted and failed backups removed, and then letting their resources go."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from pilotage.api.backup import BACKUP, DatabaseBackup, StoreSpec
+from pilotage.backup.operator import keeper
+from pilotage.backup.operator.backups import stamp
+from pilotage.backup.operator.keeper import Keeper
+from pilotage.backup.orders import Outcome, Tidy
+from pilotage.operator import stores
+from pilotage.operator.actions import Wait
+from pilotage.operator.paperwork import Entry, about, guard, restate
+from pilotage.operator.view import View
+
+RETRY = timedelta(seconds=30)
+
+
+def needs_guard(view: View[Any], backup: DatabaseBackup) -> bool:
+    status = backup.status
+    if not status.store or not _reachable(view, backup):
+        return False
+    erases = backup.spec.deletion_policy == "Delete" and status.phase == "Succeeded"
+    return erases or status.phase == "Running" or bool(status.leftovers)
+
+
+def wanted(view: View[Any]) -> list[DatabaseBackup]:
+    return [
+        each for each in view.backups if _reachable(view, each) and (each.status.leftovers or _doomed(each))
+    ]
+
+
+def order(engine: Keeper, view: View[Any], last: Tidy | None, now: datetime) -> Tidy | Wait | None:
+    """For one place. After a failure another goes first, if there is one."""
+    places = [_store(view, each) for each in wanted(view)]
+    if not places:
+        return None
+    store = min(places, key=lambda each: last is not None and each == last.place.store)
+    takers = engine.takers(view)
+    members = takers if isinstance(takers, Wait) else keeper.crew(view, takers[:1], store.claim)
+    if isinstance(members, Wait):
+        return members
+    here = [
+        each for each in view.backups if _reachable(view, each) and _store(view, each).place == store.place
+    ]
+    deleted = [each.status.id for each in here if _doomed(each) and each.status.phase != "Expiring"]
+    return Tidy(
+        id=stamp(now),
+        members=members,
+        place=stores.own_place(view, engine.definition.kind.name, store),
+        drop=(*deleted, *(name for each in here for name in each.status.leftovers)),
+        expire=tuple(each.status.id for each in here if each.status.phase == "Expiring"),
+        kept=tuple(each.status.id for each in here if each.status.phase == "Succeeded" and not _doomed(each)),
+    )
+
+
+def settle(backups: Sequence[DatabaseBackup], tidy: Tidy, outcome: Outcome) -> Iterator[Entry]:
+    """At most one write for each backup."""
+    asked = {*tidy.drop, *tidy.expire}
+    gone = asked - {*outcome.spared}
+    for each in backups:
+        status, deleted = each.status, bool(each.metadata.deletion_timestamp)
+        # Leftovers are worth one try, and not a resource that cannot be deleted.
+        if left := [name for name in status.leftovers if name in (asked if deleted else gone)]:
+            rest = tuple(name for name in status.leftovers if name not in left)
+            yield from restate(BACKUP, each, replace(status, leftovers=rest))
+        elif _doomed(each) and status.id in gone:
+            yield from guard(each, False) if deleted else [Entry("delete", BACKUP, about(each.metadata))]
+        elif _doomed(each) and status.id in asked:
+            yield from waiting(each, outcome.failure)
+
+
+def waiting(backup: DatabaseBackup, why: str) -> list[Entry]:
+    if not _doomed(backup):
+        return []
+    way_out = " Set deletionPolicy to Retain to leave them." * (backup.status.phase != "Expiring")
+    return restate(
+        BACKUP, backup, replace(backup.status, message=f"Its files are still to be deleted. {why}{way_out}")
+    )
+
+
+def _doomed(backup: DatabaseBackup) -> bool:
+    erases = backup.metadata.deletion_timestamp and backup.spec.deletion_policy == "Delete"
+    return backup.status.phase == "Expiring" or bool(erases and backup.status.phase == "Succeeded")
+
+
+def _reachable(view: View[Any], backup: DatabaseBackup) -> bool:
+    store = backup.status.store
+    return bool(
+        store and backup.status.cluster_id == view.identity.id and store.claim in ("", *stores.claims(view))
+    )
+
+
+def _store(view: View[Any], backup: DatabaseBackup) -> StoreSpec:
+    """As it is now, unless it has been deleted or pointed elsewhere."""
+    then, now = backup.status.store, view.stores.get(backup.spec.store)
+    assert then
+    return now.spec if now and now.spec.place == then.place else then

@@ -1,0 +1,80 @@
+"""When a BackupSchedule begins a backup, and which of its backups expire."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+from msgspec.structs import replace
+
+from pilotage.api import times
+from pilotage.api.backup import BACKUP, SCHEDULE, SCHEDULED_BY, BackupSchedule, DatabaseBackup, ScheduleSpec
+from pilotage.backup.operator import validation
+from pilotage.operator.paperwork import Entry, about, restate
+
+FAILURES_KEPT = 3
+
+
+def advance(
+    schedule: BackupSchedule, backups: Sequence[DatabaseBackup], cluster_id: str, now: datetime
+) -> tuple[list[Entry], datetime | None]:
+    """The writes, and the next time. Of the times that were missed, only the last is made up for."""
+    spec, name = schedule.spec, schedule.metadata.name
+    own = [each for each in backups if each.metadata.labels.get(SCHEDULED_BY) == name]
+    ours = [each for each in own if each.status.cluster_id in ("", cluster_id)]
+    success = max((each.status.started_at for each in ours if each.status.phase == "Succeeded"), default="")
+    status = replace(schedule.status, last_success=success, next_schedule_time="")
+    if why := "; ".join(map(str, validation.schedule(spec))) or "It is suspended" * spec.suspend:
+        return restate(SCHEDULE, schedule, replace(status, message=f"{why}.")), None
+    local = now.astimezone(ZoneInfo(spec.time_zone)).replace(microsecond=0)
+    due = next(CronSim(spec.schedule, local + timedelta(seconds=1), reverse=True))
+    following = next(CronSim(spec.schedule, local))
+    entries = list(_expire(spec, ours))
+    latest = max(ours, key=lambda each: each.metadata.creation_timestamp, default=None)
+    unfinished = any(not each.status.finished for each in own)
+    if (
+        times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp)
+        and not unfinished
+    ):
+        entries.append(_create(schedule, due))
+        status = replace(status, last_schedule_time=times.text(due))
+    troubled = latest is not None and latest.status.phase in ("Pending", "Failed")
+    message = (
+        f"{latest.metadata.name} is {latest.status.phase}: {latest.status.message}"
+        if latest and troubled
+        else ""
+    )
+    status = replace(status, message=message, next_schedule_time=times.text(following))
+    return entries + restate(SCHEDULE, schedule, status), following
+
+
+def _create(schedule: BackupSchedule, due: datetime) -> Entry:
+    """Named by its time, so that it is never made twice. It has no owner, so that it outlives the schedule."""
+    name, spec = schedule.metadata.name, schedule.spec
+    suffix = times.text(due)[:16].replace("-", "").replace(":", "").replace("T", "-")
+    metadata = {
+        "name": f"{name}-{suffix}",
+        "namespace": schedule.metadata.namespace,
+        "labels": {SCHEDULED_BY: name},
+    }
+    return Entry(
+        "create", BACKUP, {"metadata": metadata, "spec": {"cluster": spec.cluster, "store": spec.store}}
+    )
+
+
+def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[Entry]:
+    """Good backups are counted in each place, so that a new store empties no old one."""
+    newest_first = sorted(
+        (each for each in backups if not each.metadata.deletion_timestamp),
+        key=lambda each: (each.metadata.creation_timestamp, each.metadata.name),
+        reverse=True,
+    )
+    later: list[object] = []
+    for each in newest_first:
+        if each.status.phase == "Succeeded" and each.status.store:
+            if later.count(each.status.store.place) >= spec.retention.count:
+                message = f"The schedule keeps {spec.retention.count}."
+                yield from restate(BACKUP, each, replace(each.status, phase="Expiring", message=message))
+            later.append(each.status.store.place)
+    for each in [each for each in newest_first if each.status.phase == "Failed"][FAILURES_KEPT:]:
+        yield Entry("delete", BACKUP, about(each.metadata))

@@ -1,0 +1,132 @@
+"""`pilotage restore`."""
+
+import asyncio
+import re
+from typing import Annotated
+
+import msgspec
+import typer
+
+from pilotage.api import mysql, times
+from pilotage.api.backup import BACKUP, DatabaseBackup
+from pilotage.api.cluster import NAME, NAME_RULE, OBJECT_NAME
+from pilotage.api.restore import Manifest
+from pilotage.api.schema import API_VERSION, Json
+from pilotage.cli import clusters, operations, stores
+from pilotage.cli.clusters import Found
+from pilotage.cli.conformance import suggestion
+from pilotage.cli.output import PrintOption, printable, say, show
+from pilotage.cli.session import Session, verb
+from pilotage.errors import Refusal
+
+# The rest of a spec names what the source has to itself: addresses, certificates, Secrets, an archive, a ring.
+CARRIED = (
+    *("version", "image", "config", "resources", "storage", "podTemplate", "serviceAccount", "nodePools"),
+    *("replicas", "port", "databases", "failover", "plugins", "repair"),
+)
+FINAL = ("RestoreFailed", "Refused", "InvalidSpec")
+
+
+@verb
+async def restore(
+    session: Session,
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The name of the cluster to create.")],
+    source: Annotated[
+        str,
+        typer.Option(
+            "--from",
+            metavar="BACKUP",
+            help="A backup's name or ID; or, for its latest, a cluster as [NAMESPACE/]NAME or by its ID.",
+        ),
+    ],
+    time: Annotated[
+        str, typer.Option(metavar="T", help="MySQL: restore to this moment, with its zone.")
+    ] = "",
+    store: stores.StoreOption = "",
+    service_account: stores.AccountOption = "",
+    image: stores.ImageOption = "",
+    print_only: PrintOption = False,
+) -> None:
+    """Create a cluster from a backup, shaped as its source was, and wait until it is healthy."""
+    if not re.fullmatch(NAME, new):
+        raise typer.BadParameter(f"a cluster's name {NAME_RULE}.")
+    try:
+        moment = time and times.parse(time).isoformat().replace("+00:00", "Z")
+    except ValueError as error:
+        raise Refusal(f"The time {error}.") from None
+    store, below, source = await _resolve(session, source, store)
+    target = await stores.find(session, store)
+    manifest = _pick((await stores.read(session, target, service_account, image, *below)).backups, source)
+    if moment and manifest.lineage.kind != mysql.KIND.name:
+        raise Refusal(f"Only MySQL is restored to a time, and this is a backup of a {manifest.lineage.kind}.")
+    body = _cluster(new, session.namespace, manifest, target.metadata.name, moment)
+    if print_only:
+        return show(body, session.format)
+    [engine], _ = clusters.parse(name := f"{manifest.lineage.kind}/{new}")
+    await session.kube.create(engine.definition.kind, body)
+    say(f"Created the {name}")
+    cluster = await _follow(session, name)
+    if session.output:
+        return show(cluster.body, session.output)
+    print(printable(f"Succeeded: {new} is healthy, with the data of {moment or manifest.id}."))
+
+
+async def _resolve(session: Session, source: str, store: str) -> tuple[str, tuple[str, ...], str]:
+    """A DatabaseBackup knows its store, and where in it to look."""
+    body = re.fullmatch(OBJECT_NAME, source) and await session.kube.get(BACKUP, session.namespace, source)
+    if not body:
+        return store, (), source
+    found = msgspec.convert(body, DatabaseBackup)
+    spec, status = found.spec, found.status
+    if status.phase != "Succeeded":
+        raise Refusal(printable(f"The backup {source} is {status.phase or 'Pending'}: {status.message}"))
+    return (
+        store or spec.store,
+        (session.namespace, spec.cluster.kind, spec.cluster.name, status.cluster_id),
+        status.id,
+    )
+
+
+def _pick(manifests: list[Manifest], source: str) -> Manifest:
+    def names(each: Manifest) -> tuple[str, ...]:
+        lineage = each.lineage
+        return each.id, each.name, lineage.id, lineage.name, f"{lineage.namespace}/{lineage.name}"
+
+    matching = [each for each in manifests if source in names(each)]
+    if not matching:
+        hint = suggestion(source, {name for each in manifests for name in names(each)})
+        raise Refusal(printable(f"The store has no backup {source}{hint or ': see `pilotage backups`.'}"))
+    if len(paths := {each.lineage.path for each in matching}) > 1:
+        raise Refusal(
+            f"{source} fits several clusters ({', '.join(sorted(paths))}): give a backup's or a cluster's ID."
+        )
+    return matching[-1]
+
+
+def _cluster(name: str, namespace: str, manifest: Manifest, store: str, moment: str) -> Json:
+    old, lineage = manifest.spec, manifest.lineage
+    spec = {key: old[key] for key in CARRIED if key in old} | {"version": manifest.version}
+    if users := old.get("users"):
+        spec["users"] = [
+            {k: v for k, v in each.items() if k not in ("secretName", "passwordSecret")} for each in users
+        ]
+    if "required" in old.get("tls", {}):
+        spec["tls"] = {"required": old["tls"]["required"]}
+    origin = {"namespace": lineage.namespace, "name": lineage.name, "id": lineage.id}
+    spec["fromBackup"] = {"store": store, "cluster": origin} | (
+        {"time": moment} if moment else {"backup": manifest.id}
+    )
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": API_VERSION, "kind": lineage.kind, "metadata": metadata, "spec": spec}
+
+
+async def _follow(session: Session, name: str) -> Found:
+    shown = ""
+    while not (cluster := await clusters.find(session.kube, session.namespace, name)).healthy:
+        reason, message = cluster.waiting
+        if reason in FINAL:
+            raise Refusal(printable(f"The {name} is created, and not restored: {message}"))
+        if (line := f"{reason}: {message}") != shown:
+            say(shown := line)
+        await asyncio.sleep(operations.POLL_SECONDS)
+    return cluster

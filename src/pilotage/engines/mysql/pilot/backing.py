@@ -1,0 +1,99 @@
+"""A backup of MySQL: the server clones itself onto its volume, and the clone is sent to the store."""
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pilotage.api import times
+from pilotage.api.restore import Manifest
+from pilotage.api.schema import as_json
+from pilotage.backup.pilot.copier import Copier, Copy, Interrupted, Job
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot import archive, sql
+from pilotage.engines.mysql.pilot.archive import Archive, Point
+from pilotage.engines.mysql.pilot.mysqld import Mysqld
+from pilotage.engines.mysql.pilot.standing import Standing
+from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.protocol.facts import BEAT
+from pilotage.errors import Refusal
+from pilotage.store.shelf import Shelf
+
+SPARE = 128 * 2**20  # Left free for the server, which goes on writing.
+
+
+class Cloner(Copier):
+    def __init__(self, standing: Standing, volume: Volume) -> None:
+        self._standing, self._volume = standing, volume
+
+    async def take(self, job: Job) -> Copy:
+        server, copy = await self._caught_up(), self._volume.copy
+        try:
+            await asyncio.to_thread(self._make_room)
+            point = await _clone(server, copy)
+            found = {str(path.relative_to(copy)): path for path in sorted(copy.rglob("*"))}
+            await job.put({name: path for name, path in found.items() if path.is_file()})
+            folders = [name for name, path in found.items() if path.is_dir()]
+        except sql.Error as error:
+            raise Interrupted(f"mysqld did not finish the copy: {sql.message(error)}") from None
+        finally:
+            await asyncio.to_thread(shutil.rmtree, copy, True)
+        return Copy(server.version, as_json(point), {"folders": folders})
+
+    async def tidy(self, shelf: Shelf, kept: Sequence[Manifest]) -> None:
+        await Archive(shelf).prune(kept)
+
+    async def choose(self, shelf: Shelf, candidates: Sequence[Manifest], time: str) -> Manifest:
+        return (
+            await Archive(shelf).choose(candidates, archive.micros(times.parse(time)))
+            if time
+            else candidates[0]
+        )
+
+    async def _caught_up(self) -> Mysqld:
+        """A replica has all that was acknowledged so far once it has applied a heartbeat that is yet to be issued."""
+        wanted: GtidSet | None = None
+        began = self._standing.facts and self._standing.facts.record
+        while True:
+            facts, server = self._standing.facts, self._standing.mysqld
+            if (
+                not (began and facts and facts.record and facts.server and server)
+                or facts.record.epoch != began.epoch
+            ):
+                raise Interrupted("mysqld stopped, or the primary changed.")
+            if facts.leading or (wanted and wanted <= facts.server.executed):
+                return server
+            if not wanted and (primary := facts.primary) and primary.lead:
+                wanted = GtidSet.of(primary.uuid, primary.lead.issued + 2, tag=BEAT)
+            await asyncio.sleep(0.05)
+
+    def _make_room(self) -> None:
+        data = self._volume.data
+        shutil.rmtree(self._volume.copy, ignore_errors=True)
+        size = 0
+        for path in (*data.rglob("*.ibd"), *data.glob("ibdata*"), *data.glob("undo*")):
+            with contextlib.suppress(FileNotFoundError):
+                size += path.stat().st_size
+        if (free := shutil.disk_usage(data).free) < size + SPARE:
+            raise Refusal(
+                f"A copy of the data needs {(size + SPARE) >> 20:,} MiB on the volume, which has {free >> 20:,} free: "
+                "raise storage.size."
+            )
+
+
+async def _clone(server: Mysqld, target: Path) -> Point:
+    async def executed() -> str:
+        return str(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]).without(BEAT))
+
+    with server.session() as session:
+        ((thread,),) = await session.run("SELECT CONNECTION_ID()")
+        before = await executed()
+        try:
+            await session.run(f"CLONE LOCAL DATA DIRECTORY={sql.text(str(target))}")
+        except asyncio.CancelledError:
+            with contextlib.suppress(sql.Error):  # mysqld does not notice that the session is gone.
+                await session.run(f"KILL {thread}")
+            raise
+        return Point(before=before, after=await executed(), time=archive.micros(datetime.now(UTC)))

@@ -1,0 +1,101 @@
+"""Founding a cluster on a backup. All of it happens in the volume's draft, which becomes the data only when whole."""
+
+import asyncio
+import shutil
+import signal
+from pathlib import Path
+
+from pilotage.api import times
+from pilotage.api.restore import Restore
+from pilotage.backup.pilot.archivist import Archivist
+from pilotage.backup.pilot.copier import Source
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import accounts, archive, mysqld, segments, sql
+from pilotage.engines.mysql.pilot.archive import Archive
+from pilotage.engines.mysql.pilot.binlog import BinlogError
+from pilotage.engines.mysql.protocol.facts import BEAT
+from pilotage.errors import Refusal
+from pilotage.pilot.run import Bridge
+from pilotage.store import pieces
+
+BATCH = 256 * 2**20  # Of binlogs on the volume at a time.
+_CHANNEL = "FOR CHANNEL 'restore'"
+_FAILED = """
+SELECT SERVICE_STATE = 'OFF', (SELECT MAX(LAST_ERROR_NUMBER) FROM (
+  SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
+  SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator) errors)
+FROM performance_schema.replication_applier_status"""
+
+
+async def restore(
+    bridge: Bridge, archivist: Archivist, order: Restore, draft: Path, tunable: Settings
+) -> None:
+    async with archivist.restoring(order) as source:
+        part = await source.part(source.manifest.shares[0])
+        for folder in part.details["folders"]:
+            pieces.within(draft, folder).mkdir(parents=True, exist_ok=True)
+        await source.fetch(part, draft)
+        server = mysqld.Mysqld(bridge, draft, tunable | {"event_scheduler": ("OFF",)})
+        try:
+            with await server.connect() as session:
+                await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")
+                if order.time:
+                    await _replay(session, source, draft, archive.micros(times.parse(order.time)))
+                await accounts.forget_passwords(session)
+                await session.run("RESET BINARY LOGS AND GTIDS")  # The new cluster has a history of its own.
+            server.child.signal(signal.SIGTERM)
+            await server.finish()
+        except mysqld.Failure as failure:
+            raise Refusal(f"mysqld does not run on the backup: {failure}") from None
+        except sql.Error as error:
+            raise Refusal(f"mysqld fails on the backup: {sql.message(error)}") from None
+        finally:
+            await server.child.kill()
+
+
+async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
+    """Through the server's own applier, as the stock image has no mysqlbinlog."""
+    held = GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]).without(BEAT)
+    store, scratch = Archive(source.shelf), draft / ".segment"
+    route = await store.route(held, time)
+    await session.run(
+        "SET GLOBAL sync_binlog=0, GLOBAL innodb_flush_log_at_trx_commit=0"
+    )  # It ends in a shutdown.
+    batch: list[Path] = []
+    size = 0
+    for name, segment in route.segments:
+        await pieces.download(store.bucket, store.folder(name), [segment.file], scratch, source.progress)
+        batch.append(draft / f"relay-restore.{len(batch) + 1:06}")
+        try:
+            new, reached = await asyncio.to_thread(
+                segments.up_to, scratch / segment.file.path, batch[-1], held, route.history, time
+            )
+        except BinlogError as error:
+            raise Refusal(f"The archived binlog {name} is damaged: {error}.") from None
+        shutil.rmtree(scratch)
+        held, size = held | new, size + segment.file.size
+        if reached:
+            break
+        if size >= BATCH:
+            await _apply(session, batch, held)
+            batch, size = [], 0
+    if batch:
+        await _apply(session, batch, held)
+
+
+async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet) -> None:
+    relays[0].with_suffix(".index").write_text("".join(f"./{each.name}\n" for each in relays))
+    await session.run(
+        f"CHANGE REPLICATION SOURCE TO SOURCE_HOST='none', RELAY_LOG_FILE='./{relays[0].name}', "
+        f"RELAY_LOG_POS=4 {_CHANNEL}",
+        f"START REPLICA SQL_THREAD {_CHANNEL}",
+    )
+    while (await session.run(f"SELECT WAIT_FOR_EXECUTED_GTID_SET('{goal}', 1)"))[0][0]:
+        ((stopped, code),) = await session.run(_FAILED)
+        if stopped:  # Only the number: the text can quote a row, or a password.
+            raise Refusal(f"An archived transaction cannot be applied (error {code}): see the pod's log.")
+    await session.run("STOP REPLICA", "RESET REPLICA ALL", "RESET BINARY LOGS AND GTIDS")
+    await session.run(
+        f"SET GLOBAL gtid_purged='{goal}'"
+    )  # Or the server's own binlogs would fill the volume.

@@ -1,0 +1,23 @@
+"""What the member's loop last saw, for the work that runs beside it."""
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot.mysqld import Mysqld
+from pilotage.engines.mysql.protocol import leading
+from pilotage.engines.mysql.protocol.facts import Facts
+
+
+class Standing:
+    def __init__(self) -> None:
+        self.facts: Facts | None = None
+        self.mysqld: Mysqld | None = None
+
+    @property
+    def acknowledged(self) -> GtidSet | None:
+        """Transactions that no election can undo: those that a primary shows once its marker is acknowledged."""
+        facts = self.facts
+        if not facts or not facts.record or not facts.server:
+            return None
+        if facts.leading:
+            return facts.server.executed if leading.marked(facts, facts.record, facts.server) else None
+        primary = facts.primary
+        return primary.executed if primary and primary.lead and primary.lead.marked else None

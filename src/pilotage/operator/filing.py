@@ -1,0 +1,64 @@
+"""Carrying out paperwork, and what is left to do for backups where there is no cluster to take them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from pilotage.api import backup
+from pilotage.api.backup import StoreStatus
+from pilotage.kube import kinds
+from pilotage.kube.client import ApiError, Kube
+from pilotage.operator import effects, stores
+from pilotage.operator.paperwork import Entry, guard, restate
+from pilotage.operator.store import Store
+from pilotage.operator.view import Key, View
+
+
+async def file(kube: Kube, store: Store, namespace: str, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        kind, metadata = entry.kind, entry.body["metadata"]
+        if entry.verb == "delete":
+            await kube.delete(kind, namespace, metadata["name"], version=metadata["resourceVersion"])
+        elif entry.verb == "create":
+            try:
+                store.put(kind, await kube.create(kind, entry.body))
+            except ApiError as error:
+                if error.code != 409:
+                    raise
+        else:
+            subresource = "status" * (entry.verb == "status")
+            store.put(kind, await kube.patch(kind, namespace, metadata["name"], entry.body, subresource))
+
+
+def unattended(store: Store, key: Key, why: str, gone: bool) -> Iterator[Entry]:
+    """Only pilots reach a store. So the files of a cluster that is `gone` stay, whatever a backup's policy."""
+    for each in store.backups(key):
+        status = each.status
+        if gone and (release := guard(each, False)):
+            yield from release
+        elif gone and status.phase == "Running":
+            failed = replace(status, phase="Failed", message=why, finished_at=effects.timestamp())
+            yield from restate(backup.BACKUP, each, failed)
+        elif status.phase in (None, "Pending"):
+            yield from restate(backup.BACKUP, each, replace(status, phase="Pending", message=why))
+    for schedule in store.schedules(key):
+        yield from restate(
+            backup.SCHEDULE, schedule, replace(schedule.status, message=why, next_schedule_time="")
+        )
+
+
+async def check_claims(kube: Kube, store: Store, view: View[Any]) -> None:
+    """A pod that named a missing claim would never start."""
+    for each in stores.used(view):
+        if (name := each.spec.claim) and name not in stores.mounted(view):
+            found = await kube.get(kinds.CLAIM, view.namespace, name)
+            if not found or found["metadata"].get("deletionTimestamp"):
+                status = StoreStatus(message=f"The claim {name} does not exist: create it.")
+            elif "ReadWriteMany" not in found["spec"]["accessModes"]:
+                status = StoreStatus(
+                    message=f"The claim {name} is not ReadWriteMany, and every member mounts it."
+                )
+            else:
+                status = StoreStatus(claim=name)
+            await file(kube, store, view.namespace, restate(backup.STORE, each, status))

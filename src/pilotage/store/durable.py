@@ -1,0 +1,22 @@
+"""Writes that survive a power cut."""
+
+import os
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or the names in a directory."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write(path: Path, data: bytes, writer: str = "") -> None:
+    """Replace a file, whole or not at all. Where several may write it at once, each names itself."""
+    draft = path.with_name(f"{path.name}{writer}.draft")
+    draft.write_bytes(data)
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)

@@ -8,6 +8,12 @@ from tests.sim.cassandra.gossip import KEYSPACE, MASKS
 from tests.sim.kubernetes.bridge import current
 from tests.sim.kubernetes.world import Violation
 
+# The real server has several of each, and takes none without its signature.
+OVERLOADED = {
+    *("stopNativeTransport", "rebuild", "takeSnapshot", "clearSnapshot"),
+    *("forceKeyspaceCleanup", "forceKeyspaceFlush", "upgradeSSTables"),
+}
+
 
 class Jolokia:
     password = ""
@@ -22,6 +28,8 @@ class Jolokia:
             if each["type"] == "read":
                 answers.append(attributes(server))
             else:
+                if each["operation"] in OVERLOADED:
+                    raise JmxError(f"{each['operation']} is overloaded")
                 operation = getattr(Operations(server), each["operation"].partition("(")[0])
                 answers.append(await operation(*each["arguments"]))
         return answers

@@ -43,7 +43,10 @@ class Jolokia:
             async with self._session.post(
                 self._url, json=requests, timeout=aiohttp.ClientTimeout(timeout)
             ) as response:
-                response.raise_for_status()
+                if not response.ok:
+                    raise JmxError(
+                        f"the agent refuses the call: {' '.join((await response.text()).split())[:400]}"
+                    )
                 answers = await response.json(content_type=None)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise JmxError(f"the server does not answer ({type(error).__name__})") from error

@@ -1,7 +1,6 @@
 """The example ring, as its users meet it. The tests share one ring, and each leaves its spec as it was."""
 
 import contextlib
-import dataclasses
 import json
 import socket
 import ssl
@@ -9,12 +8,11 @@ from pathlib import Path
 
 import pytest
 from cassandra import AuthenticationFailed, Unauthorized
-from cassandra.cluster import NoHostAvailable
 
 from pilotage.engines.cassandra import names
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
-from tests.e2e.harness.cassandra import Cassandra, pool
+from tests.e2e.harness.cassandra import Cassandra, pool, refusal
 from tests.e2e.harness.kube import until
 
 
@@ -29,14 +27,6 @@ def example():
 @pytest.fixture
 def ring(example):
     return example.wait_healthy()
-
-
-def refusal(login, **changes):
-    try:
-        with dataclasses.replace(login, **changes).connect():
-            return None
-    except NoHostAvailable as error:
-        return next(iter(error.errors.values()))
 
 
 def test_the_example_serves_a_driver_that_has_only_the_secret(ring):

@@ -29,6 +29,8 @@ def test_three_to_four_to_three_though_the_operator_is_killed_in_each(ring):
         ring.resize("a", 4).wait_for("Joining")
         until(lambda: ring.report(fourth).sight.mode == "JOINING", "the join", PATIENCE)
         kill_operator()
+        ring.wait_for("CleaningUp")
+        kill_operator()
         ring.wait_healthy()
         assert len(ring.host_ids()) == 4
         ring.assert_no_ghost()

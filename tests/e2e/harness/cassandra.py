@@ -1,9 +1,11 @@
 """Cassandra rings on the lab, and what their servers really hold."""
 
 import contextlib
+import dataclasses
 import re
 
 from cassandra import ConsistencyLevel
+from cassandra.cluster import NoHostAvailable
 from cassandra.query import SimpleStatement
 
 from pilotage.api import cassandra
@@ -12,12 +14,20 @@ from pilotage.engines.cassandra.login import FAILURES, Login
 from pilotage.engines.cassandra.orders import Report
 from tests.e2e.harness.cluster import EXAMPLES
 from tests.e2e.harness.kube import until
-from tests.e2e.harness.pooled import PATIENCE, Pooled
+from tests.e2e.harness.pooled import Pooled
 
 
 def pool(name, replicas, **fields):
     size = {"storage": {"size": "1Gi"}, "resources": {"limits": {"memory": "1536Mi"}}}
     return {"name": name, "replicas": replicas} | size | fields
+
+
+def refusal(login, **changes):
+    try:
+        with dataclasses.replace(login, **changes).connect():
+            return None
+    except NoHostAvailable as error:
+        return next(iter(error.errors.values()))
 
 
 class Cassandra(Pooled):
@@ -58,7 +68,7 @@ class Cassandra(Pooled):
     def assert_no_ghost(self):
         """The servers' ring is the pods, at their present addresses, and nothing is left of any other member."""
         expected = {host_id: ("UN", self.address(name)) for name, host_id in self.host_ids().items()}
-        assert self.ring(self.member(0)) == expected
+        assert self.ring(min(self.pods())) == expected
         for name in self.pods():
             peers = self.cql(
                 "SELECT host_id FROM system.peers_v2",
@@ -76,10 +86,6 @@ class Cassandra(Pooled):
             "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = %s", keyspace, level="ONE"
         )
         return {name: int(factor) for name, factor in row.replication.items() if name != "class"}
-
-    def wait_until_it(self, name, words):
-        """Until a member's pilot has logged this."""
-        until(lambda: words in self.log(name), f"{name} to say {words!r}", PATIENCE, every=0.5)
 
     @contextlib.contextmanager
     def ledger(self):

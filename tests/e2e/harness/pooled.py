@@ -39,9 +39,11 @@ class Pooled(Cluster):
         )
 
     def claims(self):
-        return {
-            each["metadata"]["name"].removeprefix("data-") for each in kube.items(kinds.CLAIM, self.namespace)
-        }
+        found = (each["metadata"]["name"] for each in kube.items(kinds.CLAIM, self.namespace))
+        return {name.removeprefix("data-") for name in found if name.startswith(f"data-{self.base}-")}
+
+    def ready_pods(self):
+        return sum(map(_ready, self.pods().values()))
 
     def kill_pilot(self, name):
         """As PID 1, it takes its server with it."""

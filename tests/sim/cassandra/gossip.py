@@ -20,6 +20,7 @@ class Data:
     """What a volume holds."""
 
     note: object = None
+    noted_tokens: tuple = ()
     host_id: str = ""
     token: str = ""
     bootstrapped: bool = False

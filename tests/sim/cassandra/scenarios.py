@@ -5,6 +5,7 @@ import asyncio
 from pilotage.kube import kinds
 from pilotage.operator import record
 from tests.sim.cassandra import invariants
+from tests.sim.cassandra.backup import Backup
 from tests.sim.cassandra.gossip import KEYSPACE
 from tests.sim.cassandra.server import BAD_SETTING
 from tests.sim.cassandra.world import BASE, pod, pool
@@ -167,9 +168,16 @@ async def repair(world):
     assert sum((disk.rows & earlier).bit_count() for disk in world.disks) == 3 * earlier.bit_count()
 
 
+async def restore(world):
+    Backup(world, a=3, b=1).restore(pool("x", 1), pool("y", 3))
+    world.once_founded()
+    await world.settle()
+    assert world.ring.acknowledged
+
+
 ALL = (
     *(create, grow, shrink, shrink_to_one, swap_pools, add_and_remove_a_datacenter, upgrade, restart, repair),
-    *(revert_a_shrink, revert_a_bad_setting, replace, delete_every_pod, lose_the_record),
+    *(revert_a_shrink, revert_a_bad_setting, replace, delete_every_pod, lose_the_record, restore),
     *(kill_the_leaver_as_it_leaves, lose_a_volume, lose_the_joiners_volume),
     *(lose_a_volume_during_a_join, lose_a_volume_during_a_decommission),
 )

@@ -89,17 +89,18 @@ class Server:
 
     async def _enter(self):
         world, data, launch = self.world, self.data, self.conf.launch
-        data.token = data.host_id
+        data.token = launch.tokens[0] if launch.tokens else data.host_id
         if self.address in launch.seeds:
             if world.ring and world.ring.nodes:
                 raise Violation(f"{self.name} seeds itself beside the ring")
             world.ring = Gossip(world)
+            world.ring.keyspaces |= world.backup.system_keyspaces if launch.tokens else {}
         old = next((each for each in world.ring.owners if each.address == launch.replace), None)
         data.token = old.token if old else data.token
         me = Owner(
             data.host_id, launch.place.datacenter, data.token, self.address, "JOINING", old and old.host_id
         )
-        if world.ring.nodes:
+        if world.ring.nodes and not launch.tokens:
             world.ring.nodes[data.host_id], self.mode, self.gossips = me, "JOINING", True
             self.listen()
             await self.pause(world.streaming)

@@ -2,17 +2,22 @@
 
 import asyncio
 import contextlib
+import json
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from pilotage.api.schema import as_json
+from pilotage.backup import orders as backup
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Volume
-from pilotage.engines.cassandra.pilot import conf, member, node, schedule, seeds, statements, volume
+from pilotage.engines.cassandra.pilot import backups, conf, member, node, schedule, seeds, statements, volume
+from pilotage.kube import kinds
+from pilotage.store.shelf import Part
 from tests.sim.cassandra.jmx import Jolokia
 from tests.sim.cassandra.server import Server
 from tests.sim.kubernetes.bridge import current
-from tests.sim.kubernetes.world import Violation
+from tests.sim.kubernetes.world import NAME, Violation
 
 
 class Children:
@@ -45,12 +50,19 @@ class Disk(volume.Disk):
     def snapshots(self):
         return set(current.get().volume.data.snapshots)
 
+    def empty(self):
+        current.get().volume.data.rows = 0
+
+    def clear_backups(self):
+        pass
+
     def _read(self):
         bridge = current.get()
+        self.tokens = bridge.volume.data.noted_tokens
         return bridge.volume.data.note or self._write(Volume(id=bridge.environment.pod_uid))
 
     def _write(self, note):
-        current.get().volume.data.note = note
+        current.get().volume.data.note, current.get().volume.data.noted_tokens = note, self.tokens
         return note
 
 
@@ -102,6 +114,42 @@ def replicate(ring, changes, now):
         ring.keyspaces[keyspace] = factors
 
 
+class Archivist:
+    """It finds `world.backup` in any store. A fetch takes its time, and has its effect at the end."""
+
+    def __init__(self, bridge, *_):
+        self._bridge, self._world = bridge, bridge.world
+
+    async def run(self):
+        report = backup.Report(run=f"{self._world.now}")
+        while True:
+            found = self._world.api.get(kinds.CONFIG_MAP, f"{names.base(NAME)}-backup")
+            if (
+                self._world.backup
+                and found
+                and (errand := json.loads(found["data"][backup.KEY]).get("choose"))
+            ):
+                outcome = backup.Outcome(id=errand["id"], manifest=self._world.backup.manifest)
+                report = backup.Report(run=report.run, choose=outcome)
+            self._bridge.desk.report_backup(as_json(report))
+            if not self._world.backup:
+                return
+            await asyncio.sleep(1)
+
+    @contextlib.asynccontextmanager
+    async def restoring(self, restore):
+        yield SimpleNamespace(manifest=restore.chosen, part=self._part, fetch=self._fetch)
+
+    async def _part(self, share):
+        return Part(
+            version="", details={"hostId": share.member, "tokens": [self._world.backup.token(share.member)]}
+        )
+
+    async def _fetch(self, part, _):
+        await asyncio.sleep(self._world.random.uniform(0, self._world.streaming))
+        self._bridge.volume.data.rows = self._world.backup.rows(part.details["tokens"][0])
+
+
 async def in_this_thread(function):
     return function()
 
@@ -110,6 +158,7 @@ def patches(world):
     return [
         patch.object(member, "Disk", Disk),
         patch.object(node, "Jolokia", Jolokia),
+        patch.object(backups, "Archivist", Archivist),
         patch.object(conf, "Conf", Conf),
         patch.object(seeds, "Peers", Peers),
         patch.object(schedule, "now", lambda: datetime.fromtimestamp(world.now, UTC)),

@@ -3,17 +3,10 @@
 from pilotage.engines.cassandra.orders import SIMPLE
 from pilotage.kube import kinds
 from tests.sim.cassandra.gossip import KEYSPACE
-from tests.sim.cassandra.world import RingWorld, pod, pool
+from tests.sim.cassandra.world import played, pod, pool
 from tests.sim.kubernetes import faults
 
 A, B = pool("a", 3), pool("b", 1, datacenter="dc2")
-
-
-def played(story):
-    def test():
-        RingWorld().play(story)
-
-    return test
 
 
 def second(**options):

@@ -4,7 +4,15 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.engines.cassandra import launch
-from pilotage.engines.cassandra.operator import entering, gates, layout, leaving, replication, turns
+from pilotage.engines.cassandra.operator import (
+    entering,
+    gates,
+    layout,
+    leaving,
+    replication,
+    restoring,
+    turns,
+)
 from pilotage.engines.cassandra.orders import Task
 from tests.sim.cassandra import scenarios
 from tests.sim.cassandra.world import RingWorld
@@ -72,7 +80,12 @@ def one_auth_replica_at_a_time(patch):
     )
 
 
+def whole_before_clients(patch):
+    patch(restoring, "bars", lambda *_: False)
+
+
 CASES = [
+    (whole_before_clients, scenarios.restore, "before the restored ring is whole"),
     (one_join_at_a_time, scenarios.grow, "not one at a time"),
     (one_restart_at_a_time, scenarios.restart, "not one at a time"),
     (one_founder, scenarios.create, "seeds itself"),

@@ -31,6 +31,7 @@ class RingWorld(World):
         self.streaming = 4.0  # The longest that a stream or a chore takes.
         self.free, self.graces = 2**30, {}
         self.done = []  # Each chore that a server began, and its member.
+        self.backup = None  # The one that a restore finds.
         self.founding = 0  # The operator's writes until there was data.
         self.once_founded = lambda: None
         self.api.observers.append(partial(invariants.on_write, self))
@@ -51,6 +52,8 @@ class RingWorld(World):
         for server in self.servers:
             if server.gossips and self.soon():
                 server.listen()
+        if self.backup:
+            self.backup.appear(self)
         if self.ring and KEYSPACE in self.ring.keyspaces and self.random.random() < 0.5:
             self.ring.write()
             invariants.durable(self)
@@ -116,3 +119,10 @@ class RingWorld(World):
         if found := self.api.get(kinds.POD, name):
             self.kubelets.kill(found["metadata"]["uid"])
             self.api.delete(kinds.POD, name, now=True, by="fault")
+
+
+def played(story):
+    def test():
+        RingWorld().play(story)
+
+    return test

@@ -3,6 +3,7 @@
 import asyncio
 from unittest.mock import patch
 
+from pilotage.backup.operator.clerk import paperwork
 from pilotage.kube.client import ApiError
 from pilotage.operator import effects, pki, reconcile, run
 from pilotage.operator.workload import Platform
@@ -50,6 +51,7 @@ class Operator:
         world = self._world
         while True:
             try:
-                await run.operate(Client(world, OPERATOR), [type(world.engine)()], Platform("pilotage"), ())
+                engines = [type(world.engine)()]
+                await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), (), paperwork)
             except* Crash:
                 await asyncio.sleep(world.random.choice(world.downtimes))

@@ -24,6 +24,7 @@ class Launch(Struct, frozen=True):
     seeds: tuple[str, ...]
     place: Place
     replace: str = ""  # The address of the node whose tokens it takes.
+    tokens: tuple[str, ...] = ()  # Those of its restored files. It enters with them, and streams nothing.
 
 
 class Hold(Struct, frozen=True):
@@ -57,6 +58,8 @@ def decide(
     place = volume.place or (task.place if task else None)
     if volume.state == "left":
         return LEFT
+    if orders.restoring and volume.state == "new" and not (volume.share == orders.restoring.share != ""):
+        return Hold("Restoring", "It starts once it has its files from the backup.")
     if not entitled(orders, volume) or not place:
         if volume.state != "new":
             return Hold("UnknownVolume", "Its volume holds a node that the record does not name.")

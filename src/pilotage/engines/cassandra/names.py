@@ -18,7 +18,7 @@ DEFAULT_LOGIN = "cassandra"
 AUTH = "system_auth"
 SYSTEM_KEYSPACES = (AUTH, "system_distributed", "system_traces")
 LOCAL_KEYSPACES = ("system", "system_schema")
-SNAPSHOT_PREFIX = "pilotage-upgrade-"
+SNAPSHOT_PREFIX, BACKUP_PREFIX = "pilotage-upgrade-", "pilotage-backup-"
 
 
 def base(cluster: str) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pilotage.api.cassandra import Grant
 from pilotage.api.pilot import SecretRevision
+from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
 
 ENTRIES = ("Found", "Join", "Replace")
@@ -52,11 +53,18 @@ class Accounts(Model, frozen=True, kw_only=True):
     wanted: tuple[Account, ...]
 
 
+class Restoring(Model, frozen=True, kw_only=True):
+    restore: Restore
+    share: str = ""  # The backup's member whose files and tokens this one takes, once that is known.
+    last: bool = False  # All the others are in the ring.
+
+
 class Orders(Model, frozen=True, kw_only=True):
     serial: int = 0  # The record's. A report that answers it tells of the ring as it was since.
     volume: str = ""  # The one volume that may run as this member of the ring.
     seeds: tuple[str, ...] = ()  # Members, by name.
     external_seeds: tuple[str, ...] = ()
+    size: int = 0  # Of the ring.
     racks: int = 1  # In its datacenter.
     settings: Json = {}
     revision: str = ""  # Of the settings.
@@ -66,6 +74,7 @@ class Orders(Model, frozen=True, kw_only=True):
     snapshot: str = ""  # The one snapshot of ours to keep.
     schedule: str = ""
     repaired: str = ""  # When the last repair of its ranges began.
+    restoring: Restoring | None = None
     # The rest is for the steward, the one member that speaks CQL.
     login: SecretRevision | None = None
     accounts: Accounts | None = None
@@ -81,6 +90,7 @@ class Volume(Model, frozen=True, kw_only=True):
     place: Place | None = None
     since: str = ""  # When it joined.
     compatibility: str = ""  # The storage_compatibility_mode that it was last given.
+    share: str = ""  # The member of a backup whose files it was filled with.
 
 
 class Sight(Model, frozen=True, kw_only=True):

@@ -33,6 +33,10 @@ def test_what_is_fine(changes):
     ("changes", "start"),
     [
         ({"version": "4.0"}, "spec.version: Pilotage runs Cassandra 4.1 and 5.0, not 4.0"),
+        (
+            {"fromBackup": {"name": "b"}, "externalSeeds": ["seed"]},
+            "spec.fromBackup: a restore founds a ring",
+        ),
         ({"clusterName": "a\nb"}, "spec.clusterName: it has a character"),
         (
             {"repair": {"schedule": "weekly"}},

@@ -49,4 +49,4 @@ def test_plain_clients_can_be_let_in_and_plain_nodes_cannot():
     ("mebibytes", "heap"), [(0, "1024M"), (1024, "320M"), (8192, "3904M"), (2**17, "31744M")]
 )
 def test_the_heap_follows_the_memory_limit(mebibytes, heap):
-    assert conf.variables(mebibytes * 2**20, LAUNCH, "")["MAX_HEAP_SIZE"] == heap
+    assert conf.variables(mebibytes * 2**20, Orders(), LAUNCH, "")["MAX_HEAP_SIZE"] == heap

@@ -51,3 +51,17 @@ def test_only_our_own_snapshots_are_found(joined):
     for tag in ("pilotage-upgrade-7", "nightly", "pilotage-mine"):
         (joined.root / "data/app/t-1/snapshots" / tag).mkdir(parents=True)
     assert joined.snapshots() == {"pilotage-upgrade-7"}
+    (joined.root / "data/app/t-1/snapshots/pilotage-backup-1").mkdir()
+    joined.clear_backups()
+    assert {path.name for path in joined.snapshot("*")} == {"pilotage-upgrade-7", "nightly", "pilotage-mine"}
+
+
+def test_restored_files_count_only_while_they_are_there(tmp_path):
+    disk = Disk(tmp_path, "ours")
+    disk.empty()
+    disk.note_restored("old-0", ("-7",))
+    again = Disk(tmp_path, "ours")
+    assert (again.volume.share, again.tokens) == ("old-0", ("-7",))
+    disk.data.rmdir()
+    wiped = Disk(tmp_path, "ours")
+    assert (wiped.volume.share, wiped.tokens) == ("", ())

@@ -4,9 +4,9 @@ from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.schema import Json
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import assessment, layout, plan, validation
+from pilotage.engines.cassandra.operator import assessment, backing, layout, plan, restoring, validation
 from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.operator.actions import Outcome
+from pilotage.operator.actions import Outcome, Wait
 from pilotage.operator.engine import Assessment, Blueprint
 from pilotage.operator.view import Member, View
 
@@ -30,6 +30,12 @@ class Cassandra:
 
     def assess(self, view: View[CassandraCluster]) -> Assessment:
         return assessment.assess(self._ring(view))
+
+    def takers(self, view: View[CassandraCluster]) -> list[str] | Wait:
+        return backing.takers(self._ring(view))
+
+    def restored(self, view: View[CassandraCluster]) -> bool:
+        return restoring.done(self._ring(view))
 
     def _ring(self, view: View[CassandraCluster]) -> Ring:
         """A pass asks once for each member, and every report lists them all: decode a view once."""

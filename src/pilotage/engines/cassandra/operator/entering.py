@@ -105,7 +105,9 @@ def _admit(ring: Ring, name: str, volume: Volume) -> Record:
     node, memory = replace(_node(volume), repaired=ring.repaired), ring.memory
     datacenter = node.place.datacenter
     stage: Stage = "building" if ring.nodes or ring.spec.external_seeds else "serving"
-    if name in ring.nodes:
+    if ring.view.restore:  # Its files are just those of its ranges in the whole ring.
+        stage, owed = "serving", memory.owed
+    elif name in ring.nodes:
         # It streamed each range from one replica, which may have missed a write that a quorum has.
         owed = turns.owe(ring, "Resync", [name])
     else:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.cassandra import names, settings
-from pilotage.engines.cassandra.operator import accounts, memory, upgrade
+from pilotage.engines.cassandra.operator import accounts, memory, restoring, upgrade
 from pilotage.engines.cassandra.operator.ring import Ring, orders
 from pilotage.engines.cassandra.orders import Orders
 from pilotage.operator import nodepools, record
@@ -97,15 +97,19 @@ def orders_for(ring: Ring, member: Member) -> Json:
         volume=node.volume if node else "",
         seeds=seeds(ring),
         external_seeds=ring.spec.external_seeds,
+        size=len(ring.nodes),
         racks=_racks(ring, name),
         settings=given.settings,
         revision=given.revision,
-        serve=ring.serves(name),
-        admit=ring.serves(name) and bool(known.accounts or ring.spec.external_seeds),
+        serve=ring.serves(name) and not restoring.bars(ring, name),
+        admit=ring.serves(name)
+        and not ring.view.restore
+        and bool(known.accounts or ring.spec.external_seeds),
         task=known.task if known.task and known.task.member == name else None,
         snapshot=known.snapshot,
         schedule=ring.spec.repair.schedule if node else "",
         repaired=(node.repaired or known.founded) if node else "",
+        restoring=restoring.order(ring, name),
     )
     if name == ring.steward:
         standing = replace(

@@ -18,6 +18,7 @@ from pilotage.engines.cassandra.operator import (
     replacing,
     replication,
     requests,
+    restoring,
     rolling,
     turns,
     upgrade,
@@ -82,6 +83,8 @@ def _follow(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
 
 
 def _begin(ring: Ring, built: Sequence[Pool]) -> Step:
+    if ring.view.restore:
+        return restoring.advance(ring)
     if not ring.nodes:
         return entering.first(ring)
     if (

@@ -37,6 +37,8 @@ def _basics(spec: CassandraSpec) -> Iterator[Problem]:
         )
     if not spec.cluster_name.isprintable():
         yield Problem(("spec", "clusterName"), "it has a character that cannot be printed")
+    if spec.from_backup and spec.external_seeds:
+        yield Problem(("spec", "fromBackup"), "a restore founds a ring, and so cannot have externalSeeds")
     for index, seed in enumerate(spec.external_seeds):
         if not re.fullmatch(_HOST, seed):
             yield Problem(

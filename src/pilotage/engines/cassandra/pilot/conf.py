@@ -17,6 +17,7 @@ from pilotage.pilot import certificates
 FOLDER = Path(names.CONF)
 MEMBER_PEM, SERVER_PEM = FOLDER / "member.pem", FOLDER / "server.pem"
 MIB = 2**20
+_NEVER = 10**12  # Milliseconds.
 _PEM = {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"}
 _FOLDERS = {
     f"{name}_directory": f"{names.DATA}/{name}" for name in ("commitlog", "hints", "saved_caches", "cdc_raw")
@@ -53,6 +54,8 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
         | {"enabled": True}
         | orders.settings.get(settings.CLIENT_TLS, {}),
     }
+    if launch.tokens:
+        owned |= {"initial_token": ",".join(launch.tokens), "auto_bootstrap": False}
     return defaults | orders.settings | _FOLDERS | owned
 
 
@@ -65,7 +68,7 @@ def _tls(keys: Path) -> Json:
     }
 
 
-def variables(memory: int, launch: Launch, inherited: str) -> dict[str, str]:
+def variables(memory: int, orders: Orders, launch: Launch, inherited: str) -> dict[str, str]:
     """Half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache."""
     heap = min((memory // MIB - 384) // 2, 31 * 1024) if memory else 1024
     options = [
@@ -76,6 +79,9 @@ def variables(memory: int, launch: Launch, inherited: str) -> dict[str, str]:
         "-Dcassandra.reset_bootstrap_progress=true",
         f"-Dcassandra.replace_address_first_boot={launch.replace}" if launch.replace else "",
     ]
+    if orders.restoring:
+        # The default login's row must be written once the ring is whole, since nothing streams it to a later node.
+        options.append(f"-Dcassandra.superuser_setup_delay_ms={5000 if orders.restoring.last else _NEVER}")
     return {
         "CASSANDRA_CONF": str(FOLDER),
         "LOCAL_JMX": "yes",

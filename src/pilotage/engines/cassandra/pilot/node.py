@@ -11,6 +11,7 @@ from pilotage.engines.cassandra import launch, settings
 from pilotage.engines.cassandra.launch import Hold, Launch
 from pilotage.engines.cassandra.orders import Orders
 from pilotage.engines.cassandra.pilot import reporting, schedule
+from pilotage.engines.cassandra.pilot.backups import Backups
 from pilotage.engines.cassandra.pilot.jolokia import JmxError, Jolokia
 from pilotage.engines.cassandra.pilot.process import Process
 from pilotage.engines.cassandra.pilot.seeds import Seeds
@@ -34,6 +35,7 @@ class Node:
         self._process = Process(bridge, self._server, jolokia.password)
         self._supervisor = self._process.supervisor
         self._tasks = Tasks(self._server, disk, self._steward, bridge.bell.ring)
+        self._backups = Backups(bridge, self._server, disk)
         self._reporter = reporting.Reporter(
             bridge.environment, disk, self._process, self._tasks, self._steward
         )
@@ -44,12 +46,13 @@ class Node:
     async def run(self) -> None:
         await self._seeds.start()
         async with asyncio.TaskGroup() as group:
-            steward = group.create_task(self._steward.run())
+            beside = [group.create_task(each.run()) for each in (self._steward, self._backups)]
             while not self._bridge.leaving_since:
                 await self._bridge.bell.wait(await self._turn())
-            steward.cancel()
-        self._bridge.ready = False
-        await self._process.stop(drain=self._supervisor.up)
+            for task in beside:
+                task.cancel()
+            self._bridge.ready = False
+            await self._process.stop(drain=self._supervisor.up)
 
     async def _turn(self) -> float:
         # The orders first: a report must tell of the ring as it was after they came.
@@ -134,7 +137,8 @@ class Node:
                 place=decision.place, compatibility=orders.settings.get(settings.COMPATIBILITY, "")
             )
             self._serve = orders.serve
-            self._process.start(orders, decision)
+            tokens = self._disk.tokens if self._disk.volume.state == "new" else ()
+            self._process.start(orders, msgspec.structs.replace(decision, tokens=tokens))
         return reporting.of_server(Facts(), self._serve, up=False)
 
     async def _tend(self, orders: Orders, facts: Facts) -> None:
@@ -149,6 +153,7 @@ class Node:
 
     def _spread(self, orders: Orders, facts: Facts) -> None:
         volume = self._disk.volume
+        self._backups.follow(orders)
         self._tasks.follow(orders.task, able=self._supervisor.up and orders.volume == volume.id)
         self._steward.follow(orders, facts)
         self._seeds.tell(volume, facts.sight)

@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 
 # Together they fit in the pod's grace period.
 DRAIN, PATIENCE = 80.0, 25.0
-_COMPLAINT = re.compile(r"encountered during startup: (.+)|^((?:Error|Unrecognized|Invalid)\b.*)")
+_COMPLAINT = re.compile(
+    r"encountered during startup: (.+)|^((?:Error|Unrecognized|Invalid|Exception in thread .main)\b.*)"
+)
 
 
 class Process:
@@ -45,7 +47,7 @@ class Process:
             )
             return
         variables = conf.variables(
-            self._bridge.environment.memory, launch, os.environ.get("JVM_EXTRA_OPTS", "")
+            self._bridge.environment.memory, orders, launch, os.environ.get("JVM_EXTRA_OPTS", "")
         )
         self.supervisor.start(["cassandra", "-f"], variables)
 
@@ -65,7 +67,7 @@ class Process:
             self._keys = keys
         # One that was started to serve opens its port by itself, once it has reached its peers.
         if serve != self._serving and (serve or facts.serves):
-            await self._server.do("startNativeTransport" if serve else "stopNativeTransport")
+            await self._server.do("startNativeTransport" if serve else "stopNativeTransport()")
             self._serving = serve
 
     async def stop(self, drain: bool) -> None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pilotage.api.schema import Json
 from pilotage.engines.cassandra.orders import NO_SIGHT, Factors, Sight
-from pilotage.engines.cassandra.pilot.jolokia import JmxError, Jolokia, call, read
+from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError, Jolokia, call, read
 
 STORAGE = "org.apache.cassandra.db:type=StorageService"
 GOSSIPER = "org.apache.cassandra.net:type=Gossiper"
@@ -84,6 +84,13 @@ class Server:
             *(call(STORAGE, "getKeyspaceReplicationInfo", name) for name in found)
         )
         return dict(zip(found, map(factors, infos), strict=True))
+
+    async def tokens(self) -> tuple[str, ...]:
+        return tuple((await self._jolokia.ask(read(STORAGE, "Tokens")))[0]["Tokens"])
+
+    async def snapshot(self, tag: str) -> None:
+        """Of every table, each flushed first."""
+        await self.do(f"takeSnapshot(java.lang.String,java.util.Map,{STRINGS})", tag, {}, [], timeout=None)
 
     async def streaming(self) -> str:
         [found] = await self._jolokia.ask(read(STREAMS, "CurrentStreams"))

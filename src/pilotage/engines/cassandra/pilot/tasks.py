@@ -17,7 +17,7 @@ from pilotage.engines.cassandra.pilot.volume import Disk
 log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 60.0
-_TEXT, _MAP = "java.lang.String", "java.util.Map"
+_TEXT = "java.lang.String"
 
 
 class Tasks:
@@ -70,9 +70,7 @@ class Tasks:
                 await self._steward.replicate(task.factors, await self._server.keyspaces())
             case "Snapshot":
                 await self.clear_snapshot(task.target)
-                await self._server.do(
-                    f"takeSnapshot({_TEXT},{_MAP},{STRINGS})", task.target, {}, [], timeout=None
-                )
+                await self._server.snapshot(task.target)
             case "Cleanup":
                 async for keyspace in self._keyspaces(task):
                     await self._server.do(

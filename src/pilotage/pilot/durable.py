@@ -1,2 +1,0 @@
-from pilotage.store.durable import sync as sync
-from pilotage.store.durable import write as write

@@ -1,0 +1,92 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from pilotage.backup.pilot.copier import Interrupted
+from pilotage.engines.cassandra.orders import Orders, Place, Sight
+from pilotage.engines.cassandra.pilot import backups
+from pilotage.engines.cassandra.pilot.server import Facts
+from pilotage.engines.cassandra.pilot.volume import Disk
+from pilotage.errors import Refusal
+
+FILES = (
+    *(
+        "app/t-1/oa-1-big-Data.db",
+        "app/t-1/schema.cql",
+        "app/t-1/manifest.json",
+        "app/t-1/.idx/oa-1-big-Data.db",
+    ),
+    *("system_schema/tables-2/oa-2-big-Data.db", "system/peers-3/oa-3-big-Data.db"),
+    "system_auth/roles-4/oa-4-big-Data.db",
+)
+
+
+class Node:
+    """A server and a job in one."""
+
+    order = SimpleNamespace(id="20000101T000000Z-nightly", members={"a": "", "b": ""})
+
+    def __init__(self, root):
+        self.disk, self.sent, self.failure = Disk(root, "ours"), None, None
+        self.disk.note(host_id="h", place=Place(cluster="x", datacenter="dc1", rack="a", tokens=1))
+        self.copier = backups.Backups(
+            SimpleNamespace(environment=SimpleNamespace(cluster="x")), self, self.disk
+        )
+        self.copier.follow(Orders(size=2))
+        self.began = asyncio.Event()
+
+    async def snapshot(self, tag):
+        self.began.set()
+        await asyncio.sleep(0.02)
+        for name in FILES:
+            keyspace, table, rest = name.split("/", 2)
+            (path := self.disk.data / keyspace / table / "snapshots" / tag / rest).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.write_text(name)
+
+    async def look(self):
+        return Facts(sight=Sight(mode="NORMAL"), version="5.0.8")
+
+    async def tokens(self):
+        return ("-7",)
+
+    async def put(self, sources, shared):
+        if self.failure:
+            raise self.failure
+        self.sent = {name: path.read_text() for name, path in sources.items()}
+
+
+@pytest.fixture
+async def node(tmp_path, monkeypatch):
+    monkeypatch.setattr(backups, "Archivist", lambda *_: None)
+    yield (node := Node(tmp_path))
+    await asyncio.sleep(0.05)
+    assert node.disk.snapshot("*") == []
+
+
+async def test_a_part_has_tables_schema_and_tokens_and_neither_peers_nor_logins(node):
+    copy = await node.copier.take(node)
+    assert node.sent == {name: name for name in (FILES[0], FILES[4])}
+    assert copy.details == {"hostId": "h", "tokens": ["-7"], "tables": {"app/t-1": FILES[1]}}
+
+
+async def test_a_ring_that_has_grown_since_the_order_interrupts_it(node):
+    node.copier.follow(Orders(size=3))
+    with pytest.raises(Interrupted, match="ring changed"):
+        await node.copier.take(node)
+
+
+async def test_a_failed_upload_leaves_no_snapshot(node):
+    node.failure = Refusal("full")
+    with pytest.raises(Refusal, match="full"):
+        await node.copier.take(node)
+
+
+async def test_nor_does_a_backup_that_is_cancelled_while_the_server_takes_it(node):
+    task = asyncio.create_task(node.copier.take(node))
+    await node.began.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task

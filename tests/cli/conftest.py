@@ -57,7 +57,9 @@ class Handler(BaseHTTPRequestHandler):
         api, path = self.server, urlsplit(self.path).path
         if path in api.objects:
             self.answer(200, api.objects[path])
-        elif api.has_crds and path.endswith(("clusters", "/pilots", "/pods", "/databaseoperations")):
+        elif api.has_crds and path.endswith(
+            ("clusters", "/pilots", "/pods", "operations", "backups", "stores")
+        ):
             items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
             items = [each for each in items if self.selects(each["metadata"].get("labels", {}))]
             self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
@@ -67,7 +69,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.body()
         metadata = body["metadata"]
-        metadata |= {"name": metadata["generateName"] + "abcde", "resourceVersion": "1"}
+        metadata |= {
+            "name": metadata.get("name") or metadata["generateName"] + "abcde",
+            "resourceVersion": "1",
+        }
         self.server.created.append(body)
         self.server.objects[f"{urlsplit(self.path).path}/{metadata['name']}"] = body | self.server.outcome
         self.answer(201, body)

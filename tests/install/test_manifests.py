@@ -34,7 +34,7 @@ def test_fields_are_described_and_defaults_are_valid(definition):
 
 
 def test_nested_defaults_are_reached_but_no_verb_is_implied():
-    cluster, operation, _ = (dict(fields(crds.schema(each))) for each in PLAN.definitions)
+    cluster, operation, *_ = (dict(fields(crds.schema(each))) for each in PLAN.definitions)
     assert cluster["spec", "failover"]["default"] == {}
     assert cluster["spec", "failover", "timeout"]["default"] == "3s"
     assert "default" not in operation["spec", "recover"]
@@ -54,6 +54,9 @@ def test_people_may_view_pilots_but_not_edit_them():
         "mysqlclusters",
         "mysqlclusters/scale",
         "databaseoperations",
+        "backupstores",
+        "databasebackups",
+        "backupschedules",
     }
 
 

@@ -3,6 +3,8 @@
 from cryptography import x509
 from msgspec import inspect
 
+from pilotage.api import meta
+from pilotage.backup.operator.clerk import paperwork
 from pilotage.kube import kinds, secrets
 from pilotage.operator import deletion
 from pilotage.operator.reconcile import Pass
@@ -42,7 +44,9 @@ class Operated:
     async def settle(self):
         key = Key(self.engine.name, "ns", "x")
         for _ in range(50):
-            if await Pass(self.kube, self.store, Platform("pilot:1"), self.engine, key, self._settled).run():
+            if await Pass(
+                self.kube, self.store, Platform("pilot:1"), self.engine, key, self._settled, paperwork
+            ).run():
                 return self
         raise AssertionError("the passes never end")
 
@@ -63,6 +67,8 @@ def leaves(info, path=()):
 def changed(spec, path, value):
     if isinstance(spec, list):
         return [changed(spec[0], path, value), *spec[1:]]
+    if path.startswith("fromBackup.cluster."):
+        spec = spec | {"fromBackup": {"cluster": {"namespace": "a", "name": "a"}}}
     head, _, rest = path.partition(".")
     return spec | {head: changed(spec.get(head, {}), rest, value) if rest else value}
 
@@ -80,6 +86,7 @@ async def created(engine, spec):
             )
         elif kind == kinds.SECRET:
             made[kind, name] = _alternative_names(secrets.values(body).get("tls.crt"))
+            made[kind, name, "restore"] = body["metadata"].get("annotations", {}).get(meta.RESTORE)
         else:
             fields = {key: value for key, value in body.items() if key != "metadata"}
             fields.get("data", {}).pop("ca.crt", None)
@@ -108,6 +115,12 @@ COMMON = {
     "deletionPolicy": "Delete",
     "storage.size": "2Gi",
     "storage.className": "fast",
+    "fromBackup.name": "other",
+    "fromBackup.store": "other",
+    "fromBackup.backup": "other",
+    "fromBackup.cluster.namespace": "other",
+    "fromBackup.cluster.name": "other",
+    "fromBackup.cluster.id": "other",
     "users.name": "other",
     "users.secretName": "mine",
     "users.passwordSecret.name": "absent",

@@ -14,7 +14,7 @@ from tests.operator.parts import NAMING
 def test_every_rule_of_the_role_names_its_objects(members, secrets, reached):
     rules = objects.role(NAMING, members, secrets, [(kinds.LEASE, "lease")])["rules"]
     assert all(rule["resourceNames"] for rule in rules)
-    assert {name for rule in rules for name in rule["resourceNames"]} == reached
+    assert {name for rule in rules for name in rule["resourceNames"]} == reached | {NAMING.backup}
 
 
 def test_a_pilot_cannot_write_its_own_orders_or_a_secret():

@@ -11,11 +11,13 @@ UNWANTED = (
     "cryptography.x509",
     "typer",
     "rich",
+    "obstore",
+    "pilotage.backup.operator",
 )
 DRIVERS = {"mysql": "aiomysql", "search": "", "cassandra": "cassandra"}
 
 
-@pytest.mark.parametrize("engine", ["mysql", "search"])
+@pytest.mark.parametrize("engine", DRIVERS)
 def test_a_pilot_loads_nothing_of_the_operator_the_command_line_or_another_engine(engine):
     code = f"import sys, pilotage.engines.{engine}.pilot.member; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

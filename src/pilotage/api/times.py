@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 
-def text(moment: datetime, exact: bool = False) -> str:
-    """In UTC, so that texts of one length sort as their moments do."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ" if exact else "%Y-%m-%dT%H:%M:%SZ")
+def text(moment: datetime) -> str:
+    """In UTC, so that texts sort as their moments do."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse(written: str) -> datetime:

@@ -28,7 +28,8 @@ PILOT_WHEELS = (
     "pyyaml",
     "zstandard",
 )
-JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.6.0:jar:javaagent"  # The Cassandra pilot's way to JMX.
+# The Cassandra pilot's way to JMX. Later releases need Java 17, and Cassandra 4.1 runs on 11.
+JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.3.0:jar:javaagent"
 CONFIG = {
     "User": "65532:65532",
     "Entrypoint": [f"/{RUNTIME}/bin/python3", "-P", "-m", "pilotage"],

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from pilotage.api import meta, operation, pilot
+from pilotage.api import meta, operation, pilot, times
 from pilotage.api.meta import Metadata, Owner
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json, Kind
@@ -19,8 +19,12 @@ from pilotage.operator.workload import Platform
 from pilotage.operator.writer import Writer
 
 
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
 def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return times.text(now())
 
 
 async def take(

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -74,7 +73,7 @@ class Pass:
         if isinstance(outcome, Action):
             return 0.2 if actions.destroys(outcome) else 0.0
         wake = self._paperwork.wake
-        due = max(0.0, (wake - datetime.now(UTC)).total_seconds()) if wake else RESYNC
+        due = max(0.0, (wake - effects.now()).total_seconds()) if wake else RESYNC
         return min(due, POLL if self._polls(outcome) else RESYNC)
 
     async def _work(self) -> Outcome | None:
@@ -145,7 +144,7 @@ class Pass:
 
     def _prepare(self, writer: Writer, view: View[Any]) -> None:
         if self._clerk:
-            self._paperwork = self._clerk(self._engine, writer.naming, view, datetime.now(UTC))
+            self._paperwork = self._clerk(self._engine, writer.naming, view, effects.now())
 
     async def _file(self, outcome: Outcome) -> None:
         """Last, so that no trouble with a backup holds up the cluster. A spec that is refused stops no backup."""

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import os
 import re
 import secrets
+import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -73,7 +75,9 @@ class Bucket:
         if spec.endpoint:
             config["base_url" if scheme == "gs" else "endpoint"] = spec.endpoint.rstrip("/")
         client: Any = {"allow_http": spec.endpoint.startswith("http:"), "timeout": timedelta(minutes=5)}
-        client |= {"root_certificate": self.secret["ca.crt"]} if "ca.crt" in self.secret else {}
+        # The pilot's own roots, since a database's image may have none.
+        roots = Path(ssl.get_default_verify_paths().cafile or os.devnull).read_bytes()
+        client["root_certificate"] = self.secret.get("ca.crt", roots)
         retries: Any = {"max_retries": 20, "retry_timeout": _PATIENCE}
         opener: Any = store.from_url
         return opener(spec.url.rstrip("/"), config=config, client_options=client, retry_config=retries)

@@ -31,13 +31,12 @@ def advance(
     following = next(CronSim(spec.schedule, local))
     entries = list(_expire(spec, ours))
     latest = max(ours, key=lambda each: each.metadata.creation_timestamp, default=None)
-    unfinished = any(not each.status.finished for each in own)
-    if (
-        times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp)
-        and not unfinished
-    ):
-        entries.append(_create(schedule, due))
-        status = replace(status, last_schedule_time=times.text(due))
+    if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):
+        new = _create(schedule, due)
+        made = any(each.metadata.name == new.body["metadata"]["name"] for each in backups)
+        if made or all(each.status.finished for each in own):
+            entries += [] if made else [new]
+            status = replace(status, last_schedule_time=times.text(due))
     troubled = latest is not None and latest.status.phase in ("Pending", "Failed")
     message = (
         f"{latest.metadata.name} is {latest.status.phase}: {latest.status.message}"

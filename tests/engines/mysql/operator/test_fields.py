@@ -30,6 +30,8 @@ CHANGES = COMMON | {
     "services.replicas.type": "NodePort",
     "services.replicas.annotations": {"a": "b"},
     "failover.timeout": "9s",
+    "binlogArchive.store": "vault",
+    "fromBackup.time": "2030-01-01T00:00:00Z",
 }
 
 

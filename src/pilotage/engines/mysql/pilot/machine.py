@@ -52,7 +52,7 @@ class Machine:
         process = Process(
             state=state,
             has_data=bool(server) or self._volume.has_data,
-            run=self._run if state in ("starting", "up") else "",
+            run=self._run if state in ("starting", "up", "restoring") else "",
             mute=mute,
             failures=self.failures,
             clone_epoch=self._clone_epoch,
@@ -94,6 +94,7 @@ class Machine:
             await self._volume.adopt_draft(intact=True)
             self.failures = 0
 
+        self.rename_run()  # So that the pause after a failed restore counts from its end.
         self._begin("restoring" if restore else "busy", found())
 
     def start(self, tunable: Settings) -> None:

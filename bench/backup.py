@@ -1,0 +1,110 @@
+"""A MySQL backup and its restore, beside a plain copy of the same files to and from the same store."""
+
+import argparse
+import asyncio
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from pilotage.store import durable, pieces
+from tests.e2e.harness import kube
+from tests.e2e.harness.backups import Vault
+from tests.e2e.harness.kube import until
+from tests.e2e.harness.mysql import Cluster, fill
+
+
+def timed(work):
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
+
+
+def peak(cluster):
+    status = Path(f"/proc/{cluster.pilot_process(f'{cluster.base}-0')}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
+
+
+def plain(vault, shop):
+    """The files that a clone has, in requests of the same size and number, with no compression or checksum."""
+    data, bucket = shop.volume(shop.primary) / "data", vault.bucket
+    files = [*data.rglob("*.ibd"), *data.glob("ibdata*"), *data.glob("undo*")]
+    parts = [(path, at) for path in files for at in range(0, path.stat().st_size, pieces.PIECE)]
+    folder = Path(tempfile.mkdtemp(dir=data.parent))
+
+    def read(path, at):
+        with path.open("rb") as file:
+            file.seek(at)
+            return file.read(pieces.PIECE)
+
+    def write(path, at, content):
+        with (folder / path.name).open("r+b") as file:
+            file.seek(at)
+            file.write(content)
+
+    async def up(part):
+        await bucket.put(f"plain/{part[0].name}-{part[1]}", await asyncio.to_thread(read, *part))
+
+    async def down(part):
+        await asyncio.to_thread(write, *part, await bucket.get(f"plain/{part[0].name}-{part[1]}"))
+
+    def fetch():
+        for path in files:
+            (folder / path.name).touch()
+        asyncio.run(pieces.each_of(parts, down))
+        for path in folder.iterdir():
+            durable.sync(path)
+
+    took = timed(lambda: asyncio.run(pieces.each_of(parts, up))), timed(fetch)
+    shutil.rmtree(folder)
+    vault.delete(*(f"plain/{path.name}-{at}" for path, at in parts))
+    return took
+
+
+def start(namespace, **spec):
+    """From apply to Healthy, and the pilot's peak memory."""
+    copy = Cluster(namespace, "copy")
+    took = timed(lambda: copy.apply(replicas=1, deletionPolicy="Delete", **spec).wait_healthy(900))
+    memory = peak(copy)
+    copy.kubectl("delete", "mysqlcluster", "copy")
+    return took, memory
+
+
+def measure(vault, shop):
+    up, down = plain(vault, shop)
+    backup = timed(lambda: vault.back_up(shop, "b", deletionPolicy="Delete"))
+    status = vault.status(shop, "b")
+    restore, memory = start(shop.namespace, fromBackup={"name": "b"})
+    shop.kubectl("delete", "databasebackup", "b")
+    until(lambda: not vault.files(shop), "the backup's files to go")
+    return status["size"] / 1e6, status["uploaded"] / 1e6, up, backup, down, restore, peak(shop), memory
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="bench/backup", description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--megabytes", type=int, default=150, help="rows at the smaller size")
+    args = parser.parse_args()
+    with kube.namespace() as namespace:
+        vault, loaded = Vault().open_in(namespace), 0
+        shop = Cluster(namespace).apply(replicas=1, storage={"size": "10Gi"}).wait_healthy()
+        empty, _ = start(namespace)
+        print(f"An empty cluster is Healthy after {empty:.1f} s")
+        for rows in (args.megabytes, args.megabytes * 10):
+            fill(shop, rows - loaded)
+            loaded, runs = rows, [measure(vault, shop) for _ in range(args.runs)]
+            size, sent, up, backup, down, restore, taker, restorer = map(median, zip(*runs, strict=True))
+            print(
+                f"{size:.0f} MB of files, {sent:.0f} MB sent; the pilots' peaks {taker:.0f} and {restorer:.0f} MB"
+            )
+            print(f"  backup {backup:.1f} s, plain copy {up:.1f} s: {backup / up:.2f}x")
+            print(
+                f"  restore {restore:.1f} s, plain copy {down:.1f} s: {restore / down:.2f}x, "
+                f"or {restore / (down + empty):.2f}x the copy and an empty cluster's start"
+            )
+
+
+if __name__ == "__main__":
+    main()

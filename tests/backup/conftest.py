@@ -1,0 +1,3 @@
+from tests.store.conftest import bucket
+
+__all__ = ["bucket"]

@@ -1,0 +1,41 @@
+import msgspec
+import pytest
+
+from pilotage.api import times
+from pilotage.api.backup import BackupSchedule
+from pilotage.backup.operator import schedules
+
+
+def advance(now, last="2030-01-01T00:00:00Z", **spec):
+    spec = {"cluster": {"kind": "MySQLCluster", "name": "x"}, "store": "s", "schedule": "30 2 * * *"} | spec
+    body = {"metadata": {"name": "n", "creationTimestamp": last}, "spec": spec}
+    entries, following = schedules.advance(msgspec.convert(body, BackupSchedule), [], "id", times.parse(now))
+    created = [each.body["metadata"]["name"] for each in entries if each.verb == "create"]
+    return created, times.text(following) if following else entries[-1].body["status"]["message"]
+
+
+def test_a_time_is_due_from_its_first_second():
+    assert advance("2030-01-01T02:29:59.9Z") == ([], "2030-01-01T02:30:00Z")
+    assert advance("2030-01-01T02:30:00Z") == (["n-20300101-0230"], "2030-01-02T02:30:00Z")
+
+
+def test_a_time_that_the_clocks_skip_or_repeat_runs_once():
+    oslo = {"timeZone": "Europe/Oslo"}
+    assert advance("2030-03-31T01:00:00Z", "2030-03-30T01:30:00Z", **oslo)[0] == ["n-20300331-0100"]
+    assert advance("2030-10-27T00:30:00Z", "2030-10-26T00:30:00Z", **oslo)[0] == ["n-20301027-0030"]
+    assert advance("2030-10-27T01:30:00Z", "2030-10-27T00:30:00Z", **oslo) == ([], "2030-10-28T01:30:00Z")
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"timeZone": "Mars/Base"}, "is not a zone"),
+        ({"timeZone": "../../etc/passwd"}, "is not a zone"),
+        ({"schedule": "* * * * * *"}, "five fields"),
+        ({"schedule": "0 0 31 2 *"}, "is not a cron line"),
+        ({"suspend": True}, "suspended"),
+    ],
+)
+def test_nothing_begins_and_the_status_says_why(spec, cause):
+    created, message = advance("2031-01-01T00:00:00Z", **spec)
+    assert (created, cause in message) == ([], True)

@@ -1,0 +1,129 @@
+"""The way through an archive, and cutting its segments from a binlog that MySQL wrote."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from pilotage.api.restore import Lineage, Manifest, Share
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot import archive, binlog, segments
+from pilotage.engines.mysql.pilot.archive import Archive, Head, Name, Segment
+from pilotage.errors import Refusal
+from pilotage.store.pieces import File
+from pilotage.store.shelf import Shelf
+from tests.engines.mysql.pilot.test_binlog import A, B
+from tests.store.conftest import bucket
+
+__all__ = ["bucket"]
+CLOSED = Path(__file__).with_name("closed.binlog")
+SHOP, SECOND = Lineage("ns", "MySQLCluster", "shop", "id"), 1_000_000
+
+
+def gtids(a="", b=""):
+    return GtidSet.parse(",".join(f"{uuid}:{part}" for uuid, part in ((A, a), (B, b)) if part))
+
+
+def read(path):
+    with binlog.opened(path) as file:
+        return list(file.transactions())
+
+
+def test_commit_times_are_read_from_plain_and_tagged_events():
+    moments = [each.time for each in read(CLOSED)]
+    assert 1.7e15 < min(moments) < max(moments) < time.time() * SECOND + 1e15
+
+
+def test_a_segment_ends_before_the_first_transaction_that_is_not_acknowledged(tmp_path):
+    cut = segments.acknowledged(segments.Cursor(CLOSED), tmp_path / "a", gtids("1"), gtids("1-3:beat:1"))
+    assert (cut.gtids, cut.stopped) == (gtids("2-3"), True)
+    assert [each.gtid for each in read(tmp_path / "a")] == [gtids("2"), gtids("3")]
+    assert (cut.last, cut.until) == tuple(each.time for each in read(CLOSED)[2:4])
+    rest = segments.acknowledged(cut.cursor, tmp_path / "b", gtids("1-3"), gtids("1-3", "epoch:300"))
+    assert rest.gtids == gtids(b="epoch:300")
+
+
+def test_a_replay_ends_with_the_last_transaction_of_the_moment(tmp_path):
+    moment = read(CLOSED)[1].time
+    assert segments.up_to(CLOSED, tmp_path / "a", gtids(), gtids("1-9"), moment) == (gtids("1-2"), True)
+    assert segments.up_to(CLOSED, tmp_path / "a", gtids(), gtids("1-9"), moment - 1) == (gtids("1"), True)
+
+
+def backup(name, held, second):
+    point = {"before": str(held), "after": str(held), "time": second * SECOND}
+    share = Share(member="m", sha256="", details=point)
+    return Manifest(id=name, name=name, lineage=SHOP, version="", started="", finished="", shares=(share,))
+
+
+async def archived(bucket, *steps):
+    """Each step is what came before, what it adds, and the second of its last commit."""
+    store = Archive(Shelf(bucket, SHOP))
+    for previous, new, second in steps:
+        name = Name((previous | new).count(), second * SECOND)
+        await bucket.put(f"{store.folder(name)}/piece", b"")
+        await store.add(name, Segment(previous=str(previous), gtids=str(new), file=File(path="b", size=0)))
+    await store.move_head(Head(gtids=str(previous | new), until=100 * SECOND))
+    return store
+
+
+LINE = (
+    (gtids(), gtids("1-10"), 10),
+    (gtids("1-10"), gtids("11-20"), 20),
+    (gtids("1-20"), gtids("21-30"), 30),
+)
+BACKUPS = [backup("late", gtids("1-22"), 22), backup("early", gtids("1-5"), 5)]
+
+
+async def route(store, held, second):
+    return [name.until // SECOND for name, _ in (await store.route(held, second * SECOND)).segments]
+
+
+async def test_the_latest_backup_before_the_moment_is_chosen(bucket):
+    store = await archived(bucket, *LINE)
+    assert [(await store.choose(BACKUPS, each * SECOND)).id for each in (5, 21, 22, 100)] == ["early"] * 2 + [
+        "late"
+    ] * 2
+    assert (await route(store, gtids("1-5"), 15), await route(store, gtids("1-22"), 100)) == ([10, 20], [30])
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"), [(4, "from 1970-01-01T00:00:05Z to"), (101, "after the window")]
+)
+async def test_a_moment_outside_the_window_is_refused(bucket, second, cause):
+    with pytest.raises(Refusal, match=cause):
+        await (await archived(bucket, *LINE)).choose(BACKUPS, second * SECOND)
+
+
+@pytest.mark.parametrize("lost", range(3))
+async def test_a_missing_segment_is_a_gap_wherever_it_is(bucket, lost):
+    store = await archived(bucket, *LINE)
+    await bucket.delete([f"{SHOP.path}/binlogs/index/{(await store.names())[lost]}.json"])
+    with pytest.raises(Refusal, match="has a gap"):
+        await route(store, gtids("1-5"), 50)
+
+
+async def test_what_a_forced_recovery_gave_up_is_restored_only_for_its_own_time(bucket):
+    store = await archived(bucket, *LINE, (gtids("1-20"), gtids(b="1-40"), 60))
+    assert (await route(store, gtids("1-5"), 25), await route(store, gtids("1-5"), 70)) == (
+        [10, 20, 30],
+        [10, 20, 60],
+    )
+    assert (await store.choose(BACKUPS, 70 * SECOND)).id == "early"
+
+
+async def test_only_what_lies_before_every_backup_is_pruned(bucket):
+    store = await archived(bucket, *LINE)
+    for kept, left in (([], 3), (BACKUPS, 3), (BACKUPS[:1], 1)):
+        await store.prune(kept)
+        assert len(await store.names()) == left
+    assert await route(store, gtids("1-22"), 100) == [30]
+
+
+def test_the_window_begins_at_the_first_backup_after_the_last_gap():
+    starts = [
+        archive.earliest(
+            Head(gtids=str(gtids("1-30")), missing=str(gtids(gap)), until=100 * SECOND), BACKUPS
+        )[-3:]
+        for gap in ("1-2", "1-2:7", "25")
+    ]
+    assert starts == ["05Z", "22Z", ""]

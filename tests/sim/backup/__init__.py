@@ -1,0 +1,1 @@
+"""The real clerk and archivists, with a toy engine and a store in memory, on the simulated Kubernetes."""

@@ -1,0 +1,141 @@
+import asyncio
+
+import pytest
+
+from pilotage.api.backup import BACKUP
+from pilotage.backup.operator import backups
+from pilotage.backup.pilot import tidying
+from tests.sim.backup.world import MEMBERS, BackupWorld, Broken, Untrue
+from tests.sim.kubernetes import faults
+
+
+async def retention(world):
+    world.schedule("* * * * *", 2)
+    seen = set()
+    await world.until(lambda: seen.update(world.manifests()) or len(seen) == 4)
+    await world.until(lambda: [each.get("phase") for each in world.statuses()] == ["Succeeded"] * 2)
+    world.suspend()
+    await world.settle()
+    assert len(world.manifests()) == 2
+
+
+async def killed_pilot(world):
+    world.back_up("one")
+    await world.until(lambda: world.stored)
+    faults.kill_pilot(world, MEMBERS[0])
+    await world.settle()
+    assert [(each["phase"], each["attempts"]) for each in world.statuses()] == [("Succeeded", 2)]
+
+
+async def deletions(world):
+    """One is deleted while the next begins, which shares its pieces; another in the middle."""
+    world.back_up("old", deletionPolicy="Delete")
+    await world.settle()
+    world.api.delete(BACKUP, "old")
+    await world.until(lambda: not world.manifests())
+    world.back_up("new")
+    await world.settle()
+    before = len(world.stored)
+    world.back_up("cut")
+    await world.until(lambda: len(world.stored) > before)
+    world.api.delete(BACKUP, "cut")
+    await world.settle()
+    assert [each["metadata"]["name"] for each in world.api.all(BACKUP)] == ["new"]
+
+
+async def outage(world):
+    """Nothing piles up, and the last good backup stays however many fail."""
+    world.schedule("* * * * *", 1)
+    await world.until(lambda: world.statuses("Succeeded"))
+    world.store_down, good = True, [*world.manifests()]
+    await asyncio.sleep(300)
+    assert (len(world.statuses("Succeeded")), [*world.manifests()]) == (1, good)
+    world.store_down = False
+    await world.until(lambda: good[0] not in [each.get("id") for each in world.statuses()])
+    await world.until(lambda: len(world.statuses()) == 4)
+    world.suspend()
+    await world.settle()
+
+
+def play(folder, story, trouble=lambda world: None, seed=0):
+    async def scenario(world):
+        await world.begin()
+        trouble(world)
+        await story(world)
+
+    return BackupWorld(folder, seed).play(scenario)
+
+
+@pytest.mark.parametrize("mishap", [None, *faults.MISHAPS])
+@pytest.mark.parametrize("story", [retention, killed_pilot, deletions, outage])
+def test_a_story_ends_well_with_a_mishap_at_every_write(tmp_path, story, mishap):
+    play(tmp_path, story, lambda world: mishap and faults.at_every_write(world, mishap))
+
+
+def test_missed_times_are_made_up_for_once(tmp_path):
+    async def story(world):
+        world.schedule("*/5 * * * *", 9)
+        world.operator.stop()
+        await asyncio.sleep(3600 - world.now % 300 + 10)
+        world.operator.start()
+        await world.settle()
+        assert len(world.statuses()) == 1
+
+    play(tmp_path, story)
+
+
+async def storm(world):
+    world.schedule("* * * * *", 2)
+    faults.at_random_writes(world)
+    faults.slow(world)
+    for number in range(25):
+        await asyncio.sleep(world.random.uniform(1, 30))
+        world.store_down = world.random.random() < 0.15
+        if world.soon():
+            faults.strike(world)
+        elif world.soon():
+            world.back_up(f"extra-{number}", deletionPolicy="Delete")
+        elif extras := [each for each in world.api.objects[BACKUP] if each.startswith("extra")]:
+            world.api.delete(BACKUP, world.random.choice(extras))
+    world.store_down = False
+    faults.calm(world)
+    world.suspend()
+    # Leftovers of a deleted backup get one try. The next removal sweeps them up.
+    world.back_up("last", deletionPolicy="Delete")
+    await world.until(lambda: world.api.get(BACKUP, "last").get("status", {}).get("phase") == "Succeeded")
+    world.api.delete(BACKUP, "last")
+    await world.settle()
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.long) for n in range(4, 100))]
+)
+def test_random_faults_break_no_backup(tmp_path, seed):
+    play(tmp_path, storm, seed=seed)
+
+
+def manifest_first(patch):
+    async def keep(shelf, backup):
+        await tidying._clear(shelf, f"{shelf.folder(backup)}/parts", set())
+        return True
+
+    patch(tidying, "_withdraw", keep)
+
+
+def word_of_a_manifest(patch):
+    follow = backups.follow
+    patch(backups, "follow", lambda *given: backups.replace(follow(*given), phase="Succeeded"))
+
+
+def shared_pieces(patch):
+    clear = tidying._clear_shared
+    patch(tidying, "_clear_shared", lambda shelf, kept: clear(shelf, []))
+
+
+@pytest.mark.parametrize(
+    ("remove", "violation"), [(manifest_first, Broken), (word_of_a_manifest, Untrue), (shared_pieces, Broken)]
+)
+def test_an_invariant_breaks_without(tmp_path, monkeypatch, remove, violation):
+    remove(monkeypatch.setattr)
+    with pytest.raises(violation):
+        play(tmp_path, retention)

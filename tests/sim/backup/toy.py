@@ -1,0 +1,97 @@
+"""An engine of two members, each of which holds a file that never changes and one that always does."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from pilotage.api import mysql
+from pilotage.backup.pilot.copier import Copier, Copy
+from pilotage.errors import Refusal
+from pilotage.operator import pools, stores
+from pilotage.operator.actions import Done
+from pilotage.operator.engine import Assessment, Blueprint, Pool, Server
+from pilotage.store.bucket import Entry
+
+
+class Toy:
+    name, definition = "toy", mysql.DEFINITION
+
+    def problems(self, cluster):
+        return []
+
+    def blueprint(self, view):
+        spec = view.cluster.spec
+        pool = Pool(
+            name="main",
+            set_name=f"{view.name}-toy",
+            replicas=2,
+            server=Server(container="toy", image="toy", pilot="toy", user=1, data="/data", port=1),
+            storage=spec.storage,
+            resources=spec.resources,
+            template=spec.pod_template,
+            claims=stores.claims(view),
+        )
+        nothing = {"endpoints": (), "credentials": (), "files": {}, "records": (), "shared": ()}
+        return Blueprint(pools=(pool,), port=1, scheme="toy", version="1.0", **nothing)
+
+    def orders(self, view, member):
+        return {}
+
+    def takers(self, view):
+        return self.blueprint(view).pools[0].members
+
+    def next_action(self, view):
+        unwell = (pools.trouble(each) for each in map(view.member, self.takers(view)) if not each.healthy)
+        return pools.provide(view, *self.blueprint(view).pools) or next(unwell, Done())
+
+    def assess(self, view):
+        return Assessment(unready=None, well=True, formed=True, roles={})
+
+
+class Files(Copier):
+    def __init__(self, world, member):
+        self._world, self._folder = world, world.folder / member
+        self._folder.mkdir(exist_ok=True)
+
+    async def take(self, job):
+        for name, content in (("fixed", job.member), ("fresh", job.member + job.order.id)):
+            (self._folder / name).write_text(content)
+        await job.put({name: self._folder / name for name in ("fixed", "fresh")}, shared=True)
+        await asyncio.sleep(self._world.random.uniform(1, 8))
+        return Copy("1.0")
+
+
+class Memory:
+    """In a Bucket's place. Every request takes a while, and the world is checked after each change."""
+
+    name = "memory"
+
+    def __init__(self, world, spec):
+        self.spec, self._world, self._objects = spec, world, world.stored
+
+    async def _travel(self):
+        await asyncio.sleep(self._world.random.uniform(0.01, 0.5))
+        if self._world.store_down:
+            raise Refusal("The store does not answer.")
+
+    async def get(self, key):
+        await self._travel()
+        return self._objects.get(key)
+
+    async def put(self, key, content):
+        await self._travel()
+        self._objects[key] = content
+        self._world.verify()
+
+    async def delete(self, keys):
+        for key in keys:
+            await self._travel()
+            self._objects.pop(key, None)
+            self._world.verify()
+
+    async def files(self, prefix):
+        await self._travel()
+        below = (key for key in self._objects if key.startswith(f"{prefix}/"))
+        return {key[len(prefix) + 1 :]: Entry(0, datetime.now(UTC)) for key in below}
+
+    async def children(self, prefix):
+        return sorted({key.partition("/")[0] for key in await self.files(prefix)})

@@ -24,6 +24,8 @@ def test_a_time_that_the_clocks_skip_or_repeat_runs_once():
     assert advance("2030-03-31T01:00:00Z", "2030-03-30T01:30:00Z", **oslo)[0] == ["n-20300331-0100"]
     assert advance("2030-10-27T00:30:00Z", "2030-10-26T00:30:00Z", **oslo)[0] == ["n-20301027-0030"]
     assert advance("2030-10-27T01:30:00Z", "2030-10-27T00:30:00Z", **oslo) == ([], "2030-10-28T01:30:00Z")
+    often = advance("2030-10-27T01:30:10Z", "2030-10-27T01:29:00Z", schedule="* * * * *", **oslo)
+    assert often == (["n-20301027-0130"], "2030-10-27T01:31:00Z")
 
 
 @pytest.mark.parametrize(

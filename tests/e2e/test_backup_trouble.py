@@ -1,6 +1,8 @@
 """Backups that are cut short, refused, damaged and expired. The tests share one small MySQL."""
 
+import contextlib
 import json
+import time
 
 import pytest
 
@@ -51,23 +53,24 @@ def stored(vault, shop):
     return {key.split("/")[5] for key in vault.files(shop) if "/backups/" in key}
 
 
+@contextlib.contextmanager
 def catch_in_the_middle(vault, shop, name):
-    """With some of its pieces in the store, and its pilot frozen."""
+    """With some of its pieces in the store, and its pilot frozen. The pilot runs only between looks."""
     pilot = shop.pilot_process(POD)
     vault.begin(shop, name)
-    until(lambda: vault.files(shop), "the first piece", every=0.01)
-    return processes.frozen(pilot)
-
-
-def assert_unfinished(vault, shop):
-    assert not any(key.endswith("manifest.json") for key in vault.files(shop)), (
-        "it was not caught in the middle"
-    )
+    until((shop.volume(POD) / "data.backup").exists, "the clone", every=0.005)
+    for _ in range(2000):
+        with processes.frozen(pilot):
+            if files := vault.files(shop):
+                assert not any(key.endswith(".json") for key in files)
+                yield
+                return
+        time.sleep(0.03)
+    pytest.fail("no piece came")
 
 
 def test_a_backup_outlives_its_pilot_and_the_operator(shop, vault):
     with catch_in_the_middle(vault, shop, "cut"):
-        assert_unfinished(vault, shop)
         kill_operator()
         Pooled.kill_pilot(shop, POD)
     status = vault.ended(shop, "cut")

@@ -115,6 +115,7 @@ COMMON = {
     "deletionPolicy": "Delete",
     "storage.size": "2Gi",
     "storage.className": "fast",
+    "trustSecret": "absent",
     "fromBackup.name": "other",
     "fromBackup.store": "other",
     "fromBackup.backup": "other",

@@ -41,9 +41,9 @@ async def test_only_what_the_store_lacks_is_sent_again(bucket, sources):
     first = await pieces.upload(bucket, "p", sources, Progress())
     lost = pieces.name(first[2].pieces[1])
     size = (await bucket.files("p"))[lost].size
-    await bucket.delete([f"p/{lost}"])
+    await bucket.put(f"p/{lost}", b"cut short")
     again = Progress()
-    assert await pieces.upload(bucket, "p", sources, again, await bucket.files("p"), first) == first
+    assert await pieces.upload(bucket, "p", sources, again, await pieces.whole(bucket, "p"), first) == first
     assert again.uploaded == size
 
 

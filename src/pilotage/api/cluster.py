@@ -173,6 +173,15 @@ class ClusterSpec(Input, frozen=True, kw_only=True):
         Literal["Retain", "Delete"],
         doc("What becomes of volumes, credentials and identity when the resource is deleted."),
     ] = "Retain"
+    trust_secret: Annotated[
+        str,
+        doc(
+            "A Secret with ca.crt, ca.key and seed, read at creation. Clusters that are made with one such "
+            "Secret trust each other's certificates, and generate the same passwords.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ] = ""
     from_backup: Annotated[FromBackup | None, FROM_BACKUP] = None
 
     @property

@@ -49,6 +49,12 @@ class Manifest(Model, frozen=True, kw_only=True):
     spec: Json = {}  # The cluster's, for `pilotage restore`. Only the store has it.
 
     @property
+    def aliases(self) -> tuple[str, ...]:
+        """What a person may call it, or its cluster."""
+        lineage = self.lineage
+        return self.id, self.name, lineage.id, lineage.name, f"{lineage.namespace}/{lineage.name}"
+
+    @property
     def size(self) -> int:
         return sum(share.size for share in self.shares)
 

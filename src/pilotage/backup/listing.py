@@ -22,10 +22,13 @@ class Listing(Model, frozen=True, kw_only=True):
     failure: str = ""
 
 
-async def listing(bucket: Bucket, *below: str) -> Listing:
+async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
+    """This goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec."""
     found = [each for shelf in await shelves(bucket, *below) async for each in shelf.manifests()]
+    backups = sorted((each for each in found if isinstance(each, Manifest)), key=lambda each: each.id)
+    last = next((each for each in reversed(backups) if wanted in each.aliases), None)
     return Listing(
-        backups=sorted((each for each in found if isinstance(each, Manifest)), key=lambda each: each.id),
+        backups=[each if each is last else msgspec.structs.replace(each, spec={}) for each in backups],
         unreadable=[str(each) for each in found if isinstance(each, Refusal)],
     )
 

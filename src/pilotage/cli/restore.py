@@ -56,10 +56,17 @@ async def restore(
         raise Refusal(f"The time {error}.") from None
     store, below, source = await _resolve(session, source, store)
     target = await stores.find(session, store)
-    manifest = _pick((await stores.read(session, target, service_account, image, *below)).backups, source)
+    manifest = _pick(
+        (await stores.read(session, target, service_account, image, source, *below)).backups, source
+    )
     if moment and manifest.lineage.kind != mysql.KIND.name:
         raise Refusal(f"Only MySQL is restored to a time, and this is a backup of a {manifest.lineage.kind}.")
     body = _cluster(new, session.namespace, manifest, target.metadata.name, moment)
+    if not moment and source in (
+        manifest.id,
+        manifest.name,
+    ):  # Else the pilot picks, and minds one that is damaged.
+        body["spec"]["fromBackup"]["backup"] = manifest.id
     if print_only:
         return show(body, session.format)
     [engine], _ = clusters.parse(name := f"{manifest.lineage.kind}/{new}")
@@ -68,7 +75,7 @@ async def restore(
     cluster = await _follow(session, name)
     if session.output:
         return show(cluster.body, session.output)
-    print(printable(f"Succeeded: {new} is healthy, with the data of {moment or manifest.id}."))
+    print(printable(f"Succeeded: {new} is healthy, with the data of {moment or source}."))
 
 
 async def _resolve(session: Session, source: str, store: str) -> tuple[str, tuple[str, ...], str]:
@@ -88,13 +95,9 @@ async def _resolve(session: Session, source: str, store: str) -> tuple[str, tupl
 
 
 def _pick(manifests: list[Manifest], source: str) -> Manifest:
-    def names(each: Manifest) -> tuple[str, ...]:
-        lineage = each.lineage
-        return each.id, each.name, lineage.id, lineage.name, f"{lineage.namespace}/{lineage.name}"
-
-    matching = [each for each in manifests if source in names(each)]
+    matching = [each for each in manifests if source in each.aliases]
     if not matching:
-        hint = suggestion(source, {name for each in manifests for name in names(each)})
+        hint = suggestion(source, {name for each in manifests for name in each.aliases})
         raise Refusal(printable(f"The store has no backup {source}{hint or ': see `pilotage backups`.'}"))
     if len(paths := {each.lineage.path for each in matching}) > 1:
         raise Refusal(
@@ -113,9 +116,7 @@ def _cluster(name: str, namespace: str, manifest: Manifest, store: str, moment: 
     if "required" in old.get("tls", {}):
         spec["tls"] = {"required": old["tls"]["required"]}
     origin = {"namespace": lineage.namespace, "name": lineage.name, "id": lineage.id}
-    spec["fromBackup"] = {"store": store, "cluster": origin} | (
-        {"time": moment} if moment else {"backup": manifest.id}
-    )
+    spec["fromBackup"] = {"store": store, "cluster": origin} | ({"time": moment} if moment else {})
     metadata = {"name": name, "namespace": namespace}
     return {"apiVersion": API_VERSION, "kind": lineage.kind, "metadata": metadata, "spec": spec}
 

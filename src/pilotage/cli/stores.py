@@ -49,13 +49,13 @@ async def find(session: Session, name: str) -> BackupStore:
     return msgspec.convert(found[name or next(iter(found))], BackupStore)
 
 
-async def read(session: Session, store: BackupStore, account: str, reader: str, *below: str) -> Listing:
-    """`below` is a namespace, kind, name and cluster ID, or their beginning."""
+async def read(session: Session, store: BackupStore, account: str, reader: str, *query: str) -> Listing:
+    """`query` is as for `listing`."""
     kube, namespace, secret = session.kube, session.namespace, store.spec.credentials_secret
     if secret and not await kube.get(kinds.SECRET, namespace, secret):
         raise Refusal(f"The Secret {secret}, with the store's credentials, does not exist.")
     name = f"pilotage-backups-{secrets.token_hex(3)}"
-    spec = _pod(store, account, below, *((reader, []) if reader else await _operators_image(kube)))
+    spec = _pod(store, account, query, *((reader, []) if reader else await _operators_image(kube)))
     try:
         await kube.create(kinds.POD, {"metadata": {"name": name, "namespace": namespace}, "spec": spec})
         await _ended(kube, namespace, name)
@@ -93,7 +93,7 @@ async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
     return spec["containers"][0]["image"], spec.get("imagePullSecrets", [])
 
 
-def _pod(store: BackupStore, account: str, below: tuple[str, ...], reader: str, pull: list[Json]) -> Json:
+def _pod(store: BackupStore, account: str, query: tuple[str, ...], reader: str, pull: list[Json]) -> Json:
     spec, volumes = store.spec, dict[str, Json]()
     if spec.claim:
         volumes[pod.claim_path(spec.claim)] = {
@@ -106,7 +106,10 @@ def _pod(store: BackupStore, account: str, below: tuple[str, ...], reader: str, 
         "name": "reader",
         "image": reader,
         "imagePullPolicy": "IfNotPresent",
-        "command": [*program, msgspec.json.encode(spec).decode().replace("$", "$$"), *below],
+        "command": [
+            *program,
+            *(each.replace("$", "$$") for each in (msgspec.json.encode(spec).decode(), *query)),
+        ],
         "resources": {
             "requests": {"cpu": "100m", "memory": "64Mi"},
             "limits": {"cpu": "1", "memory": "512Mi"},

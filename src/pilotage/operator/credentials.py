@@ -1,5 +1,7 @@
 """A cluster's Secrets: the members' certificate, and one Secret for each user."""
 
+import base64
+import hmac
 import secrets as random
 from datetime import UTC, datetime
 from urllib.parse import quote
@@ -40,12 +42,14 @@ async def ensure_certificate(
     return served["server-ca.crt"], waits
 
 
-async def ensure_users(writer: Writer, blueprint: Blueprint, trusted: bytes) -> list[Wait]:
+async def ensure_users(
+    writer: Writer, blueprint: Blueprint, trusted: bytes, seed: bytes | None
+) -> list[Wait]:
     """One user's trouble holds up no other."""
     waits = []
     for credential in blueprint.credentials:
         try:
-            await _ensure_user(writer, blueprint, credential, trusted)
+            await _ensure_user(writer, blueprint, credential, trusted, seed)
         except Clash as clash:
             waits.append(Wait("NameClash", str(clash)))
         except Refusal as refusal:
@@ -68,12 +72,14 @@ async def _prune(writer: Writer, blueprint: Blueprint) -> None:
             )
 
 
-async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes) -> None:
+async def _ensure_user(
+    writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes, seed: bytes | None
+) -> None:
     old = secrets.values(await writer.find(kinds.SECRET, credential.secret))
     if credential.source:
         password = await _given_password(writer, credential.source)
     else:
-        password = _password(old.get("password") or _generated(), credential.secret)
+        password = _password(old.get("password") or _generated(seed, credential.username), credential.secret)
     host, login = (
         writer.naming.host(credential.service),
         f"{quote(credential.username, '')}:{quote(password, '')}",
@@ -97,9 +103,10 @@ async def _ensure_user(writer: Writer, blueprint: Blueprint, credential: Credent
     )
 
 
-def _generated() -> bytes:
+def _generated(seed: bytes | None, user: str) -> bytes:
     """Safe in a URI and a shell, and fit for any password policy."""
-    return f"Pw1-{random.token_urlsafe(21)}".encode()
+    raw = hmac.digest(seed or random.token_bytes(32), user.encode(), "sha256")
+    return b"Pw1-" + base64.urlsafe_b64encode(raw[:21])
 
 
 def _password(value: bytes, secret: str) -> str:

@@ -71,6 +71,7 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     files: dict[str, str]  # For the ConfigMap.
     records: tuple[tuple[Kind, Json], ...]  # Created once and retained. From then on, see the engine.
     shared: tuple[tuple[Kind, str], ...]  # What the pilots may watch and patch, beside their Pilots.
+    readable: tuple[str, ...] = ()  # The user's own Secrets that they may read.
     version: str
 
     def pool(self, name: str) -> Pool:

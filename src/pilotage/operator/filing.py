@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pilotage.api import backup
 from pilotage.api.backup import StoreStatus
+from pilotage.api.schema import Json
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
 from pilotage.operator import effects, stores
@@ -49,16 +50,23 @@ def unattended(store: Store, key: Key, why: str, gone: bool) -> Iterator[Entry]:
 
 
 async def check_claims(kube: Kube, store: Store, view: View[Any]) -> None:
-    """A pod that named a missing claim would never start."""
-    for each in stores.used(view):
-        if (name := each.spec.claim) and name not in stores.mounted(view):
-            found = await kube.get(kinds.CLAIM, view.namespace, name)
-            if not found or found["metadata"].get("deletionTimestamp"):
-                status = StoreStatus(message=f"The claim {name} does not exist: create it.")
-            elif "ReadWriteMany" not in found["spec"]["accessModes"]:
-                status = StoreStatus(
-                    message=f"The claim {name} is not ReadWriteMany, and every member mounts it."
-                )
-            else:
-                status = StoreStatus(claim=name)
+    """A pod that named a claim which is missing, going or unbound would never start."""
+    used, mounted = stores.used(view), stores.mounted(view)
+    for each in view.stores.values():
+        if (name := each.spec.claim) and (each in used or name in mounted):
+            fault = _fault(await kube.get(kinds.CLAIM, view.namespace, name))
+            status = StoreStatus(message=f"The claim {name} {fault}.") if fault else StoreStatus(claim=name)
             await file(kube, store, view.namespace, restate(backup.STORE, each, status))
+
+
+def _fault(claim: Json | None) -> str:
+    if not claim or claim["metadata"].get("deletionTimestamp"):
+        return "does not exist: create it"
+    if "ReadWriteMany" not in claim["spec"]["accessModes"]:
+        return "is not ReadWriteMany, and every member mounts it"
+    notes = {key.rpartition("/")[2] for key in claim["metadata"].get("annotations", {})}
+    # A class may wait for the first pod before it makes a volume.
+    awaits_pod = claim["spec"].get("storageClassName") and (
+        "storage-provisioner" not in notes or "selected-node" in notes
+    )
+    return "" if claim["status"]["phase"] == "Bound" or awaits_pod else "is not bound"

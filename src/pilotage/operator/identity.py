@@ -21,6 +21,7 @@ from pilotage.operator.view import Identity, Key, Member
 from pilotage.operator.writer import Writer
 
 FORMAT = 1
+SEED = "seed"  # From which passwords follow, where several clusters must have the same.
 _VERSION = "pilotage.dev/version"
 _RETAINED = (
     "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
@@ -41,7 +42,8 @@ async def find_id(kube: Kube, key: Key, known: str) -> str:
 
 async def create(writer: Writer, cluster: Cluster) -> Json:
     """With what is to be restored, so that there is no moment at which the cluster passes for an empty one."""
-    body, wanted = _new(writer.naming), cluster.spec.from_backup
+    shared = await _shared(writer, name) if (name := cluster.spec.trust_secret) else None
+    body, wanted = _new(writer.naming, shared), cluster.spec.from_backup
     if wanted:
         if writer.store.get(kinds.CLAIM, writer.naming.key):
             raise Refusal(_RETAINED)
@@ -83,12 +85,26 @@ async def note_version(writer: Writer, identity: Identity, members: list[Member]
     return msgspec.structs.replace(identity, version=highest)
 
 
-def _new(naming: Naming) -> Json:
-    pair = pki.authority(naming.id, datetime.now(UTC))
-    values = {
-        "format": str(FORMAT),
-        "clusterID": naming.id,
-        "ca.crt": pair.certificate.decode(),
-        "ca.key": pair.key.decode(),
-    }
+def new_authority(name: str) -> dict[str, bytes]:
+    pair = pki.authority(name, datetime.now(UTC))
+    return {"ca.crt": pair.certificate, "ca.key": pair.key}
+
+
+async def _shared(writer: Writer, name: str) -> dict[str, bytes]:
+    if not (found := await writer.kube.get(kinds.SECRET, writer.naming.key.namespace, name)):
+        raise Refusal(f"The Secret {name} of spec.trustSecret does not exist: create it.")
+    values = {key: secrets.values(found).get(key, b"") for key in ("ca.crt", "ca.key", SEED)}
+    try:
+        pki.check(pki.Pair(values["ca.crt"], values["ca.key"]), b"")
+        if len(values[SEED]) < 32:
+            raise ValueError("its seed must be at least 32 random bytes")
+    except ValueError as error:
+        raise Refusal(f"The Secret {name} of spec.trustSecret cannot be used: {error}.") from error
+    return values
+
+
+def _new(naming: Naming, shared: dict[str, bytes] | None) -> Json:
+    values = {"format": str(FORMAT).encode(), "clusterID": naming.id.encode()} | (
+        shared or new_authority(naming.id)
+    )
     return {"metadata": naming.retained(naming.identity_secret), "data": secrets.data(values)}

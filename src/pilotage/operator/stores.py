@@ -38,7 +38,9 @@ def mounted(view: View[Any]) -> set[str]:
 def claims(view: View[Any]) -> tuple[str, ...]:
     """One that is mounted stays so until its BackupStore is deleted, since each change restarts the members."""
     wanted = {each.spec.claim for each in used(view) if each.status.claim == each.spec.claim}
-    kept = mounted(view) & {each.spec.claim for each in view.stores.values()}
+    kept = mounted(view) & {
+        each.status.claim for each in view.stores.values() if each.status.claim == each.spec.claim
+    }
     source = {view.restore.place.store.claim} if view.restore and view.restore.place else set()
     return tuple(sorted((wanted | kept | source) - {""}))
 

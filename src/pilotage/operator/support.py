@@ -4,7 +4,7 @@ from typing import Any
 
 from pilotage.api import meta
 from pilotage.api.schema import Json
-from pilotage.kube import kinds
+from pilotage.kube import kinds, secrets
 from pilotage.operator import credentials, effects, identity, objects, pools, workload
 from pilotage.operator.actions import Wait
 from pilotage.operator.engine import Assessment, Blueprint, Engine
@@ -24,7 +24,9 @@ async def ensure_foundation(
     trusted, waits = await credentials.ensure_certificate(
         writer, blueprint, spec.tls, identity.authority(secret)
     )
-    waits += await credentials.ensure_users(writer, blueprint, trusted)
+    waits += await credentials.ensure_users(
+        writer, blueprint, trusted, secrets.values(secret).get(identity.SEED)
+    )
     await writer.ensure(kinds.CONFIG_MAP, objects.config_map(naming, blueprint.files, trusted))
     services = [objects.service(naming, endpoint, blueprint.port) for endpoint in blueprint.endpoints]
     for service in (objects.headless_service(naming, blueprint.port), *services):
@@ -45,9 +47,9 @@ async def ensure_crew(
         {name for pool in blueprint.pools for name in pool.members}
         | {m.name for m in view.members.values() if m.pod}
     )
-    secrets = [naming.tls_secret, *(credential.secret for credential in blueprint.credentials)]
+    needed = [naming.tls_secret, *(credential.secret for credential in blueprint.credentials)]
     # Only what is ours: a name that clashes must not hand a stranger's object to the pilots.
-    ours = [name for name in secrets if (kinds.SECRET, name) in view.objects]
+    ours = [name for name in needed if (kinds.SECRET, name) in view.objects] + [*blueprint.readable]
     shared = [each for each in blueprint.shared if each in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
     await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))

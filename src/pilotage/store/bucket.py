@@ -1,6 +1,5 @@
 """Objects in a BackupStore. Every failure is a Refusal that names its cause and holds no credential."""
 
-import asyncio
 import contextlib
 import os
 import re
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pod import claim_path
 from pilotage.errors import Refusal
-from pilotage.store import durable
+from pilotage.store import durable, threads
 
 _PATIENCE = timedelta(seconds=45)  # For a server that is away.
 # The keys of a credentials Secret, and obstore's names for them. No other key is read.
@@ -92,7 +91,7 @@ class Bucket:
         self._require_writable()
         with self._explained():
             if self.folder:
-                await asyncio.to_thread(_write, self.folder, self.folder / key, content)
+                await threads.run(_write, self.folder, self.folder / key, content)
             else:
                 await self._store.put_async(key, content, use_multipart=False)
 

@@ -1,4 +1,4 @@
-"""Files in a bucket. Each is cut into pieces, and each piece is a zstd frame named by its own SHA-256."""
+"""Files in a bucket. Each is cut into pieces, and each piece is a zstd frame named by its SHA-256 and length."""
 
 import asyncio
 import hashlib
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pilotage.api.schema import Model
 from pilotage.errors import Refusal
-from pilotage.store import durable
+from pilotage.store import durable, threads
 from pilotage.store.bucket import Bucket
 
 PIECE = 8 * 2**20
@@ -37,6 +37,11 @@ class Progress:
 
 def name(digest: str) -> str:
     return f"{digest}.zst"
+
+
+async def whole(bucket: Bucket, folder: str) -> set[str]:
+    """The names of the pieces there, but for any that was cut short."""
+    return {key for key, each in (await bucket.files(folder)).items() if key.endswith(name(f"-{each.size}"))}
 
 
 async def upload(
@@ -66,7 +71,7 @@ async def upload(
     async def send(piece: tuple[str, int]) -> None:
         path, offset = piece
         size = min(PIECE, stats[path].st_size - offset)
-        frame, digests[piece] = await asyncio.to_thread(_pack, sources[path], offset, size)
+        frame, digests[piece] = await threads.run(_pack, sources[path], offset, size)
         if new := (key := name(digests[piece])) not in present and key not in sent:
             sent.add(key)
             await bucket.put(f"{folder}/{key}", frame)
@@ -99,13 +104,13 @@ async def download(
         key, size = f"{folder}/{name(file.pieces[number])}", min(PIECE, file.size - number * PIECE)
         if (frame := await bucket.get(key)) is None:
             raise Refusal(f"A piece of {file.path} is missing from the store: {key}.")
-        if not await asyncio.to_thread(_unpack, frame, file.pieces[number], targets[file.path], number, size):
+        if not await threads.run(_unpack, frame, file.pieces[number], targets[file.path], number, size):
             raise Refusal(f"A piece of {file.path} is damaged: {key} does not match its checksum.")
         progress.add(done=size)
 
     await each_of(((file, number) for file in files for number in range(len(file.pieces))), fetch)
     folders = {parent for each in targets.values() for parent in each.parents if parent.is_relative_to(root)}
-    await each_of([*targets.values(), *folders], lambda path: asyncio.to_thread(durable.sync, path))
+    await each_of([*targets.values(), *folders], lambda path: threads.run(durable.sync, path))
 
 
 async def each_of(items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
@@ -133,10 +138,14 @@ def within(root: Path, path: str) -> Path:
 
 def _target(root: Path, file: File) -> Path:
     if len(file.pieces) != -(-file.size // PIECE) or not all(
-        re.fullmatch("[0-9a-f]{64}", e) for e in file.pieces
+        re.fullmatch("[0-9a-f]{64}-[0-9]+", e) for e in file.pieces
     ):
         raise Refusal(f"The backup's list of the pieces of {file.path} is damaged.")
     return within(root, file.path)
+
+
+def _digest(frame: bytes | memoryview) -> str:
+    return f"{hashlib.sha256(frame).hexdigest()}-{len(frame)}"
 
 
 def _pack(source: Path, offset: int, size: int) -> tuple[bytes, str]:
@@ -147,13 +156,13 @@ def _pack(source: Path, offset: int, size: int) -> tuple[bytes, str]:
     if len(content) != size:
         raise Refusal(f"{source} shrank while it was being read.")
     frame = zstandard.compress(content, level=1)
-    return frame, hashlib.sha256(frame).hexdigest()
+    return frame, _digest(frame)
 
 
 def _unpack(frame: memoryview, digest: str, target: Path, number: int, size: int) -> bool:
     import zstandard
 
-    if hashlib.sha256(frame).hexdigest() != digest or zstandard.frame_content_size(frame) != size:
+    if _digest(frame) != digest or zstandard.frame_content_size(frame) != size:
         return False
     with target.open("r+b") as file:
         file.seek(number * PIECE)

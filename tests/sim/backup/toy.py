@@ -91,7 +91,7 @@ class Memory:
     async def files(self, prefix):
         await self._travel()
         below = (key for key in self._objects if key.startswith(f"{prefix}/"))
-        return {key[len(prefix) + 1 :]: Entry(0, datetime.now(UTC)) for key in below}
+        return {key[len(prefix) + 1 :]: Entry(len(self._objects[key]), datetime.now(UTC)) for key in below}
 
     async def children(self, prefix):
         return sorted({key.partition("/")[0] for key in await self.files(prefix)})

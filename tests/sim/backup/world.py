@@ -1,6 +1,5 @@
 """One cluster with a store, and what must hold of its backups at every moment."""
 
-import asyncio
 import json
 from datetime import UTC, datetime
 from unittest.mock import patch
@@ -11,6 +10,7 @@ from pilotage.backup.orders import KEY
 from pilotage.backup.pilot import archivist
 from pilotage.kube import kinds
 from pilotage.operator import effects
+from pilotage.store import threads
 from tests.sim.backup.toy import Files, Memory, Toy
 from tests.sim.kubernetes.world import NAME, Violation, World
 
@@ -41,7 +41,7 @@ class BackupWorld(World):
         return [
             patch.object(effects, "now", lambda: datetime.fromtimestamp(self.now, UTC)),
             patch.object(archivist, "Bucket", lambda spec, _: Memory(self, spec)),
-            patch.object(asyncio, "to_thread", inline),
+            patch.object(threads, "run", inline),
         ]
 
     async def pilot(self, bridge):

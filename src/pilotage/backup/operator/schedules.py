@@ -26,9 +26,9 @@ def advance(
     status = replace(schedule.status, last_success=success, next_schedule_time="")
     if why := "; ".join(map(str, validation.schedule(spec))) or "It is suspended" * spec.suspend:
         return restate(SCHEDULE, schedule, replace(status, message=f"{why}.")), None
-    local = now.astimezone(ZoneInfo(spec.time_zone)).replace(microsecond=0)
-    due = next(CronSim(spec.schedule, local + timedelta(seconds=1), reverse=True))
-    following = next(CronSim(spec.schedule, local))
+    zone, second = ZoneInfo(spec.time_zone), now.replace(microsecond=0)
+    due = next(CronSim(spec.schedule, (second + timedelta(seconds=1)).astimezone(zone), reverse=True))
+    following = next(CronSim(spec.schedule, second.astimezone(zone)))
     entries = list(_expire(spec, ours))
     latest = max(ours, key=lambda each: each.metadata.creation_timestamp, default=None)
     if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):
@@ -75,5 +75,10 @@ def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[E
                 message = f"The schedule keeps {spec.retention.count}."
                 yield from restate(BACKUP, each, replace(each.status, phase="Expiring", message=message))
             later.append(each.status.store.place)
-    for each in [each for each in newest_first if each.status.phase == "Failed"][FAILURES_KEPT:]:
+    misdirected = [
+        each for each in newest_first if each.status.phase == "Pending" and each.spec.store != spec.store
+    ]
+    for each in (
+        misdirected + [each for each in newest_first if each.status.phase == "Failed"][FAILURES_KEPT:]
+    ):
         yield Entry("delete", BACKUP, about(each.metadata))

@@ -24,6 +24,7 @@ from pilotage.kube import cache, kinds, secrets
 from pilotage.kube.client import ApiError
 from pilotage.pilot.bell import Bell
 from pilotage.pilot.run import Bridge
+from pilotage.store import threads
 from pilotage.store.bucket import Bucket
 from pilotage.store.pieces import Progress
 from pilotage.store.shelf import HOLD, Shelf
@@ -65,7 +66,7 @@ class Archivist:
     async def bucket(self, store: StoreSpec) -> Bucket:
         """With the credentials as they are now."""
         if not (name := store.credentials_secret):
-            return Bucket(store, {})
+            return await threads.run(Bucket, store, {})
         for tries_left in reversed(range(10)):  # The right to read it may be a moment behind the errand.
             try:
                 found = await self._bridge.kube.get(kinds.SECRET, self._bridge.environment.namespace, name)
@@ -76,7 +77,7 @@ class Archivist:
                 await asyncio.sleep(1)
         if not found:
             raise Refusal(f"The Secret {name}, with the store's credentials, does not exist.")
-        return Bucket(store, secrets.values(found))
+        return await threads.run(Bucket, store, secrets.values(found))
 
     async def shelf(self, place: Place) -> Shelf:
         return Shelf(await self.bucket(place.store), place.lineage)
@@ -135,14 +136,14 @@ class Archivist:
                     self._note("choose", manifest=(chosen := replace(found, spec={})))
                 await asyncio.sleep(RETRY if self._report.choose.failure else HOLD.total_seconds() / 6)
         finally:
-            if hold and not self._bridge.leaving_since:
+            if hold:
                 with contextlib.suppress(Refusal):  # Then it lapses.
                     await hold[0].delete([hold[1]])
 
     async def _hold(self, bucket: Bucket, manifest: Manifest) -> tuple[Bucket, str] | None:
         if bucket.spec.read_only:
             return None
-        key = Shelf(bucket, manifest.lineage).hold_key(manifest.id, self._bridge.environment.cluster_id)
+        key = Shelf(bucket, manifest.lineage).hold_key(manifest.id, f"{self._me}-{self._report.run}")
         try:
             await bucket.put(key, self._bridge.environment.cluster.encode())
         except Refusal as refusal:  # A store that is full, or keys that only read, must not stop a restore.

@@ -36,7 +36,7 @@ class Job:
     async def put(self, sources: Mapping[str, Path], shared: bool = False) -> None:
         """Once. `shared` is for files that never change: what an earlier backup sent is not sent again."""
         folder, self.shared = self.shelf.pieces(self.order.id, shared), shared
-        present = await self.shelf.bucket.files(folder) if shared else {}
+        present = await pieces.whole(self.shelf.bucket, folder) if shared else set()
         earlier = await self._earlier() if present else ()
         self.files = await pieces.upload(self.shelf.bucket, folder, sources, self.progress, present, earlier)
 

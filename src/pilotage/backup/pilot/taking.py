@@ -31,7 +31,7 @@ async def take(copier: Copier, job: Job) -> Manifest | None:
 
 async def _seal(job: Job) -> Manifest:
     shelf, order, shares, versions = job.shelf, job.order, [], []
-    present = await shelf.bucket.files(shelf.pieces(order.id, job.shared))
+    present = await pieces.whole(shelf.bucket, shelf.pieces(order.id, job.shared))
     for member in sorted(order.members):
         key = shelf.part_key(order.id, member)
         content = await shelf.bucket.get(key) or b""

@@ -58,6 +58,7 @@ class Rescue(Model, frozen=True, kw_only=True):
 class Archived(Model, frozen=True, kw_only=True, omit_defaults=False):
     earliest: str = ""
     latest: str = ""
+    gap: str = ""
     problem: str = ""
 
 

@@ -127,3 +127,9 @@ def test_the_window_begins_at_the_first_backup_after_the_last_gap():
         for gap in ("1-2", "1-2:7", "25")
     ]
     assert starts == ["05Z", "22Z", ""]
+
+
+def test_the_binlogs_of_a_clone_do_not_reach_back_past_what_it_cloned(tmp_path):
+    (first := tmp_path / "binlog.000001").write_bytes(binlog.preamble(None))
+    assert segments.first_needed([first], gtids("1-5"), gtids("1-3")) is None
+    assert segments.first_needed([first], gtids("1-5:beat:1-9"), gtids("1-5")) == first

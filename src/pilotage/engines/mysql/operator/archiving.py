@@ -33,6 +33,10 @@ def condition(view: View[MySQLCluster], said: Archived | None) -> tuple[bool, Wa
         return False, Wait("ArchiveWaiting", "Waiting for a primary to report on the archive.")
     if said.problem:
         return False, Wait("ArchiveFailing", f"{said.problem} Binlogs are kept on the volumes meanwhile.")
+    if said.gap and not said.earliest:
+        return False, Wait(
+            "ArchiveBroken", f"No member had the binlogs that follow {said.gap}. Take a new backup."
+        )
     if not said.earliest:
         return True, Wait(
             "BackupNeeded", "Binlogs are archived. To restore a moment, take a backup to this store."

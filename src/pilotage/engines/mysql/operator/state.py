@@ -72,7 +72,10 @@ class State:
         """Why no primary serves, in the words of whoever knows best."""
         members = [member for member in self.view.members.values() if member.pod or member in self.wanted]
         if self.record.last and all(each.report and each.report.state == "Empty" for each in members):
-            message = "Every volume is empty, though the cluster has had data. Restore the volumes, or"
+            message = (
+                "Every volume is empty, though the cluster has had data. Restore the volumes, or a backup"
+            )
+            message += " into a new cluster; or suspend its BackupSchedules, and"
             return Wait("VolumesLost", f"{message} start again with `pilotage recover --accept-data-loss`.")
         for state in STUCK:
             for member in members:

@@ -28,6 +28,7 @@ class Head(Model, frozen=True, kw_only=True):
     gtids: str = ""  # The history so far.
     missing: str = ""  # What of it is not archived: its beginning, and any gap.
     until: int = 0  # All that was acknowledged before this is in `gtids`.
+    broken: int = 0  # Where the last gap begins.
 
 
 class Segment(Model, frozen=True, kw_only=True):

@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 
 PERIOD = 15.0
 MOST_BEHIND = 60.0
-GAP_PATIENCE = 120.0  # For a replica to supply what the primary lacks.
+# Rounds that a primary waits for what it lacks: with every replica there to supply it, and with one away.
+GAP_PATIENCE, GAP_PATIENCE_MOST = 8, 240
 SCRATCH = Path("/tmp/pilotage-segment")
 
 
@@ -39,10 +40,11 @@ class Archiver:
     def __init__(self, archivist: Archivist, standing: Standing, data: Path) -> None:
         self._archivist, self._standing, self._data = archivist, standing, data
         self._cursor: tuple[Mysqld, GtidSet, Cursor] | None = None
-        self._stuck: tuple[Head, float] | None = None
+        self._stuck: tuple[Head, int] | None = None
         self._manifests: dict[str, Manifest] = {}
         self._report: Archived | None = None
         self._until = 0
+        self._purged = GtidSet()  # The server's, as of this round.
 
     @property
     def report(self) -> Archived | None:
@@ -82,11 +84,20 @@ class Archiver:
         facts, safe = self._standing.facts, self._standing.acknowledged
         if not facts or not facts.record or not safe or (head and head.epoch > facts.record.epoch):
             return
+        assert facts.server
+        self._purged = facts.server.purged
         lead = facts.primary.lead if facts.primary else None
         if facts.leading:
             head = await self._lead(store, server, head, safe, facts.record.epoch)
             first = archive.earliest(head, await self._backups(shelf))
-            self._report, self._until = Archived(earliest=first, latest=archive.text(head.until)), head.until
+            self._report, self._until = (
+                Archived(
+                    earliest=first,
+                    latest=archive.text(head.until),
+                    gap=archive.text(head.broken) if head.broken else "",
+                ),
+                head.until,
+            )
         elif head and lead and not lead.purged.without(BEAT) <= GtidSet.parse(head.gtids):
             head = await self._carry_on(store, server, replace(head, epoch=lead.epoch), safe) or head
         if head and order.purges:
@@ -97,19 +108,19 @@ class Archiver:
     ) -> Head:
         paths = segments.binlogs(self._data)
         if not head:
-            start = str(segments.previous(paths[-1]))
+            start = str(segments.previous(paths[-1], self._purged))
             head = Head(gtids=start, missing=start)
         while not (moved := await self._carry_on(store, server, replace(head, epoch=epoch), safe)):
-            gap = segments.previous(paths[0]) - GtidSet.parse(head.gtids)
-            if not self._stuck or self._stuck[0] != head:
-                self._stuck = head, time.monotonic()
-            if time.monotonic() - self._stuck[1] < GAP_PATIENCE:
+            gap = segments.previous(paths[0], self._purged) - GtidSet.parse(head.gtids)
+            rounds = self._stuck[1] + 1 if self._stuck and self._stuck[0] == head else 1
+            self._stuck = head, rounds
+            if rounds < (GAP_PATIENCE if self._standing.all_following else GAP_PATIENCE_MOST):
                 raise Refusal(
                     "The primary lacks binlogs that are not archived. Waiting for a replica to supply them."
                 )
             log.warning("No member has the binlogs of %s: the archive goes on after a gap", gap)
             with_gap = {name: str(GtidSet.parse(getattr(head, name)) | gap) for name in ("gtids", "missing")}
-            head = replace(head, **with_gap)
+            head = replace(head, **with_gap, broken=head.until)
         return moved
 
     async def _carry_on(self, store: Archive, server: Mysqld, head: Head, safe: GtidSet) -> Head | None:
@@ -119,7 +130,7 @@ class Archiver:
         paths = segments.binlogs(self._data)
         if self._cursor and self._cursor[:2] == (server, archived) and self._cursor[2].file in paths:
             cursor = self._cursor[2]
-        elif first := segments.first_needed(paths, archived):
+        elif first := segments.first_needed(paths, self._purged, archived):
             cursor = Cursor(first)
         else:
             return None
@@ -159,7 +170,7 @@ class Archiver:
             paths, keep = segments.binlogs(self._data), None
             for path, following in pairwise(paths):
                 expired = seconds and time.time() - path.stat().st_mtime > seconds
-                if not expired or not segments.previous(following) <= archived:
+                if not expired or not segments.previous(following, self._purged) <= archived:
                     break
                 keep = following
             if keep:

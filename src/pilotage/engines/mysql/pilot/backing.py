@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import shutil
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pilotage.api import times
@@ -21,7 +20,13 @@ from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.errors import Refusal
 from pilotage.store.shelf import Shelf
 
-SPARE = 128 * 2**20  # Left free for the server, which goes on writing.
+SPARE = 256 * 2**20  # Left free for the server, which goes on writing.
+CATCH_UP = 300.0
+# The later of two clocks, since a moment to restore is judged by the primary's.
+_NOW = """
+SELECT GREATEST(
+  UNIX_TIMESTAMP(NOW(6)), IFNULL(MAX(UNIX_TIMESTAMP(LAST_APPLIED_TRANSACTION_ORIGINAL_COMMIT_TIMESTAMP)), 0))
+FROM performance_schema.replication_applier_status_by_worker"""
 
 
 class Cloner(Copier):
@@ -29,18 +34,34 @@ class Cloner(Copier):
         self._standing, self._volume = standing, volume
 
     async def take(self, job: Job) -> Copy:
-        server, copy = await self._caught_up(), self._volume.copy
         try:
-            await asyncio.to_thread(self._make_room)
-            point = await _clone(server, copy)
-            found = {str(path.relative_to(copy)): path for path in sorted(copy.rglob("*"))}
-            await job.put({name: path for name, path in found.items() if path.is_file()})
-            folders = [name for name, path in found.items() if path.is_dir()]
+            async with asyncio.timeout(CATCH_UP):
+                server = await self._caught_up()
+        except TimeoutError:
+            raise Interrupted(f"It did not catch up with the primary in {CATCH_UP:.0f} s.") from None
+        work = asyncio.create_task(self._copy(server, job))
+        try:
+            while not (await asyncio.wait([work], timeout=0.5))[0]:
+                if shutil.disk_usage(self._volume.data).free < SPARE // 2:
+                    raise Refusal("The volume filled up beside the copy of the data: raise storage.size.")
+            return work.result()
         except sql.Error as error:
             raise Interrupted(f"mysqld did not finish the copy: {sql.message(error)}") from None
         finally:
-            await asyncio.to_thread(shutil.rmtree, copy, True)
-        return Copy(server.version, as_json(point), {"folders": folders})
+            work.cancel()
+            await asyncio.wait([work])
+            await asyncio.to_thread(shutil.rmtree, self._volume.copy, True)
+
+    async def _copy(self, server: Mysqld, job: Job) -> Copy:
+        await asyncio.to_thread(self._make_room)
+        point = await _clone(server, copy := self._volume.copy)
+        found = {str(path.relative_to(copy)): path for path in sorted(copy.rglob("*"))}
+        await job.put({name: path for name, path in found.items() if path.is_file()})
+        return Copy(
+            server.version,
+            as_json(point),
+            {"folders": [name for name, path in found.items() if path.is_dir()]},
+        )
 
     async def tidy(self, shelf: Shelf, kept: Sequence[Manifest]) -> None:
         await Archive(shelf).prune(kept)
@@ -96,4 +117,5 @@ async def _clone(server: Mysqld, target: Path) -> Point:
             with contextlib.suppress(sql.Error):  # mysqld does not notice that the session is gone.
                 await session.run(f"KILL {thread}")
             raise
-        return Point(before=before, after=await executed(), time=archive.micros(datetime.now(UTC)))
+        after, ((now,),) = await executed(), await session.run(_NOW)
+        return Point(before=before, after=after, time=int(now * 10**6))

@@ -27,16 +27,17 @@ def binlogs(data: Path) -> list[Path]:
     return [data / Path(line).name for line in (data / "binlog.index").read_text().splitlines()]
 
 
-def previous(path: Path) -> GtidSet:
+def previous(path: Path, purged: GtidSet) -> GtidSet:
+    """All that came before it. The file itself does not name what its server got by a clone."""
     with binlog.opened(path) as file:
         if (found := file.head().previous) is None:
             raise binlog.BinlogError(f"{path.name} does not say what came before it", 0)
-    return found.without(BEAT)
+    return (found | purged).without(BEAT)
 
 
-def first_needed(paths: list[Path], archived: GtidSet) -> Path | None:
+def first_needed(paths: list[Path], purged: GtidSet, archived: GtidSet) -> Path | None:
     """None if the binlogs do not reach back to the archive."""
-    return next((path for path in reversed(paths) if previous(path) <= archived), None)
+    return next((path for path in reversed(paths) if previous(path, purged) <= archived), None)
 
 
 def acknowledged(cursor: Cursor, target: Path, archived: GtidSet, safe: GtidSet) -> Cut:

@@ -21,3 +21,9 @@ class Standing:
             return facts.server.executed if leading.marked(facts, facts.record, facts.server) else None
         primary = facts.primary
         return primary.executed if primary and primary.lead and primary.lead.marked else None
+
+    @property
+    def all_following(self) -> bool:
+        facts = self.facts
+        others = [facts.peers.get(name) for name in facts.orders.members if name != facts.me] if facts else []
+        return all(peer and peer.link for peer in others)

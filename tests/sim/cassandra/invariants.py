@@ -1,8 +1,11 @@
 """What must hold at every moment, and what must hold once the ring has settled."""
 
+import msgspec
+
 from pilotage.api import operation
 from pilotage.engines.cassandra import names
 from pilotage.kube import kinds
+from pilotage.kube.views import Pod
 from tests.sim.cassandra.gossip import KEYSPACE, MASKS, RANGES
 from tests.sim.kubernetes.client import OPERATOR
 from tests.sim.kubernetes.world import Violation
@@ -92,6 +95,14 @@ def on_write(world, kind, event, body, by):
             world.fail(
                 Violation(f"not one at a time: {name} is stopped while another node is down or moving")
             )
+        ready = {each["metadata"]["name"] for each in world.api.all(kinds.POD) if _ready(each)}
+        serving = {each.name for each in world.servers if each.serves}
+        if name in serving and _ready(body) and (out := serving - ready - {name}):
+            world.fail(Violation(f"{name} is stopped before {min(out)} is back in the Service"))
+
+
+def _ready(pod):
+    return msgspec.convert(pod, Pod).ready
 
 
 def left_behind(world):

@@ -84,7 +84,12 @@ def whole_before_clients(patch):
     patch(restoring, "bars", lambda *_: False)
 
 
+def back_in_the_service(patch):
+    patch(gates, "_in_service", lambda *_: None)
+
+
 CASES = [
+    (back_in_the_service, scenarios.restart, "back in the Service"),
     (whole_before_clients, scenarios.restore, "before the restored ring is whole"),
     (one_join_at_a_time, scenarios.grow, "not one at a time"),
     (one_restart_at_a_time, scenarios.restart, "not one at a time"),

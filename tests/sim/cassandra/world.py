@@ -23,7 +23,7 @@ def pod(ordinal, pool="a"):
 
 class RingWorld(World):
     engine = Cassandra()
-    patience = PATIENCE
+    patience, probe_lag = PATIENCE, 2.0
 
     def __init__(self, seed=0):
         super().__init__(seed)

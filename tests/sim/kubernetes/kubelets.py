@@ -14,6 +14,7 @@ NOTICE = 40.0  # Until a dead node is marked as not ready.
 class Container:
     bridge: Bridge
     task: object
+    unready_at: float = 0.0
 
 
 class Kubelets:
@@ -58,7 +59,10 @@ class Kubelets:
         name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
         container = self.containers.get(uid)
         if container and not container.task.done():
-            self._probe(pod, container.bridge.ready)
+            if not container.bridge.ready:
+                container.unready_at = self._world.now
+            noticed = self._world.now >= container.unready_at + self._world.probe_lag
+            self._probe(pod, container.bridge.ready and noticed)
             if deleting(pod):
                 container.bridge.leave()
                 if (

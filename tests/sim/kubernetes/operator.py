@@ -46,10 +46,12 @@ class Operator:
     def stop(self):
         if self._task:
             self._task.cancel()
+        self._task = None
 
     async def _run(self):
         world = self._world
-        while True:
+        # A crash hides a cancellation that comes in the same moment.
+        while self._task is asyncio.current_task() and not world.over:
             try:
                 engines = [type(world.engine)()]
                 await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), (), paperwork)

@@ -32,6 +32,7 @@ class Stuck(Violation):
 class World:
     engine = None
     zones = ("",) * 5  # One node for each.
+    probe_lag = 0.0  # Until a container that is ready is marked so.
 
     def __init__(self, seed=0):
         self.seed, self.random, self._loop = seed, random.Random(seed), VirtualLoop()
@@ -112,6 +113,10 @@ class World:
             self.check()
         except Violation as violation:
             self.fail(violation)
+
+    @property
+    def over(self):
+        return self._failure.done()
 
     @property
     def now(self):

@@ -52,9 +52,7 @@ OF_DATACENTERS = ["datacenters.name", "datacenters.rebuildFrom", "datacenters.re
 
 def test_every_field_is_tried():
     tried = [*CHANGES, *ONCE_RUNNING, *OF_DATACENTERS, "externalSeeds"]
-    fields = leaves(inspect.type_info(cassandra.CassandraSpec))
-    # fromBackup is the same for every engine, and the simulation restores by it.
-    assert sorted(tried) == sorted(each for each in fields if not each.startswith("fromBackup."))
+    assert sorted(tried) == sorted(leaves(inspect.type_info(cassandra.CassandraSpec)))
 
 
 async def test_the_same_spec_makes_the_same():

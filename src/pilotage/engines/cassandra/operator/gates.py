@@ -53,7 +53,15 @@ def sparing(ring: Ring, name: str) -> Wait | None:
     for other in ring.others([name]):
         if ring.view.member(other).doomed:
             return Wait("VolumeDeleting", f"The claim of {other} was deleted: delete its pod to replace it.")
-    return heard(ring, [name]) or still(ring) or no_ghost(ring)
+    return heard(ring, [name]) or still(ring) or no_ghost(ring) or _in_service(ring, name)
+
+
+def _in_service(ring: Ring, name: str) -> Wait | None:
+    """A node is up a moment before its probe says so. One that is out of the Service already takes nothing from it."""
+    for other in ring.others([name]) if ring.view.member(name).ready else ():
+        if ring.serves(other) and not (member := ring.view.member(other)).ready:
+            return pools.trouble(member)
+    return None
 
 
 def settled(ring: Ring) -> Wait | None:

@@ -44,9 +44,12 @@ def behind(ring: Ring, built: Sequence[Pool]) -> dict[str, Pool]:
         for name in reversed(pool.members)
         if name in ring.nodes and (_configure(ring, name) or _cause(ring, pool, name))
     }
-    places = {name: ring.nodes[name].place for name in found}
-    order = sorted(found, key=lambda name: (ring.up(name), places[name].datacenter, places[name].rack))
-    return {name: found[name] for name in order}
+
+    def rank(name: str) -> tuple[bool, bool, str, str]:
+        place = ring.nodes[name].place
+        return ring.up(name), ring.view.member(name).ready, place.datacenter, place.rack
+
+    return {name: found[name] for name in sorted(found, key=rank)}
 
 
 def roll(ring: Ring, built: Sequence[Pool]) -> Action | Wait | None:

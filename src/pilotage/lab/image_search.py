@@ -28,6 +28,19 @@ elasticsearch.version={ELASTICSEARCH}
 java.version={JAVA}
 classname={STAND_INS.stem}
 """
+# Only its jars are published. As in the stock image it is not installed: it is a zip beside the spare.
+S3 = "repository-s3"
+S3_VERSION = "3.5.0"
+S3_DESCRIPTOR = f"""\
+name={S3}
+description=The S3 repository
+version={S3_VERSION}
+opensearch.version={S3_VERSION}
+java.version={JAVA}
+classname=org.opensearch.repositories.s3.S3RepositoryPlugin
+"""
+S3_IN_SERVER = ("jackson-core", "jackson-dataformat-cbor", "joda-time")  # A second copy stops the server.
+TRUST_STORE = "etc/ssl/certs"  # The plugin's native client insists on one, even for plain HTTP.
 WRITABLE = ("config", "data", "logs", "plugins")
 THRIFT = (
     *("-XX:TieredStopAtLevel=1", "-XX:-AlwaysPreTouch", "-XX:-UsePerfData"),
@@ -49,8 +62,11 @@ rootLogger.appenderRef.console.ref = console
 def opensearch(version: str) -> oci.Image:
     inputs = [version, SECURITY[version], MODULES, SPARE]
     layers = _layers("opensearch", inputs, partial(_unpack_opensearch, version))
+    layers.append(class_data.layer(layers))
+    if version == S3_VERSION:
+        layers.append(oci.layer(S3, [S3_DESCRIPTOR, S3_IN_SERVER, TRUST_STORE], _pack_s3))
     name = f"docker.io/opensearchproject/opensearch:{version}"
-    return oci.Image(name, [*layers, class_data.layer(layers)], _config("opensearch", "OPENSEARCH_JAVA_OPTS"))
+    return oci.Image(name, layers, _config("opensearch", "OPENSEARCH_JAVA_OPTS"))
 
 
 def elasticsearch() -> oci.Image:
@@ -98,6 +114,17 @@ def _unpack_opensearch(version: str, home: Path, scratch: Path) -> None:
     # Version 3 polices its plugins with an agent, which rules a class-data archive out. Only its API stays.
     for api in home.glob("agent/*-bootstrap-*.jar"):
         _edit(home / "config/jvm.options", r"-javaagent:.*", f"-Xbootclasspath/a:agent/{api.name}")
+
+
+def _pack_s3(tree: Path) -> None:
+    (tree / TRUST_STORE).mkdir(parents=True)
+    with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
+        plugin = Path(scratch)
+        maven.fetch([f"org.opensearch.plugin:{S3}:{S3_VERSION}"], plugin, dependencies=True)
+        for name in S3_IN_SERVER:
+            next(plugin.glob(f"{name}-[0-9]*.jar")).unlink()
+        (plugin / "plugin-descriptor.properties").write_text(S3_DESCRIPTOR)
+        shutil.make_archive(str(tree / "opt/plugins" / S3), "zip", plugin)
 
 
 def _unpack_elasticsearch(home: Path, scratch: Path) -> None:

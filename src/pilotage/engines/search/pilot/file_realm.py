@@ -15,7 +15,7 @@ from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.security import ROLE_PREFIX
 
 _PRIVILEGES = {
-    "read": ["read", "view_index_metadata"],
+    "read": ["read", "view_index_metadata", "read_cross_cluster"],
     "write": ["write", "create_index", "auto_configure", "maintenance"],
     "manage": ["manage"],
     "all": ["all"],

@@ -3,6 +3,7 @@
 The pilot logs in with the members' certificate, which works while that index is down.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from pilotage.engines.search import names
@@ -15,8 +16,12 @@ from pilotage.pilot import certificates
 API = "/_plugins/_security/api"
 MEMBER = "CN=Pilotage member"
 MARK = "pilotage"  # The attribute of the users that are ours. It holds the revision of the user's Secret.
+LOGIN_SECONDS = 2.0  # Longer than the server takes to check a password.
 _PRIVILEGES = {
-    "read": ["read", "indices:admin/mappings/get", "indices:admin/get", "indices:admin/aliases/get"],
+    "read": [
+        "read",
+        *(f"indices:admin/{each}" for each in ("mappings/get", "get", "aliases/get", "shards/search_shards")),
+    ],
     "write": ["write", "create_index", "indices:admin/refresh*", "indices:admin/flush*"],
     "manage": ["manage"],
     "all": ["indices_all"],
@@ -43,6 +48,7 @@ _SEEDS: dict[str, tuple[str, dict[str, object]]] = {
 class SecurityPlugin:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._flushed = False  # An earlier pilot may have stopped between a change and its flush.
 
     def prepare(self, version: tuple[int, ...]) -> dict[str, object]:
         self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
@@ -91,10 +97,16 @@ class SecurityPlugin:
         wanted = {account.name for account in accounts}
         for name in (name for name, user in users.items() if MARK in user.get("attributes", {})):
             if name not in wanted:
+                self._flushed = False
                 await self._api.call("DELETE", f"{API}/internalusers/{name}")
         for name in roles:
             if name.startswith(ROLE_PREFIX) and name.removeprefix(ROLE_PREFIX) not in wanted:
                 await self._api.call("DELETE", f"{API}/roles/{name}")
+        if users and not self._flushed:
+            # A login that overlaps a change puts the old password back in the server's cache, for an hour.
+            await asyncio.sleep(LOGIN_SECONDS)
+            await self._api.call("DELETE", f"{API}/cache")
+        self._flushed = True
         return refusal
 
     async def _ensure(
@@ -111,6 +123,7 @@ class SecurityPlugin:
                 await self._api.call("PUT", f"{API}/roles/{own}", role)
         user = {"opendistro_security_roles": held, "attributes": {MARK: account.secret.revision}}
         if any(found.get(key) != value for key, value in user.items()):
+            self._flushed &= not found
             await self._api.call("PUT", f"{API}/internalusers/{account.name}", {**user, "password": password})
 
 

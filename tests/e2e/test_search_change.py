@@ -116,6 +116,7 @@ def test_a_manifest_applied_again_takes_back_the_same_cluster(single):
 
 def test_copies_are_spread_over_zones(namespace):
     zones = {"node1": "east", "node2": "east", "node3": "west"}
+    before = {node: kube.get(kinds.NODE, "", node)["metadata"]["labels"][ZONE] for node in zones}
     try:
         for node, zone in zones.items():
             kube.patch(kinds.NODE, "", node, {"metadata": {"labels": {ZONE: zone}}})
@@ -125,8 +126,8 @@ def test_copies_are_spread_over_zones(namespace):
         places = {(row["shard"], zones[cluster.node(row["node"].split()[0])]) for row in rows}
         assert places == {(str(shard), zone) for shard in range(6) for zone in ("east", "west")}
     finally:
-        for node in zones:
-            kube.patch(kinds.NODE, "", node, {"metadata": {"labels": {ZONE: None}}})
+        for node, zone in before.items():
+            kube.patch(kinds.NODE, "", node, {"metadata": {"labels": {ZONE: zone}}})
 
 
 def test_a_lost_volume_is_refilled_and_lost_quorum_starts_no_second_cluster(namespace):

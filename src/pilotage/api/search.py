@@ -90,10 +90,39 @@ class SearchUser(User, frozen=True, kw_only=True):
     ] = ()
 
 
+class RemoteCluster(Input, frozen=True, kw_only=True):
+    name: Annotated[
+        str,
+        doc(
+            "What searches call it, as in NAME:INDEX.",
+            pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
+            max_length=63,
+        ),
+    ]
+    seeds: Annotated[
+        tuple[
+            Annotated[
+                str,
+                doc(
+                    "A node's transport address, such as 10.1.2.3:9300.",
+                    pattern=r"^([-.A-Za-z0-9]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}$",
+                    max_length=259,
+                ),
+            ],
+            ...,
+        ],
+        doc("Some of its nodes. The others are learnt from these.", min_length=1, max_length=8),
+    ]
+
+
 class SearchSpec(PooledSpec, frozen=True, kw_only=True):
     node_pools: Annotated[tuple[SearchPool, ...], pooled.POOLS]
     plugins: Annotated[
         tuple[Plugin, ...], doc("Plugins to install on every node.", keyed_by="name", max_length=32)
+    ] = ()
+    remote_clusters: Annotated[
+        tuple[RemoteCluster, ...],
+        doc("Clusters with the same trustSecret that searches may reach.", keyed_by="name", max_length=64),
     ] = ()
     users: Annotated[
         tuple[SearchUser, ...],

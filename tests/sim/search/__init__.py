@@ -1,4 +1,4 @@
 """The search engine on the simulated Kubernetes: its real operator and pilots, and simulated servers.
 
-Left out: security, plugins, files, and partitions between servers. A node that runs reaches every other.
+Left out: security, plugins, snapshots, files, and partitions between servers. A node that runs reaches every other.
 """

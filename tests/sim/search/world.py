@@ -14,7 +14,7 @@ from pilotage.kube import kinds
 from pilotage.operator import record
 from tests.sim.kubernetes import bridge
 from tests.sim.kubernetes.world import NAME, World
-from tests.sim.search import cluster, invariants, rest
+from tests.sim.search import backups, cluster, invariants, rest
 from tests.sim.search.node import Children
 from tests.sim.search.routing import Shard
 
@@ -35,6 +35,8 @@ class SearchWorld(World):
         self.nodes = []  # The servers that run.
         self.copying, self.recovering = 3.0, 1.0  # The longest that a shard takes: anew, and from a copy.
         self.users_settings = {}
+        self.copied = False  # A backup, or a restore, may end.
+        self.restore_tried_with = []  # So many nodes.
         self.founding = 0  # The operator's writes until there was data.
         self.api.observers.append(invariants.Availability(self).observe)
 
@@ -57,6 +59,7 @@ class SearchWorld(World):
         return [
             patch.multiple(member, Api=rest.Api, SecurityPlugin=_Security, Steward=steward),
             patch.multiple(files, prepare=lambda *_: None, refresh=lambda *_: None, write_yaml=write_yaml),
+            patch.multiple(member, Archivist=backups.Archivist, Restorer=backups.Restorer),
             patch.object(plugins, "provide", provide),
         ]
 
@@ -103,8 +106,8 @@ class SearchWorld(World):
         found = self.api.get(kinds.CONFIG_MAP, record.name(BASE))
         return msgspec.json.decode(found["data"][record.KEY], type=Memory) if found else Memory(format=0)
 
-    def declare(self, *pools, version="2.19.1"):
-        spec = {"version": version, "storage": {"size": "1Gi"}, "nodePools": list(pools)}
+    def declare(self, *pools, version="2.19.1", **more):
+        spec = {"version": version, "storage": {"size": "1Gi"}, "nodePools": list(pools), **more}
         self.api.create(self.kind, {"metadata": {"name": NAME}, "spec": spec})
 
     async def found(self, *pools, indices=INDICES):

@@ -1,8 +1,10 @@
 """What the operator and a search pilot tell each other."""
 
+from pilotage.api.backup import StoreSpec
 from pilotage.api.pilot import SecretRevision
+from pilotage.api.restore import Restore
 from pilotage.api.schema import Model
-from pilotage.api.search import Grant, Plugin
+from pilotage.api.search import Grant, Plugin, RemoteCluster
 
 Settings = dict[str, str | tuple[str, ...]]
 
@@ -44,6 +46,10 @@ class Orders(Model, frozen=True, kw_only=True):
     seeds: tuple[str, ...] = ()  # The masters' addresses, which DNS is slower to learn.
     steering: Steering = Steering()
     accounts: tuple[Account, ...] = ()
+    remotes: tuple[RemoteCluster, ...] = ()
+    stores: tuple[StoreSpec, ...] = ()  # Those whose keys the server needs.
+    restoring: bool = False  # No client may be served yet.
+    restore: Restore | None = None  # For a master, once it can begin.
 
 
 class Load(Model, frozen=True, kw_only=True, omit_defaults=False):
@@ -74,4 +80,6 @@ class Report(Model, frozen=True, kw_only=True):
     uuid: str = ""
     master: str = ""
     survey: Survey | None = None
-    pending: str = ""  # Why an account is not as ordered.
+    pending: str = ""  # Why an account or a remote cluster is not as ordered.
+    unlocked: bool = False  # This run of the server has been offered the stores' keys.
+    restored: str = ""  # The ID of the backup that is whole in the cluster.

@@ -48,8 +48,8 @@ _OWNED = {
     "it moves the shards in a drain and a restart": (
         "cluster.routing.allocation.enable",
         "cluster.routing.allocation.exclude._name",
-        "cluster.metadata.pilotage",
     ),
+    "it keeps its own notes there": ("cluster.metadata.pilotage*",),
     "it lays out the pod": (
         *("path.data", "path.home", "path.logs"),
         *(f"{layer}.{part}" for layer in ("network", "http", "transport") for part in ("host", "*_host")),

@@ -17,6 +17,7 @@ BASE = {
         {"name": "a", "replicas": 1, "roles": ["data"], "storage": SIZE},
         {"name": "b", "replicas": 1, "roles": ["master"]},
     ],
+    "remoteClusters": [{"name": "a", "seeds": ["192.0.2.1:9300"]}],
     "plugins": [{"name": "a"}],
     "users": [
         {
@@ -38,6 +39,8 @@ CHANGES = COMMON | {
     "nodePools.replicas": 2,
     "nodePools.roles": ["data", "ingest"],
     "nodePools.config": {"search.max_buckets": 9},
+    "remoteClusters.name": "b",
+    "remoteClusters.seeds": ["[2001:db8::1]:9300"],
     "plugins.name": "b",
     "plugins.url": "file:///a.zip",
     "users.grants.indices": ["b"],

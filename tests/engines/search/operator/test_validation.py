@@ -56,6 +56,8 @@ def user(name="app", indices=("a",)):
         ({"users": user("a:b")}, "must start with a letter or a digit"),
         ({"users": user(indices=["/.*/"])}, "indices[0]: '/.*/' holds '/'"),
         ({"users": user(indices=["${user.name}"])}, "holds '$'"),
+        ({"remoteClusters": [{"name": "a", "seeds": ["b:65536"]}]}, "seeds[0]: b:65536 needs a port"),
+        ({"remoteClusters": [{"name": "a", "seeds": ["b:1"]}] * 2}, "remoteClusters[1].name: 'a' is listed"),
         ({"plugins": [{"name": "a"}, {"name": "a"}]}, "spec.plugins[1].name: 'a' is listed twice"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from pilotage.api import search
 from pilotage.engines.search import names
+from pilotage.engines.search.operator import keeping
 from pilotage.engines.search.operator.state import State, orders
 from pilotage.engines.search.orders import Account, Orders, Steering
 from pilotage.operator.view import Member
@@ -21,6 +22,10 @@ def orders_for(state: State, member: Member) -> Orders:
         seeds=state.seeds,
         steering=state.memory.steering if search.votes(setup.roles) else Steering(),
         accounts=_accounts(state),
+        remotes=state.view.cluster.spec.remote_clusters if search.votes(setup.roles) else (),
+        stores=keeping.locked(state),
+        restoring=bool(state.view.restore),
+        restore=keeping.restore(state) if state.view.restore and search.votes(setup.roles) else None,
     )
 
 

@@ -3,9 +3,9 @@
 from pilotage.api.schema import Json, Problem, as_json
 from pilotage.api.search import SearchCluster
 from pilotage.engines.search import flavours
-from pilotage.engines.search.operator import briefing, plan, validation
+from pilotage.engines.search.operator import briefing, keeping, plan, validation
 from pilotage.engines.search.operator.state import State
-from pilotage.operator.actions import Outcome
+from pilotage.operator.actions import Outcome, Wait
 from pilotage.operator.engine import Assessment, Blueprint
 from pilotage.operator.view import Member, View
 
@@ -35,6 +35,12 @@ class _Search:
 
     def assess(self, view: View[SearchCluster]) -> Assessment:
         return self._state(view).assess()
+
+    def takers(self, view: View[SearchCluster]) -> tuple[str] | Wait:
+        return keeping.takers(self._state(view))
+
+    def restored(self, view: View[SearchCluster]) -> bool:
+        return keeping.restored(self._state(view))
 
 
 class Elasticsearch(_Search):

@@ -12,7 +12,7 @@ from pilotage.engines.search.operator.state import State, orders, report, votes
 from pilotage.engines.search.orders import GREEN, RED
 from pilotage.operator import nodepools, workload
 from pilotage.operator.actions import Action, Order, RestartMember, Wait
-from pilotage.operator.operations import restarting
+from pilotage.operator.operations import active, restarting
 from pilotage.operator.view import Member
 
 # An upgrade goes from the end of an index's life to its start, so that shards can still move on.
@@ -22,6 +22,10 @@ _TIERS = ("data_frozen", "data_cold", "data_warm")
 def mend(state: State, operation: DatabaseOperation | None) -> Action | None:
     """A member that does not run takes a new spec at once, so that reverting a bad edit always heals."""
     turn = state.memory.turn
+    if state.view.restore:  # No client is served yet, and it may be waiting for a plugin.
+        for member in due(state, operation):
+            if not member.leaving:
+                return _configure(state, member) or _restart(member, _cause(state, operation, member))
     for member in state.members:
         restarted = turn and turn.member == member.name and not _has_pod(member, turn.pod)
         fails = member.stuck or restarted or state.memory.bootstrap
@@ -34,12 +38,22 @@ def mend(state: State, operation: DatabaseOperation | None) -> Action | None:
     return None
 
 
+def due(state: State, operation: DatabaseOperation | None) -> list[Member]:
+    return [each for each in state.wanted if each.pod and _cause(state, operation, each)]
+
+
+def under_way(state: State) -> bool:
+    """A roll that needs no person to go on."""
+    operation = active(state.view.operations)
+    step = finish(state, operation) or begin(state, operation, gentle=not state.memory.draining)
+    return bool(step and step.reason != "OnlyCopy" and not any(each.stuck for each in state.members))
+
+
 def begin(state: State, operation: DatabaseOperation | None, gentle: bool) -> Action | Wait | None:
     """Without `gentle`, only a member that is down anyway gets a turn."""
-    if state.memory.turn or state.memory.bootstrap:
+    if state.memory.turn or state.memory.bootstrap or state.view.restore:
         return None
-    due = [each for each in state.wanted if each.pod and _cause(state, operation, each)]
-    member = min(due, key=lambda each: _rank(state, each), default=None)
+    member = min(due(state, operation), key=lambda each: _rank(state, each), default=None)
     if (
         not member
         or not member.pod
@@ -95,6 +109,11 @@ def _gate(state: State, operation: DatabaseOperation | None, member: Member) -> 
         return state.trouble(max(unwell, key=lambda each: each.stuck))
     if state.memory.unvoted:
         return Wait("ExcludingVoter", f"Waiting for {state.memory.unvoted} to leave.")
+    if backup := next(
+        (each.metadata.name for each in state.view.backups if each.status.phase == "Running"), ""
+    ):
+        message = f"{member.name} is next to restart, which would cut the backup {backup} short."
+        return Wait("BackupRunning", f"{message} To go on at once, delete the backup.")
     if survey.health == GREEN:
         return None
     waiting = f"{member.name} is next to restart, but health is {survey.health}."

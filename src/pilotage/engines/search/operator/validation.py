@@ -28,6 +28,7 @@ def problems(flavour: Flavour, cluster: SearchCluster) -> list[Problem]:
         *_pools(flavour, spec),
         *validation.users(base, spec.users, lambda name: name in _RESERVED),
         *_users(spec),
+        *_remotes(spec),
     ]
 
 
@@ -36,10 +37,11 @@ def _basics(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
         message = f"{spec.version} is too old: Pilotage runs {flavour.title} {flavour.oldest} and later"
         yield Problem(("spec", "version"), message)
     yield from _memory(("spec",), spec.resources)
-    listed = [plugin.name for plugin in spec.plugins]
-    for index, name in enumerate(listed):
-        if name in listed[:index]:
-            yield Problem(("spec", "plugins", index, "name"), f"{name!r} is listed twice")
+    for field, entries in (("plugins", spec.plugins), ("remoteClusters", spec.remote_clusters)):
+        listed = [each.name for each in entries]
+        for index, name in enumerate(listed):
+            if name in listed[:index]:
+                yield Problem(("spec", field, index, "name"), f"{name!r} is listed twice")
 
 
 def _pools(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
@@ -64,6 +66,14 @@ def _memory(path: Path, resources: Resources) -> Iterator[Problem]:
         yield Problem(
             (*path, "resources", "limits", "memory"), f"{limit} is too small: give at least {LEAST_MEMORY}"
         )
+
+
+def _remotes(spec: SearchSpec) -> Iterator[Problem]:
+    for index, remote in enumerate(spec.remote_clusters):
+        for position, seed in enumerate(remote.seeds):
+            if not 0 < int(seed.rpartition(":")[2]) < 2**16:
+                path = ("spec", "remoteClusters", index, "seeds", position)
+                yield Problem(path, f"{seed} needs a port from 1 to 65535")
 
 
 def _users(spec: SearchSpec) -> Iterator[Problem]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import yaml
 
-from pilotage.api.pod import PRIVATE, Environment
+from pilotage.api.pod import PRIVATE, STORES, Environment
 from pilotage.engines.search import names
 from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.orders import Orders
-from pilotage.engines.search.pilot.steering import AWARENESS
+from pilotage.engines.search.pilot.steering import AWARENESS, split
 from pilotage.pilot import certificates
 
 CONFIG = Path(PRIVATE) / "config"
@@ -25,10 +25,13 @@ def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict
     # The limit is the host's, and no unprivileged pod can raise it. The server would refuse to start.
     if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAPS:
         defaults["node.store.allow_mmap"] = False
+    roles = {flavour.master if role == "master" else role for role in orders.setup.roles}
+    # From the start, so that adding the first remote cluster restarts nothing.
+    roles |= set() if roles == {flavour.master} else {"remote_cluster_client"}
     owned = {
         "cluster.name": environment.cluster,
         "node.name": environment.pod,
-        "node.roles": [flavour.master if role == "master" else role for role in orders.setup.roles],
+        "node.roles": sorted(roles),
         f"node.attr.{names.ZONE}": orders.zone,
         f"node.attr.{names.HOST}": environment.node,
         f"node.attr.{names.POD_UID}": environment.pod_uid,
@@ -40,6 +43,9 @@ def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict
         "transport.port": names.TRANSPORT_PORT,
         "discovery.seed_providers": "file",
     }
+    if claims := sorted(map(str, Path(STORES).glob("*"))):
+        theirs = orders.setup.settings.get("path.repo", ())
+        owned["path.repo"] = [*(split(theirs) if isinstance(theirs, str) else theirs), *claims]
     first = {f"cluster.initial_{flavour.master}_nodes": orders.bootstrap} if orders.bootstrap else {}
     return {**defaults, **orders.setup.settings, **owned, **first}
 
@@ -50,6 +56,7 @@ def heap(memory: int) -> int:
 
 
 def prepare(flavour: Flavour, environment: Environment) -> None:
+    (CONFIG / f"{flavour.name}.keystore").unlink(missing_ok=True)  # It has the stores' keys of the last run.
     shutil.copytree(Path(flavour.home, "config"), CONFIG, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for path in (CONFIG, *CONFIG.rglob("*")):
         path.chmod(0o700 if path.is_dir() else 0o600)

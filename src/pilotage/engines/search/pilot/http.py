@@ -1,5 +1,6 @@
 """Requests to the pod's own server."""
 
+import re
 import ssl
 from typing import Any
 
@@ -15,6 +16,11 @@ class Error(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def passing(self) -> bool:
+        """The server is away, or has no master."""
+        return self.status in (0, 503)
 
 
 class Api:
@@ -57,6 +63,16 @@ class Api:
 
 class _Cause(msgspec.Struct):
     reason: str | None = None
+    caused_by: "_Cause | None" = None
+
+    @property
+    def root(self) -> str:
+        return (self.caused_by and self.caused_by.root) or self.reason or ""
+
+    @property
+    def text(self) -> str:
+        outer, root = innermost(self.reason or ""), innermost(self.root)
+        return outer if root in outer else f"{outer}: {root}"
 
 
 class _Failure(msgspec.Struct):
@@ -65,10 +81,15 @@ class _Failure(msgspec.Struct):
     reason: str = ""
 
 
+def innermost(trace: str) -> str:
+    """The first cause of an exception, which the servers print last."""
+    return re.split(r"nested: |Caused by: ", trace)[-1].partition("\n")[0].strip(" ;.")[:300]
+
+
 def _reason(content: bytes) -> str:
     try:
         failure = msgspec.json.decode(content, type=_Failure)
     except msgspec.DecodeError:
         failure = _Failure()
-    cause = failure.error.reason if isinstance(failure.error, _Cause) else failure.error
-    return (cause or failure.reason or failure.message or content.decode(errors="replace"))[:400]
+    cause = failure.error.text if isinstance(failure.error, _Cause) else failure.error
+    return (cause or failure.reason or failure.message or content.decode(errors="replace"))[:600]

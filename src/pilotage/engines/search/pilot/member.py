@@ -13,13 +13,19 @@ import msgspec
 from pilotage.api import search
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
+from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.search import flavours
 from pilotage.engines.search.orders import GREEN, Orders, Report, Survey
 from pilotage.engines.search.pilot import server
 from pilotage.engines.search.pilot.accounts import Accounts
 from pilotage.engines.search.pilot.file_realm import FileRealm
 from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.keyring import Keyring
+from pilotage.engines.search.pilot.registry import Registry
+from pilotage.engines.search.pilot.remotes import Remotes
+from pilotage.engines.search.pilot.restoring import Restorer
 from pilotage.engines.search.pilot.security_plugin import SecurityPlugin
+from pilotage.engines.search.pilot.snapshots import Snapshots
 from pilotage.engines.search.pilot.steward import Steward
 from pilotage.kube.client import ApiError
 from pilotage.pilot.bell import Bell
@@ -40,6 +46,12 @@ class Member:
         self._security = (FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin)(self._api)
         self._server = server.Server(bridge, self._flavour, self._security)
         self._accounts, self._steward = Accounts(bridge, self._security), Steward(self._api)
+        self._remotes = Remotes(self._api)
+        salt, base = bridge.environment.cluster_id, self._flavour.base(bridge.environment.cluster)
+        registry = Registry(self._api, salt)
+        self._archivist = Archivist(bridge, base, Snapshots(self._api, registry, lambda: self._elected))
+        self._keyring = Keyring(self._api, self._server, self._archivist, salt)
+        self._restorer = Restorer(self._api, registry, self._archivist, lambda: self._elected)
         self._bells: list[Bell] = []
         self._survey: Survey | None = None
         self._version = self._uuid = self._master = self._trouble = ""
@@ -48,8 +60,16 @@ class Member:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            jobs = (self._tend, self._watch, self._admit, self._steer)
-            tasks = [group.create_task(self._repeat(job)) for job in jobs]
+            jobs = (
+                self._tend,
+                self._watch,
+                self._admit,
+                self._steer,
+                self._link,
+                self._unlock,
+                self._restore,
+            )
+            tasks = [group.create_task(each) for each in (*map(self._repeat, jobs), self._archivist.run())]
             while not self._bridge.leaving_since:
                 pilot = self._bridge.pilot
                 self._orders, self._generation = (
@@ -136,14 +156,32 @@ class Member:
         calm = survey and (survey.health == GREEN or survey.quiet) and not steering.hold
         return 1.0 if calm and steering.draining else IDLE if calm or not self._elected else 2 * BUSY
 
+    async def _link(self) -> float:
+        try:
+            await self._remotes.keep(self._orders.remotes, self._elected)
+        except Error as error:
+            log.warning("Cannot set up the remote clusters yet: %s", error)
+        return IDLE
+
+    async def _unlock(self) -> float:
+        if self._open and self._master:
+            await self._keyring.keep(self._orders.stores)
+        return IDLE
+
+    async def _restore(self) -> float:
+        if self._orders.restore and self._elected:
+            await self._restorer.attempt(self._orders.restore)
+        return IDLE
+
     def _report(self) -> None:
         process, orders = self._server.process, self._orders
         running = process.running
         state, message = self._state(running)
         known = bool(self._uuid) and self._uuid == orders.uuid
         serves = process.up and self._answers and self._open and self._admitted and known
-        self._bridge.ready = serves and not self._bridge.leaving_since
-        if not serves or self._accounts.settled(orders.accounts, self._elected):
+        self._bridge.ready = serves and not orders.restoring and not self._bridge.leaving_since
+        settled = self._accounts.settled(orders.accounts, self._elected)
+        if not serves or (settled and self._remotes.settled(orders.remotes, self._elected)):
             self._answered = self._generation
         report = Report(
             setup=self._server.setup.revision,
@@ -151,7 +189,9 @@ class Member:
             uuid=self._uuid,
             master=self._master,
             survey=self._survey if self._elected else None,
-            pending=self._accounts.refusal,
+            pending=self._accounts.refusal or self._remotes.refusal,
+            unlocked=orders.restoring and self._keyring.tried(orders.stores),
+            restored=self._restorer.restored,
         )
         status = PilotStatus(
             observed_generation=self._answered,
@@ -196,4 +236,6 @@ class Member:
             return "SecurityStarting", "Waiting for the security index, which needs a data node."
         if not self._admitted or not orders.uuid:
             return "Joining", "Waiting for the users, and for the cluster's UUID to be on record."
+        if orders.restoring:
+            return "Restoring", "It serves no client until the backup is restored."
         return "Serving", "It has joined the cluster."

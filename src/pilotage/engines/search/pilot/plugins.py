@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pilotage.api.search import Plugin
 from pilotage.engines.search.flavours import Flavour
+from pilotage.engines.search.pilot import tools
 from pilotage.pilot.children import Children
 
 HOME = Path("/tmp/home")
@@ -46,13 +47,6 @@ def _mirror(stock: Path) -> None:
 
 
 async def _install(children: Children, flavour: Flavour, plugin: Plugin, env: Mapping[str, str]) -> None:
-    lines: list[str] = []
-    tool = str(HOME / "bin" / f"{flavour.name}-plugin")
-    child = children.start([tool, "install", "--batch", plugin.url or plugin.name], lines.append, env)
-    try:
-        status = await child.wait()
-    finally:
-        await child.kill()
-    if status:
-        cause = next((line for line in lines if "ERROR" in line or "Exception" in line), f"status {status}")
-        raise Failure(f"the plugin {plugin.name} cannot be installed: {cause[:300]}")
+    argv = [str(HOME / "bin" / f"{flavour.name}-plugin"), "install", "--batch", plugin.url or plugin.name]
+    if cause := await tools.run(children, argv, env):
+        raise Failure(f"the plugin {plugin.name} cannot be installed: {cause}")

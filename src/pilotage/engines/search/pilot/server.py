@@ -11,7 +11,7 @@ from pathlib import Path
 from pilotage.api import units
 from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.orders import Orders, Setup
-from pilotage.engines.search.pilot import files, plugins, steering
+from pilotage.engines.search.pilot import files, plugins, steering, tools
 from pilotage.engines.search.pilot.security import Security
 from pilotage.pilot.run import Bridge
 from pilotage.pilot.supervisor import Supervisor
@@ -42,6 +42,17 @@ class Server:
         self.process = Supervisor(bridge.children, complaint)
         self.setup = Setup()
         self.awareness = ""
+        self.runs = 0
+        self._home = Path(flavour.home)
+        self._env = {f"{flavour.variable}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
+
+    def has(self, plugin: str) -> bool:
+        return any((self._home / folder / plugin).is_dir() for folder in ("plugins", "modules"))
+
+    async def tool(self, name: str, *words: str) -> str:
+        """Returns why it failed, if it did."""
+        program = self._home / "bin" / f"{self._flavour.name}-{name}"
+        return await tools.run(self._bridge.children, [str(program), *words], self._env)
 
     async def tend(self, orders: Orders) -> None:
         """Start it if it is down. One that has not joined takes new settings at once."""
@@ -74,10 +85,12 @@ class Server:
         files.prepare(flavour, environment)
         files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)
         files.refresh(environment, orders)
-        env = {f"{flavour.variable}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
-        home = await plugins.provide(self._bridge.children, flavour, orders.setup.plugins, env)
+        home = await plugins.provide(self._bridge.children, flavour, orders.setup.plugins, self._env)
+        self._home, self.runs = home, self.runs + 1
         log.info("Starting %s%s", flavour.title, " as one of the first masters" * bool(self._bootstrap))
-        self.process.start([str(home / "bin" / flavour.name)], env | {f"{flavour.variable}_HOME": str(home)})
+        self.process.start(
+            [str(home / "bin" / flavour.name)], self._env | {f"{flavour.variable}_HOME": str(home)}
+        )
 
     def _image_version(self) -> tuple[int, ...]:
         jars = Path(self._flavour.home, "lib").glob(f"{self._flavour.name}-[0-9]*.jar")

@@ -9,6 +9,8 @@ from msgspec import Struct
 from pilotage.engines.search import names
 from pilotage.engines.search.orders import Load
 
+_ECHOES = ("same_shard", "restore_in_progress")  # Deciders that only repeat that there is no other node.
+
 
 class Node(Struct):
     name: str
@@ -115,7 +117,7 @@ def objection(explanation: dict[str, Any], ignored: Collection[str]) -> str:
         each for each in explanation.get("node_allocation_decisions", ()) if each["node_name"] not in ignored
     )
     refusals = [each for node in nodes for each in node.get("deciders", ()) if each["decision"] == "NO"]
-    if telling := next((each for each in refusals if each["decider"] != "same_shard"), None):
+    if telling := next((each for each in refusals if each["decider"] not in _ECHOES), None):
         return str(telling["explanation"])[:400].rstrip(".")
     if refusals:
         return "every data node already has a copy. Lower its number_of_replicas, or add nodes"

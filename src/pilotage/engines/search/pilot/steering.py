@@ -44,6 +44,17 @@ class Current:
         """As it would be without Pilotage."""
         return self.mark.was.get(name, self.value(name))
 
+    def request(self, wanted: Mapping[str, str | None]) -> Json | None:
+        """The body that makes these the persistent values, unless they are in force."""
+        if all(self.value(name) == value for name, value in wanted.items()):
+            return None
+        # A transient value would win over ours. And settings that an upgrade has archived make every update fail.
+        return {
+            scope: (dict(wanted) if scope == "persistent" else dict.fromkeys(wanted.keys() & found.keys()))
+            | {name: None for name in found if name.startswith("archived.")}
+            for scope, found in (("persistent", self.persistent), ("transient", self.transient))
+        }
+
 
 def split(text: str | None) -> list[str]:
     return [each.strip() for each in (text or "").split(",") if each.strip()]
@@ -66,11 +77,4 @@ def update(current: Current, steering: Steering, awareness: str | None) -> Json 
     if new.excluded or mark.excluded:
         wanted[EXCLUDE] = ",".join([*theirs, *new.excluded]) or None
     wanted[MARK] = msgspec.json.encode(new).decode() if new.excluded or new.unvoted or new.was else None
-    if all(current.value(name) == value for name, value in wanted.items()):
-        return None
-    # A transient value would win over ours. And settings that an upgrade has archived make every update fail.
-    return {
-        scope: (wanted if scope == "persistent" else dict.fromkeys(wanted.keys() & found.keys()))
-        | {name: None for name in found if name.startswith("archived.")}
-        for scope, found in (("persistent", current.persistent), ("transient", current.transient))
-    }
+    return current.request(wanted)

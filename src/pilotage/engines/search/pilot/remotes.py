@@ -1,0 +1,59 @@
+"""The clusters that searches may reach, as cluster settings. The elected master's pilot keeps them.
+
+Invariant: the mark names every remote that Pilotage has set, and no other is ever removed.
+"""
+
+import msgspec
+
+from pilotage.api import stored
+from pilotage.api.schema import Json, Model
+from pilotage.api.search import RemoteCluster
+from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.steering import Current
+
+MARK = "cluster.metadata.pilotage_remotes"
+FORMAT = 1
+PATIENCE = 60.0  # The server tries to connect before it answers.
+
+
+class Mark(Model, frozen=True, kw_only=True):
+    format: int
+    names: tuple[str, ...] = ()
+
+
+def update(current: Current, remotes: tuple[RemoteCluster, ...]) -> Json | None:
+    """The body to put, if anything differs."""
+    text = current.value(MARK)
+    ours = stored.decode(text, Mark, FORMAT, f"The setting {MARK}").names if text else ()
+    seeds = dict.fromkeys(ours, "") | {each.name: ",".join(each.seeds) for each in remotes}
+    mark = Mark(format=FORMAT, names=tuple(sorted(each.name for each in remotes)))
+    wanted = {MARK: msgspec.json.encode(mark).decode() if remotes else None}
+    for name, addresses in seeds.items():
+        wanted[f"cluster.remote.{name}.seeds"] = addresses or None
+        wanted[f"cluster.remote.{name}.skip_unavailable"] = "true" if addresses else None
+    return current.request(wanted)
+
+
+class Remotes:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._applied: object = None
+        self.refusal = ""
+
+    def settled(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> bool:
+        return self._applied == (remotes, elected)
+
+    async def keep(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> None:
+        if self.settled(remotes, elected) and not self.refusal:
+            return
+        refusal = ""
+        if elected and (
+            body := update(Current(await self._api.call("GET", "/_cluster/settings?flat_settings")), remotes)
+        ):
+            try:
+                await self._api.call("PUT", "/_cluster/settings", body, patience=PATIENCE)
+            except Error as error:
+                if not 400 <= error.status < 500:
+                    raise
+                refusal = f"the server refuses remoteClusters: {error}"
+        self._applied, self.refusal = (remotes, elected), refusal

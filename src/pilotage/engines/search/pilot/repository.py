@@ -1,0 +1,85 @@
+"""A BackupStore as the server's snapshot repository: its settings, and its keys. No I/O."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from pilotage.api.backup import StoreSpec
+from pilotage.api.pod import claim_path
+from pilotage.api.schema import Json
+from pilotage.errors import Refusal
+
+FOLDER = "snapshots"
+
+
+class Cloud(Struct, frozen=True):
+    type: str
+    bucket: str  # The name of that setting.
+    logins: tuple[dict[str, str], ...]  # Sets of the Secret's keys that the server takes, the best first.
+
+    @property
+    def plugin(self) -> str:
+        return f"repository-{self.type}"
+
+
+_AWS = {"AWS_ACCESS_KEY_ID": "access_key", "AWS_SECRET_ACCESS_KEY": "secret_key"}
+_ACCOUNT = {"AZURE_STORAGE_ACCOUNT_NAME": "account"}
+_CLOUDS = {
+    "s3": Cloud("s3", "bucket", (_AWS | {"AWS_SESSION_TOKEN": "session_token"}, _AWS)),
+    "gs": Cloud("gcs", "bucket", ({"GOOGLE_SERVICE_ACCOUNT_KEY": "credentials_file"},)),
+    "az": Cloud(
+        "azure",
+        "container",
+        (_ACCOUNT | {"AZURE_STORAGE_ACCOUNT_KEY": "key"}, _ACCOUNT | {"AZURE_STORAGE_SAS_KEY": "sas_token"}),
+    ),
+}
+
+
+def cloud(store: StoreSpec) -> Cloud | None:
+    return _CLOUDS.get(store.url.partition(":")[0])
+
+
+class Client:
+    """Named after its keys, so that a node that has not loaded the present ones fails to verify the repository."""
+
+    def __init__(self, store: StoreSpec, secret: Mapping[str, bytes], salt: str) -> None:
+        self.name, self.secure = "default", dict[str, bytes]()
+        if not (kind := cloud(store)) or not store.credentials_secret:
+            return
+        login = next((each for each in kind.logins if all(secret.get(key) for key in each)), None)
+        if not login:
+            raise Refusal(f"The Secret {store.credentials_secret} needs {' and '.join(kind.logins[-1])}.")
+        values = {setting: secret[key].strip() for key, setting in login.items()}
+        self.name = (
+            f"pilotage_{hmac.new(salt.encode(), repr(values).encode(), hashlib.sha256).hexdigest()[:8]}"
+        )
+        self.secure = {f"{kind.type}.client.{self.name}.{key}": value for key, value in values.items()}
+
+
+def definition(store: StoreSpec, root: str, client: str, read_only: bool) -> Json:
+    """The body that registers the repository of the cluster whose files are under `root`."""
+    # By default OpenSearch 3 puts each shard under a hash at the top of the bucket, outside the store.
+    settings: Json = {"compress": True, "readonly": read_only, "shard_path_type": "FIXED"}
+    if not (kind := cloud(store)):
+        return {
+            "type": "fs",
+            "settings": settings | {"location": f"{claim_path(store.claim)}/{root}/{FOLDER}"},
+        }
+    bucket, *prefix = store.url.partition("://")[2].rstrip("/").split("/")
+    settings |= {kind.bucket: bucket, "base_path": "/".join([*prefix, root, FOLDER]), "client": client}
+    if kind.type == "s3":
+        settings["region"] = store.region or "us-east-1"
+        if store.endpoint:
+            protocol = store.endpoint.partition(":")[0]
+            settings |= {
+                "endpoint": store.endpoint.rstrip("/"),
+                "protocol": protocol,
+                "path_style_access": True,
+            }
+    elif store.endpoint:
+        raise Refusal(
+            f"The store {store.url} has an endpoint, which a search cluster can use only with s3://."
+        )
+    return {"type": kind.type, "settings": settings}

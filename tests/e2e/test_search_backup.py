@@ -1,0 +1,186 @@
+"""Snapshots, and restores from the store alone: OpenSearch through S3, Elasticsearch through a claim.
+
+A flavour's tests tell one story, in order.
+"""
+
+import contextlib
+import dataclasses
+import secrets
+from types import SimpleNamespace
+
+import pytest
+
+from pilotage.api.backup import BACKUP
+from pilotage.engines.search.ledger import Ledger
+from pilotage.engines.search.pilot import restoring
+from pilotage.kube import kinds
+from tests.e2e.harness import kube
+from tests.e2e.harness.backups import ClaimVault, Vault
+from tests.e2e.harness.kube import until
+from tests.e2e.harness.pooled import PATIENCE, kill_operator
+from tests.e2e.harness.search import EVERY_ROLE, Elasticsearch, OpenSearch, pool, status_of
+
+pytestmark = pytest.mark.long
+
+POOLS = [pool("main", 1, EVERY_ROLE), pool("data", 1)]
+S3_PLUGIN = [{"name": "repository-s3", "url": "file:///opt/plugins/repository-s3.zip"}]
+THROTTLE = "indices.recovery.max_bytes_per_sec"
+PIN = "index.routing.allocation.require._name"
+BULK = secrets.token_hex(4_000_000)
+LARGE = 2_000_000  # Only the file that holds BULK is.
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(OpenSearch, Vault), (Elasticsearch, ClaimVault)],
+    ids=["OpenSearch", "Elasticsearch"],
+)
+def story(request):
+    flavour, vault = request.param
+    with kube.namespace() as name:
+        cluster, vault = flavour(name), vault().open_in(name)
+        cluster.apply(nodePools=POOLS).wait_healthy()
+        fill(cluster)
+        yield SimpleNamespace(cluster=cluster, vault=vault)
+
+
+def fill(cluster):
+    pinned = {"number_of_replicas": 0, PIN: f"{cluster.base}-data-0"}
+    cluster.ask(
+        "PUT", "/bulk", {"settings": pinned, "mappings": {"dynamic": False}, "aliases": {"heavy": {}}}
+    )
+    cluster.ask("PUT", "/bulk/_doc/1", {"text": BULK})
+    if isinstance(cluster, OpenSearch):  # The lab's Elasticsearch lacks the module for data streams.
+        cluster.ask("PUT", "/_index_template/events", {"index_patterns": ["events"], "data_stream": {}})
+        cluster.ask("POST", "/events/_doc", {"@timestamp": "2030-01-01T00:00:00Z"})
+    cluster.ask("PUT", "/closed/_doc/1", {"n": 1})
+    cluster.wait_healthy().ask("POST", "/closed/_close")
+
+
+def tidied(cluster):
+    def leftovers():
+        return [
+            each["status"]
+            for each in kube.items(BACKUP, cluster.namespace)
+            if each["status"].get("leftovers")
+        ]
+
+    until(lambda: not leftovers(), lambda: f"failed attempts to be removed: {leftovers()}")
+
+
+def snapshots(story):
+    """Each has one such file at the top of the repository."""
+    return [key for key in story.vault.files(story.cluster) if "/snapshots/snap-" in key]
+
+
+def test_the_first_backup_brings_the_claim_or_asks_for_the_plugin(story):
+    cluster, vault = story.cluster, story.vault
+    if isinstance(cluster, OpenSearch):
+        vault.begin(cluster, "early")
+        status = vault.ended(cluster, "early")
+        assert status["phase"] == "Failed"
+        assert "add `plugins: [{name: repository-s3}]`" in status["message"]
+        cluster.change(plugins=S3_PLUGIN)
+    story.first = vault.back_up(cluster, "first", deletionPolicy="Delete")
+    assert story.first["attempts"] == 1
+    assert story.first["uploaded"] == story.first["size"] > LARGE
+    assert max(vault.files(cluster).values()) > LARGE  # The data itself is in the cluster's folder.
+    tidied(cluster)
+    assert cluster.wait_healthy().ask("GET", "/_snapshot") == {}
+    if isinstance(cluster, OpenSearch):
+        key = kube.kubectl(
+            "get", "-ndefault", "secret/lab-s3", "-ogo-template={{.data.AWS_SECRET_ACCESS_KEY|base64decode}}"
+        )
+        assert not any(key.stdout in cluster.log(name) for name in cluster.pods())
+
+
+def test_a_snapshot_that_is_cut_short_is_taken_again_under_load(story):
+    cluster, vault = story.cluster, story.vault
+    with Ledger(cluster.login(), pause=0.05) as ledger:
+        until(lambda: len(ledger.acknowledged) > 200, "documents to back up")
+        # A snapshot waits for a shard that is on the move.
+        cluster.put_settings(**{THROTTLE: "50kb"})
+        cluster.ask("PUT", "/bulk/_settings", {PIN: f"{cluster.base}-main-0"})
+        until(lambda: cluster.ask("GET", "/_cluster/health")["relocating_shards"], "the shard to move")
+        story.promised = ledger.acknowledged[:]
+        vault.begin(cluster, "second")
+        until(lambda: cluster.ask("GET", "/_snapshot/_status")["snapshots"], "the snapshot to begin")
+        kill_operator()
+        cluster.kill_pilot(cluster.status["master"])
+        cluster.insist("PUT", "/_cluster/settings", {"persistent": {THROTTLE: None}})
+        second = vault.ended(cluster, "second")
+        ledger.wait_for_writes()
+    assert (second["phase"], second["attempts"] > 1) == ("Succeeded", True), second
+    assert len(ledger.acknowledged) > len(story.promised) > 0
+    tidied(cluster)
+    assert len(snapshots(story)) == 2
+    print(f"{second['uploaded']} of {second['size']} bytes sent; {len(story.promised)} documents promised")
+    assert second["uploaded"] < second["size"] - LARGE
+    story.ledger = ledger.name
+
+
+def test_a_deleted_backup_takes_its_snapshot_along(story):
+    cluster = story.cluster
+    kube.delete(BACKUP, cluster.namespace, "first")
+    until(lambda: not cluster.get(BACKUP, "first"), lambda: story.vault.status(cluster, "first"))
+    assert len(snapshots(story)) == 1
+    assert [each["name"] for each in story.vault.listed(cluster.namespace)] == ["second"]
+
+
+def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
+    source, vault, old = story.cluster, story.vault, story.cluster.login()
+    status = source.status
+    kube.erase(source.namespace)
+    [large] = [key for key, size in vault.files(source).items() if size > LARGE]
+    vault.open_in(namespace, readOnly=True)
+    copy = type(source)(namespace, "copy")
+    with copy.watching(lambda: serving(copy)) as served:
+        with vault.flipped(large):
+            copy.apply(nodePools=POOLS, fromBackup=vault.source(source))
+            if isinstance(copy, OpenSearch):
+                assert "lacks the plugin repository-s3" in copy.wait_for("RestoreFailed")
+                copy.change(plugins=S3_PLUGIN)
+            until(lambda: "index bulk" in why(copy), lambda: why(copy), PATIENCE)
+            print(why(copy))
+            assert "checksum" in why(copy) or "verification failed" in why(copy)
+            past_service(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: "50kb"}})
+        active = "/_cat/recovery?format=json&active_only=true&h=index"
+        until(lambda: {"index": "bulk"} in past_service(copy, "GET", active), "the next try", PATIENCE)
+        copy.kill_pilot(f"{copy.base}-main-0")
+    assert served == {False}
+    past_service(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: None}})
+    copy.wait_healthy()
+    ledger = Ledger(copy.login())
+    ledger.name, ledger.acknowledged = story.ledger, story.promised
+    assert ledger.lost() == []
+    assert copy.ask("GET", "/heavy/_source/1") == {"text": BULK}
+    assert copy.ask("GET", "/closed/_source/1") == {"n": 1}
+    if isinstance(copy, OpenSearch):
+        assert [each["name"] for each in copy.ask("GET", "/_data_stream")["data_streams"]] == ["events"]
+        assert copy.ask("GET", "/events/_count")["count"] == 1
+    assert status_of(dataclasses.replace(copy.login(), password=old.password), "GET", "/") == 401
+    assert not {status["uuid"], status["clusterID"]} & {copy.status["uuid"], copy.status["clusterID"]}
+    assert copy.ask("GET", "/_snapshot") == {}
+    assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restoring.MARK]
+
+
+def why(cluster):
+    return cluster.condition("Progressing").get("message", "")
+
+
+def serving(cluster):
+    pods = kube.items(kinds.POD, cluster.namespace)
+    every = (*pods, cluster.resource or {})
+    conditions = (each for body in every for each in body.get("status", {}).get("conditions", ()))
+    return any(each["type"] in ("Ready", "Healthy") and each["status"] == "True" for each in conditions)
+
+
+def past_service(cluster, method, path, body=None):
+    """The Service reaches no node during a restore."""
+
+    def attempt():
+        address = cluster.address(f"{cluster.base}-main-0")
+        with contextlib.suppress(*cluster.failures), cluster.login().connect(address=address) as connection:
+            return [connection.ask(method, path, body)]
+
+    return until(attempt, path, PATIENCE)[0]

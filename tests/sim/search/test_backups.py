@@ -1,0 +1,57 @@
+import asyncio
+
+from tests.sim.kubernetes import faults
+from tests.sim.kubernetes.client import AFTER
+from tests.sim.search import backups
+from tests.sim.search.scenarios import MIXED, pods
+from tests.sim.search.world import SearchWorld, pool
+
+SETTING = "thread_pool.write.size"
+
+
+def test_a_roll_waits_for_a_backup():
+    async def story(world):
+        backups.open_store(world)
+        await world.found(*MIXED)
+        before, phase = pods(world), backups.back_up(world)
+        await world.until(lambda: phase() == "Running")
+        world.edit(config={SETTING: 2})
+        assert "the backup b" in await world.waits("BackupRunning")
+        assert pods(world) == before
+        world.copied = True
+        await world.settle()
+        assert (phase(), pods(world) & before) == ("Succeeded", set())
+
+    SearchWorld().play(story)
+
+
+def test_a_backup_waits_for_a_roll():
+    async def story(world):
+        backups.open_store(world)
+        await world.found(*MIXED)
+        world.edit(config={SETTING: 2})
+        phase = backups.back_up(world)
+        await world.until(lambda: phase() == "Running")
+        assert [node.settings.get(SETTING) for node in world.cluster.nodes] == ["2"] * 3
+
+    SearchWorld().play(story)
+
+
+def test_no_client_is_served_until_the_restore_is_whole_and_settings_can_change_meanwhile():
+    async def story(world):
+        backups.open_store(world)
+        source = {"store": "vault", "cluster": {"namespace": "gone", "name": "old"}}
+        world.declare(pool("m", 1, "master"), pool("d", 2, "data"), fromBackup=source)
+        await world.until(lambda: world.restore_tried_with)
+        assert world.restore_tried_with == [3]
+        world.edit(config={SETTING: 2})
+        await world.until(lambda: [node.settings.get(SETTING) for node in world.cluster.nodes] == ["2"] * 3)
+        await asyncio.sleep(10)
+        assert (world.served, world.why["reason"]) == (False, "Restoring")
+        world.copied = True
+        await world.settle()
+        assert world.served
+
+    world = SearchWorld()
+    faults.at_every_write(world, AFTER)
+    world.play(story)

@@ -40,7 +40,7 @@ def test_a_command_keeps_its_directory_streams_and_status(tmp_path):
     argv = control.command(["sh", "-c", "pwd; cat; getent hosts kubernetes.default.svc >&2; exit 7"])
     done = subprocess.run(argv, cwd=tmp_path, input="hello", capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (7, f"{tmp_path}\nhello")
-    assert done.stderr.startswith(layout.API_SERVICE)
+    assert done.stderr.startswith(layout.FIRST.api_service)
 
 
 def host_state():

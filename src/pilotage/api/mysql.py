@@ -1,6 +1,8 @@
 """The MySQLCluster resource."""
 
-from typing import Annotated
+from typing import Annotated, Literal
+
+from msgspec import field
 
 from pilotage.api import units
 from pilotage.api.backup import StoreName
@@ -10,6 +12,7 @@ from pilotage.api.cluster import (
     MAX_SET_NAME,
     NAME,
     NAME_RULE,
+    OBJECT_NAME,
     Cluster,
     ClusterSpec,
     ClusterStatus,
@@ -66,6 +69,39 @@ class BinlogArchive(Input, frozen=True, kw_only=True):
     store: StoreName
 
 
+class ReplicaOf(Input, frozen=True, kw_only=True):
+    host: Annotated[str, doc("The source's name or address.", pattern=r"^[-A-Za-z0-9._:]+$", max_length=253)]
+    port: Annotated[int, doc("Its port.", ge=1, le=65535)] = 3306
+    credentials_secret: Annotated[
+        str,
+        doc(
+            "A Secret with username and password, of an account with REPLICATION SLAVE and REPLICATION CLIENT, "
+            "and BACKUP_ADMIN for a clone.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ]
+    ca_secret: Annotated[
+        str,
+        doc("A Secret with ca.crt. Without it, TLS is not verified.", pattern=OBJECT_NAME, max_length=253),
+    ] = ""
+    seed: Annotated[
+        Literal["Clone", "Backup", "Manual"],
+        doc("Where a new cluster's data comes from: the source, fromBackup, or you."),
+    ] = "Clone"
+    epoch: Annotated[
+        int,
+        doc(
+            "To follow again after a promotion, set it to status.replication.epoch. A lower one is ignored.",
+            ge=0,
+        ),
+    ] = 0
+    cluster_ids: Annotated[
+        tuple[Annotated[str, doc("A clusterID.", max_length=63)], ...],
+        doc("The other MySQLClusters that share this data. Their election markers are no difference."),
+    ] = field(default=(), name="clusterIDs")
+
+
 class MySQLSpec(ClusterSpec, frozen=True, kw_only=True):
     storage: Annotated[Storage, doc("Each member's volume.")]
     replicas: Annotated[int, doc("How many members. Odd numbers are best.", ge=1, le=MAX_REPLICAS)] = 3
@@ -83,6 +119,9 @@ class MySQLSpec(ClusterSpec, frozen=True, kw_only=True):
     binlog_archive: Annotated[
         BinlogArchive | None, doc("Where every transaction is kept, so that any moment can be restored.")
     ] = None
+    replica_of: Annotated[
+        ReplicaOf | None, doc("A server to follow, read-only. Only a promote operation ends that.")
+    ] = None
     from_backup: Annotated[TimedFromBackup | None, FROM_BACKUP] = None
 
     @property
@@ -97,8 +136,16 @@ class Window(Model, frozen=True, kw_only=True):
     latest: Annotated[str, doc("The archive holds all that was acknowledged before this moment.")]
 
 
+class Replication(Model, frozen=True, kw_only=True):
+    role: Annotated[str, doc("Writable, Closing or Following.")]
+    epoch: Annotated[int, doc("That of its last promotion; or, while it follows, its source's.")] = 0
+    address: Annotated[str, doc("Where another cluster can follow it.")] = ""
+    source: Annotated[str, doc("The server that it follows.")] = ""
+
+
 class MySQLStatus(ClusterStatus, frozen=True, kw_only=True):
     primary: Annotated[str, doc("The pod that takes writes.")] = ""
+    replication: Annotated[Replication | None, doc("Its place among clusters.")] = None
     binlog_archive: Annotated[Window | None, doc("The moments that can be restored.")] = None
 
 

@@ -6,7 +6,7 @@ from pilotage.api.meta import Metadata
 from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
 
 KIND = Kind(API_VERSION, "DatabaseOperation", "databaseoperations")
-VERBS = ("switchover", "restart", "replace", "recover")
+VERBS = ("switchover", "restart", "replace", "recover", "promote")
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
@@ -19,8 +19,35 @@ class ClusterReference(Input, frozen=True, kw_only=True):
     name: Annotated[str, doc("The cluster's name, in this namespace.", min_length=1, max_length=63)]
 
 
+class Subject(Input, frozen=True, kw_only=True):
+    kind: Annotated[
+        Literal[
+            "MySQLCluster",
+            "ElasticsearchCluster",
+            "OpenSearchCluster",
+            "CassandraCluster",
+            "FederatedResource",
+        ],
+        doc("The cluster's kind."),
+    ]
+    name: Annotated[str, doc("The cluster's name, in this namespace.", min_length=1, max_length=63)]
+
+
+class Promote(Input, frozen=True, kw_only=True):
+    lossless: Annotated[bool, doc("Wait until the source is read-only, and all that it holds is here.")] = (
+        False
+    )
+    epoch: Annotated[int | None, doc("Fail unless replicaOf has this epoch.")] = None
+
+
 class Switchover(Input, frozen=True, kw_only=True):
-    to: Annotated[str, doc("The pod to make primary. Default: any healthy replica.", max_length=63)] = ""
+    to: Annotated[
+        str,
+        doc(
+            "The pod to make primary, or a FederatedResource's site. Default: any healthy replica.",
+            max_length=63,
+        ),
+    ] = ""
 
 
 class Restart(Input, frozen=True, kw_only=True):
@@ -28,7 +55,10 @@ class Restart(Input, frozen=True, kw_only=True):
 
 
 class Replace(Input, frozen=True, kw_only=True):
-    member: Annotated[str, doc("The pod whose volume is deleted.", min_length=1, max_length=63)]
+    member: Annotated[
+        str,
+        doc("The pod, or a FederatedResource's site, whose data is deleted.", min_length=1, max_length=63),
+    ]
 
 
 class Recover(Input, frozen=True, kw_only=True):
@@ -39,11 +69,12 @@ class Recover(Input, frozen=True, kw_only=True):
 
 
 class OperationSpec(Input, frozen=True, kw_only=True):
-    cluster: Annotated[ClusterReference, doc("The cluster to act on.")]
+    cluster: Annotated[Subject, doc("The cluster to act on.")]
     switchover: Annotated[Switchover | None, doc("Move the primary, losing nothing.")] = None
     restart: Annotated[Restart | None, doc("Restart every member in turn.")] = None
     replace: Annotated[Replace | None, doc("Give a member a new volume, filled from the others.")] = None
     recover: Annotated[Recover | None, doc("Force a primary where no election can be safe.")] = None
+    promote: Annotated[Promote | None, doc("Stop following a source, and take writes.")] = None
 
     @property
     def verbs(self) -> list[str]:

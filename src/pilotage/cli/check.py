@@ -14,6 +14,8 @@ from pilotage.errors import Refusal
 
 MAX_MIB = 16
 SUFFIXES = (".yaml", ".yml", ".json")
+# kubectl's flags are taken, as by every verb, and mean nothing offline.
+UnusedOption = Annotated[str, typer.Option("--namespace", "-n", "--context", "--kubeconfig", hidden=True)]
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,12 @@ def check(
         ),
     ],
     output: OutputOption = None,
-    # kubectl's flags are taken, as by every verb, and mean nothing offline.
-    unused: Annotated[str, typer.Option("--namespace", "-n", "--context", "--kubeconfig", hidden=True)] = "",
+    unused: UnusedOption = "",
 ) -> None:
     """Validate manifests offline, and name the file, line and field of every problem."""
     verdict = Verdict()
     for name in _expanded(files):
-        verdict.add("<stdin>" if name == "-" else name, _read(name))
+        verdict.add("<stdin>" if name == "-" else name, read(name))
     if verdict == Verdict():
         raise Refusal(f"There are no resources in {printable(', '.join(files))}.")
     if output:
@@ -91,7 +92,7 @@ def _expanded(names: list[str]) -> Iterator[str]:
             yield name
 
 
-def _read(name: str) -> bytes:
+def read(name: str) -> bytes:
     limit = MAX_MIB << 20
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:

@@ -47,7 +47,7 @@ def description(fault: Fault, victim: Member, is_primary: bool) -> str:
 def require_lab(session: Session, fault: Fault) -> None:
     from pilotage.lab import control, layout
 
-    if not control.inside() or session.kube.server != layout.API:
+    if not control.inside() or session.kube.server not in (each.api for each in layout.SITES.values()):
         raise Refusal(f"The fault {fault} works only on the lab's cluster, inside `pilotage lab run --`.")
 
 

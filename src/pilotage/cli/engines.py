@@ -15,7 +15,7 @@ class Wiring:
 
     definition: Definition
     package: str
-    class_name: str  # In both its `operator.engine` and its `client`.
+    class_name: str  # In its `operator.engine`, its `client` and its `federation`.
 
     @property
     def client(self) -> Client:
@@ -36,3 +36,9 @@ ENGINES = (
     Wiring(cassandra.DEFINITION, "pilotage.engines.cassandra", "Cassandra"),
 )
 DEFINITIONS = tuple(each.definition for each in ENGINES)
+
+
+def adapters() -> list[Any]:
+    """For every kind that can be federated."""
+    own = [pkgutil.resolve_name(f"{each.package}.federation:{each.class_name}")() for each in ENGINES]
+    return [*pkgutil.resolve_name("pilotage.federation.adapters:BUILT_IN"), *own]

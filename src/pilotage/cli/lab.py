@@ -14,19 +14,25 @@ EXTRAS = "Also load these: elasticsearch, opensearch, cassandra, opensearch-2.19
 def up(
     extras: Annotated[list[str] | None, typer.Option("--with", metavar="IMAGES", help=EXTRAS)] = None,
     operator: Annotated[bool, typer.Option(help="Install the operator from the current code.")] = True,
+    sites: Annotated[
+        int, typer.Option(metavar="N", help="Have at least this many clusters, joined to site1.")
+    ] = 1,
 ) -> None:
     """Start the lab, or bring the running one up to date and undo its faults."""
     from pilotage.lab import control
 
-    control.up([name for listed in extras or () for name in listed.split(",")], operator)
+    control.up([name for listed in extras or () for name in listed.split(",")], operator, sites)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
-def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD...")]) -> None:
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- CMD...")],
+    site: Annotated[str, typer.Option(metavar="NAME", help="Whose kubeconfig and DNS.")] = "site1",
+) -> None:
     """Run a command in the lab's network, with KUBECONFIG, kubectl, helm and mysql."""
     from pilotage.lab import control
 
-    argv = control.command(command)
+    argv = control.command(command, site)
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -36,9 +42,11 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- CMD...")]) -> N
 @app.command()
 def fault(
     action: Annotated[str, typer.Argument(metavar="cut|heal|crash|boot")],
-    target: Annotated[str, typer.Argument(metavar="NODE", help="node1, node2, node3, or api.")],
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A node such as node1, a site such as site2, or api.")
+    ],
 ) -> None:
-    """Cut a node or the API server off and heal it, or crash it and boot it."""
+    """Cut a node, a site or the API server off and heal it, or crash it and boot it."""
     from pilotage.lab import control
 
     control.fault(action, target)

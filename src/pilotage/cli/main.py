@@ -14,9 +14,21 @@ from pilotage.errors import Refusal
 # Each is a module of this package with a function of the same name, or with a Typer `app`.
 VERBS = (
     *("demo", "install", "uninstall", "check", "status", "connect"),
-    *("switchover", "restart", "replace", "recover", "backup", "backups", "restore", "drill", "operator"),
+    *(
+        "switchover",
+        "restart",
+        "replace",
+        "recover",
+        "promote",
+        "plan",
+        "backup",
+        "backups",
+        "restore",
+        "drill",
+        "operator",
+    ),
 )
-GROUPS = ("lab", "image")
+GROUPS = ("site", "lab", "image")
 SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")
 
 

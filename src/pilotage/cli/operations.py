@@ -35,9 +35,13 @@ async def preview(session: Session, text: str, verb: str, details: Json) -> None
     engine = able[0] if len(able) == 1 else await _engine_of(session, name)
     require_verb(engine, verb)
     body = manifest(engine.definition.kind.name, name, session.given_namespace, verb, details)
-    # `kubectl apply` needs a name.
+    show(named(body), session.format)
+
+
+def named(body: Json) -> Json:
+    """`kubectl apply` needs a name."""
     body["metadata"]["name"] = body["metadata"].pop("generateName") + time.strftime("%Y%m%d-%H%M%S")
-    show(body, session.format)
+    return body
 
 
 async def _engine_of(session: Session, name: str) -> Wiring:

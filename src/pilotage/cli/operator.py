@@ -24,16 +24,20 @@ async def operator(
 ) -> None:
     """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
     from pilotage.backup.operator.clerk import paperwork
+    from pilotage.federation.hub import Hub
     from pilotage.operator.run import run
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("pilotage").setLevel(logging.INFO)
+    home = session.given_namespace or objects.NAMESPACE
     await run(
         session.kube,
         [each.operator() for each in engines.ENGINES],
         image=image,
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
-        lease_namespace=session.given_namespace or objects.NAMESPACE,
+        lease_namespace=home,
         clerk=paperwork,
+        # Sites are cluster-scoped, and so out of reach of an operator that is limited to some namespaces.
+        beside=[] if namespaces else [lambda: Hub(session.kube, home, engines.adapters()).run()],
     )

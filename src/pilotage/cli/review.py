@@ -1,23 +1,31 @@
 """Everything that is wrong with one document of a manifest."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
 
-from pilotage.api import backup, operation, pilot
+from pilotage.api import backup, federation, operation, pilot
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import API_VERSION, GROUP, Json, Problem
 from pilotage.backup.operator import validation
 from pilotage.cli import conformance, engines
 from pilotage.cli.conformance import suggestion
 from pilotage.cli.manifest import Node, Path
+from pilotage.errors import Refusal
+from pilotage.federation import templates
 from pilotage.install import crds
 
 DEFINITIONS = {
     each.kind.name: each
-    for each in (*engines.DEFINITIONS, operation.DEFINITION, *backup.DEFINITIONS, pilot.DEFINITION)
+    for each in (
+        *engines.DEFINITIONS,
+        operation.DEFINITION,
+        *backup.DEFINITIONS,
+        *federation.DEFINITIONS,
+        pilot.DEFINITION,
+    )
 }
 _STRING = {"type": "string"}
 _UNJUDGED = (
@@ -92,10 +100,8 @@ def _of_content(node: Node, kind: str) -> list[Problem]:
         found.append(Problem(("metadata", "name"), "is required"))
     # What is left without the faulty fields may have faults of its own.
     faulty = {each.path for each in found}
-    name = given.get("name") or f"{given.get('generateName', '')}x7k2q"
-    body = {"metadata": {"name": str(name)}, "spec": _without(node, faulty, ()).get("spec")}
     try:
-        model: Any = msgspec.convert(body, DEFINITIONS[kind].model)
+        model: Any = msgspec.convert(body(node, faulty), DEFINITIONS[kind].model)
     except msgspec.ValidationError as error:
         return found or [Problem(("spec",), str(error))]
     deeper = _of_meaning(model, kind)
@@ -104,14 +110,48 @@ def _of_content(node: Node, kind: str) -> list[Problem]:
     return found + [each for each in deeper if each.path not in faulty]
 
 
+def body(node: Node, faulty: Collection[Path] = ()) -> Json:
+    """Its name and its spec, as the API server would hold them."""
+    name = (
+        _text(node.nearest(["metadata"]), "name")
+        or f"{_text(node.nearest(['metadata']), 'generateName')}x7k2q"
+    )
+    return {"metadata": {"name": name}, "spec": _without(node, faulty, ()).get("spec")}
+
+
+def _of_federated(resource: federation.FederatedResource) -> list[Problem]:
+    """With each site's patches tried, and the template judged if it is one of our clusters."""
+    adapters, at = engines.adapters(), ("spec", "template")
+    if found := list(templates.problems(resource, adapters)):
+        return found
+    adapter = templates.adapter_for(resource.spec.template, adapters)
+    assert adapter
+    for site, path in {
+        "site": at,
+        **{e.site: ("spec", "overrides", n) for n, e in enumerate(resource.spec.overrides)},
+    }.items():
+        try:
+            copy = templates.render(resource, adapter, site)
+            if definition := DEFINITIONS.get(adapter.kind.name):
+                model: Any = msgspec.convert(copy, definition.model)
+                found += [Problem(path, str(each)) for each in _of_meaning(model, adapter.kind.name)]
+        except (Refusal, msgspec.ValidationError) as error:
+            found.append(Problem(path, str(error).rstrip(".")))
+        if found:
+            break
+    return found
+
+
 def _of_meaning(model: Any, kind: str) -> list[Problem]:
+    if kind == federation.RESOURCE.name:
+        return _of_federated(model)
     if kind == operation.KIND.name and len(model.spec.verbs) != 1:
         return [Problem(("spec",), f"give exactly one of {', '.join(operation.VERBS)}")]
     own = [p for each in engines.ENGINES if each.definition.kind.name == kind for p in each.problems(model)]
     return [*own, *validation.problems(model)]
 
 
-def _without(node: Node, faulty: set[Path], path: Path) -> Any:
+def _without(node: Node, faulty: Collection[Path], path: Path) -> Any:
     """A node's value without faulty or null fields. A setting may be null, and is judged for it."""
     if isinstance(node.value, list):
         return [_without(each, faulty, (*path, index)) for index, each in enumerate(node.value)]

@@ -48,8 +48,11 @@ class Session:
     @functools.cached_property
     def kube(self) -> Kube:
         """Made at first use, so that `--print` needs no kubeconfig."""
+        return self.other(self.context)
+
+    def other(self, context: str | None) -> Kube:
         try:
-            kube = Kube(config.load(self.kubeconfig, self.context))
+            kube = Kube(config.load(self.kubeconfig, context))
         except (OSError, ValueError) as error:
             raise Refusal(f"The kubeconfig's certificates cannot be used: {error}.") from error
         self._cleanup.push_async_callback(kube.close)

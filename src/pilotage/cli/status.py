@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pilotage.cli import summary
+from pilotage.cli import federated, summary
 from pilotage.cli.output import Format, say, show
 from pilotage.cli.session import Session, verb
 from pilotage.kube.client import ApiError
@@ -28,6 +28,8 @@ async def status(
         raise typer.BadParameter("give a NAME or --all-namespaces, not both.")
 
     async def read() -> summary.Summary:
+        if name and (resource := await federated.find(session, name)):
+            return summary.Summary(*federated.describe(resource))
         if name:
             return await summary.of_cluster(session.kube, session.namespace, name)
         return await summary.of_all(session.kube, "" if everywhere else session.namespace)

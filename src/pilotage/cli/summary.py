@@ -6,7 +6,7 @@ import msgspec
 
 from pilotage.api import backup, operation
 from pilotage.api.schema import Json
-from pilotage.cli import clusters
+from pilotage.cli import clusters, federated
 from pilotage.cli.clusters import Found, Member
 from pilotage.cli.output import printable, table
 from pilotage.install import pods
@@ -20,6 +20,7 @@ class Summary(NamedTuple):
 
 async def of_all(kube: Kube, namespace: str) -> Summary:
     items = [_overview(each) for each in await clusters.everything(kube, namespace)]
+    items += map(federated.overview, await federated.listed(kube, namespace))
     if not items:
         return Summary({"items": []}, [f"There are no clusters in {namespace or 'any namespace'}."])
     columns = {"NAME": "name", "KIND": "kind", "PHASE": "phase", "READY": "ready"}

@@ -1,10 +1,11 @@
 """`pilotage switchover`."""
 
+import re
 from typing import Annotated
 
 import typer
 
-from pilotage.cli import clusters, operations
+from pilotage.cli import clusters, federated, operations
 from pilotage.cli.output import PrintOption
 from pilotage.cli.session import Session, verb
 
@@ -13,10 +14,15 @@ from pilotage.cli.session import Session, verb
 async def switchover(
     session: Session,
     name: clusters.NameArgument,
-    to: Annotated[str, typer.Option(metavar="POD", help="The new primary. Default: a healthy replica.")] = "",
+    to: Annotated[
+        str, typer.Option(metavar="POD|SITE", help="The new primary. Default: a healthy replica.")
+    ] = "",
     print_only: PrintOption = False,
 ) -> None:
-    """Move the primary to another member, losing nothing."""
+    """Move the primary to another member, or the writes to another site, losing nothing."""
+    # A pod is meant if it has a pod's name. Then --print needs no API server.
+    if to and not re.search(r"-mysql-[0-9]+$", to) and (resource := await federated.find(session, name)):
+        return await federated.perform(session, resource, "switchover", {"to": to}, print_only)
     if print_only:
         return await operations.preview(session, name, "switchover", {"to": to})
     cluster = await clusters.find(session.kube, session.namespace, name)

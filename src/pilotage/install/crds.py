@@ -75,7 +75,10 @@ def _schema(node: inspect.Type, defaults: bool) -> Json:
         case inspect.DictType(value_type=inspect.AnyType()):
             return {"type": "object", ANYTHING: True}
         case inspect.DictType():
-            return {"type": "object", "additionalProperties": _schema(node.value_type, defaults)}
+            bounds = _given({"maxProperties": node.max_length})
+            return {"type": "object", "additionalProperties": _schema(node.value_type, defaults)} | bounds
+        case inspect.AnyType():
+            return {ANYTHING: True}
         case inspect.VarTupleType():
             bounds = _given({"minItems": node.min_length, "maxItems": node.max_length})
             return {"type": "array", "items": _schema(node.item_type, defaults)} | bounds

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from pilotage.api import backup, operation, pilot
+from pilotage.api import backup, federation, operation, pilot
 from pilotage.api.schema import Definition, Json, Kind
+from pilotage.kube import kinds
 
 NAME = "pilotage"
 NAMESPACE = "pilotage-system"
@@ -15,7 +16,7 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
-DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+DEPLOYMENT = kinds.DEPLOYMENT
 NAMESPACE_KIND = Kind("v1", "Namespace", "namespaces", namespaced=False)
 POLICY = Kind(_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
 POLICY_BINDING = Kind(
@@ -35,7 +36,13 @@ class Installation:
 
     @property
     def definitions(self) -> tuple[Definition, ...]:
-        return (*self.clusters, operation.DEFINITION, *backup.DEFINITIONS, pilot.DEFINITION)
+        return (
+            *self.clusters,
+            operation.DEFINITION,
+            *backup.DEFINITIONS,
+            *federation.DEFINITIONS,
+            pilot.DEFINITION,
+        )
 
 
 def metadata(name: str, namespace: str = "", labels: dict[str, str] | None = None) -> Json:

@@ -124,12 +124,12 @@ class Kube:
         url = path(kind, body["metadata"].get("namespace", ""))
         return await self._json("POST", url, _typed(kind, body), fieldManager=MANAGER)
 
-    async def apply(self, kind: Kind, body: Json, subresource: str = "") -> Json:
+    async def apply(self, kind: Kind, body: Json, subresource: str = "", manager: str = MANAGER) -> Json:
         """Server-side apply: fields that an earlier apply set, and this one omits, are removed."""
         url = path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"], subresource)
         media = "application/apply-patch+yaml"
         return await self._json(
-            "PATCH", url, _printable(_typed(kind, body)), media, fieldManager=MANAGER, force="true"
+            "PATCH", url, _printable(_typed(kind, body)), media, fieldManager=manager, force="true"
         )
 
     async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> Json:

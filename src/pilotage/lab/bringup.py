@@ -5,13 +5,14 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host, image, image_base, oci
 from pilotage.lab import image_store, images, layout, lifetime, s3, tools
 
 
-def bring_up(extras: Sequence[str], operator: bool) -> str:
+def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
     """Return the name of the operator's image, or nothing if it is not wanted."""
     began = time.monotonic()
     with cache.locked(layout.LOCK):
@@ -22,12 +23,17 @@ def bring_up(extras: Sequence[str], operator: bool) -> str:
     wanted = [s3.image(), *(images.EXTRAS[name]() for name in extras)]
     with cache.locked(layout.LOCK):
         wanted += [image.build()] if operator else []
+        for site in list(layout.SITES.values())[:sites]:
+            if not site.started:
+                host.say(f"Starting {site.name}")
+                lifetime.lay_out(site, _seed())
         lifetime.order("restore", "all")
+        nodes = [node for site in layout.started() for node in site.nodes]
         with ThreadPoolExecutor() as pool:
             for each in wanted:
                 host.say(f"Loading {each.name}")
-                list(pool.map(partial(image_store.load, each), layout.NODES.values()))
-    host.say(f"The lab is up, with {len(layout.NODES)} nodes Ready ({time.monotonic() - began:.0f} s)")
+                list(pool.map(partial(image_store.load, each), nodes))
+    host.say(f"The lab is up, with {len(nodes)} nodes Ready ({time.monotonic() - began:.0f} s)")
     return wanted[-1].name if operator else ""
 
 
@@ -36,19 +42,22 @@ def _start() -> None:
     with ThreadPoolExecutor() as pool:
         pool.submit(image_base.layer)  # the slowest, and the others ask for it last
         programs = pool.submit(tools.install)
-        mysql = pool.submit(images.mysql)
-        pool.submit(s3.image)
-        foundation = pool.submit(image.foundation)
-    operator = oci.Image(f"{image.REPOSITORY}-foundation:lab", foundation.result())
-    seed = image_store.seed([images.pause(), mysql.result(), s3.image(), operator])
+        seed = _seed()
     host.say(f"Starting Kubernetes {tools.KUBERNETES}")
     lifetime.start(programs.result(), seed)
+
+
+def _seed() -> Path:
+    with ThreadPoolExecutor() as pool:
+        built = pool.submit(images.mysql), pool.submit(s3.image)
+        operator = oci.Image(f"{image.REPOSITORY}-foundation:lab", image.foundation())
+    return image_store.seed([images.pause(), *(each.result() for each in built), operator])
 
 
 if __name__ == "__main__":
     # How `control.up` calls this from inside the lab, which has no route out. It reads the one line printed.
     try:
-        print(bring_up(sys.argv[2:], operator=sys.argv[1] == "True"))
+        print(bring_up(sys.argv[3:], sys.argv[1] == "True", int(sys.argv[2])))
     except Refusal as refusal:
         print(refusal)
         sys.exit(1)

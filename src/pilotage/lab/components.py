@@ -1,23 +1,7 @@
 """The command lines of Kubernetes' parts."""
 
 from pilotage.lab import layout
-from pilotage.lab.layout import HUB, KEYS, KUBECONFIG, Node
-
-COREFILE = f"""\
-.:53 {{
-    bind {HUB}
-    kubernetes cluster.local in-addr.arpa {{
-        kubeconfig {KUBECONFIG} lab
-        pods insecure
-        ttl 1
-    }}
-}}
-"""
-RESOLV_CONF = f"""\
-nameserver {HUB}
-search default.svc.cluster.local svc.cluster.local cluster.local
-options ndots:5
-"""
+from pilotage.lab.layout import KEYS, Node, Site
 
 ETCD = [
     "etcd",
@@ -26,45 +10,75 @@ ETCD = [
     "--logger=zap",
     "--log-level=error",
 ]
-API_SERVER = [
-    "kube-apiserver",
-    "--etcd-servers=http://127.0.0.1:2379",
-    f"--advertise-address={HUB}",
-    f"--bind-address={HUB}",
-    f"--tls-cert-file={KEYS}/server.crt",
-    f"--tls-private-key-file={KEYS}/server.key",
-    f"--token-auth-file={KEYS}/tokens.csv",
-    f"--service-account-key-file={KEYS}/accounts.key",
-    f"--service-account-signing-key-file={KEYS}/accounts.key",
-    "--service-account-issuer=https://kubernetes.default.svc",
-    f"--service-cluster-ip-range={layout.SERVICES}",
-    "--authorization-mode=RBAC",
-    "--kubelet-preferred-address-types=InternalIP",
-]
-CONTROLLER_MANAGER = [
-    "kube-controller-manager",
-    f"--kubeconfig={KUBECONFIG}",
-    "--leader-elect=false",
-    "--secure-port=0",
-    f"--service-account-private-key-file={KEYS}/accounts.key",
-    f"--root-ca-file={KEYS}/ca.crt",
-    f"--flex-volume-plugin-dir={layout.STATE}/flex",
-    "--kube-api-qps=200",
-    "--kube-api-burst=400",
-]
-SCHEDULER = ["kube-scheduler", f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0"]
-COREDNS = ["coredns", "-conf", f"{layout.STATE}/Corefile"]
+
+
+def corefile(site: Site) -> str:
+    return f"""\
+.:53 {{
+    bind {site.address}
+    kubernetes cluster.local in-addr.arpa {{
+        kubeconfig {site.kubeconfig} {site.name}
+        pods insecure
+        ttl 1
+    }}
+}}
+"""
+
+
+def resolv_conf(site: Site) -> str:
+    return f"""\
+nameserver {site.address}
+search default.svc.cluster.local svc.cluster.local cluster.local
+options ndots:5
+"""
+
+
+def api_server(site: Site) -> list[str]:
+    return [
+        "kube-apiserver",
+        "--etcd-servers=http://127.0.0.1:2379",
+        f"--etcd-prefix=/{site.name}",
+        f"--advertise-address={site.address}",
+        f"--bind-address={site.address}",
+        f"--tls-cert-file={KEYS}/server.crt",
+        f"--tls-private-key-file={KEYS}/server.key",
+        f"--token-auth-file={KEYS}/tokens.csv",
+        f"--service-account-key-file={KEYS}/accounts.key",
+        f"--service-account-signing-key-file={KEYS}/accounts.key",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        f"--service-cluster-ip-range={site.services}",
+        "--authorization-mode=RBAC",
+        "--kubelet-preferred-address-types=InternalIP",
+    ]
+
+
+def controller_manager(site: Site) -> list[str]:
+    return [
+        "kube-controller-manager",
+        f"--kubeconfig={site.kubeconfig}",
+        "--leader-elect=false",
+        "--secure-port=0",
+        f"--service-account-private-key-file={KEYS}/accounts.key",
+        f"--root-ca-file={KEYS}/ca.crt",
+        f"--flex-volume-plugin-dir={layout.STATE}/flex",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+    ]
+
+
+def scheduler(site: Site) -> list[str]:
+    return ["kube-scheduler", f"--kubeconfig={site.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
 
 
 def proxy(node: Node, address: str) -> list[str]:
     """kube-proxy with its stock sync period, so that failover times are those of a real cluster."""
     return [
         "kube-proxy",
-        f"--kubeconfig={KUBECONFIG}",
+        f"--kubeconfig={node.site.kubeconfig}",
         f"--hostname-override={node.name}",
         f"--bind-address={address}",
         "--proxy-mode=nftables",
-        f"--cluster-cidr={layout.PODS}",
+        f"--cluster-cidr={node.site.pods}",
         # Zero leaves the host's own settings alone.
         "--oom-score-adj=0",
         "--conntrack-max-per-core=0",
@@ -77,7 +91,7 @@ def kubelet(node: Node) -> list[str]:
     return [
         "kubelet",
         f"--config={node.folder}/kubelet.json",
-        f"--kubeconfig={KUBECONFIG}",
+        f"--kubeconfig={node.site.kubeconfig}",
         f"--node-ip={node.address}",
         f"--node-labels=topology.kubernetes.io/zone=zone{node.number}",
         "--housekeeping-interval=60s",  # there are no cgroups of pods to measure

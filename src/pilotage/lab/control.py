@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pilotage.errors import Refusal
@@ -11,34 +12,45 @@ from pilotage.install import cache, host
 from pilotage.lab import layout, lifetime, processes
 
 ACTIONS = ("cut", "heal", "crash", "boot")
-TARGETS = (*layout.NODES, "api")
 # The mount is private to the command, which then takes the shell's place, with its streams and status.
-ENTER = f'mount --bind {layout.RESOLV_CONF} /etc/resolv.conf && exec "$@"'
+ENTER = 'mount --bind "$1" /etc/resolv.conf && shift && exec "$@"'
 
 
-def up(extras: Sequence[str] = (), operator: bool = True) -> None:
+def up(extras: Sequence[str] = (), operator: bool = True, sites: int = 1) -> None:
     """Start the lab, or undo every fault in the running one; then install the operator from this code."""
     from pilotage.lab import bringup, images, s3
 
     if unknown := [name for name in extras if name not in images.EXTRAS]:
         raise Refusal(f"The lab has no extra named {unknown[0]!r}: choose from {', '.join(images.EXTRAS)}.")
+    if not 1 <= sites <= len(layout.SITES):
+        raise Refusal(f"The lab can have 1 to {len(layout.SITES)} sites.")
     host.architecture()
     host.require_root("The lab")
     host.require_extra()
-    image = _bring_up_from_inside(extras, operator) if inside() else bringup.bring_up(extras, operator)
+    image = (_bring_up_from_inside if inside() else bringup.bring_up)(extras, operator, sites)
     store = command(["kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-"])
     if subprocess.run(store, input=s3.manifests(), text=True, stdout=subprocess.DEVNULL).returncode:
         raise Refusal("The lab is up, but its S3 server could not be started.")
     if operator:
         host.say("Installing the operator")
-        install = command([sys.executable, "-m", "pilotage", "install", "--image", image])
-        if subprocess.run(install, stdin=subprocess.DEVNULL, stdout=2).returncode:
-            raise Refusal("The lab is up, but the operator could not be installed.")
+        sites_up = [each.name for each in layout.started()]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda name: _pilotage(name, "install", "--image", image), sites_up))
+        for name in sites_up if len(sites_up) > 1 else ():
+            _pilotage(
+                layout.FIRST.name, "site", "join", name, "--site-context", name, "--namespaces", "default"
+            )
     host.run(
         *command(
             ["kubectl", "-n", s3.NAMESPACE, "rollout", "status", f"deployment/{s3.NAME}", "--timeout=300s"]
         )
     )
+
+
+def _pilotage(site: str, *words: str) -> None:
+    argv = command([sys.executable, "-m", "pilotage", *words], site)
+    if subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=2).returncode:
+        raise Refusal(f"The lab is up, but `pilotage {words[0]}` failed on {site}.")
 
 
 def down() -> None:
@@ -58,23 +70,29 @@ def inside() -> bool:
     return hub is not None and processes.network(hub) == processes.network(os.getpid())
 
 
-def command(argv: Sequence[str]) -> list[str]:
-    """An argv that runs `argv` in the lab's network, with its DNS, kubeconfig and clients."""
+def command(argv: Sequence[str], site: str = layout.FIRST.name) -> list[str]:
+    """An argv that runs `argv` in the lab's network, with its clients and a site's DNS and kubeconfig."""
     enter = ["nsenter", f"--target={lifetime.require_hub()}", "--net", "unshare", "--mount"]
-    settings = [f"{name}={value}" for name, value in environment(os.environ).items()]
-    return ["env", *settings, *enter, "sh", "-c", ENTER, "pilotage lab run", *argv]
+    if site not in (names := [each.name for each in layout.started()]):
+        raise Refusal(
+            f"The lab has no site {site!r}, only {', '.join(names)}: see `pilotage lab up --sites`."
+        )
+    chosen = layout.SITES[site]
+    settings = [f"{name}={value}" for name, value in environment(os.environ, chosen).items()]
+    return ["env", *settings, *enter, "sh", "-c", ENTER, "pilotage lab run", str(chosen.resolv_conf), *argv]
 
 
-def environment(current: Mapping[str, str]) -> dict[str, str]:
+def environment(current: Mapping[str, str], site: layout.Site = layout.FIRST) -> dict[str, str]:
     """The variables that differ inside the lab."""
     path = [str(layout.CLIENTS), *current.get("PATH", host.SYSTEM_PATH).split(":")]
     path += [str(Path(sys.executable).parent), *host.SYSTEM_PATH.split(":")]
     # No proxy can be reached from the lab.
-    direct = [layout.HUB, layout.SERVICES, layout.PODS, ".svc", ".cluster.local"]
+    direct = [each for site in layout.SITES.values() for each in (site.address, site.services, site.pods)]
+    direct += [".svc", ".cluster.local"]
     exempt = (current.get("no_proxy") or current.get("NO_PROXY") or "localhost").split(",")
     no_proxy = ",".join(dict.fromkeys([*exempt, *direct]))
     return {
-        "KUBECONFIG": str(layout.KUBECONFIG),
+        "KUBECONFIG": str(site.kubeconfig),
         "PATH": ":".join(dict.fromkeys(path)),
         "NO_PROXY": no_proxy,
         "no_proxy": no_proxy,
@@ -82,11 +100,13 @@ def environment(current: Mapping[str, str]) -> dict[str, str]:
 
 
 def fault(action: str, target: str) -> None:
-    """Cut, heal, crash or boot a node or `api`. Only `boot api` waits for Kubernetes to answer."""
+    """Cut, heal, crash or boot a node, a site or `api`. Only `boot` of the last two waits for an answer."""
     if action not in ACTIONS:
         raise Refusal(f"There is no fault named {action!r}: choose from {', '.join(ACTIONS)}.")
-    if target not in TARGETS:
-        raise Refusal(f"The lab has nothing named {target!r}: choose from {', '.join(TARGETS)}.")
+    sites = layout.started() or [layout.FIRST]
+    targets = [*(node.name for site in sites for node in site.nodes), "api", *(site.name for site in sites)]
+    if target not in targets:
+        raise Refusal(f"The lab has nothing named {target!r}: choose from {', '.join(targets)}.")
     lifetime.require_hub()
     lifetime.order(action, target)
 
@@ -101,11 +121,13 @@ def logs() -> Path:
     return layout.LOGS.resolve() if running() else cache.root() / "lab" / layout.LOGS.name
 
 
-def _bring_up_from_inside(extras: Sequence[str], operator: bool) -> str:
+def _bring_up_from_inside(extras: Sequence[str], operator: bool, sites: int) -> str:
     """Downloads need the host's network and resolver."""
     outside = ["nsenter", f"--target={lifetime.launcher()}", "--net", "--mount"]
     program = ["env", f"--chdir={Path.cwd()}", sys.executable, "-m", "pilotage.lab.bringup"]
-    done = subprocess.run([*outside, *program, str(operator), *extras], stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(
+        [*outside, *program, str(operator), str(sites), *extras], stdout=subprocess.PIPE, text=True
+    )
     if done.returncode:
         raise Refusal(done.stdout.strip() or "The lab could not be brought up.")
     return done.stdout.strip()

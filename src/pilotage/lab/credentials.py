@@ -29,19 +29,24 @@ def write() -> None:
     layout.KEYS.mkdir()
     for name, content in files.items():
         (layout.KEYS / name).write_bytes(content)
-    layout.KUBECONFIG.touch(mode=0o600)
-    layout.KUBECONFIG.write_text(yaml.safe_dump(_kubeconfig(ca, token)))
+    for site in layout.SITES.values():
+        site.kubeconfig.touch(mode=0o600)
+        site.kubeconfig.write_text(yaml.safe_dump(_kubeconfig(ca, token, site)))
 
 
-def _kubeconfig(ca: bytes, token: str) -> dict[str, object]:
-    cluster = {"server": layout.API, "certificate-authority-data": base64.b64encode(ca).decode()}
+def _kubeconfig(ca: bytes, token: str, current: layout.Site) -> dict[str, object]:
+    """With a context for every site. `lab` is the first one's other name."""
+    authority = {"certificate-authority-data": base64.b64encode(ca).decode()}
+    sites = layout.SITES | {"lab": layout.FIRST}
     return {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": "lab", "cluster": cluster}],
+        "clusters": [
+            {"name": name, "cluster": {"server": site.api} | authority} for name, site in sites.items()
+        ],
         "users": [{"name": "admin", "user": {"token": token}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "admin"}}],
-        "current-context": "lab",
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "admin"}} for name in sites],
+        "current-context": current.name,
     }
 
 
@@ -59,7 +64,11 @@ def _authority_certificate(key: ec.EllipticCurvePrivateKey) -> bytes:
 
 
 def _server_certificate(key: ec.EllipticCurvePrivateKey, authority: ec.EllipticCurvePrivateKey) -> bytes:
-    addresses = [x509.IPAddress(ip_address(address)) for address in (layout.HUB, layout.API_SERVICE)]
+    addresses = [
+        x509.IPAddress(ip_address(address))
+        for site in layout.SITES.values()
+        for address in (site.address, site.api_service)
+    ]
     names = [x509.DNSName(f"kubernetes{end}") for end in ("", ".default", ".default.svc")]
     alternatives = [*addresses, *names, x509.DNSName("kubernetes.default.svc.cluster.local")]
     builder = _builder("kubernetes", key).add_extension(x509.SubjectAlternativeName(alternatives), False)

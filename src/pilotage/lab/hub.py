@@ -1,6 +1,6 @@
 """The lab's main process, in the lab's own namespaces. The whole lab ends when it does.
 
-It runs the control plane and the provisioner, starts the nodes, and takes orders on a socket.
+It starts the sites, runs their provisioners, and takes orders on a socket.
 """
 
 import socket
@@ -10,13 +10,13 @@ from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import host
-from pilotage.lab import apiserver, components, layout, machines, processes, storage
+from pilotage.lab import apiserver, components, layout, machines, processes, sites
 
 
 class Hub:
     def __init__(self) -> None:
-        self._api = machines.ApiServer()
-        self._nodes = {name: machines.Machine(node) for name, node in layout.NODES.items()}
+        self._clusters: dict[str, sites.Cluster] = {}
+        self._cut: set[layout.Site] = set()
         self._busy = threading.Lock()
 
     def serve(self) -> None:
@@ -29,17 +29,10 @@ class Hub:
 
     def _start(self) -> None:
         _make_network()
-        (layout.STATE / "Corefile").write_text(components.COREFILE)
         processes.spawn("etcd", components.ETCD)
-        self._api.boot()
-        processes.spawn("controller-manager", components.CONTROLLER_MANAGER)
-        processes.spawn("scheduler", components.SCHEDULER)
-        processes.spawn("coredns", components.COREDNS)
-        storage.start()
-        for machine in self._nodes.values():
-            machine.boot()
+        self._clusters[layout.FIRST.name] = sites.Cluster(layout.FIRST)
         # With a kube-proxy of its own, the hub reaches Services whichever node is down.
-        processes.spawn("hub-proxy", components.proxy(layout.NODES["node1"], layout.HUB))
+        processes.spawn("hub-proxy", components.proxy(layout.FIRST.nodes[0], layout.FIRST.address))
 
     def _answer(self, connection: socket.socket) -> None:
         """Read one order, and reply with an empty line or with what went wrong."""
@@ -53,50 +46,36 @@ class Hub:
                 stream.write("\n")
 
     def _obey(self, action: str, target: str) -> None:
+        parts: dict[str, object] = {"api": self._clusters[layout.FIRST.name].api, **self._clusters}
+        parts |= {name: node for each in self._clusters.values() for name, node in each.nodes.items()}
         if action == "restore":
             self._restore()
+        elif target in self._clusters and action in ("cut", "heal"):
+            (self._cut.add if action == "cut" else self._cut.discard)(layout.SITES[target])
+            sites.part(self._cut)
         else:
-            getattr(self._api if target == "api" else self._nodes[target], action)()
+            getattr(parts[target], action)()
 
     def _restore(self) -> None:
-        self._api.heal()
-        self._api.boot()
-        for machine in self._nodes.values():
-            machine.heal()
-            machine.boot()
-        processes.wait_for("the nodes to be Ready", _cluster_ready)
+        """A site whose files have been laid out is started."""
+        self._cut.clear()
+        sites.part(self._cut)
+        for site in layout.started():
+            if site.name not in self._clusters:
+                self._clusters[site.name] = sites.Cluster(site)
+            self._clusters[site.name].mend()
+        processes.wait_for(
+            "the nodes to be Ready", lambda: all(each.ready() for each in self._clusters.values())
+        )
 
 
 def _make_network() -> None:
     layout.NETWORKS.mkdir()
     host.run("mount", "-t", "tmpfs", "tmpfs", layout.NETWORKS)
-    machines.ip(
-        "link set lo up",
-        f"link add {machines.BRIDGE} address {machines.mac(0)} type bridge",
-        f"address add {layout.HUB}/24 dev {machines.BRIDGE}",
-        f"link set {machines.BRIDGE} up",
-        f"route add {layout.SERVICES} dev {machines.BRIDGE}",
-        *(f"route add {node.pods} via {node.address}" for node in layout.NODES.values()),
-    )
+    machines.ip("link set lo up")
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     # Between nodes the bridge is a plain switch: the hub's Service rules must not see that traffic.
     Path("/proc/sys/net/bridge/bridge-nf-call-iptables").write_text("0")
-
-
-def _cluster_ready() -> bool:
-    try:
-        apiserver.call("GET", "/api/v1/namespaces/default/serviceaccounts/default")
-        nodes = [apiserver.call("GET", f"/api/v1/nodes/{name}") for name in layout.NODES]
-    except apiserver.ERRORS:
-        return False
-    return all(map(_node_ready, nodes))
-
-
-def _node_ready(node: apiserver.Object) -> bool:
-    # A node that has just crashed still reads Ready, so its report must be from this boot.
-    boot_id = (layout.NODES[node["metadata"]["name"]].folder / "boot_id").read_text().strip()
-    conditions = {condition["type"]: condition["status"] for condition in node["status"]["conditions"]}
-    return bool(node["status"]["nodeInfo"]["bootID"] == boot_id and conditions.get("Ready") == "True")
 
 
 if __name__ == "__main__":

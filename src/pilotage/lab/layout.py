@@ -13,34 +13,83 @@ TOOLS = HOME / "tools"
 STATE = HOME / "state"
 
 CLIENTS = TOOLS / "clients"
-KUBECONFIG = STATE / "kubeconfig"
-RESOLV_CONF = STATE / "resolv.conf"
 KEYS = STATE / "keys"
 LOGS = STATE / "logs"
 VOLUMES = STATE / "volumes"
 
-HUB = "10.200.0.1"
-API = f"https://{HUB}:6443"
-API_SERVICE = "10.96.0.1"
-SERVICES = "10.96.0.0/16"
-PODS = "10.244.0.0/16"
-
 
 @dataclass(frozen=True)
-class Node:
+class Site:
+    """One Kubernetes cluster. Its control plane runs in the lab's own network, on the address of its bridge."""
+
     number: int
 
     @property
     def name(self) -> str:
-        return f"node{self.number}"
+        return f"site{self.number}"
+
+    @property
+    def prefix(self) -> str:
+        """Of the names of its nodes, logs and files."""
+        return f"{self.name}-" if self.number > 1 else ""
+
+    @property
+    def nodes(self) -> list["Node"]:
+        return [Node(self, each) for each in ((1,) if self.prefix else (1, 2, 3))]
+
+    @property
+    def network(self) -> str:
+        return f"10.200.{self.number - 1}"
 
     @property
     def address(self) -> str:
-        return f"10.200.0.{10 + self.number}"
+        return f"{self.network}.1"
+
+    @property
+    def api(self) -> str:
+        return f"https://{self.address}:6443"
+
+    @property
+    def api_service(self) -> str:
+        return f"10.{95 + self.number}.0.1"
+
+    @property
+    def services(self) -> str:
+        return f"10.{95 + self.number}.0.0/16"
 
     @property
     def pods(self) -> str:
-        return f"10.244.{self.number}.0/24"
+        return f"10.{243 + self.number}.0.0/16"
+
+    @property
+    def kubeconfig(self) -> Path:
+        return STATE / f"{self.prefix}kubeconfig"
+
+    @property
+    def resolv_conf(self) -> Path:
+        return STATE / f"{self.prefix}resolv.conf"
+
+    @property
+    def started(self) -> bool:
+        return self.nodes[0].folder.exists()
+
+
+@dataclass(frozen=True)
+class Node:
+    site: Site
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.site.prefix}node{self.number}"
+
+    @property
+    def address(self) -> str:
+        return f"{self.site.network}.{10 + self.number}"
+
+    @property
+    def pods(self) -> str:
+        return f"10.{243 + self.site.number}.{self.number}.0/24"
 
     @property
     def folder(self) -> Path:
@@ -51,4 +100,9 @@ class Node:
         return self.folder / "containerd.sock"
 
 
-NODES = {node.name: node for node in map(Node, (1, 2, 3))}
+SITES = {site.name: site for site in map(Site, range(1, 6))}
+FIRST = SITES["site1"]
+
+
+def started() -> list[Site]:
+    return [site for site in SITES.values() if site.started]

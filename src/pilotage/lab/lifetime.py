@@ -90,6 +90,14 @@ def start(tools: Path, seed: Path) -> None:
         raise
 
 
+def lay_out(site: layout.Site, seed: Path) -> None:
+    from pilotage.lab import image_store
+
+    site.resolv_conf.write_text(components.resolv_conf(site))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(partial(image_store.plant, seed), site.nodes))
+
+
 def stop() -> None:
     """End the lab, and the commands of `lab run` unless this is one of them. The logs stay."""
     if pid := hub():
@@ -104,7 +112,7 @@ def stop() -> None:
 
 
 def _make_files(tools: Path, seed: Path) -> None:
-    from pilotage.lab import credentials, image_store
+    from pilotage.lab import credentials
 
     state = cache.root() / "lab"
     shutil.rmtree(state, ignore_errors=True)
@@ -114,10 +122,8 @@ def _make_files(tools: Path, seed: Path) -> None:
     layout.TOOLS.symlink_to(tools)
     layout.LOGS.mkdir()
     layout.VOLUMES.mkdir()
-    layout.RESOLV_CONF.write_text(components.RESOLV_CONF)
     credentials.write()
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(partial(image_store.plant, seed), layout.NODES.values()))
+    lay_out(layout.FIRST, seed)
 
 
 def _remove_files() -> None:

@@ -5,22 +5,20 @@ import subprocess
 
 from pilotage.install import host
 from pilotage.lab import apiserver, components, layout, node_files, processes
-from pilotage.lab.layout import Node
-
-BRIDGE = "hub"
+from pilotage.lab.layout import Node, Site
 
 
 def ip(*commands: str) -> None:
     host.run("ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
 
-def mac(number: int) -> str:
+def mac(site: Site, number: int) -> str:
     """A fixed address, so that neighbours' ARP entries outlast a reboot."""
-    return f"02:00:00:00:00:{number:02x}"
+    return f"02:00:00:00:{site.number:02x}:{number:02x}"
 
 
 class Machine:
-    """A node: network, mount and PID namespaces, and a cable to the hub's bridge."""
+    """A node: network, mount and PID namespaces, and a cable to its site's bridge."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -61,19 +59,23 @@ class Machine:
 
     def _plug(self) -> None:
         if self._process:
-            ip(f"link set {self._node.name} {'nomaster' if self._cut else f'master {BRIDGE}'} up")
+            ip(
+                f"link set {self._node.name} {'nomaster' if self._cut else f'master {self._node.site.name}'} up"
+            )
 
     def _wire(self) -> None:
         node = self._node
         self._network.touch()
         host.run("unshare", f"--net={self._network}", "true")
-        ip(f"link add {node.name} type veth peer eth0 address {mac(node.number)} netns {self._network}")
+        ip(
+            f"link add {node.name} type veth peer eth0 address {mac(node.site, node.number)} netns {self._network}"
+        )
         commands = [
             "link set lo up",
             f"address add {node.address}/24 dev eth0",
             "link set eth0 up",
-            f"route add default via {layout.HUB}",
-            *(f"route add {peer.pods} via {peer.address}" for peer in layout.NODES.values() if peer != node),
+            f"route add default via {node.site.address}",
+            *(f"route add {peer.pods} via {peer.address}" for peer in node.site.nodes if peer != node),
         ]
         host.run("nsenter", f"--net={self._network}", "ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
@@ -81,13 +83,16 @@ class Machine:
 class ApiServer:
     """kube-apiserver alone. Crashed, it refuses connections; cut, it is frozen and answers nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, site: Site) -> None:
+        self._site = site
         self._process: subprocess.Popen[bytes] | None = None
 
     def boot(self) -> None:
         if not self._process or self._process.poll() is not None:
-            self._process = processes.spawn("apiserver", components.API_SERVER)
-            processes.wait_for("the API server", apiserver.ready)
+            self._process = processes.spawn(
+                f"{self._site.prefix}apiserver", components.api_server(self._site)
+            )
+            processes.wait_for("the API server", lambda: apiserver.ready(self._site))
 
     def crash(self) -> None:
         if self._process:

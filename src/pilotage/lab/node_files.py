@@ -6,7 +6,7 @@ import uuid
 from typing import Any
 
 from pilotage.install import host
-from pilotage.lab import components, images, layout
+from pilotage.lab import components, images
 from pilotage.lab.layout import LOGS, STATE, TOOLS, Node
 
 # The kubelet sets these for the whole machine. It gets private stand-ins, and the host keeps its own.
@@ -119,7 +119,7 @@ def _kubelet(node: Node) -> dict[str, object]:
         "volumePluginDir": f"{node.folder}/flex",
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
-        "clusterDNS": [layout.HUB],
+        "clusterDNS": [node.site.address],
         "clusterDomain": "cluster.local",
         "resolvConf": "",
     }

@@ -5,10 +5,12 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from urllib.error import HTTPError
 
 from pilotage.lab import apiserver, layout
 from pilotage.lab.apiserver import Object
+from pilotage.lab.layout import Site
 
 PROVISIONER = "lab.pilotage.io/local"
 CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
@@ -26,10 +28,10 @@ STORAGE_CLASS: Object = {
 log = logging.getLogger(__name__)
 
 
-def start() -> None:
-    apiserver.call("POST", CLASSES, STORAGE_CLASS)
+def start(site: Site) -> None:
+    apiserver.call(site, "POST", CLASSES, STORAGE_CLASS)
     for path, serve in ((CLAIMS, _serve_claim), (VOLUMES, _serve_volume)):
-        threading.Thread(target=_follow, args=(path, serve), daemon=True).start()
+        threading.Thread(target=_follow, args=(site, path, serve), daemon=True).start()
 
 
 def volume_for(claim: Object, reclaim_policy: str) -> Object | None:
@@ -74,33 +76,33 @@ def is_released(volume: Object) -> bool:
     )
 
 
-def _serve_claim(claim: Object) -> None:
+def _serve_claim(site: Site, claim: Object) -> None:
     meta, spec = claim["metadata"], claim["spec"]
     if meta.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") != PROVISIONER:
         return
-    policy = apiserver.call("GET", f"{CLASSES}/{spec['storageClassName']}")["reclaimPolicy"]
+    policy = apiserver.call(site, "GET", f"{CLASSES}/{spec['storageClassName']}")["reclaimPolicy"]
     if volume := volume_for(claim, policy):
         (layout.VOLUMES / volume["metadata"]["name"]).mkdir(exist_ok=True)
-        apiserver.call("POST", VOLUMES, volume)
+        apiserver.call(site, "POST", VOLUMES, volume)
     elif size := new_size(claim):
         capacity = {"capacity": {"storage": size}}
-        apiserver.call("PATCH", f"{VOLUMES}/{spec['volumeName']}", {"spec": capacity})
+        apiserver.call(site, "PATCH", f"{VOLUMES}/{spec['volumeName']}", {"spec": capacity})
         path = f"/api/v1/namespaces/{meta['namespace']}/persistentvolumeclaims/{meta['name']}/status"
-        apiserver.call("PATCH", path, {"status": capacity})
+        apiserver.call(site, "PATCH", path, {"status": capacity})
 
 
-def _serve_volume(volume: Object) -> None:
+def _serve_volume(site: Site, volume: Object) -> None:
     if is_released(volume):
         name = volume["metadata"]["name"]
         shutil.rmtree(layout.VOLUMES / name, ignore_errors=True)
-        apiserver.call("DELETE", f"{VOLUMES}/{name}")
+        apiserver.call(site, "DELETE", f"{VOLUMES}/{name}")
 
 
-def _follow(path: str, serve: Callable[[Object], None]) -> None:
+def _follow(site: Site, path: str, serve: Callable[[Site, Object], None]) -> None:
     while True:
         try:
-            for item in apiserver.follow(path):
-                _serve(serve, item)
+            for item in apiserver.follow(site, path):
+                _serve(partial(serve, site), item)
         except (*apiserver.ERRORS, ValueError) as error:
             log.warning("listing %s again: %s", path, error)
             time.sleep(1)

@@ -43,7 +43,7 @@ async def ensure_certificate(
 
 
 async def ensure_users(
-    writer: Writer, blueprint: Blueprint, trusted: bytes, seed: bytes | None
+    writer: Writer, blueprint: Blueprint, trusted: bytes, seed: bytes | None = None
 ) -> list[Wait]:
     """One user's trouble holds up no other."""
     waits = []

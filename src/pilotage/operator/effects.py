@@ -90,18 +90,21 @@ async def give_orders(writer: Writer, view: View[Any], member: Member, orders: J
 async def update_operation(
     kube: Kube, store: Store, target: DatabaseOperation, status: OperationStatus
 ) -> None:
+    if written := await restate_operation(kube, target, status):
+        store.put(operation.KIND, written)
+
+
+async def restate_operation(kube: Kube, target: DatabaseOperation, status: OperationStatus) -> Json | None:
     status = msgspec.structs.replace(
         status,
         started_at=status.started_at or (timestamp() if status.phase != "Pending" else ""),
         finished_at=timestamp() if status.finished else "",
     )
-    if status != target.status:
-        metadata = target.metadata
-        body = {"metadata": {"resourceVersion": metadata.resource_version}, "status": status}
-        store.put(
-            operation.KIND,
-            await kube.patch(operation.KIND, metadata.namespace, metadata.name, body, "status"),
-        )
+    if status == target.status:
+        return None
+    metadata = target.metadata
+    body = {"metadata": {"resourceVersion": metadata.resource_version}, "status": status}
+    return await kube.patch(operation.KIND, metadata.namespace, metadata.name, body, "status")
 
 
 async def _delete(writer: Writer, kind: Kind, metadata: Metadata, now: bool = False) -> None:

@@ -95,7 +95,7 @@ async def _shared(writer: Writer, name: str) -> dict[str, bytes]:
         raise Refusal(f"The Secret {name} of spec.trustSecret does not exist: create it.")
     values = {key: secrets.values(found).get(key, b"") for key in ("ca.crt", "ca.key", SEED)}
     try:
-        pki.check(pki.Pair(values["ca.crt"], values["ca.key"]), b"")
+        pki.check_authority(pki.Pair(values["ca.crt"], values["ca.key"]))
         if len(values[SEED]) < 32:
             raise ValueError("its seed must be at least 32 random bytes")
     except ValueError as error:

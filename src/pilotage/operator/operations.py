@@ -13,7 +13,12 @@ def active(operations: tuple[DatabaseOperation, ...]) -> DatabaseOperation | Non
     """One runs at a time. Repairs go first, since the others may be waiting for just that."""
     return min(
         operations,
-        key=lambda each: (not each.spec.recover, not each.spec.replace, each.status.phase != "Running"),
+        key=lambda each: (
+            not each.spec.recover,
+            not each.spec.replace,
+            not each.spec.promote,
+            each.status.phase != "Running",
+        ),
         default=None,
     )
 

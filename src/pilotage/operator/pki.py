@@ -71,6 +71,14 @@ def check(pair: Pair, trusted: bytes = b"") -> None:
         raise ValueError("tls.key is not the key of tls.crt")
 
 
+def check_authority(pair: Pair) -> None:
+    try:
+        check(pair)
+        assert isinstance(serialization.load_pem_private_key(pair.key, None), ec.EllipticCurvePrivateKey)
+    except (ValueError, AssertionError):
+        raise ValueError("ca.crt must be a PEM certificate, and ca.key its unencrypted ECDSA key") from None
+
+
 def pkcs8(key: bytes) -> bytes:
     """The one form of a private key that every server reads."""
     return _pem(serialization.load_pem_private_key(key, None, unsafe_skip_rsa_key_validation=True))

@@ -7,7 +7,7 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 from aiohttp import web
@@ -40,6 +40,7 @@ async def run(
     pull_secret: str = "",
     lease_namespace: str,
     clerk: Clerk | None = None,
+    beside: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
 ) -> None:
     """Until SIGTERM. Losing the lead ends the work, and it is taken up afresh with the lead."""
     main = asyncio.current_task()
@@ -62,9 +63,11 @@ async def run(
             await leadership.acquire()
             log.info("Leading")
             async with asyncio.TaskGroup() as group:
-                work = group.create_task(operate(kube, engines, platform, namespaces, clerk))
+                jobs = operate(kube, engines, platform, namespaces, clerk), *(each() for each in beside)
+                work = [group.create_task(each) for each in jobs]
                 await leadership.hold()
-                work.cancel()
+                for task in work:
+                    task.cancel()
             log.warning("Lost the lead")
     await leadership.release()
 

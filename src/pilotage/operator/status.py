@@ -1,5 +1,6 @@
 """A cluster's status, as a pure function of what a pass saw and did."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -49,16 +50,23 @@ def full(
         "selector": ",".join(f"{label}={value}" for label, value in selector.items()),
         "version": min(reached, key=units.version, default=blueprint.version),
         "conditions": [
-            _condition(
-                old, generation, now, "Ready", not unready, unready or Wait("Serving", "Clients are served.")
+            ready(old.conditions, generation, now, unready),
+            *conditions(old.conditions, generation, now, why),
+            *(
+                _condition(old.conditions, generation, now, name, *each)
+                for name, each in assessment.conditions.items()
             ),
-            *conditions(old, generation, now, why),
-            *(_condition(old, generation, now, name, *each) for name, each in assessment.conditions.items()),
         ],
     }
 
 
-def conditions(old: ClusterStatus, generation: int, now: str, why: Wait | Done) -> list[Json]:
+def ready(old: Sequence[Condition], generation: int, now: str, unready: Wait | None) -> Json:
+    return _condition(
+        old, generation, now, "Ready", not unready, unready or Wait("Serving", "Clients are served.")
+    )
+
+
+def conditions(old: Sequence[Condition], generation: int, now: str, why: Wait | Done) -> list[Json]:
     """Healthy and Progressing."""
     done = isinstance(why, Done)
     cause = (
@@ -77,14 +85,14 @@ def only_why(body: Json, why: Wait, now: str) -> Json:
     last: Json = body.get("status", {})
     generation, old = body["metadata"]["generation"], msgspec.convert(last, ClusterStatus)
     kept = [each for each in last.get("conditions", ()) if each["type"] == "Ready"]
-    kept = kept or [_condition(old, generation, now, "Ready", False, why)]
+    kept = kept or [ready(old.conditions, generation, now, why)]
     phase = (
         "Deleting" if body["metadata"].get("deletionTimestamp") else "Degraded" if old.version else "Creating"
     )
     return last | {
         "observedGeneration": generation,
         "phase": phase,
-        "conditions": kept + conditions(old, generation, now, why),
+        "conditions": kept + conditions(old.conditions, generation, now, why),
     }
 
 
@@ -100,8 +108,10 @@ def _phase(view: View[Any], assessment: Assessment, outcome: Outcome) -> str:
     return "Unavailable" if assessment.unready else "Updating" if assessment.well else "Degraded"
 
 
-def _condition(old: ClusterStatus, generation: int, now: str, name: str, holds: bool, why: Wait) -> Json:
-    last = old.condition(name)
+def _condition(
+    old: Sequence[Condition], generation: int, now: str, name: str, holds: bool, why: Wait
+) -> Json:
+    last = next((each for each in old if each.type == name), None)
     since = last.last_transition_time if last and last.status == str(holds) else now
     condition = Condition(
         type=name,

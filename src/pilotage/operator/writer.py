@@ -1,15 +1,12 @@
 """Writing a cluster's objects: only those that are its own, and only when they differ."""
 
-from typing import Any
-
 from pilotage.api import meta
 from pilotage.api.schema import Json, Kind
 from pilotage.kube import kinds
 from pilotage.kube.client import Kube
-from pilotage.operator.naming import Naming, digest
+from pilotage.operator.naming import Naming
+from pilotage.operator.stamps import stamp_of, stamped, within
 from pilotage.operator.store import Store
-
-APPLIED = "pilotage.dev/applied"
 
 
 class Clash(Exception):
@@ -38,11 +35,11 @@ class Writer:
         return found
 
     async def ensure(self, kind: Kind, body: Json) -> Json:
-        name, wanted = body["metadata"]["name"], _stamped(kind, body)
+        name, wanted = body["metadata"]["name"], stamped(kind, body)
         found = await self.find(kind, name)
-        if found and _annotation(found) == _annotation(wanted):
+        if found and stamp_of(found) == stamp_of(wanted):
             settled = self._settled.get((kind, name)) == found["metadata"]["resourceVersion"]
-            if (settled and kind != kinds.SECRET) or _within(wanted, found):
+            if (settled and kind != kinds.SECRET) or within(wanted, found):
                 return found
         if found:
             wanted["metadata"]["uid"] = found["metadata"]["uid"]
@@ -66,25 +63,3 @@ class Writer:
     def _kept(self, kind: Kind, body: Json) -> Json:
         self.store.put(kind, body)
         return body
-
-
-def _stamped(kind: Kind, body: Json) -> Json:
-    """The digest shows a field that was dropped, which `_within` cannot. A password is never hashed."""
-    public = body | {"data": sorted(body["data"])} if kind == kinds.SECRET else body
-    annotations = body["metadata"].get("annotations", {}) | {APPLIED: digest(public)}
-    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
-
-
-def _annotation(body: Json) -> str:
-    return str(body["metadata"].get("annotations", {}).get(APPLIED))
-
-
-def _within(wanted: Any, found: Any) -> bool:
-    """All that is wanted is there. The server may have added defaults, and dropped what is empty."""
-    if isinstance(wanted, dict):
-        return isinstance(found, dict | None) and all(
-            _within(v, (found or {}).get(k)) for k, v in wanted.items()
-        )
-    if isinstance(wanted, list):
-        return len(wanted) == len(found or ()) and all(map(_within, wanted, found or ()))
-    return bool(wanted == found or (not wanted and found is None))

@@ -1,6 +1,7 @@
 """The lab's Kubernetes, for tests and benchmarks. Polling goes straight to the API: kubectl is too heavy."""
 
 import contextlib
+import contextvars
 import functools
 import json
 import secrets
@@ -19,9 +20,28 @@ NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 _in_use = set()
 
 
+_site = contextvars.ContextVar("site", default="site1")
+
+
+@contextlib.contextmanager
+def on(site):
+    """All that is here then goes to that site."""
+    token = _site.set(site)
+    try:
+        yield
+    finally:
+        _site.reset(token)
+
+
 @functools.cache
+def _client(site):
+    return client_adapter.Client(
+        config.load(context=None if site == "site1" else site), client_adapter.ConnectionParams()
+    )
+
+
 def http():
-    return client_adapter.Client(config.load(), client_adapter.ConnectionParams())
+    return _client(_site.get())
 
 
 def _read(url, **query):
@@ -57,11 +77,11 @@ def run(*argv, stdin="", check=True):
 
 
 def kubectl(*words, **options):
-    return run("kubectl", *words, **options)
+    return run("kubectl", *_context(), *words, **options)
 
 
 def pilotage(*words, **options):
-    return run(sys.executable, "-m", "pilotage", *words, **options)
+    return run(sys.executable, "-m", "pilotage", *_context(), *words, **options)
 
 
 def until(condition, what, timeout=120, every=0.2):
@@ -81,19 +101,20 @@ def throughout(seconds, condition, what):
 
 
 @contextlib.contextmanager
-def namespace():
+def namespace(name=None):
     """A new one, which enforces the restricted Pod Security Standard."""
-    name = f"test-{secrets.token_hex(3)}"
+    name = name or f"test-{secrets.token_hex(3)}"
     metadata = {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
     http().post(path(NAMESPACE), json={"metadata": metadata}).raise_for_status()
-    _in_use.add(name)
+    _in_use.add(place := (_site.get(), name))
     try:
         yield name
     finally:
-        _in_use.discard(name)
-        delete(NAMESPACE, "", name)
-        for kind in (kinds.STATEFUL_SET, kinds.POD):  # Nothing here needs a clean shutdown.
-            delete(kind, name, "", gracePeriodSeconds=0)
+        _in_use.discard(place)
+        with on(place[0]):
+            delete(NAMESPACE, "", name)
+            for kind in (kinds.STATEFUL_SET, kinds.POD):  # Nothing here needs a clean shutdown.
+                delete(kind, name, "", gracePeriodSeconds=0)
 
 
 def no_namespace_ending():
@@ -120,8 +141,16 @@ def logs(namespace, pod, **query):
 
 
 def dump(folder):
+    for site in {"site1", *(each for each, _ in _in_use)}:
+        with on(site):
+            _dump(
+                folder if site == "site1" else folder / site, [name for each, name in _in_use if each == site]
+            )
+
+
+def _dump(folder, namespaces):
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (*_in_use, OPERATOR):
+    for name in (*namespaces, OPERATOR):
         for what, words in {
             "events": ["events"],
             "objects": ["get", "pilotage,pods,pvc,leases,services", "-oyaml"],
@@ -141,3 +170,7 @@ def erase(name):
     for kind in (kinds.STATEFUL_SET, kinds.POD):
         delete(kind, name, "", gracePeriodSeconds=0)
     until(lambda: not get(NAMESPACE, "", name), f"the namespace {name} to go", 300)
+
+
+def _context():
+    return [f"--context={_site.get()}"] * (_site.get() != "site1")

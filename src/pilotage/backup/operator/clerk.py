@@ -104,7 +104,9 @@ class _Clerk:
             return failed
         if any(keeper.present(each) and keeper.report(each).take.id for each in view.members.values()):
             return None  # It may still be writing.
-        if self._given.tidy and self._given.tidy.id == backups.stamp(self._now):
+        # An ID that is used again would be settled by the report on its first use.
+        used = (self._given.tidy, *(keeper.report(each).tidy for each in view.members.values()))
+        if any(each and each.id == backups.stamp(self._now) for each in used):
             self._wakes.append(self._now + timedelta(seconds=1))
             return self._given.tidy
         new = removal.order(self._engine, view, failed, self._now)

@@ -3,13 +3,14 @@
 Pilots of earlier releases keep running under a newer operator: add fields, and change none.
 """
 
-from pilotage.api.mysql import Grant
+from pilotage.api.mysql import Grant, ReplicaOf
 from pilotage.api.pilot import SecretRevision
 from pilotage.api.restore import Place, Restore
 from pilotage.api.schema import Model
 
 PRIMARY = "primary"
 REPLICA = "replica"
+LINKED = "Linked"
 
 Settings = dict[str, tuple[str, ...]]  # An option, and the value of each of its lines in my.cnf.
 
@@ -33,6 +34,11 @@ class Archiving(Model, frozen=True, kw_only=True):
     purges: bool = True  # The pilot purges expired binlogs, once they are archived.
 
 
+class Promotion(Model, frozen=True, kw_only=True):
+    id: str
+    lossless: bool = False
+
+
 class Orders(Model, frozen=True, kw_only=True):
     members: tuple[str, ...] = ()  # Every pod, those that are leaving included.
     voters: tuple[str, ...] = ()  # The members that are to stay.
@@ -45,6 +51,8 @@ class Orders(Model, frozen=True, kw_only=True):
     force_epoch: int | None = None  # In this epoch, go on alone, whatever may be lost.
     archive: Archiving | None = None
     restore: Restore | None = None  # To found the cluster on, in place of an empty server.
+    source: ReplicaOf | None = None  # The cluster is read-only, and its primary follows this server.
+    promotion: Promotion | None = None  # Take what is left from the source, and let go of it.
 
 
 class Rescue(Model, frozen=True, kw_only=True):
@@ -62,6 +70,12 @@ class Archived(Model, frozen=True, kw_only=True, omit_defaults=False):
     problem: str = ""
 
 
+class Link(Model, frozen=True, kw_only=True):
+    state: str
+    message: str
+    drained: str = ""  # The ID of a promotion for which the link has ended. `message` says what may be lost.
+
+
 class Report(Model, frozen=True, kw_only=True):
     epoch: int = 0
     intact: bool = False
@@ -77,3 +91,4 @@ class Report(Model, frozen=True, kw_only=True):
     repaired_by: str = ""  # "rewind" or "clone", the last time.
     rescue: Rescue | None = None
     archive: Archived | None = None  # Only from the primary.
+    link: Link | None = None  # To the source. Only from a primary that is read-only for it.

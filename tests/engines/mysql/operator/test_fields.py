@@ -30,6 +30,13 @@ CHANGES = COMMON | {
     "services.replicas.type": "NodePort",
     "services.replicas.annotations": {"a": "b"},
     "failover.timeout": "9s",
+    "replicaOf.host": "other",
+    "replicaOf.port": 1,
+    "replicaOf.credentialsSecret": "other",
+    "replicaOf.caSecret": "other",
+    "replicaOf.seed": "Manual",
+    "replicaOf.epoch": 1,
+    "replicaOf.clusterIDs": ["a"],
     "binlogArchive.store": "vault",
     "fromBackup.time": "2030-01-01T00:00:00Z",
 }
@@ -45,7 +52,8 @@ async def test_the_same_spec_makes_the_same():
 
 @pytest.mark.parametrize("path", CHANGES)
 async def test_a_field_has_an_effect(path):
-    assert await created(MySQL(), changed(BASE, path, CHANGES[path])) != await created(MySQL(), BASE)
+    base = BASE | {"replicaOf": {"host": "a", "credentialsSecret": "a"}} if "replicaOf" in path else BASE
+    assert await created(MySQL(), changed(base, path, CHANGES[path])) != await created(MySQL(), base)
 
 
 async def test_a_pass_that_finds_nothing_new_writes_nothing():

@@ -6,7 +6,7 @@ from pilotage.api import meta, units
 from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
-from pilotage.engines.mysql.operator import archiving, privileges, state
+from pilotage.engines.mysql.operator import archiving, privileges, state, upstream
 from pilotage.engines.mysql.orders import REPLICA, Account, Archiving, Settings
 from pilotage.kube import kinds
 from pilotage.operator import pools, stores, versions
@@ -63,7 +63,7 @@ def _size(view: View[MySQLCluster]) -> int:
 
 def blueprint(view: View[MySQLCluster]) -> Blueprint:
     spec, name = view.cluster.spec, view.name
-    writes = names.primary_service(name)
+    writes, source = names.primary_service(name), upstream.memory(view).source
     users = (
         Credential(
             secret=names.user_secret(name, user),
@@ -95,7 +95,8 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
             *users,
         ),
         files={"my.cnf": settings.render(wanted_settings(spec))},
-        records=((kinds.LEASE, lease),),
+        records=((kinds.LEASE, lease), *upstream.records(view)),
+        readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
         shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
         version=version(view)[0],
     )
@@ -115,6 +116,8 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         accounts=_accounts(view),
         archive=archive if isinstance(archive, Archiving) else None,
         restore=view.restore,
+        source=upstream.memory(view).source,
+        promotion=upstream.promotion(view),
     )
     return as_json(new)
 

@@ -5,7 +5,7 @@ None means that the operation needs nothing now but the cluster's own progress.
 
 from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchover
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.operator import layout, switching
+from pilotage.engines.mysql.operator import layout, switching, upstream
 from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
 from pilotage.operator.actions import Action, DeleteVolume, Order, Wait
 from pilotage.operator.operations import begin, begin_replace, fail, free_volume, replacing, restart, succeed
@@ -27,6 +27,10 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
         member.name for member in (_everyone(state) if spec.recover else state.wanted)
     ):
         return fail(operation, f"{named} is not a member of {state.view.name}.")
+    if spec.promote:
+        primary = state.serving
+        writable = primary is not None and primary.healthy and not orders(primary).source
+        return upstream.promote(state.view, operation, state.link, writable)
     if spec.switchover:
         return _switchover(state, operation, spec.switchover)
     if spec.replace:

@@ -8,7 +8,7 @@ from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import as_json
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.operator import layout, operations, switching
+from pilotage.engines.mysql.operator import layout, operations, switching, upstream
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.operator import actions, pools, workload
 from pilotage.operator.actions import Action, Done, Outcome, Wait
@@ -19,7 +19,7 @@ from pilotage.operator.view import Member, View
 
 def next_action(view: View[MySQLCluster]) -> Outcome:
     state, pool, operation = State(view), layout.pool(view), active(view.operations)
-    if step := pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
+    if step := upstream.revise(view) or pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, pool)
@@ -139,7 +139,12 @@ def _waiting(state: State, pool: Pool) -> Wait | Done:
         return Wait(
             "MemberLeaving", f"Waiting for the pod and the volume of {surplus[0].name} to be deleted."
         )
-    return layout.version(state.view)[1] or pools.volume_wait(state.view, pool) or _done(state)
+    return (
+        state.unlinked()
+        or layout.version(state.view)[1]
+        or pools.volume_wait(state.view, pool)
+        or _done(state)
+    )
 
 
 def _done(state: State) -> Done:

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from pilotage.api.mysql import MySQLCluster
+from pilotage.api.mysql import MySQLCluster, Replication
 from pilotage.engines.mysql import names, record
-from pilotage.engines.mysql.operator import archiving
-from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Orders, Report
+from pilotage.engines.mysql.operator import archiving, upstream
+from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders, Report
 from pilotage.kube import kinds
 from pilotage.operator import pools
 from pilotage.operator.actions import Wait
@@ -108,6 +108,31 @@ class State:
         follows = self.follows(member) or not self.serving
         return REPLICA if follows and member.report and member.report.role == REPLICA else ""
 
+    @property
+    def link(self) -> Link | None:
+        return report(self.serving).link if self.serving and self.serving.answered else None
+
+    def unlinked(self) -> Wait | None:
+        """Why a cluster that is to follow a source does not."""
+        if not upstream.memory(self.view).source or (self.link and self.link.state == LINKED):
+            return None
+        return (
+            Wait(self.link.state, self.link.message)
+            if self.link
+            else Wait("Closing", "Waiting to be read-only.")
+        )
+
+    def _replication(self) -> Replication:
+        known, address = upstream.memory(self.view), upstream.address(self.view)
+        if not (source := known.source):
+            return Replication(role="Writable", epoch=known.epoch, address=address)
+        # A member on earlier orders would take writes if it were elected.
+        closed = self.link and all(each.answered and orders(each).source for each in self.wanted)
+        role = "Following" if closed else "Closing"
+        return Replication(
+            role=role, epoch=source.epoch, address=address, source=f"{source.host}:{source.port}"
+        )
+
     def takers(self) -> list[str] | Wait:
         """A replica, unless the primary is all there is."""
         if not self.serving:
@@ -128,6 +153,7 @@ class State:
             and not self.serving.healthy
         )
         status, conditions = {"primary": self.primary.name if self.primary else ""}, {}
+        status["replication"] = msgspec.to_builtins(self._replication())
         if self.view.cluster.spec.binlog_archive:
             said = report(self.primary).archive if self.primary else None
             conditions["Archiving"] = archiving.condition(self.view, said)

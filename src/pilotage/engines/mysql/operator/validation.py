@@ -50,6 +50,8 @@ def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
             times.parse(spec.from_backup.time)
     except ValueError as error:
         yield Problem(("spec", "fromBackup", "time"), str(error))
+    if spec.replica_of and spec.replica_of.seed == "Backup" and not spec.from_backup:
+        yield Problem(("spec", "replicaOf", "seed"), "Backup needs spec.fromBackup")
     if spec.port in (names.ADMIN_PORT, PROBE_PORT, PEER_PORT):
         yield Problem(("spec", "port"), f"the pilot uses port {spec.port}")
 

@@ -84,6 +84,11 @@ def preamble(description: bytes | None) -> bytes:
     return start + _event(_PREVIOUS, bytes(8), len(start), _IGNORABLE)
 
 
+def rotation(offset: int) -> bytes:
+    """What a source sends first. When it opens a channel, mysqld may delete a relay log that has none."""
+    return _event(_ROTATE, len(MAGIC).to_bytes(8, "little") + b"archive.000001", offset, 0)
+
+
 class Binlog:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

@@ -8,8 +8,8 @@ import asyncio
 import logging
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
-from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot import mysqld, options, sql
 from pilotage.engines.mysql.pilot.volume import Volume
@@ -19,7 +19,21 @@ log = logging.getLogger(__name__)
 
 SCRATCH = Path("/tmp/pilotage-recipient")
 _SMALL: Settings = {"innodb_redo_log_capacity": (str(8 * options.MIB),)}
+# A clone is refused unless every plugin of the donor is active here, and a stock server has this one.
+_AS_DONORS: Settings = {
+    "loose_mysqlx": ("ON",),
+    "loose_mysqlx_bind_address": ("127.0.0.1",),
+    "loose_mysqlx_socket": ("/tmp/x.sock",),
+}
 _DONOR_BUSY, _NO_ROOM = "Too many concurrent clone", 3873
+
+
+class Donor(NamedTuple):
+    address: str
+    port: int
+    user: str
+    password: str
+    authority: str  # The file that its certificate is checked by, if any.
 
 
 class Recipient:
@@ -36,14 +50,14 @@ class Recipient:
             self._prepared = asyncio.create_task(mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL))
         return self._prepared
 
-    async def copy(self, tunable: Settings, address: str, password: str) -> None:
+    async def copy(self, tunable: Settings, donor: Donor) -> None:
         """The user's settings apply here too, so one that stops mysqld costs no data."""
         server = None
         try:
             await asyncio.shield(self.prepare(tunable))
-            server = mysqld.Mysqld(self._bridge, SCRATCH, tunable | _SMALL)
+            server = mysqld.Mysqld(self._bridge, SCRATCH, tunable | _SMALL, _AS_DONORS)
             with await server.connect() as session:
-                await self._clone(session, address, password)
+                await self._clone(session, donor)
         finally:
             if server:
                 await server.child.kill()
@@ -51,18 +65,19 @@ class Recipient:
                 self._prepared = None
                 shutil.rmtree(SCRATCH, ignore_errors=True)
 
-    async def _clone(self, session: sql.Session, address: str, password: str) -> None:
-        account = options.replication_account(self._bridge.environment.pod)
-        donor = f"[{address}]" if ":" in address else address
+    async def _clone(self, session: sql.Session, donor: Donor) -> None:
+        host = f"[{donor.address}]" if ":" in donor.address else donor.address
         await session.run(
-            "SET GLOBAL super_read_only=OFF", f"SET GLOBAL clone_valid_donor_list='{donor}:{ADMIN_PORT}'"
+            "SET GLOBAL super_read_only=OFF",
+            f"SET GLOBAL clone_valid_donor_list={sql.text(f'{host}:{donor.port}')}",
+            f"SET GLOBAL clone_ssl_ca={sql.text(donor.authority)}",
         )
         while True:
             await self._volume.clear_draft()
             try:
                 await session.run(
-                    f"CLONE INSTANCE FROM '{account}'@{sql.text(donor)}:{ADMIN_PORT} "
-                    f"IDENTIFIED BY {sql.text(password)} "
+                    f"CLONE INSTANCE FROM {sql.text(donor.user)}@{sql.text(host)}:{donor.port} "
+                    f"IDENTIFIED BY {sql.text(donor.password)} "
                     f"DATA DIRECTORY={sql.text(str(self._volume.draft))} REQUIRE SSL"
                 )
             except sql.Error as error:

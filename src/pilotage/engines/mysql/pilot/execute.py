@@ -37,7 +37,7 @@ class Executor:
         machine = self._machine
         match step:
             case steps.Found():
-                machine.found(tunable, facts.orders.restore)
+                machine.found(tunable, facts.orders.restore, facts.orders.source)
             case steps.Start():
                 machine.start(tunable)
             case steps.Kill():

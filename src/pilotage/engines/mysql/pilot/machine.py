@@ -9,16 +9,19 @@ import time
 from collections.abc import Coroutine
 from typing import Any, Literal
 
+from pilotage.api.mysql import ReplicaOf
 from pilotage.api.restore import Restore
 from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import mysqld, restoring, rewind, sql
-from pilotage.engines.mysql.pilot.cloning import Recipient
+from pilotage.engines.mysql.pilot import mysqld, options, restoring, rewind, source, sql
+from pilotage.engines.mysql.pilot.cloning import Donor, Recipient
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol.facts import Process, Server
 from pilotage.errors import Refusal
+from pilotage.pilot import certificates
 from pilotage.pilot.run import Bridge
 
 log = logging.getLogger(__name__)
@@ -84,18 +87,24 @@ class Machine:
     def rename_run(self) -> None:
         self._run = secrets.token_hex(6)
 
-    def found(self, tunable: Settings, restore: Restore | None) -> None:
+    def found(self, tunable: Settings, restore: Restore | None, origin: ReplicaOf | None) -> None:
+        seed = origin if origin and origin.seed == "Clone" else None
+
         async def found() -> None:
             await self._volume.clear_draft()
             if restore:
-                await restoring.restore(self._bridge, self._archivist, restore, self._volume.draft, tunable)
+                await restoring.restore(
+                    self._bridge, self._archivist, restore, self._volume.draft, tunable, origin is not None
+                )
+            elif seed:
+                await self.recipient.copy(tunable, await source.access(self._bridge, seed))
             else:
                 await mysqld.initialise(self._bridge, self._volume.draft, tunable)
             await self._volume.adopt_draft(intact=True)
             self.failures = 0
 
         self.rename_run()  # So that the pause after a failed restore counts from its end.
-        self._begin("restoring" if restore else "busy", found())
+        self._begin("restoring" if restore or seed else "busy", found())
 
     def start(self, tunable: Settings) -> None:
         async def start() -> None:
@@ -147,10 +156,14 @@ class Machine:
         await self._volume.note(led=False)
 
     async def clone(self, keep: GtidSet, tunable: Settings, epoch: int, address: str, password: str) -> None:
+        account = options.replication_account(self._bridge.environment.pod)
+
         async def clone() -> None:
             if self._volume.has_data:
                 await self._rescue(keep)
-            await self.recipient.copy(tunable, address, password)
+            await self.recipient.copy(
+                tunable, Donor(address, ADMIN_PORT, account, password, str(certificates.CA))
+            )
             await self._volume.adopt_draft(intact=False, repaired_by="clone")
             self.failures, self._error = 0, ""
 

@@ -17,6 +17,7 @@ from pilotage.engines.mysql.pilot.backing import Cloner
 from pilotage.engines.mysql.pilot.execute import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.pilot.machine import Machine
+from pilotage.engines.mysql.pilot.relaying import Relay
 from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.standing import Standing
 from pilotage.engines.mysql.pilot.upkeep import Goal, Upkeep
@@ -44,6 +45,7 @@ class MySQLMember:
         self._peers = Peers(bridge.environment, hail.decode, self._on_hail)
         self._upkeep = Upkeep(bridge)
         self._standing = Standing()
+        self._relay = Relay(bridge, self._standing)
         self._mind = Mind()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
@@ -66,7 +68,14 @@ class MySQLMember:
         async with asyncio.TaskGroup() as group:
             helpers = [
                 group.create_task(each.run())
-                for each in (self._lease.cache, self._router, self._upkeep, archivist, self._archiver)
+                for each in (
+                    self._lease.cache,
+                    self._router,
+                    self._upkeep,
+                    archivist,
+                    self._archiver,
+                    self._relay,
+                )
             ]
             while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
                 await self._bridge.bell.wait(0.02)
@@ -159,6 +168,7 @@ class MySQLMember:
             self._pause = SOON
         live, server, term = self._machine.live, facts.server, self._mind.term
         self._standing.facts, self._standing.mysqld = facts, live.mysqld if live else None
+        self._standing.closing = term.closing
         writable = facts.leading and bool(server and server.writable and not server.offline)
         self._upkeep.aim(
             Goal(live.mysqld, self._orders, self._bridge.certificates.loaded, writable) if live else None
@@ -174,7 +184,15 @@ class MySQLMember:
         if isinstance(step, steps.Wait):
             version = live.mysqld.version if live else ""
             status = reporting.status(
-                term, facts, step, self._router, self._upkeep, self._answered, version, self._archiver.report
+                term,
+                facts,
+                step,
+                self._router,
+                self._upkeep,
+                self._answered,
+                version,
+                self._archiver.report,
+                self._relay.report,
             )
             self._bridge.desk.report(status)
 

@@ -49,7 +49,7 @@ class Program:
 class Mysqld(Program):
     """A server, which boots closed."""
 
-    def __init__(self, bridge: Bridge, data: Path, tunable: Settings) -> None:
+    def __init__(self, bridge: Bridge, data: Path, tunable: Settings, last: Settings | None = None) -> None:
         self._address = bridge.environment.pod_ip
         self._password, self.peer_password = _password(), _password()
         self.version = ""
@@ -59,7 +59,9 @@ class Mysqld(Program):
         # A killed server leaves its PID there, which after a restart of the container may be another's.
         Path(f"{options.SOCKET}.lock").unlink(missing_ok=True)
         options.BOOT_FILE.write_text(options.boot_statements(self._password, self.peer_password))
-        super().__init__(bridge, "my", tunable | options.placed(data) | options.owned(bridge.environment))
+        super().__init__(
+            bridge, "my", tunable | options.placed(data) | options.owned(bridge.environment) | (last or {})
+        )
 
     def session(self) -> sql.Session:
         return sql.Session(self._address, self._password)

@@ -3,7 +3,7 @@
 import msgspec
 
 from pilotage.api.pilot import PilotStatus
-from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archived, Report
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archived, Link, Report
 from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.upkeep import Upkeep
 from pilotage.engines.mysql.protocol import following, voters
@@ -30,10 +30,11 @@ def status(
     generation: int,
     version: str,
     archive: Archived | None,
+    link: Link | None,
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
     routed = facts.leading and (router.routed or term.closing)
-    serving = routed and bool(server and server.writable and not server.offline)
+    serving = routed and bool(server and server.writable == (not facts.orders.source) and not server.offline)
     well = (
         serving and wait.state != "StepFailed"
         if facts.leading
@@ -58,6 +59,7 @@ def status(
         repaired_by=notes.repaired_by,
         rescue=notes.rescue,
         archive=archive if facts.leading else None,
+        link=link if facts.leading and facts.orders.source and server and not server.writable else None,
     )
     return PilotStatus(
         observed_generation=generation,

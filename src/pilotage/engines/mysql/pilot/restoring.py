@@ -29,7 +29,7 @@ FROM performance_schema.replication_applier_status"""
 
 
 async def restore(
-    bridge: Bridge, archivist: Archivist, order: Restore, draft: Path, tunable: Settings
+    bridge: Bridge, archivist: Archivist, order: Restore, draft: Path, tunable: Settings, follows: bool
 ) -> None:
     async with archivist.restoring(order) as source:
         part = await source.part(source.manifest.shares[0])
@@ -42,8 +42,9 @@ async def restore(
                 await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")
                 if order.time:
                     await _replay(session, source, draft, archive.micros(times.parse(order.time)))
-                await accounts.forget_passwords(session)
-                await session.run("RESET BINARY LOGS AND GTIDS")  # The new cluster has a history of its own.
+                if not follows:  # It has accounts and a history of its own.
+                    await accounts.forget_passwords(session)
+                    await session.run("RESET BINARY LOGS AND GTIDS")
             server.child.signal(signal.SIGTERM)
             await server.finish()
         except mysqld.Failure as failure:
@@ -86,11 +87,14 @@ async def _replay(session: sql.Session, source: Source, draft: Path, time: int) 
 
 async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet) -> None:
     relays[0].with_suffix(".index").write_text("".join(f"./{each.name}\n" for each in relays))
+    sizes = [each.stat().st_size for each in relays]
     await session.run(
         f"CHANGE REPLICATION SOURCE TO SOURCE_HOST='none', RELAY_LOG_FILE='./{relays[0].name}', "
-        f"RELAY_LOG_POS=4 {_CHANNEL}",
-        f"START REPLICA SQL_THREAD {_CHANNEL}",
+        f"RELAY_LOG_POS=4 {_CHANNEL}"
     )
+    if [each.exists() and each.stat().st_size for each in relays] != sizes:
+        raise Refusal("mysqld has cut the archived binlogs short: see the pod's log.")
+    await session.run(f"START REPLICA SQL_THREAD {_CHANNEL}")
     while (await session.run(f"SELECT WAIT_FOR_EXECUTED_GTID_SET('{goal}', 1)"))[0][0]:
         ((stopped, code),) = await session.run(_FAILED)
         if stopped:  # Only the number: the text can quote a row, or a password.

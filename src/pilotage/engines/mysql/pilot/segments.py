@@ -55,15 +55,22 @@ def up_to(source: Path, target: Path, held: GtidSet, history: GtidSet, time: int
         late = ours and each.time > time and not held.has(each.uuid, each.number, each.tag)
         return ours and not late
 
-    return _cut(Cursor(source), target, held, wanted).gtids, late
+    return _cut(Cursor(source), target, held, wanted, relay=True).gtids, late
 
 
-def _cut(cursor: Cursor, target: Path, skipped: GtidSet, allowed: Callable[[Transaction], bool]) -> Cut:
+def _cut(
+    cursor: Cursor,
+    target: Path,
+    skipped: GtidSet,
+    allowed: Callable[[Transaction], bool],
+    relay: bool = False,
+) -> Cut:
     runs: list[tuple[str, str, int, int]] = []
     last = until = 0
     offset, stopped = cursor.offset, False
     with binlog.opened(cursor.file) as source, target.open("wb") as file:
         file.write(binlog.preamble(source.head().description))
+        file.write(binlog.rotation(file.tell()) * relay)
         for each in _whole(source, offset):
             if allowed(each):
                 until = each.time

@@ -13,6 +13,7 @@ from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.protocol.facts import Server
 from pilotage.pilot import certificates
 
+_OWN = "FOR CHANNEL ''"  # Within the cluster.
 _SOURCE_REFUSED = (1236, 13114)
 # One value, because describing a column costs the client more than reading it.
 _OBSERVE = """
@@ -20,12 +21,14 @@ SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
   @@super_read_only = 0, @@offline_mode = 1,
   @@rpl_semi_sync_source_enabled * @@rpl_semi_sync_source_wait_for_replica_count,
   @@rpl_semi_sync_replica_enabled = 1,
+  (SELECT COUNT(*) FROM performance_schema.replication_applier_status WHERE CHANNEL_NAME = 'source'),
   receiver.SERVICE_STATE, receiver.RECEIVED_TRANSACTION_SET, receiver.LAST_ERROR_NUMBER,
   receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE,
   IF(applier.SERVICE_STATE = 'OFF', (
     SELECT MAX(LAST_ERROR_NUMBER) FROM (
-      SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
-      SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator) errors), 0))
+      SELECT CHANNEL_NAME, LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
+      SELECT CHANNEL_NAME, LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator
+    ) errors WHERE CHANNEL_NAME = ''), 0))
 FROM (SELECT 1) one
 LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = ''
 LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
@@ -47,7 +50,9 @@ class Live:
     async def observe(self) -> Server:
         beating = len(self._commits)
         ((row,),) = await self._session.run(_OBSERVE)
-        uuid, executed, purged, writable, offline, need, unsealed, *channel = msgspec.json.decode(row)
+        uuid, executed, purged, writable, offline, need, unsealed, relaying, *channel = msgspec.json.decode(
+            row
+        )
         receiver, received, receiver_code, receiver_error, applier, applier_code = channel
         done = GtidSet.parse(executed)
         return Server(
@@ -60,6 +65,7 @@ class Live:
             need=int(need),
             shut_out=tuple(sorted(self._shut_out)),
             beating=beating,
+            relaying=bool(relaying),
             channel=receiver is not None,
             receiving=receiver in ("ON", "CONNECTING"),
             applying=applier == "ON",
@@ -137,15 +143,15 @@ class Live:
         if not channel:
             await self._session.run(
                 f"{source}, SOURCE_AUTO_POSITION=1, SOURCE_SSL=1, SOURCE_SSL_CA='{certificates.CA}', "
-                "SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1",
-                "START REPLICA SQL_THREAD",
+                f"SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1 {_OWN}",
+                f"START REPLICA SQL_THREAD {_OWN}",
             )
         else:
             # With the applier running, and nothing else changed, this keeps the relay log.
-            await self._session.run(source)
+            await self._session.run(f"{source} {_OWN}")
         await self._session.run(
             f"SET GLOBAL rpl_semi_sync_replica_enabled={int(acking)}",
-            f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)}",
+            f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)} {_OWN}",
         )
 
     async def seal(self) -> None:
@@ -153,10 +159,10 @@ class Live:
         await self._session.run("SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
 
     async def detach(self) -> None:
-        await self._session.run("STOP REPLICA IO_THREAD")
+        await self._session.run(f"STOP REPLICA IO_THREAD {_OWN}")
 
     async def apply(self) -> None:
-        await self._session.run("START REPLICA SQL_THREAD")
+        await self._session.run(f"START REPLICA SQL_THREAD {_OWN}")
 
     async def stop_replicating(self) -> None:
         """A half-received transaction would hold this up for a minute, so workers that linger are killed."""

@@ -46,8 +46,15 @@ def message(error: Error) -> str:
 class Session:
     """Connects when first used, and again after it was cut off. One caller at a time."""
 
-    def __init__(self, address: str, password: str) -> None:
-        self._address, self._password = address, password
+    def __init__(
+        self,
+        address: str,
+        password: str,
+        port: int = ADMIN_PORT,
+        user: str = PILOT,
+        tls: ssl.SSLContext = _LOCAL,
+    ) -> None:
+        self._address, self._password, self._port, self._user, self._tls = address, password, port, user, tls
         self._connection: Any = None
 
     async def run(self, *statements: str) -> list[tuple[Any, ...]]:
@@ -70,10 +77,10 @@ class Session:
     async def _connect(self) -> None:
         self._connection = await aiomysql.connect(
             host=self._address,
-            port=ADMIN_PORT,
-            user=PILOT,
-            password=self._password,
-            ssl=_LOCAL,
+            port=self._port,
+            user=self._user,
+            password=self._password.encode().decode("latin-1"),  # It is sent as Latin-1.
+            ssl=self._tls,
             charset="utf8mb4",
             autocommit=True,
             init_command=_SESSION,

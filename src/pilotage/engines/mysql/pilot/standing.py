@@ -10,6 +10,7 @@ class Standing:
     def __init__(self) -> None:
         self.facts: Facts | None = None
         self.mysqld: Mysqld | None = None
+        self.closing = False  # It is handing over.
 
     @property
     def acknowledged(self) -> GtidSet | None:

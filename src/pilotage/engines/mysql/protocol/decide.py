@@ -115,6 +115,8 @@ def _without_server(mind: Mind, facts: Facts) -> steps.Step:
     if process.state == "down":
         return starting.start(mind, facts, record)
     if process.state == "restoring":
+        if not facts.orders.restore:
+            return steps.Wait("Seeding", "Cloning the source.")
         return steps.Wait("Restoring", "Restoring the backup.")
     if process.state != "cloning":
         return steps.Wait("Starting", "mysqld is starting.")
@@ -220,4 +222,5 @@ def _lead(term: Term, facts: Facts, record: Record, server: Server) -> Lead:
         heard=term.heard,
         successor=term.attempt.to if term.attempt else "",
         closing=term.closing,
+        relaying=leading.relays(facts, server),
     )

@@ -35,6 +35,7 @@ class Server(Struct, frozen=True, kw_only=True):
     need: int = 0  # Acknowledgements that each commit waits for.
     shut_out: tuple[str, ...] = ()
     beating: int = 0  # Heartbeats and markers in flight.
+    relaying: bool = False  # It has a channel to a source outside the cluster.
     channel: bool = False
     receiving: bool = False
     applying: bool = False
@@ -69,6 +70,7 @@ class Lead(Struct, frozen=True, kw_only=True):
     heard: dict[str, tuple[str, int]]  # For each peer: its run, and the first heartbeat since that was heard.
     successor: str
     closing: bool = False  # It has stopped taking writes, for the successor.
+    relaying: bool = False  # Its cluster follows a source, or has yet to let go of it.
 
 
 class Signal(Struct, frozen=True, kw_only=True):

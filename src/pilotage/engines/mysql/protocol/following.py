@@ -4,7 +4,7 @@ Invariant: it acknowledges only as a listed voter, only to the primary of the ep
 while it holds nothing that this primary lacks.
 """
 
-from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.gtid import LARGEST, GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import FORGET_AFTER, Mind, incurable
@@ -14,7 +14,10 @@ MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
 
 
 def diverged(facts: Facts, server: Server, primary: Signal) -> GtidSet:
-    return server.holds.without(BEAT) - facts.history(primary)
+    extra = server.holds.without(BEAT) - facts.history(primary)
+    if primary.lead and primary.lead.relaying:  # A source's transactions are on their way to the primary too.
+        return extra & GtidSet.of(server.uuid, 1, LARGEST)
+    return extra
 
 
 def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:

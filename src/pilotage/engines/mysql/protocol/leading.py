@@ -17,6 +17,10 @@ def marked(facts: Facts, record: Record, server: Server) -> bool:
     return facts.marker(server.executed) == record.epoch
 
 
+def relays(facts: Facts, server: Server) -> bool:
+    return facts.orders.source is not None or server.relaying
+
+
 def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step:
     if server.channel or not facts.notes.led:
         return steps.Promote(record.acks)
@@ -30,8 +34,11 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
     if is_stalled and server.writable and any(peer.cloning for peer in facts.peers.values()):
         return steps.Kill("commits that wait for an acknowledgement would block a clone")
     admits = is_marked and record.formed and not is_stalled and not term.closing
-    if admits and (server.offline or not server.writable):
-        return steps.Admit(writable=True)
+    writable = not relays(facts, server)
+    if server.writable and not writable and not is_stalled:
+        return steps.Close(or_kill=False)
+    if admits and (server.offline or server.writable != writable):
+        return steps.Admit(writable)
     if not admits and not server.offline:
         return steps.Refuse()
     if _beat_due(term, facts, server) and (server.beating or not term.closing):
@@ -48,7 +55,9 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         )
     if not record.formed:
         return steps.Wait("Forming", "Clients are let in once enough replicas acknowledge commits.")
-    return steps.Wait("Serving", "Taking writes.")
+    return steps.Wait(
+        "Serving", "Taking writes." if writable else "Read-only, as the cluster follows a source."
+    )
 
 
 def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
@@ -64,7 +73,7 @@ def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
 
 def _adopt(facts: Facts, record: Record, server: Server) -> steps.Step | None:
     """Commit the heartbeats of earlier primaries that only a follower has, so that GTID sets end equal."""
-    if server.beating:
+    if server.beating or relays(facts, server):
         return None
     for peer in facts.peers.values():
         if peer.link == record.epoch:

@@ -15,9 +15,11 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
     process, primary = facts.process, facts.primary
     due = Tries(process.failures, mind.term.since).due(facts.now, 1, 20)
     failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error}")
-    if facts.orders.restore and not process.has_data:  # Each try may download all of it.
-        due = Tries(process.failures, mind.term.since).due(facts.now, 5, 1800)
-        failing = steps.Wait("RestoreFailed", process.error)
+    if (facts.orders.restore or facts.orders.source) and not process.has_data:  # Each try may copy all of it.
+        due = Tries(process.failures, mind.term.since).due(
+            facts.now, 5, 1800 if facts.orders.restore else 120
+        )
+        failing = steps.Wait("RestoreFailed" if facts.orders.restore else "SeedFailed", process.error)
     if not process.has_data:
         if record and not record.last and facts.me in record.voters:
             if (restore := facts.orders.restore) and not restore.chosen:

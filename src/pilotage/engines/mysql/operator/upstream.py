@@ -1,0 +1,90 @@
+"""Whether a cluster follows a source, and its promotion.
+
+Invariant: following begins with the spec, is then on record, and ends only by a promotion. That raises the
+site's epoch, so that an order from before it is never obeyed again.
+"""
+
+from msgspec.structs import replace
+
+from pilotage.api.mysql import MySQLCluster, ReplicaOf
+from pilotage.api.operation import DatabaseOperation
+from pilotage.api.schema import Json, Kind, Model
+from pilotage.engines.mysql import names
+from pilotage.engines.mysql.orders import Link, Promotion
+from pilotage.kube import kinds
+from pilotage.operator import record
+from pilotage.operator.actions import Action, Wait
+from pilotage.operator.operations import active, begin, fail, succeed
+from pilotage.operator.view import View
+
+FORMAT = 1
+
+
+class Memory(Model, frozen=True, kw_only=True, omit_defaults=False):
+    format: int = FORMAT
+    source: ReplicaOf | None = None
+    epoch: int = 0  # In which it was last promoted.
+    promotion: str = ""  # The UID of that operation.
+    note: str = ""  # What it may have lost.
+
+
+def memory(view: View[MySQLCluster]) -> Memory:
+    return record.read(view, names.base(view.name), Memory, FORMAT) or Memory(
+        source=view.cluster.spec.replica_of
+    )
+
+
+def records(view: View[MySQLCluster]) -> list[tuple[Kind, Json]]:
+    """A cluster that has never followed has none."""
+    return [record.first(names.base(view.name), memory(view))] if view.cluster.spec.replica_of else []
+
+
+def revise(view: View[MySQLCluster]) -> Action | None:
+    known, wanted = memory(view), view.cluster.spec.replica_of
+    if not wanted or wanted == known.source or wanted.epoch < known.epoch:
+        return None
+    return record.write(replace(known, source=wanted), "Follow", f"Following {wanted.host}:{wanted.port}.")
+
+
+def promotion(view: View[MySQLCluster]) -> Promotion | None:
+    operation = active(view.operations)
+    if not operation or not operation.spec.promote or operation.status.phase != "Running":
+        return None
+    return Promotion(id=operation.metadata.uid, lossless=operation.spec.promote.lossless)
+
+
+def promote(
+    view: View[MySQLCluster], operation: DatabaseOperation, link: Link | None, writable: bool
+) -> Action | Wait | None:
+    known, spec, uid = memory(view), operation.spec.promote, operation.metadata.uid
+    assert spec
+    if known.promotion == uid:
+        return (
+            succeed(operation, f"{view.name} takes writes. {known.note}")
+            if writable or known.source
+            else None
+        )
+    if not known.source:
+        return fail(operation, f"{view.name} follows no source, so there is nothing to promote.")
+    if spec.epoch not in (None, known.source.epoch):
+        return fail(
+            operation, f"It was meant for epoch {spec.epoch}, and the source is of {known.source.epoch}."
+        )
+    if operation.status.phase != "Running":
+        return begin(operation, "Taking what is left from the source.", {})
+    if not link:
+        return None
+    if link.drained != uid:
+        until = "is read-only and " * spec.lossless
+        return Wait("Promoting", f"Waiting until the source {until}has been caught up with. {link.message}")
+    ended = Memory(epoch=max(known.epoch, known.source.epoch) + 1, promotion=uid, note=link.message)
+    return record.write(ended, "Promoted", link.message)
+
+
+def address(view: View[MySQLCluster]) -> str:
+    """By which another site reaches the write Service. Empty while a load balancer is awaited."""
+    service = view.objects.get((kinds.SERVICE, names.primary_service(view.name)), {"spec": {}})
+    if service["spec"].get("type") != "LoadBalancer":
+        return str(service["spec"].get("clusterIP", ""))
+    entries = service.get("status", {}).get("loadBalancer", {}).get("ingress", ())
+    return next((each.get("ip") or each["hostname"] for each in entries), "")

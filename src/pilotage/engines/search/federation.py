@@ -1,0 +1,46 @@
+"""Search across sites: a cluster on each, and each knows the others by their sites' names."""
+
+from collections.abc import Mapping
+
+from pilotage.api.schema import Json
+from pilotage.engines.search import flavours
+from pilotage.federation.adapters import Pooled, addresses
+from pilotage.federation.view import Fleet, Steering
+
+SEEDS = 3
+
+
+class _Search(Pooled):
+    def __init__(self, flavour: flavours.Flavour) -> None:
+        super().__init__(flavour.definition.kind)
+        self.engine = flavour.name
+
+    def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
+        seeds = {name: addresses(fleet.sites[name].pods)[:SEEDS] for name in wanted if name in fleet.sites}
+        fields = {}
+        for site, body in wanted.items():
+            # A site with no node in sight keeps the seeds that it had.
+            had = (fleet.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
+            remotes = {each["name"]: each for each in had if each["name"] in wanted}
+            remotes |= {
+                name: {"name": name, "seeds": [f"{_bracketed(each)}:9300" for each in found]}
+                for name, found in seeds.items()
+                if found and name != site
+            }
+            remotes |= {each["name"]: each for each in body.get("spec", {}).get("remoteClusters", ())}
+            fields[site] = {"remoteClusters": [remotes[name] for name in sorted(remotes)] or None}
+        return Steering(fields=fields)
+
+
+def _bracketed(address: str) -> str:
+    return f"[{address}]" if ":" in address else address
+
+
+class Elasticsearch(_Search):
+    def __init__(self) -> None:
+        super().__init__(flavours.ELASTICSEARCH)
+
+
+class OpenSearch(_Search):
+    def __init__(self) -> None:
+        super().__init__(flavours.OPENSEARCH)

@@ -1,0 +1,92 @@
+"""From a FederatedResource's spec to what one site is to have."""
+
+from collections.abc import Iterator, Sequence
+
+import jsonpatch
+import msgspec
+
+from pilotage.api import federation
+from pilotage.api.federation import COPY, FederatedResource
+from pilotage.api.schema import Json, Problem, as_json
+from pilotage.errors import Refusal
+from pilotage.federation.adapters import Adapter
+
+
+def adapter_for(template: Json, adapters: Sequence[Adapter]) -> Adapter | None:
+    named = template.get("apiVersion"), template.get("kind")
+    return next((each for each in adapters if (each.kind.api_version, each.kind.name) == named), None)
+
+
+def problems(resource: FederatedResource, adapters: Sequence[Adapter]) -> Iterator[Problem]:
+    """What is wrong for every site. With any, nothing is changed."""
+    spec, at = resource.spec, ("spec", "template")
+    if (spec.placement.sites is None) == (spec.placement.site_selector is None):
+        yield Problem(("spec", "placement"), federation.ONE_PLACEMENT)
+    for name, share in spec.scheduling.sites.items() if spec.scheduling else ():
+        if share.max_replicas is not None and share.min_replicas > share.max_replicas:
+            yield Problem(("spec", "scheduling", "sites", name), federation.MIN_ABOVE_MAX)
+    if not (adapter := adapter_for(spec.template, adapters)):
+        known = ", ".join(f"{each.kind.api_version} {each.kind.name}" for each in adapters)
+        given = f"{spec.template.get('apiVersion')} {spec.template.get('kind')}"
+        yield Problem((*at, "kind"), f"{given} cannot be federated; these can: {known}")
+    elif not all(isinstance(spec.template.get(each, {}), dict) for each in ("metadata", "spec")):
+        yield Problem(at, "its metadata and spec must be maps")
+    else:
+        for field in ("name", "namespace"):
+            ours = getattr(resource.metadata, field)
+            if ours and spec.template.get("metadata", {}).get(field, ours) != ours:
+                yield Problem(
+                    (*at, "metadata", field), f"it is the FederatedResource's, {ours}: leave it out"
+                )
+        if resource.status.kind not in ("", adapter.kind.name):
+            yield Problem(
+                (*at, "kind"), f"the copies are of the kind {resource.status.kind}, which cannot change"
+            )
+        if spec.primary_site and not adapter.has_primary:
+            yield Problem(("spec", "primarySite"), "only a MySQLCluster has one")
+        yield from adapter.problems(resource.metadata.name, spec.template, spec.scheduling is not None)
+
+
+def render(resource: FederatedResource, adapter: Adapter, site: str) -> Json:
+    """Raises a Refusal if the site's overrides cannot be used."""
+    name, template = resource.metadata.name, resource.spec.template
+    place = {"name": name, "namespace": resource.metadata.namespace}
+    try:
+        body = adapter.prepared(name, site, template | {"metadata": template.get("metadata", {}) | place})
+    except (TypeError, AttributeError):
+        raise Refusal(f"The template is not a well-formed {adapter.kind.name}.") from None
+    body.pop("status", None)
+    for index, override in enumerate(resource.spec.overrides):
+        for number, step in enumerate(override.patch if override.site == site else ()):
+            try:
+                body = jsonpatch.apply_patch(body, [{"value": None} | as_json(step)])
+            except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError, ValueError):
+                # The library's words can quote the template, which may be a Secret.
+                where = f"spec.overrides[{index}].patch[{number}]"
+                raise Refusal(f"{where} does not apply: it cannot {step.op} {step.path}.") from None
+    try:
+        head = msgspec.convert(body, _Head)
+        adapter.replicas(body)
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise Refusal(
+            f"With its overrides, the template for {site} is not a well-formed {adapter.kind.name}."
+        ) from None
+    identity = head.apiVersion, head.kind, head.metadata.name, head.metadata.namespace
+    if identity != (adapter.kind.api_version, adapter.kind.name, *place.values()):
+        raise Refusal(f"The overrides for {site} change the kind, name or namespace, which they may not.")
+    metadata = {"labels": head.metadata.labels | {COPY: "copy"}, "annotations": head.metadata.annotations}
+    return body | {"metadata": place | metadata}
+
+
+class _Metadata(msgspec.Struct):
+    name: str = ""
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _Head(msgspec.Struct):
+    apiVersion: str = ""
+    kind: str = ""
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    spec: Json = {}

@@ -1,0 +1,125 @@
+"""The hub's decisions over sites that do as they are told, one step behind."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from pilotage.api.federation import FederatedResource
+from pilotage.api.schema import as_json
+from pilotage.cli import engines
+from pilotage.federation import rollout, templates
+from pilotage.federation.view import Fleet, SiteView
+from pilotage.operator.actions import Wait
+
+MYSQL = {
+    "apiVersion": "pilotage.dev/v1alpha1",
+    "kind": "MySQLCluster",
+    "spec": {"version": "8.4", "port": 3306},
+}
+
+
+class MySQLSite:
+    """What a site's own operator does with a copy."""
+
+    def __init__(self, name):
+        self.name, self.copy, self.cut, self.errand = name, None, False, None
+        self.source, self.epoch, self.closed = None, 0, False
+
+    @property
+    def writable(self):
+        return self.copy is not None and not self.closed
+
+    def promote(self):
+        self.epoch, self.source, self.closed = max(self.epoch, self.source["epoch"]) + 1, None, False
+
+    def apply(self, body):
+        old = self.copy or {"metadata": {"generation": 0}, "spec": None}
+        generation = old["metadata"]["generation"] + (body["spec"] != old["spec"])
+        self.copy = body | {
+            "metadata": body["metadata"] | {"generation": generation},
+            "status": old.get("status", {}),
+        }
+        if not old["spec"]:
+            self.closed = "replicaOf" in body["spec"]
+
+    def step(self, sites):
+        if not self.copy:
+            return
+        wanted = self.copy["spec"].get("replicaOf")
+        if self.source:
+            self.closed = True
+        if wanted and wanted["epoch"] >= self.epoch:
+            self.source = wanted
+        if self.errand and self.source and self.errand["epoch"] == self.source["epoch"]:
+            origin = sites[self.source["host"]]
+            if origin.closed and not (origin.cut or self.cut):
+                self.promote()
+        role = "Writable" if not self.source else "Following" if self.closed else "Closing"
+        well = str(self.copy["spec"]["version"] != "bad" and role != "Closing")
+        seen = {"status": well, "reason": "R", "observedGeneration": self.copy["metadata"]["generation"]}
+        self.copy = self.copy | {
+            "status": {
+                "clusterID": self.name,
+                "replication": {
+                    "role": role,
+                    "epoch": (self.source or {}).get("epoch", self.epoch),
+                    "address": self.name,
+                },
+                "conditions": [seen | {"type": each} for each in ("Ready", "Healthy")],
+            }
+        }
+
+
+class Scene:
+    def __init__(self, **spec):
+        self.sites = {name: MySQLSite(name) for name in "abc"}
+        self.spec = {"template": MYSQL, "placement": {"sites": list("abc")}, "primarySite": "a"} | spec
+        self.status, self.known = {}, True
+
+    def decide(self, acts=True):
+        """With `acts` false, the hub dies right after it has written its status."""
+        body = {
+            "metadata": {"name": "db", "namespace": "ns", "uid": "u"},
+            "spec": self.spec,
+            "status": self.status,
+        }
+        resource = msgspec.convert(body, FederatedResource)
+        views = {
+            name: SiteView(
+                namespaces=("ns",),
+                known=self.known,
+                away=Wait("SiteUnreachable", "") if site.cut else None,
+                copy=None if site.cut or not self.known else site.copy,
+            )
+            for name, site in self.sites.items()
+        }
+        fleet = Fleet(resource=resource, sites=views, now=datetime(2030, 1, 1, tzinfo=UTC))
+        decision = rollout.decide(fleet, templates.adapter_for(self.spec["template"], engines.adapters()))
+        self.status = as_json(decision.status)
+        assert not any(self.sites[name].cut for name in (*decision.copies, *decision.removals))
+        if acts:
+            for name, copy in decision.copies.items():
+                self.sites[name].apply(copy)
+            for name in decision.removals:
+                self.sites[name] = MySQLSite(name)
+            if decision.errand:
+                self.sites[decision.errand[0]].errand = decision.errand[1]["spec"]["promote"]
+        return decision
+
+    def settle(self):
+        for _ in range(25):
+            self.decide()
+            for site in self.sites.values():
+                site.step(self.sites)
+        return self
+
+    @property
+    def writable(self):
+        return [name for name, site in self.sites.items() if site.writable]
+
+    def each(self, field):
+        return [site.copy and site.copy["spec"].get(field) for site in self.sites.values()]
+
+    @property
+    def reason(self):
+        return self.status["conditions"][1]["reason"]

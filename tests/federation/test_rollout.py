@@ -1,0 +1,105 @@
+import random
+
+import pytest
+
+from pilotage.engines.mysql import federation
+from tests.federation.scene import MYSQL, Scene
+
+
+def version(number):
+    return MYSQL | {"spec": MYSQL["spec"] | {"version": number}}
+
+
+def test_a_change_reaches_one_site_at_a_time_and_the_writable_one_last():
+    scene, order = Scene().settle(), []
+    scene.spec["template"] = version("9")
+    while len(order) < 3:
+        for _ in range(3):
+            scene.decide()
+        [new] = {name for name, site in scene.sites.items() if site.copy["spec"]["version"] == "9"} - {*order}
+        scene.sites[new].step(scene.sites)
+        order.append(new)
+    assert order == ["b", "c", "a"]
+
+
+def test_a_bad_change_stops_at_its_first_site_and_a_revert_heals():
+    scene = Scene().settle()
+    scene.spec["template"] = version("bad")
+    assert scene.settle().each("version") == ["8.4", "bad", "8.4"]
+    scene.spec["template"] = MYSQL
+    assert (scene.settle().each("version"), scene.reason) == (["8.4"] * 3, "Converged")
+
+
+def test_a_site_that_is_away_keeps_its_plan_blocks_no_other_and_is_emptied_only_once_it_answers():
+    scene = Scene(scheduling={"totalReplicas": 9, "rebalance": True, "sites": {"*": {}}}).settle()
+    scene.sites["b"].cut, scene.known = True, False
+    assert (scene.decide().copies, scene.reason) == ({}, "SiteUnknown")
+    scene.known, scene.spec["template"] = True, version("9")
+    assert (scene.settle().each("replicas"), scene.each("version")) == ([3, 3, 3], ["9", "8.4", "9"])
+    scene.spec["placement"] = {"sites": ["a", "c"]}
+    assert scene.settle().sites["b"].copy
+    scene.sites["b"].cut = False
+    assert (sorted(filter(None, scene.settle().each("replicas"))), scene.reason) == ([4, 5], "Converged")
+
+
+def test_the_writable_site_is_not_removed_until_the_writes_have_moved():
+    scene = Scene().settle()
+    scene.spec["placement"] = {"sites": ["b", "c"]}
+    assert (scene.settle().writable, scene.reason) == (["a"], "PrimarySiteLeaving")
+    scene.spec["primarySite"] = "b"
+    assert (scene.settle().writable, scene.sites["a"].copy) == (["b"], None)
+
+
+def test_the_hub_yields_to_a_promotion_and_closes_the_old_site_even_if_its_override_is_refused():
+    scene = Scene().settle()
+    scene.sites["b"].promote()
+    scene.spec["overrides"] = [{"site": "a", "patch": [{"op": "remove", "path": "/absent"}]}]
+    assert (scene.settle().writable, scene.status["primarySite"], scene.sites["c"].source["host"]) == (
+        ["b"],
+        "b",
+        "b",
+    )
+
+
+def test_a_hub_that_has_lost_its_status_makes_no_second_writable_site():
+    scene = Scene().settle()
+    scene.spec["primarySite"] = "c"
+    scene.settle().sites["c"].cut, scene.status, scene.spec["primarySite"] = True, {}, "a"
+    assert (scene.settle().writable, scene.reason) == (["c"], "PrimarySiteUnknown")
+    scene.sites["c"].cut = False
+    assert (scene.settle().writable, scene.reason) == (["c"], "Converged")
+
+
+def storm(seed):
+    """Moves are asked for while sites come and go, and the hub dies between its status and its writes."""
+    chance, scene = random.Random(seed), Scene()
+    for _ in range(150):
+        site = scene.sites[chance.choice("abc")]
+        match chance.choices(range(4), (1, 1, 8, 12))[0]:
+            case 0:
+                scene.spec["primarySite"] = site.name
+            case 1:
+                site.cut = not site.cut and chance.random() < 0.5
+            case 2:
+                scene.decide(acts=chance.random() < 0.7)
+            case 3:
+                site.step(scene.sites)
+        assert len(scene.writable) <= 1, "two sites take writes"
+    for site in scene.sites.values():
+        site.cut = False
+    assert (scene.settle().writable, scene.reason) == ([scene.spec["primarySite"]], "Converged")
+
+
+def test_planned_moves_never_leave_two_sites_writable():
+    for seed in range(100):
+        storm(seed)
+
+
+def test_they_do_if_a_new_site_is_not_made_to_follow(monkeypatch):
+    monkeypatch.setattr(federation._Helm, "_order", lambda *_: {})
+    monkeypatch.setattr(federation, "Steering", lambda **given: STEERING(**given | {"holds": {}}))
+    with pytest.raises(AssertionError, match="two sites"):
+        storm(0)
+
+
+STEERING = federation.Steering

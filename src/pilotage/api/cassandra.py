@@ -12,6 +12,7 @@ from pilotage.api.schema import API_VERSION, Column, Input, Kind, Model, doc, ru
 KIND = Kind(API_VERSION, "CassandraCluster", "cassandraclusters")
 PLACE = r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$"
 NO_NODE = "the pools have no node between them; to shut the ring down, set spec.stopped"
+_GUEST = "(has(self.spec.externalSeeds) && size(self.spec.externalSeeds) > 0)"
 
 Privilege = Literal["ALL", "ALTER", "AUTHORIZE", "CREATE", "DROP", "MODIFY", "SELECT"]
 
@@ -77,7 +78,10 @@ class CassandraSpec(PooledSpec, frozen=True, kw_only=True):
     repair: Annotated[Repair, doc("Anti-entropy repair, one node at a time.")] = Repair()
     external_seeds: Annotated[
         tuple[Annotated[str, doc("A DNS name or an IPv4 address.", max_length=253)], ...],
-        doc("Nodes of a ring elsewhere, which these datacenters join.", max_length=16),
+        doc(
+            "Nodes of a ring elsewhere, which these datacenters join. With no replicas, they leave it.",
+            max_length=16,
+        ),
     ] = ()
     users: Annotated[
         tuple[CassandraUser, ...],
@@ -121,5 +125,5 @@ DEFINITION = pooled.definition(
     CassandraCluster,
     "cassandra",
     columns=(Column("Repaired", ".status.repair.lastSuccess", wide=True),),
-    rules=(rule("self.spec.nodePools.exists(p, p.replicas > 0)", NO_NODE),),
+    rules=(rule(f"self.spec.nodePools.exists(p, p.replicas > 0) || {_GUEST}", NO_NODE),),
 )

@@ -175,9 +175,9 @@ async def restore(world):
     assert world.ring.acknowledged
 
 
-ALL = (
-    *(create, grow, shrink, shrink_to_one, swap_pools, add_and_remove_a_datacenter, upgrade, restart, repair),
-    *(revert_a_shrink, revert_a_bad_setting, replace, delete_every_pod, lose_the_record, restore),
-    *(kill_the_leaver_as_it_leaves, lose_a_volume, lose_the_joiners_volume),
+COMMON = (create, grow, shrink, lose_a_volume, add_and_remove_a_datacenter, upgrade, repair, restore)
+RARE = (
+    *(shrink_to_one, swap_pools, restart, revert_a_shrink, revert_a_bad_setting, replace, delete_every_pod),
+    *(lose_the_record, kill_the_leaver_as_it_leaves, lose_the_joiners_volume),
     *(lose_a_volume_during_a_join, lose_a_volume_during_a_decommission),
 )

@@ -105,7 +105,7 @@ def replicate(ring, changes, now):
     for keyspace in changes.keys() & now.keys():
         merged = now[keyspace] | changes[keyspace]
         factors = {name: factor for name, factor in merged.items() if factor != OUT and name != SIMPLE}
-        if factors.keys() - present or (keyspace == names.AUTH and present - factors.keys()):
+        if factors.keys() - present or (keyspace == names.AUTH and not all(map(factors.get, present))):
             raise ValueError(f"{keyspace} cannot have the datacenters {sorted(factors)}")
         if keyspace == names.AUTH and any(
             factors[each] > ring.keyspaces[keyspace].get(each, 0) + 1 for each in factors
@@ -168,6 +168,7 @@ def patches(world):
             login=login,
             set_accounts=set_accounts,
             replicate=replicate,
+            vanished=lambda *_: (),
             graces=lambda _: world.graces,
         ),
     ]

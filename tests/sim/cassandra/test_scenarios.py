@@ -7,10 +7,12 @@ from tests.sim.cassandra.world import RingWorld
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.client import AFTER, BEFORE
 
-stories = pytest.mark.parametrize("story", scenarios.ALL, ids=lambda story: story.__name__)
 
-
-@stories
+@pytest.mark.parametrize(
+    "story",
+    [*scenarios.COMMON, *(pytest.param(each, marks=pytest.mark.long) for each in scenarios.RARE)],
+    ids=lambda story: story.__name__,
+)
 @pytest.mark.parametrize(
     "mishap",
     [each if each == AFTER else pytest.param(each, marks=pytest.mark.long) for each in faults.MISHAPS],
@@ -38,8 +40,6 @@ def test_a_crash_at_each_write_in_a_run_of_its_own(story, crash):
         assert any(crash in line for line in world.play(story).story)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 100))]
-)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 100))])
 def test_a_random_schedule(seed):
     schedule.run(seed)

@@ -38,6 +38,7 @@ class Task(Model, frozen=True, kw_only=True):
     place: Place | None = None
     known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
     factors: Factors = {}  # Only those that change.
+    last: bool = False  # The node that leaves is the last of its datacenter.
     routine: bool = False  # It gives way to any other work.
 
 
@@ -124,5 +125,6 @@ class Report(Model, frozen=True, kw_only=True):
     error: str = ""  # Why the last try at the task failed.
     repair_due: bool = False
     repair_warning: str = ""
+    vanished: tuple[str, ...] = ()  # Datacenters that a system keyspace names, and that have no node.
     accounts: str = ""  # The digest of those in force.
     accounts_error: str = ""

@@ -21,6 +21,7 @@ def judged(**changes):
         {},
         {"version": "4.1.11", "clusterName": 'O\'Neil: "ring" #1'},
         {"repair": {"schedule": ""}},
+        {"externalSeeds": ["192.0.2.1"], "nodePools": [POOL | {"replicas": 0}]},
         {"repair": {"schedule": "*/15 2-4 * jan-jun sun"}},
         {"config": {"num_tokens": 4, "audit_logging_options": {"enabled": True}}},
     ],

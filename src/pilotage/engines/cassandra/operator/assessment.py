@@ -9,6 +9,8 @@ from pilotage.operator import pools
 from pilotage.operator.actions import Wait
 from pilotage.operator.engine import Assessment
 
+_NO_NODES = Wait("NoNodes", "The pools have no replicas, so the cluster is no part of the ring.")
+
 
 def assess(ring: Ring) -> Assessment:
     task = ring.memory.task
@@ -20,9 +22,10 @@ def assess(ring: Ring) -> Assessment:
         running=task.member if task and task.kind in ("Repair", "Resync") else "",
         warning=ring.report(ring.steward).repair_warning,
     )
+    idle = Wait("Forming", "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
     status = {"ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)], "repair": as_json(repair)}
     return Assessment(
-        unready=_unready(ring) if formed else Wait("Forming", "Waiting for the nodes to join the ring."),
+        unready=_unready(ring) if formed else idle,
         # An eviction would break a stream, or take a second replica of ranges that are moving.
         well=formed and not moving and not ring.lost and not gates.whole(ring),
         formed=formed,

@@ -5,6 +5,7 @@ keyspace only when the spec says 0, another datacenter has it, and a repair has 
 """
 
 from pilotage.api.cassandra import Datacenter
+from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.operator import gates, turns
 from pilotage.engines.cassandra.operator.ring import Ring
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Task
@@ -104,6 +105,9 @@ def _held_by(ring: Ring, name: str) -> list[str]:
 
 def _needed(ring: Ring, name: str) -> Wait | None:
     staying = {each for each in ring.having("serving") if ring.wanted_within(each)}
+    if ring.spec.external_seeds:
+        foreign = ring.keyspaces.get(names.AUTH, {}).items()
+        staying |= {each for each, factor in foreign if factor} - ring.memory.datacenters.keys()
     if not staying:
         return Wait("LastDatacenter", f"{name} cannot go before another datacenter serves.")
     for keyspace in _held_by(ring, name):

@@ -14,7 +14,7 @@ from pilotage.operator import nodepools, pools
 from pilotage.operator.actions import Record, Wait
 
 
-def first(ring: Ring) -> Record | Wait:
+def first(ring: Ring) -> Record | Wait | None:
     """The record names no node: the ring is new, or the record was lost."""
     holders = [member for member in ring.view.members.values() if member.has_volume]
     used = {each.name: ring.report(each.name).volume for each in holders}
@@ -26,6 +26,8 @@ def first(ring: Ring) -> Record | Wait:
             return pools.trouble(member)
     if used:
         return _recall(ring, used)
+    if not ring.wanted:
+        return None
     name, place = next(iter(ring.wanted.items()))
     return enter(ring, "Join" if ring.spec.external_seeds else "Found", name, place)
 

@@ -1,7 +1,8 @@
 """How a node leaves the ring, and its volume is let go.
 
 Invariant: no node leaves while a keyspace needs it for its replication factor. A member is released only
-when every other node gives a ring that lacks it, and it says so too or has no volume left to speak from.
+when every other node gives a ring that lacks it, and it says so too or has no volume left to speak from. The
+last member in another cluster's ring has no witness, and goes by its own word: its datacenter holds nothing.
 """
 
 from msgspec.structs import replace
@@ -31,7 +32,8 @@ def shrink(ring: Ring) -> Record | Wait | None:
     if all(holds):
         return holds[0]
     name = going[holds.index(None)]
-    task = Task(kind="Decommission", member=name, target=ring.nodes[name].host_id)
+    last = ring.within(ring.nodes[name].place.datacenter) == [name]
+    task = Task(kind="Decommission", member=name, target=ring.nodes[name].host_id, last=last)
     return replication.make_way(ring, name) or turns.give(ring, task)
 
 
@@ -68,6 +70,8 @@ def follow(ring: Ring, task: Task) -> Record | Wait:
     name = next(name for name, node in ring.nodes.items() if node.host_id == task.target)
     report = ring.report(name)
     if absent(ring, name) and (report.left or name in ring.lost or task.kind == "RemoveNode"):
+        return forget(ring, name)
+    if report.left and ring.spec.external_seeds and not ring.others([name]):
         return forget(ring, name)
     if report.left and name not in ring.lost:
         return gates.heard(ring, [name, *ring.lost]) or Wait(
@@ -113,7 +117,7 @@ def forget(ring: Ring, name: str) -> Record:
         task=None,
         nodes=nodes,
         datacenters=stages,
-        owed=tuple(task for task in owed if task.member != name),
+        owed=tuple(task for task in owed if nodes and task.member != name),
         released=(*memory.released, name) if going else memory.released,
     )
 

@@ -24,13 +24,19 @@ def keep(ring: Ring) -> Record | Wait | None:
         if any(factor is None or not least <= factor <= size for factor in now):
             auth = now[0] or 0
             return gates.settled(ring) or _change(ring, datacenter, min(size, auth + (auth < least)))
+    # Another cluster's datacenter has gone. Until it is taken out, no role can be written.
+    if any(
+        ring.keyspaces[each].keys() & {*ring.report(ring.steward).vanished} for each in names.SYSTEM_KEYSPACES
+    ):
+        task = Task(kind="Replicate", factors={each: {} for each in names.SYSTEM_KEYSPACES})
+        return gates.settled(ring) or turns.give(ring, task)
     return None
 
 
 def make_way(ring: Ring, name: str) -> Record | None:
     """Lower the system keyspaces first, so that the decommission needs no force, and the server checks it too."""
     datacenter = ring.nodes[name].place.datacenter
-    rest = len(ring.within(datacenter)) - 1
+    rest = max(1, len(ring.within(datacenter)) - 1)  # The server takes no 0 for system_auth beside a node.
     if any(ring.keyspaces[each].get(datacenter, 0) > rest for each in names.SYSTEM_KEYSPACES):
         return _change(ring, datacenter, rest)
     return None

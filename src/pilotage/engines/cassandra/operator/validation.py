@@ -60,7 +60,7 @@ def _schedule(line: str) -> Iterator[Problem]:
 
 
 def _pools(spec: CassandraSpec) -> Iterator[Problem]:
-    if not any(pool.replicas for pool in spec.node_pools):
+    if not spec.external_seeds and not any(pool.replicas for pool in spec.node_pools):
         yield Problem(("spec", "nodePools"), cassandra.NO_NODE)
     for index, pool in enumerate(spec.node_pools):
         path = ("spec", "nodePools", index)

@@ -87,6 +87,7 @@ class Reporter:
             error=tasks.error,
             repair_due=schedule.due(orders.schedule, orders.repaired, now),
             repair_warning=schedule.warning(self._steward.graces, orders.ring_repaired, now),
+            vanished=self._steward.vanished,
             accounts=self._steward.accounts,
             accounts_error=self._steward.error if orders.accounts else "",
         )

@@ -136,8 +136,9 @@ def _resource(keyspace: str) -> str:
 
 
 def replicate(session: Session, changes: Factors, now: Factors) -> None:
+    gone = dict.fromkeys(vanished(session, now), OUT)  # The server refuses their names.
     for keyspace in sorted(changes.keys() & now.keys()):
-        merged = {**now[keyspace], **changes[keyspace]}
+        merged = now[keyspace] | (gone if keyspace in names.SYSTEM_KEYSPACES else {}) | changes[keyspace]
         factors = {name: str(factor) for name, factor in merged.items() if factor != OUT and name != SIMPLE}
         replication = {"class": "NetworkTopologyStrategy", **factors}
         session.execute(f"ALTER KEYSPACE {cql.identifier(keyspace)} WITH replication = %s", (replication,))
@@ -150,6 +151,12 @@ def replicate(session: Session, changes: Factors, now: Factors) -> None:
         for (table,) in list(tables):
             query = f"SELECT * FROM {names.AUTH}.{cql.identifier(table)}"
             list(session.execute(SimpleStatement(query, consistency_level=ConsistencyLevel.ALL)))
+
+
+def vanished(session: Session, now: Factors) -> tuple[str, ...]:
+    named = {datacenter for keyspace in names.SYSTEM_KEYSPACES for datacenter in now.get(keyspace, ())}
+    present = {host.datacenter for host in session.cluster.metadata.all_hosts()}
+    return tuple(sorted(named - present - {SIMPLE}))
 
 
 def graces(session: Session) -> dict[str, int]:

@@ -27,7 +27,8 @@ class Steward:
         self._bridge, self._bell, self._lock = bridge, Bell(), asyncio.Lock()
         self._orders, self._facts = Orders(), Facts()
         self._password = ""  # The last that worked, so that a new one in the Secret can be put in force.
-        self._schema = ""
+        self._surveyed: tuple[str, set[str]] = "", set()  # At which schema, and with which nodes.
+        self.vanished: tuple[str, ...] = ()
         self.accounts, self.error = "", ""
         self.graces: dict[str, int] = {}
 
@@ -58,9 +59,14 @@ class Steward:
             await self._set_accounts(orders.accounts)
             self.accounts, self.error = orders.accounts.digest, ""
             self._bridge.bell.ring()
-        elif facts.sight.schema != self._schema:
-            self.graces = await self._with_session(lambda statements, session: statements.graces(session))
-            self._schema = facts.sight.schema
+        elif (now := (facts.sight.schema, {*facts.sight.owners})) != self._surveyed:
+            self.graces, self.vanished = await self._with_session(
+                lambda statements, session: (
+                    statements.graces(session),
+                    statements.vanished(session, facts.sight.keyspaces),
+                )
+            )
+            self._surveyed = now
 
     async def _set_accounts(self, accounts: Accounts) -> None:
         passwords = {

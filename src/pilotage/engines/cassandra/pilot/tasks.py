@@ -61,7 +61,7 @@ class Tasks:
     async def _run(self, task: Task) -> None:
         match task.kind:
             case "Decommission":
-                await self._decommission()
+                await self._decommission(task)
             case "RemoveNode":
                 await self._server.do("removeNode", task.target, timeout=None)
             case "Rebuild":
@@ -90,10 +90,16 @@ class Tasks:
         assert tag.startswith(names.SNAPSHOT_PREFIX)  # With no tag, the server clears every snapshot.
         await self._server.do(f"clearSnapshot({_TEXT},{STRINGS})", tag, [])
 
-    async def _decommission(self) -> None:
-        if self._disk.volume.state != "left":
+    async def _decommission(self, task: Task) -> None:
+        """The last node of a datacenter goes only by force, since system_auth must name it to the end."""
+        keyspaces, volume = await self._server.keyspaces(), self._disk.volume
+        assert volume.place
+        held = {name for name, factors in keyspaces.items() if factors.get(volume.place.datacenter)}
+        if volume.state != "left":
             self._disk.note(state="leaving")
-            await self._server.do("decommission", False, timeout=None)
+            await self._server.do(
+                "decommission", task.last and held <= {*names.SYSTEM_KEYSPACES}, timeout=None
+            )
 
     async def _keyspaces(self, task: Task, *more: str) -> AsyncIterator[str]:
         # Traces expire in a day, and nothing deletes them.

@@ -11,6 +11,7 @@ import pytest
 from pilotage.api import times
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.kube import kinds
+from tests.backup import test_format_1
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.backups import ClaimVault, Vault
 from tests.e2e.harness.cluster import EXAMPLES
@@ -140,3 +141,12 @@ def test_the_second_before_a_drop_is_restored_across_failovers(namespace):
         vault.put(key, content)
     copy.wait_healthy(300)
     assert keys(copy, ledger.table) == expected
+
+
+@pytest.mark.long
+def test_a_store_of_format_1_is_restored(namespace):
+    vault = ClaimVault().open_in(namespace, readOnly=True)
+    test_format_1.unpack(vault.folder)
+    copy = Cluster(namespace)
+    copy.pilotage("restore", "shop", "--from", "prod/shop", "--time", test_format_1.MOMENT)
+    assert keys(copy, "shop.t") == {1, 2}

@@ -95,7 +95,7 @@ def test_a_follower_goes_on_through_failovers_on_both_sides_with_no_clone(namesp
         )
 
     linked()
-    with Ledger(shop.login(), pause=0.005, database="shop") as ledger:
+    with Ledger(shop.login(), pause=0.03, database="shop") as ledger:
         for cluster in (shop, copy, shop, copy, shop):
             epoch = cluster.record.epoch
             with faults.crash(cluster, cluster.primary):

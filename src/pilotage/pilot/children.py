@@ -24,7 +24,10 @@ def _open_thread(thread: int) -> int:
 
 
 class Child:
-    def __init__(self, process: subprocess.Popen[bytes], on_line: Callable[[str], None]) -> None:
+    def __init__(
+        self, process: subprocess.Popen[bytes], on_line: Callable[[str], None], hidden: bytes
+    ) -> None:
+        self._hidden = hidden
         self._process, self._on_line, self._rest = process, on_line, b""
         self.ended = asyncio.Event()
         self.pid, self.dying = process.pid, False
@@ -85,9 +88,11 @@ class Child:
         chunk = self._output.read()
         if chunk == b"":
             asyncio.get_running_loop().remove_reader(self._output)
+        *lines, self._rest = (self._rest + (chunk or b"")).split(b"\n")
+        if self._hidden:
+            chunk = b"".join(line + b"\n" for line in lines if self._hidden not in line)
         sys.stderr.buffer.write(chunk or b"")
         sys.stderr.buffer.flush()
-        *lines, self._rest = (self._rest + (chunk or b"")).split(b"\n")
         for line in lines:
             self._on_line(line.decode(errors="replace"))
 
@@ -101,8 +106,13 @@ class Children:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
 
     def start(
-        self, argv: Sequence[str], on_line: Callable[[str], None], env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        on_line: Callable[[str], None],
+        env: Mapping[str, str] | None = None,
+        hidden: bytes = b"",
     ) -> Child:
+        """Lines that hold `hidden` stay out of the log."""
         # A session of its own, so that no signal meant for the pilot reaches the server.
         process = subprocess.Popen(
             argv,
@@ -112,7 +122,7 @@ class Children:
             env={**os.environ, **(env or {})},
             start_new_session=True,
         )
-        child = self._running[process.pid] = Child(process, on_line)
+        child = self._running[process.pid] = Child(process, on_line, hidden)
         return child
 
     def _reap(self) -> None:

@@ -12,6 +12,10 @@ from pilotage.engines.mysql.pilot import options, sql
 from pilotage.engines.mysql.settings import render
 from pilotage.pilot.run import Bridge
 
+_ROUTINE = (
+    b"[MY-010379]"  # An applier has reached its goal: several times a second, while it follows a source.
+)
+
 
 class Failure(Exception):
     """mysqld ended, with this as its own account of why."""
@@ -24,7 +28,9 @@ class Program:
         file = Path(PRIVATE) / f"{name}.cnf"
         file.write_text(render(settings))
         self.error = ""
-        self.child = bridge.children.start(["mysqld", f"--defaults-file={file}", *arguments], self._on_line)
+        self.child = bridge.children.start(
+            ["mysqld", f"--defaults-file={file}", *arguments], self._on_line, hidden=_ROUTINE
+        )
 
     def _on_line(self, line: str) -> None:
         if match := re.search(r"\[ERROR\] (?:\[[^]]*\] )*(.*)", line):

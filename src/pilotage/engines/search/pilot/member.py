@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 BUSY, IDLE = 0.25, 2.0  # Seconds between two looks.
 LINGER = 1.0  # For kube-proxy to stop sending clients here.
 NO_UUID = "_na_"
+NO_STATE = "state not recovered"  # How Elasticsearch refuses a look, until it has first had a master.
 
 
 class Member:
@@ -116,7 +117,8 @@ class Member:
                 raise Error(0, "")
             await self._look()
         except Error as error:
-            self._answers, self._master, self._trouble = False, "", str(error) if error.status else ""
+            self._answers = NO_STATE in str(error)
+            self._master, self._trouble = "", str(error) if error.status else ""
             self._open = self._open and process.up
         if (self._master, self._open) != before:
             self._wake()

@@ -74,12 +74,13 @@ class Scene:
     def __init__(self, **spec):
         self.sites = {name: MySQLSite(name) for name in "abc"}
         self.spec = {"template": MYSQL, "placement": {"sites": list("abc")}, "primarySite": "a"} | spec
-        self.status, self.known = {}, True
+        self.status, self.known, self.invalid, self._specs = {}, True, None, []
 
     def decide(self, acts=True):
         """With `acts` false, the hub dies right after it has written its status."""
+        self._specs += [repr(self.spec)] * (self._specs[-1:] != [repr(self.spec)])
         body = {
-            "metadata": {"name": "db", "namespace": "ns", "uid": "u"},
+            "metadata": {"name": "db", "namespace": "ns", "uid": "u", "generation": len(self._specs)},
             "spec": self.spec,
             "status": self.status,
         }
@@ -94,7 +95,9 @@ class Scene:
             for name, site in self.sites.items()
         }
         fleet = Fleet(resource=resource, sites=views, now=datetime(2030, 1, 1, tzinfo=UTC))
-        decision = rollout.decide(fleet, templates.adapter_for(self.spec["template"], engines.adapters()))
+        decision = rollout.decide(
+            fleet, templates.adapter_for(self.spec["template"], engines.adapters()), self.invalid
+        )
         self.status = as_json(decision.status)
         assert not any(self.sites[name].cut for name in (*decision.copies, *decision.removals))
         if acts:

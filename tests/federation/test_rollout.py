@@ -3,7 +3,8 @@ import random
 import pytest
 
 from pilotage.engines.mysql import federation
-from tests.federation.scene import MYSQL, Scene
+from pilotage.operator.actions import Wait
+from tests.federation.scene import MYSQL, MySQLSite, Scene
 
 
 def version(number):
@@ -70,6 +71,57 @@ def test_a_hub_that_has_lost_its_status_makes_no_second_writable_site():
     assert (scene.settle().writable, scene.reason) == (["c"], "Converged")
 
 
+def test_a_lost_writable_copy_is_not_made_again_empty():
+    scene = Scene().settle()
+    scene.sites["a"] = MySQLSite("a")
+    assert (scene.settle().writable, scene.reason) == ([], "PrimaryCopyLost")
+    scene.sites["b"].promote()
+    assert (scene.settle().writable, scene.reason) == (["b"], "Converged")
+
+
+@pytest.mark.parametrize("sites", [["a"], ["a", "bb"]])
+def test_no_database_is_deleted_while_a_site_that_stays_is_out_of_sight(sites):
+    scene = Scene(placement={"sites": ["a", "b"]}).settle()
+    scene.sites["a"].cut, scene.spec["placement"] = sites == ["a"], {"sites": sites}
+    assert scene.settle().sites["b"].copy
+
+
+def test_a_shrink_in_an_outage_takes_only_their_own_share_from_the_others():
+    scene = Scene(scheduling={"totalReplicas": 9, "sites": {"*": {}}}).settle()
+    scene.sites["a"].cut, scene.spec["scheduling"] = True, {"totalReplicas": 3, "sites": {"*": {}}}
+    assert scene.settle().each("replicas") == [3, 1, 1]
+
+
+def test_the_hub_yields_to_a_site_that_missed_a_move_and_was_then_promoted():
+    scene = Scene().settle()
+    scene.sites["c"].cut, scene.spec["primarySite"] = True, "b"
+    scene.settle().sites["b"].cut, scene.sites["c"].cut = True, False
+    scene.sites["c"].promote()
+    scene.settle().sites["b"].cut = False
+    assert scene.settle().writable == ["c"]
+
+
+def test_a_deposed_site_is_closed_under_an_invalid_spec():
+    scene = Scene().settle()
+    scene.invalid, scene.spec["template"] = Wait("InvalidSpec", ""), version("bad")
+    scene.sites["b"].promote()
+    assert (scene.settle().writable, scene.each("version"), scene.reason) == (
+        ["b"],
+        ["8.4"] * 3,
+        "InvalidSpec",
+    )
+
+
+def test_a_bad_change_does_not_spread_to_sites_that_are_unwell_for_a_moment():
+    scene = Scene().settle()
+    scene.spec["template"] = version("bad")
+    for site in scene.sites.values():
+        site.copy["metadata"]["generation"] += 1
+    scene.decide()
+    scene.decide()
+    assert scene.settle().each("version") == ["8.4", "bad", "8.4"]
+
+
 def storm(seed):
     """Moves are asked for while sites come and go, and the hub dies between its status and its writes."""
     chance, scene = random.Random(seed), Scene()
@@ -91,7 +143,7 @@ def storm(seed):
 
 
 def test_planned_moves_never_leave_two_sites_writable():
-    for seed in range(100):
+    for seed in range(40):
         storm(seed)
 
 

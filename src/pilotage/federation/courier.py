@@ -23,18 +23,21 @@ class Courier:
         ] = {}  # The server may write a value another way than it was given.
         self._stranger: Reference | None = None
         self.refusal: Wait | None = None
+        self.errand = ""
 
-    async def deliver(self, link: Link, kind: Kind, body: Json, luggage: Mapping[Reference, Json]) -> None:
+    async def deliver(
+        self, link: Link, kind: Kind, body: Json, fallback: Json | None, luggage: Mapping[Reference, Json]
+    ) -> None:
         if not (kube := link.kube):
             raise ApiError(0, "the site has just gone")
         try:
             found = link.copy(kind, self._namespace, self._name) or await self._get(kube, kind, self._name)
             if found and found["metadata"].get("labels", {}).get(COPY) != "copy":
-                return self._clash(kind, self._name)
+                return self.clash(kind, self._name)
             # Its luggage goes first, and is then given to the copy, so that it is deleted with it.
             for key, each in luggage.items() if not found else ():
                 if not await self._carry(kube, key, each, []):
-                    return self._clash(*key)
+                    return self.clash(*key)
             if not found or not found["metadata"].get("deletionTimestamp"):
                 link.keep(kind, found := await self._ensure(kube, kind, body, found))
                 owner = _typed(kind) | {"name": self._name, "uid": found["metadata"]["uid"]}
@@ -44,13 +47,17 @@ class Courier:
         except ApiError as error:
             if error.code in (0, 409):
                 raise
+            if fallback:
+                await self.deliver(link, kind, fallback, None, luggage)
             self.refusal = Wait("SiteRefuses", f"The site refuses it: {error}")
 
     async def inspect(self, link: Link) -> None:
         """Forget a clash once the stranger's object is gone."""
         with contextlib.suppress(ApiError):
-            if link.kube and self._stranger and not await self._get(link.kube, *self._stranger):
-                self.refusal = self._stranger = None
+            if link.kube and self._stranger:
+                found = await self._get(link.kube, *self._stranger)
+                if not found or COPY in found["metadata"].get("labels", {}):
+                    self.refusal = self._stranger = None
 
     async def remove(self, link: Link, kind: Kind) -> None:
         if link.kube and (found := link.copy(kind, self._namespace, self._name)):
@@ -66,10 +73,21 @@ class Courier:
 
     async def order(self, link: Link, body: Json) -> None:
         """A DatabaseOperation, once."""
-        if link.kube and not await self._get(link.kube, operation.KIND, body["metadata"]["name"]):
-            await link.kube.create(operation.KIND, body)
+        if not (kube := link.kube):
+            return
+        name = body["metadata"]["name"]
+        try:
+            found = await self._get(kube, operation.KIND, name) or await kube.create(operation.KIND, body)
+        except ApiError as error:
+            self.errand = f"The site refuses the DatabaseOperation {name}: {error}"
+        else:
+            status = found.get("status", {})
+            again = f" Delete the DatabaseOperation {name} there, to try again." * (
+                status.get("phase") == "Failed"
+            )
+            self.errand = status.get("message", "") + again
 
-    def _clash(self, kind: Kind, name: str) -> None:
+    def clash(self, kind: Kind, name: str) -> None:
         self._stranger = kind, name
         self.refusal = Wait(
             "NameClash", f"The {kind.name} {name} there is not the hub's, so it is left alone."

@@ -48,6 +48,12 @@ class Link:
                 self._become(Wait("SiteRefused", f"The Site {self.name} cannot be used. {refusal}"))
             except ApiError as error:
                 self._become(Wait("SiteUnreachable", f"The site {self.name} is away: {_steady(error)}."))
+            except (
+                Exception
+            ) as error:  # One Site must not end the operator. The words may quote its kubeconfig.
+                self._become(
+                    Wait("SiteRefused", f"The Site {self.name} cannot be used: {type(error).__name__}.")
+                )
             await asyncio.sleep(PERIOD)
 
     async def _session(self) -> None:
@@ -78,6 +84,8 @@ class Link:
                     self.kube, self._caches = kube, caches
                     self._become(None)
                     await asyncio.sleep(PERIOD)
+                elif probes >= RENEW:
+                    raise ApiError(0, "its copies cannot be listed")
                 await self._probe(kube, self._watched[:1], MISSES)
             self.known = False  # Not away: nothing is to move for a change of credentials.
         finally:

@@ -68,7 +68,15 @@ class Pass:
         problems = [] if deleted else list(templates.problems(resource, self._adapters))
         if problems or not adapter:
             message = f"Nothing is changed until the spec is mended. {'; '.join(map(str, problems))}."
-            decision = rollout.stalled(fleet, Wait("InvalidSpec", message))
+            invalid, steered = (
+                Wait("InvalidSpec", message),
+                resource.status.kind and adapter and adapter.has_primary,
+            )
+            decision = (
+                rollout.decide(fleet, adapter, invalid)
+                if adapter and steered
+                else rollout.stalled(fleet, invalid)
+            )
         else:
             decision = rollout.decide(fleet, adapter)
         await self._record(fleet, decision, pending)
@@ -88,13 +96,16 @@ class Pass:
         )
         if not adapter or not (kube := link.kube) or self._namespace not in site.spec.namespaces:
             return view
-        courier = self._couriers.setdefault(name, Courier(self._namespace, self._name))
+        if not (courier := self._couriers.get(name)):
+            courier = self._couriers[name] = Courier(self._namespace, self._name)
+            if any(each.name == name and each.reason == "NameClash" for each in resource.status.sites):
+                courier.clash(adapter.kind, self._name)
         copy, pods = link.copy(adapter.kind, self._namespace, self._name), list[Json]()
         await courier.inspect(link)
         if copy and (selector := adapter.pods(copy)):
             with contextlib.suppress(ApiError):  # No decision takes an empty list for proof.
                 pods, _ = await kube.list(kinds.POD, self._namespace, labelSelector=selector)
-        return replace(view, copy=copy, pods=tuple(pods), refusal=courier.refusal)
+        return replace(view, copy=copy, pods=tuple(pods), refusal=courier.refusal, errand=courier.errand)
 
     async def _record(self, fleet: Fleet, decision: Decision, pending: Sequence[DatabaseOperation]) -> None:
         for entry in restate(RESOURCE, fleet.resource, decision.status):
@@ -118,7 +129,10 @@ class Pass:
             self._luggage[key] = await self._pack(key, fleet)
         before = {name: each.refusal for name, each in self._couriers.items()}
         work = [
-            *(self._deliver(name, adapter, body) for name, body in decision.copies.items()),
+            *(
+                self._deliver(name, adapter, body, decision.fallbacks.get(name))
+                for name, body in decision.copies.items()
+            ),
             *(self._couriers[name].remove(self._sites[name][1], adapter.kind) for name in decision.removals),
         ]
         if errand := decision.errand:
@@ -129,9 +143,9 @@ class Pass:
         if before != {name: each.refusal for name, each in self._couriers.items()}:
             raise ApiError(409, "the status is behind")
 
-    async def _deliver(self, site: str, adapter: Adapter, body: Json) -> None:
+    async def _deliver(self, site: str, adapter: Adapter, body: Json, fallback: Json | None) -> None:
         luggage = {key: found for key in adapter.luggage(body) if (found := self._luggage[key])}
-        await self._couriers[site].deliver(self._sites[site][1], adapter.kind, body, luggage)
+        await self._couriers[site].deliver(self._sites[site][1], adapter.kind, body, fallback, luggage)
 
     async def _pack(self, key: Reference, fleet: Fleet) -> Json | None:
         """The hub makes the Secret that copies share. If it is lost, a site's is taken back."""

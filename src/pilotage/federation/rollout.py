@@ -25,8 +25,15 @@ from pilotage.operator.stamps import stamp_of, stamped
 TEMPLATE = "pilotage.dev/template"
 
 
-def decide(fleet: Fleet, adapter: Adapter) -> Decision:
-    return _Rollout(fleet, adapter).decide()
+class _Reached(msgspec.Struct, frozen=True):
+    body: Json
+    generation: int  # Of the FederatedResource, when the site took it.
+    format: int = 1
+
+
+def decide(fleet: Fleet, adapter: Adapter, invalid: Wait | None = None) -> Decision:
+    """Under an `invalid` spec the copies stay as they are, and are only steered: a deposed site must be closed."""
+    return _Rollout(fleet, adapter, invalid).decide()
 
 
 def stalled(fleet: Fleet, why: Wait) -> Decision:
@@ -45,11 +52,12 @@ def placement(fleet: Fleet) -> list[str]:
 
 
 class _Rollout:
-    def __init__(self, fleet: Fleet, adapter: Adapter) -> None:
+    def __init__(self, fleet: Fleet, adapter: Adapter, invalid: Wait | None) -> None:
+        self._invalid = invalid
         self._fleet, self._adapter, self._placed = fleet, adapter, placement(fleet)
         self._deleted = bool(fleet.resource.metadata.deletion_timestamp)
-        if self._deleted:
-            self._placed = []
+        if self._deleted or invalid:
+            self._placed = [each.name for each in fleet.resource.status.sites if each.occupied and invalid]
         # A site that has left the hub is given up, unless the placement still names it.
         others = (name for name, site in fleet.sites.items() if site.copy or fleet.row(name).occupied)
         self._rows = {
@@ -87,8 +95,8 @@ class _Rollout:
         for name, body in self._advanced(order, wanted):
             fields = dict(steering.fields.get(name, {}))
             fields |= {"deletionPolicy": "Delete"} if name == steering.erase else {}
-            self._write(
-                name, adapter.scaled(body, counts[name]) if plan and not adapter.holds_data else body, fields
+            self._copies[name] = self._steered(
+                adapter.scaled(body, counts[name]) if plan and not adapter.holds_data else body, fields
             )
         for name in self._placed:
             if name not in rendered:  # A site whose override is refused may still have to be closed.
@@ -96,7 +104,11 @@ class _Rollout:
         leaving = [
             name for name in self._rows if name not in staying and fleet.usable(name) and fleet.copy(name)
         ]
-        removals = [name for name in leaving if self._may_go(name, steering.fields.get(name, {}))]
+        removals = [
+            name
+            for name in leaving
+            if not self._invalid and self._may_go(name, steering.fields.get(name, {}))
+        ]
         if _erasable(fleet.copy(steering.erase)):
             removals.append(steering.erase)
         rows = [self._row(name) for name in self._rows if name in self._placed or self._rows[name].occupied]
@@ -109,7 +121,7 @@ class _Rollout:
             leadership=steering.leadership,
             sites=tuple(rows),
         )
-        why = steering.wait or _why(new)
+        why = self._invalid or steering.wait or _why(new)
         front = [steering.primary] if adapter.has_primary else self._rows
         serving = any((copy := fleet.copy(name)) and adapter.serves(copy) for name in front)
         unready = (
@@ -118,6 +130,9 @@ class _Rollout:
         return Decision(
             status=_judged(fleet, new, unready, why),
             copies={name: body for name, body in self._copies.items() if name not in removals},
+            fallbacks={
+                name: last for name in order if (last := self._as_it_is(name, steering.fields.get(name, {})))
+            },
             removals=tuple(removals),
             errand=steering.errand,
             operation=steering.operation,
@@ -136,27 +151,38 @@ class _Rollout:
 
     def _rendered(self) -> Iterator[tuple[str, Json]]:
         for name in self._placed:
+            if self._invalid:
+                self._waits[name] = self._invalid
+                continue
             try:
                 yield name, templates.render(self._fleet.resource, self._adapter, name)
             except Refusal as refusal:
                 self._waits[name] = Wait("OverrideRefused", str(refusal))
 
     def _advanced(self, order: list[str], wanted: dict[str, Json]) -> Iterator[tuple[str, Json]]:
-        """Each site with the template that it is to be on now. One that is unhealthy has nothing to wait for."""
+        """Each site with the template that it is to be on now."""
         if not self._adapter.counted:
             yield from ((name, wanted[name]) for name in order)
             return
-        reached = {name: _reached(self._fleet.copy(name)) for name in order}
-        behind = [name for name in order if reached[name] not in (None, wanted[name])]
-        unwell = [name for name in order if reached[name] and self._trouble(name)]
-        ahead = next(iter([name for name in unwell if name not in behind] or unwell or behind), "")
+        reached = {name: found for name in order if (found := _reached(self._fleet.copy(name)))}
+        behind = [name for name in reached if reached[name].body != wanted[name]]
+        unwell = [name for name in reached if self._trouble(name)]
+        # First the site that a bad change has reached, so that a revert heals whatever ails the others.
+        turn = max(behind, key=lambda name: (name in unwell) * reached[name].generation, default="")
+        changed = (name for name in unwell if turn and reached[name].generation > reached[turn].generation)
+        ahead = next((name for name in changed if name not in behind), turn)
         for name in order:
-            body = reached[name]
-            if body and name in behind and name not in (ahead, *unwell):
+            if name in behind and name != ahead:
                 self._waits[name] = Wait("AwaitingTurn", f"The change waits until {ahead} is healthy.")
-            else:
-                body = wanted[name]
-            yield name, _remembered(body)
+            stays = name in reached and (name != ahead or name not in behind)
+            yield (
+                name,
+                _remembered(
+                    reached[name]
+                    if stays
+                    else _Reached(wanted[name], self._fleet.resource.metadata.generation)
+                ),
+            )
 
     def _may_go(self, name: str, fields: Json) -> bool:
         copy = self._fleet.copy(name)
@@ -164,16 +190,17 @@ class _Rollout:
         self._waits[name] = Wait("Removing", "Its copy is being deleted.")
         if self._deleted:
             return True
-        usable = [each for each in self._copies if each in self._placed]
-        if unwell := next(
-            (
-                each
-                for each in usable
-                if self._trouble(each) or not _has(self._fleet.copy(each), self._copies[each])
-            ),
-            "",
-        ):
-            self._waits[name] = Wait("Draining", f"Its copy stays until {unwell} is healthy.")
+        # Data must not go while the sites that are to stay are out of sight.
+        others = [
+            each
+            for each in self._placed
+            if each in self._copies or (self._adapter.holds_data and each in self._waits)
+        ]
+        unwell = [each for each in others if each != name and not self._row(each).healthy]
+        if unwell or (self._adapter.holds_data and not {*others} - {name}):
+            self._waits[name] = Wait(
+                "Draining", f"Its copy stays until {next(iter(unwell), 'another site')} is healthy."
+            )
             drain: Wait | Json | None = {}
         elif (drain := self._adapter.drained(self._fleet, name, copy)) is None:
             return True
@@ -183,15 +210,19 @@ class _Rollout:
         return False
 
     def _keep(self, name: str, fields: Json) -> None:
-        if fields and (body := _reached(self._fleet.copy(name))):
-            self._write(name, _remembered(body), fields)
+        if body := self._as_it_is(name, fields):
+            self._copies[name] = body
 
-    def _write(self, name: str, body: Json, fields: Json) -> None:
+    def _as_it_is(self, name: str, fields: Json) -> Json | None:
+        reached = _reached(self._fleet.copy(name))
+        return self._steered(_remembered(reached), fields) if fields and reached else None
+
+    def _steered(self, body: Json, fields: Json) -> Json:
         if fields:
             body = body | {
                 "spec": {key: value for key, value in (body["spec"] | fields).items() if value is not None}
             }
-        self._copies[name] = stamped(self._adapter.kind, body)
+        return stamped(self._adapter.kind, body)
 
     def _trouble(self, name: str) -> Wait | None:
         site = self._fleet.sites[name]
@@ -222,14 +253,19 @@ def _has(copy: Json | None, body: Json) -> bool:
     return copy is not None and stamp_of(copy) == stamp_of(body)
 
 
-def _remembered(body: Json) -> Json:
-    notes = body["metadata"]["annotations"] | {TEMPLATE: msgspec.json.encode(body, order="sorted").decode()}
+def _remembered(reached: _Reached) -> Json:
+    body = reached.body
+    notes = body["metadata"]["annotations"] | {
+        TEMPLATE: msgspec.json.encode(reached, order="sorted").decode()
+    }
     return body | {"metadata": body["metadata"] | {"annotations": notes}}
 
 
-def _reached(copy: Json | None) -> Json | None:
-    text = copy and copy["metadata"].get("annotations", {}).get(TEMPLATE)
-    return msgspec.json.decode(text, type=Json) if text else None
+def _reached(copy: Json | None) -> _Reached | None:
+    try:
+        return msgspec.json.decode((copy or {})["metadata"]["annotations"][TEMPLATE], type=_Reached)
+    except (KeyError, ValueError):
+        return None
 
 
 def _erasable(copy: Json | None) -> bool:

@@ -55,6 +55,12 @@ def divide(
         if name in unusable
     }
     capacity = {name: adapter.most if (found := rows[name].capacity) is None else found for name in placed}
-    rest = replace(scheduling, total_replicas=max(0, scheduling.total_replicas - sum(pinned.values())))
-    plan = planner.plan(rest, fleet.name, [name for name in placed if name not in pinned], current, capacity)
+    if adapter.holds_data:  # The others get what they would if every site were there.
+        sites = [name for name in placed if pinned.get(name) != 0]
+    else:
+        sites = [name for name in placed if name not in pinned]
+        scheduling = replace(
+            scheduling, total_replicas=max(0, scheduling.total_replicas - sum(pinned.values()))
+        )
+    plan = planner.plan(scheduling, fleet.name, sites, current, capacity)
     return Plan(plan.replicas | pinned, plan.shortfall)

@@ -19,6 +19,7 @@ class SiteView(Struct, frozen=True, kw_only=True):
     copy: Json | None = None
     pods: tuple[Json, ...] = ()  # The copy's, if its adapter asked for them.
     refusal: Wait | None = None  # Of the last write.
+    errand: str = ""  # What became of the last DatabaseOperation that was ordered there.
 
 
 class Fleet(Struct, frozen=True, kw_only=True):
@@ -38,6 +39,11 @@ class Fleet(Struct, frozen=True, kw_only=True):
     def usable(self, site: str) -> bool:
         found = self.sites.get(site)
         return found is not None and not found.away and self.resource.metadata.namespace in found.namespaces
+
+    def orphaned(self, first: str) -> bool:
+        """The site that came first has no copy any more, and others have. A new one there would be empty."""
+        others = (each for each in self.resource.status.sites if each.name != first)
+        return self.usable(first) and not self.copy(first) and any(each.occupied for each in others)
 
     def copy(self, site: str) -> Json | None:
         return self.sites[site].copy if site in self.sites else None
@@ -64,6 +70,7 @@ class Decision(Struct, frozen=True, kw_only=True):
 
     status: FederatedStatus
     copies: Mapping[str, Json] = {}
+    fallbacks: Mapping[str, Json] = {}  # For a site that refuses its copy: the last one, steered.
     removals: tuple[str, ...] = ()
     errand: tuple[str, Json] | None = None
     operation: OperationStatus | None = None

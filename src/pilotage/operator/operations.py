@@ -11,16 +11,19 @@ from pilotage.operator.view import Member
 
 def active(operations: tuple[DatabaseOperation, ...]) -> DatabaseOperation | None:
     """One runs at a time. Repairs go first, since the others may be waiting for just that."""
-    return min(
-        operations,
-        key=lambda each: (
-            not each.spec.recover,
-            not each.spec.replace,
-            not each.spec.promote,
+
+    def rank(each: DatabaseOperation) -> tuple[bool, ...]:
+        spec = each.spec
+        forced = spec.promote is not None and not spec.promote.lossless
+        return (
+            not spec.recover,
+            not spec.replace,
+            not forced,
+            not spec.promote,
             each.status.phase != "Running",
-        ),
-        default=None,
-    )
+        )
+
+    return min(operations, key=rank, default=None)
 
 
 def begin(operation: DatabaseOperation, message: str, intent: dict[str, str]) -> UpdateOperation:

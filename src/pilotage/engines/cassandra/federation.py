@@ -34,7 +34,8 @@ class Cassandra(Pooled):
         ]
         ahead = next(iter([*unwell, *away, *[founder] * (founder not in copies)]), "")
         fields: dict[str, Json] = {}
-        holds = {}
+        gone = Wait("FounderCopyLost", "Its copy is gone. Apply it there again, to take back its volumes.")
+        holds = {founder: gone} if fleet.orphaned(founder) else {}
         for site in dict.fromkeys([*wanted, *copies]):
             if site == founder:
                 continue

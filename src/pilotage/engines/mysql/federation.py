@@ -4,14 +4,14 @@ Invariants: the hub never opens a site. It closes one, and then asks another's o
 waits for every transaction. It yields to any site that is writable in a later epoch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from pilotage.api import mysql
 from pilotage.api.federation import Leadership
 from pilotage.api.operation import DatabaseOperation, OperationStatus
-from pilotage.api.schema import Json
+from pilotage.api.schema import Json, Problem
 from pilotage.engines.mysql import names
 from pilotage.federation.adapters import Database, first_only
 from pilotage.federation.view import Fleet, Steering
@@ -26,6 +26,10 @@ class MySQL(Database):
 
     def __init__(self) -> None:
         super().__init__(mysql.KIND)
+
+    def problems(self, name: str, template: Json, scheduled: bool) -> Iterator[Problem]:
+        if "replicaOf" in template.get("spec", {}):
+            yield Problem(("spec", "template", "spec", "replicaOf"), "the hub says which site follows which")
 
     def prepared(self, name: str, site: str, body: Json) -> Json:
         body = super().prepared(name, site, body)
@@ -89,6 +93,13 @@ class _Helm:
             # While its source is away, a site keeps the order that it has.
             kept = copy["spec"].get("replicaOf") if copy and source else None
             fields[site] = {"replicaOf": order or kept} | first_only(copy, site == self._primary)
+        if fleet.orphaned(self._primary):
+            advice = (
+                "Apply it there again to take back its volumes, or run `pilotage promote` on another site."
+            )
+            holds[self._primary] = wait = Wait(
+                "PrimaryCopyLost", f"The copy on {self._primary} is gone. {advice}"
+            )
         moving, errand = self._move()
         return Steering(
             fields=fields,
@@ -109,7 +120,9 @@ class _Helm:
         best = max(
             writable, key=lambda name: (writable[name], name == self._lead.moving_to, name), default=""
         )
-        if best and (writable[best] > self._lead.epoch or not self._primary):
+        # A site that missed a move is promoted into the same epoch as the one that has since been lost.
+        lost = self._lead.epoch > 0 and not self._fleet.copy(self._primary)
+        if best and (writable[best] + lost > self._lead.epoch or not self._primary):
             requested = self._lead.requested if self._primary else self._fleet.resource.spec.primary_site
             self._primary, self._lead = (
                 best,
@@ -182,7 +195,8 @@ class _Helm:
                 "promote": {"lossless": True, "epoch": self._lead.epoch},
             },
         }
-        return Wait("Moving", f"{old} is closed. {new} opens once it holds every transaction."), (new, errand)
+        message = f"{old} is closed. {new} opens once it holds every transaction. {fleet.sites[new].errand}"
+        return Wait("Moving", message.strip()), (new, errand)
 
     def _order(self, source: str) -> Json | None:
         if not (host := _role(self._fleet, source).get("address")) or not (copy := self._fleet.copy(source)):

@@ -63,7 +63,7 @@ class Relay:
 
     async def _turn(self) -> float:
         facts, server, term = self._standing.facts, self._standing.mysqld, self._term
-        order = facts.orders.source if facts and facts.leading else None
+        order = facts.orders.source if facts and facts.leading and not self._standing.closing else None
         key = (
             (server, order.host, order.port, facts.record.epoch) if order and facts and facts.record else None
         )
@@ -77,7 +77,7 @@ class Relay:
                 with server.session() as session:
                     await _drop(session)
             return TICK if term or facts.orders.source else 1.0
-        if facts.server.writable or self._standing.closing or not self._standing.acknowledged:
+        if facts.server.writable or not self._standing.acknowledged:
             return TICK
         self._term = term = self._term or _Term(key, self._bridge, server)
         before = term.report

@@ -4,7 +4,7 @@ Invariant: it acknowledges only as a listed voter, only to the primary of the ep
 while it holds nothing that this primary lacks.
 """
 
-from pilotage.engines.mysql.gtid import LARGEST, GtidSet
+from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import FORGET_AFTER, Mind, incurable
@@ -13,11 +13,11 @@ from pilotage.engines.mysql.record import Record
 MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
 
 
-def diverged(facts: Facts, server: Server, primary: Signal) -> GtidSet:
-    extra = server.holds.without(BEAT) - facts.history(primary)
-    if primary.lead and primary.lead.relaying:  # A source's transactions are on their way to the primary too.
-        return extra & GtidSet.of(server.uuid, 1, LARGEST)
-    return extra
+def diverged(mind: Mind, facts: Facts, server: Server, primary: Signal) -> GtidSet:
+    # It was checked before it attached. Since then it may have had a source's transactions that still await it.
+    if primary.lead and primary.lead.relaying and mind.term.acking is not None:
+        return GtidSet()
+    return server.holds.without(BEAT) - facts.history(primary)
 
 
 def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
@@ -76,7 +76,7 @@ def clone(mind: Mind, facts: Facts, primary: Signal, cause: str) -> steps.Step:
 
 def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) -> str:
     assert primary.lead
-    if diverged(facts, server, primary):
+    if diverged(mind, facts, server, primary):
         return "it holds transactions that the primary lacks"
     if not server.receiving and not primary.lead.purged <= server.holds:
         return "the primary has purged binlogs that it needs"

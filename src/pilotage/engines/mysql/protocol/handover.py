@@ -63,6 +63,8 @@ def step(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         return None
     if server.writable:
         return steps.Close(or_kill=False)
+    if server.relaying:  # What it holds may still grow.
+        return None
     if facts.may_write and server.executed.without(BEAT) <= facts.peers[attempt.to].executed:
         return steps.Write(record.opened(f"{facts.me} handed over to {attempt.to}", prefer=attempt.to))
     return None

@@ -12,6 +12,9 @@ SITE = Kind(API_VERSION, "Site", "sites", namespaced=False)
 RESOURCE = Kind(API_VERSION, "FederatedResource", "federatedresources")
 
 COPY = "pilotage.dev/federated"  # The label of what the hub has put on a site.
+SITE_LABEL = (
+    "pilotage.dev/site"  # On a copy, so that two Sites for one Kubernetes cluster do not undo each other.
+)
 FINALIZER = "pilotage.dev/remove-copies"
 KUBECONFIG = "kubeconfig"  # The key in a Site's Secret.
 SITE_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"

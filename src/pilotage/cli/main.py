@@ -73,7 +73,8 @@ def verb_first(arguments: Sequence[str]) -> list[str]:
         elif word.partition("=")[0] in SHARED_FLAGS or word[:2] in SHARED_FLAGS:
             at += 1
         else:
-            return [word, *arguments[:at], *arguments[at + 1 :]]
+            end = at + 1 + (word == "site")  # Its verb is the next word.
+            return [*arguments[at:end], *arguments[:at], *arguments[end:]]
     return list(arguments)
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 
 from pilotage.api import operation
-from pilotage.api.federation import COPY
+from pilotage.api.federation import COPY, SITE_LABEL
 from pilotage.api.schema import Json, Kind
 from pilotage.federation.adapters import Reference, trust_secret
 from pilotage.federation.link import Link
@@ -32,7 +32,7 @@ class Courier:
             raise ApiError(0, "the site has just gone")
         try:
             found = link.copy(kind, self._namespace, self._name) or await self._get(kube, kind, self._name)
-            if found and found["metadata"].get("labels", {}).get(COPY) != "copy":
+            if found and not _ours(found, link):
                 return self.clash(kind, self._name)
             # Its luggage goes first, and is then given to the copy, so that it is deleted with it.
             for key, each in luggage.items() if not found else ():
@@ -56,7 +56,7 @@ class Courier:
         with contextlib.suppress(ApiError):
             if link.kube and self._stranger:
                 found = await self._get(link.kube, *self._stranger)
-                if not found or COPY in found["metadata"].get("labels", {}):
+                if not found or _ours(found, link):
                     self.refusal = self._stranger = None
 
     async def remove(self, link: Link, kind: Kind) -> None:
@@ -124,6 +124,10 @@ class Courier:
 
     async def _get(self, kube: Kube, kind: Kind, name: str) -> Json | None:
         return await kube.get(kind, self._namespace, name)
+
+
+def _ours(found: Json, link: Link) -> bool:
+    return {COPY: "copy", SITE_LABEL: link.name}.items() <= found["metadata"].get("labels", {}).items()
 
 
 def _version(body: Json) -> object:

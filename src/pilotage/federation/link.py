@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Hashable, Sequence
 
-from pilotage.api.federation import COPY, KUBECONFIG, Site
+from pilotage.api.federation import COPY, KUBECONFIG, SITE_LABEL, Site
 from pilotage.api.schema import Json, Kind
 from pilotage.errors import Refusal
 from pilotage.federation import kubeconfig
@@ -66,7 +66,7 @@ class Link:
         tasks: list[asyncio.Task[object]] = []
         try:
             await self._probe(kube, self._watched, 1 if self.away else MISSES)
-            selectors = {"labelSelector": f"{COPY}=copy"}
+            selectors = {"labelSelector": f"{COPY}=copy,{SITE_LABEL}={self.name}"}
             caches = {
                 kind: Cache[Json](kube, kind, dict, self._changed, group=_key, selectors=selectors)
                 for kind in self._watched

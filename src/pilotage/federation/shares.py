@@ -56,7 +56,7 @@ def divide(
     }
     capacity = {name: adapter.most if (found := rows[name].capacity) is None else found for name in placed}
     if adapter.holds_data:  # The others get what they would if every site were there.
-        sites = [name for name in placed if pinned.get(name) != 0]
+        sites = list(placed)
     else:
         sites = [name for name in placed if name not in pinned]
         scheduling = replace(

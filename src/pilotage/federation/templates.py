@@ -6,7 +6,7 @@ import jsonpatch
 import msgspec
 
 from pilotage.api import federation
-from pilotage.api.federation import COPY, FederatedResource
+from pilotage.api.federation import COPY, SITE_LABEL, FederatedResource
 from pilotage.api.schema import Json, Problem, as_json
 from pilotage.errors import Refusal
 from pilotage.federation.adapters import Adapter
@@ -74,7 +74,10 @@ def render(resource: FederatedResource, adapter: Adapter, site: str) -> Json:
     identity = head.apiVersion, head.kind, head.metadata.name, head.metadata.namespace
     if identity != (adapter.kind.api_version, adapter.kind.name, *place.values()):
         raise Refusal(f"The overrides for {site} change the kind, name or namespace, which they may not.")
-    metadata = {"labels": head.metadata.labels | {COPY: "copy"}, "annotations": head.metadata.annotations}
+    metadata = {
+        "labels": head.metadata.labels | {COPY: "copy", SITE_LABEL: site},
+        "annotations": head.metadata.annotations,
+    }
     return body | {"metadata": place | metadata}
 
 

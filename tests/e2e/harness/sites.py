@@ -27,7 +27,8 @@ def namespace():
             with kube.on(site):
                 stack.enter_context(kube.namespace(name))
         for site in SITES:
-            kube.patch(SITE, "", site, {"spec": {"namespaces": ["default", name]}})
+            allowed = kube.get(SITE, "", site)["spec"]["namespaces"]
+            kube.patch(SITE, "", site, {"spec": {"namespaces": [*allowed, name]}})
         yield name
         kube.kubectl("-n", name, "delete", "federatedresources", "--all", "--timeout=60s")
 

@@ -19,7 +19,7 @@ def keep(ring: Ring) -> Record | Wait | None:
         return None
     for datacenter in ring.memory.datacenters:
         size = len(ring.within(datacenter))
-        least = min(MOST, size, len(ring.wanted_within(datacenter)))
+        least = min(MOST, size, len(ring.wanted_within(datacenter)) or 1)
         now = [ring.keyspaces.get(name, {}).get(datacenter) for name in names.SYSTEM_KEYSPACES]
         if any(factor is None or not least <= factor <= size for factor in now):
             auth = now[0] or 0

@@ -38,7 +38,8 @@ def test_binlogs_wait_for_a_failing_archive_and_a_replica_supplies_what_a_cloned
         until(lambda: shop.report(heir).repaired_by == "clone" and shop.wait_healthy(), "the clone")
     shop.wait_healthy().pilotage("switchover", "shop", "--to", heir)
     shop.wait_healthy().query(heir, "INSERT INTO shop.t VALUES (2)")
-    moment = next_second()  # Its segment has no DDL and the one before has: mysqld tends to drop such a relay log.
+    # The last segment has no DDL, and the one before has: mysqld tends to drop such a relay log.
+    moment = next_second()
     shop.query(heir, "INSERT INTO shop.t VALUES (3)")
     assert kept in binlogs(old)
 

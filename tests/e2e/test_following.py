@@ -16,6 +16,7 @@ from tests.e2e.test_backup import keys
 
 pytestmark = pytest.mark.long
 PASSWORD = 'it\'s "a" pass\\wörd'
+MOVER = [{"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIENT", "BACKUP_ADMIN"]}]
 PLAIN = """
 mysqld --no-defaults --datadir=/tmp/d --initialize-insecure
 cat >/tmp/init.sql <<'SQL'
@@ -82,9 +83,8 @@ def test_a_plain_mysqld_is_followed_and_the_follower_promoted_with_every_row(nam
 
 
 def test_a_follower_goes_on_through_failovers_on_both_sides_with_no_clone(namespace):
-    grants = [{"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIENT", "BACKUP_ADMIN"]}]
     shop = Cluster(namespace)
-    users = [*shop.apply().resource["spec"]["users"], {"name": "mover", "grants": grants}]
+    users = [*shop.apply().resource["spec"]["users"], {"name": "mover", "grants": MOVER}]
     secret = f"{shop.change(users=users).wait_healthy().base}-user-mover"
     source = {"host": f"{shop.base}-primary", "credentialsSecret": secret, "caSecret": secret}
     copy = Cluster(namespace, "copy").apply(replicaOf=source)
@@ -116,3 +116,38 @@ def test_a_follower_goes_on_through_failovers_on_both_sides_with_no_clone(namesp
     assert keys(copy.wait_healthy(), ledger.table) == keys(shop, ledger.table)
     copy.assert_members_agree()
     assert sum(copy.log(name).count("INFO Clone ") for name in copy.pods()) == 2  # Its replicas' first.
+
+
+def test_a_follower_is_seeded_by_hand_as_the_manual_says(namespace):
+    address = plain_mysqld(namespace)
+    owner = Plain(host=address, port=3306, username="owner", password="owner")
+    backups.apply(namespace, "Secret", "mover", stringData={"username": "mover", "password": PASSWORD})
+    shop = Cluster(namespace).apply(replicas=1).wait_healthy()
+    with Ledger(owner, writers=1, pause=0.05, database="shop") as ledger:
+        words = "mysqldump --no-defaults -uroot -S/tmp/s --single-transaction --databases shop"
+        shop.pilotage("connect", "shop", stdin=shop.kubectl("exec", "plain", "--", *words.split()).stdout)
+        source = {"host": address, "credentialsSecret": "mover", "seed": "Manual"}
+        shop.change(replicaOf=source, replicas=2)
+        until(
+            lambda: shop.condition("Healthy").get("status") == "True", lambda: shop.condition("Healthy"), 200
+        )
+    shop.pilotage("promote", "shop")
+    assert keys(shop, ledger.table) == {key for key, _ in ledger.acknowledged}
+    shop.assert_members_agree()
+
+
+def test_a_follower_is_seeded_from_a_backup(namespace):
+    vault, shop = backups.Vault().open_in(namespace), Cluster(namespace)
+    shop.apply(replicas=1, users=[{"name": "mover", "grants": MOVER}]).wait_healthy()
+    shop.query(shop.primary, "CREATE TABLE shop.t AS SELECT 1 AS id")
+    vault.back_up(shop, "seed")
+    shop.query(shop.primary, "INSERT INTO shop.t VALUES (2)")
+    source = {
+        "host": f"{shop.base}-primary",
+        "credentialsSecret": f"{shop.base}-user-mover",
+        "seed": "Backup",
+    }
+    copy = Cluster(namespace, "copy").apply(replicas=1, fromBackup={"name": "seed"}, replicaOf=source)
+    until(lambda: copy.condition("Healthy").get("status") == "True", lambda: copy.condition("Healthy"), 200)
+    copy.pilotage("promote", "copy")
+    assert keys(copy.wait_healthy(), "shop.t") == {1, 2}

@@ -127,7 +127,8 @@ class Courier:
 
 
 def _ours(found: Json, link: Link) -> bool:
-    return {COPY: "copy", SITE_LABEL: link.name}.items() <= found["metadata"].get("labels", {}).items()
+    labels: dict[str, str] = found["metadata"].get("labels", {})
+    return (labels.get(COPY), labels.get(SITE_LABEL)) == ("copy", link.name)
 
 
 def _version(body: Json) -> object:

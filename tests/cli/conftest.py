@@ -57,9 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         api, path = self.server, urlsplit(self.path).path
         if path in api.objects:
             self.answer(200, api.objects[path])
-        elif api.has_crds and path.endswith(
-            ("clusters", "/pilots", "/pods", "operations", "backups", "stores")
-        ):
+        elif api.has_crds and path.endswith(("clusters", "/pilots", "/pods", "operations")):
             items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
             items = [each for each in items if self.selects(each["metadata"].get("labels", {}))]
             self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})

@@ -3,7 +3,7 @@
 import pytest
 
 from pilotage.kube import kinds
-from pilotage.lab.layout import NODES
+from pilotage.lab.layout import FIRST
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import throughout, until
 from tests.e2e.harness.mysql import Cluster
@@ -114,7 +114,7 @@ def test_a_new_port(shop):
 @long
 def test_draining_every_node_in_turn(shop):
     with shop.ledger() as ledger:
-        for node in NODES:
+        for node in (each.name for each in FIRST.nodes):
             try:
                 kube.kubectl("drain", node, "--delete-emptydir-data", "--timeout=180s")
                 ledger.wait_for_writes()

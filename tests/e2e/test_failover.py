@@ -9,7 +9,7 @@ import pytest
 
 from pilotage.engines.mysql import record
 from pilotage.kube import kinds
-from pilotage.lab.layout import NODES
+from pilotage.lab.layout import FIRST
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import throughout, until
 from tests.e2e.harness.mysql import EXAMPLE
@@ -131,7 +131,7 @@ def test_used_up_connections_cause_no_failover_and_shut_no_replica_out(shop):
 @long
 def test_the_cluster_returns_after_all_nodes_crash_at_once(shop):
     before = shop.record
-    with shop.ledger(), faults.on_nodes("crash", "boot", *NODES):
+    with shop.ledger(), faults.on_nodes("crash", "boot", *(each.name for each in FIRST.nodes)):
         pass
     assert shop.record.epoch > before.epoch
 

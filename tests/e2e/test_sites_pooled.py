@@ -12,7 +12,7 @@ TWO = {"sites": ["site1", "site2"]}
 
 @pytest.fixture(scope="module")
 def everywhere():
-    with sites.namespace() as name:
+    with sites.namespace("cassandra", "opensearch") as name:
         yield name
 
 

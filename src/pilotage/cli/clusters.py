@@ -127,6 +127,16 @@ async def listed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> li
         raise
 
 
+async def listed_if_allowed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
+    """None for someone who may not read them, or where the CRDs are from before this kind."""
+    try:
+        return (await kube.list(kind, namespace, **selectors))[0]
+    except ApiError as error:
+        if error.code in (403, 404):
+            return []
+        raise
+
+
 async def everything(kube: Kube, namespace: str) -> list[Found]:
     return [Found(e, body) for e in ENGINES for body in await listed(kube, e.definition.kind, namespace)]
 

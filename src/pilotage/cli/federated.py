@@ -8,25 +8,18 @@ from pilotage.api import operation
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.federation import RESOURCE, FederatedResource
 from pilotage.api.schema import Json
-from pilotage.cli import operations
+from pilotage.cli import clusters, operations
 from pilotage.cli.output import printable, show, table
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal
-from pilotage.kube.client import ApiError, Kube
+from pilotage.kube.client import Kube
 
 SPELLINGS = (RESOURCE.name.lower(), RESOURCE.plural, "fed")
 
 
 async def listed(kube: Kube, namespace: str, **selectors: str) -> list[FederatedResource]:
-    """None for someone who may not read them."""
-    try:
-        return msgspec.convert(
-            (await kube.list(RESOURCE, namespace, **selectors))[0], list[FederatedResource]
-        )
-    except ApiError as error:
-        if error.code in (403, 404):
-            return []
-        raise
+    found = await clusters.listed_if_allowed(kube, RESOURCE, namespace, **selectors)
+    return msgspec.convert(found, list[FederatedResource])
 
 
 async def find(session: Session, text: str) -> FederatedResource | None:

@@ -97,7 +97,7 @@ async def _operations(kube: Kube, cluster: Found) -> list[Json]:
 async def _backups(kube: Kube, cluster: Found) -> list[Json]:
     """The last few."""
     reference = {"kind": cluster.kind.name, "name": cluster.name}
-    every = await clusters.listed(kube, backup.BACKUP, cluster.namespace)
+    every = await clusters.listed_if_allowed(kube, backup.BACKUP, cluster.namespace)
     own = [each for each in every if each["spec"]["cluster"] == reference]
     return [
         {"name": each["metadata"]["name"], "store": each["spec"]["store"]}

@@ -18,9 +18,9 @@ SITES = ("site1", "site2", "site3")
 
 
 @contextlib.contextmanager
-def namespace():
-    if len(layout.started()) < len(SITES):
-        control.up(sites=len(SITES))
+def namespace(*images):
+    if images or len(layout.started()) < len(SITES):
+        control.up(images, sites=len(SITES))
     with contextlib.ExitStack() as stack:
         name = stack.enter_context(kube.namespace())
         for site in SITES[1:]:

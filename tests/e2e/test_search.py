@@ -27,9 +27,13 @@ def cluster(example):
 
 
 def test_the_example_serves_a_client_that_has_only_the_secret(cluster):
-    status, login, budget = cluster.status, cluster.login(), cluster.get(kinds.BUDGET, cluster.base)
     with cluster.ledger():
-        assert budget["spec"]["maxUnavailable"] == 1
+        login = cluster.login()
+    # Elasticsearch makes its security index just after it has formed, and is yellow for that moment.
+    until(
+        lambda: cluster.get(kinds.BUDGET, cluster.base)["spec"]["maxUnavailable"] == 1, "the budget to open"
+    )
+    status = cluster.wait_healthy().status
     assert (status["health"], status["uuid"]) == (
         "green",
         cluster.ask("GET", "/_cluster/state/version")["cluster_uuid"],

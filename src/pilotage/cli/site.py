@@ -5,11 +5,12 @@ import re
 import time
 from typing import Annotated
 
+import msgspec
 import typer
 
-from pilotage.api.federation import KUBECONFIG, SITE, SITE_NAME
+from pilotage.api.federation import KUBECONFIG, RESOURCE, SITE, SITE_NAME, FederatedResource
 from pilotage.api.schema import Json
-from pilotage.cli import engines, federated
+from pilotage.cli import clusters, engines, federated
 from pilotage.cli.output import PrintOption, YesOption, as_list, confirm, printable, show
 from pilotage.cli.session import Session, namespace_names, verb
 from pilotage.errors import Refusal
@@ -78,9 +79,11 @@ async def leave(
     hub = session.kube
     if not (site := await hub.get(SITE, "", name)):
         raise Refusal(printable(f"There is no Site {name}."))
+    # A list that is refused must not pass for one with no copies.
+    resources = msgspec.convert(await clusters.listed(hub, RESOURCE, ""), list[FederatedResource])
     users = [
         f"{each.metadata.namespace}/{each.metadata.name}"
-        for each in await federated.listed(hub, "")
+        for each in resources
         if any(row.name == name and row.occupied for row in each.status.sites)
     ]
     if users and not abandon:

@@ -1,8 +1,8 @@
 """Each step's contract, carried out on a simulated member. A pilot may crash at any `yield`."""
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
-from pilotage.engines.mysql.protocol.facts import BEAT
 from tests.sim.invariants import CLUSTER
 from tests.sim.link import Link
 
@@ -74,7 +74,7 @@ def _as_source(step, member, mysqld):
     world = member.world
     match step:
         case steps.Beat(number):
-            mysqld.write(GtidSet.of(mysqld.disk.uuid, number, tag=BEAT), "beat")
+            mysqld.write(heartbeat.gtid(mysqld.disk.uuid, number, tagged=True), "beat")
         case steps.Mark(gtid):
             mysqld.write(gtid, "marker" if gtid.highest(CLUSTER) else "beat")
         case steps.Stop():

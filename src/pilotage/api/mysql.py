@@ -19,29 +19,13 @@ from pilotage.api.cluster import (
     Service,
     Storage,
     TimedFromBackup,
-    User,
 )
+from pilotage.api.mysql_accounts import Database, MySQLUser
 from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
 
 KIND = Kind(API_VERSION, "MySQLCluster", "mysqlclusters")
 MAX_REPLICAS = 9
 MAX_NAME = MAX_SET_NAME - len("-mysql")
-
-
-class Database(Input, frozen=True, kw_only=True):
-    name: Annotated[str, doc("The database's name.", min_length=1, max_length=64)]
-
-
-class Grant(Input, frozen=True, kw_only=True):
-    database: Annotated[str, doc('A database\'s exact name, or "*" for all.', min_length=1, max_length=64)]
-    privileges: Annotated[
-        tuple[Annotated[str, doc("A privilege, such as SELECT or ALL.", max_length=64)], ...],
-        doc("What the user may do there.", min_length=1, max_length=64),
-    ]
-
-
-class MySQLUser(User, frozen=True, kw_only=True):
-    grants: Annotated[tuple[Grant, ...], doc("The user's privileges.", max_length=64)] = ()
 
 
 class Services(Input, frozen=True, kw_only=True):

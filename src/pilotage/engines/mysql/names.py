@@ -1,6 +1,6 @@
 """The names and ports of a MySQL cluster's objects."""
 
-from pilotage.api.mysql import MySQLUser
+from pilotage.api.mysql_accounts import MySQLUser
 
 ENGINE = "mysql"
 CONTAINER = "mysql"

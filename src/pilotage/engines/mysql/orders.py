@@ -3,7 +3,8 @@
 Pilots of earlier releases keep running under a newer operator: add fields, and change none.
 """
 
-from pilotage.api.mysql import Grant, ReplicaOf
+from pilotage.api.mysql import ReplicaOf
+from pilotage.api.mysql_accounts import Grant
 from pilotage.api.pilot import SecretRevision
 from pilotage.api.restore import Place, Restore
 from pilotage.api.schema import Model

@@ -3,21 +3,20 @@
 import msgspec
 
 from pilotage.api import meta, units
-from pilotage.api.mysql import Grant, MySQLCluster, MySQLSpec
+from pilotage.api.mysql import MySQLCluster, MySQLSpec
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
-from pilotage.engines.mysql.operator import archiving, privileges, state, upstream
-from pilotage.engines.mysql.orders import REPLICA, Account, Archiving, Settings
+from pilotage.engines.mysql.operator import accounts, archiving, state, upstream
+from pilotage.engines.mysql.orders import REPLICA, Archiving, Settings
 from pilotage.kube import kinds
-from pilotage.operator import marks, pools, stores, versions
+from pilotage.operator import pools, stores, versions
 from pilotage.operator.actions import Wait
-from pilotage.operator.engine import Blueprint, Credential, Endpoint, Pool, Server
+from pilotage.operator.engine import Blueprint, Endpoint, Pool, Server
 from pilotage.operator.view import Member, View
 
 PINNED = {"8.4": "8.4.2"}
 REPOSITORY = "docker.io/library/mysql"
 POOL = "main"
-_EVERYTHING = (Grant(database="*", privileges=("ALL", "GRANT OPTION")),)
 
 
 def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
@@ -65,16 +64,6 @@ def _size(view: View[MySQLCluster]) -> int:
 def blueprint(view: View[MySQLCluster]) -> Blueprint:
     spec, name = view.cluster.spec, view.name
     writes, source = names.primary_service(name), upstream.memory(view).source
-    users = (
-        Credential(
-            secret=names.user_secret(name, user),
-            username=user.name,
-            service=writes,
-            database=next((grant.database for grant in user.grants if grant.database != "*"), ""),
-            source=user.password_secret,
-        )
-        for user in spec.users
-    )
     # Beside volumes, a missing record is a blank one: only the members can say what it held.
     fresh = not any(member.claim for member in view.members.values()) and not view.identity.version
     lease = record.written(record.first(names.member(name, 0)) if fresh else record.BLANK)
@@ -91,10 +80,7 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
                 selector={meta.ROLE: REPLICA},
             ),
         ),
-        credentials=(
-            Credential(secret=names.admin_secret(name), username=names.ADMIN, service=writes),
-            *users,
-        ),
+        credentials=accounts.credentials(view),
         files={"my.cnf": settings.render(wanted_settings(spec))},
         records=((kinds.LEASE, lease), *upstream.records(view)),
         readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
@@ -115,28 +101,9 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         avoid=tuple(name for name, each in view.members.items() if each.cordoned),
         timeout=units.seconds(spec.failover.timeout),
         settings=old.settings if member.pilot else wanted_settings(spec),
-        databases=tuple(database.name for database in spec.databases),
-        accounts=_accounts(view),
         archive=archive if isinstance(archive, Archiving) else None,
         restore=view.restore,
         source=upstream.memory(view).source,
         promotion=upstream.promotion(view),
     )
-    return as_json(new)
-
-
-def _accounts(view: View[MySQLCluster]) -> tuple[Account, ...]:
-    """A user whose Secret is missing has no revision, and is left as it is."""
-    users = {user.name: (names.user_secret(view.name, user), user.grants) for user in view.cluster.spec.users}
-    accounts = []
-    for name, (secret, grants) in (
-        {names.ADMIN: (names.admin_secret(view.name), _EVERYTHING)} | users
-    ).items():
-        normal = (
-            Grant(database=each.database, privileges=tuple(map(privileges.normal, each.privileges)))
-            for each in grants
-        )
-        mark = marks.read(view.objects.get((kinds.SECRET, secret)))
-        overlap = mark.by if mark.until else ""
-        accounts.append(Account(name=name, secret=view.secret(secret), grants=tuple(normal), overlap=overlap))
-    return tuple(accounts)
+    return as_json(accounts.added_to(new, view))

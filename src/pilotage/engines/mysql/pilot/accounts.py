@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from pilotage.api.mysql import Grant
+from pilotage.api.mysql_accounts import Grant
 from pilotage.engines.mysql.orders import Account, Orders
 from pilotage.engines.mysql.pilot import sql
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from pilotage.api.restore import Manifest
 from pilotage.backup.pilot.archivist import Archivist
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Archived, Archiving
 from pilotage.engines.mysql.pilot import archive, segments, sql
@@ -22,7 +23,6 @@ from pilotage.engines.mysql.pilot.binlog import BinlogError
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.segments import Cursor
 from pilotage.engines.mysql.pilot.standing import Standing
-from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.errors import Refusal
 from pilotage.store import pieces
 from pilotage.store.shelf import Shelf
@@ -98,7 +98,7 @@ class Archiver:
                 ),
                 head.until,
             )
-        elif head and lead and not lead.purged.without(BEAT) <= GtidSet.parse(head.gtids):
+        elif head and lead and not heartbeat.excluded(lead.purged) <= GtidSet.parse(head.gtids):
             head = await self._carry_on(store, server, replace(head, epoch=lead.epoch), safe) or head
         if head and order.purges:
             await self._purge(server, GtidSet.parse(head.gtids))

@@ -10,13 +10,13 @@ from pilotage.api import times
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import as_json
 from pilotage.backup.pilot.copier import Copier, Copy, Interrupted, Job
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.pilot import archive, sql
 from pilotage.engines.mysql.pilot.archive import Archive, Point
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.standing import Standing
 from pilotage.engines.mysql.pilot.volume import Volume
-from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.errors import Refusal
 from pilotage.store.shelf import Shelf
 
@@ -75,7 +75,7 @@ class Cloner(Copier):
 
     async def _caught_up(self) -> Mysqld:
         """A replica has all that was acknowledged so far once it has applied a heartbeat that is yet to be issued."""
-        wanted: GtidSet | None = None
+        wanted = 0
         began = self._standing.facts and self._standing.facts.record
         while True:
             facts, server = self._standing.facts, self._standing.mysqld
@@ -84,10 +84,12 @@ class Cloner(Copier):
                 or facts.record.epoch != began.epoch
             ):
                 raise Interrupted("mysqld stopped, or the primary changed.")
-            if facts.leading or (wanted and wanted <= facts.server.executed):
+            if facts.leading:
                 return server
-            if not wanted and (primary := facts.primary) and primary.lead:
-                wanted = GtidSet.of(primary.uuid, primary.lead.issued + 2, tag=BEAT)
+            if (primary := facts.primary) and primary.lead:
+                wanted = wanted or primary.lead.issued + 2
+                if heartbeat.latest(facts.server.executed, primary.uuid) >= wanted:
+                    return server
             await asyncio.sleep(0.05)
 
     def _make_room(self) -> None:
@@ -106,7 +108,9 @@ class Cloner(Copier):
 
 async def _clone(server: Mysqld, target: Path) -> Point:
     async def executed() -> str:
-        return str(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]).without(BEAT))
+        return str(
+            heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
+        )
 
     with server.session() as session:
         ((thread,),) = await session.run("SELECT CONNECTION_ID()")

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot import options, sql
 from pilotage.engines.mysql.pilot.hail import Hail
@@ -11,7 +11,7 @@ from pilotage.engines.mysql.pilot.machine import Machine
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol import steps
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.pilot.peers import Peers
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Executor:
     async def _tell(self, live: Live, step: steps.Step, facts: Facts, server: Server) -> None:
         match step:
             case steps.Beat(number):
-                await live.commit(GtidSet.of(server.uuid, number, tag=BEAT))
+                await live.commit(heartbeat.gtid(server.uuid, number, tagged=True))
             case steps.Mark(gtid):
                 await live.commit(gtid)
             case steps.Refuse():

@@ -13,6 +13,7 @@ from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Orders
 from pilotage.engines.mysql.pilot import hail, options, reporting
 from pilotage.engines.mysql.pilot.archiving import Archiver
+from pilotage.engines.mysql.pilot.background import Background
 from pilotage.engines.mysql.pilot.backing import Cloner
 from pilotage.engines.mysql.pilot.elections import Elections
 from pilotage.engines.mysql.pilot.execute import Executor
@@ -49,6 +50,7 @@ class MySQLMember:
         self._upkeep = Upkeep(bridge)
         self._standing = Standing()
         self._relay = Relay(bridge, self._standing)
+        self._background = Background(bridge, self._standing)
         self._meter, self._elections = Meter(self._standing), Elections()
         self._mind = Mind()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
@@ -83,6 +85,7 @@ class MySQLMember:
                     archivist,
                     self._archiver,
                     self._relay,
+                    self._background,
                 )
             ]
             while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
@@ -207,6 +210,7 @@ class MySQLMember:
                 version,
                 self._archiver.report,
                 self._relay.report,
+                self._background.problem,
             )
             self._bridge.desk.report(status)
 

@@ -3,13 +3,14 @@
 import ssl
 from collections.abc import Iterator
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.pilot import sql
 from pilotage.engines.mysql.pilot.archiving import Archiver
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.relaying import Relay
 from pilotage.engines.mysql.pilot.standing import Standing
 from pilotage.engines.mysql.protocol import voters
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts
+from pilotage.engines.mysql.protocol.facts import Facts
 from pilotage.pilot import metrics
 from pilotage.telemetry.figures import Reading, Readings, counter, gauge, timestamp
 
@@ -122,7 +123,9 @@ def of_facts(facts: Facts) -> Iterator[Reading]:
         yield ACKING(len(voters.acking(facts, record)))
         yield REQUIRED(server.need)
     elif server and primary:
-        beats = primary.executed.highest(primary.uuid, BEAT) - server.executed.highest(primary.uuid, BEAT)
+        beats = heartbeat.latest(primary.executed, primary.uuid) - heartbeat.latest(
+            server.executed, primary.uuid
+        )
         # The two were looked at up to a heartbeat apart.
         yield LAG(max(0, beats - 1) * facts.tick)
-        yield BACKLOG((primary.executed - server.executed).without(BEAT).count())
+        yield BACKLOG(heartbeat.excluded(primary.executed - server.executed).count())

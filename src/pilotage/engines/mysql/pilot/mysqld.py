@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pilotage.api.pod import PRIVATE
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.pilot import boot, options, sql
 from pilotage.engines.mysql.settings import render
 from pilotage.pilot.logbook import ending
 from pilotage.pilot.run import Bridge
@@ -65,7 +65,7 @@ class Mysqld(Program):
         """The tunable settings in effect."""
         # A killed server leaves its PID there, which after a restart of the container may be another's.
         Path(f"{options.SOCKET}.lock").unlink(missing_ok=True)
-        options.BOOT_FILE.write_text(options.boot_statements(self._password, self.peer_password))
+        options.BOOT_FILE.write_text(boot.statements(self._password, self.peer_password))
         super().__init__(
             bridge, "my", tunable | options.placed(data) | options.owned(bridge.environment) | (last or {})
         )

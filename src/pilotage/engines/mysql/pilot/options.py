@@ -1,14 +1,12 @@
-"""The options that mysqld boots with, and the accounts that it makes before it listens."""
+"""The options that mysqld boots with."""
 
 import zlib
 from pathlib import Path
 
 from pilotage.api import meta
-from pilotage.api.mysql import MAX_REPLICAS
 from pilotage.api.pod import PRIVATE, Environment
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import sql
 from pilotage.engines.mysql.settings import variable
 from pilotage.pilot import certificates
 
@@ -84,25 +82,3 @@ def owned(environment: Environment) -> Settings:
         "replica_net_timeout": 10,
     }
     return {name: (str(value),) for name, value in options.items()}
-
-
-def boot_statements(password: str, peer_password: str) -> str:
-    """Pilotage's own accounts. Their passwords are new for each run, and are stored nowhere."""
-    pilot = f"{sql.PILOT}@'%'"
-    replicas = [f"{replication_account(f'-{ordinal}')}@'%'" for ordinal in range(MAX_REPLICAS)]
-    passwords = {pilot: password} | dict.fromkeys(replicas, peer_password)
-    statements = (
-        "SET sql_log_bin=OFF, sql_mode='', transaction_read_only=OFF",
-        "SET GLOBAL super_read_only=OFF",
-        "DROP USER IF EXISTS root@localhost, " + ", ".join(passwords),
-        "CREATE USER "
-        + ", ".join(f"{account} IDENTIFIED BY {sql.text(each)}" for account, each in passwords.items())
-        + " REQUIRE SSL PASSWORD EXPIRE NEVER",
-        f"GRANT ALL ON *.* TO {pilot} WITH GRANT OPTION",
-        # Without CONNECTION_ADMIN, offline_mode would drop replicas and clones.
-        # SYSTEM_USER keeps these accounts from users who may manage others.
-        "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN, SYSTEM_USER ON *.* TO "
-        + ", ".join(replicas),
-        "SET GLOBAL super_read_only=ON",
-    )
-    return "".join(f"{statement};\n" for statement in statements)

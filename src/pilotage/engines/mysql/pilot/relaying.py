@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 
 from pilotage.api import times
 from pilotage.api.mysql import ReplicaOf
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import LINKED, Link, Promotion
 from pilotage.engines.mysql.pilot import source, sql
@@ -21,7 +22,6 @@ from pilotage.engines.mysql.pilot.lag import Lag
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.source import Position, Source
 from pilotage.engines.mysql.pilot.standing import Standing
-from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.errors import Refusal
 from pilotage.pilot.run import Bridge
 
@@ -154,7 +154,7 @@ class _Term:
     def _solid(self, gtids: GtidSet) -> GtidSet:
         """Without heartbeats and markers, which are empty."""
         return GtidSet(
-            {key: each for key, each in gtids.without(BEAT).parts.items() if key[0] not in self._hollow}
+            {key: each for key, each in heartbeat.excluded(gtids).parts.items() if key[0] not in self._hollow}
         )
 
     async def _link(

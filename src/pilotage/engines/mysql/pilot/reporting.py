@@ -3,11 +3,12 @@
 import msgspec
 
 from pilotage.api.pilot import PilotStatus
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archived, Link, Report
 from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.upkeep import Upkeep
 from pilotage.engines.mysql.protocol import following, voters
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts
+from pilotage.engines.mysql.protocol.facts import Facts
 from pilotage.engines.mysql.protocol.mind import Term
 from pilotage.engines.mysql.protocol.steps import Wait
 
@@ -31,6 +32,7 @@ def status(
     version: str,
     archive: Archived | None,
     link: Link | None,
+    problem: str,
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
     routed = facts.leading and (router.routed or term.closing)
@@ -43,7 +45,7 @@ def status(
     unrouted = router.problem if facts.leading else ""
     # What a member holds is news only while nobody writes.
     stuck = wait.state in ("NoQuorum", "RecordLost", "AwaitingAcks")
-    holds = server.holds.without(BEAT) if server and stuck else None
+    holds = heartbeat.excluded(server.holds) if server and stuck else None
     report = Report(
         epoch=record.epoch if record else 0,
         intact=notes.intact,
@@ -53,7 +55,7 @@ def status(
         marker=facts.marker(server.holds) if server else 0,
         has_data=facts.process.has_data,
         needs_restart=upkeep.needs_restart,
-        pending=upkeep.problem,
+        pending=f"{upkeep.problem} {problem}".strip(),
         refused=term.refusal.id if term.refusal else "",
         refusal=term.refusal.cause if term.refusal else "",
         repaired_by=notes.repaired_by,

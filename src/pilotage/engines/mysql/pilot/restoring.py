@@ -9,12 +9,12 @@ from pilotage.api import times
 from pilotage.api.restore import Restore
 from pilotage.backup.pilot.archivist import Archivist
 from pilotage.backup.pilot.copier import Source
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot import accounts, archive, mysqld, segments, sql
 from pilotage.engines.mysql.pilot.archive import Archive
 from pilotage.engines.mysql.pilot.binlog import BinlogError
-from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.errors import Refusal
 from pilotage.pilot.run import Bridge
 from pilotage.store import pieces
@@ -57,7 +57,7 @@ async def restore(
 
 async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
     """Through the server's own applier, as the stock image has no mysqlbinlog."""
-    held = GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]).without(BEAT)
+    held = heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
     store, scratch = Archive(source.shelf), draft / ".segment"
     route = await store.route(held, time)
     await session.run(

@@ -8,11 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Rescue
 from pilotage.engines.mysql.pilot import binlog
 from pilotage.engines.mysql.pilot.binlog import Binlog, BinlogError, Head, Transaction
-from pilotage.engines.mysql.protocol.facts import BEAT
 from pilotage.store import durable
 
 GTIDS_LIMIT = 512  # Characters of a GTID set in a report.
@@ -77,7 +77,9 @@ def _numbered(data: Path, stem: str) -> list[Path]:
 
 
 def _lacks(keep: GtidSet, transaction: Transaction) -> bool:
-    return transaction.tag != BEAT and not keep.has(transaction.uuid, transaction.number, transaction.tag)
+    return not heartbeat.matches(transaction.uuid, transaction.tag) and not keep.has(
+        transaction.uuid, transaction.number, transaction.tag
+    )
 
 
 def _head(path: Path) -> Head | None:
@@ -90,7 +92,7 @@ def _head(path: Path) -> Head | None:
 
 
 def _nothing_lacking_before(head: Head | None, keep: GtidSet) -> bool:
-    return head is not None and head.previous is not None and head.previous.without(BEAT) <= keep
+    return head is not None and head.previous is not None and heartbeat.excluded(head.previous) <= keep
 
 
 def _binlogs_since(data: Path, keep: GtidSet) -> list[Path]:
@@ -155,7 +157,7 @@ def _cut(file: Binlog, keep: GtidSet) -> int | None:
     for each in file.transactions():
         if _lacks(keep, each):
             cut = cut or each.start
-        elif cut and each.tag != BEAT:
+        elif cut and not heartbeat.matches(each.uuid, each.tag):
             raise _Doubt(f"the primary has {each.gtid}, which comes after a transaction that it lacks")
     if file.ended:
         raise _Doubt("the last binlog was being closed, so all of it is committed")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.pilot import binlog
 from pilotage.engines.mysql.pilot.binlog import Binlog, Transaction
-from pilotage.engines.mysql.protocol.facts import BEAT
 
 
 class Cursor(NamedTuple):
@@ -32,7 +32,7 @@ def previous(path: Path, purged: GtidSet) -> GtidSet:
     with binlog.opened(path) as file:
         if (found := file.head().previous) is None:
             raise binlog.BinlogError(f"{path.name} does not say what came before it", 0)
-    return (found | purged).without(BEAT)
+    return heartbeat.excluded(found | purged)
 
 
 def first_needed(paths: list[Path], purged: GtidSet, archived: GtidSet) -> Path | None:
@@ -74,10 +74,12 @@ def _cut(
         for each in _whole(source, offset):
             if allowed(each):
                 until = each.time
-            elif stopped := each.tag != BEAT:
+            elif stopped := not heartbeat.matches(each.uuid, each.tag):
                 break
             offset = each.end
-            if each.tag != BEAT and not skipped.has(each.uuid, each.number, each.tag):
+            if not heartbeat.matches(each.uuid, each.tag) and not skipped.has(
+                each.uuid, each.number, each.tag
+            ):
                 file.writelines(source.chunks(each.start, each.end))
                 follows = runs and runs[-1][:2] == (each.uuid, each.tag) and runs[-1][3] + 1 == each.number
                 runs.append((each.uuid, each.tag, runs.pop()[2] if follows else each.number, each.number))

@@ -4,13 +4,11 @@ None of this bears on elections, so it runs beside them, on sessions of its own.
 """
 
 import logging
-import re
 from typing import NamedTuple
 
 from pilotage.api.pilot import SecretRevision
 from pilotage.engines.mysql.orders import Account, Orders, Settings
-from pilotage.engines.mysql.pilot import accounts, mysqld, options, sql
-from pilotage.engines.mysql.settings import variable
+from pilotage.engines.mysql.pilot import accounts, dynamic, mysqld, options, sql
 from pilotage.kube import kinds, secrets
 from pilotage.kube.client import ApiError
 from pilotage.pilot.bell import Bell
@@ -69,7 +67,7 @@ class Upkeep:
                     await session.run(*_RELOAD_TLS)
                     server.certificates = goal.certificates
                 self._bridge.desk.report_tls(goal.certificates.revision if goal.certificates else "")
-                static = await _set_dynamic(session, server.settings, tunable)
+                static = await dynamic.apply(session, server.settings, tunable)
                 if static and (refusal := await self._refusal(tunable)):
                     static, problems = (), [f"mysqld refuses the new settings: {refusal}"]
                 if goal.writable:
@@ -100,34 +98,3 @@ class Upkeep:
         if not secret or not (password := secrets.values(secret).get("password")):
             raise ApiError(404, f"the Secret {account.secret.name} holds none")
         return password.decode(), secret["metadata"]["resourceVersion"]
-
-
-async def _set_dynamic(session: sql.Session, effective: Settings, wanted: Settings) -> tuple[str, ...]:
-    """Set what can be set on a running server, and return the rest."""
-    static = []
-    for name in sorted(effective.keys() | wanted.keys(), key=lambda name: (name in wanted, name)):
-        if effective.get(name) == wanted.get(name):
-            continue
-        value = _literal(",".join(wanted[name])) if name in wanted else "DEFAULT"
-        try:
-            await session.run(
-                f"SET GLOBAL {'.'.join(map(sql.identifier, variable(name).split('.')))}={value}"
-            )
-        except sql.Error as error:
-            if 2000 <= sql.code(error) < 3000:
-                raise
-            static.append(name)
-            continue
-        log.info("Set %s with no restart", name)
-        if name in wanted:
-            effective[name] = wanted[name]
-        else:
-            del effective[name]
-    return tuple(static)
-
-
-def _literal(value: str) -> str:
-    """An option file takes `64M` and does not quote numbers; SET does neither."""
-    if size := re.fullmatch(r"([0-9]+)([KMGT])", value.upper()):
-        return str(int(size[1]) * 1024 ** ("KMGT".index(size[2]) + 1))
-    return value if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?", value) else sql.text(value)

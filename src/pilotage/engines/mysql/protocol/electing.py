@@ -5,7 +5,8 @@ with its primary and `acks` other voters. So one of any N - `acks` intact voters
 the last primary. A member wins only if it holds all that those ballots hold.
 """
 
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
+from pilotage.engines.mysql import heartbeat
+from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import Term
 from pilotage.engines.mysql.protocol.steps import Refuse, Step, Wait, Write
 from pilotage.engines.mysql.record import Record
@@ -104,14 +105,14 @@ def _may_win(facts: Facts, record: Record, candidate: Signal, ballots: dict[str,
 def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
     """What an older marker holds beyond a newer one was never committed."""
     ours, theirs = facts.marker(candidate.holds), facts.marker(other.holds)
-    return ours > theirs or (ours == theirs and other.holds.without(BEAT) <= candidate.holds)
+    return ours > theirs or (ours == theirs and heartbeat.excluded(other.holds) <= candidate.holds)
 
 
 def _rank(facts: Facts, record: Record, name: str, ballot: Signal) -> tuple[object, ...]:
     """Lowest first: whoever holds most, then whoever is wanted and quick."""
     return (
         -facts.marker(ballot.holds),
-        -ballot.holds.without(BEAT).count(),
+        -heartbeat.excluded(ballot.holds).count(),
         name != record.prefer,
         ballot.leaving or name in facts.orders.avoid or name not in facts.orders.voters,
         (ballot.holds - ballot.executed).count() > BACKLOG,

@@ -8,8 +8,6 @@ from pilotage.engines.mysql.gtid import LARGEST, GtidSet
 from pilotage.engines.mysql.orders import Orders, Rescue
 from pilotage.engines.mysql.record import Record
 
-BEAT = "beat"  # The tag of heartbeats. They are empty, so holding more or fewer is no divergence.
-
 
 class Process(Struct, frozen=True, kw_only=True):
     """What runs under the pilot."""

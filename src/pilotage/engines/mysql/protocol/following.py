@@ -4,9 +4,10 @@ Invariant: it acknowledges only as a listed voter, only to the primary of the ep
 while it holds nothing that this primary lacks.
 """
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server, Signal
+from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import FORGET_AFTER, Mind, incurable
 from pilotage.engines.mysql.record import Record
 
@@ -17,7 +18,7 @@ def diverged(mind: Mind, facts: Facts, server: Server, primary: Signal) -> GtidS
     # It was checked before it attached. Since then it may have had a source's transactions that still await it.
     if primary.lead and primary.lead.relaying and mind.term.acking is not None:
         return GtidSet()
-    return server.holds.without(BEAT) - facts.history(primary)
+    return heartbeat.excluded(server.holds) - facts.history(primary)
 
 
 def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
@@ -48,7 +49,7 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
     if server.unsealed and not term.attaches.count:
         return steps.Seal()
     if not facts.notes.intact:
-        if run == facts.process.run and server.holds.highest(primary.uuid, BEAT) >= first_beat:
+        if run == facts.process.run and heartbeat.latest(server.holds, primary.uuid) >= first_beat:
             return steps.Trust()
         return steps.Wait(
             "CatchingUp", f"Receiving what {record.primary} holds, to count in elections again."
@@ -57,7 +58,7 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
         if lead.closing and not server.offline:
             return steps.Refuse()
         return steps.Wait("Following", f"Replicating from {record.primary}.", urgent=True)
-    behind = lead.issued - server.executed.highest(primary.uuid, BEAT)
+    behind = lead.issued - heartbeat.latest(server.executed, primary.uuid)
     if behind > MOST_BEHIND and facts.now - term.since > facts.orders.timeout:
         return steps.Wait("Lagging", f"More than {MOST_BEHIND * facts.tick:.0f} s behind {record.primary}.")
     if server.offline:

@@ -6,8 +6,9 @@ and the primary serves on.
 
 from msgspec.structs import replace
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import steps, voters
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.engines.mysql.protocol.mind import Attempt, Refusal, Term
 from pilotage.engines.mysql.record import Record
 
@@ -42,7 +43,7 @@ def advance(term: Term, facts: Facts, record: Record, server: Server) -> Term:
             return _given_up(term, facts, name, f"{attempt.to} did not take over within the timeout")
     elif facts.now - attempt.since > CATCH_UP:
         return _given_up(term, facts, name, f"{attempt.to} did not catch up within {CATCH_UP:.0f} s")
-    elif facts.peers[attempt.to].executed.highest(server.uuid, BEAT) >= attempt.probe:
+    elif heartbeat.latest(facts.peers[attempt.to].executed, server.uuid) >= attempt.probe:
         # The lag becomes the gap in writes: ask for little at first, and settle for more.
         tolerable = min(0.08 + (facts.now - attempt.since) / 10, facts.orders.timeout / 2)
         if attempt.probe and facts.now - attempt.probed_at <= tolerable:
@@ -65,7 +66,7 @@ def step(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         return steps.Close(or_kill=False)
     if server.relaying:  # What it holds may still grow.
         return None
-    if facts.may_write and server.executed.without(BEAT) <= facts.peers[attempt.to].executed:
+    if facts.may_write and heartbeat.excluded(server.executed) <= facts.peers[attempt.to].executed:
         return steps.Write(record.opened(f"{facts.me} handed over to {attempt.to}", prefer=attempt.to))
     return None
 
@@ -86,8 +87,10 @@ def _successors(facts: Facts, record: Record, server: Server) -> list[str]:
     """Best first."""
     peers, orders = facts.peers, facts.orders
     fit = [name for name in voters.acking(facts, record) if name in orders.voters and not peers[name].leaving]
-    beat = server.executed.highest(server.uuid, BEAT)
-    behind = {name: beat - peers[name].executed.highest(server.uuid, BEAT) > voters.CAUGHT_UP for name in fit}
+    beat = heartbeat.latest(server.executed, server.uuid)
+    behind = {
+        name: beat - heartbeat.latest(peers[name].executed, server.uuid) > voters.CAUGHT_UP for name in fit
+    }
     return sorted(fit, key=lambda name: (name in orders.avoid, behind[name], name))
 
 

@@ -4,9 +4,10 @@ Invariant: clients are let in only once the epoch's marker is acknowledged, and 
 for at least the record's `acks`.
 """
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps, voters
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.engines.mysql.protocol.mind import Term, stalled
 from pilotage.engines.mysql.record import Record
 
@@ -78,6 +79,6 @@ def _adopt(facts: Facts, record: Record, server: Server) -> steps.Step | None:
     for peer in facts.peers.values():
         if peer.link == record.epoch:
             for (uuid, tag), intervals in (peer.holds - server.executed).parts.items():
-                if tag == BEAT and uuid != server.uuid:
-                    return steps.Mark(GtidSet.of(uuid, intervals[0][0], tag=BEAT))
+                if heartbeat.matches(uuid, tag) and uuid not in (server.uuid, heartbeat.uuid_of(server.uuid)):
+                    return steps.Mark(GtidSet.of(uuid, intervals[0][0], tag=tag))
     return None

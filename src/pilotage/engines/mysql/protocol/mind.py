@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 
 WELL_AFTER = 10.0  # Seconds of keeping up, after which earlier repairs no longer count.
 FORGET_AFTER = 2  # Starts of the applier, after which its relay log is blamed.
@@ -99,7 +100,7 @@ def remember(mind: Mind, facts: Facts) -> Mind:
         term = term if term.met and term.missed is None else replace(term, met=True, missed=None)
         assert primary.lead
         keeping_up = (
-            server.applying and primary.lead.issued - server.executed.highest(primary.uuid, BEAT) <= 2
+            server.applying and primary.lead.issued - heartbeat.latest(server.executed, primary.uuid) <= 2
         )
         if keeping_up and facts.now - max(mind.repairs.at, mind.clones.at) > WELL_AFTER:
             return Mind(term=term)
@@ -107,7 +108,7 @@ def remember(mind: Mind, facts: Facts) -> Mind:
 
 
 def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
-    confirmed = server.executed.highest(server.uuid, BEAT)
+    confirmed = heartbeat.latest(server.executed, server.uuid)
     issued = max(term.issued, confirmed)
     links = tuple(sorted((name, peer.run) for name, peer in facts.peers.items() if peer.link == term.key[0]))
     guard = (server.need, server.shut_out)

@@ -4,8 +4,9 @@ Invariant: the record never overstates. `acks` rises in mysqld first and falls i
 and a voter is unlisted only after a commit that it could not acknowledge.
 """
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import steps
-from pilotage.engines.mysql.protocol.facts import BEAT, Facts, Server
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.engines.mysql.protocol.mind import Term, stalled
 from pilotage.engines.mysql.record import Record
 
@@ -55,7 +56,7 @@ def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.St
         peer = facts.peers.get(name)
         if name in record.voters or name in server.shut_out or not peer or peer.link != record.epoch:
             continue
-        if peer.intact and term.issued - peer.executed.highest(server.uuid, BEAT) <= CAUGHT_UP:
+        if peer.intact and term.issued - heartbeat.latest(peer.executed, server.uuid) <= CAUGHT_UP:
             return steps.Write(record.amended(voters=tuple(sorted((*record.voters, name)))))
     return None
 

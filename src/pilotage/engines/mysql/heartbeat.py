@@ -1,0 +1,41 @@
+"""The GTIDs of heartbeats: the empty transactions that a primary commits to prove that it can.
+
+They must be told from clients' transactions, since holding more or fewer of them is no divergence. So each
+server numbers its heartbeats under a second UUID, which is derived from its own and has a fixed prefix.
+Heartbeats of format 1 have the server's own UUID and a tag, which many binlog readers cannot parse.
+"""
+
+import hashlib
+from functools import lru_cache
+
+from pilotage.engines.mysql.gtid import GtidSet
+
+PREFIX = (
+    "bea7bea7-bea7-8"  # Version 8 is for custom UUIDs. mysqld makes version 1, and cluster IDs are 4 or 5.
+)
+TAG = "beat"
+
+
+@lru_cache(maxsize=256)
+def uuid_of(server_uuid: str) -> str:
+    digits = hashlib.sha256(server_uuid.encode()).hexdigest()
+    return f"{PREFIX}{digits[:3]}-8{digits[3:6]}-{digits[6:18]}"
+
+
+def gtid(server_uuid: str, number: int, tagged: bool = False) -> GtidSet:
+    return GtidSet.of(server_uuid, number, tag=TAG) if tagged else GtidSet.of(uuid_of(server_uuid), number)
+
+
+def matches(uuid: str, tag: str) -> bool:
+    """Whether GTIDs with this UUID and tag are heartbeats, of any server in any cluster."""
+    return tag == TAG or uuid.startswith(PREFIX)
+
+
+def latest(gtids: GtidSet, server_uuid: str) -> int:
+    """The number of that server's last heartbeat in the set, or 0. Both formats share one count."""
+    return max(gtids.highest(uuid_of(server_uuid)), gtids.highest(server_uuid, TAG))
+
+
+def excluded(gtids: GtidSet) -> GtidSet:
+    """The set without its heartbeats."""
+    return GtidSet({source: intervals for source, intervals in gtids.parts.items() if not matches(*source)})

@@ -1,0 +1,26 @@
+"""Work that a pilot does beside its election loop, and that status reports on."""
+
+import asyncio
+from typing import Protocol
+
+from pilotage.engines.mysql.pilot.standing import Standing
+from pilotage.pilot.run import Bridge
+
+
+class Task(Protocol):
+    problem: str  # Why its work is not done, or nothing. A member with a problem is not Healthy.
+
+    async def run(self) -> None:
+        """Work until cancelled. It must not raise, since that would end the pilot and mysqld."""
+
+
+class Background:
+    def __init__(self, bridge: Bridge, standing: Standing) -> None:
+        self._tasks: list[Task] = []
+
+    @property
+    def problem(self) -> str:
+        return " ".join(task.problem for task in self._tasks if task.problem)
+
+    async def run(self) -> None:
+        await asyncio.gather(*(task.run() for task in self._tasks))

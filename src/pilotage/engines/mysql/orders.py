@@ -54,6 +54,9 @@ class Orders(Model, frozen=True, kw_only=True):
     archive: Archiving | None = None
     restore: Restore | None = None  # To found the cluster on, in place of an empty server.
     source: ReplicaOf | None = None  # The cluster is read-only, and its primary follows this server.
+    # Earlier pilots end on an unknown field in `source`, so later ones stand beside it.
+    source_verify: str = ""  # Identity, Issuer or None. Empty: Issuer with a caSecret, else None.
+    source_ignore: tuple[str, ...] = ()  # Tables to leave out, as patterns of replicate_wild_ignore_table.
     promotion: Promotion | None = None  # Take what is left from the source, and let go of it.
 
 

@@ -8,6 +8,8 @@ from pilotage.api.schema import Json, Problem
 from pilotage.engines.mysql.orders import Settings
 
 MOST_BYTES = 64 * 1024
+# Every engine that comes with MySQL and is not crash-safe. The log tables use CSV all the same.
+UNSAFE_ENGINES = ("MyISAM", "MRG_MYISAM", "CSV", "ARCHIVE", "BLACKHOLE", "FEDERATED", "MEMORY", "EXAMPLE")
 _REPEATED = ("performance_schema_instrument", "plugin_load_add")
 _PREFIX = re.compile(r"^((loose|skip|disable|enable|maximum)_)+")
 

@@ -7,7 +7,7 @@ from pilotage.api import meta
 from pilotage.api.pod import PRIVATE, Environment
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.settings import variable
+from pilotage.engines.mysql.settings import UNSAFE_ENGINES, variable
 from pilotage.pilot import certificates
 
 BOOT_FILE = Path(PRIVATE) / "boot.sql"
@@ -30,8 +30,12 @@ def tunable(environment: Environment, ordered: Settings) -> Settings:
         "binlog_expire_logs_seconds": str(3 * 24 * 3600),
         "max_binlog_size": str(64 * MIB),  # A rewind reads the last binlog.
         "secure_file_priv": "NULL",
+        # Binlogs hold rows, so a function need not be deterministic. Without it, only SUPER may create one.
+        "log_bin_trust_function_creators": "ON",
+        # Appliers mostly wait for fsync, which they share, so their number follows memory and not cores.
+        "replica_parallel_workers": str(max(4, min(16, environment.memory // (64 * MIB)))),
     }
-    given = {variable(name) for name in ordered}
+    given = {variable(name).replace("slave", "replica") for name in ordered}
     return {name: (value,) for name, value in defaults.items() if name not in given} | ordered
 
 
@@ -73,7 +77,7 @@ def owned(environment: Environment) -> Settings:
         "log_bin": "binlog",
         "sync_binlog": 1,
         "innodb_flush_log_at_trx_commit": 1,
-        "disabled_storage_engines": "MyISAM,BLACKHOLE,FEDERATED,ARCHIVE,MEMORY",
+        "disabled_storage_engines": ",".join(UNSAFE_ENGINES),
         "rpl_semi_sync_source_wait_point": "AFTER_SYNC",
         "rpl_semi_sync_source_timeout": 100 * 365 * 24 * 3600 * 1000,
         "relay_log": "relay",

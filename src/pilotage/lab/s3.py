@@ -13,11 +13,15 @@ VERSION = "4.18"
 IMAGE = f"localhost/seaweedfs:{VERSION}"
 NAMESPACE, NAME, PORT, BUCKET, SECRET = "lab", "s3", 8333, "backups", "lab-s3"
 ENDPOINT = f"http://{NAME}.{NAMESPACE}.svc:{PORT}"
+# The master's gRPC port is the default one, but naming it gives the filer and the S3 gateway the address by which
+# the master calls itself. With any other they are redirected, and connect twice under one name. If the first
+# connection ends last, it closes the second's channel, and the master then sends empty messages without pause.
 SCRIPT = f"""
 weed server -dir=/data -ip=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -s3.port={PORT} -s3.config=/keys/s3.json \\
-  -s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=128 &
+  -s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=128 \\
+  -master.port.grpc=19333 &
 trap 'kill -KILL $!' TERM
-until printf 's3.bucket.create -name {BUCKET}\\ns3.bucket.list\\n' | weed shell -master=127.0.0.1:9333 \\
+until printf 's3.bucket.create -name {BUCKET}\\ns3.bucket.list\\n' | weed shell -master=127.0.0.1:9333.19333 \\
   | grep -q '{BUCKET}.*size'; do sleep 1; done
 touch /tmp/ready
 wait $!

@@ -72,6 +72,7 @@ def _fill_mysql(version: str, tree: Path) -> None:
 
 EXTRAS: dict[str, Callable[[], oci.Image]] = {
     "mysql-8.4.0": partial(mysql, "8.4.0"),
+    "mysql-9.6.0": partial(mysql, "9.6.0"),
     "opensearch": partial(image_search.opensearch, "3.5.0"),
     "opensearch-2.19": partial(image_search.opensearch, "2.19.1"),
     "elasticsearch": image_search.elasticsearch,

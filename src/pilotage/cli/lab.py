@@ -7,7 +7,10 @@ from typing import Annotated
 import typer
 
 app = typer.Typer(help="Run a real three-node Kubernetes on this machine (needs root).", no_args_is_help=True)
-EXTRAS = "Also load these: elasticsearch, opensearch, cassandra, opensearch-2.19, cassandra-4.1, mysql-8.4.0."
+EXTRAS = (
+    "Also load these: elasticsearch, opensearch, cassandra, opensearch-2.19, cassandra-4.1, "
+    "mysql-8.4.0, mysql-9.6.0."
+)
 
 
 @app.command()

@@ -101,6 +101,19 @@ def test_connect_execs_into_the_selected_pod(cli, api, kubectl, monkeypatch):
     assert "--tty" not in argv
 
 
+def test_the_superuser_reaches_a_member_while_there_is_no_primary(cli, api, kubectl, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(os, "execvp", lambda _, argv: print(json.dumps(argv)))
+    assert json.loads(cli("connect", "shop", "--superuser").out)[3] == "shop-mysql-1"
+    api.service["spec"] = {}
+    refused(cli("connect", "shop", "--superuser"), "Choose a member with --member")
+    argv = json.loads(cli("connect", "shop", "--superuser", "--member", "shop-mysql-0", "--", "-N").out)
+    assert (argv[3], argv[-2:]) == ("shop-mysql-0", ["/run/pilotage/superuser.cnf", "-N"])
+    refused(cli("connect", "shop", "--superuser", "--member", "other-0"), "has no pod 'other-0'")
+    assert cli("connect", "shop", "--member", "shop-mysql-0").code == 2
+    assert cli("connect", "shop", "--superuser", "--user", "App_RW").code == 2
+
+
 def test_connect_refusals(cli, api, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     refused(cli("connect", "shop", "--user", "bob"), "no user 'bob'")

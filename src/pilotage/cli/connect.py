@@ -9,6 +9,8 @@ import typer
 
 from pilotage.cli import clusters
 from pilotage.cli.session import Session, verb
+from pilotage.engines.mysql import names as mysql
+from pilotage.engines.mysql.superuser import shell as superuser_shell
 from pilotage.errors import Refusal
 from pilotage.kube.client import Kube
 
@@ -25,20 +27,40 @@ async def connect(
         str | None,
         typer.Option("--user", "-u", metavar="NAME", help="One of spec.users. Default: the admin."),
     ] = None,
+    superuser: Annotated[
+        bool,
+        typer.Option("--superuser", help="MySQL, for emergencies: full rights, past every safeguard."),
+    ] = False,
+    member: Annotated[
+        str | None,
+        typer.Option("--member", metavar="POD", help="With --superuser: this member. Default: the primary."),
+    ] = None,
 ) -> None:
     """Open the engine's own shell, logged in."""
+    if superuser and user is not None:
+        raise typer.BadParameter("give --superuser or --user, not both")
+    if member is not None and not superuser:
+        raise typer.BadParameter("--member needs --superuser: other logins go through the Service")
     cluster = await clusters.find(session.kube, session.namespace, name)
     client = cluster.engine.client
-    secret = client.credentials(cluster.model, user)
-    pod = await _entrance(session.kube, cluster)
+    if superuser and client.name != mysql.ENGINE:
+        raise Refusal(f"--superuser is for MySQL. In a {cluster.kind.name}, the admin has full rights.")
+    if superuser:
+        shell = superuser_shell(arguments or ())
+    else:
+        shell = client.shell(client.credentials(cluster.model, user), arguments or ())
+    if member is None:
+        pod = await _entrance(session.kube, cluster, " Choose a member with --member." if superuser else "")
+    else:
+        pod = await _member(session.kube, cluster, member)
     flags = [*_streams(client.prompts(arguments or ())), "--quiet", f"--container={client.name}"]
-    argv = session.kubectl("exec", pod, *flags, "--", *client.shell(secret, arguments or ()))
+    argv = session.kubectl("exec", pod, *flags, "--", *shell)
     # Python ignores this signal, and kubectl would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(argv[0], argv)
 
 
-async def _entrance(kube: Kube, cluster: clusters.Found) -> str:
+async def _entrance(kube: Kube, cluster: clusters.Found, advice: str) -> str:
     """The pod in which the shell runs."""
     client = cluster.engine.client
     if client.has_primary:
@@ -48,8 +70,15 @@ async def _entrance(kube: Kube, cluster: clusters.Found) -> str:
         pod = max(serving, key=lambda each: each.well).name if serving else ""
     if not pod or cluster.model.spec.stopped:
         lack = "primary" if client.has_primary else "ready member"
-        raise Refusal(f"{cluster.name} has no {lack} now: `pilotage status {cluster.name}` says why.")
+        raise Refusal(f"{cluster.name} has no {lack} now: `pilotage status {cluster.name}` says why.{advice}")
     return pod
+
+
+async def _member(kube: Kube, cluster: clusters.Found, name: str) -> str:
+    running = [member.name for member in await clusters.members(kube, cluster) if member.pod]
+    if name not in running:
+        raise Refusal(f"{cluster.name} has no pod {name!r}: it has {', '.join(running) or 'none'}.")
+    return name
 
 
 def _streams(prompts: bool) -> list[str]:

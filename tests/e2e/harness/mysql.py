@@ -1,15 +1,18 @@
 """One MySQLCluster on the lab: what a user sees of it, and what its servers really hold."""
 
 import contextlib
+import re
+from pathlib import Path
 
 import pymysql
 
 from pilotage.api import mysql
-from pilotage.engines.mysql import record
+from pilotage.engines.mysql import names, record
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.engines.mysql.login import Login
 from pilotage.engines.mysql.orders import Report
+from pilotage.engines.mysql.pilot.options import SOCKET
 from pilotage.kube import kinds
 from tests.e2e.harness import cluster
 from tests.e2e.harness.kube import until
@@ -65,9 +68,33 @@ class Cluster(cluster.Cluster):
         )
         return self.primary
 
-    def connect(self, name, secret="admin", timeout=30):
-        """To one member, past the Services."""
-        return self.login(secret).connect(address=self.address(name), connect_timeout=1, timeout=timeout)
+    def connect(self, name, secret=None, timeout=30):
+        """To one member, past the Services: with a Secret's login, or else with full rights."""
+        if not secret and (connection := self._as_superuser(name, timeout)):
+            return connection
+        login = self.login(secret or "admin")
+        return login.connect(address=self.address(name), connect_timeout=1, timeout=timeout)
+
+    def _as_superuser(self, name, timeout):
+        """Through the pod's socket. None for a released pilot, whose admin has full rights."""
+        pilot = self.pilot_process(name)
+        if not pilot:
+            raise pymysql.OperationalError(2003, f"Can't connect to {name}, which has no pilot")
+        root = f"/proc/{pilot}/root"
+        try:
+            file = Path(root + names.SUPERUSER_FILE).read_text()
+        except (FileNotFoundError, ProcessLookupError):
+            return None
+        return pymysql.connect(
+            unix_socket=f"{root}{SOCKET}",
+            user=names.SUPERUSER,
+            password=re.search(r'password="(.*)"', file)[1],
+            ssl_disabled=True,
+            autocommit=True,
+            connect_timeout=1,
+            read_timeout=timeout,
+            write_timeout=timeout,
+        )
 
     def query(self, name, statement, *values):
         with self.connect(name) as connection:

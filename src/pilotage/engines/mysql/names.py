@@ -1,10 +1,13 @@
 """The names and ports of a MySQL cluster's objects."""
 
 from pilotage.api.mysql_accounts import MySQLUser
+from pilotage.api.pod import PRIVATE
 
 ENGINE = "mysql"
 CONTAINER = "mysql"
 ADMIN = "admin"
+SUPERUSER = "pilotage_superuser"  # For emergencies. It exists only at localhost, the pod's Unix socket.
+SUPERUSER_FILE = f"{PRIVATE}/superuser.cnf"  # An option file with its password.
 DATA = "/var/lib/mysql"
 # MySQL's administrative interface, which max_connections does not count. Pilots and replicas use it.
 # Its usual port is in the ephemeral range, where an outgoing connection can take it before mysqld does.

@@ -26,6 +26,7 @@ EVERYTHING = {
     },
     "imagePullSecrets": [{"name": "one"}, {"name": "two"}],
     "databaseRegistry": "r.example/mirror/",
+    "mysqlVersions": ["8.4.11", "9.7.2"],
     "namespaces": ["a", "123", "a"],
     "replicas": 3,
     "logFormat": "text",
@@ -89,6 +90,11 @@ def template(values):
         values,
     ]
     return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture(autouse=True)
+def outside_the_lab(monkeypatch):
+    monkeypatch.delenv("PILOTAGE_MYSQL_VERSIONS", raising=False)
 
 
 def rendered(values):
@@ -199,13 +205,15 @@ def test_the_charts_own_values_and_an_empty_file_change_nothing(cli, file):
 
 def test_flags_come_before_the_file(cli, file):
     flags = "--replicas=1", "--image-registry=x.example/", "--database-registry=y.example", "--namespaces=z"
+    flags += ("--mysql-versions=8.4.3",)
     found = printed(cli, "-f", file(EVERYTHING | {"image": {"tag": "7"}}), *flags, "--image-pull-secret=p, q")
     spec = found["Deployment", "ops", "pilotage"]["spec"]
     pod = spec["template"]["spec"]
     assert (spec["replicas"], pod["imagePullSecrets"]) == (1, [{"name": "p"}, {"name": "q"}])
     assert pod["containers"][0]["image"] == "x.example/pilotage:7"
     assert pod["containers"][0]["args"][3:] == [
-        *("--namespaces=z", "--image-pull-secret=p,q", "--database-registry=y.example", "--log-format=text")
+        *("--namespaces=z", "--image-pull-secret=p,q", "--database-registry=y.example"),
+        *("--mysql-versions=8.4.3", "--log-format=text"),
     ]
 
 
@@ -222,6 +230,8 @@ def test_the_operator_knows_every_flag_that_it_is_given(cli, file):
         ("install", "--database-registry=r.example/mysql:8"),
         ("install", "--image-pull-secret=My_Secret"),
         ("install", "--replicas=10"),
+        ("install", "--mysql-versions=8.4"),
+        ("operator", "--mysql-versions=8.0.40"),
         ("uninstall", "--to-helm="),
     ],
 )

@@ -56,7 +56,7 @@ def test_the_api_server_refuses_what_the_table_says_and_takes_the_rest(namespace
 SERVER = {
     "version": "version=8.4.2",
     "config": "max_connections=99",
-    "tls.required": "require_secure_transport=1",
+    "tls.required": "require_secure_transport=0",
     "port": "port=3307",
     "databases.name": "databases.other",
     "users.name": "grants.other.",

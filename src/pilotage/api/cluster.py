@@ -71,8 +71,12 @@ class Tls(Input, frozen=True, kw_only=True):
         doc("More names on the certificate that Pilotage issues.", max_length=64),
     ] = ()
     required: Annotated[
-        bool, doc("Whether clients without TLS are refused. The search engines always refuse them.")
-    ] = False
+        bool | None,
+        doc(
+            "Whether clients without TLS are refused. Default: true, except for a MySQL cluster that was "
+            "created while the default was false. The search engines always refuse them."
+        ),
+    ] = None
     duration: Annotated[
         str,
         doc(

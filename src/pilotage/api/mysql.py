@@ -26,6 +26,9 @@ from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Mo
 KIND = Kind(API_VERSION, "MySQLCluster", "mysqlclusters")
 MAX_REPLICAS = 9
 MAX_NAME = MAX_SET_NAME - len("-mysql")
+# The patch release that a new cluster of each long-term series starts on, unless the installation names another.
+PINNED = {"8.4": "8.4.13", "9.7": "9.7.4"}
+PINNABLE = r"^(8\.4|9\.7)\.(0|[1-9][0-9]?)$"
 
 
 class Services(Input, frozen=True, kw_only=True):
@@ -131,6 +134,9 @@ class MySQLStatus(ClusterStatus, frozen=True, kw_only=True):
     primary: Annotated[str, doc("The pod that takes writes.")] = ""
     replication: Annotated[Replication | None, doc("Its place among clusters.")] = None
     binlog_archive: Annotated[Window | None, doc("The moments that can be restored.")] = None
+    tls_by_default: Annotated[
+        bool, doc("Whether TLS is required while spec.tls.required is unset. It is settled at creation.")
+    ] = False
 
 
 class MySQLCluster(Cluster, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pilotage import __version__
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import Json
-from pilotage.cli import check, conformance, engines, manifest
+from pilotage.cli import check, conformance, engines, manifest, pins
 from pilotage.cli.output import PrintOption, as_list, say, show
 from pilotage.cli.session import Session, namespace_names, verb
 from pilotage.errors import Refusal
@@ -47,6 +47,7 @@ async def install(
             metavar="HOST/PATH", callback=_registry, help="Pull the stock database images from here."
         ),
     ] = "",
+    mysql_versions: pins.MySQLVersionsOption = "",
     image_pull_secret: Annotated[
         str,
         typer.Option(
@@ -75,6 +76,7 @@ async def install(
         values,
         image=replace(values.image, registry=image_registry or values.image.registry),
         database_registry=(database_registry or values.database_registry).rstrip("/"),
+        mysql_versions=pins.listed(mysql_versions) or values.mysql_versions,
         replicas=values.replicas if replicas is None else replicas,
     )
     plan = objects.Installation(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pilotage import __version__
-from pilotage.cli import engines
+from pilotage.cli import engines, pins
 from pilotage.cli.session import Session, namespace_names, verb
 from pilotage.install import objects
 from pilotage.telemetry import logs
@@ -24,6 +24,7 @@ async def operator(
     database_registry: Annotated[
         str, typer.Option(metavar="HOST/PATH", help="Where members pull the stock database images from.")
     ] = "",
+    mysql_versions: pins.MySQLVersionsOption = "",
     log_format: Annotated[
         logs.Format | None, typer.Option(help="Default: text at a terminal, and otherwise json.")
     ] = None,
@@ -42,6 +43,7 @@ async def operator(
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
         registry=database_registry,
+        pinned={"mysql": pins.listed(mysql_versions)},
         lease_namespace=home,
         clerk=paperwork,
         # Sites are cluster-scoped, and so out of reach of an operator that is limited to some namespaces.

@@ -59,6 +59,7 @@ def container(plan: Installation) -> Json:
         "namespaces": ",".join(plan.watched),
         "image-pull-secret": plan.pull_secret,
         "database-registry": values.database_registry,
+        "mysql-versions": ",".join(values.mysql_versions),
         "log-format": "" if values.log_format == "json" else values.log_format,
     }
     arguments = ["operator", "--namespace", plan.namespace]

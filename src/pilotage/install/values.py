@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pilotage import __version__
 from pilotage.api.cluster import OBJECT_NAME
+from pilotage.api.mysql import PINNABLE, PINNED
 from pilotage.api.schema import Input, Json, doc
 
 REGISTRY = r"^([A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*/?)?$"
@@ -71,6 +72,13 @@ class Values(Input, frozen=True, kw_only=True):
     database_registry: Annotated[
         str, doc("HOST/PATH, from which the stock database images are pulled.", pattern=REGISTRY)
     ] = ""
+    mysql_versions: Annotated[
+        tuple[Annotated[str, doc("A patch release of MySQL 8.4 or 9.7.", pattern=PINNABLE)], ...],
+        doc(
+            "The patch releases that new MySQL clusters start on, one for each series. "
+            f"Default: {' and '.join(PINNED.values())}."
+        ),
+    ] = ()
     namespaces: Annotated[
         tuple[Namespace, ...], doc("Manage only these namespaces, with rights in no other. Default: all.")
     ] = ()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host
-from pilotage.lab import layout, lifetime, processes
+from pilotage.lab import images, layout, lifetime, processes
 
 ACTIONS = ("cut", "heal", "crash", "boot")
 # The mount is private to the command, which then takes the shell's place, with its streams and status.
@@ -96,6 +96,7 @@ def environment(current: Mapping[str, str], site: layout.Site = layout.FIRST) ->
     return {
         "KUBECONFIG": str(site.kubeconfig),
         "PATH": ":".join(dict.fromkeys(path)),
+        "PILOTAGE_MYSQL_VERSIONS": images.MYSQL_VERSION,  # The lab cannot pull another.
         "NO_PROXY": no_proxy,
         "no_proxy": no_proxy,
     }

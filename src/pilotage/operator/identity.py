@@ -27,6 +27,7 @@ NEXT_CERTIFICATE, NEXT_KEY, PREVIOUS = (
     "previous-ca.crt",
 )  # While the CA is replaced.
 _VERSION = "pilotage.dev/version"
+_TLS_BY_DEFAULT = "pilotage.dev/tls-by-default"
 TRUST = "pilotage.dev/trust-secret"
 _RETAINED = (
     "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
@@ -52,11 +53,11 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
     if wanted:
         if writer.store.get(kinds.CLAIM, writer.naming.key):
             raise Refusal(_RETAINED)
-        body["metadata"]["annotations"] = Restore(
+        body["metadata"]["annotations"] |= Restore(
             owner=cluster.metadata.uid, wanted=timed(wanted)
         ).annotations
     if name:
-        body["metadata"].setdefault("annotations", {})[TRUST] = name
+        body["metadata"]["annotations"][TRUST] = name
     return await writer.create(kinds.SECRET, body)
 
 
@@ -79,6 +80,7 @@ def read(naming: Naming, secret: Json | None) -> Identity:
         source,
         shared=SEED in secrets.values(secret),
         trust=notes.get(TRUST, ""),
+        tls_by_default=_TLS_BY_DEFAULT in notes,
     )
 
 
@@ -125,4 +127,5 @@ def _new(naming: Naming, trust: dict[str, bytes] | None) -> Json:
     values = {"format": str(FORMAT).encode(), "clusterID": naming.id.encode()} | (
         trust or new_authority(naming.id)
     )
-    return {"metadata": naming.retained(naming.identity_secret), "data": secrets.data(values)}
+    metadata = naming.retained(naming.identity_secret, {_TLS_BY_DEFAULT: "true"})
+    return {"metadata": metadata, "data": secrets.data(values)}

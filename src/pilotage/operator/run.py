@@ -7,7 +7,7 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 from aiohttp import web
@@ -40,6 +40,7 @@ async def run(
     namespaces: Sequence[str] = (),
     pull_secret: str = "",
     registry: str = "",
+    pinned: Mapping[str, tuple[str, ...]] | None = None,
     lease_namespace: str,
     clerk: Clerk | None = None,
     beside: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
@@ -58,7 +59,7 @@ async def run(
     )
     with contextlib.suppress(asyncio.CancelledError):
         await _require_crds(kube, engines, namespaces)
-        platform = Platform(image, pull_secret, await _assigns_users(kube), registry)
+        platform = Platform(image, pull_secret, await _assigns_users(kube), registry, dict(pinned or {}))
         if in_pod:
             await _serve_probe()
             await metrics.serve(kube)
@@ -85,7 +86,7 @@ async def operate(
     by_name = {engine.name: engine for engine in engines}
     queue: WorkQueue[Key] = WorkQueue()
     kinds = {engine.name: engine.definition.kind for engine in engines}
-    store = Store(kube, kinds, namespaces, queue.add)
+    store = Store(kube, kinds, namespaces, queue.add, platform.pinned)
     settled: dict[Key, dict[tuple[Kind, str], str]] = {}
 
     async def visit(key: Key) -> float | None:

@@ -29,8 +29,10 @@ class Store:
         engines: Mapping[str, Kind],
         namespaces: Sequence[str],
         changed: Callable[[Key], None],
+        pinned: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
         self._kube, self._engines, self._changed = kube, engines, changed
+        self._pinned = pinned or {}
         self._known: set[Key] = set()
         self._placed: dict[Key, set[str]] = {}  # The nodes of each cluster's pods, at its last pass.
         self._caches: dict[tuple[Kind, str], Cache[bytes]] = {}
@@ -132,6 +134,7 @@ class Store:
             schedules=self.schedules(key),
             stores=dict(self.get(backup.STORE, _everyone(key.namespace))),
             origin=self._packers[backup.BACKUP].unpack(origin) if origin else None,
+            pinned=self._pinned.get(key.engine, ()),
         )
 
     def _cache(self, kind: Kind, namespace: str) -> Cache[bytes]:

@@ -31,6 +31,7 @@ class Identity(Struct, frozen=True):
     restore: Restore | None = None
     trust: str = ""  # The trustSecret that they came from, where that is on record.
     shared: bool = False  # Its CA and passwords came from a trustSecret.
+    tls_by_default: bool = False  # It was created since clients need TLS unless the spec says otherwise.
 
 
 class Member(Struct, frozen=True, kw_only=True):
@@ -117,6 +118,7 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
     schedules: tuple[BackupSchedule, ...] = ()
     stores: Mapping[str, BackupStore] = {}  # All in the namespace.
     origin: DatabaseBackup | None = None  # The one that `fromBackup` names.
+    pinned: tuple[str, ...] = ()  # Patch releases that the installation names in place of the engine's own.
 
     @property
     def restore(self) -> Restore | None:

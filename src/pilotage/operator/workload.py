@@ -26,6 +26,7 @@ class Platform(Struct, frozen=True):
     pull_secret: str = ""
     assigns_users: bool = False
     registry: str = ""  # In place of the stock images' own.
+    pinned: dict[str, tuple[str, ...]] = {}  # For each engine, the patch releases that new clusters start on.
 
 
 def revision(pool: Pool) -> str:

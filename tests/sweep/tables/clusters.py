@@ -119,7 +119,7 @@ MYSQL = {
         Applied({"max_connections": 99}, "orders.settings.max_connections=99"),
         Held({"server_id": 9}, "spec.config.server_id", reason="InvalidSpec"),
     ],
-    "tls.required": Applied(True, "orders.settings.require_secure_transport=ON"),
+    "tls.required": Applied(False, "-orders.settings.require_secure_transport=ON"),
     "replicas": Applied(2, "Pod/.*-mysql-1"),
     "port": Applied(3307, "Service/.*-primary.ports.db.port=3307"),
     "databases.name": Applied("other", "orders.databases=other"),

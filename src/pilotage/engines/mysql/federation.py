@@ -55,6 +55,15 @@ def _role(fleet: Fleet, site: str) -> Json:
     return dict(fleet.status(site).get("replication", {}))
 
 
+def _predates_required_tls(copy: Json) -> bool:
+    status = copy.get("status", {})
+    return bool(status.get("clusterID")) and not status.get("tlsByDefault")
+
+
+def _admits_plain_clients(copy: Json) -> bool:
+    return not copy["spec"].get("tls", {}).get("required", not _predates_required_tls(copy))
+
+
 class _Helm:
     def __init__(self, adapter: MySQL, fleet: Fleet, wanted: Mapping[str, Json]) -> None:
         self._adapter, self._fleet, self._wanted = adapter, fleet, wanted
@@ -92,7 +101,9 @@ class _Helm:
                 )
             # While its source is away, a site keeps the order that it has.
             kept = copy["spec"].get("replicaOf") if copy and source else None
-            fields[site] = {"replicaOf": order or kept} | first_only(copy, site == self._primary)
+            fields[site] = (
+                {"replicaOf": order or kept} | first_only(copy, site == self._primary) | self._tls(site)
+            )
         if fleet.orphaned(self._primary):
             advice = (
                 "Apply it there again to take back its volumes, or run `pilotage promote` on another site."
@@ -111,6 +122,18 @@ class _Helm:
             erase=erase,
             operation=progress,
         )
+
+    def _tls(self, site: str) -> Json:
+        """Have a new site admit clients without TLS where the others do, and the template does not say."""
+        copy = self._fleet.copy(site)
+        if (copy and _predates_required_tls(copy)) or not (body := self._wanted.get(site, copy)):
+            return {}
+        tls = body["spec"].get("tls", {})
+        if "required" in tls and site in self._wanted:
+            return {}
+        copies = (self._fleet.copy(name) for name in self._copies)
+        admitted = any(_admits_plain_clients(other) for other in copies if other)
+        return {"tls": {"required": False} | tls} if admitted else {}
 
     def _yield(self) -> None:
         roles = {name: _role(self._fleet, name) for name in self._copies}

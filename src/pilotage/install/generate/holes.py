@@ -10,6 +10,7 @@ EACH = "<each>"  # The namespace at hand, in a range over them.
 MORE_LABELS = "<labels>"
 SAMPLE = Values(
     database_registry="<databaseRegistry>",
+    mysql_versions=("<mysqlVersions>",),
     replicas=-1,
     log_format=cast(Any, "<logFormat>"),
     resources=Resources(limits={"<limits>": 1}, requests={"<requests>": 1}),
@@ -33,6 +34,7 @@ HOLES = (
     Hole("<pullSecrets>", 'include "pilotage.pullSecrets" $', "$.Values.imagePullSecrets"),
     optional([{"name": "<pullSecrets>"}], "$.Values.imagePullSecrets"),
     Hole(SAMPLE.database_registry, 'trimSuffix "/" $.Values.databaseRegistry', "$.Values.databaseRegistry"),
+    Hole("<mysqlVersions>", 'join "," $.Values.mysqlVersions', "$.Values.mysqlVersions"),
     Hole(SAMPLE.log_format, "$.Values.logFormat", 'ne $.Values.logFormat "json"'),
     optional(SAMPLE.resources.limits, "($.Values.resources).limits"),
     optional(SAMPLE.resources.requests, "($.Values.resources).requests"),

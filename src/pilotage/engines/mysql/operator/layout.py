@@ -3,34 +3,30 @@
 import msgspec
 
 from pilotage.api import meta, units
-from pilotage.api.mysql import MySQLCluster, MySQLSpec
+from pilotage.api.mysql import MySQLCluster
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
-from pilotage.engines.mysql.operator import accounts, archiving, state, upstream
+from pilotage.engines.mysql.operator import accounts, archiving, state, upgrade, upstream
 from pilotage.engines.mysql.orders import REPLICA, Archiving, Settings
 from pilotage.kube import kinds
-from pilotage.operator import pools, stores, versions
-from pilotage.operator.actions import Wait
+from pilotage.operator import pools, stores
 from pilotage.operator.engine import Blueprint, Endpoint, Pool, Server
 from pilotage.operator.view import Member, View
 
-PINNED = {"8.4": "8.4.2"}
 REPOSITORY = "docker.io/library/mysql"
 POOL = "main"
 
 
-def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
-    return versions.choose(view, PINNED)
-
-
-def wanted_settings(spec: MySQLSpec) -> Settings:
-    ours: Json = {"require_secure_transport": True} if spec.tls.required else {}
+def wanted_settings(view: View[MySQLCluster]) -> Settings:
+    spec = view.cluster.spec
+    requires_tls = view.identity.tls_by_default if spec.tls.required is None else spec.tls.required
+    ours: Json = {"require_secure_transport": True} if requires_tls else {}
     ours |= {archiving.AUTO_PURGE: False} if spec.binlog_archive else {}
     return settings.from_config(spec.config) | settings.from_config(ours)
 
 
 def pool(view: View[MySQLCluster]) -> Pool:
-    spec, (number, held) = view.cluster.spec, version(view)
+    spec, (number, held) = view.cluster.spec, upgrade.version(view)
     found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
     image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
     server = Server(
@@ -81,11 +77,11 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
             ),
         ),
         credentials=accounts.credentials(view),
-        files={"my.cnf": settings.render(wanted_settings(spec))},
+        files={"my.cnf": settings.render(wanted_settings(view))},
         records=((kinds.LEASE, lease), *upstream.records(view)),
         readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
         shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
-        version=version(view)[0],
+        version=upgrade.version(view)[0],
         two_passwords=True,
         accounts_from="the server that it follows" if source else "",
     )
@@ -100,7 +96,7 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         voters=tuple(names.member(view.name, each) for each in range(spec.replicas)),
         avoid=tuple(name for name, each in view.members.items() if each.cordoned),
         timeout=units.seconds(spec.failover.timeout),
-        settings=old.settings if member.pilot else wanted_settings(spec),
+        settings=old.settings if member.pilot else wanted_settings(view),
         archive=archive if isinstance(archive, Archiving) else None,
         restore=view.restore,
         source=upstream.memory(view).source,

@@ -8,7 +8,7 @@ from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import as_json
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.operator import layout, operations, switching, unheeded, upstream
+from pilotage.engines.mysql.operator import layout, operations, switching, unheeded, upgrade, upstream
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.operator import actions, pools
 from pilotage.operator.actions import Action, Done, Outcome, Wait
@@ -105,7 +105,7 @@ def _roll(
 
 def _configure(state: State, member: Member) -> Action | None:
     """Each member has its own settings, so that bad ones reach one member and stop there."""
-    wanted = layout.wanted_settings(state.view.cluster.spec)
+    wanted = layout.wanted_settings(state.view)
     if not member.pilot or orders(member).settings == wanted:
         return None
     changes = {"settings": as_json(wanted) or None}
@@ -136,7 +136,7 @@ def _waiting(state: State, pool: Pool) -> Wait | Done:
         )
     return (
         state.unlinked()
-        or layout.version(state.view)[1]
+        or upgrade.version(state.view)[1]
         or pools.volume_wait(state.view, pool)
         or _done(state)
     )

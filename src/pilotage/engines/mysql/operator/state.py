@@ -3,6 +3,7 @@
 import msgspec
 
 from pilotage.api.mysql import MySQLCluster, Replication
+from pilotage.api.schema import Json
 from pilotage.engines.mysql import names, record
 from pilotage.engines.mysql.operator import archiving, upstream
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders, Report
@@ -152,7 +153,10 @@ class State:
             and self.view.cluster.status.phase in ("", "Creating")
             and not self.serving.healthy
         )
-        status, conditions = {"primary": self.primary.name if self.primary else ""}, {}
+        status: Json = {"primary": self.primary.name if self.primary else ""}
+        conditions = {}
+        if self.view.identity.tls_by_default:
+            status["tlsByDefault"] = True
         status["replication"] = msgspec.to_builtins(self._replication())
         if self.view.cluster.spec.binlog_archive:
             said = report(self.primary).archive if self.primary else None

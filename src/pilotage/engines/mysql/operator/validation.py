@@ -8,7 +8,6 @@ from pilotage.api.pod import PEER_PORT, PROBE_PORT
 from pilotage.api.schema import Problem
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.operator import accounts
-from pilotage.engines.mysql.operator.layout import PINNED
 from pilotage.operator import validation
 
 
@@ -34,7 +33,7 @@ def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
     version = units.version(spec.version)
     if version < (8, 4):
         yield Problem(("spec", "version"), f"{spec.version} is too old: Pilotage runs MySQL 8.4 and later")
-    elif len(version) == 2 and spec.version not in PINNED:
+    elif len(version) == 2 and spec.version not in mysql.PINNED:
         yield Problem(
             ("spec", "version"),
             f"no patch release of {spec.version} is pinned: name one, as in {spec.version}.0",

@@ -1,0 +1,31 @@
+"""The flag `--mysql-versions`, which `install` and `operator` share."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from pilotage.api.mysql import PINNABLE, PINNED
+
+
+def listed(text: str) -> tuple[str, ...]:
+    return tuple(version for word in text.split(",") if (version := word.strip()))
+
+
+def _checked(text: str) -> str:
+    for version in listed(text):
+        if not re.fullmatch(PINNABLE, version):
+            raise typer.BadParameter(f"{version!r} is not a patch release of MySQL {' or '.join(PINNED)}.")
+    return text
+
+
+MySQLVersionsOption = Annotated[
+    str,
+    typer.Option(
+        "--mysql-versions",
+        metavar="A,B",
+        envvar="PILOTAGE_MYSQL_VERSIONS",
+        callback=_checked,
+        help=f"The patch releases that new MySQL clusters start on. Default: {','.join(PINNED.values())}.",
+    ),
+]

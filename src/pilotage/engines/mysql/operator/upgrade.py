@@ -1,0 +1,29 @@
+"""Which MySQL version a cluster runs, and which upgrades mysqld accepts.
+
+The releases are 8.4, 9.0 to 9.7, and then 26.7 and on, named by year and month. mysqld opens data that was last
+run by its own line of releases, or by the long-term series that ended the line before: 8.4 for 9.x, 9.7 for 26.7.
+"""
+
+from pilotage.api.mysql import PINNED, MySQLCluster
+from pilotage.operator import versions
+from pilotage.operator.actions import Wait
+from pilotage.operator.view import View
+
+LAST_NUMBERED, FIRST_DATED = (9, 7), (26, 7)
+
+
+def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
+    """The version to run, and why it is not the spec's."""
+    return versions.choose(view, PINNED, stepping_stone=_stepping_stone)
+
+
+def exists(release: tuple[int, ...]) -> bool:
+    """Whether MySQL's numbering has a place for this release."""
+    series = release[:2]
+    dated = series >= FIRST_DATED and 1 <= series[1] <= 12
+    return series == (8, 4) or (9, 0) <= series <= LAST_NUMBERED or dated
+
+
+def _stepping_stone(old: tuple[int, ...], new: tuple[int, ...]) -> str:
+    """Which dated releases will be long-term is not known, so mysqld judges the upgrades among them."""
+    return "9.7" if old[:2] < LAST_NUMBERED < new[:2] else ""

@@ -1,0 +1,33 @@
+"""The sites of a federated MySQL cluster agree on whether clients need TLS."""
+
+import pytest
+
+from tests.federation.scene import MYSQL, MySQLSite, Scene
+
+
+class NewSite(MySQLSite):
+    """Its copy is created since TLS is required by default."""
+
+    def step(self, sites):
+        super().step(sites)
+        if self.copy:
+            self.copy["status"]["tlsByDefault"] = True
+
+
+def joined(first, **spec):
+    scene = Scene(placement={"sites": ["a"]}, template=MYSQL | {"spec": MYSQL["spec"] | spec})
+    scene.sites = {"a": first("a"), "b": NewSite("b"), "c": NewSite("c")}
+    scene.settle().spec["placement"] = {"sites": ["a", "b"]}
+    return scene.settle()
+
+
+def test_a_site_that_joins_an_old_cluster_admits_plain_clients_and_goes_on_alone():
+    scene, admitting = joined(MySQLSite, tls={"duration": "1h"}), {"duration": "1h", "required": False}
+    assert scene.each("tls") == [{"duration": "1h"}, admitting, None]
+    scene.spec |= {"primarySite": "b", "placement": {"sites": ["b"]}}
+    assert scene.settle().each("tls") == [None, admitting, None]
+
+
+@pytest.mark.parametrize(("first", "spec"), [(NewSite, {}), (MySQLSite, {"tls": {"required": True}})])
+def test_otherwise_the_template_decides(first, spec):
+    assert joined(first, **spec).each("tls")[:2] == [spec.get("tls")] * 2

@@ -125,7 +125,17 @@ def test_a_follower_is_seeded_by_hand_as_the_manual_says(namespace):
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     with Ledger(owner, writers=1, pause=0.05, database="shop") as ledger:
         words = "mysqldump --no-defaults -uroot -S/tmp/s --single-transaction --databases shop"
-        shop.pilotage("connect", "shop", stdin=shop.kubectl("exec", "plain", "--", *words.split()).stdout)
+        dump = shop.kubectl("exec", "plain", "--", *words.split()).stdout
+        ((uuid,),) = ask(owner.connect(), "SELECT @@server_uuid")
+        broken = shop.pilotage("import", "shop", "--seed", "-f-", stdin=f"{dump}DO missing;", check=False)
+        assert "Unknown column 'missing'" in broken.stderr
+        shop.pilotage("import", "shop", "-f-", stdin=dump)
+        assert uuid not in str(shop.executed(shop.primary))
+        shop.pilotage("import", "shop", "--seed", "-f-", stdin=dump)
+        assert uuid in shop.variable(shop.primary, "gtid_purged")
+        epoch = shop.record.epoch
+        with faults.crash(shop, shop.primary):
+            shop.wait_for_election(epoch)
         source = {"host": address, "credentialsSecret": "mover", "seed": "Manual"}
         shop.change(replicaOf=source, replicas=2)
         until(

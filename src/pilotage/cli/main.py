@@ -1,6 +1,7 @@
 """The `pilotage` command."""
 
 import io
+import keyword
 import pkgutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,7 @@ from pilotage.errors import Refusal
 
 # Each is a module of this package with a function of the same name, or with a Typer `app`.
 VERBS = (
-    *("demo", "install", "uninstall", "check", "status", "connect"),
+    *("demo", "install", "uninstall", "check", "status", "connect", "import"),
     *("switchover", "restart", "replace", "recover", "promote", "rotate", "plan"),
     *("backup", "backups", "restore", "drill", "report", "monitoring", "operator", "completion"),
 )
@@ -53,7 +54,8 @@ def application(names: Iterable[str]) -> typer.Typer:
         if name in GROUPS:
             app.add_typer(pkgutil.resolve_name(f"pilotage.cli.{name}:app"), name=name)
         elif name in VERBS:
-            app.command(name)(pkgutil.resolve_name(f"pilotage.cli.{name}:{name}"))
+            symbol = f"{name}_" if keyword.iskeyword(name) else name
+            app.command(name)(pkgutil.resolve_name(f"pilotage.cli.{symbol}:{symbol}"))
     return app
 
 

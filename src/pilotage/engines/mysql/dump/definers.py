@@ -1,0 +1,70 @@
+"""Making sure that imported views, triggers, routines and events can be used.
+
+Each runs with its definer's privileges. mysqld accepts a definer that is missing or has none, and then fails
+at the object's first use. The queries here use sessions of their own, since the dump's may hold table locks.
+"""
+
+import pymysql
+
+from pilotage.engines.mysql.dump.rules import Account, Stored
+from pilotage.engines.mysql.dump.sessions import Connect, Connection, ask, code, describe, identifier
+from pilotage.engines.mysql.dump.statements import LineError
+
+_GONE = (1049, 1146)  # A later statement dropped the view or its database.
+_HAS_PRIVILEGES = """
+SELECT 1 FROM mysql.user account WHERE User = %s AND Host = %s AND (
+  'Y' IN (Select_priv, Insert_priv, Update_priv, Delete_priv, Execute_priv, Trigger_priv, Event_priv)
+  OR (User, Host) IN (SELECT User, Host FROM mysql.db WHERE %s LIKE Db)
+  OR (User, Host) IN (SELECT User, Host FROM mysql.tables_priv WHERE Db = %s)
+  OR (User, Host) IN (SELECT User, Host FROM mysql.procs_priv WHERE Db = %s)
+  OR EXISTS (SELECT 1 FROM mysql.default_roles roles WHERE roles.USER = account.User AND roles.HOST = account.Host)
+)"""
+
+
+class Definers:
+    def __init__(self, connect: Connect) -> None:
+        self._connect = connect
+        self._found: dict[tuple[Account, str], Account] = {}
+        self._defined: dict[tuple[str, str, str], tuple[int, Stored]] = {}
+
+    def choose(self, definer: Account, schema: str) -> Account | None:
+        """Return the account itself if it exists, or else the same user at any host if that has privileges there."""
+        if (definer, schema) not in self._found:
+            anywhere = Account(definer.user, "%")
+            with self._connect() as connection:
+                if ask(connection, "SELECT 1 FROM mysql.user WHERE User = %s AND Host = %s", *definer):
+                    self._found[definer, schema] = definer
+                elif _has_privileges(connection, anywhere, schema):
+                    self._found[definer, schema] = anywhere
+        return self._found.get((definer, schema))
+
+    def remember(self, line: int, stored: Stored) -> None:
+        self._defined[stored.kind, stored.schema, stored.name] = line, stored
+
+    def verify(self) -> None:
+        """Refuse the first object that cannot be used. It runs last, since a file may grant privileges late."""
+        with self._connect() as connection:
+            for line, stored in self._defined.values():
+                if problem := _problem(connection, stored):
+                    raise LineError(line, f"the file is loaded, but the {stored} cannot be used: {problem}")
+
+
+def _problem(connection: Connection, stored: Stored) -> str:
+    if stored.kind == "view":
+        try:
+            ask(connection, f"SELECT 1 FROM {identifier(stored.schema)}.{identifier(stored.name)} LIMIT 0")
+        except pymysql.MySQLError as error:
+            if code(error) not in _GONE:
+                advice = f" Does its definer {stored.definer} have the privileges?" if stored.definer else ""
+                return describe(error) + advice
+    elif (
+        stored.definer
+        and not stored.as_invoker
+        and not _has_privileges(connection, stored.definer, stored.schema)
+    ):
+        return f"its definer {stored.definer} has no privilege on {stored.schema}. Grant it what it needs."
+    return ""
+
+
+def _has_privileges(connection: Connection, account: Account, schema: str) -> bool:
+    return bool(ask(connection, _HAS_PRIVILEGES, *account, schema, schema, schema))

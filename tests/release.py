@@ -1,21 +1,44 @@
-"""The last release, for the tests of an upgrade from it."""
+"""The last release, for the tests of an upgrade from it.
 
+As a program it builds the release's image, which needs a network that the lab does not have.
+"""
+
+import json
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 from pilotage.errors import Refusal
-from pilotage.install import host
+from pilotage.install import host, oci
 from pilotage.install.cache import entry
 
 RELEASE = "d3995b8"
 REPOSITORY = Path(__file__).parents[1]
+BUILD = """
+import dataclasses, json
+from pilotage.install import image
+print(json.dumps(dataclasses.asdict(image.build()), default=str))
+"""
 
 
 @cache
 def source() -> Path:
     """Return a folder with the release's files, taken from this repository's history and kept in the cache."""
     return entry("release", RELEASE, _extract)
+
+
+def python(*words: str) -> list[str]:
+    """Return an argv for this Python, in which `pilotage` is the release's."""
+    return ["env", f"PYTHONPATH={source() / 'src'}", sys.executable, "-P", *words]
+
+
+@cache
+def image() -> oci.Image:
+    """Return the image of the release's operator and pilot, built by its own recipe."""
+    built = json.loads(host.run(*python("-c", BUILD)))
+    layers = [oci.Layer(Path(layer["path"]), layer["digest"]) for layer in built["layers"]]
+    return oci.Image(built["name"], layers, built["config"])
 
 
 def _extract(folder: Path) -> None:
@@ -29,3 +52,10 @@ def _extract(folder: Path) -> None:
     host.run(*git, "archive", "--output", archive, RELEASE)
     host.run("tar", "--extract", "--no-same-owner", "--file", archive, "--directory", folder)
     archive.unlink()
+
+
+if __name__ == "__main__":
+    try:
+        host.say(f"The last release, {RELEASE}, is {image().name}")
+    except Refusal as refusal:
+        sys.exit(str(refusal))

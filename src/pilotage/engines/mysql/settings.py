@@ -46,6 +46,12 @@ def variable(option: str) -> str:
     return option.removeprefix("loose_")
 
 
+def number(value: str) -> int | None:
+    """A whole number as an option file has it, such as 64M, or None."""
+    match = re.fullmatch(r"\s*\+?([0-9]+)([KMGTPE]?)", value.upper())
+    return int(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ") if match else None
+
+
 def problems(config: Json) -> Iterator[Problem]:
     seen: dict[str, str] = {}
     for key, value in config.items():

@@ -5,7 +5,7 @@ import re
 
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot import sql
-from pilotage.engines.mysql.settings import variable
+from pilotage.engines.mysql.settings import number, variable
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,6 @@ async def apply(session: sql.Session, effective: Settings, wanted: Settings) -> 
 
 def _literal(value: str) -> str:
     """An option file takes `64M` and does not quote numbers; SET does neither."""
-    if size := re.fullmatch(r"([0-9]+)([KMGT])", value.upper()):
-        return str(int(size[1]) * 1024 ** ("KMGT".index(size[2]) + 1))
+    if (size := number(value)) is not None:
+        return str(size)
     return value if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?", value) else sql.text(value)

@@ -1,6 +1,7 @@
 """One run of the mysqld program."""
 
 import asyncio
+import os
 import re
 import secrets
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from pilotage.api.pod import PRIVATE
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import boot, options, sql
+from pilotage.engines.mysql.pilot import boot, options, sizing, sql
 from pilotage.engines.mysql.settings import render
 from pilotage.pilot.logbook import ending
 from pilotage.pilot.run import Bridge
@@ -29,8 +30,12 @@ class Program:
         file = Path(PRIVATE) / f"{name}.cnf"
         file.write_text(render(settings))
         self.error, self._logbook = "", bridge.desk.logbook
+        arenas = os.environ.get("MALLOC_ARENA_MAX") or str(sizing.arenas(bridge.environment.memory))
         self.child = bridge.children.start(
-            ["mysqld", f"--defaults-file={file}", *arguments], self._on_line, hidden=_ROUTINE
+            ["mysqld", f"--defaults-file={file}", *arguments],
+            self._on_line,
+            env={"MALLOC_ARENA_MAX": arenas},
+            hidden=_ROUTINE,
         )
 
     def _on_line(self, line: str) -> None:

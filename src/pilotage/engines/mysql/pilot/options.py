@@ -7,11 +7,13 @@ from pilotage.api import meta
 from pilotage.api.pod import PRIVATE, Environment
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot import sizing
 from pilotage.engines.mysql.settings import UNSAFE_ENGINES, variable
 from pilotage.pilot import certificates
 
 BOOT_FILE = Path(PRIVATE) / "boot.sql"
 SOCKET = Path("/run/mysqld/mysqld.sock")
+SLOW_LOG = Path("/tmp/pilotage-slow.log")  # Not on the volume. The pilot passes it on, and empties it.
 MIB = 2**20
 
 
@@ -22,21 +24,21 @@ def replication_account(member: str) -> str:
 
 def tunable(environment: Environment, ordered: Settings) -> Settings:
     """The user's settings, over Pilotage's defaults."""
-    # Sessions, the performance schema and the pilot need the rest. InnoDB takes whole chunks of 128 MiB.
-    chunks = max(1, int(environment.memory * 0.75 - 512 * MIB) // (128 * MIB))
-    defaults = {
+    given = {variable(name).replace("slave", "replica"): ",".join(values) for name, values in ordered.items()}
+    defaults = sizing.defaults(environment.memory, given) | {
         "character_set_server": "utf8mb4",
-        "innodb_buffer_pool_size": str(chunks * 128 * MIB),
-        "binlog_expire_logs_seconds": str(3 * 24 * 3600),
-        "max_binlog_size": str(64 * MIB),  # A rewind reads the last binlog.
+        "binlog_expire_logs_seconds": 3 * 24 * 3600,
+        "max_binlog_size": 64 * MIB,  # A rewind reads the last binlog.
         "secure_file_priv": "NULL",
         # Binlogs hold rows, so a function need not be deterministic. Without it, only SUPER may create one.
         "log_bin_trust_function_creators": "ON",
-        # Appliers mostly wait for fsync, which they share, so their number follows memory and not cores.
-        "replica_parallel_workers": str(max(4, min(16, environment.memory // (64 * MIB)))),
+        "report_host": f"{environment.pod}.{environment.domain}",
+        "report_port": environment.port,
+        "slow_query_log_file": str(SLOW_LOG),
     }
-    given = {variable(name).replace("slave", "replica") for name in ordered}
-    return {name: (value,) for name, value in defaults.items() if name not in given} | ordered
+    if "long_query_time" in given:
+        defaults["slow_query_log"] = "ON"
+    return {name: (str(value),) for name, value in defaults.items() if name not in given} | ordered
 
 
 def placed(data: Path) -> Settings:

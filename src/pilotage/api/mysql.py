@@ -28,6 +28,8 @@ MAX_REPLICAS = 9
 MAX_NAME = MAX_SET_NAME - len("-mysql")
 # The patch release that a new cluster of each long-term series starts on, unless the installation names another.
 PINNED = {"8.4": "8.4.13", "9.7": "9.7.4"}
+DATABASE_PATTERN = r"^[^.\x00-\x1f]+$"
+TABLE_PATTERN = r"^[^.\x00-\x1f]+\.[^\x00-\x1f]+$"
 PINNABLE = r"^(8\.4|9\.7)\.(0|[1-9][0-9]?)$"
 
 
@@ -70,8 +72,31 @@ class ReplicaOf(Input, frozen=True, kw_only=True):
     ]
     ca_secret: Annotated[
         str,
-        doc("A Secret with ca.crt. Without it, TLS is not verified.", pattern=OBJECT_NAME, max_length=253),
+        doc(
+            "A Secret with ca.crt, which issued the source's certificate. Default: the public authorities.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
     ] = ""
+    verify: Annotated[
+        Literal["Identity", "Issuer", "None"] | None,
+        doc(
+            "What is checked in the source's certificate: its issuer and its name, its issuer alone, or nothing. "
+            "Default: Identity; but Issuer with a caSecret, if host is an IP address or there are clusterIDs."
+        ),
+    ] = None
+    ignore_databases: Annotated[
+        tuple[
+            Annotated[str, doc("A database. * is any text.", pattern=DATABASE_PATTERN, max_length=64)], ...
+        ],
+        doc("Databases whose changes are left out.", max_length=256),
+    ] = ()
+    ignore_tables: Annotated[
+        tuple[
+            Annotated[str, doc("DATABASE.TABLE. * is any text.", pattern=TABLE_PATTERN, max_length=129)], ...
+        ],
+        doc("Tables whose changes are left out, such as mysql.rds_*.", max_length=256),
+    ] = ()
     seed: Annotated[
         Literal["Clone", "Backup", "Manual"],
         doc("Where a new cluster's data comes from: the source, fromBackup, or you."),

@@ -12,6 +12,8 @@ from pilotage.operator.naming import CLAIM_PREFIX, Naming, digest
 from pilotage.operator.objects import PORT_NAME
 from pilotage.operator.stores import VOLUME_PREFIX
 
+# On each pod. Raise it when pilots learn an order that an earlier one must not silently ignore.
+PILOT_LEVEL, _LEVEL = 2, "pilotage.dev/pilot-level"
 _LOCKED_DOWN = {
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,
@@ -32,6 +34,12 @@ class Platform(Struct, frozen=True):
 def revision(pool: Pool) -> str:
     """A digest of what the user chose, so that a new operator or pilot image rolls nothing."""
     return digest([pool.server.image, pool.server.port, pool.resources, pool.template, *pool.claims])
+
+
+def pilot_level(annotations: dict[str, str]) -> int:
+    """The level of the pilot in a pod with these annotations. The first release noted none."""
+    level = annotations.get(_LEVEL, "")
+    return int(level) if level.isdecimal() else 1
 
 
 def stateful_set(
@@ -109,6 +117,7 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
         ],
     }
     annotations = {meta.REVISION: revision(pool), "kubectl.kubernetes.io/default-container": server.container}
+    annotations[_LEVEL] = str(PILOT_LEVEL)
     if server.pulled(platform.registry) != server.image:
         annotations[meta.IMAGE] = server.image
     return {

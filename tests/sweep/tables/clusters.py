@@ -10,7 +10,7 @@ APP = {"name": "app", "passwordSecret": {"name": "given"}}
 TRUSTING = {"trustSecret": "trust"}
 BY_NAME = {"fromBackup": {"name": "nightly"}}
 BY_STORE = {"fromBackup": {"store": "vault", "cluster": {"namespace": "gone", "name": "old"}}}
-FOLLOWING = {"replicaOf": {"host": "old-mysql-primary", "credentialsSecret": "mover"}}
+FOLLOWING = {"replicaOf": {"host": "old-mysql-primary", "credentialsSecret": "mover", "caSecret": "mover"}}
 TOO_LATE = "spec.fromBackup has no effect"
 
 
@@ -131,7 +131,12 @@ MYSQL = {
     "replicaOf.host": Applied("old-mysql", "orders.source.host=old-mysql$", given=FOLLOWING),
     "replicaOf.port": Applied(3307, "orders.source.port=3307", reason="SourceUnreachable", given=FOLLOWING),
     "replicaOf.credentialsSecret": Applied("old-mysql-admin", "Role/.*=.*old-mysql-admin", given=FOLLOWING),
-    "replicaOf.caSecret": Applied("mover", "orders.source.caSecret=mover", given=FOLLOWING),
+    "replicaOf.caSecret": Applied(
+        "old-mysql-admin", "orders.source.caSecret=old-mysql-admin", given=FOLLOWING
+    ),
+    "replicaOf.verify": Applied("Issuer", "orders.sourceVerify=Issuer", given=FOLLOWING),
+    "replicaOf.ignoreDatabases": Applied(["logs"], "orders.sourceIgnore=logs.%", given=FOLLOWING),
+    "replicaOf.ignoreTables": Applied(["shop.old*"], "orders.sourceIgnore=shop.old%", given=FOLLOWING),
     "replicaOf.seed": Applied("Manual", "orders.source.seed=Manual", given=FOLLOWING),
     "replicaOf.epoch": Applied(1, "orders.source.epoch=1", given=FOLLOWING),
     "replicaOf.clusterIDs": Applied(["a"], "orders.source.clusterIDs=a", given=FOLLOWING),

@@ -6,8 +6,8 @@ from pilotage.api import meta, units
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.schema import Json, as_json
 from pilotage.engines.mysql import names, record, settings
-from pilotage.engines.mysql.operator import accounts, archiving, state, upgrade, upstream
-from pilotage.engines.mysql.orders import REPLICA, Archiving, Settings
+from pilotage.engines.mysql.operator import accounts, archiving, link, state, upgrade, upstream
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archiving, Settings
 from pilotage.kube import kinds
 from pilotage.operator import pools, stores
 from pilotage.operator.engine import Blueprint, Endpoint, Pool, Server
@@ -57,6 +57,21 @@ def _size(view: View[MySQLCluster]) -> int:
     return max([view.cluster.spec.replicas, *(meta.ordinal(name) + 1 for name in voters)])
 
 
+def _readers(view: View[MySQLCluster]) -> str:
+    """The role that the read Service selects: the replicas, or the primary while none of them is fit.
+
+    It stays as it is through an election, when a change of endpoints would delay the new primary's route.
+    """
+    now = state.State(view)
+    if any(member.ready and now.role(member) == REPLICA for member in view.members.values()):
+        if now.serving:
+            return REPLICA
+    elif len(now.wanted) == 1 or (now.primary and now.primary.ready):
+        return PRIMARY
+    service = view.objects.get((kinds.SERVICE, names.replicas_service(view.name)), {"spec": {}})
+    return PRIMARY if service["spec"].get("selector", {}).get(meta.ROLE) == PRIMARY else REPLICA
+
+
 def blueprint(view: View[MySQLCluster]) -> Blueprint:
     spec, name = view.cluster.spec, view.name
     writes, source = names.primary_service(name), upstream.memory(view).source
@@ -73,7 +88,7 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
             Endpoint(
                 name=names.replicas_service(name),
                 options=spec.services.replicas,
-                selector={meta.ROLE: REPLICA},
+                selector={meta.ROLE: _readers(view)},
             ),
         ),
         credentials=accounts.credentials(view),
@@ -99,7 +114,5 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         settings=old.settings if member.pilot else wanted_settings(view),
         archive=archive if isinstance(archive, Archiving) else None,
         restore=view.restore,
-        source=upstream.memory(view).source,
-        promotion=upstream.promotion(view),
     )
-    return as_json(accounts.added_to(new, view))
+    return as_json(accounts.added_to(link.added_to(new, view, member), view))

@@ -8,7 +8,7 @@ from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import as_json
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.operator import layout, operations, switching, unheeded, upgrade, upstream
+from pilotage.engines.mysql.operator import layout, link, operations, switching, unheeded, upgrade, upstream
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.operator import actions, pools
 from pilotage.operator.actions import Action, Done, Outcome, Wait
@@ -46,7 +46,7 @@ def _mend(state: State, pool: Pool, operation: DatabaseOperation | None) -> Acti
         idle = member.report and (member.report.failing or not report(member).has_data)
         if idle and (order := _configure(state, member)):
             return order
-        cause = _restart_cause(pool, operation, member)
+        cause = _restart_cause(state, pool, operation, member)
         if not cause or not member.broken or member.leaving or member.doomed:
             continue
         # With only a sidecar broken, the server works, and is protected like any other.
@@ -86,7 +86,7 @@ def _roll(
     behind = [
         each
         for each in reversed(state.wanted)
-        if _configure(state, each) or _restart_cause(pool, operation, each)
+        if _configure(state, each) or _restart_cause(state, pool, operation, each)
     ]
     member = min(behind, key=lambda each: (each == primary, state.well(each)), default=None)
     if not member or member.leaving or member.doomed or not _settled(state):
@@ -97,7 +97,7 @@ def _roll(
         return order
     if not member.answered or report(member).pending:
         return None
-    cause = _restart_cause(pool, operation, member)
+    cause = _restart_cause(state, pool, operation, member)
     if member == primary and len(state.wanted) > 1:
         return switching.hand_over(state, primary, "roll", f"to restart it {cause}")
     return actions.RestartMember(f"Restarting {member.name} {cause}.", member.name)
@@ -112,7 +112,9 @@ def _configure(state: State, member: Member) -> Action | None:
     return actions.Order(f"Giving {member.name} the new settings.", member.name, changes, "Configure")
 
 
-def _restart_cause(pool: Pool, operation: DatabaseOperation | None, member: Member) -> str:
+def _restart_cause(state: State, pool: Pool, operation: DatabaseOperation | None, member: Member) -> str:
+    if member.pod and link.exceeds(state.view, member):
+        return "for a pilot that can verify and filter the source"
     static = report(member).needs_restart if member.answered else ()
     return pod_cause(pool, operation, member) or (f"for {', '.join(static)}" if static else "")
 
@@ -144,4 +146,4 @@ def _waiting(state: State, pool: Pool) -> Wait | Done:
 
 def _done(state: State) -> Done:
     two = "With two voters, writes stop while either is down." if len(state.wanted) == 2 else ""
-    return Done(f"{two} {unheeded.remark(state.view)}".strip())
+    return Done(" ".join(filter(None, (two, unheeded.remark(state.view), link.remark(state.view)))))

@@ -5,7 +5,7 @@ import msgspec
 from pilotage.api.mysql import MySQLCluster, Replication
 from pilotage.api.schema import Json
 from pilotage.engines.mysql import names, record
-from pilotage.engines.mysql.operator import archiving, upstream
+from pilotage.engines.mysql.operator import archiving, link, upstream
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders, Report
 from pilotage.kube import kinds
 from pilotage.operator import pools
@@ -102,7 +102,7 @@ class State:
                 return pools.trouble(member)
         return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
 
-    def _role(self, member: Member) -> str:
+    def role(self, member: Member) -> str:
         """A replica that the primary has lost leaves the read Service, though it cannot say so itself."""
         if member == self.primary:
             return PRIMARY
@@ -111,7 +111,10 @@ class State:
 
     @property
     def link(self) -> Link | None:
-        return report(self.serving).link if self.serving and self.serving.answered else None
+        primary = self.serving
+        if not primary or not primary.answered or link.exceeds(self.view, primary):
+            return None
+        return report(primary).link
 
     def unlinked(self) -> Wait | None:
         """Why a cluster that is to follow a source does not."""
@@ -146,7 +149,7 @@ class State:
         return able[-1:] or Wait("NoReplica", "Waiting for a healthy replica to copy.")
 
     def assess(self) -> Assessment:
-        roles = {name: role for name, member in self.view.members.items() if (role := self._role(member))}
+        roles = {name: role for name, member in self.view.members.items() if (role := self.role(member))}
         unserved = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
         first = (
             self.serving is not None

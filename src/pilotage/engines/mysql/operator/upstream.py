@@ -26,11 +26,12 @@ class Memory(Model, frozen=True, kw_only=True, omit_defaults=False):
     epoch: int = 0  # In which it was last promoted.
     promotion: str = ""  # The UID of that operation.
     note: str = ""  # What it may have lost.
+    verifies: bool = False  # The source is verified by default. The first release did not do that.
 
 
 def memory(view: View[MySQLCluster]) -> Memory:
     return record.read(view, names.base(view.name), Memory, FORMAT) or Memory(
-        source=view.cluster.spec.replica_of
+        source=view.cluster.spec.replica_of, verifies=True
     )
 
 
@@ -43,7 +44,15 @@ def revise(view: View[MySQLCluster]) -> Action | None:
     known, wanted = memory(view), view.cluster.spec.replica_of
     if not wanted or wanted == known.source or wanted.epoch < known.epoch:
         return None
-    return record.write(replace(known, source=wanted), "Follow", f"Following {wanted.host}:{wanted.port}.")
+    revised = replace(known, source=wanted, verifies=known.verifies or not _same_link(known.source, wanted))
+    return record.write(revised, "Follow", f"Following {wanted.host}:{wanted.port}.")
+
+
+def _same_link(old: ReplicaOf | None, new: ReplicaOf) -> bool:
+    """Whether this is the same server, with no word on `verify`, and no authority taken away."""
+    if not old or new.verify or (old.ca_secret and not new.ca_secret):
+        return False
+    return (old.host, old.port) == (new.host, new.port)
 
 
 def promotion(view: View[MySQLCluster]) -> Promotion | None:

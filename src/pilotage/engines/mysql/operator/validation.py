@@ -47,5 +47,9 @@ def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
         yield Problem(("spec", "fromBackup", "time"), str(error))
     if spec.replica_of and spec.replica_of.seed == "Backup" and not spec.from_backup:
         yield Problem(("spec", "replicaOf", "seed"), "Backup needs spec.fromBackup")
+    if spec.replica_of and spec.replica_of.verify == "Issuer" and not spec.replica_of.ca_secret:
+        yield Problem(
+            ("spec", "replicaOf", "verify"), "Issuer needs a caSecret: a public authority issues to anyone"
+        )
     if spec.port in (names.ADMIN_PORT, PROBE_PORT, PEER_PORT):
         yield Problem(("spec", "port"), f"the pilot uses port {spec.port}")

@@ -16,8 +16,8 @@ from pilotage.api import times
 from pilotage.api.mysql import ReplicaOf
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.orders import LINKED, Link, Promotion
-from pilotage.engines.mysql.pilot import source, sql
+from pilotage.engines.mysql.orders import LINKED, Link, Orders, Promotion
+from pilotage.engines.mysql.pilot import filtering, source, sql
 from pilotage.engines.mysql.pilot.lag import Lag
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.source import Position, Source
@@ -69,9 +69,10 @@ class Relay:
     async def _turn(self) -> float:
         facts, server, term = self._standing.facts, self._standing.mysqld, self._term
         order = facts.orders.source if facts and facts.leading and not self._standing.closing else None
-        key = (
-            (server, order.host, order.port, facts.record.epoch) if order and facts and facts.record else None
-        )
+        key = None
+        if order and facts and facts.record:
+            checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
+            key = server, order.host, order.port, checks, facts.record.epoch
         if term and term.key != key:
             term.close()
             self._term = None
@@ -84,7 +85,7 @@ class Relay:
             return TICK if term or facts.orders.source else 1.0
         if facts.server.writable or not self._standing.acknowledged:
             return TICK
-        self._term = term = self._term or _Term(key, self._bridge, server)
+        self._term = term = self._term or _Term(key, self._bridge, server, facts.orders)
         before = term.report
         term.report = await term.step(order, facts.orders.promotion)
         if term.report != before:
@@ -96,8 +97,9 @@ class Relay:
 class _Term:
     """One primary's link to one source."""
 
-    def __init__(self, key: object, bridge: Bridge, server: Mysqld) -> None:
+    def __init__(self, key: object, bridge: Bridge, server: Mysqld, orders: Orders) -> None:
         self.key, self._bridge, self._session = key, bridge, server.session()
+        self._verify, self._ignore = orders.source_verify, orders.source_ignore
         self.report = Link(state="Linking", message="Connecting to the source.")
         self.lag = Lag()
         self._source: Source | None = None
@@ -122,8 +124,12 @@ class _Term:
         )
         mine, received = GtidSet.parse(executed), GtidSet.parse(received or "")
         trusted = bool(self._linked) and uuid == self._linked
+        if trusted and failure and not applying and await filtering.pass_over(self._session, self._ignore):
+            failure = None
         try:
-            self._source = self._source or Source(await source.access(self._bridge, order))
+            self._source = self._source or Source(
+                await source.credentials(self._bridge, order, self._verify), self._verify
+            )
             theirs = await self._source.position()
             self._heard = datetime.now(UTC), theirs
             self.lag.note(time.monotonic(), self._solid(theirs.executed), mine)
@@ -174,12 +180,17 @@ class _Term:
                 message="The source has purged binlogs that this cluster lacks: rebuild it.",
             )
         self._linked, self._tried = "", time.monotonic()
-        donor = await source.access(self._bridge, order)  # Anew, since `origin` outlives a rotation.
+        # Anew, since `origin` outlives a rotation.
+        donor = await source.credentials(self._bridge, order, self._verify)
         await _drop(self._session)
         await self._session.run(
             f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(donor.address)}, SOURCE_PORT={donor.port}, "
             f"SOURCE_LOG_FILE={sql.text(binlog)}, SOURCE_LOG_POS=4, SOURCE_SSL=1, "
+            f"SOURCE_SSL_VERIFY_SERVER_CERT={int(self._verify == 'Identity')}, "
             f"SOURCE_SSL_CA={sql.text(donor.authority)}, SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1 {CHANNEL}",
+            # A transaction that is left out is committed empty, so the GTID set stays whole.
+            f"CHANGE REPLICATION FILTER REPLICATE_WILD_IGNORE_TABLE=({', '.join(map(sql.text, self._ignore))}) "
+            f"{CHANNEL}",
             f"START REPLICA IO_THREAD USER={sql.text(donor.user)} PASSWORD={sql.text(donor.password)} {CHANNEL}",
         )
         self._linked = theirs.uuid

@@ -31,8 +31,6 @@ def shown(entry: bytes) -> bytes:
 
 
 class SlowLog:
-    problem = ""  # A slow log that cannot be read is no reason to call a member unwell.
-
     def __init__(self, file: Path = options.SLOW_LOG) -> None:
         self._file, self._offset = file, 0
         self._entry = b""  # The last that was read, of which mysqld may not have written all.

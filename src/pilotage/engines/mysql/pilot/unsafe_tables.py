@@ -19,7 +19,7 @@ ORDER BY 1 LIMIT {MOST}"""
 
 
 class UnsafeTables:
-    problem = ""  # The member itself is well: a roll or a drain must not wait for such a table.
+    """It reports beside the member's health, since a roll or a drain must not wait for such a table."""
 
     def __init__(self, bridge: Bridge, standing: Standing) -> None:
         self._bridge, self._standing = bridge, standing

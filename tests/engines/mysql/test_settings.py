@@ -2,6 +2,7 @@ import pytest
 
 from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.pilot import options
+from tests.engines.mysql.operator.scene import cluster
 from tests.pilot.pods import environment
 
 
@@ -63,3 +64,42 @@ def test_values_of_every_type_become_options():
 def test_a_value_cannot_end_its_quotes_or_its_line():
     text = settings.render(settings.from_config({"a": 'x"\r\nsync_binlog=0 #\\'}))
     assert text == '[mysqld]\na="x\\"\\r\\nsync_binlog=0 #\\\\"\n'
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"binlog_format": "ROW", "Sync-Binlog": 1, "gtid_mode": True, "default_storage_engine": "innodb"},
+        {"log_slave_updates": 1, "loose_mysqlx": 0, "log-bin": "binlog", "skip_name_resolve": "true"},
+        {"port": 3306, "require_secure_transport": True},
+    ],
+)
+def test_a_value_that_is_enforced_anyway_is_accepted_and_never_reaches_mysqld(config):
+    assert settings.chosen(cluster(config=config | {"max_connections": 9}).spec) == {"max_connections": 9}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"binlog_format": "MIXED"},
+        {"skip_log_bin": True},
+        {"sync_binlog": None},
+        {"port": 1},
+        {"read_only": 1},
+    ],
+)
+def test_any_other_value_is_refused(config):
+    assert len(causes(settings.chosen(cluster(config=config).spec))) == 1
+
+
+def test_config_can_only_agree_with_the_spec_on_tls():
+    on, off = {"require_secure_transport": True}, {"require_secure_transport": False}
+    assert settings.requires_tls(cluster(config=on).spec, by_default=False)
+    assert settings.chosen(cluster(config=off).spec) == off
+    assert settings.chosen(cluster(config=on, tls={"required": False}).spec) == on
+
+
+def test_the_pilot_sets_what_is_said_to_be_enforced():
+    owned = {settings.variable(name): value for name, (value,) in options.owned(environment("x-0")).items()}
+    shared = {name: owned[name] for name in owned.keys() & settings.ENFORCED.keys()}
+    assert shared and settings.chosen(cluster(config=shared).spec) == {}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from pilotage.api.mysql import MySQLSpec
 from pilotage.api.schema import Json, Problem
 from pilotage.engines.mysql.orders import Settings
 
@@ -37,6 +38,43 @@ _OWNED = {
 }
 
 
+# What owned options always are, by the pilot's word or as MySQL's default. A `config` may say the same.
+ENFORCED = {
+    "auto_generate_certs": "OFF",
+    "bind_address": "*",
+    "binlog_checksum": "CRC32",
+    "binlog_encryption": "OFF",
+    "binlog_error_action": "ABORT_SERVER",
+    "binlog_format": "ROW",
+    "binlog_order_commits": "ON",
+    "create_admin_listener_thread": "ON",
+    "default_storage_engine": "InnoDB",
+    "disabled_storage_engines": ",".join(UNSAFE_ENGINES),
+    "enforce_gtid_consistency": "ON",
+    "gtid_mode": "ON",
+    "innodb_flush_log_at_trx_commit": "1",
+    "innodb_force_recovery": "0",
+    "innodb_read_only": "OFF",
+    "log_bin": "ON",
+    "log_replica_updates": "ON",
+    "mysqlx": "OFF",
+    "performance_schema": "ON",
+    "persisted_globals_load": "OFF",
+    "relay_log_recovery": "OFF",
+    "replica_exec_mode": "STRICT",
+    "replica_net_timeout": "10",
+    "replica_preserve_commit_order": "ON",
+    "replica_skip_errors": "OFF",
+    "rpl_semi_sync_source_wait_point": "AFTER_SYNC",
+    "skip_name_resolve": "ON",
+    "skip_networking": "OFF",
+    "skip_replica_start": "ON",
+    "sync_binlog": "1",
+    "tmpdir": "/tmp",
+}
+_SWITCHES = {"ON": ("on", "true", "1"), "OFF": ("off", "false", "0")}
+
+
 def option(key: str) -> str:
     return key.lower().replace("-", "_")
 
@@ -46,10 +84,34 @@ def variable(option: str) -> str:
     return option.removeprefix("loose_")
 
 
+def _is_enforced(key: str, value: object, also: Json) -> bool:
+    """Whether this setting says what is so anyway. `also` has the options that the rest of the spec decides."""
+    enforced = (ENFORCED | also).get(variable(option(key)).replace("slave", "replica"))
+    if enforced is None or not _plain(value):
+        return False
+    (text,), wanted = from_config({key: value})[option(key)], _text(enforced)
+    if variable(option(key)) == "log_bin" and text == "binlog":
+        return True
+    return text.lower() in _SWITCHES.get(wanted, (wanted.lower(),))
+
+
 def number(value: str) -> int | None:
     """A whole number as an option file has it, such as 64M, or None."""
     match = re.fullmatch(r"\s*\+?([0-9]+)([KMGTPE]?)", value.upper())
     return int(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ") if match else None
+
+
+def chosen(spec: MySQLSpec) -> Json:
+    """The spec's `config`, without what Pilotage enforces anyway."""
+    also = {"port": spec.port, "require_secure_transport": spec.tls.required is not False}
+    return {key: value for key, value in spec.config.items() if not _is_enforced(key, value, also)}
+
+
+def requires_tls(spec: MySQLSpec, by_default: bool) -> bool:
+    """Whether clients need TLS. In `config`, require_secure_transport can only agree with the spec."""
+    if spec.tls.required is not None:
+        return spec.tls.required
+    return by_default or any(variable(option(key)) == "require_secure_transport" for key in spec.config)
 
 
 def problems(config: Json) -> Iterator[Problem]:
@@ -62,7 +124,9 @@ def problems(config: Json) -> Iterator[Problem]:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,127}", key):
             yield Problem(("spec", "config", key), f"{key!r} is not the name of a MySQL option")
         elif why := next(owned, None):
-            yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}")
+            enforced = ENFORCED.get(variable(option(key)))
+            only = f", and it can only be {enforced}" if enforced else ""
+            yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}{only}")
         elif seen.setdefault(name, key) != key:
             yield Problem(("spec", "config", key), f"it sets the same option as {seen[name]}")
         elif name == "innodb_flush_method" and str(value).lower() in ("nosync", "littlesync", "2", "3"):

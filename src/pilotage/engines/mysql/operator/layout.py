@@ -19,10 +19,10 @@ POOL = "main"
 
 def wanted_settings(view: View[MySQLCluster]) -> Settings:
     spec = view.cluster.spec
-    requires_tls = view.identity.tls_by_default if spec.tls.required is None else spec.tls.required
+    requires_tls = settings.requires_tls(spec, view.identity.tls_by_default)
     ours: Json = {"require_secure_transport": True} if requires_tls else {}
     ours |= {archiving.AUTO_PURGE: False} if spec.binlog_archive else {}
-    return settings.from_config(spec.config) | settings.from_config(ours)
+    return settings.from_config(settings.chosen(spec)) | settings.from_config(ours)
 
 
 def pool(view: View[MySQLCluster]) -> Pool:

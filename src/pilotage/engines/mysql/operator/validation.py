@@ -15,7 +15,7 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
     spec = cluster.spec
     return [
         *_basics(cluster.metadata.name, spec),
-        *settings.problems(spec.config),
+        *settings.problems(settings.chosen(spec)),
         *accounts.problems(cluster),
         *validation.storage(("spec", "storage"), spec.storage),
         *validation.resources(("spec", "resources"), spec.resources),

@@ -34,11 +34,16 @@ def test_every_format_gives_the_same_text(pack, step):
     assert read(pack(DUMP), step) == DUMP
 
 
-@pytest.mark.parametrize(
-    "text", [DUMP * 2, BARE, DUMP.replace(b"\n", b"\r\n"), DUMP + b"DO 1;", b"DO 1;", b""]
-)
+@pytest.mark.parametrize("text", [DUMP * 2, BARE, DUMP + b"DO 1;", b"DO 1;", b""])
 def test_whole_files_pass(text):
     assert read(text) == text
+
+
+@pytest.mark.parametrize("step", [1, 2**20])
+def test_crlf_is_undone_only_in_a_file_that_is_written_with_it(step):
+    text = DUMP + b"DO 'a\r\nb\r';\r"
+    assert read(text, step) == text
+    assert read(text.replace(b"\n", b"\r\n"), step) == text
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, zstd])

@@ -44,7 +44,8 @@ def read(file: io.BufferedIOBase) -> Iterator[bytes]:
     for start, problem in _UNREADABLE.items():
         if re.match(start, head):
             raise Refusal(f"The file {problem}.")
-    yield from _complete(itertools.chain([head.removeprefix(codecs.BOM_UTF8)], chunks))
+    chunks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
+    yield from _complete(_from_windows(chunks) if re.match(rb"[^\n]*\r\n", head) else chunks)
 
 
 class Joined(io.RawIOBase):
@@ -99,6 +100,16 @@ def _unzstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
                 data = frame.unused_data
     if not frame.eof:
         raise EOFError
+
+
+def _from_windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Turn CRLF back into LF, or a string that spans lines would gain a character on each."""
+    held = b""
+    for chunk in chunks:
+        text = (held + chunk).replace(b"\r\n", b"\n")
+        held = b"\r" if text.endswith(b"\r") else b""
+        yield text.removesuffix(held)
+    yield held
 
 
 def _complete(chunks: Iterable[bytes]) -> Iterator[bytes]:

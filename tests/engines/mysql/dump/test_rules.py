@@ -32,6 +32,8 @@ def sent(text, database=""):
         "INSERT IGNORE INTO `mysql` . `user` VALUES (1)",
         "UPDATE mysql.user SET Super_priv = 'Y'",
         "DELETE FROM mysql.db",
+        "DROP USER root@localhost; DROP USER 'admin'@'%'; CREATE USER `mysql.sys`@`localhost` ACCOUNT LOCK",
+        "GRANT SELECT, INSERT ON *.* TO pilotage_pilot WITH GRANT OPTION",
         "TRUNCATE TABLE mysql.db",
     ],
 )
@@ -49,6 +51,8 @@ def test_left_out(text):
         "CREATE PROCEDURE p() SET sql_log_bin=0",
         "CREATE TABLE t (`engine` TEXT COMMENT 'ENGINE=MyISAM') ENGINE=InnoDB /* ENGINE=CSV */ ROW_FORMAT=COMPACT",
         "CREATE TABLE `mysql` (a INT)",
+        "CREATE USER administrator IDENTIFIED BY 'admin'",
+        "GRANT SELECT ON admin.* TO ann",
         "CREATE TABLE zones AS SELECT * FROM mysql.time_zone",
     ],
 )
@@ -106,6 +110,7 @@ def test_a_routines_character_set_is_given_to_the_database_that_it_goes_into():
         ("DO 1;\nUSE `shop`", "Line 2: the file goes into the database shop, not copy"),
         ("/*!40000 DROP DATABASE IF EXISTS `shop`*/", "database shop, not copy"),
         ("CREATE TABLE t (a INT) ENGINE=FEDERATED", "copy.t has the engine FEDERATED"),
+        ("DROP USER admin, ann", "does not change admin@%"),
         ("DROP TABLE t, mysql.user", "server's own schemas"),
         ("SET GLOBAL gtid_purged='nonsense'", "not a UUID"),
         ("SET GLOBAL gtid_purged=@a", "must be set to a string"),

@@ -19,6 +19,7 @@ _REMOVED_MODES = (
     b"NO_AUTO_CREATE_USER NO_FIELD_OPTIONS NO_KEY_OPTIONS NO_TABLE_OPTIONS DB2 MAXDB MSSQL MYSQL323 MYSQL40 "
     b"ORACLE POSTGRESQL"
 ).split()
+_RESERVED = re.compile(r"root@localhost|admin@%|mysql\.\w+@localhost|pilotage_.*")
 _HEAD = 1024  # Of an INSERT, only this much is outlined.
 
 
@@ -54,6 +55,10 @@ _OBJECT = _pattern(
 )
 _CHANGE_ROWS = _pattern(
     r"\s*(?:UPDATE|DELETE|TRUNCATE)\b\s*(?:(?:LOW_PRIORITY|QUICK|IGNORE|FROM|TABLE)\b\s*)*<target>"
+)
+_CHANGE_ACCOUNT = _pattern(
+    r"""\s*(?:(?:CREATE|ALTER|DROP)\s+USER\b\s*(?:IF\s+(?:NOT\s+)?EXISTS\s*)?|GRANT\b.*?\bTO\b\s*)
+    (?P<user><id>)(?:\s*@\s*(?P<host>[\w.%-]+|<id>))?(?P<rest>.*)"""
 )
 _QUALIFIER = _pattern(r"(?P<schema><id>)\s*\.")
 _REPLICATION = _pattern(
@@ -147,6 +152,8 @@ class Rules:
             return Step() if self._is_system(code, match) else self._object(code, match)
         if (match := _CHANGE_ROWS.match(code.outline)) and self._is_system(code, match):
             return Step()
+        if (match := _CHANGE_ACCOUNT.match(code.outline)) and self._is_reserved(code, match):
+            return Step()
         if _REPLICATION.match(code.outline):
             self._notes.add("Replication statements were left out: a cluster follows a server by replicaOf")
             return Step()
@@ -161,6 +168,16 @@ class Rules:
                 "The schema mysql was left out, and with it the source's accounts: list them in users"
             )
         return schema in SYSTEM_SCHEMAS
+
+    def _is_reserved(self, code: "_Code", match: re.Match[bytes]) -> bool:
+        """Whether it changes an account that the cluster needs, as a dump with --users does."""
+        account = str(code.account(match))
+        if not _RESERVED.fullmatch(account):
+            return False
+        if b"," in match["rest"]:
+            raise LineError(code.line, f"an import does not change {account}: take it out of this statement.")
+        self._notes.add("Changes to the cluster's own accounts were left out", account)
+        return True
 
     def _use(self, code: "_Code", match: re.Match[bytes]) -> Step:
         self._current = self._allowed(code, match)
@@ -197,8 +214,7 @@ class Rules:
         elif kind == "table":
             return Step(self._in_innodb(code, f"{schema}.{name}"))
         else:
-            user, host = code.name(match, "user"), code.name(match, "host")
-            definer = Account(user, host.lower() or "%") if match["user"] else None
+            definer = code.account(match) if match["user"] else None
             scheduled = (verb, kind) == ("CREATE", "event") and not _DISABLED.match(code.outline)
             spans, as_invoker = (
                 (match.span("definer"), match.span("user")),
@@ -231,6 +247,9 @@ class _Code:
         self.line, self.text = statement
         self.outline = outline(self.text[:length], dialect)
         self._charset = dialect.charset
+
+    def account(self, match: re.Match[bytes]) -> Account:
+        return Account(self.name(match, "user"), self.name(match, "host").lower() or "%")
 
     def name(self, match: re.Match[bytes], group: str) -> str:
         """The name that a group matched, without its quotes. Empty if it matched nothing."""

@@ -16,10 +16,26 @@ LINKED = "Linked"
 Settings = dict[str, tuple[str, ...]]  # An option, and the value of each of its lines in my.cnf.
 
 
+class Permit(Model, frozen=True, kw_only=True):
+    """Privileges on a database, on one of its tables, or on the databases whose names begin with it."""
+
+    database: str
+    privileges: tuple[str, ...]
+    table: str = ""
+    prefix: bool = False
+
+
+class Encoding(Model, frozen=True, kw_only=True):
+    character_set: str = ""
+    collation: str = ""
+
+
 class Account(Model, frozen=True, kw_only=True):
     name: str
     secret: SecretRevision
-    grants: tuple[Grant, ...] = ()
+    grants: tuple[Grant, ...] = ()  # Only on whole databases: earlier pilots refuse a Grant's newer fields.
+    permits: tuple[Permit, ...] = ()  # The grants on tables and by pattern.
+    max_connections: int = 0
     overlap: str = ""  # The ID of a rotation, while the password from before it is to work too.
 
 
@@ -48,6 +64,7 @@ class Orders(Model, frozen=True, kw_only=True):
     timeout: float = 3.0
     settings: Settings = {}
     databases: tuple[str, ...] = ()
+    encodings: dict[str, Encoding] = {}  # Of the databases for which the spec gives one.
     accounts: tuple[Account, ...] = ()
     handover: Handover | None = None
     force_epoch: int | None = None  # In this epoch, go on alone, whatever may be lost.

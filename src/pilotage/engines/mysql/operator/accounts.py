@@ -1,15 +1,16 @@
 """A MySQL cluster's databases and users: their Secrets, their orders, and what is refused in them."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
-from pilotage.api.mysql_accounts import Grant
+from pilotage.api.mysql_accounts import Database, Grant, MySQLUser
 from pilotage.api.schema import Problem
-from pilotage.engines.mysql import names
+from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.operator import privileges
-from pilotage.engines.mysql.orders import Account, Orders
+from pilotage.engines.mysql.orders import Account, Encoding, Orders, Permit
 from pilotage.kube import kinds
 from pilotage.operator import marks, validation
 from pilotage.operator.engine import Credential
@@ -17,7 +18,8 @@ from pilotage.operator.validation import Path
 from pilotage.operator.view import View
 
 SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")
-_EVERYTHING = (Grant(database="*", privileges=("ALL", "GRANT OPTION")),)
+# The pilot gives only the safe part of a global ALL.
+_ADMIN = MySQLUser(name=names.ADMIN, grants=(Grant(database="*", privileges=("ALL", "GRANT OPTION")),))
 
 
 def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
@@ -27,7 +29,7 @@ def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
             secret=names.user_secret(name, user),
             username=user.name,
             service=writes,
-            database=next((grant.database for grant in user.grants if grant.database != "*"), ""),
+            database=next((grant.database for grant in user.grants if grant.database not in ("", "*")), ""),
             source=user.password_secret,
         )
         for user in spec.users
@@ -37,25 +39,49 @@ def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
 
 def added_to(orders: Orders, view: View[MySQLCluster]) -> Orders:
     """The orders, with the spec's databases and users."""
-    databases = tuple(database.name for database in view.cluster.spec.databases)
-    return replace(orders, databases=databases, accounts=_accounts(view))
+    spec = view.cluster.spec
+    users = [_account(view, names.user_secret(view.name, user), user) for user in spec.users]
+    return replace(
+        orders,
+        databases=tuple(database.name for database in spec.databases),
+        encodings={
+            database.name: _encoding(database)
+            for database in spec.databases
+            if database.character_set or database.collation
+        },
+        accounts=(_account(view, names.admin_secret(view.name), _ADMIN), *users),
+    )
 
 
-def _accounts(view: View[MySQLCluster]) -> tuple[Account, ...]:
+def _encoding(database: Database) -> Encoding:
+    """In the spelling with which MySQL answers."""
+    character_set, collation = (
+        re.sub(r"^utf8(?=_|$)", "utf8mb3", name.lower())
+        for name in (database.character_set, database.collation)
+    )
+    return Encoding(character_set=character_set, collation=collation)
+
+
+def _account(view: View[MySQLCluster], secret: str, user: MySQLUser) -> Account:
     """A user whose Secret is missing has no revision, and is left as it is."""
-    users = {user.name: (names.user_secret(view.name, user), user.grants) for user in view.cluster.spec.users}
-    accounts = []
-    for name, (secret, grants) in (
-        {names.ADMIN: (names.admin_secret(view.name), _EVERYTHING)} | users
-    ).items():
-        normal = (
-            Grant(database=each.database, privileges=tuple(map(privileges.normal, each.privileges)))
-            for each in grants
-        )
-        mark = marks.read(view.objects.get((kinds.SECRET, secret)))
-        overlap = mark.by if mark.until else ""
-        accounts.append(Account(name=name, secret=view.secret(secret), grants=tuple(normal), overlap=overlap))
-    return tuple(accounts)
+    grants, permits = [], []
+    for grant in user.grants:
+        listed = tuple(map(privileges.normal, grant.privileges))
+        if grant.database_pattern:
+            permits.append(Permit(database=grant.database_pattern[:-1], prefix=True, privileges=listed))
+        elif grant.table:
+            permits.append(Permit(database=grant.database, table=grant.table, privileges=listed))
+        else:
+            grants.append(Grant(database=grant.database, privileges=listed))
+    mark = marks.read(view.objects.get((kinds.SECRET, secret)))
+    return Account(
+        name=user.name,
+        secret=view.secret(secret),
+        grants=tuple(grants),
+        permits=tuple(permits),
+        max_connections=user.max_connections,
+        overlap=mark.by if mark.until else "",
+    )
 
 
 def problems(cluster: MySQLCluster) -> Iterator[Problem]:
@@ -70,6 +96,12 @@ def _databases(spec: MySQLSpec) -> Iterator[Problem]:
         yield from _identifier(path, name)
         if name.lower() in SYSTEM_DATABASES or name == "*":
             yield Problem(path, f"{name!r} is reserved")
+        encoding = _encoding(database)
+        if encoding.collation and encoding.character_set not in ("", encoding.collation.partition("_")[0]):
+            yield Problem(
+                ("spec", "databases", index, "collation"),
+                f"{database.collation} is not a collation of {database.character_set}",
+            )
 
 
 def _reserved(user: str) -> bool:
@@ -83,12 +115,38 @@ def _users(cluster: str, spec: MySQLSpec) -> Iterator[Problem]:
         yield from _identifier((*path, "name"), user.name)
         for position, grant in enumerate(user.grants):
             yield from _grant((*path, "grants", position), grant)
+            if grant.database_pattern and _has_partial_revokes(spec):
+                yield Problem(
+                    (*path, "grants", position, "databasePattern"),
+                    "MySQL has no patterns while config sets partial_revokes",
+                )
+
+
+def _has_partial_revokes(spec: MySQLSpec) -> bool:
+    return any(
+        settings.variable(settings.option(key)) == "partial_revokes"
+        and str(value).lower() in ("on", "true", "1")
+        for key, value in spec.config.items()
+    )
 
 
 def _grant(path: Path, grant: Grant) -> Iterator[Problem]:
+    pattern = grant.database_pattern
     yield from _identifier((*path, "database"), grant.database)
+    yield from _identifier((*path, "databasePattern"), pattern)
+    yield from _identifier((*path, "table"), grant.table)
+    if bool(grant.database) == bool(pattern):
+        yield Problem(path, "give either database or databasePattern")
+    elif pattern and pattern.find("*") != len(pattern) - 1:
+        yield Problem(
+            (*path, "databasePattern"), f'{pattern!r} must end in "*" and have no other, as in "test_*"'
+        )
+    elif grant.table and grant.database in ("", "*"):
+        yield Problem((*path, "table"), "a table needs the exact name of its database")
+    elif grant.table == "*":
+        yield Problem((*path, "table"), "leave it out to grant on every table")
     for index, privilege in enumerate(grant.privileges):
-        if cause := privileges.refusal(privilege, grant.database):
+        if cause := privileges.refusal(privilege, grant):
             yield Problem((*path, "privileges", index), cause)
 
 

@@ -1,18 +1,14 @@
-"""The privileges that a user may be given. They go into SQL as they are, so only known ones pass."""
+"""The privileges that a spec may name. They go into SQL as they are, so only known ones pass."""
 
 import difflib
 import re
 
-_OF_A_DATABASE = (
-    *("ALL", "ALTER", "ALTER ROUTINE", "CREATE", "CREATE ROUTINE", "CREATE TEMPORARY TABLES", "CREATE VIEW"),
-    *("DELETE", "DROP", "EVENT", "EXECUTE", "GRANT OPTION", "INDEX", "INSERT", "LOCK TABLES", "REFERENCES"),
-    *("SELECT", "SHOW VIEW", "TRIGGER", "UPDATE", "USAGE"),
-)
-_GLOBAL = (
-    *("CREATE ROLE", "CREATE TABLESPACE", "CREATE USER", "DROP ROLE", "FILE", "PROCESS", "RELOAD"),
-    *("REPLICATION CLIENT", "REPLICATION SLAVE", "SHOW DATABASES"),
-)
+from pilotage.api.mysql_accounts import Grant
+from pilotage.engines.mysql.privileges import GRANT_OPTION, OF_A_DATABASE, OF_A_SERVER, OF_A_TABLE
+
+_ANYWHERE = {"ALL", GRANT_OPTION, "USAGE"}
 # These pass the fence, switch off the promise, or can take a privilege that does.
+# Others that are unsafe were once accepted: they still are, and the pilot withholds them.
 _UNSAFE = (
     *(
         "SUPER",
@@ -32,19 +28,19 @@ def normal(privilege: str) -> str:
     return " ".join(privilege.upper().split()).removesuffix(" PRIVILEGES")
 
 
-def refusal(privilege: str, database: str) -> str:
-    name = normal(privilege)
-    if name in _UNSAFE or (name == "ALL" and database == "*"):
-        return (
-            f"{'global ' * (name == 'ALL')}{name} is refused: with it a client could lose acknowledged writes"
-        )
+def refusal(privilege: str, grant: Grant) -> str:
+    name, database = normal(privilege), grant.database
+    if name == "ALL" and database == "*":
+        return "global ALL is refused: with it a client could lose acknowledged writes"
+    if name in _UNSAFE:
+        return f"{name} is refused: with it a client could lose acknowledged writes"
     if database.lower() == "mysql" and name not in ("SELECT", "USAGE"):
         return f"{name} on the database mysql is refused: with it a client could grant itself anything"
-    if name in _OF_A_DATABASE:
+    if grant.table and name in OF_A_DATABASE - OF_A_TABLE:
+        return f"{name} cannot be granted on a table: grant it on the database"
+    if name in OF_A_DATABASE | _ANYWHERE:
         return ""
-    if name in _GLOBAL or re.fullmatch(_DYNAMIC, name):
+    if name in OF_A_SERVER or re.fullmatch(_DYNAMIC, name):
         return "" if database == "*" else f'{name} is a global privilege: grant it on the database "*"'
-    guess = "".join(
-        f"; did you mean {close}?" for close in difflib.get_close_matches(name, _OF_A_DATABASE + _GLOBAL, 1)
-    )
-    return f"{privilege!r} is not a privilege{guess}"
+    close = difflib.get_close_matches(name, sorted(OF_A_DATABASE | OF_A_SERVER | _ANYWHERE), 1)
+    return f"{privilege!r} is not a privilege" + (f"; did you mean {close[0]}?" if close else "")

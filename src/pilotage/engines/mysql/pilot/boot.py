@@ -6,6 +6,16 @@ from pathlib import Path
 from pilotage.api.mysql import MAX_REPLICAS
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.pilot.confining import ROOT
+from pilotage.engines.mysql.pilot.grant_tables import EVERY_DATABASE, GLOBAL, SYSTEM, grant
+from pilotage.engines.mysql.privileges import (
+    GRANT_OPTION,
+    OF_A_DATABASE,
+    OF_A_DEFINER,
+    OF_A_SERVER,
+    SUBSTITUTES,
+    WRITES,
+)
 
 
 def statements(password: str, peer_password: str) -> str:
@@ -19,24 +29,73 @@ def statements(password: str, peer_password: str) -> str:
     lines = (
         "SET sql_log_bin=OFF, sql_mode='', transaction_read_only=OFF",
         "SET GLOBAL super_read_only=OFF",
-        f"DROP USER IF EXISTS root@localhost, {superuser}, " + ", ".join(passwords),
+        f"DROP USER IF EXISTS {superuser}, " + ", ".join(passwords),
         "CREATE USER "
         + ", ".join(f"{account} IDENTIFIED BY {sql.text(secret)}" for account, secret in passwords.items())
         + " REQUIRE SSL PASSWORD EXPIRE NEVER",
         f"CREATE USER {superuser} IDENTIFIED BY {sql.text(_new_superuser_password())} PASSWORD EXPIRE NEVER",
         f"GRANT ALL ON *.* TO {pilot}, {superuser} WITH GRANT OPTION",
+        f"GRANT PROXY ON ''@'' TO {pilot}, {superuser} WITH GRANT OPTION",  # Revoking a PROXY needs it.
         # Without CONNECTION_ADMIN, offline_mode would drop replicas and clones.
         # SYSTEM_USER keeps these accounts from users who may manage others.
         "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN, SYSTEM_USER ON *.* TO "
         + ", ".join(replicas),
+        *_root(),
+        # A row for any user that grants nothing. It hides a new grant on `%` from the database mysql
+        # in the moment before the primary confines that account.
+        "INSERT IGNORE INTO mysql.db (Host, Db, User) VALUES ('%', 'mysql', '')",
+        "FLUSH LOCAL PRIVILEGES",
+        *_killer("pilotage_kill", "CONNECTION"),
+        *_killer("pilotage_kill_query", "QUERY"),
         "SET GLOBAL super_read_only=ON",
     )
-    return "".join(f"{statement};\n" for statement in lines)
+    return "delimiter $$\n" + "".join(f"{statement}$$\n" for statement in lines)
+
+
+def new_password() -> str:
+    """A random password that fits any policy."""
+    return secrets.token_urlsafe(20) + "aA1-"
+
+
+def _root() -> tuple[str, ...]:
+    """Keep root@localhost as a locked definer. It is not dropped, as the binlog may yet revoke its grants."""
+    static = (OF_A_SERVER | OF_A_DATABASE | {*SUBSTITUTES, GRANT_OPTION}) - (OF_A_DEFINER - WRITES)
+    return (
+        f"CREATE USER IF NOT EXISTS {ROOT} IDENTIFIED BY {sql.text(new_password())} ACCOUNT LOCK",
+        # A source's root may use a plugin that is not loaded here.
+        f"ALTER USER {ROOT} IDENTIFIED WITH caching_sha2_password BY {sql.text(new_password())} "
+        "PASSWORD EXPIRE NEVER ACCOUNT LOCK",
+        "SET group_concat_max_len=65536",
+        f"SELECT CONCAT_WS(', ', 'REVOKE IF EXISTS {', '.join(sorted(static))}', GROUP_CONCAT(PRIV)) INTO @revoke "
+        "FROM mysql.global_grants WHERE USER = 'root' AND HOST = 'localhost' AND PRIV REGEXP '^[A-Z_]+$'",
+        "SET @revoke = CONCAT(@revoke, ' ON *.* FROM root@localhost')",
+        "PREPARE revoking FROM @revoke",
+        "EXECUTE revoking",
+        f"REVOKE IF EXISTS PROXY ON ''@'' FROM {ROOT}",
+        grant(ROOT, GLOBAL, OF_A_DEFINER - WRITES),
+        grant(ROOT, SYSTEM, {"SHOW VIEW"}),
+        grant(ROOT, EVERY_DATABASE, WRITES),
+    )
+
+
+def _killer(name: str, what: str) -> tuple[str, ...]:
+    """A procedure with which admin ends others' work. KILL would need CONNECTION_ADMIN, which passes the fence."""
+    return (
+        f"DROP PROCEDURE IF EXISTS mysql.{name}",
+        f"CREATE DEFINER={names.SUPERUSER}@localhost PROCEDURE mysql.{name}(id BIGINT UNSIGNED) BEGIN "
+        f"IF REGEXP_REPLACE(USER(), '@[^@]*$', '') NOT IN (BINARY '{names.ADMIN}', BINARY '{names.SUPERUSER}') THEN "
+        f"SIGNAL SQLSTATE '42000' SET MYSQL_ERRNO = 1095, MESSAGE_TEXT = 'Only admin may call {name}'; "
+        "ELSEIF NOT EXISTS (SELECT 1 FROM performance_schema.threads WHERE PROCESSLIST_ID = id "
+        "AND NAME IN ('thread/sql/one_connection', 'thread/sql/event_worker') "
+        "AND PROCESSLIST_USER NOT REGEXP '^pilotage_(pilot|superuser|replica_[0-9]+)$') THEN "
+        "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1094, MESSAGE_TEXT = 'No session of a client has this ID'; "
+        f"END IF; KILL {what} id; END",
+    )
 
 
 def _new_superuser_password() -> str:
-    """Make a password that fits any policy, and write the option file with which clients use it."""
-    password = secrets.token_urlsafe(20) + "aA1-"
+    """Make a password, and write the option file with which clients use it."""
+    password = new_password()
     login = {
         "user": names.SUPERUSER,
         "password": password,

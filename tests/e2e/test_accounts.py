@@ -108,6 +108,8 @@ def test_admin_manages_data_and_accounts_and_nothing_that_can_lose_a_write(shop)
             admin, "SELECT ID FROM performance_schema.processlist WHERE USER='pilotage_pilot'"
         )
         assert error(admin, f"CALL mysql.pilotage_kill({pilot})") == ER.NO_SUCH_THREAD
+        ask(admin, "REVOKE ALL ON `%`.* FROM helper")
+        until(lambda: not ask(admin, "SELECT 1 FROM mysql.db WHERE User='helper'"), "no grant on mysql", 20)
         ask(admin, "DROP USER helper, reader")
         ask(admin, "DROP DATABASE new_one")
 

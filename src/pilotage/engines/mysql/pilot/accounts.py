@@ -13,7 +13,7 @@ from pymysql.constants import ER
 
 from pilotage.api.mysql_accounts import Grant
 from pilotage.engines.mysql.orders import Account, Orders, Permit
-from pilotage.engines.mysql.pilot import boot, confining, grant_tables, rights, sql
+from pilotage.engines.mysql.pilot import confining, grant_tables, rights, sql
 from pilotage.engines.mysql.pilot.grant_tables import (
     GLOBAL,
     SYSTEM,
@@ -22,6 +22,7 @@ from pilotage.engines.mysql.pilot.grant_tables import (
     Name,
     Rights,
     Scope,
+    create_locked,
     grant,
     revoke,
 )
@@ -162,7 +163,7 @@ async def _give(
         settled=False,
     )
     await session.run(
-        f"CREATE USER IF NOT EXISTS {name} IDENTIFIED BY {sql.text(boot.new_password())} ACCOUNT LOCK",
+        create_locked(name),
         f"ALTER USER {name} {_attribute(both)}",
     )
     # Only what it holds: whoever may alter a user can write attributes, and so these are never put in SQL.
@@ -215,19 +216,19 @@ async def _grant(session: sql.Session, name: Name, wanted: Rights, tables: Grant
 async def _keep_definer(session: sql.Session, name: Name, tables: GrantTables) -> None:
     """Keep a locked root for imported objects to run as. A root@'%' that someone uses is theirs."""
     holder = tables.holders.get(name)
-    if name == _ANY_ROOT and any(
-        other.user == "root" for other in tables.holders.keys() - {name, confining.ROOT}
-    ):
-        return  # MySQL would lend these grants to that account.
-    if not holder:
-        log.info("Creating the definer %s", name)
-        await session.run(
-            f"CREATE USER IF NOT EXISTS {name} IDENTIFIED BY {sql.text(boot.new_password())} "
-            f"PASSWORD EXPIRE NEVER ACCOUNT LOCK ATTRIBUTE '{{\"{_DEFINER}\": true}}'"
-        )
-    elif name != confining.ROOT and not (holder.locked and _DEFINER in holder.attributes):
-        return
-    await _grant(session, name, rights.wanted(name, _DEFINER_PERMITS, tables), tables)
+    if name == _ANY_ROOT:
+        # MySQL would lend this one's database grants to a root at another host.
+        others = [
+            other for other in tables.holders if other.user == "root" and other not in (name, confining.ROOT)
+        ]
+        if others or (holder and not (holder.locked and _DEFINER in holder.attributes)):
+            return
+    wanted = rights.wanted(name, _DEFINER_PERMITS, tables)
+    if not holder or _lacking(wanted, holder.rights):
+        log.info("%s the definer %s", "Updating" if holder else "Creating", name)
+        # Also if it exists here: a replica with an earlier pilot has no root@localhost.
+        await session.run(f"{create_locked(name)} PASSWORD EXPIRE NEVER ATTRIBUTE '{{\"{_DEFINER}\": true}}'")
+        await _grant(session, name, wanted, tables)
 
 
 def _lacking(wanted: Rights, held: Rights) -> set[Scope]:

@@ -1,13 +1,19 @@
 """The accounts that mysqld makes at each start, before it listens."""
 
-import secrets
 from pathlib import Path
 
 from pilotage.api.mysql import MAX_REPLICAS
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.pilot import options, sql
 from pilotage.engines.mysql.pilot.confining import ROOT
-from pilotage.engines.mysql.pilot.grant_tables import EVERY_DATABASE, GLOBAL, SYSTEM, grant
+from pilotage.engines.mysql.pilot.grant_tables import (
+    EVERY_DATABASE,
+    GLOBAL,
+    SYSTEM,
+    create_locked,
+    grant,
+    new_password,
+)
 from pilotage.engines.mysql.privileges import (
     GRANT_OPTION,
     OF_A_DATABASE,
@@ -52,16 +58,11 @@ def statements(password: str, peer_password: str) -> str:
     return "delimiter $$\n" + "".join(f"{statement}$$\n" for statement in lines)
 
 
-def new_password() -> str:
-    """A random password that fits any policy."""
-    return secrets.token_urlsafe(20) + "aA1-"
-
-
 def _root() -> tuple[str, ...]:
     """Keep root@localhost as a locked definer. It is not dropped, as the binlog may yet revoke its grants."""
     static = (OF_A_SERVER | OF_A_DATABASE | {*SUBSTITUTES, GRANT_OPTION}) - (OF_A_DEFINER - WRITES)
     return (
-        f"CREATE USER IF NOT EXISTS {ROOT} IDENTIFIED BY {sql.text(new_password())} ACCOUNT LOCK",
+        create_locked(ROOT),
         # A source's root may use a plugin that is not loaded here.
         f"ALTER USER {ROOT} IDENTIFIED WITH caching_sha2_password BY {sql.text(new_password())} "
         "PASSWORD EXPIRE NEVER ACCOUNT LOCK",

@@ -6,6 +6,7 @@ to the pattern `%`, and a grant on mysql itself that only reads hides the patter
 """
 
 import contextlib
+import json
 import logging
 import re
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from pilotage.engines.mysql.pilot.grant_tables import (
     GLOBAL,
     SYSTEM,
     GrantTables,
+    Holder,
     Name,
     Rights,
     grant,
@@ -27,6 +29,7 @@ from pilotage.engines.mysql.privileges import HARMLESS, SUBSTITUTES, WRITES
 log = logging.getLogger(__name__)
 
 ROOT = Name("root", "localhost")
+_SHIELD = "pilotage_on_mysql"
 _STATIC = {*SUBSTITUTES, "FILE"}
 _OF_MYSQL = {Name(f"mysql.{user}", "localhost") for user in ("infoschema", "session", "sys")}
 _OF_PILOTAGE = re.compile(rf"{sql.PILOT}|{names.SUPERUSER}|pilotage_replica_[0-9]+")
@@ -36,10 +39,12 @@ async def confine(session: sql.Session) -> list[str]:
     """Change what is unsafe, and return what MySQL refused. With nothing unsafe, it writes nothing."""
     tables, refused = await grant_tables.read(session), []
     for name, holder in tables.holders.items():
-        if _is_system(name) or not (statements := list(_remedies(name, tables))):
+        if _is_system(name) or not (statements := list(remedies(name, tables))):
             continue
         log.warning("Confining the account %s: %s", name, "; ".join(statements))
         try:
+            if name == ROOT:  # A replica with an earlier pilot has none, and could not apply a grant to it.
+                await session.run(grant_tables.create_locked(name))
             await session.run(*statements)
             lost = holder.rights[GLOBAL] & ((WRITES - holder.restricted) | (tables.unsafe & _STATIC))
             if lost and not _OF_PILOTAGE.fullmatch(name.user):
@@ -49,13 +54,9 @@ async def confine(session: sql.Session) -> list[str]:
     return refused
 
 
-def shielded(rights: Rights) -> Rights:
-    """The rights, with a grant on mysql that hides every pattern that would write there."""
-    reaching = {privilege for scope, held in rights.items() if scope.covers("mysql") for privilege in held}
-    if not reaching & WRITES:
-        return rights
-    # MySQL keeps no grant of nothing, and SHOW VIEW is the least: mysql has no view.
-    return rights | {SYSTEM: (rights.get(SYSTEM, reaching) & HARMLESS) or {"SHOW VIEW"}}
+def shield(pattern: set[str]) -> set[str]:
+    """The grant on mysql that stands in for a pattern's. MySQL keeps no empty one, and mysql has no view."""
+    return pattern & HARMLESS or {"SHOW VIEW"}
 
 
 def _is_system(name: Name) -> bool:
@@ -63,8 +64,8 @@ def _is_system(name: Name) -> bool:
     return name in _OF_MYSQL or (name.host == home and bool(_OF_PILOTAGE.fullmatch(name.user)))
 
 
-def _remedies(name: Name, tables: GrantTables) -> Iterator[str]:
-    """What is safe is granted before the rest is revoked, so that being cut short loses nothing."""
+def remedies(name: Name, tables: GrantTables) -> Iterator[str]:
+    """The statements that confine an account. They grant before they revoke, so a break loses nothing."""
     holder = tables.holders[name]
     # MySQL prefers the closer host, so it would take the pilot or a replica for such an account.
     if _OF_PILOTAGE.fullmatch(name.user) or (not name.user and name.host not in ("", "%", "localhost")):
@@ -101,11 +102,37 @@ def _patterns_for_globals(name: Name, tables: GrantTables) -> Iterator[str]:
         for scope in tables.database_scopes(name) | {EVERY_DATABASE}:
             if share := scope.share_of(moved):
                 wanted[scope] = wanted.get(scope, set()) | share
-    if any(scope != SYSTEM and scope.covers("mysql") for scope in wanted):
-        wanted = shielded(wanted)
-    for scope in sorted(wanted, key=lambda scope: (scope != SYSTEM, scope)):
+    yield from _shielding(name, tables.holders[name], wanted)
+    for scope in sorted(wanted):
         if missing := wanted[scope] - held.get(scope, set()):
             yield grant(name, scope, missing)
+
+
+def _shielding(name: Name, holder: Holder, rights: Rights) -> Iterator[str]:
+    """Keep a grant on mysql while a pattern covers it. An attribute lists what was added, to be revoked later."""
+    held, noted = holder.rights.get(SYSTEM, set()), str(holder.attributes.get(_SHIELD, ""))
+    added = held & set(noted.split(","))
+    patterns = [
+        scope for scope in rights if scope.literal != SYSTEM.database and scope.covers(SYSTEM.database)
+    ]
+    due = set()
+    if patterns and not (held - added) & HARMLESS:
+        closest = max(
+            patterns, key=lambda scope: (len(re.split("[%_]", scope.database)[0]), scope.database != "%")
+        )
+        due = shield(rights[closest])
+    if due - held:
+        yield _note(name, added | due)
+        yield grant(name, SYSTEM, due - held)
+    if added - due:
+        yield revoke(name, SYSTEM, added - due)
+    if added - due or (noted and not due):
+        yield _note(name, due)
+
+
+def _note(name: Name, added: set[str]) -> str:
+    attribute = json.dumps({_SHIELD: ",".join(sorted(added)) or None})
+    return f"ALTER USER IF EXISTS {name} ATTRIBUTE {sql.text(attribute)}"
 
 
 async def _end_sessions(session: sql.Session, name: Name) -> None:

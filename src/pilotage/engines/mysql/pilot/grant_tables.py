@@ -1,6 +1,7 @@
 """Reading what every account holds, and the statements that grant and revoke."""
 
 import re
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -165,6 +166,15 @@ async def read(session: sql.Session) -> GrantTables:
     if _exposes(folder):
         unsafe.add("FILE")
     return GrantTables(holders, bool(partial), bool(lower_case), unsafe)
+
+
+def new_password() -> str:
+    """A random password that fits any policy."""
+    return secrets.token_urlsafe(20) + "aA1-"
+
+
+def create_locked(name: Name) -> str:
+    return f"CREATE USER IF NOT EXISTS {name} IDENTIFIED BY {sql.text(new_password())} ACCOUNT LOCK"
 
 
 def grant(name: Name, scope: Scope, granted: Iterable[str]) -> str:

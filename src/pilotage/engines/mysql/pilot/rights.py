@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pilotage.engines.mysql.orders import Permit
-from pilotage.engines.mysql.pilot.confining import shielded
+from pilotage.engines.mysql.pilot.confining import shield
 from pilotage.engines.mysql.pilot.grant_tables import (
     EVERY_DATABASE,
     GLOBAL,
@@ -43,7 +43,9 @@ def wanted(name: Name, permits: Iterable[Permit], tables: GrantTables) -> Rights
             everywhere -= moved
             rights[EVERY_DATABASE] = moved
             patterns.add(EVERY_DATABASE)
-        rights = shielded(_added_up(rights, patterns, tables.database_scopes(name) if patterns else set()))
+        rights = _added_up(rights, patterns, tables.database_scopes(name) if patterns else set())
+        if reaching := [rights[pattern] for pattern in patterns if pattern.covers(SYSTEM.database)]:
+            rights[SYSTEM] = shield(rights.get(SYSTEM, set()).union(*reaching))
     return {scope: privileges for scope, privileges in rights.items() if privileges}
 
 

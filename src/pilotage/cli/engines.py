@@ -26,7 +26,10 @@ class Wiring:
         return pkgutil.resolve_name(f"{self.package}.operator.engine:{self.class_name}")()
 
     def problems(self, cluster: object) -> list[Problem]:
-        return list(self.operator().problems(cluster))
+        """What the operator will refuse, and what the server will, if the engine can foresee that."""
+        engine = self.operator()
+        foreseen = engine.foreseen(cluster) if hasattr(engine, "foreseen") else []
+        return [*engine.problems(cluster), *foreseen]
 
 
 ENGINES = (

@@ -84,6 +84,17 @@ def variable(option: str) -> str:
     return option.removeprefix("loose_")
 
 
+def stem(key: str) -> str:
+    """The option that a key is about, without prefixes such as `loose_` and `skip_`."""
+    return _PREFIX.sub("", option(key))
+
+
+def owner(name: str) -> str:
+    """Why this option is not the user's to set, or nothing."""
+    reasons = (why for why, names in _OWNED.items() if any(fnmatchcase(name, glob) for glob in names.split()))
+    return next(reasons, "")
+
+
 def _is_enforced(key: str, value: object, also: Json) -> bool:
     """Whether this setting says what is so anyway. `also` has the options that the rest of the spec decides."""
     enforced = (ENFORCED | also).get(variable(option(key)).replace("slave", "replica"))
@@ -117,13 +128,10 @@ def requires_tls(spec: MySQLSpec, by_default: bool) -> bool:
 def problems(config: Json) -> Iterator[Problem]:
     seen: dict[str, str] = {}
     for key, value in config.items():
-        name = _PREFIX.sub("", option(key))
-        owned = (
-            why for why, names in _OWNED.items() if any(fnmatchcase(name, each) for each in names.split())
-        )
+        name = stem(key)
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,127}", key):
             yield Problem(("spec", "config", key), f"{key!r} is not the name of a MySQL option")
-        elif why := next(owned, None):
+        elif why := owner(name):
             enforced = ENFORCED.get(variable(option(key)))
             only = f", and it can only be {enforced}" if enforced else ""
             yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}{only}")

@@ -14,6 +14,7 @@ class MySQL:
     name = names.ENGINE
     definition = mysql.DEFINITION
     problems = staticmethod(validation.problems)
+    foreseen = staticmethod(validation.foreseen)
     blueprint = staticmethod(layout.blueprint)
     orders = staticmethod(layout.orders)
     next_action = staticmethod(plan.next_action)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from pilotage.api import mysql, times, units
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
-from pilotage.api.pod import PEER_PORT, PROBE_PORT
+from pilotage.api.pod import METRICS_PORT, PEER_PORT, PROBE_PORT
 from pilotage.api.schema import Problem
 from pilotage.engines.mysql import names, settings
-from pilotage.engines.mysql.operator import accounts
+from pilotage.engines.mysql.operator import accounts, catalog, upgrade
 from pilotage.operator import validation
 
 
@@ -22,6 +22,18 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
         *validation.tls(spec.tls),
         *validation.pod_template(("spec", "podTemplate"), spec.pod_template, names.CONTAINER, names.DATA),
     ]
+
+
+def foreseen(cluster: MySQLCluster) -> list[Problem]:
+    """What will fail once it runs. Only `pilotage check` asks, so that no cluster that runs is held by it."""
+    spec, found = cluster.spec, []
+    version = units.version(spec.version)
+    if version >= (8, 4) and not spec.image and not upgrade.exists(version):
+        releases = "after 8.4 come 9.0 to 9.7, and then 26.7 and on, by year and month"
+        return [Problem(("spec", "version"), f"MySQL has no release {spec.version}: {releases}")]
+    if spec.port == METRICS_PORT:
+        found.append(Problem(("spec", "port"), f"the pilot uses port {spec.port}"))
+    return [*found, *catalog.problems(spec)] if version >= (8, 4) else found
 
 
 def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:

@@ -1,0 +1,108 @@
+"""Remake the table of mysqld's options that `pilotage check` reads, by asking real servers.
+
+    python -m pilotage.lab.mysql_catalog MYSQLD [MYSQLD ...]
+
+Give one mysqld for each release that the table is to know. Each is asked for a minute or so, with no network.
+"""
+
+import contextlib
+import getpass
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+from pilotage.engines.mysql import settings
+from pilotage.engines.mysql.operator import catalog
+
+_PLUGINS = "--plugin-load=semisync_source.so;semisync_replica.so;mysql_clone.so"
+_OPTION = re.compile(r"^  (?:-., )?--([\w.-]+)\[?(=#|=name)?", re.MULTILINE)
+_SWITCH = re.compile(r"^([\w.-]+) +(?:TRUE|FALSE)$", re.MULTILINE)
+
+
+def main(programs: list[str]) -> None:
+    releases = dict(map(_describe, programs))
+    # One option a line, so that a new release makes a readable diff.
+    text = json.dumps(releases, sort_keys=True, separators=(",", ":"))
+    catalog.FILE.write_text(re.sub(r',("[\w.]+":)', r",\n\1", text) + "\n")
+
+
+def _describe(program: str) -> tuple[str, dict[str, Any]]:
+    words = [program, "--no-defaults", f"--user={getpass.getuser()}"]
+    manual = _help(words, _PLUGINS)
+    switches = set(_SWITCH.findall(manual))
+    with _server(words) as cursor:
+        values = dict(_ask(cursor, "SHOW GLOBAL VARIABLES"))
+        options = {}
+        for spelled, argument in _OPTION.findall(manual):
+            name = settings.option(spelled)
+            if argument == "=#":
+                whole = re.fullmatch(r"-?[0-9]+", values.get(name, ""))
+                options[name] = ["integer" if whole else "number"]
+            elif spelled in switches and not argument:
+                options[name] = ["switch"]
+            else:
+                options[name] = _choices(words, spelled, values[name]) if name in values else ["text"]
+        collations: dict[str, list[str]] = {}
+        for collation, charset, *_ in _ask(cursor, "SHOW COLLATION"):
+            collations.setdefault(charset, []).append(collation)
+    return values["version"].partition("-")[0], {"options": options, "collations": collations}
+
+
+def _choices(words: list[str], spelled: str, default: str) -> list[str]:
+    """The kind of an option that takes words, and those words. mysqld takes each choice by its number too."""
+    if re.fullmatch(r"(\w+=o(n|ff),?)+", default):
+        return ["flags", *re.findall(r"(\w+)=", default)]
+
+    def at(number: int) -> str:
+        shown = re.search(
+            rf"^{spelled} +([A-Za-z][\w,-]*)$", _help(words, f"--{spelled}={number}"), re.MULTILINE
+        )
+        return shown[1] if shown else ""
+
+    if settings.owner(settings.option(spelled)) or spelled.startswith("ndb") or not at(1):
+        return ["text"]
+    is_set = "," in at(3)
+    numbers = (1 << bit for bit in range(64)) if is_set else range(64)
+    found = sorted({word for value in takewhile(bool, map(at, numbers)) for word in value.split(",")})
+    found = [word for word in found if not word.startswith("NOT_USED")]  # Gaps among sql_mode's bits.
+    return ["some" if is_set else "one", *found] if 1 < len(found) < 64 else ["text"]
+
+
+def _help(words: list[str], *options: str) -> str:
+    """mysqld's options, with their values after reading these. It is empty if one is refused."""
+    done = subprocess.run([*words, *options, "--help", "--verbose"], capture_output=True, text=True)
+    return "" if done.returncode else done.stdout
+
+
+def _ask(cursor: Any, statement: str) -> list[Any]:
+    cursor.execute(statement)
+    return list(cursor.fetchall())
+
+
+@contextlib.contextmanager
+def _server(words: list[str]) -> Iterator[Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        words, socket = [*words, f"--datadir={folder}/data"], Path(folder, "socket")
+        subprocess.run([*words, "--initialize-insecure"], capture_output=True, check=True)
+        alone = ["--skip-networking", "--mysqlx=OFF", f"--socket={socket}"]
+        with subprocess.Popen([*words, _PLUGINS, *alone], stderr=subprocess.DEVNULL) as server:
+            try:
+                while not socket.exists() and server.poll() is None:
+                    time.sleep(0.1)
+                with pymysql.connect(unix_socket=str(socket), user="root", autocommit=True) as connection:
+                    yield connection.cursor()
+            finally:
+                server.kill()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or sys.exit(__doc__))

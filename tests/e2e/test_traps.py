@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pymysql
 import pytest
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from tests.e2e.harness import faults, processes
 from tests.e2e.harness.kube import throughout, until
@@ -142,7 +143,7 @@ def test_acknowledged_events_survive_in_the_relay_log(shop):
         for blocker in (first, second):
             ask(blocker, "LOCK TABLES shop.t READ")
         shop.query(before.primary, "INSERT INTO shop.t VALUES (%s, '')", key := next(KEYS))
-        written = shop.executed(before.primary).without("beat") - shop.executed(blocked)
+        written = heartbeat.excluded(shop.executed(before.primary)) - shop.executed(blocked)
         for blocker in (first, second):
             until(
                 lambda blocker=blocker: written <= GtidSet.parse(ask(blocker, RECEIVED)[0][0]),

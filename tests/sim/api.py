@@ -22,6 +22,7 @@ class Api:
         self.restored = None  # The version at which the Lease was last rolled back.
         self.most_seen = BLANK.order  # The latest record that any member ever noted.
         self.forked = False  # A member built on an old record, and could not have known.
+        self.routes = []  # Each member that the write Service has pointed to, with the epoch.
         self.flaky = 0.0  # The chance that a write is late, or its reply lost.
 
     def reachable(self, name):
@@ -38,6 +39,13 @@ class Api:
         self.store(record)
         if changed or self.restored == self.version - 1:
             self.restored = self.version
+
+    def route(self, name, route):
+        if not route or not self.reachable(name):
+            return
+        target, epoch = self.routes[-1] if self.routes else ("", 0)
+        if (target, epoch) != (name, route.epoch) and epoch + route.tentative <= route.epoch:
+            self.routes.append((name, route.epoch))
 
     def order(self, **changes):
         self.world.log("ORDERS", changes)

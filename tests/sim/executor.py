@@ -6,7 +6,16 @@ from pilotage.engines.mysql.protocol import steps
 from tests.sim.invariants import CLUSTER
 from tests.sim.link import Link
 
-ON_PROCESS = (steps.Write, steps.Found, steps.Start, steps.Kill, steps.Exit, steps.Rewind, steps.Clone)
+ON_PROCESS = (
+    steps.Write,
+    steps.Found,
+    steps.Start,
+    steps.Kill,
+    steps.Exit,
+    steps.Disown,
+    steps.Rewind,
+    steps.Clone,
+)
 AS_REPLICA = (steps.Attach, steps.Seal, steps.Detach, steps.Apply, steps.Forget, steps.Trust)
 
 
@@ -36,7 +45,18 @@ def _on_process(step, member, world):
         case steps.Kill():
             member.kill_mysqld()
         case steps.Exit():
+            member.note(pod="")
+            yield
             member.end_pilot(world.random() * 2)
+            member.replace_pod()
+        case steps.Disown():
+            world.counts["disowned"] += 1
+            member.note(intact=False)
+            yield
+            member.kill_mysqld()
+            member.disk.uuid = world.unique(member.name)
+            yield
+            member.note(moved=False)
         case steps.Rewind(keep):
             yield from _rewind(member, member.disk, keep)
         case steps.Clone():
@@ -60,6 +80,7 @@ def _clone(member, record):
         member.note(intact=False)
         yield
         member.disk = None
+        member.note(moved=False)
     donor = member.world.members.get(record.primary)
     member.clone_epoch = record.epoch
     member.begin("cloning", 0.1 + member.world.random(), member.copy, donor and donor.mysqld)
@@ -73,8 +94,9 @@ def _stopped(member):
 def _as_source(step, member, mysqld):
     world = member.world
     match step:
-        case steps.Beat(number):
-            mysqld.write(heartbeat.gtid(mysqld.disk.uuid, number, tagged=True), "beat")
+        case steps.Beat(number, tagged):
+            world.counts["tagged heartbeats"] += tagged
+            mysqld.write(heartbeat.gtid(mysqld.disk.uuid, number, tagged), "beat")
         case steps.Mark(gtid):
             mysqld.write(gtid, "marker" if gtid.highest(CLUSTER) else "beat")
         case steps.Stop():
@@ -107,7 +129,7 @@ def _as_source(step, member, mysqld):
             mysqld.disk.drop_channel()
             _require(mysqld, need)
             yield
-            member.note(intact=True, led=True, boot="")
+            member.note(intact=True, led=True, boot="", moved=False)
         case steps.Require(need):
             _require(mysqld, need)
         case steps.ShutOut(name):
@@ -123,6 +145,8 @@ def _as_source(step, member, mysqld):
 
 def _require(mysqld, need):
     mysqld.need = need
+    if not need:  # Nothing goes past a commit that is in the way: this statement waits for it too.
+        mysqld.blocked_until = 0.0
     mysqld.release()
     if not need:
         mysqld.acked = {}
@@ -130,8 +154,8 @@ def _require(mysqld, need):
 
 def _read_everything(mysqld):
     """What a client can read on a primary counts as committed, whoever wrote it."""
-    parts = mysqld.disk.executed.parts
-    rows = {(uuid, tag): each for (uuid, tag), each in parts.items() if not tag and uuid != CLUSTER}
+    parts = heartbeat.excluded(mysqld.disk.executed).parts
+    rows = {source: intervals for source, intervals in parts.items() if source[0] != CLUSTER}
     mysqld.world.ledger.shown(mysqld, GtidSet(rows))
 
 

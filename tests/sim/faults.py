@@ -1,5 +1,7 @@
 """What can go wrong. Each fault takes the world, a victim, and how long it lasts."""
 
+import copy
+
 from pilotage.engines.mysql.orders import Handover
 from pilotage.engines.mysql.protocol.facts import Notes
 from tests.sim import api
@@ -116,6 +118,36 @@ def delete_pod(world, member, seconds):
         member.wake()
 
 
+def upgrade(world, member, seconds):
+    member.upgrading = True
+    delete_pod(world, member, seconds)
+
+
+def large_commit(world, member, seconds):
+    if member.mysqld and member.mysqld.writable:
+        member.mysqld.block(seconds, moving=True)
+        member.mysqld.client_writes()
+
+
+def restore_snapshot(world, member, seconds):
+    """Once in a schedule, a volume goes back to what it is now, under a new pod on the same node."""
+
+    def restore():
+        if world.members.get(member.name) is not member:
+            return
+        member.end_pilot(world.random())
+        member.disk, member.notes = disk, notes
+        member.replace_pod()
+        world.ledger.forget_vanished()
+
+    if not world.counts["lose_volume"]:
+        world.counts["lose_volume"] += 1
+        disk, notes = copy.copy(member.disk), member.notes
+        if disk:
+            disk.binlog, disk.relay = list(disk.binlog), list(disk.relay)
+        world.after(seconds, restore)
+
+
 def switch_over(world, member, seconds):
     if record := world.api.record:
         to = world.rng.choice(["", *world.members])
@@ -158,7 +190,7 @@ ALL = (
     *(crash_mysqld, freeze_mysqld, crash_pilot, doom_pilots, pause_pilot, cut_power, blackout, lose_volume),
     *(isolate, partition, cut_one_way, starve_replicas, drop_links, slow_network),
     *(slow_watches, cut_api, stop_api, lose_lease),
-    *(delete_pod, switch_over, break_applier, purge_binlogs, resize),
+    *(delete_pod, switch_over, break_applier, purge_binlogs, resize, large_commit),
 )
 
 # Faults that are dangerous together: lag, and then something that needs what lags.
@@ -167,4 +199,13 @@ SPLITS = (starve_replicas, pause_pilot, isolate, cut_one_way, slow_watches)
 AMNESIA = (starve_replicas, blackout, cut_power, lose_volume)
 RESIZES = (resize, resize, starve_replicas, cut_api, crash_pilot)
 RECORDS = (lose_lease, resize, slow_watches, slow_network, crash_pilot)
+SNAPSHOTS = (
+    restore_snapshot,
+    restore_snapshot,
+    starve_replicas,
+    crash_mysqld,
+    crash_pilot,
+    isolate,
+    delete_pod,
+)
 THEMES = ((), (), (), CRASHES, SPLITS, AMNESIA, RESIZES, RECORDS)

@@ -29,6 +29,16 @@ class Ledger:
             if self.authors.setdefault(key, transaction) is not transaction:
                 raise Violation(f"{transaction.gtid} names two transactions")
 
+    def forget_vanished(self):
+        """A GTID that no client saw committed and no volume holds may be given out again."""
+        left = self.committed
+        for disk in filter(None, (member.disk for member in self.world.members.values())):
+            for gtids in (disk.holds, *(transaction.gtid for transaction in disk.binlog[disk.done :])):
+                left |= gtids
+        self.authors = {
+            key: transaction for key, transaction in self.authors.items() if transaction.gtid <= left
+        }
+
     def shown(self, mysqld, gtids):
         self.committed |= gtids
         if mysqld.run != self.run and not gtids <= self.base:

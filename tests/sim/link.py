@@ -61,6 +61,8 @@ class Link:
         self.sending = False
         if not (source and source.running and replica.running) or self.down in world.cuts:
             return
+        if world.now < source.blocked_until:
+            return
         disk, binlog = replica.disk, source.disk.binlog
         acked = 0
         for at in range(self.position, len(binlog)):

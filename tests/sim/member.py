@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Notes, Process
 from tests.sim.mysqld import Disk, Mysqld
 from tests.sim.pilot import Pilot
@@ -13,6 +14,9 @@ class Member:
         self.disk, self.notes = None, Notes()
         self.boot = world.unique("boot")
         self.pilot = self.mysqld = None
+        self.released = self.upgrading = False  # It runs the last release's pilot; and its next pod will not.
+        self.pod, self.reported_starts = f"{name}-pod", 0
+        self.witnessed, self.forgot = None, False
         self.state, self.run, self.clone_epoch = "down", "", 0
         self.job = 0  # Names what is under way in the background, so that a kill can cancel it.
         self.apply_lag = world.rng.choice([0.005, 0.005, 0.1, 0.8])
@@ -24,6 +28,10 @@ class Member:
     def wake(self):
         if self.pilot:
             self.pilot.wake()
+
+    def resume(self):
+        if self.mysqld:
+            self.mysqld.resume()
 
     def stir(self):
         """Positions moved. A pilot with nothing to do sees that at its next tick."""
@@ -37,8 +45,17 @@ class Member:
             has_data=self.disk is not None,
             run=self.run,
             mute=0.0 if frozen_at is None else self.world.now - frozen_at + 0.001,
+            forgot=self.forgot and self.mysqld is not None,
             clone_epoch=self.clone_epoch,
         )
+
+    def witness(self, server):
+        if not self.forgot:
+            self.witnessed = server
+
+    def replace_pod(self):
+        self.pod, self.witnessed = self.world.unique("pod"), None
+        self.released &= not self.upgrading
 
     def begin(self, state, seconds, finish, *args):
         self.state, self.job = state, self.job + 1
@@ -52,6 +69,9 @@ class Member:
 
     def come_up(self):
         self.state, self.mysqld = "up", Mysqld(self, self.run)
+        before = self.witnessed
+        same = before is not None and before.uuid == self.disk.uuid
+        self.forgot = same and self.notes.intact and not before.holds <= self.disk.holds
 
     def initialise(self):
         self.disk = Disk(self.world.unique(self.name))
@@ -80,7 +100,16 @@ class Member:
             return
         if not self.world.api.reachable(self.name):
             return self.world.after(0.5, self.start_pilot)
-        if not self.disk or self.notes.boot not in ("", self.boot):
+        if not self.released:
+            self.notes = rollback.reopened(
+                self.notes,
+                boot=self.boot,
+                pod=self.pod,
+                has_data=bool(self.disk),
+                reported_starts=self.reported_starts,
+            )
+            self.reported_starts = self.notes.starts
+        elif not self.disk or self.notes.boot not in ("", self.boot):
             self.note(intact=False, boot="")
         self.pilot = Pilot(self)
 
@@ -94,7 +123,7 @@ class Member:
 
     def cut_power(self, seconds):
         self.end_pilot(seconds, silently=True)
-        self.boot = self.world.unique("boot")
+        self.boot, self.witnessed = self.world.unique("boot"), None
         if disk := self.disk:
             disk.keep_relay(self.world.rng.choice([disk.synced, (disk.synced + len(disk.relay)) // 2]))
 

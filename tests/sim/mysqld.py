@@ -76,6 +76,8 @@ class Mysqld:
         self.link = None
         self.applying = self.apply_due = self.unservable = False
         self.applier_error = ""
+        self.progress = 0
+        self.blocked_until = 0.0  # A large commit, or a dead disk, lets no other commit through.
         self.disk.commit(len(self.disk.binlog))  # Crash recovery.
 
     @property
@@ -94,6 +96,7 @@ class Mysqld:
             need=self.need,
             shut_out=self.shut_out,
             beating=len([each for each in disk.binlog[disk.done :] if each.kind != "client"]),
+            progress=self.progress,
             channel=disk.channel,
             receiving=link is not None,
             applying=self.applying,
@@ -124,7 +127,7 @@ class Mysqld:
     def release(self):
         """Commit, and answer, whatever has the acknowledgements it needs."""
         positions = sorted(self.acked.values())
-        if len(positions) < self.need:
+        if len(positions) < self.need or self.world.now < self.blocked_until:
             return
         end = positions[-self.need] if self.need else len(self.disk.binlog)
         if end <= self.disk.done:
@@ -136,6 +139,18 @@ class Mysqld:
             else:
                 self.member.wake()
         self.member.stir()
+
+    def block(self, seconds, moving):
+        def move():
+            if self.running and self.world.now < end:
+                self.progress += 1
+                self.world.after(0.3, move)
+
+        end = self.world.now + seconds
+        self.blocked_until = max(self.blocked_until, end)
+        self.world.at(self.blocked_until, self.member.resume)
+        if moving:
+            move()
 
     def apply_soon(self):
         if self.applying and self.disk.relay and not self.apply_due:
@@ -167,6 +182,10 @@ class Mysqld:
             link.broken()
 
     def resume(self):
+        if self.running:
+            self.release()
+            for link in self.followers:
+                link.send()
         self.apply_soon()
         if self.link:
             self.link.resume()

@@ -5,7 +5,7 @@ from collections import deque
 from pilotage.engines.mysql.protocol import decide, steps
 from pilotage.engines.mysql.protocol.facts import Facts
 from pilotage.engines.mysql.protocol.mind import Mind
-from tests.sim import executor
+from tests.sim import executor, released
 from tests.sim.invariants import CLUSTER
 
 NEVER = float("inf")
@@ -27,7 +27,8 @@ class Pilot:
         api = self.world.api
         self.version, self.stored, self.orders, self.ordered = api.version, api.record, api.orders, 0
         self.read = self.version
-        self.mind = Mind()
+        self.protocol = released if member.released else decide
+        self.mind = released.mind() if member.released else Mind()
         self.may_write = True
         self.leaving = self.server = self.facts = self.step = self.gist = None
         self.inbox = {}  # For each peer, the signals on their way, with their times of arrival.
@@ -111,10 +112,11 @@ class Pilot:
     def _decide(self):
         member, world = self.member, self.world
         facts = self.facts = self._observe()
-        decision = decide.decide(self.mind, facts)
+        decision = self.protocol.decide(self.mind, facts)
         self.mind, step = decision.mind, decision.step
         world.counts["decisions"] += 1
         self.publish(decision.signal)
+        world.api.route(member.name, decision.route)
         if type(step) is steps.Wait:
             if step.state != self.state:
                 world.log(member.name, step.state, step.message)
@@ -135,6 +137,7 @@ class Pilot:
             self.server = None
         elif mysqld.running or not self.server:
             self.server = mysqld.observe()
+            member.witness(self.server)
         return Facts(
             now=self.world.now,
             me=member.name,

@@ -11,10 +11,15 @@ DEADLINE = 180  # Seconds to heal in. The longest backoff is 120.
 QUIET = 4  # Seconds of health with no write to the record: more than the failover timeout.
 
 
-def cluster(seed, size=None, new=False, trace=None):
-    """A cluster with clients. Unless it is new, it has just elected its first primary."""
+def cluster(seed, size=None, new=False, trace=None, released=0.0):
+    """A cluster with clients. Unless it is new, it has just elected its first primary.
+
+    `released` is the share of members that run the last release's pilot.
+    """
     world = World(seed, trace)
     faults.scale(world, size or world.rng.choice([1, 2, 3, 3, 3, 3, 3, 3, 4, 5]))
+    for member in world.members.values():
+        member.released = bool(released) and world.random() < released
     if not new:
         _form(world)
     _clients(world)
@@ -50,10 +55,11 @@ def strike(world, fault, member, seconds):
     fault(world, member, seconds)
 
 
-def storm(world, kinds=None):
+def storm(world, kinds=None, extra=()):
     """Each schedule favours a few kinds of fault, so that they meet each other."""
     rng = world.rng
     kinds = kinds or (*rng.sample(faults.ALL, rng.randint(1, 4)), *rng.choice(faults.THEMES))
+    kinds = (*kinds, *extra)
     world.api.flaky = rng.choice([0, 0, 0.3])
     world.run(0.2 + rng.random())
     end = 0
@@ -104,9 +110,10 @@ def settle(world):
 
 def run(seed, kinds=None, size=None, trace=None):
     """Play a schedule, and return the counts of what happened."""
-    world = cluster(seed, size, new=seed % 10 == 0, trace=trace)
+    mixed = not kinds and seed % 5 == 1  # In the middle of an upgrade.
+    world = cluster(seed, size, new=seed % 10 == 0, trace=trace, released=0.6 if mixed else 0)
     try:
-        storm(world, kinds)
+        storm(world, kinds, (faults.upgrade, faults.upgrade) if mixed else ())
         world.counts[settle(world)] += 1
     except invariants.Erased:
         world.counts["erased"] += 1

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from msgspec.structs import replace
 
-from pilotage.engines.mysql.protocol import decide, electing, leading, steps, voters
+from pilotage.engines.mysql.protocol import decide, electing, leading, rollback, steps, voters
 from tests.sim import faults, schedule
 from tests.sim.invariants import LostWrite, Violation
 
@@ -36,6 +36,19 @@ def intact(patch):
     patch(decide, "_signal", lambda term, facts: replace(signal(term, facts), intact=True))
 
 
+def pod(patch):
+    """A volume is trusted by the node's boot ID alone."""
+    reopened = rollback.reopened
+    patch(
+        rollback, "reopened", lambda notes, **now: reopened(notes, **now | {"pod": "", "reported_starts": 0})
+    )
+
+
+def every_voter(patch):
+    """A last primary that is not intact wins with voters missing."""
+    patch(electing, "_all_reported", lambda record, ballots, voters: True)
+
+
 def shut_out(patch):
     """A voter is unlisted while it can still acknowledge."""
     change = voters.change
@@ -60,6 +73,8 @@ CASES = [
     (quorum, faults.CRASHES, 3),
     (marker, faults.CRASHES, 3),
     (intact, faults.AMNESIA, 3),
+    (pod, faults.SNAPSHOTS, 3),
+    (every_voter, faults.SNAPSHOTS, 3),
     (shut_out, RESIZING, 4),
     (commit_first, RESIZING, 4),
 ]

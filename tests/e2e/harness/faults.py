@@ -2,7 +2,10 @@
 
 import contextlib
 import signal
+import threading
+import time
 
+from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.kube import kinds
 from pilotage.lab import control
 from tests.e2e.harness import kube, processes
@@ -26,6 +29,39 @@ def freeze_pod(cluster, *names):
             None, (find(name) for name in names for find in (cluster.pilot_process, cluster.server_process))
         )
     )
+
+
+@contextlib.contextmanager
+def slowed(*pids):
+    """The processes run for a hundredth of the time."""
+    over = threading.Event()
+
+    def stutter():
+        while not over.is_set():
+            with processes.frozen(*pids):
+                over.wait(0.5)
+            time.sleep(0.005)
+
+    thread = threading.Thread(target=stutter)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+@contextlib.contextmanager
+def replication_cut(cluster, name, only=None):
+    """The other members, or only one of them, cannot replicate from this one. Its pilot and its clients still do."""
+    nft = ("nsenter", f"--target={cluster.pilot_process(name)}", "--net", "nft")
+    sender = f"ip saddr {cluster.address(only)}" if only else "iifname != lo"
+    rule = f"{sender} tcp dport {ADMIN_PORT} drop"
+    kube.run(*nft, f"table inet cut {{ chain input {{ type filter hook input priority 0; {rule}; }}; }}")
+    try:
+        yield
+    finally:
+        kube.run(*nft, "delete table inet cut")
 
 
 @contextlib.contextmanager

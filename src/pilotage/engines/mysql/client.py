@@ -42,7 +42,12 @@ class MySQL(Client):
         if facts.needs_restart:
             found.append(f"needs a restart for {', '.join(facts.needs_restart)}")
         if saved := facts.rescue:
-            found.append(f"saved {saved.count} diverged transaction(s) in {saved.file} ({saved.gtids})")
+            if saved.file.endswith(".binlog"):
+                found.append(f"saved {saved.count} diverged transaction(s) in {saved.file} ({saved.gtids})")
+            else:
+                found.append(
+                    f"kept its old data in {saved.file}, as it may hold rows that no other member has"
+                )
         return found
 
     def holdings(self, report: Json) -> Json:

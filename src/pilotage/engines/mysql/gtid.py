@@ -50,9 +50,6 @@ class GtidSet:
     def has(self, uuid: str, number: int, tag: str = "") -> bool:
         return any(first <= number <= last for first, last in self.parts.get((uuid, tag), ()))
 
-    def without(self, tag: str) -> "GtidSet":
-        return GtidSet({source: each for source, each in self.parts.items() if source[1] != tag})
-
     def count(self) -> int:
         return sum(last - first + 1 for intervals in self.parts.values() for first, last in intervals)
 

@@ -39,3 +39,8 @@ def latest(gtids: GtidSet, server_uuid: str) -> int:
 def excluded(gtids: GtidSet) -> GtidSet:
     """The set without its heartbeats."""
     return GtidSet({source: intervals for source, intervals in gtids.parts.items() if not matches(*source)})
+
+
+def all_tagged(gtids: GtidSet) -> bool:
+    """Whether the set has heartbeats of format 1, and no others."""
+    return {tag for uuid, tag in gtids.parts if matches(uuid, tag)} == {TAG}

@@ -12,6 +12,7 @@ from pilotage.api.schema import Json, Model
 
 ANNOTATION = "pilotage.dev/record"
 FORMAT = 1
+CANNOT_COMMIT = "cannot commit"
 
 
 class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
@@ -36,6 +37,11 @@ class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
     def summary(self) -> str:
         voters = ", ".join(self.voters)
         return f"Epoch {self.epoch}, as {self.cause}: primary {self.primary or 'none'}; {self.acks} acks of {voters}"
+
+    @property
+    def deposed(self) -> str:
+        """The last primary, if this epoch was opened because it could not commit."""
+        return self.last if self.cause == f"{self.last} {CANNOT_COMMIT}" else ""
 
     def amended(self, **changes: Any) -> "Record":
         return msgspec.structs.replace(self, revision=self.revision + 1, **changes)

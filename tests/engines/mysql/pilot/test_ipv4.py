@@ -12,13 +12,13 @@ async def test_an_ipv6_server_is_reached_through_loopback_in_both_directions():
         await writer.drain()
         writer.close()
 
-    async with await asyncio.start_server(answer, "::1", 0) as server:
-        async with ipv4.reachable("::1", server.sockets[0].getsockname()[1]) as (address, port):
-            assert address == "127.0.0.1"
-            reader, writer = await asyncio.open_connection(address, port)
-            writer.write(b"hello")
-            assert await reader.read() == b"hello" + payload
-            writer.close()
+    server = await asyncio.start_server(answer, "::1", 0)
+    async with server, ipv4.reachable("::1", server.sockets[0].getsockname()[1]) as (address, port):
+        assert address == "127.0.0.1"
+        reader, writer = await asyncio.open_connection(address, port)
+        writer.write(b"hello")
+        assert await reader.read() == b"hello" + payload
+        writer.close()
 
 
 async def test_any_other_address_is_used_as_it_is():

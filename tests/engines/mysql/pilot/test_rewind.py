@@ -12,6 +12,7 @@ from pilotage.store import durable
 
 A = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 B = "bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"
+C = "cccccccc-cccc-cccc-cccc-cccccccccccc"
 OTHERS = GtidSet.parse(f"{B}:7:epoch:300-301:a_tag_of_the_greatest_length_032:1-{LARGEST}")
 # CLOSED holds A:1-7 and all of OTHERS. KILLED holds A:8, a heartbeat and A:9-10. RELAY holds A:11-12.
 CLOSED, KILLED, RELAY = (
@@ -195,3 +196,18 @@ def test_a_long_gtid_set_is_abridged(data, folder, monkeypatch):
     monkeypatch.setattr(module, "GTIDS_LIMIT", 44)
     result = rescue(data, keep("2:4:6"), folder)
     assert (result.gtids, result.count) == (f"{A}:1:3:...", 7)
+
+
+@pytest.mark.parametrize(
+    ("holds", "changes", "expected"),
+    [
+        (f"{A}:1-10", {}, ""),
+        (f"{A}:1-10,{C}:1-9", {}, f"{C}:1-9"),
+        ("", {"binlog.000001": None}, f"{A}:6-7"),
+        (f"{A}:1-10", {"binlog.000002": damaged(KILLED, 1500)}, f"{A}:10"),
+    ],
+    ids=["all in the binlogs", "set by a dump", "purged", "damaged"],
+)
+def test_what_no_log_can_save_is_named(data, holds, changes, expected):
+    fill(data, changes)
+    assert module.unsavable(data, keep("1-5"), GtidSet.parse(holds)) == GtidSet.parse(expected)

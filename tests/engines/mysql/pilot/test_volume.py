@@ -27,7 +27,7 @@ def root(tmp_path):
 
 
 def test_format_1_is_read_and_a_restart_in_the_same_boot_forgets_nothing(root):
-    assert Volume(root, "id", "boot-1").notes == Notes(
+    assert Volume(root, "id", "boot-1", "pod").notes == Notes(
         format=1,
         cluster_id="id",
         intact=True,
@@ -36,29 +36,59 @@ def test_format_1_is_read_and_a_restart_in_the_same_boot_forgets_nothing(root):
         seen=test_record.RECORD,
         repaired_by="rewind",
         rescue=Rescue(file="diverged/1", count=2, gtids="u:4-5"),
+        pod="pod",
+        starts=1,
     )
 
 
 def test_a_reboot_after_unsynced_acknowledgements_ends_intact_for_good(root):
-    notes = Volume(root, "id", "boot-2").notes
+    notes = Volume(root, "id", "boot-2", "pod").notes
     assert (notes.intact, notes.led, notes.seen) == (False, True, test_record.RECORD)
-    assert not Volume(root, "id", "boot-1").notes.intact
+    assert not Volume(root, "id", "boot-1", "pod").notes.intact
 
 
 async def test_a_reboot_after_a_clean_stop_does_not(root):
-    await Volume(root, "id", "boot-1").note(boot="")
-    assert Volume(root, "id", "boot-2").notes.intact
+    await Volume(root, "id", "boot-1", "pod").note(boot="")
+    assert Volume(root, "id", "boot-2", "pod").notes.intact
+
+
+async def test_a_volume_passes_to_another_pod_intact_only_by_an_orderly_stop(root):
+    await Volume(root, "id", "boot-1", "first").note(pod="")
+    assert Volume(root, "id", "boot-1", "second", reported_starts=1).notes.intact
+    assert Volume(root, "id", "boot-1", "second", reported_starts=2).notes.intact
+    notes = Volume(root, "id", "boot-1", "third", reported_starts=3).notes
+    assert (notes.intact, notes.moved) == (False, True)
+
+
+async def test_a_snapshot_from_between_two_pods_is_not_intact(root):
+    await Volume(root, "id", "boot-1", "first").note(pod="", boot="")
+    snapshot = (root / "pilot.json").read_text()
+    reported = Volume(root, "id", "boot-1", "second").notes.starts
+    (root / "pilot.json").write_text(snapshot)
+    notes = Volume(root, "id", "boot-1", "third", reported).notes
+    assert (notes.intact, notes.moved, notes.starts) == (False, True, reported + 1)
+
+
+async def test_old_data_can_be_kept_beside_a_clone(root):
+    volume = Volume(root, "id", "boot-1", "pod")
+    fill(volume.draft, "new")
+    await volume.adopt_draft(volume.rescued / "data-1", intact=False)
+    Volume(root, "id", "boot-1", "pod")
+    assert [(root / folder / "mysql.ibd").read_text() for folder in ("data", "diverged/data-1")] == [
+        "new",
+        "old",
+    ]
 
 
 @pytest.mark.parametrize("lost", ["pilot.json", "data/mysql.ibd"])
 def test_data_without_notes_and_notes_without_data_are_not_intact(root, lost):
     (root / lost).unlink()
-    assert not Volume(root, "id", "boot-1").notes.intact
+    assert not Volume(root, "id", "boot-1", "pod").notes.intact
 
 
 @pytest.mark.parametrize(("renames", "kept"), [(0, "old"), (1, "new"), (2, "new")])
 async def test_a_crash_while_adopting_a_clone_leaves_one_whole_copy(root, monkeypatch, renames, kept):
-    volume, rename, done = Volume(root, "id", "boot-1"), Path.rename, []
+    volume, rename, done = Volume(root, "id", "boot-1", "pod"), Path.rename, []
     fill(volume.draft, "new")
 
     def crashing(source, target):
@@ -70,20 +100,20 @@ async def test_a_crash_while_adopting_a_clone_leaves_one_whole_copy(root, monkey
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         patch.setattr(Path, "rename", crashing)
         await volume.adopt_draft(intact=False)
-    assert not Volume(root, "id", "boot-1").notes.intact
+    assert not Volume(root, "id", "boot-1", "pod").notes.intact
     assert (root / "data/mysql.ibd").read_text() == kept
     assert sorted(path.name for path in root.iterdir()) == ["data", "pilot.json"]
 
 
 async def test_a_draft_that_was_never_finished_is_not_adopted(root):
-    volume = Volume(root, "id", "boot-1")
+    volume = Volume(root, "id", "boot-1", "pod")
     await volume.erase()
     fill(volume.draft, "half")
-    assert not Volume(root, "id", "boot-1").has_data
+    assert not Volume(root, "id", "boot-1", "pod").has_data
 
 
 async def test_a_note_that_could_not_be_written_does_not_show(root):
-    volume = Volume(root, "id", "boot-1")
+    volume = Volume(root, "id", "boot-1", "pod")
     (root / "pilot.json.draft").mkdir()
     with pytest.raises(IsADirectoryError):
         await volume.note(led=False)
@@ -103,6 +133,6 @@ def test_a_volume_that_is_not_understood_is_refused_untouched(root, text, cause)
     (root / "pilot.json").write_text(text)
     fill(root / "data.new", "theirs")
     with pytest.raises(Refusal, match=cause):
-        Volume(root, "id", "boot-2")
+        Volume(root, "id", "boot-2", "pod")
     assert (root / "pilot.json").read_text() == text
     assert (root / "data.new/mysql.ibd").exists()

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import mysqld, options, sql
+from pilotage.engines.mysql.pilot import ipv4, mysqld, options, sql
 from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.errors import Refusal
 from pilotage.pilot.run import Bridge
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,10 @@ _AS_DONORS: Settings = {
     "loose_mysqlx_socket": ("/tmp/x.sock",),
 }
 _DONOR_BUSY, _NO_ROOM = "Too many concurrent clone", 3873
+_NOT_ERASED = (
+    "There is no room for a clone beside the old data, which may hold rows that no other member has. "
+    "Raise storage.size; or copy out what you need, and replace the member."
+)
 
 
 class Donor(NamedTuple):
@@ -50,14 +55,15 @@ class Recipient:
             self._prepared = asyncio.create_task(mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL))
         return self._prepared
 
-    async def copy(self, tunable: Settings, donor: Donor) -> None:
+    async def copy(self, tunable: Settings, donor: Donor, may_erase: bool = True) -> None:
         """The user's settings apply here too, so one that stops mysqld costs no data."""
         server = None
         try:
             await asyncio.shield(self.prepare(tunable))
             server = mysqld.Mysqld(self._bridge, SCRATCH, tunable | _SMALL, _AS_DONORS)
             with await server.connect() as session:
-                await self._clone(session, donor)
+                async with ipv4.reachable(donor.address, donor.port) as (address, port):
+                    await self._clone(session, donor._replace(address=address, port=port), may_erase)
         finally:
             if server:
                 await server.child.kill()
@@ -65,23 +71,24 @@ class Recipient:
                 self._prepared = None
                 shutil.rmtree(SCRATCH, ignore_errors=True)
 
-    async def _clone(self, session: sql.Session, donor: Donor) -> None:
-        host = f"[{donor.address}]" if ":" in donor.address else donor.address
+    async def _clone(self, session: sql.Session, donor: Donor, may_erase: bool) -> None:
         await session.run(
             "SET GLOBAL super_read_only=OFF",
-            f"SET GLOBAL clone_valid_donor_list={sql.text(f'{host}:{donor.port}')}",
+            f"SET GLOBAL clone_valid_donor_list={sql.text(f'{donor.address}:{donor.port}')}",
             f"SET GLOBAL clone_ssl_ca={sql.text(donor.authority)}",
         )
         while True:
             await self._volume.clear_draft()
             try:
                 await session.run(
-                    f"CLONE INSTANCE FROM {sql.text(donor.user)}@{sql.text(host)}:{donor.port} "
+                    f"CLONE INSTANCE FROM {sql.text(donor.user)}@{sql.text(donor.address)}:{donor.port} "
                     f"IDENTIFIED BY {sql.text(donor.password)} "
                     f"DATA DIRECTORY={sql.text(str(self._volume.draft))} REQUIRE SSL"
                 )
             except sql.Error as error:
                 if sql.code(error) == _NO_ROOM and self._volume.has_data:
+                    if not may_erase:
+                        raise Refusal(_NOT_ERASED) from None
                     log.warning("There is no room for a clone beside the old data, which is erased")
                     await self._volume.erase()
                 elif _DONOR_BUSY in sql.message(error):

@@ -42,11 +42,13 @@ class Executor:
                 machine.start(tunable)
             case steps.Kill():
                 await machine.kill()
+            case steps.Disown():
+                await machine.disown()
             case steps.Rewind(keep):
                 await machine.rewind(keep)
-            case steps.Clone(keep):
+            case steps.Clone(keep, unique=unique):
                 assert facts.record
-                await machine.clone(keep, tunable, facts.record.epoch, *self._source(facts))
+                await machine.clone(keep, unique, tunable, facts.record.epoch, *self._source(facts))
             case steps.Trust():
                 await self._volume.note(intact=True)
             case _:
@@ -61,8 +63,8 @@ class Executor:
 
     async def _tell(self, live: Live, step: steps.Step, facts: Facts, server: Server) -> None:
         match step:
-            case steps.Beat(number):
-                await live.commit(heartbeat.gtid(server.uuid, number, tagged=True))
+            case steps.Beat(number, tagged):
+                await live.commit(heartbeat.gtid(server.uuid, number, tagged))
             case steps.Mark(gtid):
                 await live.commit(gtid)
             case steps.Refuse():
@@ -78,7 +80,8 @@ class Executor:
                 await live.admit(writable)
             case steps.Promote(need):
                 await asyncio.gather(
-                    self._volume.note(intact=True, led=True, boot=""), _promote(live, server, need)
+                    self._volume.note(intact=True, led=True, boot="", took_writes=True, moved=False),
+                    _promote(live, server, need),
                 )
             case steps.Require(need):
                 await live.require(need)

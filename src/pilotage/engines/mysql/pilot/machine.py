@@ -7,19 +7,24 @@ import secrets
 import signal
 import time
 from collections.abc import Coroutine
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from pilotage.api.mysql import ReplicaOf
+from pilotage.api.pod import PRIVATE
 from pilotage.api.restore import Restore
 from pilotage.backup.pilot.archivist import Archivist
-from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.gtid import LARGEST, GtidSet
 from pilotage.engines.mysql.names import ADMIN_PORT
-from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import mysqld, options, restoring, rewind, source, sql
+from pilotage.engines.mysql.orders import Rescue, Settings
+from pilotage.engines.mysql.pilot import blame, mysqld, options, own_accounts, restoring, rewind, source, sql
 from pilotage.engines.mysql.pilot.cloning import Donor, Recipient
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
+from pilotage.engines.mysql.pilot.witness import Witness
 from pilotage.engines.mysql.protocol.facts import Process, Server
+from pilotage.engines.mysql.protocol.starting import HOPELESS
 from pilotage.errors import Refusal
 from pilotage.pilot import certificates
 from pilotage.pilot.run import Bridge
@@ -42,6 +47,9 @@ class Machine:
         self._inquest: asyncio.Task[None] | None = None
         self._server: Server | None = None
         self._run, self._error, self._clone_epoch = "", "", 0
+        self._clone_error = self._blameless = ""
+        self._witness, self._forgot = Witness(Path(PRIVATE) / "holds"), False
+        self._holds = GtidSet()  # As mysqld last said, on the present data.
 
     async def observe(self, patience: float) -> tuple[Process, Server | None]:
         mute = await self._ask(self.live, patience) if self.live else 0.0
@@ -61,8 +69,11 @@ class Machine:
             run=self._run if state in ("starting", "up", "restoring") else "",
             mute=mute,
             failures=self.failures,
+            blameless=self._blameless if self.failures else "",
+            forgot=self._forgot and server is not None,
             clone_epoch=self._clone_epoch,
             error=self._error,
+            clone_error=self._clone_error,
         )
         return process, server if state == "up" else None
 
@@ -81,7 +92,7 @@ class Machine:
         if not task.done():
             return time.monotonic() - asked
         try:
-            self._server, self._question = task.result(), None
+            self._heard(task.result())
         except sql.Error:
             # Most likely it is dying, which is worth knowing at once.
             with contextlib.suppress(TimeoutError):
@@ -89,6 +100,13 @@ class Machine:
             self._question = asked, asyncio.create_task(live.observe())
             return time.monotonic() - asked
         return 0.0
+
+    def _heard(self, server: Server) -> None:
+        if not self._server:
+            self._forgot = self._volume.notes.intact and self._witness.contradicts(server)
+        if not self._forgot and server.holds != self._holds:
+            self._witness.record(server)
+        self._server, self._question, self._holds = server, None, server.holds
 
     def rename_run(self) -> None:
         self._run = secrets.token_hex(6)
@@ -106,7 +124,7 @@ class Machine:
                 await self.recipient.copy(tunable, await source.access(self._bridge, seed))
             else:
                 await mysqld.initialise(self._bridge, self._volume.draft, tunable)
-            await self._volume.adopt_draft(intact=True)
+            await self._volume.adopt_draft(intact=True, took_writes=True, untried=False)
             self.failures = 0
 
         self.rename_run()  # So that the pause after a failed restore counts from its end.
@@ -115,9 +133,21 @@ class Machine:
     def start(self, tunable: Settings) -> None:
         async def start() -> None:
             await self._gone()
-            self._mysqld = mysqld.Mysqld(self._bridge, self._volume.data, tunable)
-            self.live = Live(self._mysqld, await self._mysqld.connect(), self._bridge.bell.ring)
-            self._mysqld.child.watch(self._on_death)
+            data, self._blameless = self._volume.data, ""
+            server = self._mysqld = mysqld.Mysqld(self._bridge, data, tunable)
+            try:
+                session = await server.connect()
+            except mysqld.Failure:
+                if self.failures + 1 >= HOPELESS:
+                    notes = self._volume.notes
+                    self._blameless = await blame.other_cause(
+                        self._bridge, data, notes, tunable, server.child.status
+                    )
+                raise
+            accounts = await own_accounts.read(session)
+            await self._volume.note(settings=tunable, untried=False)
+            self.live = Live(server, session, data, accounts, self._bridge.bell.ring)
+            server.child.watch(self._on_death)
             self.failures, self._error = 0, ""
 
         self.rename_run()
@@ -144,6 +174,14 @@ class Machine:
         await self._gone()
         self._let_go()
 
+    async def disown(self) -> None:
+        log.warning(
+            "The volume may have gone back in time. This member counts in no election until it has caught up"
+        )
+        await self._volume.note(intact=False)
+        await self.kill()
+        await self._volume.drop_uuid()
+
     async def _gone(self) -> None:
         if self._mysqld:
             await self._mysqld.child.kill()
@@ -161,21 +199,38 @@ class Machine:
             await self._volume.note(repaired_by="rewind")
         await self._volume.note(led=False)
 
-    async def clone(self, keep: GtidSet, tunable: Settings, epoch: int, address: str, password: str) -> None:
+    async def clone(
+        self, keep: GtidSet, unique: bool, tunable: Settings, epoch: int, address: str, password: str
+    ) -> None:
         account = options.replication_account(self._bridge.environment.pod)
+        donor = Donor(address, ADMIN_PORT, account, password, str(certificates.CA))
 
         async def clone() -> None:
-            if self._volume.has_data:
-                await self._rescue(keep)
-            await self.recipient.copy(
-                tunable, Donor(address, ADMIN_PORT, account, password, str(certificates.CA))
+            whole = await self._save(keep, unique) if self._volume.has_data else None
+            await self.recipient.copy(tunable, donor, may_erase=whole is None)
+            await self._volume.adopt_draft(
+                Path(whole.file) if whole else None,
+                intact=False,
+                repaired_by="clone",
+                rescue=whole or self._volume.notes.rescue,
             )
-            await self._volume.adopt_draft(intact=False, repaired_by="clone")
-            self.failures, self._error = 0, ""
+            await self._volume.note(took_writes=False, untried=True)
+            self.failures, self._error, self._clone_error, self._holds = 0, "", "", GtidSet()
 
         await self.kill()
         self._clone_epoch = epoch
         self._begin("cloning", clone())
+
+    async def _save(self, keep: GtidSet, unique: bool) -> Rescue | None:
+        """Save what the logs have. If that may not be all, return where the whole data directory is to be kept."""
+        await self._rescue(keep)
+        markers = GtidSet.of(self._bridge.environment.cluster_id, 1, LARGEST)
+        lost = await self._volume.work(rewind.unsavable, self._volume.data, keep | markers, self._holds)
+        if not lost and not unique:
+            return None
+        folder = self._volume.rescued / f"data-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+        log.warning("The old data may hold rows that no other member has, and will be kept in %s", folder)
+        return Rescue(file=str(folder), count=lost.count(), gtids=rewind.abridged(str(lost)))
 
     async def _rescue(self, keep: GtidSet) -> None:
         if saved := await self._volume.work(rewind.rescue, self._volume.data, keep, self._volume.rescued):
@@ -187,9 +242,12 @@ class Machine:
             try:
                 await work
             except (mysqld.Failure, sql.Error, OSError, Refusal) as error:
-                self._error = sql.message(error) if isinstance(error, sql.Error) else str(error)
-                self.failures += job != "cloning"
-                log.warning("Failed while %s: %s", job, self._error)
+                cause = sql.message(error) if isinstance(error, sql.Error) else str(error)
+                log.warning("Failed while %s: %s", job, cause)
+                if job == "cloning":  # Apart, as mysqld may start on the old data before the next try.
+                    self._clone_error = cause
+                else:
+                    self._error, self.failures = cause, self.failures + 1
 
         self._job = job, asyncio.create_task(guarded())
         self._job[1].add_done_callback(lambda _: self._bridge.bell.ring())

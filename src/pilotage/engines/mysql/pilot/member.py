@@ -1,6 +1,7 @@
 """The MySQL pilot's loop: observe, decide, tell the peers, act."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from pathlib import Path
@@ -8,15 +9,17 @@ from pathlib import Path
 import msgspec
 
 from pilotage.api.pilot import PilotStatus
+from pilotage.api.schema import as_json
 from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.orders import Orders
+from pilotage.engines.mysql.orders import Orders, Report
 from pilotage.engines.mysql.pilot import hail, options, reporting
 from pilotage.engines.mysql.pilot.archiving import Archiver
 from pilotage.engines.mysql.pilot.background import Background
 from pilotage.engines.mysql.pilot.backing import Cloner
 from pilotage.engines.mysql.pilot.elections import Elections
 from pilotage.engines.mysql.pilot.execute import Executor
+from pilotage.engines.mysql.pilot.flow_control import FlowControl
 from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.pilot.machine import Machine
 from pilotage.engines.mysql.pilot.metrics import Meter
@@ -51,7 +54,8 @@ class MySQLMember:
         self._standing = Standing()
         self._relay = Relay(bridge, self._standing)
         self._background = Background(bridge, self._standing)
-        self._meter, self._elections = Meter(self._standing), Elections()
+        self._flow_control = FlowControl(self._standing)
+        self._meter, self._elections = Meter(self._standing, self._flow_control), Elections()
         self._mind = Mind()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
@@ -62,9 +66,19 @@ class MySQLMember:
     def metrics(self) -> list[Source]:
         return [self._meter.of_member, self._meter.of_server, self._elections.readings]
 
+    @property
+    def _last_report(self) -> Report:
+        return msgspec.convert(self._bridge.pilot.status.report, Report)
+
     async def run(self) -> None:
         try:
-            self._volume = Volume(Path(names.DATA), self._environment.cluster_id, BOOT_ID.read_text().strip())
+            self._volume = Volume(
+                Path(names.DATA),
+                self._environment.cluster_id,
+                BOOT_ID.read_text().strip(),
+                self._environment.pod_uid,
+                self._last_report.starts,
+            )
         except (Refusal, OSError) as error:
             return await self._stand_by(str(error))
         archivist = Archivist(
@@ -86,6 +100,7 @@ class MySQLMember:
                     self._archiver,
                     self._relay,
                     self._background,
+                    self._flow_control,
                 )
             ]
             while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
@@ -103,7 +118,10 @@ class MySQLMember:
     async def _stand_by(self, cause: str) -> None:
         log.error("Not running mysqld: %s", cause)
         self._bridge.ready = False
-        self._bridge.desk.report(PilotStatus(state="VolumeUnusable", message=cause, failing=True))
+        report = as_json(Report(starts=self._last_report.starts))
+        self._bridge.desk.report(
+            PilotStatus(state="VolumeUnusable", message=cause, failing=True, report=report)
+        )
         if self._bridge.desk.logbook.full(names.DATA):  # Restarts would only pile up the kubelet's back-off.
             while not self._bridge.leaving_since and self._bridge.desk.logbook.full(names.DATA):
                 await self._bridge.bell.wait(1)
@@ -127,6 +145,8 @@ class MySQLMember:
         tunable = options.tunable(self._environment, self._orders.settings)
         match step:
             case steps.Exit():
+                with contextlib.suppress(OSError):  # On a full disk, the next pod finds it not intact.
+                    await self._volume.note(pod="")
                 return False
             case steps.Write(record):
                 self._lease.swap(version, record)

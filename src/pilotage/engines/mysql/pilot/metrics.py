@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.pilot import sql
 from pilotage.engines.mysql.pilot.archiving import Archiver
+from pilotage.engines.mysql.pilot.flow_control import FlowControl
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.relaying import Relay
 from pilotage.engines.mysql.pilot.standing import Standing
@@ -20,6 +21,9 @@ LAG = gauge("mysql_replication_lag_seconds", "How far a replica is behind its pr
 BACKLOG = gauge("mysql_replication_lag_transactions", "Transactions that a replica has yet to apply.")
 ACKING = gauge("mysql_acknowledging_replicas", "Replicas that acknowledge the primary's commits.")
 REQUIRED = gauge("mysql_required_acknowledgements", "Acknowledgements that each commit waits for.")
+DELAY = gauge(
+    "mysql_commit_delay_seconds", "How long the primary delays commits, so that its replicas keep up."
+)
 LINK = gauge("mysql_source_state", "1 for the state of a following cluster's link.", "state")
 SOURCE_LAG = gauge("mysql_source_lag_seconds", "How far a following cluster is behind its source.")
 ARCHIVED = gauge("mysql_archive_timestamp_seconds", "The latest moment that the binlog archive holds.")
@@ -69,14 +73,15 @@ _VARIABLES = ("max_connections", "innodb_buffer_pool_size")
 
 
 class Meter:
-    def __init__(self, standing: Standing) -> None:
-        self._standing = standing
+    def __init__(self, standing: Standing, flow_control: FlowControl) -> None:
+        self._standing, self._flow_control = standing, flow_control
         self._session: tuple[Mysqld, sql.Session] | None = None
         self.beside: tuple[Relay, Archiver] | None = None
         self.starts = 0
 
     async def of_member(self) -> Readings:
         yield metrics.STARTS(self.starts)
+        yield DELAY(self._flow_control.delay)
         for each in of_facts(self._standing.facts) if self._standing.facts else ():
             yield each
         if not self.beside:

@@ -49,6 +49,7 @@ def status(
     report = Report(
         epoch=record.epoch if record else 0,
         intact=notes.intact,
+        starts=notes.starts,
         serving=serving,
         followers=_followers(facts),
         holds="" if holds is None else str(holds),

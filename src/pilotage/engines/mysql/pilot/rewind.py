@@ -47,7 +47,19 @@ def rescue(data: Path, keep: GtidSet, folder: Path) -> Rescue | None:
         partial.unlink(missing_ok=True)
     durable.sync(folder)
     durable.sync(folder.parent)
-    return Rescue(file=str(path), count=saved.count(), gtids=_abridged(str(saved)))
+    return Rescue(file=str(path), count=saved.count(), gtids=abridged(str(saved)))
+
+
+def unsavable(data: Path, keep: GtidSet, holds: GtidSet) -> GtidSet:
+    """What `keep` lacks and `rescue` cannot save, as no log has it whole. `holds` is what mysqld last said it held."""
+    heads = filter(None, map(_head, reversed(_numbered(data, "binlog"))))
+    earlier = next((head.previous for head in heads if head.previous is not None), GtidSet())
+    lacking = heartbeat.excluded(holds | earlier) - keep
+    if lacking:
+        for _, transaction in _whole(_binlogs_since(data, keep) + _numbered(data, "relay")):
+            if lacking.has(transaction.uuid, transaction.number, transaction.tag):
+                lacking -= transaction.gtid
+    return lacking
 
 
 def rewind(data: Path, keep: GtidSet) -> bool:
@@ -109,13 +121,16 @@ def _description(paths: list[Path]) -> bytes | None:
 
 
 def _lacking(paths: list[Path], keep: GtidSet) -> Iterator[tuple[Binlog, Transaction]]:
-    """Each transaction worth saving, in a file that stays open until the next is asked for."""
+    """Each transaction worth saving."""
+    return ((file, found) for file, found in _whole(paths) if not found.empty and _lacks(keep, found))
+
+
+def _whole(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction]]:
+    """Each whole transaction, in a file that stays open until the next is asked for."""
     for path in paths:
         try:
             with binlog.opened(path) as file:
-                for each in file.salvage():
-                    if each.whole and not each.empty and _lacks(keep, each):
-                        yield file, each
+                yield from ((file, found) for found in file.salvage() if found.whole)
         except OSError as error:
             log.warning("cannot rescue all of %s: %s", path.name, error)
 
@@ -131,7 +146,7 @@ def _copy(found: Iterator[tuple[Binlog, Transaction]], target: BinaryIO) -> tupl
     return saved, digest.hexdigest()
 
 
-def _abridged(gtids: str) -> str:
+def abridged(gtids: str) -> str:
     if len(gtids) <= GTIDS_LIMIT:
         return gtids
     # Half a number would read as another GTID.

@@ -12,6 +12,7 @@ from pilotage.api.pod import Environment
 from pilotage.api.schema import Json
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.pilot.lease import Lease
+from pilotage.engines.mysql.protocol.decide import Route
 from pilotage.kube import cache, kinds
 from pilotage.kube.client import ApiError, Kube
 from pilotage.pilot.bell import Bell
@@ -27,22 +28,21 @@ class Router:
         self._name = names.primary_service(environment.cluster)
         self._bell = Bell()
         self._cache = cache.one(kube, kinds.SERVICE, environment.namespace, self._name, dict, self._bell.ring)
-        self._epoch = 0
+        self._wanted: Route | None = None
         self.problem = ""
 
-    def want(self, epoch: int) -> None:
-        """The epoch in which the Service should point here, or 0."""
-        if epoch != self._epoch:
-            self._epoch = epoch
+    def want(self, route: Route | None) -> None:
+        if route != self._wanted:
+            self._wanted = route
             self._bell.ring()
 
     @property
     def routed(self) -> bool:
-        service = self._cache.group().get(self._name)
+        service, route = self._cache.group().get(self._name), self._wanted
+        if not service or not route:
+            return False
         here = {meta.POD_NAME: self._environment.pod}
-        return (
-            service is not None and service["spec"].get("selector") == here and _epoch(service) == self._epoch
-        )
+        return service["spec"].get("selector") == here and _epoch(service) == route.epoch
 
     async def run(self) -> None:
         await asyncio.gather(self._cache.run(), self._keep())
@@ -51,13 +51,14 @@ class Router:
         while True:
             await self._bell.wait(0.5 if self.problem else None)
             try:
-                self.problem = await self._route(self._epoch) if self._epoch and not self.routed else ""
+                self.problem = await self._route(self._wanted) if self._wanted and not self.routed else ""
             except ApiError as error:
                 self.problem = f"The Service {self._name} cannot be pointed here: {error}"
-            if self._epoch:
+            if self._wanted:
                 self._changed()
 
-    async def _route(self, epoch: int) -> str:
+    async def _route(self, route: Route) -> str:
+        epoch = route.epoch
         if self.problem:
             await self._cache.refresh(self._name)
         service = self._cache.group().get(self._name)
@@ -66,6 +67,8 @@ class Router:
             or service["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self._environment.cluster_id
         ):
             return f"The Service {self._name} is missing, or is not this cluster's."
+        if route.tentative and _epoch(service) >= epoch:
+            return ""  # Another was first. The patch is a swap, so it cannot land after that one's either.
         if _epoch(service) > epoch:
             # Nearly always this member is deposed. If the record says otherwise, the annotation is wrong.
             await self._lease.cache.refresh(names.base(self._environment.cluster))

@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.names import ADMIN_PORT
-from pilotage.engines.mysql.pilot import options, sql
+from pilotage.engines.mysql.pilot import options, own_accounts, sql
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
+from pilotage.engines.mysql.pilot.progress import CommitProgress
 from pilotage.engines.mysql.protocol.facts import Server
 from pilotage.pilot import certificates
 
@@ -18,7 +20,7 @@ _SOURCE_REFUSED = (1236, 13114)
 # One value, because describing a column costs the client more than reading it.
 _OBSERVE = """
 SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
-  @@super_read_only = 0, @@offline_mode = 1,
+  @@super_read_only = 0, @@read_only = 1, @@offline_mode = 1,
   @@rpl_semi_sync_source_enabled * @@rpl_semi_sync_source_wait_for_replica_count,
   @@rpl_semi_sync_replica_enabled = 1,
   (SELECT COUNT(*) FROM performance_schema.replication_applier_status WHERE CHANNEL_NAME = 'source'),
@@ -33,26 +35,44 @@ FROM (SELECT 1) one
 LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = ''
 LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
 _THREADS = "SELECT PROCESSLIST_ID FROM performance_schema.threads WHERE PROCESSLIST_ID IS NOT NULL AND "
-_CLIENTS = "NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER NOT LIKE 'pilotage\\_%'"
+_CLIENTS = (
+    f"NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER <> '{sql.PILOT}' "
+    "AND PROCESSLIST_USER NOT LIKE 'pilotage\\_replica\\_%'"
+)
 _FOLLOWERS = "PROCESSLIST_USER LIKE 'pilotage\\_replica\\_%' AND PROCESSLIST_COMMAND <> 'clone'"
 _APPLIERS = "NAME = 'thread/sql/replica_worker'"
 
 
 class Live:
-    """`on_commit` is called when a heartbeat or marker that was slow to commit has ended."""
+    """`changed` is called when a slow heartbeat or marker has ended, or Pilotage's accounts are damaged."""
 
-    def __init__(self, mysqld: Mysqld, session: sql.Session, on_commit: Callable[[], None]) -> None:
-        self.mysqld, self._session, self._on_commit = mysqld, session, on_commit
+    def __init__(
+        self,
+        mysqld: Mysqld,
+        session: sql.Session,
+        data: Path,
+        accounts: own_accounts.State,
+        changed: Callable[[], None],
+    ) -> None:
+        self.mysqld, self._session, self._changed = mysqld, session, changed
         self._commits: set[asyncio.Task[None]] = set()
         self._spare: sql.Session | None = None
         self._shut_out: set[str] = set()
+        self._commit_error = self._locked_out = ""
+        self._progress = CommitProgress(data, mysqld.session)
+        self._progress_watch: asyncio.Task[None] | None = None
+        self._accounts_watch = asyncio.create_task(self._watch_accounts(accounts))
+
+    async def _watch_accounts(self, made: own_accounts.State) -> None:
+        with self.mysqld.session() as session:
+            self._locked_out = await own_accounts.wait_for_damage(session, made)
+        self._changed()
 
     async def observe(self) -> Server:
         beating = len(self._commits)
         ((row,),) = await self._session.run(_OBSERVE)
-        uuid, executed, purged, writable, offline, need, unsealed, relaying, *channel = msgspec.json.decode(
-            row
-        )
+        values = msgspec.json.decode(row)
+        uuid, executed, purged, writable, read_only, offline, need, unsealed, relaying, *channel = values
         receiver, received, receiver_code, receiver_error, applier, applier_code = channel
         done = GtidSet.parse(executed)
         return Server(
@@ -61,10 +81,14 @@ class Live:
             holds=done | GtidSet.parse(received or ""),
             purged=GtidSet.parse(purged),
             writable=bool(writable),
+            read_only=bool(read_only),
             offline=bool(offline),
             need=int(need),
             shut_out=tuple(sorted(self._shut_out)),
             beating=beating,
+            progress=self._progress.count,
+            commit_error=self._commit_error,
+            locked_out=self._locked_out,
             relaying=bool(relaying),
             channel=receiver is not None,
             receiving=receiver in ("ON", "CONNECTING"),
@@ -77,6 +101,8 @@ class Live:
         )
 
     def close(self) -> None:
+        for watch in filter(None, (self._accounts_watch, self._progress_watch)):
+            watch.cancel()
         for session in filter(None, (self._session, self._spare)):
             session.close()
 
@@ -101,16 +127,26 @@ class Live:
     async def commit(self, gtid: GtidSet) -> None:
         task = asyncio.create_task(self._commit(gtid))
         self._commits.add(task)
-        task.add_done_callback(self._commits.discard)
+        task.add_done_callback(self._on_commit_end)
         await asyncio.wait([task], timeout=0.02)
         if not task.done():
-            task.add_done_callback(lambda _: self._on_commit())
+            task.add_done_callback(lambda _: self._changed())
+            self._progress_watch = self._progress_watch or asyncio.create_task(self._progress.watch())
+
+    def _on_commit_end(self, task: asyncio.Task[None]) -> None:
+        self._commits.discard(task)
+        if self._progress_watch and not self._commits:
+            self._progress_watch.cancel()
+            self._progress_watch = None
 
     async def _commit(self, gtid: GtidSet) -> None:
         session, self._spare = self._spare or self.mysqld.session(), None
-        with contextlib.suppress(sql.Error):  # What counts is whether the GTID shows as executed.
+        try:
             # Only a new, explicit GTID makes an empty transaction wait for its acknowledgement.
             await session.run(f"SET gtid_next='{gtid}'", "BEGIN", "COMMIT")
+            self._commit_error = ""
+        except sql.Error as error:  # It decides nothing: what counts is whether the GTID shows as executed.
+            self._commit_error = sql.message(error)[:300]
         if self._spare:
             session.close()
         else:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pilotage.api import stored
+from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Notes
 from pilotage.errors import Refusal
 from pilotage.store import durable
@@ -19,7 +20,7 @@ FORMAT = 1
 
 
 class Volume:
-    def __init__(self, root: Path, cluster_id: str, boot: str) -> None:
+    def __init__(self, root: Path, cluster_id: str, boot: str, pod: str, reported_starts: int = 0) -> None:
         """Open it after any kind of stop. A member that may have forgotten something is not intact."""
         self.data, self.draft, self.rescued = root / "data", root / "data.new", root / "diverged"
         self._old, self._file = root / "data.old", root / "pilot.json"
@@ -33,9 +34,10 @@ class Volume:
             self.draft.rename(self.data)
         for leftover in (self.draft, self._old, self.copy):
             shutil.rmtree(leftover, ignore_errors=True)
-        if self.notes.boot not in ("", boot) or not self.has_data:
-            self.notes = msgspec.structs.replace(self.notes, intact=False, boot="")
-            self._write(self.notes)
+        self.notes = rollback.reopened(
+            self.notes, boot=boot, pod=pod, has_data=self.has_data, reported_starts=reported_starts
+        )
+        self._write(self.notes)
 
     @property
     def has_data(self) -> bool:
@@ -58,9 +60,13 @@ class Volume:
     async def clear_draft(self) -> None:
         await self.work(shutil.rmtree, self.draft, True)
 
-    async def adopt_draft(self, **notes: Any) -> None:
-        """Make the finished draft the data directory."""
+    async def adopt_draft(self, keep_old_as: Path | None = None, **notes: Any) -> None:
+        """Make the finished draft the data directory. The old one is deleted, unless it has a place to go."""
         await self.note(**notes, boot="", led=False)
+        if keep_old_as:
+            keep_old_as.parent.mkdir(exist_ok=True)
+            self.data.rename(keep_old_as)
+            await self.work(durable.sync, keep_old_as.parent)
         self._set_aside()
         self.draft.rename(self.data)
         durable.sync(self.data.parent)
@@ -71,7 +77,13 @@ class Volume:
         await self.clear_draft()
         self._set_aside()
         await self.work(shutil.rmtree, self._old, True)
-        await self.note(intact=False, boot="", led=False)
+        await self.note(intact=False, boot="", led=False, moved=False)
+
+    async def drop_uuid(self) -> None:
+        """mysqld makes a new one at its next start."""
+        (self.data / "auto.cnf").unlink(missing_ok=True)
+        await self.work(durable.sync, self.data)
+        await self.note(moved=False)
 
     async def sync_relay_logs(self) -> None:
         for path in (*self.data.glob("relay.*"), self.data):

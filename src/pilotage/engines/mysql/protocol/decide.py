@@ -17,10 +17,11 @@ from pilotage.engines.mysql.protocol import (
     handover,
     leading,
     rebuilding,
+    rollback,
     starting,
     steps,
 )
-from pilotage.engines.mysql.protocol.facts import Facts, Lead, Server, Signal
+from pilotage.engines.mysql.protocol.facts import SIGNAL_FORMAT, Facts, Lead, Server, Signal
 from pilotage.engines.mysql.protocol.mind import Mind, Term, after, remember, stalled
 from pilotage.engines.mysql.record import Record
 
@@ -29,11 +30,18 @@ LINGER = 1.0  # Seconds that a leaving follower stays, in case the primary is le
 LINGER_MOST = 30.0
 
 
+class Route(Struct, frozen=True):
+    """That the write Service should point here."""
+
+    epoch: int
+    tentative: bool = False  # It has yet to win, so it leaves another member's route of this epoch alone.
+
+
 class Decision(Struct, frozen=True):
     mind: Mind
     signal: Signal
     step: steps.Step
-    route: int = 0  # The epoch in which the write Service should point here, if any.
+    route: Route | None = None
 
 
 def decide(mind: Mind, facts: Facts) -> Decision:
@@ -53,21 +61,26 @@ def decide(mind: Mind, facts: Facts) -> Decision:
     return Decision(after(mind, step, facts), signal, step, route)
 
 
-def _route(term: Term, facts: Facts, signal: Signal) -> int:
+def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
     """A new route takes longer to spread than an election takes, so the winner asks for it beforehand.
 
     That is safe, because it is offline by then, and stays so until its marker is acknowledged.
     """
     record, server, primary = facts.record, facts.server, facts.primary
     if not record or not server:
-        return 0
+        return None
     if facts.leading:
-        return 0 if term.closing else record.epoch
+        return None if term.closing else Route(record.epoch)
+    if not server.offline:
+        return None
     if primary and primary.lead:
-        next_up = primary.lead.closing and primary.lead.successor == facts.me
-    else:
-        next_up = bool(signal.ballot) and electing.choice(term, facts, record, signal) == facts.me
-    return record.epoch if next_up and server.offline else 0
+        return Route(record.epoch) if primary.lead.closing and primary.lead.successor == facts.me else None
+    about_to_win = (
+        signal.ballot
+        and server.holds <= server.executed
+        and electing.choice(term, facts, record, signal) == facts.me
+    )
+    return Route(record.epoch, tentative=True) if about_to_win else None
 
 
 def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
@@ -94,7 +107,11 @@ def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
         in_the_way = facts.leading and record and len(record.voters) > 1
         patience = facts.orders.timeout * (1 if in_the_way else PATIENCE)
         return steps.Kill("mysqld does not answer") if process.mute >= patience else _MUTE
+    if server.locked_out:
+        return steps.Kill(f"{server.locked_out}, and a start makes Pilotage's accounts again")
     if not facts.leading:
+        if rollback.must_disown(facts):
+            return steps.Disown()
         return (
             _fence(mind.term, facts, server)
             or _leave(mind.term, facts)
@@ -113,7 +130,7 @@ _MUTE = steps.Wait("Mute", "mysqld is slow to answer.")
 def _without_server(mind: Mind, facts: Facts) -> steps.Step:
     process, record = facts.process, facts.record
     if process.state == "down":
-        return starting.start(mind, facts, record)
+        return steps.Disown() if rollback.must_disown(facts) else starting.start(mind, facts, record)
     if process.state == "restoring":
         if not facts.orders.restore:
             return steps.Wait("Seeding", "Cloning the source.")
@@ -180,6 +197,7 @@ def _unwritable(facts: Facts, signal: Signal) -> steps.Wait:
 def _signal(term: Term, facts: Facts) -> Signal:
     record, server, process = facts.record, facts.server, facts.process
     signal = Signal(
+        format=SIGNAL_FORMAT,
         run=process.run,
         seen=record,
         blank=facts.stored is not None and not facts.stored.epoch,
@@ -197,7 +215,7 @@ def _signal(term: Term, facts: Facts) -> Signal:
         return signal
     if facts.leading:
         return replace(signal, lead=_lead(term, facts, record, server))
-    if process.mute:
+    if process.mute or process.forgot:
         return signal
     linked = server.receiving and server.applying and term.acking is not None
     suspects = record.primary and facts.me in record.voters and facts.leaving is None

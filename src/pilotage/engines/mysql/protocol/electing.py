@@ -6,15 +6,17 @@ the last primary. A member wins only if it holds all that those ballots hold.
 """
 
 from pilotage.engines.mysql import heartbeat
+from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
 from pilotage.engines.mysql.protocol.mind import Term
 from pilotage.engines.mysql.protocol.steps import Refuse, Step, Wait, Write
-from pilotage.engines.mysql.record import Record
+from pilotage.engines.mysql.record import CANNOT_COMMIT, Record
 
 GRACE = 0.5  # For the ballots of voters that are up. One that is left out may need a repair.
 OWN_SAY = 0.2
 SETTLE = 0.5  # For a new route to spread.
 BACKLOG = 1000  # Unapplied transactions that make an otherwise equal member the worse choice.
+DEPOSED_TURN = 10  # Timeouts that a primary which could not commit leaves to the others.
 
 
 def quorum(record: Record) -> int:
@@ -44,7 +46,7 @@ def suspicion(term: Term, facts: Facts) -> str:
         return "is gone" if gone or (not term.met and facts.now - term.since >= facts.orders.timeout) else ""
     assert primary.lead
     starved = facts.now - term.progressed >= facts.orders.timeout
-    return "cannot commit" if primary.lead.stalled and starved and term.acking is not None else ""
+    return CANNOT_COMMIT if primary.lead.stalled and starved and term.acking is not None else ""
 
 
 def depose(facts: Facts, record: Record, mine: Signal, cause: str) -> Step:
@@ -68,12 +70,39 @@ def choice(term: Term, facts: Facts, record: Record, mine: Signal) -> str | Wait
     waited = facts.now - term.since
     if waited < GRACE and any(each.up for name, each in voters.items() if name not in ballots):
         return Wait("Electing", f"Collecting ballots for epoch {record.epoch}.", urgent=True)
-    fit = [name for name, each in ballots.items() if each.able and _may_win(facts, record, each, ballots)]
+    sound = {
+        name: ballot
+        for name, ballot in ballots.items()
+        if not rollback.lacks_its_own(ballot.uuid, ballot.holds, ballots.values())
+    }
+    fit = [
+        name
+        for name, ballot in sound.items()
+        if ballot.able and _may_win(facts, record, ballot, sound, voters)
+    ]
     if not fit:
-        return _deadlock(record, ballots)
-    if facts.me in fit and waited >= facts.orders.timeout:
-        return facts.me  # The best may be unable to reach the API, and any member that is fit is safe.
-    return min(fit, key=lambda name: _rank(facts, record, name, ballots[name]))
+        return _deadlock(record, sound)
+    ranked = sorted(fit, key=lambda name: _rank(facts, record, name, ballots[name]))
+    if waited < facts.orders.timeout:
+        return ranked[0]
+    return _overdue(term, facts, record, ranked, ballots)
+
+
+def _overdue(term: Term, facts: Facts, record: Record, ranked: list[str], ballots: dict[str, Signal]) -> str:
+    """The choice once the best member has had the timeout: the first to have applied its relay log.
+
+    Any member that is fit is safe. One that is ready may be unable to reach the API,
+    so the next has its turn a timeout later.
+    """
+    ready = [name for name in ranked if ballots[name].holds <= ballots[name].executed]
+    if facts.me in ready and term.applied_since is not None:
+        turn = DEPOSED_TURN if facts.me == record.deposed != ranked[0] else ready.index(facts.me)
+        if facts.now - term.applied_since >= turn * facts.orders.timeout:
+            return facts.me
+    if ready and ready[0] != record.deposed:
+        return ready[0]
+    # It goes offline, since a reader's lock may be what holds up its applier.
+    return facts.me if facts.me in ranked and facts.me not in ready else ranked[0]
 
 
 def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal) -> Step:
@@ -84,8 +113,11 @@ def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal
         return Wait("Electing", f"{chosen} is the choice for epoch {record.epoch}.")
     if not server.offline:
         return Refuse()
-    if not server.holds <= server.executed:
-        return Wait("Applying", "Applying the relay log, to become the primary.", urgent=True)
+    if left := (server.holds - server.executed).count():
+        # Rounded up, so that the message changes seldom.
+        unit = 10 ** max(1, len(str(left)) - 1)
+        message = f"Applying its relay log, to become the primary: up to {-(-left // unit) * unit:,} transactions left."
+        return Wait("Applying", message, urgent=left <= BACKLOG)
     return Write(
         record.amended(primary=facts.me, run=facts.process.run, last=facts.me, last_uuid=server.uuid)
     )
@@ -95,11 +127,19 @@ def _voters(facts: Facts, record: Record, mine: Signal) -> dict[str, Signal]:
     return {name: each for name, each in (facts.peers | {facts.me: mine}).items() if name in record.voters}
 
 
-def _may_win(facts: Facts, record: Record, candidate: Signal, ballots: dict[str, Signal]) -> bool:
-    covered = {name: each for name, each in ballots.items() if covers(facts, candidate, each)}
-    if record.last in covered and covered[record.last].uuid == record.last_uuid:
+def _may_win(
+    facts: Facts, record: Record, candidate: Signal, ballots: dict[str, Signal], voters: dict[str, Signal]
+) -> bool:
+    covered = {name: ballot for name, ballot in ballots.items() if covers(facts, candidate, ballot)}
+    last = covered.get(record.last)
+    if last and last.uuid == record.last_uuid and (last.intact or _all_reported(record, ballots, voters)):
         return True
-    return sum(each.intact for each in covered.values()) >= quorum(record)
+    return sum(ballot.intact for ballot in covered.values()) >= quorum(record)
+
+
+def _all_reported(record: Record, ballots: dict[str, Signal], voters: dict[str, Signal]) -> bool:
+    """If so, a last primary whose volume has gone back in time has been found out, by what another holds."""
+    return all(name in ballots or (name in voters and not voters[name].has_data) for name in record.voters)
 
 
 def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
@@ -109,8 +149,9 @@ def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
 
 
 def _rank(facts: Facts, record: Record, name: str, ballot: Signal) -> tuple[object, ...]:
-    """Lowest first: whoever holds most, then whoever is wanted and quick."""
+    """Lowest first: whoever holds most, then whoever is wanted and quick. A deposed primary comes last."""
     return (
+        name == record.deposed,
         -facts.marker(ballot.holds),
         -heartbeat.excluded(ballot.holds).count(),
         name != record.prefer,
@@ -124,6 +165,8 @@ def _deadlock(record: Record, ballots: dict[str, Signal]) -> Wait:
     intact = [name for name, each in ballots.items() if each.intact]
     missing = [name for name in record.voters if name not in ballots]
     last = f"the last primary {record.last} with its data, or " if record.last_uuid else ""
+    if record.last in ballots and ballots[record.last].uuid == record.last_uuid:
+        last = f"every voter, as the volume of {record.last} may have gone back in time, or "
     return Wait(
         "NoQuorum",
         f"No election is safe: it takes {last}{quorum(record)} intact voters of which one holds and can "

@@ -5,8 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from pilotage.engines.mysql.gtid import LARGEST, GtidSet
-from pilotage.engines.mysql.orders import Orders, Rescue
+from pilotage.engines.mysql.orders import Orders, Rescue, Settings
 from pilotage.engines.mysql.record import Record
+
+SIGNAL_FORMAT = 2  # A pilot that sends format 1 recognises only tagged heartbeats.
 
 
 class Process(Struct, frozen=True, kw_only=True):
@@ -17,8 +19,11 @@ class Process(Struct, frozen=True, kw_only=True):
     run: str = ""  # Names this run of mysqld. It also changes when the run drops its relay log.
     mute: float = 0.0  # How long mysqld has left a question unanswered.
     failures: int = 0  # Starts that failed in a row.
+    blameless: str = ""  # Why the data is not the cause of those failures, if it is not.
+    forgot: bool = False  # This run began with less than an earlier one in this pod held.
     clone_epoch: int = 0
-    error: str = ""
+    error: str = ""  # Of the last start.
+    clone_error: str = ""
 
 
 class Server(Struct, frozen=True, kw_only=True):
@@ -29,10 +34,14 @@ class Server(Struct, frozen=True, kw_only=True):
     holds: GtidSet  # With the relay log.
     purged: GtidSet = GtidSet()
     writable: bool = False
+    read_only: bool = False  # Ordinary users cannot write, though `writable` may say that others can.
     offline: bool = True
     need: int = 0  # Acknowledgements that each commit waits for.
     shut_out: tuple[str, ...] = ()
     beating: int = 0  # Heartbeats and markers in flight.
+    progress: int = 0  # Rises while they wait behind a large commit that is being written or sent.
+    commit_error: str = ""  # Why the last of them failed, if it did.
+    locked_out: str = ""  # What has happened to Pilotage's own accounts, if anything.
     relaying: bool = False  # It has a channel to a source outside the cluster.
     channel: bool = False
     receiving: bool = False
@@ -54,6 +63,12 @@ class Notes(Struct, frozen=True, kw_only=True):
     seen: Record | None = None
     repaired_by: str = ""
     rescue: Rescue | None = None
+    pod: str = ""  # The UID of the pod that has the volume. It is cleared when the pilot ends in order.
+    starts: int = 0  # Of pilots on this volume. The Pilot's status has a copy, which no snapshot takes back.
+    moved: bool = False  # The volume came to this pod with no orderly stop, so it may be a snapshot.
+    took_writes: bool = True  # Clients have written to this data directory, perhaps past the binlog.
+    untried: bool = False  # The data is a clone on which mysqld has yet to start.
+    settings: Settings | None = None  # Those with which mysqld last started.
 
 
 class Lead(Struct, frozen=True, kw_only=True):
@@ -74,6 +89,7 @@ class Lead(Struct, frozen=True, kw_only=True):
 class Signal(Struct, frozen=True, kw_only=True):
     """What a pilot tells its peers, on every change and every tick."""
 
+    format: int = 1
     run: str = ""
     seen: Record | None = None
     blank: bool = False  # It has read the Lease, and found no record in it.

@@ -27,7 +27,9 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
     if cause := _beyond_repair(mind, facts, server, primary):
         if server.receiving:
             return steps.Detach()
-        return steps.Refuse() if not server.offline else clone(mind, facts, primary, cause)
+        # Rows that were written past the binlog are one reason for an applier to fail.
+        unique = facts.notes.took_writes and incurable(mind, server)
+        return steps.Refuse() if not server.offline else clone(mind, facts, primary, cause, unique)
     if server.channel and not server.applying:
         if not mind.repairs.due(facts.now, 0.5, 30):
             return steps.Wait(
@@ -48,6 +50,11 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
         return steps.Attach(acking)
     if server.unsealed and not term.attaches.count:
         return steps.Seal()
+    if _incomplete(mind, server, primary):
+        message = (
+            f"It lacks data that {record.primary} got with no binlog, and clones it after the other replicas."
+        )
+        return steps.Wait("Incomplete", message) if server.offline else steps.Refuse()
     if not facts.notes.intact:
         if run == facts.process.run and heartbeat.latest(server.holds, primary.uuid) >= first_beat:
             return steps.Trust()
@@ -68,11 +75,13 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
     return steps.Wait("Following", f"Replicating from {record.primary}.")
 
 
-def clone(mind: Mind, facts: Facts, primary: Signal, cause: str) -> steps.Step:
+def clone(mind: Mind, facts: Facts, primary: Signal, cause: str, unique: bool = False) -> steps.Step:
     if not mind.clones.due(facts.now, 2, 120):
-        failure = f" The last one failed: {facts.process.error}" if facts.process.error else ""
+        failure = f" The last one failed: {facts.process.clone_error}" if facts.process.clone_error else ""
         return steps.Wait("CloneBackoff", f"Pausing before another clone, as {cause}.{failure}")
-    return steps.Clone(facts.history(primary), cause)
+    # A primary that refuses to send may lack GTIDs of its own UUID, which its history would cover.
+    refused = facts.server is not None and facts.server.unservable
+    return steps.Clone(primary.executed if refused else facts.history(primary), cause, unique)
 
 
 def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) -> str:
@@ -81,8 +90,22 @@ def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) ->
         return "it holds transactions that the primary lacks"
     if not server.receiving and not primary.lead.purged <= server.holds:
         return "the primary has purged binlogs that it needs"
+    if _incomplete(mind, server, primary) and _first_to_lack(facts, primary.lead.purged):
+        return "the primary holds transactions that are in none of its binlogs"
     if not server.receiving and server.unservable and mind.term.attaches.count >= 5:
         return "the primary cannot send what it lacks"
     if incurable(mind, server):
         return "its applier keeps failing"
     return ""
+
+
+def _incomplete(mind: Mind, server: Server, primary: Signal) -> bool:
+    """The primary has GTIDs that replication will never bring, as after `SET GLOBAL gtid_purged`."""
+    return 0 < mind.term.gap <= heartbeat.latest(server.holds, primary.uuid)
+
+
+def _first_to_lack(facts: Facts, purged: GtidSet) -> bool:
+    """Replicas clone one at a time, so that the others go on acknowledging."""
+    return not any(
+        peer.cloning or (name < facts.me and not purged <= peer.holds) for name, peer in facts.peers.items()
+    )

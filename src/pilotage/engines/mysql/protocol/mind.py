@@ -54,11 +54,15 @@ class Term(Struct, frozen=True, kw_only=True):
     attaches: Tries = Tries()
     holds: GtidSet | None = None
     progressed: float = 0.0  # When `holds` last changed.
+    gap: int = 0  # It lacks what the primary has purged. By this heartbeat that has come, or never will.
+    # In an election.
+    applied_since: float | None = None  # Since when it has had nothing left to apply.
     # As the primary.
     issued: int = 0
     confirmed: int = 0
     beats: Tries = Tries()  # Since the last was confirmed, or the followers changed.
-    unacked_since: float | None = None
+    unacked_since: float | None = None  # Since when a heartbeat has waited with nothing moving.
+    progress: int = 0
     links: tuple[tuple[str, str], ...] = ()
     guard: tuple[int, tuple[str, ...]] = (0, ())  # What commits wait for, and who is shut out.
     proof: int = 0  # The first heartbeat under that guard.
@@ -94,17 +98,27 @@ def remember(mind: Mind, facts: Facts) -> Mind:
         term = replace(
             term, holds=server.holds, progressed=facts.now, attaches=replace(term.attaches, count=0)
         )
+    if record and not record.primary:
+        term = _in_election(term, facts, server)
     if term.met and term.missed is None and not facts.primary:
         term = replace(term, missed=facts.now)
     if primary := facts.primary:
         term = term if term.met and term.missed is None else replace(term, met=True, missed=None)
         assert primary.lead
+        gap = 0 if primary.lead.purged <= server.holds else term.gap or primary.lead.issued + 1
+        term = term if gap == term.gap else replace(term, gap=gap)
         keeping_up = (
             server.applying and primary.lead.issued - heartbeat.latest(server.executed, primary.uuid) <= 2
         )
         if keeping_up and facts.now - max(mind.repairs.at, mind.clones.at) > WELL_AFTER:
             return Mind(term=term)
     return replace(mind, term=term)
+
+
+def _in_election(term: Term, facts: Facts, server: Server) -> Term:
+    if not server.holds <= server.executed:
+        return replace(term, applied_since=None)
+    return replace(term, applied_since=facts.now) if term.applied_since is None else term
 
 
 def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
@@ -121,6 +135,8 @@ def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
         unacked_since = None
     elif confirmed > term.confirmed:
         unacked_since = facts.now
+    elif unacked_since is not None and server.progress != term.progress and not stalled(term, facts):
+        unacked_since = facts.now  # It is busy with a large commit.
     fresh = confirmed > term.confirmed or links != term.links
     return replace(
         term,
@@ -128,6 +144,7 @@ def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
         confirmed=confirmed,
         beats=Tries(0, term.beats.at) if fresh else term.beats,
         unacked_since=unacked_since,
+        progress=server.progress,
         links=links,
         guard=guard,
         proof=term.proof if guard == term.guard else issued + 1,
@@ -169,5 +186,5 @@ def incurable(mind: Mind, server: Server) -> bool:
 
 
 def stalled(term: Term, facts: Facts) -> bool:
-    """The primary has not been able to commit for the timeout."""
+    """For the timeout, the primary has neither committed nor come closer to it."""
     return term.unacked_since is not None and facts.now - term.unacked_since >= facts.orders.timeout

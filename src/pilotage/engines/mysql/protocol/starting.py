@@ -8,13 +8,13 @@ from pilotage.engines.mysql.protocol.facts import Facts
 from pilotage.engines.mysql.protocol.mind import Mind, Tries
 from pilotage.engines.mysql.record import Record
 
-HOPELESS = 3  # Failed starts after which the data, not the moment, is blamed.
+HOPELESS = 3  # Failed starts after which a cause other than the moment is looked for.
 
 
 def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
     process, primary = facts.process, facts.primary
     due = Tries(process.failures, mind.term.since).due(facts.now, 1, 20)
-    failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error}")
+    failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error} {process.blameless}".strip())
     if (facts.orders.restore or facts.orders.source) and not process.has_data:  # Each try may copy all of it.
         due = Tries(process.failures, mind.term.since).due(
             facts.now, 5, 1800 if facts.orders.restore else 120
@@ -34,7 +34,12 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
             return steps.Rewind(primary.executed)
         if primary or _others_go_on(facts, record, facts.now - mind.term.since):
             return steps.Wait("HeldDown", "mysqld stays down while the others elect, so that it can rewind.")
-    if process.failures >= HOPELESS and primary and mind.clones.due(facts.now, 2, 120):
+    if (
+        process.failures >= HOPELESS
+        and not process.blameless
+        and primary
+        and mind.clones.due(facts.now, 2, 120)
+    ):
         return following.clone(mind, facts, primary, "mysqld does not start on its data")
     return steps.Start() if due else failing
 

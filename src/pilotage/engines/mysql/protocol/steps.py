@@ -43,7 +43,11 @@ class Kill(Step, frozen=True):
 
 
 class Exit(Step, frozen=True):
-    """End the pilot."""
+    """Clear the note `pod`, and end the pilot."""
+
+
+class Disown(Step, frozen=True):
+    """Note "not intact", kill mysqld, and give up its UUID, whose next GTIDs may be in use, and clear `moved`."""
 
 
 class Rewind(Step, frozen=True):
@@ -53,10 +57,14 @@ class Rewind(Step, frozen=True):
 
 
 class Clone(Step, frozen=True):
-    """Kill mysqld, save what `keep` lacks, and copy the primary. Note "not intact" before old data goes."""
+    """Kill mysqld, save what `keep` lacks, and copy the primary. Note "not intact" before old data goes.
+
+    Old data is kept whole if the binlogs cannot save all of that, or if it is `unique`.
+    """
 
     keep: GtidSet
     cause: str
+    unique: bool = False  # It may hold rows that are in no binlog.
 
 
 class Refuse(Step, frozen=True):
@@ -80,7 +88,7 @@ class Admit(Step, frozen=True):
 
 
 class Promote(Step, frozen=True):
-    """Go offline, drop the channel, require `need`, and note: intact, `led`, no `boot`."""
+    """Go offline, drop the channel, require `need`, and note: intact, `led`, `took_writes`, no `boot`, not `moved`."""
 
     need: int
 
@@ -101,6 +109,7 @@ class Beat(Step, frozen=True):
     """Commit the heartbeat with this number, in the background."""
 
     number: int
+    tagged: bool = False
 
 
 class ShutOut(Step, frozen=True):

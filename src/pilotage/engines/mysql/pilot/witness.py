@@ -1,0 +1,21 @@
+"""What mysqld last held, kept in the pod's memory. It shows a volume that went back in time under a running pod."""
+
+from pathlib import Path
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol.facts import Server
+
+
+class Witness:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def record(self, server: Server) -> None:
+        draft = self._file.with_suffix(".draft")
+        draft.write_text(f"{server.uuid} {server.holds}")
+        draft.replace(self._file)
+
+    def contradicts(self, server: Server) -> bool:
+        """Whether this server lacks something that it held before. A rewind and a clone give it a new UUID."""
+        uuid, _, holds = (self._file.read_text() if self._file.exists() else "").partition(" ")
+        return uuid == server.uuid and not GtidSet.parse(holds) <= server.holds

@@ -1,0 +1,70 @@
+"""What a primary does when it cannot serve as it should, and when it slows its commits."""
+
+import pytest
+from msgspec.structs import replace
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.protocol import backlog, starting, steps
+from pilotage.engines.mysql.protocol.decide import decide
+from pilotage.engines.mysql.protocol.facts import Process
+from pilotage.engines.mysql.protocol.mind import Mind
+from tests.sim.test_schedules import healthy
+
+
+@pytest.fixture
+def pilots():
+    _, primary, replicas = healthy(1, 3)
+    return primary.pilot, replicas[0].pilot
+
+
+def test_a_read_only_primary_is_opened(pilots):
+    facts = replace(pilots[0].facts, server=replace(pilots[0].facts.server, read_only=True))
+    assert decide(pilots[0].mind, facts).step == steps.Admit(writable=True)
+
+
+def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots):
+    mind, facts = pilots[0].mind, pilots[0].facts
+    server = replace(facts.server, commit_error="it is denied", offline=True)
+    mind = replace(mind, term=replace(mind.term, issued=mind.term.issued + 1, unacked_since=facts.now))
+    taken = []
+    for tenths in range(31, 160):
+        decision = decide(mind, replace(facts, server=server, now=facts.now + tenths / 10))
+        mind = decision.mind
+        taken.append(decision.step)
+    waits = [step for step in taken if isinstance(step, steps.Wait)]
+    assert {wait.state for wait in waits} == {"CannotCommit"}
+    assert "it is denied" in waits[0].message
+    assert taken[-1] == steps.Kill("its heartbeats fail: it is denied")
+
+
+@pytest.mark.parametrize(("blameless", "step"), [("", steps.Clone), ("The volume is full.", steps.Start)])
+def test_failed_starts_cause_a_clone_only_if_the_data_may_be_at_fault(pilots, blameless, step):
+    process = Process(state="down", has_data=True, failures=starting.HOPELESS, blameless=blameless)
+    facts = replace(pilots[1].facts, process=process, server=None, now=1000)
+    assert type(starting.start(Mind(), facts, facts.record)) is step
+
+
+@pytest.mark.parametrize(
+    ("rates", "left", "delay"),
+    [
+        ((1000, 1000), 900, 0),
+        ((1000, 1000), 2000, 0.02),
+        ((1000, 1000), 99_000, backlog.MOST),
+        ((100, 4000), 2000, 0),  # One replica that keeps up is enough for a failover.
+        ((0, 0), 2000, 0),
+        ((1, 1), 50, 0),
+    ],
+)
+def test_commits_are_delayed_by_the_best_replicas_backlog(pilots, rates, left, delay):
+    meter, facts = backlog.Meter(), pilots[0].facts
+    for second in (1, 2, 3):
+        peers = {
+            name: replace(
+                peer,
+                executed=GtidSet.of("a", 1, 1 + rate * second),
+                holds=GtidSet.of("a", 1, 1 + rate * second + left),
+            )
+            for (name, peer), rate in zip(facts.peers.items(), rates, strict=True)
+        }
+        found = meter.delay(replace(facts, peers=peers), second)
+    assert found == delay

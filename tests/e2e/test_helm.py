@@ -10,7 +10,7 @@ import pytest
 from pilotage.api import mysql
 from pilotage.install import crds, image, objects, policy
 from pilotage.kube import kinds
-from pilotage.lab import image_store, layout
+from pilotage.lab import image_store, images, layout
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import OPERATOR, until
 from tests.e2e.harness.mysql import Cluster
@@ -136,6 +136,7 @@ def test_helm_adopts_a_running_operator_and_gives_it_back():
             CHART,
             f"--set-string=image.tag={own.rpartition(':')[2]}",
             "--set=replicas=1",
+            f"--set=mysqlVersions={{{images.MYSQL_VERSION}}}",
         )
         assert kube.get(kinds.DEPLOYMENT, OPERATOR, "pilotage")["spec"] == spec
         assert "the release adopted" in kube.pilotage("uninstall", check=False).stderr

@@ -27,6 +27,7 @@ PILOT_WHEELS = (
     "prometheus-client",
     "pymysql",
     "pyyaml",
+    "tzdata",
     "zstandard",
 )
 # The Cassandra pilot's way to JMX. Later releases need Java 17, and Cassandra 4.1 runs on 11.

@@ -1,9 +1,13 @@
 """Work that a pilot does beside its election loop, and that status reports on."""
 
 import asyncio
+from pathlib import Path
 from typing import Protocol
 
+from pilotage.engines.mysql import names
+from pilotage.engines.mysql.pilot.event_task import Events
 from pilotage.engines.mysql.pilot.standing import Standing
+from pilotage.engines.mysql.pilot.time_zone_task import TimeZones
 from pilotage.pilot.run import Bridge
 
 
@@ -16,7 +20,7 @@ class Task(Protocol):
 
 class Background:
     def __init__(self, bridge: Bridge, standing: Standing) -> None:
-        self._tasks: list[Task] = []
+        self._tasks: list[Task] = [TimeZones(standing), Events(standing, Path(names.DATA, "events.json"))]
 
     @property
     def problem(self) -> str:

@@ -39,7 +39,7 @@ class Executor:
             case steps.Found():
                 machine.found(tunable, facts.orders.restore, facts.orders.source)
             case steps.Start():
-                machine.start(tunable)
+                machine.start(tunable, facts.orders.source is not None)
             case steps.Kill():
                 await machine.kill()
             case steps.Disown():

@@ -3,12 +3,14 @@
 import msgspec
 
 from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot.event_states import State
 from pilotage.engines.mysql.protocol.facts import Signal
 
 
 class Hail(msgspec.Struct, frozen=True):
     signal: Signal
     password: str = ""  # For replicating from, or cloning, this run of the sender's mysqld.
+    events: tuple[State, ...] = ()  # What it knows of scheduled events, and their record lacks.
 
     def __repr__(self) -> str:
         return f"Hail({self.signal})"

@@ -18,7 +18,17 @@ from pilotage.backup.pilot.archivist import Archivist
 from pilotage.engines.mysql.gtid import LARGEST, GtidSet
 from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.engines.mysql.orders import Rescue, Settings
-from pilotage.engines.mysql.pilot import blame, mysqld, options, own_accounts, restoring, rewind, source, sql
+from pilotage.engines.mysql.pilot import (
+    blame,
+    mysqld,
+    options,
+    own_accounts,
+    restoring,
+    rewind,
+    source,
+    sql,
+    time_zones,
+)
 from pilotage.engines.mysql.pilot.cloning import Donor, Recipient
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
@@ -46,6 +56,7 @@ class Machine:
         self._question: tuple[float, asyncio.Task[Server]] | None = None
         self._inquest: asyncio.Task[None] | None = None
         self._server: Server | None = None
+        self._founder = False  # It has made the cluster's first data, and has yet to start on it.
         self._run, self._error, self._clone_epoch = "", "", 0
         self._clone_error = self._blameless = ""
         self._witness, self._forgot = Witness(Path(PRIVATE) / "holds"), False
@@ -125,12 +136,12 @@ class Machine:
             else:
                 await mysqld.initialise(self._bridge, self._volume.draft, tunable)
             await self._volume.adopt_draft(intact=True, took_writes=True, untried=False)
-            self.failures = 0
+            self._founder, self.failures = True, 0
 
         self.rename_run()  # So that the pause after a failed restore counts from its end.
         self._begin("restoring" if restore or seed else "busy", found())
 
-    def start(self, tunable: Settings) -> None:
+    def start(self, tunable: Settings, follows: bool) -> None:
         async def start() -> None:
             await self._gone()
             data, self._blameless = self._volume.data, ""
@@ -144,6 +155,8 @@ class Machine:
                         self._bridge, data, notes, tunable, server.child.status
                     )
                 raise
+            await time_zones.prepare(session, tunable, self._founder, follows)
+            self._founder = False
             accounts = await own_accounts.read(session)
             await self._volume.note(settings=tunable, untried=False)
             self.live = Live(server, session, data, accounts, self._bridge.bell.ring)

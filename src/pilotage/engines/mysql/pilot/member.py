@@ -135,9 +135,8 @@ class MySQLMember:
         version, facts = await self._observe()
         decision = decide(self._mind, facts)
         self._mind, step, live = decision.mind, decision.step, self._machine.live
-        self._peers.publish(
-            hail.encode(hail.Hail(decision.signal, live.mysqld.peer_password if live else ""))
-        )
+        password = live.mysqld.peer_password if live else ""
+        self._peers.publish(hail.encode(hail.Hail(decision.signal, password, self._standing.told_events)))
         self._router.want(decision.route)
         self._show(facts, step)
         self._elections.see(facts, step)
@@ -238,5 +237,8 @@ class MySQLMember:
         theirs, ours = new and new.signal.seen, self._volume.notes.seen
         if theirs and (not ours or theirs.order > ours.order) and theirs != self._lease.stored[1]:
             self._lease.catch_up()
+        if (old.events if old else ()) != (new.events if new else ()):
+            heard = self._peers.heard.values()
+            self._standing.heard_events = tuple(sorted({state for peer in heard for state in peer.events}))
         if self._wait.state not in STEADY or hail.gist(old) != hail.gist(new):
             self._bridge.bell.ring()

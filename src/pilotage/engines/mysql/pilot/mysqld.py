@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pilotage.api.pod import PRIVATE
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import boot, options, sizing, sql
+from pilotage.engines.mysql.pilot import boot, options, sizing, sql, time_zones
 from pilotage.engines.mysql.settings import render
 from pilotage.pilot.logbook import ending
 from pilotage.pilot.run import Bridge
@@ -28,7 +28,7 @@ class Program:
 
     def __init__(self, bridge: Bridge, name: str, settings: Settings, *arguments: str) -> None:
         file = Path(PRIVATE) / f"{name}.cnf"
-        file.write_text(render(settings))
+        file.write_text(render(time_zones.bootable(settings)))
         self.error, self._logbook = "", bridge.desk.logbook
         arenas = os.environ.get("MALLOC_ARENA_MAX") or str(sizing.arenas(bridge.environment.memory))
         self.child = bridge.children.start(

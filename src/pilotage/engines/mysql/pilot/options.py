@@ -73,6 +73,7 @@ def owned(environment: Environment) -> Settings:
         "super_read_only": "ON",
         "offline_mode": "ON",
         "skip_replica_start": "ON",
+        "event_scheduler": "OFF",  # The pilot starts it on the primary.
         # What is acknowledged is durable.
         "gtid_mode": "ON",
         "enforce_gtid_consistency": "ON",

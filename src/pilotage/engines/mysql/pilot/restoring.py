@@ -12,7 +12,7 @@ from pilotage.backup.pilot.copier import Source
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Settings
-from pilotage.engines.mysql.pilot import accounts, archive, mysqld, segments, sql
+from pilotage.engines.mysql.pilot import accounts, archive, event_catalog, mysqld, segments, sql
 from pilotage.engines.mysql.pilot.archive import Archive
 from pilotage.engines.mysql.pilot.binlog import BinlogError
 from pilotage.errors import Refusal
@@ -36,7 +36,7 @@ async def restore(
         for folder in part.details["folders"]:
             pieces.within(draft, folder).mkdir(parents=True, exist_ok=True)
         await source.fetch(part, draft)
-        server = mysqld.Mysqld(bridge, draft, tunable | {"event_scheduler": ("OFF",)})
+        server = mysqld.Mysqld(bridge, draft, tunable)
         try:
             with await server.connect() as session:
                 await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")
@@ -79,13 +79,13 @@ async def _replay(session: sql.Session, source: Source, draft: Path, time: int) 
         if reached:
             break
         if size >= BATCH:
-            await _apply(session, batch, held)
+            await _apply(session, batch, held, time)
             batch, size = [], 0
     if batch:
-        await _apply(session, batch, held)
+        await _apply(session, batch, held, time)
 
 
-async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet) -> None:
+async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet, time: int) -> None:
     relays[0].with_suffix(".index").write_text("".join(f"./{each.name}\n" for each in relays))
     sizes = [each.stat().st_size for each in relays]
     await session.run(
@@ -99,7 +99,9 @@ async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet) -> Non
         ((stopped, code),) = await session.run(_FAILED)
         if stopped:  # Only the number: the text can quote a row, or a password.
             raise Refusal(f"An archived transaction cannot be applied (error {code}): see the pod's log.")
-    await session.run("STOP REPLICA", "RESET REPLICA ALL", "RESET BINARY LOGS AND GTIDS")
+    await session.run("STOP REPLICA", "RESET REPLICA ALL")
+    await event_catalog.settle(session, time / 1e6)
+    await session.run("RESET BINARY LOGS AND GTIDS")
     await session.run(
         f"SET GLOBAL gtid_purged='{goal}'"
     )  # Or the server's own binlogs would fill the volume.

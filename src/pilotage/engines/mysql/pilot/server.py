@@ -107,8 +107,9 @@ class Live:
             session.close()
 
     async def refuse(self) -> None:
-        await self._session.run("SET GLOBAL offline_mode=ON")
-        await self._kill(self._session, _CLIENTS)  # offline_mode spares administrators.
+        await self._session.run("SET GLOBAL offline_mode=ON", "SET GLOBAL event_scheduler=OFF")
+        # offline_mode spares administrators, and scheduled events that are running.
+        await self._kill(self._session, f"({_CLIENTS} OR NAME = 'thread/sql/event_worker')")
 
     async def make_read_only(self) -> None:
         await self._session.run("SET GLOBAL super_read_only=ON")

@@ -1,6 +1,7 @@
 """What the member's loop last saw, for the work that runs beside it."""
 
 from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot.event_states import State
 from pilotage.engines.mysql.pilot.mysqld import Mysqld
 from pilotage.engines.mysql.protocol import leading
 from pilotage.engines.mysql.protocol.facts import Facts
@@ -11,6 +12,8 @@ class Standing:
         self.facts: Facts | None = None
         self.mysqld: Mysqld | None = None
         self.closing = False  # It is handing over.
+        self.told_events: tuple[State, ...] = ()  # For the peers.
+        self.heard_events: tuple[State, ...] = ()  # From the peers.
 
     @property
     def acknowledged(self) -> GtidSet | None:
@@ -22,6 +25,14 @@ class Standing:
             return facts.server.executed if leading.marked(facts, facts.record, facts.server) else None
         primary = facts.primary
         return primary.executed if primary and primary.lead and primary.lead.marked else None
+
+    @property
+    def writable(self) -> bool:
+        """This member is the primary, and takes clients' writes."""
+        facts = self.facts
+        if not facts or not facts.server or not facts.leading or facts.orders.source or self.closing:
+            return False
+        return facts.server.writable and not facts.server.offline
 
     @property
     def all_following(self) -> bool:

@@ -78,6 +78,8 @@ class State:
             )
             message += " into a new cluster; or suspend its BackupSchedules, and"
             return Wait("VolumesLost", f"{message} start again with `pilotage recover --accept-data-loss`.")
+        if applying := self._applying(members):
+            return applying
         for state in STUCK:
             for member in members:
                 if (
@@ -101,6 +103,14 @@ class State:
             if not member.healthy:
                 return pools.trouble(member)
         return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
+
+    def _applying(self, members: list[Member]) -> Wait | None:
+        """An election that only waits for a relay log needs nothing done, whatever became of the old primary."""
+        for member in members:
+            said = member.report
+            if said and said.state == "Applying" and report(member).epoch == self.record.epoch and not self.record.primary:
+                return Wait("Applying", f"{member.name}: {said.message}")
+        return None
 
     def role(self, member: Member) -> str:
         """A replica that the primary has lost leaves the read Service, though it cannot say so itself."""

@@ -36,7 +36,8 @@ async def restore(
         for folder in part.details["folders"]:
             pieces.within(draft, folder).mkdir(parents=True, exist_ok=True)
         await source.fetch(part, draft)
-        server = mysqld.Mysqld(bridge, draft, tunable)
+        # An archive from an earlier release may create a table in an engine that is refused by now.
+        server = mysqld.Mysqld(bridge, draft, tunable, {"disabled_storage_engines": ("",)})
         try:
             with await server.connect() as session:
                 await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")

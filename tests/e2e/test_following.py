@@ -55,7 +55,9 @@ def test_a_plain_mysqld_is_followed_and_the_follower_promoted_with_every_row(nam
     owner = Plain(host=address, port=3306, username="owner", password="owner")
     backups.apply(namespace, "Secret", "mover", stringData={"username": "mover", "password": "wrong"})
     with Ledger(owner, writers=2, pause=0.02, database="shop") as ledger:
-        shop = Cluster(namespace).apply(replicaOf={"host": address, "credentialsSecret": "mover"})
+        shop = Cluster(namespace).apply(
+            replicaOf={"host": address, "credentialsSecret": "mover", "verify": "None"}
+        )
         assert "Access denied" in shop.wait_for("SeedFailed")
         kube.patch(kinds.SECRET, namespace, "mover", {"stringData": {"password": PASSWORD}})
         until(
@@ -136,7 +138,7 @@ def test_a_follower_is_seeded_by_hand_as_the_manual_says(namespace):
         epoch = shop.record.epoch
         with faults.crash(shop, shop.primary):
             shop.wait_for_election(epoch)
-        source = {"host": address, "credentialsSecret": "mover", "seed": "Manual"}
+        source = {"host": address, "credentialsSecret": "mover", "seed": "Manual", "verify": "None"}
         shop.change(replicaOf=source, replicas=2)
         until(
             lambda: shop.condition("Healthy").get("status") == "True", lambda: shop.condition("Healthy"), 200
@@ -155,6 +157,7 @@ def test_a_follower_is_seeded_from_a_backup(namespace):
     source = {
         "host": f"{shop.base}-primary",
         "credentialsSecret": f"{shop.base}-user-mover",
+        "caSecret": f"{shop.base}-user-mover",
         "seed": "Backup",
     }
     copy = Cluster(namespace, "copy").apply(replicas=1, fromBackup={"name": "seed"}, replicaOf=source)

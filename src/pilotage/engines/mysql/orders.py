@@ -113,5 +113,6 @@ class Report(Model, frozen=True, kw_only=True):
     refusal: str = ""
     repaired_by: str = ""  # "rewind" or "clone", the last time.
     rescue: Rescue | None = None
+    unsafe_tables: tuple[str, ...] = ()  # The first few that are not crash-safe. Only from the primary.
     archive: Archived | None = None  # Only from the primary.
     link: Link | None = None  # To the source. Only from a primary that is read-only for it.

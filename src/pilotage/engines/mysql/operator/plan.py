@@ -146,4 +146,5 @@ def _waiting(state: State, pool: Pool) -> Wait | Done:
 
 def _done(state: State) -> Done:
     two = "With two voters, writes stop while either is down." if len(state.wanted) == 2 else ""
-    return Done(" ".join(filter(None, (two, unheeded.remark(state.view), link.remark(state.view)))))
+    unsafe = wait.message if (wait := state.unsafe()) else ""
+    return Done(" ".join(filter(None, (unsafe, two, unheeded.remark(state.view), link.remark(state.view)))))

@@ -108,7 +108,12 @@ class State:
         """An election that only waits for a relay log needs nothing done, whatever became of the old primary."""
         for member in members:
             said = member.report
-            if said and said.state == "Applying" and report(member).epoch == self.record.epoch and not self.record.primary:
+            if (
+                said
+                and said.state == "Applying"
+                and report(member).epoch == self.record.epoch
+                and not self.record.primary
+            ):
                 return Wait("Applying", f"{member.name}: {said.message}")
         return None
 
@@ -147,6 +152,13 @@ class State:
             role=role, epoch=source.epoch, address=address, source=f"{source.host}:{source.port}"
         )
 
+    def unsafe(self) -> Wait | None:
+        """The tables that a crash can take rows from. They hold up nothing, since only their owner can mend them."""
+        if not self.primary or not (tables := report(self.primary).unsafe_tables):
+            return None
+        advice = "convert each with ALTER TABLE ... ENGINE=InnoDB"
+        return Wait("UnsafeTables", f"A crash can lose acknowledged rows of {', '.join(tables)}: {advice}.")
+
     def takers(self) -> list[str] | Wait:
         """A replica, unless the primary is all there is."""
         if not self.serving:
@@ -176,6 +188,8 @@ class State:
             conditions["Archiving"] = archiving.condition(self.view, said)
             if window := archiving.window(self.view, said):
                 status["binlogArchive"] = msgspec.to_builtins(window)
+        if unsafe := self.unsafe():
+            conditions["CrashSafe"] = False, unsafe
         return Assessment(
             unready=unserved if first else None if self.serving else self.outage(),
             well=all(map(self.well, self.wanted)),

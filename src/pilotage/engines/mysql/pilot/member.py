@@ -25,7 +25,9 @@ from pilotage.engines.mysql.pilot.machine import Machine
 from pilotage.engines.mysql.pilot.metrics import Meter
 from pilotage.engines.mysql.pilot.relaying import Relay
 from pilotage.engines.mysql.pilot.routing import Router
+from pilotage.engines.mysql.pilot.slow_log import SlowLog
 from pilotage.engines.mysql.pilot.standing import Standing
+from pilotage.engines.mysql.pilot.unsafe_tables import UnsafeTables
 from pilotage.engines.mysql.pilot.upkeep import Goal, Upkeep
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol import steps
@@ -56,6 +58,7 @@ class MySQLMember:
         self._background = Background(bridge, self._standing)
         self._flow_control = FlowControl(self._standing)
         self._meter, self._elections = Meter(self._standing, self._flow_control), Elections()
+        self._unsafe = UnsafeTables(bridge, self._standing)
         self._mind = Mind()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
@@ -101,6 +104,8 @@ class MySQLMember:
                     self._relay,
                     self._background,
                     self._flow_control,
+                    self._unsafe,
+                    SlowLog(),
                 )
             ]
             while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
@@ -230,6 +235,7 @@ class MySQLMember:
                 self._archiver.report,
                 self._relay.report,
                 self._background.problem,
+                self._unsafe.found,
             )
             self._bridge.desk.report(status)
 

@@ -33,6 +33,7 @@ def status(
     archive: Archived | None,
     link: Link | None,
     problem: str,
+    unsafe_tables: tuple[str, ...],
 ) -> PilotStatus:
     server, record, notes = facts.server, facts.record, facts.notes
     routed = facts.leading and (router.routed or term.closing)
@@ -61,6 +62,7 @@ def status(
         refusal=term.refusal.cause if term.refusal else "",
         repaired_by=notes.repaired_by,
         rescue=notes.rescue,
+        unsafe_tables=unsafe_tables,
         archive=archive if facts.leading else None,
         link=link if facts.leading and facts.orders.source and server and not server.writable else None,
     )

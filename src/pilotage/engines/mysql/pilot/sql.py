@@ -5,11 +5,11 @@ import ssl
 import warnings
 from typing import Any, Self
 
-import aiomysql
 import pymysql
 from pymysql.converters import escape_string
 
 from pilotage.engines.mysql.names import ADMIN_PORT
+from pilotage.engines.mysql.pilot import tls_only
 
 PILOT = "pilotage_pilot"
 Error = pymysql.MySQLError
@@ -75,7 +75,7 @@ class Session:
         return rows
 
     async def _connect(self) -> None:
-        self._connection = await aiomysql.connect(
+        self._connection = await tls_only.connect(
             host=self._address,
             port=self._port,
             user=self._user,

@@ -123,6 +123,13 @@ MYSQL = {
     "replicas": Applied(2, "Pod/.*-mysql-1"),
     "port": Applied(3307, "Service/.*-primary.ports.db.port=3307"),
     "databases.name": Applied("other", "orders.databases=other"),
+    "databases.characterSet": Applied("latin1", "orders.encodings.shop.characterSet=latin1"),
+    "databases.collation": Applied("utf8mb4_bin", "orders.encodings.shop.collation=utf8mb4_bin"),
+    "users.maxConnections": Applied(9, "orders.accounts.app.maxConnections=9"),
+    "users.grants.databasePattern": Applied(
+        "sh*", "orders.accounts.app.permits.0.database=sh$", along={"users.grants.database": None}
+    ),
+    "users.grants.table": Applied("t", "orders.accounts.app.permits.0.table=t"),
     "users.grants.database": Applied("other", "orders.accounts.app.grants.0.database=other"),
     "users.grants.privileges": Applied(["INSERT"], "orders.accounts.app.grants.0.privileges=INSERT"),
     "failover.timeout": [Applied("9s", "orders.timeout=9"), Refused("1ms", "between 1s and 10m")],

@@ -16,7 +16,7 @@ ON_PROCESS = (
     steps.Rewind,
     steps.Clone,
 )
-AS_REPLICA = (steps.Attach, steps.Seal, steps.Detach, steps.Apply, steps.Forget, steps.Trust)
+AS_REPLICA = (steps.Attach, steps.Seal, steps.Detach, steps.Apply, steps.Forget, steps.Trust, steps.Distrust)
 
 
 def take(step, member):
@@ -182,5 +182,5 @@ def _as_replica(step, member, mysqld):
             mysqld.disk.drop_channel()
             mysqld.applying, mysqld.applier_error = False, ""
             member.run = mysqld.run = member.world.unique("run")
-        case steps.Trust():
-            member.note(intact=True)
+        case steps.Trust() | steps.Distrust():
+            member.note(intact=isinstance(step, steps.Trust))

@@ -1,7 +1,5 @@
 """What can go wrong. Each fault takes the world, a victim, and how long it lasts."""
 
-import copy
-
 from pilotage.engines.mysql.orders import Handover
 from pilotage.engines.mysql.protocol.facts import Notes
 from tests.sim import api
@@ -132,20 +130,9 @@ def large_commit(world, member, seconds):
 def restore_snapshot(world, member, seconds):
     """Once in a schedule, a volume goes back to what it is now, under a new pod on the same node."""
 
-    def restore():
-        if world.members.get(member.name) is not member:
-            return
-        member.end_pilot(world.random())
-        member.disk, member.notes = disk, notes
-        member.replace_pod()
-        world.ledger.forget_vanished()
-
     if not world.counts["lose_volume"]:
         world.counts["lose_volume"] += 1
-        disk, notes = copy.copy(member.disk), member.notes
-        if disk:
-            disk.binlog, disk.relay = list(disk.binlog), list(disk.relay)
-        world.after(seconds, restore)
+        world.after(seconds, member.restore, member.snapshot(), world.random())
 
 
 def switch_over(world, member, seconds):

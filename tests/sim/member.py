@@ -1,5 +1,7 @@
 """A pod and its volume: what outlives a pilot, and the processes that run under one."""
 
+import copy
+
 from msgspec.structs import replace
 
 from pilotage.engines.mysql.protocol import rollback
@@ -126,6 +128,18 @@ class Member:
         self.boot, self.witnessed = self.world.unique("boot"), None
         if disk := self.disk:
             disk.keep_relay(self.world.rng.choice([disk.synced, (disk.synced + len(disk.relay)) // 2]))
+
+    def snapshot(self):
+        if disk := copy.copy(self.disk):
+            disk.binlog, disk.relay = list(disk.binlog), list(disk.relay)
+        return disk, self.notes
+
+    def restore(self, snapshot, seconds):
+        """Under a new pod, on the same node."""
+        self.end_pilot(seconds)
+        self.disk, self.notes = snapshot
+        self.replace_pod()
+        self.world.ledger.forget_vanished()
 
     def remove(self):
         self.end_pilot(0)

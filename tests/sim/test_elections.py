@@ -70,14 +70,27 @@ def test_the_next_member_wins_if_the_best_cannot_reach_the_api():
     assert world.api.record.primary == other.name
 
 
-def test_replicas_clone_in_turn_what_the_primary_got_with_no_binlog():
-    world, primary, replicas = healthy(1, 3)
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("size", [2, 3])
+def test_replicas_clone_in_turn_what_the_primary_got_with_no_binlog(seed, size):
+    world, primary, replicas = healthy(seed, size)
     record, disk, dump = world.api.record, primary.disk, GtidSet.of("elsewhere", 1, 9)
     disk.executed, disk.holds, disk.purged = disk.executed | dump, disk.holds | dump, disk.purged | dump
     world.run(4)
     heal(world)
     assert all(dump <= replica.disk.executed for replica in replicas)
-    assert world.api.record == record
+    assert world.api.record.primary == record.primary
+    assert world.api.record == record or size == 2  # With its only replica cloning, commits stall.
+
+
+def test_a_founder_whose_pod_is_lost_before_the_first_election_goes_on():
+    world = schedule.cluster(1, 3, new=True)
+    founder = world.members["a"]
+    while not founder.disk:
+        world.run(0.01)
+    founder.end_pilot(0.5)
+    founder.replace_pod()
+    heal(world)
 
 
 def test_only_a_volume_that_went_back_in_time_is_disowned():
@@ -88,3 +101,25 @@ def test_only_a_volume_that_went_back_in_time_is_disowned():
 @pytest.mark.parametrize("size", [2, 3, 5])
 def test_a_volume_from_a_snapshot_loses_no_write(size):
     assert sum(schedule.run(seed, faults.SNAPSHOTS, size)["healed"] for seed in range(150)) > 120
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_last_primary_from_a_snapshot_does_not_win_without_what_it_acknowledged_as_a_replica(seed):
+    world, first, (second, third) = healthy(seed, 3)
+    world.stormy = False
+    snapshot = second.snapshot()
+    world.cut([(first.name, third.name, "binlog")], 5)
+    for _ in range(5):
+        first.mysqld.client_writes()
+        world.run(0.2)
+    world.cut([(second.name, member.name, "binlog") for member in (first, third)], 6)
+    first.end_pilot(4)
+    while world.api.record.primary != second.name:
+        world.run(0.01)
+    world.run(0.5)
+    second.restore(snapshot, 1)
+    while not first.mysqld or world.api.record.primary:
+        world.run(0.005)
+    first.pilot.watched(world.api.version, world.api.record, 0, None)
+    faults.cut_api(world, first, 20)
+    heal(world)

@@ -101,7 +101,7 @@ class Link(Model, frozen=True, kw_only=True):
 class Report(Model, frozen=True, kw_only=True):
     epoch: int = 0
     intact: bool = False
-    starts: int = 0  # Of pilots on its volume. A volume that counts fewer has gone back in time.
+    starts: int = 0  # Of pods on its volume. A volume that counts fewer has gone back in time.
     serving: bool = False  # A primary that takes writes through the write Service.
     followers: tuple[str, ...] = ()  # The healthy replicas, as the primary hears them.
     holds: str = ""  # The GTID set; only while there is no primary, since it changes with every write.

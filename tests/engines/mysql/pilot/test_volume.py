@@ -56,7 +56,7 @@ async def test_a_volume_passes_to_another_pod_intact_only_by_an_orderly_stop(roo
     await Volume(root, "id", "boot-1", "first").note(pod="")
     assert Volume(root, "id", "boot-1", "second", reported_starts=1).notes.intact
     assert Volume(root, "id", "boot-1", "second", reported_starts=2).notes.intact
-    notes = Volume(root, "id", "boot-1", "third", reported_starts=3).notes
+    notes = Volume(root, "id", "boot-1", "third", reported_starts=2).notes
     assert (notes.intact, notes.moved) == (False, True)
 
 

@@ -10,7 +10,7 @@ from pilotage.engines.mysql.pilot.hail import Hail
 from pilotage.engines.mysql.pilot.machine import Machine
 from pilotage.engines.mysql.pilot.server import Live
 from pilotage.engines.mysql.pilot.volume import Volume
-from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol import steps, voters
 from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.pilot.peers import Peers
 
@@ -49,8 +49,8 @@ class Executor:
             case steps.Clone(keep, unique=unique):
                 assert facts.record
                 await machine.clone(keep, unique, tunable, facts.record.epoch, *self._source(facts))
-            case steps.Trust():
-                await self._volume.note(intact=True)
+            case steps.Trust() | steps.Distrust():
+                await self._volume.note(intact=isinstance(step, steps.Trust))
             case _:
                 assert machine.live and facts.server
                 try:
@@ -64,7 +64,7 @@ class Executor:
     async def _tell(self, live: Live, step: steps.Step, facts: Facts, server: Server) -> None:
         match step:
             case steps.Beat(number, tagged):
-                await live.commit(heartbeat.gtid(server.uuid, number, tagged))
+                await live.commit(heartbeat.gtid(server.uuid, number, tagged), voters.current(facts, server))
             case steps.Mark(gtid):
                 await live.commit(gtid)
             case steps.Refuse():

@@ -148,17 +148,18 @@ class Machine:
             server = self._mysqld = mysqld.Mysqld(self._bridge, data, tunable)
             try:
                 session = await server.connect()
-            except mysqld.Failure:
+                await time_zones.prepare(session, tunable, self._founder, follows)
+                accounts = await own_accounts.read(session)
+                await self._volume.note(settings=tunable, untried=False)
+            except (mysqld.Failure, sql.Error, OSError):
+                status = None if server.refused_the_pilot else server.child.status
+                await server.child.kill()
                 if self.failures + 1 >= HOPELESS:
-                    notes = self._volume.notes
                     self._blameless = await blame.other_cause(
-                        self._bridge, data, notes, tunable, server.child.status
+                        self._bridge, data, self._volume.notes, tunable, status
                     )
                 raise
-            await time_zones.prepare(session, tunable, self._founder, follows)
             self._founder = False
-            accounts = await own_accounts.read(session)
-            await self._volume.note(settings=tunable, untried=False)
             self.live = Live(server, session, data, accounts, self._bridge.bell.ring)
             server.child.watch(self._on_death)
             self.failures, self._error = 0, ""

@@ -64,7 +64,7 @@ class Mysqld(Program):
     def __init__(self, bridge: Bridge, data: Path, tunable: Settings, last: Settings | None = None) -> None:
         self._address = bridge.environment.pod_ip
         self._password, self.peer_password = _password(), _password()
-        self.version = ""
+        self.version, self.refused_the_pilot = "", False
         self.certificates = bridge.certificates.loaded
         self.settings = dict(tunable)
         """The tunable settings in effect."""
@@ -90,6 +90,7 @@ class Mysqld(Program):
             except sql.Error as error:
                 if not 2000 <= sql.code(error) < 3000:  # Not the client's own "cannot connect".
                     self.error = f"it refuses the pilot: {sql.message(error)}"
+                    self.refused_the_pilot = True
                     await self.child.kill()
                 await asyncio.sleep(0.05)
             else:

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import ctypes
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ _WRITE_AND_WAIT = 7  # The three flags of sync_file_range.
 _SENT = """
 SELECT IFNULL(SUM(VARIABLE_VALUE), 0) FROM performance_schema.threads
 JOIN performance_schema.status_by_thread USING (THREAD_ID)
-WHERE PROCESSLIST_USER LIKE 'pilotage\\_replica\\_%' AND PROCESSLIST_COMMAND LIKE 'Binlog Dump%'
+WHERE FIND_IN_SET(PROCESSLIST_USER, {accounts}) AND PROCESSLIST_COMMAND LIKE 'Binlog Dump%'
   AND VARIABLE_NAME = 'Bytes_sent'"""
 
 _disk_thread = ThreadPoolExecutor(1)  # Its own, since a dead disk never gives it back.
@@ -34,13 +34,16 @@ class CommitProgress:
         self.count = 0
         """Rises whenever bytes are seen to have moved."""
 
-    async def watch(self) -> None:
-        """Count progress until cancelled. Run it only while a heartbeat waits."""
+    async def watch(self, accounts: Sequence[str]) -> None:
+        """Count progress until cancelled. Run it only while a heartbeat waits.
+
+        `accounts` are those of the replicas that were up to date. What another is sent may be old binlogs.
+        """
         await asyncio.sleep(PERIOD)
         binlog = _BinlogSync(self._data)
         with self._session() as session:
             await asyncio.gather(
-                binlog.run(), self._sample(binlog.synced), self._sample(partial(_sent, session))
+                binlog.run(), self._sample(binlog.synced), self._sample(partial(_sent, session, accounts))
             )
 
     async def _sample(self, read: Callable[[], Awaitable[int]]) -> None:
@@ -55,8 +58,8 @@ class CommitProgress:
                     self.count, last = self.count + 1, total
 
 
-async def _sent(session: sql.Session) -> int:
-    return int((await session.run(_SENT))[0][0])
+async def _sent(session: sql.Session, accounts: Sequence[str]) -> int:
+    return int((await session.run(_SENT.format(accounts=sql.text(",".join(accounts)))))[0][0])
 
 
 class _BinlogSync:

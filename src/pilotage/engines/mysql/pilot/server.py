@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -87,7 +87,7 @@ class Live:
             shut_out=tuple(sorted(self._shut_out)),
             beating=beating,
             progress=self._progress.count,
-            commit_error=self._commit_error,
+            commit_error="" if beating else self._commit_error,
             locked_out=self._locked_out,
             relaying=bool(relaying),
             channel=receiver is not None,
@@ -125,14 +125,17 @@ class Live:
         await self._kill(self._session, _FOLLOWERS)
         await self.require(0)  # Left on, it would block this server's applier.
 
-    async def commit(self, gtid: GtidSet) -> None:
+    async def commit(self, gtid: GtidSet, current: Sequence[str] = ()) -> None:
+        """Commit an empty transaction in the background. `current` names the replicas that are up to date."""
         task = asyncio.create_task(self._commit(gtid))
         self._commits.add(task)
         task.add_done_callback(self._on_commit_end)
         await asyncio.wait([task], timeout=0.02)
         if not task.done():
             task.add_done_callback(lambda _: self._changed())
-            self._progress_watch = self._progress_watch or asyncio.create_task(self._progress.watch())
+            if not self._progress_watch:
+                accounts = [options.replication_account(member) for member in current]
+                self._progress_watch = asyncio.create_task(self._progress.watch(accounts))
 
     def _on_commit_end(self, task: asyncio.Task[None]) -> None:
         self._commits.discard(task)

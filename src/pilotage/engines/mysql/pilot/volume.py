@@ -34,10 +34,12 @@ class Volume:
             self.draft.rename(self.data)
         for leftover in (self.draft, self._old, self.copy):
             shutil.rmtree(leftover, ignore_errors=True)
-        self.notes = rollback.reopened(
+        notes = rollback.reopened(
             self.notes, boot=boot, pod=pod, has_data=self.has_data, reported_starts=reported_starts
         )
-        self._write(self.notes)
+        if notes != self.notes:  # A container that restarts on a full volume has nothing to write.
+            self._write(notes)
+            self.notes = notes
 
     @property
     def has_data(self) -> bool:

@@ -130,15 +130,18 @@ def _voters(facts: Facts, record: Record, mine: Signal) -> dict[str, Signal]:
 def _may_win(
     facts: Facts, record: Record, candidate: Signal, ballots: dict[str, Signal], voters: dict[str, Signal]
 ) -> bool:
+    if not record.last:  # No primary was ever named, so nothing was acknowledged.
+        return True
     covered = {name: ballot for name, ballot in ballots.items() if covers(facts, candidate, ballot)}
     last = covered.get(record.last)
-    if last and last.uuid == record.last_uuid and (last.intact or _all_reported(record, ballots, voters)):
+    confirmed = len(covered) == len(ballots) and _all_reported(record, ballots, voters)
+    if last and last.uuid == record.last_uuid and (last.intact or confirmed):
         return True
     return sum(ballot.intact for ballot in covered.values()) >= quorum(record)
 
 
 def _all_reported(record: Record, ballots: dict[str, Signal], voters: dict[str, Signal]) -> bool:
-    """If so, a last primary whose volume has gone back in time has been found out, by what another holds."""
+    """If so, the others' ballots show whatever the last primary's volume may have forgotten."""
     return all(name in ballots or (name in voters and not voters[name].has_data) for name in record.voters)
 
 

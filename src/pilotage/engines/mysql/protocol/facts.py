@@ -64,7 +64,7 @@ class Notes(Struct, frozen=True, kw_only=True):
     repaired_by: str = ""
     rescue: Rescue | None = None
     pod: str = ""  # The UID of the pod that has the volume. It is cleared when the pilot ends in order.
-    starts: int = 0  # Of pilots on this volume. The Pilot's status has a copy, which no snapshot takes back.
+    starts: int = 0  # Of pods on this volume. The Pilot's status has a copy, which no snapshot takes back.
     moved: bool = False  # The volume came to this pod with no orderly stop, so it may be a snapshot.
     took_writes: bool = True  # Clients have written to this data directory, perhaps past the binlog.
     untried: bool = False  # The data is a clone on which mysqld has yet to start.

@@ -24,6 +24,8 @@ def diverged(mind: Mind, facts: Facts, server: Server, primary: Signal) -> GtidS
 def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
     lead, term = primary.lead, mind.term
     assert lead
+    if _incomplete(mind, server, primary) and facts.notes.intact:
+        return steps.Distrust()  # Or it could win an election without that data.
     if cause := _beyond_repair(mind, facts, server, primary):
         if server.receiving:
             return steps.Detach()

@@ -29,7 +29,7 @@ def reopened(notes: Notes, *, boot: str, pod: str, has_data: bool, reported_star
         boot="" if doubtful else notes.boot,
         moved=has_data and (moved or notes.moved),
         pod=pod,
-        starts=max(notes.starts, reported_starts) + 1,
+        starts=max(notes.starts, reported_starts) + (1 if notes.pod != pod else 0),
     )
 
 

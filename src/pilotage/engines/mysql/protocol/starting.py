@@ -40,7 +40,9 @@ def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
         and primary
         and mind.clones.due(facts.now, 2, 120)
     ):
-        return following.clone(mind, facts, primary, "mysqld does not start on its data")
+        return following.clone(
+            mind, facts, primary, "mysqld does not start on its data", facts.notes.took_writes
+        )
     return steps.Start() if due else failing
 
 

@@ -146,3 +146,7 @@ class Forget(Step, frozen=True):
 
 class Trust(Step, frozen=True):
     """Note the member as intact."""
+
+
+class Distrust(Step, frozen=True):
+    """Note the member as not intact."""

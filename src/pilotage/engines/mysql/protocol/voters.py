@@ -23,6 +23,13 @@ def acking(facts: Facts, record: Record) -> list[str]:
     ]
 
 
+def current(facts: Facts, server: Server) -> list[str]:
+    """The acknowledging voters that have received the primary's recent heartbeats."""
+    least = heartbeat.latest(server.executed, server.uuid) - CAUGHT_UP
+    names = acking(facts, facts.record) if facts.record else []
+    return [name for name in names if heartbeat.latest(facts.peers[name].holds, server.uuid) >= least]
+
+
 def proven(term: Term) -> bool:
     """A commit was acknowledged under what mysqld requires now, and so was every commit before it."""
     return term.confirmed >= term.proof

@@ -17,6 +17,7 @@ from tests.e2e.test_backup import keys
 pytestmark = pytest.mark.long
 PASSWORD = 'it\'s "a" pass\\wörd'
 MOVER = [{"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIENT", "BACKUP_ADMIN"]}]
+DUMP = "mysqldump --no-defaults -uroot -S/tmp/s --single-transaction --databases shop"
 PLAIN = """
 mysqld --no-defaults --datadir=/tmp/d --initialize-insecure
 cat >/tmp/init.sql <<'SQL'
@@ -126,8 +127,7 @@ def test_a_follower_is_seeded_by_hand_as_the_manual_says(namespace):
     backups.apply(namespace, "Secret", "mover", stringData={"username": "mover", "password": PASSWORD})
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     with Ledger(owner, writers=1, pause=0.05, database="shop") as ledger:
-        words = "mysqldump --no-defaults -uroot -S/tmp/s --single-transaction --databases shop"
-        dump = shop.kubectl("exec", "plain", "--", *words.split()).stdout
+        dump = shop.kubectl("exec", "plain", "--", *DUMP.split()).stdout
         ((uuid,),) = ask(owner.connect(), "SELECT @@server_uuid")
         broken = shop.pilotage("import", "shop", "--seed", "-f-", stdin=f"{dump}DO missing;", check=False)
         assert "Unknown column 'missing'" in broken.stderr
@@ -164,3 +164,18 @@ def test_a_follower_is_seeded_from_a_backup(namespace):
     until(lambda: copy.condition("Healthy").get("status") == "True", lambda: copy.condition("Healthy"), 200)
     copy.pilotage("promote", "copy")
     assert keys(copy.wait_healthy(), "shop.t") == {1, 2}
+
+
+def test_a_dump_that_was_loaded_without_its_gtids_is_not_followed(namespace):
+    address = plain_mysqld(namespace)
+    backups.apply(namespace, "Secret", "mover", stringData={"username": "mover", "password": PASSWORD})
+    shop = Cluster(namespace).apply(replicas=1).wait_healthy()
+    with Plain(host=address, port=3306, username="owner", password="owner").connect() as link:
+        ask(link, "CREATE TABLE IF NOT EXISTS shop.t (a INT)")
+        ask(link, "INSERT INTO shop.t VALUES (1)")
+    dump = shop.kubectl("exec", "plain", "--", *DUMP.split()).stdout
+    assert "`pilotage import`" in shop.pilotage("connect", "shop", stdin=dump, check=False).stderr
+    assert "see --seed" in shop.pilotage("import", "shop", "-f-", stdin=dump).stderr
+    shop.change(replicaOf={"host": address, "credentialsSecret": "mover", "seed": "Manual", "verify": "None"})
+    assert "pilotage import --seed" in shop.wait_for("Diverged")
+    assert shop.query(shop.primary, "SELECT a FROM shop.t") == [(1,)]

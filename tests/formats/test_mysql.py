@@ -210,7 +210,7 @@ def test_released_pilots_can_read_the_orders_for_a_spec_that_uses_every_field():
     sent = layout.orders(view, view.members["x-mysql-0"])
     read = read_as_released("orders", json.dumps(sent))
     assert_whole(read, sent)
-    assert (read["source"]["credentialsSecret"], read["databases"]) == ("x", ["x"])
+    assert (read["source"]["port"], read["databases"]) == (7, ["x"])
     assert "x" in [account["name"] for account in read["accounts"]]
 
 

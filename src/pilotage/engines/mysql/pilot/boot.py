@@ -5,7 +5,7 @@ from pathlib import Path
 from pilotage.api.mysql import MAX_REPLICAS
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.pilot import options, sql
-from pilotage.engines.mysql.pilot.confining import ROOT
+from pilotage.engines.mysql.pilot.confining import OF_PILOTAGE, ROOT
 from pilotage.engines.mysql.pilot.grant_tables import (
     EVERY_DATABASE,
     GLOBAL,
@@ -35,7 +35,13 @@ def statements(password: str, peer_password: str) -> str:
     lines = (
         "SET sql_log_bin=OFF, sql_mode='', transaction_read_only=OFF",
         "SET GLOBAL super_read_only=OFF",
-        f"DROP USER IF EXISTS {superuser}, " + ", ".join(passwords),
+        "SET group_concat_max_len=65536",
+        # With them go the accounts that MySQL would take their logins for, or the pilot could not get in.
+        *_built(
+            f"CONCAT_WS(', ', 'DROP USER IF EXISTS {superuser}', GROUP_CONCAT(QUOTE(User), '@', QUOTE(Host)))",
+            f"mysql.user WHERE User REGEXP '^({OF_PILOTAGE.pattern})$' "
+            "OR (User = '' AND Host NOT IN ('', '%', 'localhost'))",
+        ),
         "CREATE USER "
         + ", ".join(f"{account} IDENTIFIED BY {sql.text(secret)}" for account, secret in passwords.items())
         + " REQUIRE SSL PASSWORD EXPIRE NEVER",
@@ -58,6 +64,11 @@ def statements(password: str, peer_password: str) -> str:
     return "delimiter $$\n" + "".join(f"{statement}$$\n" for statement in lines)
 
 
+def _built(expression: str, rows: str) -> tuple[str, ...]:
+    """Run the statement that an aggregate over these rows spells out."""
+    return f"SELECT {expression} INTO @built FROM {rows}", "PREPARE built FROM @built", "EXECUTE built"
+
+
 def _root() -> tuple[str, ...]:
     """Keep root@localhost as a locked definer. It is not dropped, as the binlog may yet revoke its grants."""
     static = (OF_A_SERVER | OF_A_DATABASE | {*SUBSTITUTES, GRANT_OPTION}) - (OF_A_DEFINER - WRITES)
@@ -66,12 +77,11 @@ def _root() -> tuple[str, ...]:
         # A source's root may use a plugin that is not loaded here.
         f"ALTER USER {ROOT} IDENTIFIED WITH caching_sha2_password BY {sql.text(new_password())} "
         "PASSWORD EXPIRE NEVER ACCOUNT LOCK",
-        "SET group_concat_max_len=65536",
-        f"SELECT CONCAT_WS(', ', 'REVOKE IF EXISTS {', '.join(sorted(static))}', GROUP_CONCAT(PRIV)) INTO @revoke "
-        "FROM mysql.global_grants WHERE USER = 'root' AND HOST = 'localhost' AND PRIV REGEXP '^[A-Z_]+$'",
-        "SET @revoke = CONCAT(@revoke, ' ON *.* FROM root@localhost')",
-        "PREPARE revoking FROM @revoke",
-        "EXECUTE revoking",
+        *_built(
+            f"CONCAT(CONCAT_WS(', ', 'REVOKE IF EXISTS {', '.join(sorted(static))}', GROUP_CONCAT(PRIV)), "
+            "' ON *.* FROM root@localhost')",
+            "mysql.global_grants WHERE USER = 'root' AND HOST = 'localhost' AND PRIV REGEXP '^[A-Z_]+$'",
+        ),
         f"REVOKE IF EXISTS PROXY ON ''@'' FROM {ROOT}",
         grant(ROOT, GLOBAL, OF_A_DEFINER - WRITES),
         grant(ROOT, SYSTEM, {"SHOW VIEW"}),

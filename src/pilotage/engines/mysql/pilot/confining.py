@@ -32,7 +32,7 @@ ROOT = Name("root", "localhost")
 _SHIELD = "pilotage_on_mysql"
 _STATIC = {*SUBSTITUTES, "FILE"}
 _OF_MYSQL = {Name(f"mysql.{user}", "localhost") for user in ("infoschema", "session", "sys")}
-_OF_PILOTAGE = re.compile(rf"{sql.PILOT}|{names.SUPERUSER}|pilotage_replica_[0-9]+")
+OF_PILOTAGE = re.compile(rf"{sql.PILOT}|{names.SUPERUSER}|pilotage_replica_[0-9]+")
 
 
 async def confine(session: sql.Session) -> list[str]:
@@ -47,7 +47,7 @@ async def confine(session: sql.Session) -> list[str]:
                 await session.run(grant_tables.create_locked(name))
             await session.run(*statements)
             lost = holder.rights[GLOBAL] & ((WRITES - holder.restricted) | (tables.unsafe & _STATIC))
-            if lost and not _OF_PILOTAGE.fullmatch(name.user):
+            if lost and not OF_PILOTAGE.fullmatch(name.user):
                 await _end_sessions(session, name)
         except sql.Error as error:
             refused.append(f"MySQL refuses to confine the account {name}: {sql.message(error)}.")
@@ -61,14 +61,14 @@ def shield(pattern: set[str]) -> set[str]:
 
 def _is_system(name: Name) -> bool:
     home = "localhost" if name.user == names.SUPERUSER else "%"
-    return name in _OF_MYSQL or (name.host == home and bool(_OF_PILOTAGE.fullmatch(name.user)))
+    return name in _OF_MYSQL or (name.host == home and bool(OF_PILOTAGE.fullmatch(name.user)))
 
 
 def remedies(name: Name, tables: GrantTables) -> Iterator[str]:
     """The statements that confine an account. They grant before they revoke, so a break loses nothing."""
     holder = tables.holders[name]
     # MySQL prefers the closer host, so it would take the pilot or a replica for such an account.
-    if _OF_PILOTAGE.fullmatch(name.user) or (not name.user and name.host not in ("", "%", "localhost")):
+    if OF_PILOTAGE.fullmatch(name.user) or (not name.user and name.host not in ("", "%", "localhost")):
         yield f"DROP USER IF EXISTS {name}"
         return
     if name == ROOT and not holder.locked:

@@ -21,7 +21,7 @@ HOLDS = (
 
 def prepare(shop):
     shop.query(shop.primary, "CREATE USER floor IDENTIFIED BY %s", PASSWORD)
-    shop.query(shop.primary, "GRANT REPLICATION SLAVE, SERVICE_CONNECTION_ADMIN ON *.* TO floor")
+    shop.query(shop.primary, "GRANT REPLICATION SLAVE ON *.* TO floor")
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def promotion(shop):
     """Yields when the primary was killed. Afterwards the pilots wake, and hold an election of their own."""
     record = shop.record
     addresses = {name: shop.pod(name)["status"]["podIP"] for name in shop.replicas}
-    victim = shop.mysqld(record.primary)
+    victim, port = shop.mysqld(record.primary), shop.login().port
     with contextlib.ExitStack() as stack:
         sessions = {name: stack.enter_context(shop.connect(name)) for name in addresses}
         pool = stack.enter_context(ThreadPoolExecutor())
@@ -43,7 +43,7 @@ def promotion(shop):
         # As the pilots do, it routes and repoints while it promotes.
         jobs = [
             pool.submit(_promote, sessions[winner]),
-            pool.submit(_repoint, sessions[other], addresses[winner]),
+            pool.submit(_repoint, sessions[other], addresses[winner], port),
             pool.submit(kube.patch, kinds.SERVICE, shop.namespace, f"{shop.base}-primary", selector),
         ]
         for job in jobs:
@@ -67,7 +67,8 @@ def _promote(session):
         ask(session, statement)
 
 
-def _repoint(session, address):
-    ask(session, "CHANGE REPLICATION SOURCE TO SOURCE_HOST=%s", address)
+def _repoint(session, address, port):
+    """Use the clients' port, as only Pilotage's own accounts may use the administrative one."""
+    ask(session, "CHANGE REPLICATION SOURCE TO SOURCE_HOST=%s, SOURCE_PORT=%s", address, port)
     ask(session, "SET GLOBAL rpl_semi_sync_replica_enabled=ON")
     ask(session, "START REPLICA IO_THREAD USER='floor' PASSWORD=%s", PASSWORD)

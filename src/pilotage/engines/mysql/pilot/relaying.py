@@ -32,6 +32,14 @@ RETRY = 2.0
 MOST_BEHIND = 30.0
 CHANNEL = "FOR CHANNEL 'source'"
 _NO_CHANNEL = 3074
+_ANY_TABLE = (
+    "SELECT 1 FROM information_schema.TABLES "
+    "WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') LIMIT 1"
+)
+_UNSEEDED = (
+    "This cluster has tables, and none of its source's GTIDs, so following would apply every change twice. "
+    "Create it anew, and load the dump with `pilotage import --seed`."
+)
 _STATE = """
 SELECT @@global.gtid_executed, receiver.SERVICE_STATE, receiver.SOURCE_UUID, receiver.RECEIVED_TRANSACTION_SET,
   receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE = 'ON',
@@ -171,6 +179,8 @@ class _Term:
         )
         if self._linked == theirs.uuid and time.monotonic() - self._tried < RETRY:
             return linking
+        if order.seed == "Manual" and await self._unseeded(theirs, mine):
+            return Link(state="Diverged", message=_UNSEEDED)
         for binlog in reversed(await origin.binlogs()):
             if not self._solid((await origin.previous(binlog) | theirs.purged) - mine):
                 break
@@ -195,6 +205,11 @@ class _Term:
         )
         self._linked = theirs.uuid
         return linking
+
+    async def _unseeded(self, theirs: Position, mine: GtidSet) -> bool:
+        """Whether a dump was loaded without its GTIDs, so that the source's history would be applied on top of it."""
+        history = self._solid(theirs.executed)
+        return bool(history and not history & mine and await self._session.run(_ANY_TABLE))
 
     async def _apply(self, gtids: GtidSet, failure: int | None) -> None:
         if gtids and (not failure or time.monotonic() - self._tried > RETRY * 5):

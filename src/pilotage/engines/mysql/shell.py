@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -47,7 +48,23 @@ def main(secret: str, *arguments: str) -> None:
     except Refusal as refusal:
         sys.exit(str(refusal))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvpe(argv[0], argv, os.environ | {"LC_ALL": "C.UTF-8", "MYSQL_HISTFILE": os.devnull})
+    variables = os.environ | {"LC_ALL": "C.UTF-8", "MYSQL_HISTFILE": os.devnull}
+    if sys.stdin.isatty():
+        os.execvpe(argv[0], argv, variables)
+    sys.exit(_run_script(argv, variables))
+
+
+def _run_script(argv: list[str], variables: dict[str, str]) -> int:
+    """Run the client, and explain the error that a dump gets when it tries to turn the binlog off."""
+    with subprocess.Popen(argv, env=variables, stderr=subprocess.PIPE, close_fds=False) as client:
+        for line in client.stderr or ():
+            sys.stderr.buffer.write(line)
+            if line.startswith(b"ERROR 1227") and b"SESSION_VARIABLES_ADMIN" in line:
+                sys.stderr.buffer.write(
+                    b"Load a dump with `pilotage import`, adding --seed for seed: Manual.\n"
+                )
+            sys.stderr.buffer.flush()
+    return client.returncode if client.returncode >= 0 else 128 - client.returncode
 
 
 if __name__ == "__main__":

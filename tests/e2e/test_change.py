@@ -2,6 +2,7 @@
 
 import pytest
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.kube import kinds
 from pilotage.lab.layout import FIRST
 from tests.e2e.harness import faults, kube
@@ -158,7 +159,7 @@ def assert_a_replica_may_be_ahead_of_the_primary(shop):
     primary, uuid = shop.primary, shop.variable(ahead, "server_uuid")
     with faults.freeze(shop, *others):
         until(
-            lambda: (shop.executed(ahead) - shop.executed(primary)).without("beat"),
+            lambda: heartbeat.excluded(shop.executed(ahead) - shop.executed(primary)),
             "it to be ahead",
             every=0.05,
         )

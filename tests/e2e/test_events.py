@@ -219,18 +219,20 @@ def test_a_follower_has_zones_and_takes_over_the_events_of_a_plain_source(namesp
 def test_events_of_the_last_release_that_no_binlog_has_any_more(namespace):
     shop = Cluster(namespace)
     with upgrade.released_operator():
-        shop.apply(replicas=2).wait_healthy()
+        shop.apply().wait_healthy()
         run(shop.login(), RUNS, create("steady"), create("off", "DISABLE"))
         for name in shop.wait_healthy().pods():
             shop.query(name, "FLUSH LOCAL BINARY LOGS")
         for name in shop.wait_healthy().pods():
             shop.query(name, "PURGE BINARY LOGS TO %s", shop.query(name, "SHOW BINARY LOGS")[-1][0])
         assert shop.query(shop.primary, BERLIN) == [(None,)]
-    old, (new,) = upgrade.wait_until_taken_over(shop).primary, shop.replicas
+    old, (new, other) = upgrade.wait_until_taken_over(shop).primary, shop.replicas
     upgrade.renew(shop, new)
-    shop.pilotage("switchover", "shop")
-    assert_zones_equal(shop.wait_healthy())
+    until(lambda: new in shop.report(old).followers, f"{new} to vote as intact")
+    shop.pilotage("switchover", "shop", "--to", new)
+    assert_zones_equal(shop.wait_healthy())  # On the two released members too.
     until(lambda: "shop.steady stays off" in shop.log(new), "a warning", 30)
     upgrade.renew(shop, old)  # It alone knows which was enabled.
     assert shop.primary == new
+    upgrade.renew(shop, other)
     assert_running(shop, "steady")

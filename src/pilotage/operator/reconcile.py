@@ -66,7 +66,15 @@ class Pass:
         self._due: datetime | None = None  # Of the certificate, while the spec is refused.
 
     async def run(self) -> float | None:
-        """Returns when to come back unprompted. Raises if the pass failed, after saying so in status."""
+        """Returns when to come back unprompted. Raises if the pass failed, after logging why."""
+        try:
+            return await self._run()
+        except Exception as error:
+            if not _passing(error):
+                log.warning("The pass failed: %s", error, exc_info=not isinstance(error, ApiError))
+            raise
+
+    async def _run(self) -> float | None:
         if not self._body:
             await self._herald.operations(why := f"The {self._kind.name} {self._key.name} does not exist.")
             await self._herald.operations(why, rotations=True)
@@ -80,7 +88,6 @@ class Pass:
             outcome, self._view = Wait("Refused", str(refusal)), None
         except Exception as error:
             if not _passing(error):
-                log.warning("The pass failed: %s", error, exc_info=not isinstance(error, ApiError))
                 with contextlib.suppress(ApiError):
                     await self._publish(Wait("Failed", f"The operator failed, and will try again: {error}"))
             raise

@@ -64,7 +64,7 @@ async def test_a_leader_that_cannot_renew_stops_before_another_may_start(clock, 
 
     kube.get = failing
     await first.hold()
-    assert 60 < clock.now < 75
+    assert clock.now == 70  # It last renewed at 60.
 
 
 async def test_a_lease_that_was_taken_between_read_and_write_is_not_overwritten(clock, led):

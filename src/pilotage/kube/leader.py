@@ -27,11 +27,13 @@ class Leadership:
     async def hold(self) -> None:
         """Renew. Returns when the lead may soon be another's, with a third of the duration to spare."""
         while True:
-            await asyncio.sleep(self._duration / 5)
-            left = self._renewed + self._duration * 2 / 3 - time.monotonic()
-            if left <= 0:
+            await asyncio.sleep(min(self._duration / 5, self._left()))
+            if not (left := self._left()):
                 return
             await self._try(left)
+
+    def _left(self) -> float:
+        return max(0.0, self._renewed + self._duration * 2 / 3 - time.monotonic())
 
     async def release(self) -> None:
         with contextlib.suppress(ApiError, TimeoutError):

@@ -15,6 +15,9 @@ class Api(Memory):
             body = self.objects[kind, body["metadata"]["name"]] | {subresource: body[subresource]}
         return await super().apply(kind, body)
 
+    async def patch(self, kind, namespace, name, body, subresource=""):
+        return await super().patch(kind, namespace, name, body)
+
     async def create(self, kind, body):
         return body if kind == kinds.EVENT else await super().create(kind, body)
 

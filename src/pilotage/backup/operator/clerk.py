@@ -49,8 +49,9 @@ class _Clerk:
             tidy = None
         elif not busy and not self._entries:
             tidy = self._next_tidy(tidy)
-        for each in view.backups:
-            self._write(guard(each, removal.needs_guard(view, each)))
+        guarded = removal.needs_guard(view)
+        for backup in view.backups:
+            self._write(guard(backup, backup.metadata.name in guarded))
         sparing = self._spare()
         for schedule in view.schedules:
             target = backups.target(view, schedule.spec.store)

@@ -19,18 +19,19 @@ from pilotage.operator.view import View
 RETRY = timedelta(seconds=30)
 
 
-def needs_guard(view: View[Any], backup: DatabaseBackup) -> bool:
+def needs_guard(view: View[Any]) -> set[str]:
+    """The names of the backups whose resources must not go before their files are dealt with."""
+    return {backup.metadata.name for backup in _reachable(view) if _has_work_left(backup)}
+
+
+def _has_work_left(backup: DatabaseBackup) -> bool:
     status = backup.status
-    if not status.store or not _reachable(view, backup):
-        return False
     erases = backup.spec.deletion_policy == "Delete" and status.phase == "Succeeded"
     return erases or status.phase == "Running" or bool(status.leftovers)
 
 
 def wanted(view: View[Any]) -> list[DatabaseBackup]:
-    return [
-        each for each in view.backups if _reachable(view, each) and (each.status.leftovers or _doomed(each))
-    ]
+    return [backup for backup in _reachable(view) if backup.status.leftovers or _doomed(backup)]
 
 
 def order(engine: Keeper, view: View[Any], last: Tidy | None, now: datetime) -> Tidy | Wait | None:
@@ -43,9 +44,7 @@ def order(engine: Keeper, view: View[Any], last: Tidy | None, now: datetime) -> 
     members = takers if isinstance(takers, Wait) else keeper.crew(view, takers[:1], store.claim)
     if isinstance(members, Wait):
         return members
-    here = [
-        each for each in view.backups if _reachable(view, each) and _store(view, each).place == store.place
-    ]
+    here = [backup for backup in _reachable(view) if _store(view, backup).place == store.place]
     deleted = [each.status.id for each in here if _doomed(each) and each.status.phase != "Expiring"]
     return Tidy(
         id=stamp(now),
@@ -94,11 +93,16 @@ def _doomed(backup: DatabaseBackup) -> bool:
     return backup.status.phase == "Expiring" or (_erased(backup) and backup.status.phase == "Succeeded")
 
 
-def _reachable(view: View[Any], backup: DatabaseBackup) -> bool:
-    store = backup.status.store
-    return bool(
-        store and backup.status.cluster_id == view.identity.id and store.claim in ("", *stores.claims(view))
-    )
+def _reachable(view: View[Any]) -> list[DatabaseBackup]:
+    """This cluster's backups, in stores that its pilots can reach."""
+    claims = ("", *stores.claims(view))
+    return [
+        backup
+        for backup in view.backups
+        if backup.status.store
+        and backup.status.cluster_id == view.identity.id
+        and backup.status.store.claim in claims
+    ]
 
 
 def _store(view: View[Any], backup: DatabaseBackup) -> StoreSpec:

@@ -1,5 +1,6 @@
 """When a BackupSchedule begins a backup, and which of its backups expire."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -111,13 +112,13 @@ def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[E
         key=lambda each: (each.metadata.creation_timestamp, each.metadata.name),
         reverse=True,
     )
-    later: list[object] = []
+    later: Counter[object] = Counter()
     for each in newest_first:
         if each.status.phase == "Succeeded" and each.status.store:
-            if later.count(each.status.store.place) >= spec.retention.count:
+            if later[each.status.store.place] >= spec.retention.count:
                 message = f"The schedule keeps {spec.retention.count}."
                 yield from restate(BACKUP, each, replace(each.status, phase="Expiring", message=message))
-            later.append(each.status.store.place)
+            later[each.status.store.place] += 1
     misdirected = [
         each for each in newest_first if each.status.phase == "Pending" and each.spec.store != spec.store
     ]

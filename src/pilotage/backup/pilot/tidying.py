@@ -13,10 +13,10 @@ from pilotage.store.shelf import Shelf
 
 async def tidy(copier: Copier, shelf: Shelf, order: Tidy) -> dict[str, str]:
     """Returns the backups that were spared, each with the reason."""
-    spared = {}
+    spared, unwanted = {}, {*order.drop, *order.expire}
     if order.expire and not [each for each in order.kept if await shelf.manifest(each)]:
         spared = dict.fromkeys(order.expire, "no later backup is in the store")
-    for backup in {*order.drop, *order.expire} - spared.keys():
+    for backup in unwanted - spared.keys():
         if not await _withdraw(shelf, backup):
             spared[backup] = "it is being restored"
     kept: list[Manifest] = []
@@ -25,7 +25,7 @@ async def tidy(copier: Copier, shelf: Shelf, order: Tidy) -> dict[str, str]:
         if await shelf.bucket.get(shelf.manifest_key(backup)) is not None:
             kept += filter(None, [found := await _readable(shelf, backup)])
             certain &= found is not None
-        elif backup < order.id or backup in (*order.drop, *order.expire):
+        elif backup < order.id or backup in unwanted:
             await _clear(shelf, shelf.folder(backup), set())
         else:  # Begun since the order, which must be stale.
             certain = False

@@ -17,6 +17,9 @@ imagePullSecrets: []
 # HOST/PATH, from which the stock database images are pulled.
 databaseRegistry: ''
 
+# The patch releases that new MySQL clusters start on, one for each series. Default: 8.4.13 and 9.7.4.
+mysqlVersions: []
+
 # Manage only these namespaces, with rights in no other. Default: all.
 namespaces: []
 

@@ -56,6 +56,9 @@ spec:
             {{- if $.Values.databaseRegistry }}
             - {{ printf "--database-registry=%s" (trimSuffix "/" $.Values.databaseRegistry) | toJson }}
             {{- end }}
+            {{- if $.Values.mysqlVersions }}
+            - {{ printf "--mysql-versions=%s" (join "," $.Values.mysqlVersions) | toJson }}
+            {{- end }}
             {{- if ne $.Values.logFormat "json" }}
             - {{ printf "--log-format=%s" ($.Values.logFormat) | toJson }}
             {{- end }}

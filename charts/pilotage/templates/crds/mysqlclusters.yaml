@@ -156,8 +156,7 @@ spec:
                       description: "More names on the certificate that Pilotage issues."
                     required:
                       type: boolean
-                      description: "Whether clients without TLS are refused. The search engines always refuse them."
-                      default: false
+                      description: "Whether clients without TLS are refused. Default: true, except for a MySQL cluster that was created while the default was false. The search engines always refuse them."
                     duration:
                       type: string
                       maxLength: 8
@@ -276,6 +275,16 @@ spec:
                         minLength: 1
                         maxLength: 64
                         description: "The database's name."
+                      characterSet:
+                        type: string
+                        maxLength: 64
+                        pattern: "^[A-Za-z0-9_]+$"
+                        description: "The default for its new tables, such as utf8mb4."
+                      collation:
+                        type: string
+                        maxLength: 64
+                        pattern: "^[A-Za-z0-9_]+$"
+                        description: "The default for its new tables, such as utf8mb4_bin."
                     required:
                       - name
                   maxItems: 256
@@ -325,6 +334,16 @@ spec:
                               minLength: 1
                               maxLength: 64
                               description: "A database's exact name, or \"*\" for all."
+                            databasePattern:
+                              type: string
+                              minLength: 2
+                              maxLength: 64
+                              description: "In place of database: how the names begin, and \"*\", as in \"test_*\"."
+                            table:
+                              type: string
+                              minLength: 1
+                              maxLength: 64
+                              description: "One table or view of the database, which need not exist yet."
                             privileges:
                               type: array
                               items:
@@ -335,10 +354,15 @@ spec:
                               maxItems: 64
                               description: "What the user may do there."
                           required:
-                            - database
                             - privileges
                         maxItems: 64
                         description: "The user's privileges."
+                      maxConnections:
+                        type: integer
+                        minimum: 0
+                        maximum: 100000
+                        description: "The most sessions that it may have on each member. Default: no limit."
+                        default: 0
                     required:
                       - name
                   maxItems: 128
@@ -435,7 +459,32 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
-                      description: "A Secret with ca.crt. Without it, TLS is not verified."
+                      description: "A Secret with ca.crt, which issued the source's certificate. Default: the public authorities."
+                    verify:
+                      type: string
+                      enum:
+                        - Identity
+                        - Issuer
+                        - None
+                      description: "What is checked in the source's certificate: its issuer and its name, its issuer alone, or nothing. Default: Identity; but Issuer with a caSecret, if host is an IP address or there are clusterIDs."
+                    ignoreDatabases:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 64
+                        pattern: "^[^.\\x00-\\x1f]+$"
+                        description: "A database. * is any text."
+                      maxItems: 256
+                      description: "Databases whose changes are left out."
+                    ignoreTables:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 129
+                        pattern: "^[^.\\x00-\\x1f]+\\.[^\\x00-\\x1f]+$"
+                        description: "DATABASE.TABLE. * is any text."
+                      maxItems: 256
+                      description: "Tables whose changes are left out, such as mysql.rds_*."
                     seed:
                       type: string
                       enum:
@@ -597,6 +646,9 @@ spec:
                   required:
                     - latest
                   description: "The moments that can be restored."
+                tlsByDefault:
+                  type: boolean
+                  description: "Whether TLS is required while spec.tls.required is unset. It is settled at creation."
               description: "The cluster as it is."
               default: {}
           x-kubernetes-validations:

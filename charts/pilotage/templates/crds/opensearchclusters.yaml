@@ -152,8 +152,7 @@ spec:
                       description: "More names on the certificate that Pilotage issues."
                     required:
                       type: boolean
-                      description: "Whether clients without TLS are refused. The search engines always refuse them."
-                      default: false
+                      description: "Whether clients without TLS are refused. Default: true, except for a MySQL cluster that was created while the default was false. The search engines always refuse them."
                     duration:
                       type: string
                       maxLength: 8

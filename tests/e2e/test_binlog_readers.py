@@ -1,9 +1,12 @@
-"""python-mysql-replication, as the tools for change data capture use it."""
+"""Users' own readers of the binlog: python-mysql-replication, and a semi-synchronous replica."""
 
 import contextlib
+import struct
 import threading
 
 import pymysql
+import pytest
+from pymysql.constants import COMMAND
 from pymysqlreplication import BinLogStreamReader
 from pymysqlreplication.event import GtidEvent, QueryEvent, XidEvent
 from pymysqlreplication.row_event import WriteRowsEvent
@@ -12,6 +15,7 @@ from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.ledger import Ledger
 from tests.e2e.harness import faults
 from tests.e2e.harness.kube import until
+from tests.e2e.harness.mysql import ask
 
 
 class Reader(threading.Thread):
@@ -74,3 +78,45 @@ def test_a_reader_follows_by_gtid_through_a_failover_and_sees_every_acknowledged
         reader.over.set()
         reader.join()
     assert not any(tag for _, tag in shop.executed(shop.primary).parts)
+
+
+@contextlib.contextmanager
+def semi_synchronous_replica(shop):
+    """Acknowledge every event of the primary's present binlog, as a replica with the plugin does."""
+    file, position, *_ = shop.query(shop.primary, "SHOW BINARY LOG STATUS")[0]
+    connection, acknowledged = shop.connect(shop.primary, "admin"), []
+    ask(connection, "SET @rpl_semi_sync_replica=1, @source_binlog_checksum='NONE'")
+    connection._execute_command(COMMAND.COM_BINLOG_DUMP, struct.pack("<IHI", position, 0, 78) + file.encode())
+    over = threading.Event()
+
+    def acknowledge():
+        with contextlib.suppress(pymysql.MySQLError):
+            while not over.is_set():  # A heartbeat comes every second.
+                packet = connection._read_bytes(int.from_bytes(connection._read_bytes(4)[:3], "little"))
+                if packet[1:3] == b"\xef\x01":
+                    reply = b"\xef" + packet[16:20] + bytes(4) + file.encode()
+                    connection._write_bytes(struct.pack("<I", len(reply)) + reply)
+                    acknowledged.append(reply)
+
+    thread = threading.Thread(target=acknowledge)
+    thread.start()
+    try:
+        until(lambda: len(acknowledged) > 2, "some heartbeats")
+        yield
+    finally:
+        over.set()
+        thread.join()
+        if connection.open:
+            connection.close()
+
+
+def test_a_users_semi_synchronous_replica_does_not_stand_in_for_a_voter(shop):
+    before = shop.record
+    with shop.login().connect(timeout=1.5) as app:
+        ask(app, "CREATE TABLE t (id INT PRIMARY KEY)")
+        with semi_synchronous_replica(shop):
+            ask(app, "INSERT INTO t VALUES (1)")
+            with faults.freeze(shop, *shop.replicas), pytest.raises(pymysql.OperationalError, match="Lost"):
+                ask(app, "INSERT INTO t VALUES (2)")
+    count = "rpl_semi_sync_source_wait_for_replica_count"
+    until(lambda: shop.variable(shop.wait_healthy().primary, count) == before.acks, "the usual count")

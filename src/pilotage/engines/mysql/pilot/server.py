@@ -17,11 +17,18 @@ from pilotage.pilot import certificates
 
 _OWN = "FOR CHANNEL ''"  # Within the cluster.
 _SOURCE_REFUSED = (1236, 13114)
+# Users' own semi-synchronous replicas. mysqld counts their acknowledgements, though no election asks them.
+_OTHER_ACKERS = """(
+SELECT COUNT(DISTINCT thread.THREAD_ID) FROM performance_schema.threads thread
+STRAIGHT_JOIN performance_schema.user_variables_by_thread variable ON variable.THREAD_ID = thread.THREAD_ID
+WHERE PROCESSLIST_COMMAND LIKE 'Binlog Dump%' AND PROCESSLIST_USER NOT LIKE 'pilotage\\_replica\\__'
+  AND VARIABLE_NAME IN ('rpl_semi_sync_replica', 'rpl_semi_sync_slave') AND VARIABLE_VALUE <> '0')"""
+_COUNT = "rpl_semi_sync_source_wait_for_replica_count"
 # One value, because describing a column costs the client more than reading it.
-_OBSERVE = """
+_OBSERVE = f"""
 SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
   @@super_read_only = 0, @@read_only = 1, @@offline_mode = 1,
-  @@rpl_semi_sync_source_enabled * @@rpl_semi_sync_source_wait_for_replica_count,
+  IF(@@rpl_semi_sync_source_enabled, CAST(@@{_COUNT} AS SIGNED) - {_OTHER_ACKERS}, 0),
   @@rpl_semi_sync_replica_enabled = 1,
   (SELECT COUNT(*) FROM performance_schema.replication_applier_status WHERE CHANNEL_NAME = 'source'),
   receiver.SERVICE_STATE, receiver.RECEIVED_TRANSACTION_SET, receiver.LAST_ERROR_NUMBER,
@@ -118,8 +125,10 @@ class Live:
         await self._session.run(*["SET GLOBAL read_only=OFF"] * writable, "SET GLOBAL offline_mode=OFF")
 
     async def require(self, need: int) -> None:
-        count = [f"SET GLOBAL rpl_semi_sync_source_wait_for_replica_count={need}"] * bool(need)
-        await self._session.run(*count, f"SET GLOBAL rpl_semi_sync_source_enabled={int(bool(need))}")
+        """Have each commit wait for `need` voters, whatever other replicas acknowledge."""
+        if need:
+            await self._session.run(f"SET GLOBAL {_COUNT}={need} + {_OTHER_ACKERS}")
+        await self._session.run(f"SET GLOBAL rpl_semi_sync_source_enabled={int(bool(need))}")
 
     async def demote(self) -> None:
         await self._kill(self._session, _FOLLOWERS)

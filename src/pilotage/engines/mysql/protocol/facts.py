@@ -36,7 +36,7 @@ class Server(Struct, frozen=True, kw_only=True):
     writable: bool = False
     read_only: bool = False  # Ordinary users cannot write, though `writable` may say that others can.
     offline: bool = True
-    need: int = 0  # Acknowledgements that each commit waits for.
+    need: int = 0  # Voters' acknowledgements that each commit is sure to wait for.
     shut_out: tuple[str, ...] = ()
     beating: int = 0  # Heartbeats and markers in flight.
     progress: int = 0  # Rises while they wait behind a large commit that is being written or sent.

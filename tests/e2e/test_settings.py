@@ -100,9 +100,15 @@ def test_one_member_is_sized_from_its_pod_and_answers_reads(namespace, version):
     assert "User@Host: pilotage_pilot" not in one.log(name)
 
     pods = one.pod_uids()
-    one.change(config={"innodb_buffer_pool_size": "640M"}).wait_healthy()
-    until(lambda: one.variable(name, "innodb_buffer_pool_size") == 640 * MIB, "the pool to shrink")
+    io = {"innodb_io_capacity": 30_000, "innodb_io_capacity_max": 40_000}  # The first needs the second.
+    one.change(config={"innodb_buffer_pool_size": "1152M", **io}).wait_healthy()
+    until(lambda: one.variable(name, "innodb_buffer_pool_size") == 1152 * MIB, "the pool to shrink")
+    assert {variable: one.variable(name, variable) for variable in io} == io
     assert one.pod_uids() == pods
+
+    one.change(config={"innodb_buffer_pool_size": "640M"})  # Under 1 GiB, several instances must become one.
+    until(lambda: one.pod_uids() != pods, "a restart")
+    assert one.wait_healthy().variable(name, "innodb_buffer_pool_size") == 640 * MIB
 
 
 @pytest.mark.long

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from pilotage.kube import kinds
-from tests.e2e.harness import faults, kube, processes
+from tests.e2e.harness import faults, kube, processes, upgrade
 from tests.e2e.harness.kube import throughout, until
-from tests.e2e.harness.mysql import ask
+from tests.e2e.harness.mysql import Cluster, ask
 
 long = pytest.mark.long
 ELSEWHERE = "aaaaaaaa-1111-1111-1111-00000000000{}:1-9"
@@ -46,6 +46,17 @@ def test_replicas_clone_what_the_primary_got_past_the_binlog(shop):
         shop.wait_healthy()
     assert shop.record == before
     assert all(shop.query(name, "SELECT id FROM shop.everywhere") == [(1,)] for name in shop.replicas)
+
+
+@long
+def test_a_dump_that_the_last_release_loaded_past_the_binlog_outlives_the_roll(namespace):
+    shop = Cluster(namespace)
+    with upgrade.released_operator():
+        load_past_the_binlog(shop.apply().wait_healthy(), "piped", ELSEWHERE.format(3))
+    until(lambda: upgrade.taken_over(shop), "today's operator")
+    shop.pilotage("restart", "shop")
+    assert not upgrade.released_members(shop.wait_healthy())
+    assert all(shop.query(name, "SELECT id FROM shop.piped") == [(1,)] for name in shop.pods())
 
 
 def copy(source, target):

@@ -34,18 +34,17 @@ def released_members(cluster):
     return {name for name, pod in cluster.pods().items() if _is_released(pod["spec"])}
 
 
+def taken_over(cluster):
+    """Whether today's operator has reconciled the cluster, so that a new pod gets today's pilot."""
+    return not any(
+        _is_released(body["spec"]["template"]["spec"])
+        or body["status"]["observedGeneration"] < body["metadata"]["generation"]
+        for body in kube.items(kinds.STATEFUL_SET, cluster.namespace)
+    )
+
+
 def wait_until_taken_over(cluster):
-    """Wait until today's operator has reconciled the cluster, so that a new pod gets today's pilot."""
-
-    def taken_over():
-        sets = kube.items(kinds.STATEFUL_SET, cluster.namespace)
-        return not any(
-            _is_released(body["spec"]["template"]["spec"])
-            or body["status"]["observedGeneration"] < body["metadata"]["generation"]
-            for body in sets
-        )
-
-    until(taken_over, "the StatefulSets to have today's pilot")
+    until(lambda: taken_over(cluster), "the StatefulSets to have today's pilot")
     return cluster.wait_healthy()
 
 

@@ -16,7 +16,7 @@ SCALE = {
 }
 # Fields of a cluster's spec that an earlier operator does not know. If the API server filled in their defaults,
 # that operator would refuse every cluster from the upgrade of the CRDs until its own. The models fill them in.
-UNFILLED = (("tls", "duration"),)
+UNFILLED = (("tls", "duration"), ("users", "maxConnections"))
 
 
 def name(definition: Definition) -> str:
@@ -73,7 +73,7 @@ def _served(whole: Json) -> Json:
     for path in UNFILLED:
         node = whole["properties"]["spec"]
         for step in path:
-            node = node.get("properties", {}).get(step, {})
+            node = node.get("items", node).get("properties", {}).get(step, {})
         node.pop("default", None)
     return whole
 

@@ -19,9 +19,9 @@ def test_an_owned_option_is_refused_by_name_in_any_spelling(key):
 
 
 def test_every_option_that_the_pilot_sets_is_owned(tmp_path):
-    assert [
-        key for key in options.owned(environment("x-0")) | options.placed(tmp_path) if not causes({key: 1})
-    ] == []
+    fixed = options.owned(environment("x-0")) | options.placed(tmp_path)
+    # The scheduler is off at every start, and the user's value says whether the primary turns it on.
+    assert [key for key in fixed if not causes({key: 1})] == ["event_scheduler"]
 
 
 @pytest.mark.parametrize(

@@ -362,7 +362,6 @@ spec:
                         minimum: 0
                         maximum: 100000
                         description: "The most sessions that it may have on each member. Default: no limit."
-                        default: 0
                     required:
                       - name
                   maxItems: 128

@@ -25,9 +25,11 @@ log = logging.getLogger(__name__)
 
 TICK, PRIMARY_POLL, REPLICA_POLL = 0.25, 1.0, 5.0
 MOST_TOLD = 200  # States in one message to the peers. The rest follow once these are in the record.
+# Not CRC32, which is linear: the same change to two events would cancel out.
 _POLL = f"""
-SELECT @@event_scheduler = 'ON', @@read_only OR @@offline_mode, COUNT(*), BIT_XOR(CRC32(CONCAT_WS('/',
-  HEX(EVENT_SCHEMA), HEX(EVENT_NAME), CREATED, LAST_ALTERED, STATUS, {event_catalog.FINAL}))),
+SELECT @@event_scheduler = 'ON', @@read_only OR @@offline_mode, COUNT(*), BIT_XOR(CAST(CONV(LEFT(SHA2(
+  CONCAT_WS('/', HEX(EVENT_SCHEMA), HEX(EVENT_NAME), CREATED, LAST_ALTERED, STATUS, {event_catalog.FINAL}),
+  256), 15), 16, 10) AS UNSIGNED)),
   CRC32(({event_states.DEFINITION}))
 FROM information_schema.EVENTS"""
 

@@ -100,10 +100,10 @@ class Logbook:
         """The volume has been full since then, and has room now."""
         return self._last_full > since and self._disk != DISK_FULL
 
-    def full(self, volume: str) -> bool:
-        """Just now."""
+    async def full(self, volume: str) -> bool:
+        """Look at the volume now, and return whether it is full."""
         with contextlib.suppress(OSError):
-            self.look(os.statvfs(volume))
+            self.look(await asyncio.to_thread(os.statvfs, volume))
         return self._disk == DISK_FULL
 
     async def keep(self, volume: str) -> None:

@@ -1,3 +1,6 @@
+import asyncio
+import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -136,3 +139,44 @@ def test_a_volume_that_is_not_understood_is_refused_untouched(root, text, cause)
         Volume(root, "id", "boot-2", "pod")
     assert (root / "pilot.json").read_text() == text
     assert (root / "data.new/mysql.ibd").exists()
+
+
+async def test_no_file_is_changed_on_the_loop_that_runs_the_elections(root, monkeypatch):
+    volume, threads = Volume(root, "id", "boot-1", "pod"), {}
+    fill(volume.draft, "new")
+
+    def spy(name, function):
+        def call(*arguments, **options):
+            threads.setdefault(threading.current_thread(), set()).add(name)
+            return function(*arguments, **options)
+
+        return call
+
+    for name in ("rename", "fsync", "unlink", "mkdir", "scandir"):
+        monkeypatch.setattr(os, name, spy(name, getattr(os, name)))
+    await volume.adopt_draft(root / "diverged/old")
+    await volume.sync_relay_logs()
+    await volume.drop_uuid()
+    await volume.erase()
+    assert threads and threading.current_thread() not in threads
+
+
+async def test_a_cancellation_waits_until_the_new_data_is_in_place(root, monkeypatch):
+    volume, moving, go_on = Volume(root, "id", "boot-1", "pod"), threading.Event(), threading.Event()
+    fill(volume.draft, "new")
+    rename = Path.rename
+
+    def slowly(path, target):
+        if path == volume.draft:
+            moving.set()
+            go_on.wait(10)
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", slowly)
+    task = asyncio.create_task(volume.adopt_draft())
+    await asyncio.to_thread(moving.wait, 10)
+    task.cancel()
+    assert not (await asyncio.wait([task], timeout=0.05))[0]
+    go_on.set()
+    await asyncio.wait([task])
+    assert (volume.data / "mysql.ibd").read_text() == "new"

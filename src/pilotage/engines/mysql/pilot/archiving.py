@@ -106,12 +106,14 @@ class Archiver:
     async def _lead(
         self, store: Archive, server: Mysqld, head: Head | None, safe: GtidSet, epoch: int
     ) -> Head:
-        paths = segments.binlogs(self._data)
+        paths = await asyncio.to_thread(segments.binlogs, self._data)
         if not head:
-            start = str(segments.previous(paths[-1], self._purged))
+            start = str(await asyncio.to_thread(segments.previous, paths[-1], self._purged))
             head = Head(gtids=start, missing=start)
         while not (moved := await self._carry_on(store, server, replace(head, epoch=epoch), safe)):
-            gap = segments.previous(paths[0], self._purged) - GtidSet.parse(head.gtids)
+            gap = await asyncio.to_thread(segments.previous, paths[0], self._purged) - GtidSet.parse(
+                head.gtids
+            )
             rounds = self._stuck[1] + 1 if self._stuck and self._stuck[0] == head else 1
             self._stuck = head, rounds
             if rounds < (GAP_PATIENCE if self._standing.all_following else GAP_PATIENCE_MOST):
@@ -127,10 +129,10 @@ class Archiver:
         """None if this member's binlogs do not reach back to the head."""
         # Smaller than the head only after a forced recovery has given up transactions.
         archived, missing = GtidSet.parse(head.gtids) & safe, GtidSet.parse(head.missing) & safe
-        paths = segments.binlogs(self._data)
+        paths = await asyncio.to_thread(segments.binlogs, self._data)
         if self._cursor and self._cursor[:2] == (server, archived) and self._cursor[2].file in paths:
             cursor = self._cursor[2]
-        elif first := segments.first_needed(paths, self._purged, archived):
+        elif first := await asyncio.to_thread(segments.first_needed, paths, self._purged, archived):
             cursor = Cursor(first)
         else:
             return None
@@ -146,7 +148,7 @@ class Archiver:
                 )
                 await store.add(name, Segment(previous=str(archived), gtids=str(cut.gtids), file=file))
                 archived |= cut.gtids
-            SCRATCH.unlink()
+            await asyncio.to_thread(SCRATCH.unlink)
             head = replace(head, gtids=str(archived), missing=str(missing), until=max(head.until, cut.until))
             await store.move_head(head)
             self._cursor = server, archived, cut.cursor
@@ -167,11 +169,15 @@ class Archiver:
         """In mysqld's place. It refuses while a backup is being taken, and is asked again."""
         with contextlib.suppress(sql.Error), server.session() as session:
             ((seconds,),) = await session.run("SELECT @@binlog_expire_logs_seconds")
-            paths, keep = segments.binlogs(self._data), None
-            for path, following in pairwise(paths):
-                expired = seconds and time.time() - path.stat().st_mtime > seconds
-                if not expired or not segments.previous(following, self._purged) <= archived:
-                    break
-                keep = following
-            if keep:
+            if keep := await asyncio.to_thread(self._oldest_to_keep, seconds, archived):
                 await session.run(f"PURGE BINARY LOGS TO {sql.text(keep.name)}")
+
+    def _oldest_to_keep(self, seconds: int, archived: GtidSet) -> Path | None:
+        """Return the first binlog after those that are both expired and archived, if there are any."""
+        keep = None
+        for path, following in pairwise(segments.binlogs(self._data)):
+            expired = seconds and time.time() - path.stat().st_mtime > seconds
+            if not expired or not segments.previous(following, self._purged) <= archived:
+                break
+            keep = following
+        return keep

@@ -42,7 +42,7 @@ class Cloner(Copier):
         work = asyncio.create_task(self._copy(server, job))
         try:
             while not (await asyncio.wait([work], timeout=0.5))[0]:
-                if shutil.disk_usage(self._volume.data).free < SPARE // 2:
+                if (await asyncio.to_thread(shutil.disk_usage, self._volume.data)).free < SPARE // 2:
                     raise Refusal("The volume filled up beside the copy of the data: raise storage.size.")
             return work.result()
         except sql.Error as error:
@@ -55,13 +55,9 @@ class Cloner(Copier):
     async def _copy(self, server: Mysqld, job: Job) -> Copy:
         await asyncio.to_thread(self._make_room)
         point = await _clone(server, copy := self._volume.copy)
-        found = {str(path.relative_to(copy)): path for path in sorted(copy.rglob("*"))}
-        await job.put({name: path for name, path in found.items() if path.is_file()})
-        return Copy(
-            server.version,
-            as_json(point),
-            {"folders": [name for name, path in found.items() if path.is_dir()]},
-        )
+        files, folders = await asyncio.to_thread(_contents, copy)
+        await job.put(files)
+        return Copy(server.version, as_json(point), {"folders": folders})
 
     async def tidy(self, shelf: Shelf, kept: Sequence[Manifest]) -> None:
         await Archive(shelf).prune(kept)
@@ -104,6 +100,13 @@ class Cloner(Copier):
                 f"A copy of the data needs {(size + SPARE) >> 20:,} MiB on the volume, which has {free >> 20:,} free: "
                 "raise storage.size."
             )
+
+
+def _contents(root: Path) -> tuple[dict[str, Path], list[str]]:
+    """Return the files and the folders below `root`, by their relative names."""
+    found = {str(path.relative_to(root)): path for path in sorted(root.rglob("*"))}
+    files = {name: path for name, path in found.items() if path.is_file()}
+    return files, [name for name, path in found.items() if path.is_dir()]
 
 
 async def _clone(server: Mysqld, target: Path) -> Point:

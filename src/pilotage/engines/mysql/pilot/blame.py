@@ -11,7 +11,7 @@ from pilotage.pilot.run import Bridge
 
 async def other_cause(bridge: Bridge, data: Path, notes: Notes, tunable: Settings, status: int | None) -> str:
     """Why the data is not at fault, or nothing. `status` is how the failed start ended."""
-    if bridge.desk.logbook.full(str(data)):
+    if await bridge.desk.logbook.full(str(data)):
         return "The volume is full."
     if status in KILLED:
         return "That is how the kernel ends a process that is out of memory."

@@ -51,9 +51,12 @@ class Recipient:
         """Initialise the throwaway server. This takes seconds, and can be done before there is a donor."""
         if not self._prepared or (self._prepared.done() and tunable != self._tunable):
             self._tunable = tunable
-            shutil.rmtree(SCRATCH, ignore_errors=True)
-            self._prepared = asyncio.create_task(mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL))
+            self._prepared = asyncio.create_task(self._initialise(tunable))
         return self._prepared
+
+    async def _initialise(self, tunable: Settings) -> None:
+        await self._volume.work(shutil.rmtree, SCRATCH, True)
+        await mysqld.initialise(self._bridge, SCRATCH, tunable | _SMALL)
 
     async def copy(self, tunable: Settings, donor: Donor, may_erase: bool = True) -> None:
         """The user's settings apply here too, so one that stops mysqld costs no data."""
@@ -69,7 +72,7 @@ class Recipient:
                 await server.child.kill()
             if self._prepared and self._prepared.done():
                 self._prepared = None
-                shutil.rmtree(SCRATCH, ignore_errors=True)
+                await self._volume.work(shutil.rmtree, SCRATCH, True)
 
     async def _clone(self, session: sql.Session, donor: Donor, may_erase: bool) -> None:
         await session.run(

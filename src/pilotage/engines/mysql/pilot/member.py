@@ -75,7 +75,8 @@ class MySQLMember:
 
     async def run(self) -> None:
         try:
-            self._volume = Volume(
+            self._volume = await asyncio.to_thread(
+                Volume,
                 Path(names.DATA),
                 self._environment.cluster_id,
                 BOOT_ID.read_text().strip(),
@@ -127,8 +128,9 @@ class MySQLMember:
         self._bridge.desk.report(
             PilotStatus(state="VolumeUnusable", message=cause, failing=True, report=report)
         )
-        if self._bridge.desk.logbook.full(names.DATA):  # Restarts would only pile up the kubelet's back-off.
-            while not self._bridge.leaving_since and self._bridge.desk.logbook.full(names.DATA):
+        # On a full volume, restarts would only pile up the kubelet's back-off.
+        if await self._bridge.desk.logbook.full(names.DATA):
+            while not self._bridge.leaving_since and await self._bridge.desk.logbook.full(names.DATA):
                 await self._bridge.bell.wait(1)
             return
         deadline = time.monotonic() + 30  # Then the container restarts, and looks again.

@@ -34,7 +34,7 @@ async def restore(
     async with archivist.restoring(order) as source:
         part = await source.part(source.manifest.shares[0])
         for folder in part.details["folders"]:
-            pieces.within(draft, folder).mkdir(parents=True, exist_ok=True)
+            await asyncio.to_thread(pieces.within(draft, folder).mkdir, parents=True, exist_ok=True)
         await source.fetch(part, draft)
         # An archive from an earlier release may create a table in an engine that is refused by now.
         server = mysqld.Mysqld(bridge, draft, tunable, {"disabled_storage_engines": ("",)})
@@ -75,7 +75,7 @@ async def _replay(session: sql.Session, source: Source, draft: Path, time: int) 
             )
         except BinlogError as error:
             raise Refusal(f"The archived binlog {name} is damaged: {error}.") from None
-        shutil.rmtree(scratch)
+        await asyncio.to_thread(shutil.rmtree, scratch)
         held, size = held | new, size + segment.file.size
         if reached:
             break
@@ -86,14 +86,19 @@ async def _replay(session: sql.Session, source: Source, draft: Path, time: int) 
         await _apply(session, batch, held, time)
 
 
+def _sizes(files: list[Path]) -> list[int]:
+    return [file.stat().st_size if file.exists() else 0 for file in files]
+
+
 async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet, time: int) -> None:
-    relays[0].with_suffix(".index").write_text("".join(f"./{each.name}\n" for each in relays))
-    sizes = [each.stat().st_size for each in relays]
+    index = "".join(f"./{relay.name}\n" for relay in relays)
+    await asyncio.to_thread(relays[0].with_suffix(".index").write_text, index)
+    sizes = await asyncio.to_thread(_sizes, relays)
     await session.run(
         f"CHANGE REPLICATION SOURCE TO SOURCE_HOST='none', RELAY_LOG_FILE='./{relays[0].name}', "
         f"RELAY_LOG_POS=4 {_CHANNEL}"
     )
-    if [each.exists() and each.stat().st_size for each in relays] != sizes:
+    if await asyncio.to_thread(_sizes, relays) != sizes:
         raise Refusal("mysqld has cut the archived binlogs short: see the pod's log.")
     await session.run(f"START REPLICA SQL_THREAD {_CHANNEL}")
     while (await session.run(f"SELECT WAIT_FOR_EXECUTED_GTID_SET('{goal}', 1)"))[0][0]:

@@ -37,13 +37,16 @@ class SlowLog:
 
     async def run(self) -> None:
         with contextlib.suppress(OSError):  # What an earlier run of the container left has been shown.
-            os.truncate(self._file, 0)
+            await asyncio.to_thread(os.truncate, self._file, 0)
         while True:
             await asyncio.sleep(EVERY)
             with contextlib.suppress(OSError):
-                if text := self.take():
-                    sys.stdout.buffer.write(text)
-                    sys.stdout.buffer.flush()
+                await asyncio.to_thread(self._pass_on)
+
+    def _pass_on(self) -> None:
+        if text := self.take():
+            sys.stdout.buffer.write(text)
+            sys.stdout.buffer.flush()
 
     def take(self) -> bytes:
         """The entries since the last call. The file is emptied as it grows; mysqld appends to it."""

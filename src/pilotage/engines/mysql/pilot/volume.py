@@ -43,10 +43,20 @@ class Volume:
 
     @property
     def has_data(self) -> bool:
+        """Whether there is a data directory. This one `stat` is the only file work that is left on the loop."""
         return (self.data / "mysql.ibd").exists()
 
     async def work(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run file work off the loop, which must go on with elections while a disk is slow."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    async def _finish(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Like `work`, but a cancellation waits for it, so that mysqld is not started on a half-moved directory."""
+        task = asyncio.ensure_future(self.work(function, *arguments))
+        try:
+            await asyncio.shield(task)
+        finally:
+            await asyncio.wait([task])
 
     async def note(self, **changes: Any) -> None:
         """`notes` shows a change only once it is durable."""
@@ -65,31 +75,34 @@ class Volume:
     async def adopt_draft(self, keep_old_as: Path | None = None, **notes: Any) -> None:
         """Make the finished draft the data directory. The old one is deleted, unless it has a place to go."""
         await self.note(**notes, boot="", led=False)
-        if keep_old_as:
-            keep_old_as.parent.mkdir(exist_ok=True)
-            self.data.rename(keep_old_as)
-            await self.work(durable.sync, keep_old_as.parent)
-        self._set_aside()
-        self.draft.rename(self.data)
-        durable.sync(self.data.parent)
+        await self._finish(self._swap, keep_old_as)
         await self.work(shutil.rmtree, self._old, True)
 
     async def erase(self) -> None:
         """The note comes last, as a full disk has no room for it. An empty volume is never taken as intact."""
         await self.clear_draft()
-        self._set_aside()
+        await self._finish(self._set_aside)
         await self.work(shutil.rmtree, self._old, True)
         await self.note(intact=False, boot="", led=False, moved=False)
 
     async def drop_uuid(self) -> None:
         """mysqld makes a new one at its next start."""
-        (self.data / "auto.cnf").unlink(missing_ok=True)
+        await self._finish((self.data / "auto.cnf").unlink, True)
         await self.work(durable.sync, self.data)
         await self.note(moved=False)
 
     async def sync_relay_logs(self) -> None:
-        for path in (*self.data.glob("relay.*"), self.data):
+        for path in await self.work(lambda: (*self.data.glob("relay.*"), self.data)):
             await self.work(durable.sync, path)
+
+    def _swap(self, keep_old_as: Path | None) -> None:
+        if keep_old_as:
+            keep_old_as.parent.mkdir(exist_ok=True)
+            self.data.rename(keep_old_as)
+            durable.sync(keep_old_as.parent)
+        self._set_aside()
+        self.draft.rename(self.data)
+        durable.sync(self.data.parent)
 
     def _set_aside(self) -> None:
         if self.data.exists():

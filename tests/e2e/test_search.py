@@ -6,6 +6,7 @@ import ssl
 
 import pytest
 
+from pilotage.engines.search.pilot import steering
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
 from tests.e2e.harness.kube import until
@@ -50,6 +51,16 @@ def test_the_example_serves_a_client_that_has_only_the_secret(cluster):
     events = list(dict.fromkeys(cluster.events()))
     assert events == ["CreateVolume", "CreateNodePool", "CreatePilot", "ClusterFormed"]
     assert not any(login.password in cluster.log(name) for name in cluster.pods())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("text", "cause"), [("{", "is damaged"), ('{"format":2}', "has format 2")])
+def test_a_mark_that_cannot_be_read_is_named_and_ends_no_pilot(cluster, text, cause):
+    pilots = [cluster.pilot_process(name) for name in cluster.pods()]
+    cluster.put_settings(**{steering.MARK: text})
+    assert f"The setting {steering.MARK} {cause}" in cluster.wait_for("OrdersRefused", 40)
+    cluster.put_settings(**{steering.MARK: None})
+    assert [cluster.wait_healthy().pilot_process(name) for name in cluster.pods()] == pilots
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from pilotage.engines.mysql import federation
+from pilotage.federation import marks
 from pilotage.operator.actions import Wait
 from tests.federation.scene import MYSQL, MySQLSite, Scene
 
@@ -174,3 +175,10 @@ def test_a_forced_promotion_at_any_step_of_a_planned_move_leaves_one_writable_si
     assert [site.source["host"] for name, site in scene.sites.items() if name != winner] == [winner] * 2
     # Only two promotions into one epoch are settled by the hub, and then for the planned one.
     assert winner == forced or scene.sites[forced].epoch == scene.sites["b"].epoch
+
+
+def test_a_copy_that_a_later_release_wrote_is_left_alone_and_named():
+    scene = Scene().settle()
+    scene.sites["b"].copy["metadata"]["annotations"][marks.TEMPLATE] = '{"format":2}'
+    scene.spec["template"] = version("9")
+    assert (scene.settle().each("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")

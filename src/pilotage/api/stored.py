@@ -9,13 +9,23 @@ from pilotage.errors import Refusal
 T = TypeVar("T")
 
 
+class Damaged(Refusal):
+    """Stored content is not what any release writes."""
+
+
 class _Versioned(msgspec.Struct):
     format: int = 1
 
 
 def decode(content: str | bytes, model: type[T], newest: int, what: str) -> T:
-    """The format is read first, since a later one may have changed any other field."""
-    found = msgspec.json.decode(content, type=_Versioned).format
-    if found > newest:
-        raise Refusal(f"{what} has format {found}, which needs a newer Pilotage.")
-    return msgspec.json.decode(content, type=model)
+    """Decode stored JSON, or raise a Refusal that calls it `what`.
+
+    The format is read first, since a later one may have changed any other field.
+    """
+    try:
+        found = msgspec.json.decode(content, type=_Versioned).format
+        if found > newest:
+            raise Refusal(f"{what} has format {found}, which needs a newer Pilotage.")
+        return msgspec.json.decode(content, type=model)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Damaged(f"{what} is damaged: {error}.") from None

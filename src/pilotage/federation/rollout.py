@@ -131,6 +131,8 @@ class _Rollout:
             return Wait("UnknownSite", f"There is no Site {name}: join it, or take it out of the placement.")
         if namespace not in site.namespaces:
             return Wait("NamespaceNotAllowed", f"The Site {name} does not list the namespace {namespace}.")
+        if why := marks.too_new(self._fleet.copy(name)):
+            return Wait("NewerFormat", why)
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
             return Wait(site.away.reason, f"{site.away.message} {way_out}")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from pilotage.api import meta
+from pilotage.api import meta, stored
 from pilotage.api.cluster import PodTemplate, Resources
 from pilotage.api.pooled import NodePool
 from pilotage.api.schema import Json, as_json
@@ -39,7 +39,9 @@ def declared(view: View[Any], model: type[P], normal: Callable[[Json], Json] = d
 
 
 def built_as(stateful_set: Json, model: type[P]) -> P:
-    return msgspec.json.decode(stateful_set["metadata"]["annotations"][meta.POOL_SPEC], type=model)
+    metadata = stateful_set["metadata"]
+    what = f"The annotation {meta.POOL_SPEC} of the StatefulSet {metadata['name']}"
+    return stored.decode(metadata.get("annotations", {}).get(meta.POOL_SPEC, ""), model, 1, what)
 
 
 def _resolved(spec: Any, pool: P, normal: Callable[[Json], Json]) -> P:

@@ -224,11 +224,15 @@ class Pass:
 
     async def _publish(self, outcome: Outcome) -> None:
         view, now = self._view, effects.timestamp()
+        new = None
         if view and self._writer:
-            new, outcome = telling.compose(
-                self._engine, self._writer.naming, view, self._paperwork, outcome, now
-            )
-        else:
+            try:
+                new, outcome = telling.compose(
+                    self._engine, self._writer.naming, view, self._paperwork, outcome, now
+                )
+            except Refusal as refusal:  # A paused cluster's record is first read here.
+                outcome, self._view = Wait("Refused", str(refusal)), None
+        if new is None:
             assert isinstance(outcome, Wait)
             new = status.only_why(self._body, outcome, now)
         await self._herald.status(self._body, new, outcome)

@@ -28,7 +28,9 @@ def first(base: str, value: object) -> tuple[Kind, Json]:
 
 def read(view: View[Any], base: str, model: type[T], newest: int) -> T | None:
     found = view.objects.get((kinds.CONFIG_MAP, name(base)))
-    return stored.decode(found["data"][KEY], model, newest, f"The ConfigMap {name(base)}") if found else None
+    if not found:
+        return None
+    return stored.decode(found.get("data", {}).get(KEY, ""), model, newest, f"The ConfigMap {name(base)}")
 
 
 def write(value: object, event: str, message: str) -> Record:

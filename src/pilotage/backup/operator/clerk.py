@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from pilotage.api import times
+from pilotage.api import stored, times
 from pilotage.api.backup import BACKUP, KEEP, BackupStatus, DatabaseBackup, StoreSpec
 from pilotage.api.cluster import LastBackup
 from pilotage.api.meta import Metadata
@@ -34,10 +34,14 @@ class _Clerk:
     def __init__(self, engine: Any, naming: Naming, view: View[Any], now: datetime) -> None:
         self._engine, self._naming, self._view, self._now = engine, naming, view, now
         self._found = view.objects.get((kinds.CONFIG_MAP, naming.backup))
-        self._given = (
-            msgspec.json.decode(self._found["data"][orders.KEY], type=Errands) if self._found else Errands()
-        )
         self._entries: list[Entry | Notice] = []
+        self._given, self._damage = Errands(), ""
+        if self._found:
+            text, what = self._found.get("data", {}).get(orders.KEY, ""), f"The ConfigMap {naming.backup}"
+            try:
+                self._given = stored.decode(text, Errands, 1, what)
+            except stored.Damaged as damage:  # The pilots drop it too, so nothing that it ordered still runs.
+                self._damage = f"{damage} It is written anew."
         self._written: set[tuple[str, str]] = set()
         self._wakes: list[datetime] = []
 
@@ -60,6 +64,8 @@ class _Clerk:
             self._write(entries)
             self._wakes += filter(None, [following])
         stage = self._restore()
+        if self._damage:
+            self._entries.append(Notice("Warning", "BackupOrdersDamaged", self._damage))
         errands = self._give(take, tidy, stage.errand if stage else None)
         if (stage and stage.hold) or any(each.status.message for each in stores.used(view)):
             self._wakes.append(self._now + POLL)

@@ -71,7 +71,7 @@ def read(lease: Json) -> Record:
     text = lease["metadata"].get("annotations", {}).get(ANNOTATION, "")
     try:
         return stored.decode(text, Record, FORMAT, "The election record")
-    except msgspec.DecodeError:
+    except stored.Damaged:
         return BLANK
 
 

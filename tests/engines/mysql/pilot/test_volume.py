@@ -128,7 +128,7 @@ async def test_a_note_that_could_not_be_written_does_not_show(root):
     [
         (FORMAT_1.replace('"id"', '"other"'), "another cluster, other"),
         (FORMAT_1.replace('"format":1', '"format":2', 1), "newer Pilotage"),
-        (FORMAT_1[:30], "cannot be read"),
+        (FORMAT_1[:30], "is damaged"),
     ],
     ids=["another cluster", "later format", "damaged"],
 )

@@ -68,10 +68,7 @@ class Disk:
         path = self.root / NOTE
         has_data = any(self.root.glob("data/system/local-*/*-Data.db"))
         if path.exists():
-            try:
-                note = stored.decode(path.read_bytes(), _Note, FORMAT, f"The file {path}")
-            except msgspec.DecodeError as error:
-                raise Refusal(f"The file {path} is damaged: {error}.") from error
+            note = stored.decode(path.read_bytes(), _Note, FORMAT, f"The file {path}")
             if note.cluster_id != self._cluster_id:
                 raise Refusal(f"The volume belongs to the cluster {note.cluster_id}.")
             # With its data wiped, a volume that has joined would come up as a replica of nothing.

@@ -114,8 +114,8 @@ class Volume:
             return Notes(cluster_id=cluster_id)
         try:
             notes = stored.decode(self._file.read_bytes(), Notes, FORMAT, str(self._file))
-        except msgspec.DecodeError as error:
-            raise Refusal(f"{self._file} cannot be read ({error}): replace this member.") from error
+        except stored.Damaged as error:
+            raise Refusal(f"{error} Replace this member.") from None
         if notes.cluster_id != cluster_id:
             raise Refusal(f"The volume holds the data of another cluster, {notes.cluster_id}.")
         return notes

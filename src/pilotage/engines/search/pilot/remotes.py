@@ -5,11 +5,11 @@ Invariant: the mark names every remote that Pilotage has set, and no other is ev
 
 import msgspec
 
-from pilotage.api import stored
 from pilotage.api.schema import Json, Model
 from pilotage.api.search import RemoteCluster
 from pilotage.engines.search.pilot.http import Api, Error
-from pilotage.engines.search.pilot.steering import Current
+from pilotage.engines.search.pilot.steering import Current, read_mark
+from pilotage.errors import Refusal
 
 MARK = "cluster.metadata.pilotage_remotes"
 FORMAT = 1
@@ -23,8 +23,8 @@ class Mark(Model, frozen=True, kw_only=True):
 
 def update(current: Current, remotes: tuple[RemoteCluster, ...]) -> Json | None:
     """The body to put, if anything differs."""
-    text = current.value(MARK)
-    ours = stored.decode(text, Mark, FORMAT, f"The setting {MARK}").names if text else ()
+    found = read_mark(current.persistent | current.transient, MARK, Mark, FORMAT)
+    ours = found.names if found else ()
     seeds = dict.fromkeys(ours, "") | {each.name: ",".join(each.seeds) for each in remotes}
     mark = Mark(format=FORMAT, names=tuple(sorted(each.name for each in remotes)))
     wanted = {MARK: msgspec.json.encode(mark).decode() if remotes else None}
@@ -46,14 +46,20 @@ class Remotes:
     async def keep(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> None:
         if self.settled(remotes, elected) and not self.refusal:
             return
-        refusal = ""
-        if elected and (
-            body := update(Current(await self._api.call("GET", "/_cluster/settings?flat_settings")), remotes)
-        ):
-            try:
+        self.refusal = await self._set(remotes) if elected else ""
+        self._applied = remotes, elected
+
+    async def _set(self, remotes: tuple[RemoteCluster, ...]) -> str:
+        """Bring the settings in line, and return why that is refused, if it is."""
+        try:
+            body = update(Current(await self._api.call("GET", "/_cluster/settings?flat_settings")), remotes)
+        except Refusal as refusal:
+            return str(refusal)
+        try:
+            if body:
                 await self._api.call("PUT", "/_cluster/settings", body, patience=PATIENCE)
-            except Error as error:
-                if not 400 <= error.status < 500:
-                    raise
-                refusal = f"the server refuses remoteClusters: {error}"
-        self._applied, self.refusal = (remotes, elected), refusal
+        except Error as error:
+            if not 400 <= error.status < 500:
+                raise
+            return f"the server refuses remoteClusters: {error}"
+        return ""

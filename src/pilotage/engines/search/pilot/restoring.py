@@ -11,7 +11,6 @@ from urllib.parse import quote
 
 import msgspec
 
-from pilotage.api import stored
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
 from pilotage.backup.pilot.archivist import Archivist
@@ -19,6 +18,7 @@ from pilotage.backup.pilot.copier import Interrupted, Source
 from pilotage.engines.search.pilot import shards, snapshots
 from pilotage.engines.search.pilot.http import Api, innermost
 from pilotage.engines.search.pilot.registry import PATH, PAUSE, SLOW, Registry, explained
+from pilotage.engines.search.pilot.steering import read_mark
 from pilotage.engines.search.pilot.steward import EXPLAIN
 from pilotage.errors import Refusal
 
@@ -128,8 +128,8 @@ class Restorer:
         return found
 
     async def _mark(self) -> Mark | None:
-        text = (await self._api.call("GET", "/_cluster/settings?flat_settings"))["persistent"].get(MARK)
-        return stored.decode(text, Mark, FORMAT, f"The setting {MARK}") if text else None
+        settings = await self._api.call("GET", "/_cluster/settings?flat_settings")
+        return read_mark(settings["persistent"], MARK, Mark, FORMAT)
 
     async def _note(self, mark: Mark | None) -> None:
         text = mark and msgspec.json.encode(mark).decode()

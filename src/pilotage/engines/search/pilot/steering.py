@@ -5,14 +5,16 @@ take back exactly that, and what the user had set returns. With nothing in force
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from pilotage.api import stored
 from pilotage.api.schema import Json, Model
 from pilotage.engines.search.orders import Steering
+from pilotage.errors import Refusal
 
+T = TypeVar("T")
 MARK = "cluster.metadata.pilotage"
 EXCLUDE = "cluster.routing.allocation.exclude._name"
 ENABLE = "cluster.routing.allocation.enable"
@@ -28,13 +30,22 @@ class Mark(Model, frozen=True, kw_only=True):
     was: dict[str, str | None] = {}  # The settings that are overridden, as the user had them.
 
 
+def read_mark(settings: Json, name: str, model: type[T], newest: int) -> T | None:
+    """Decode one of Pilotage's own cluster settings. Raise a Refusal that says how to mend one that is damaged."""
+    if not (text := settings.get(name)):
+        return None
+    try:
+        return stored.decode(str(text), model, newest, f"The setting {name}")
+    except stored.Damaged as damage:
+        raise Refusal(f"{damage} Set it to null with PUT /_cluster/settings.") from None
+
+
 class Current:
     """The answer of `GET /_cluster/settings?flat_settings`."""
 
     def __init__(self, answer: Mapping[str, Json]) -> None:
         self.persistent, self.transient = answer["persistent"], answer["transient"]
-        text = self.persistent.get(MARK)
-        self.mark = stored.decode(text, Mark, FORMAT, f"The setting {MARK}") if text else Mark(format=FORMAT)
+        self.mark = read_mark(self.persistent, MARK, Mark, FORMAT) or Mark(format=FORMAT)
 
     def value(self, name: str) -> str | None:
         found = self.transient.get(name, self.persistent.get(name))

@@ -11,6 +11,7 @@ from pilotage.engines.search.orders import GREEN, Steering, Survey
 from pilotage.engines.search.pilot import shards, steering
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.shards import Nodes, Placement
+from pilotage.errors import Refusal
 
 LONGEST_HOLD = 600.0  # A node that is not back by then may never be, and the operator may be down.
 VOTING = "/_cluster/voting_config_exclusions"
@@ -29,7 +30,10 @@ class Steward:
             self._serial, self._since = wanted.serial, self._clock()
         if self._clock() - self._since > LONGEST_HOLD:
             wanted = replace(wanted, hold=False)
-        current = steering.Current(await self._api.call("GET", "/_cluster/settings?flat_settings"))
+        try:
+            current = steering.Current(await self._api.call("GET", "/_cluster/settings?flat_settings"))
+        except Refusal as unreadable:
+            return replace(await self._look(wanted), refusal=str(unreadable))
         if current.mark.serial > wanted.serial:
             refusal = "an earlier master's pilot had newer orders"
             return replace(await self._look(wanted), serial=current.mark.serial, refusal=refusal)

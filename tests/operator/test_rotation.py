@@ -198,14 +198,6 @@ def test_an_old_ca_is_replaced_unasked():
         Rotating().play(story)
 
 
-@Rotating.played
-async def test_an_overlap_is_refused_where_a_pilot_of_an_earlier_release_would_give_none(world):
-    world.silent = ("db-toy-1",)
-    await world.begin()
-    ended = await world.rotate(users=["app"])
-    assert (ended["phase"], "db-toy-1" in ended["message"], len(world.passwords)) == ("Failed", True, 1)
-
-
 class Sharing(Rotating):
     async def begin(self):
         self.put(kinds.SECRET, "shared")

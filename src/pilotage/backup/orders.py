@@ -61,7 +61,7 @@ class Outcome(Model, frozen=True, kw_only=True, omit_defaults=False):
 
 
 class Report(Model, frozen=True, kw_only=True, omit_defaults=False):
-    run: str = ""  # Empty from a pilot of a release that had no backups.
+    run: str = ""  # Random, and new with each start of the pilot.
     claims: tuple[str, ...] = ()  # That are mounted.
     take: Outcome = Outcome()
     tidy: Outcome = Outcome()

@@ -170,14 +170,6 @@ class Rotation:
                 return f"The password of {name!r} comes from the Secret {source.name}: change it there."
         if spec.of_passwords and self.blueprint.accounts_from and SEED not in self._trust:
             return f"Its passwords are set by {self.blueprint.accounts_from}: change them there."
-        if spec.of_passwords and self.blueprint.two_passwords and units.period(spec.overlap):
-            for member in self.view.members.values():
-                # Only a pilot of a release without rotation runs its server and reports no certificates.
-                if member.report and member.report.healthy and not member.report.tls:
-                    return (
-                        f"The pilot of {member.name} is too old to keep the old password beside the new: "
-                        "run `pilotage restart` first, or give an overlap of 0s."
-                    )
         return ""
 
     def _left_out(self, spec: Rotate) -> str:

@@ -18,7 +18,7 @@ def _trust(view: View[Any]) -> Iterator[str]:
         yield "spec.trustSecret has no effect: it is read at creation, and this cluster was made without one."
     elif identity.shared and not named:
         yield "Taking spec.trustSecret out has no effect: the cluster keeps the CA and the seed that it has."
-    elif identity.trust not in ("", named):  # An earlier release did not note the name.
+    elif identity.trust != named:
         when = "until `pilotage rotate --ca --passwords`"
         yield f"It was made with the trustSecret {identity.trust}: {named} has no effect {when}."
 

@@ -46,10 +46,6 @@ def outcome(view: View[Any], errand: Errand, slot: str, name: str) -> Outcome | 
 def crew(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] | Wait:
     """These members with the runs of their pilots, once each can reach the store."""
     for member in map(view.member, names):
-        if member.report and not member.report.backup and member.healthy:
-            return Wait(
-                "PilotTooOld", f"The pilot of {member.name} predates backups: run `pilotage restart`."
-            )
         if not present(member):
             return Wait("MemberAway", f"Waiting for {member.name} to report.")
         if claim and claim not in report(member).claims:

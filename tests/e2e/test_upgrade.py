@@ -125,9 +125,18 @@ def test_every_member_has_time_zones(cluster):
     until(lambda: all(cluster.query(name, berlin) == [(14,)] for name in cluster.pods()), "time zones", 30)
 
 
-def test_only_the_enabled_event_runs(cluster):
+def test_events_in_the_releases_backup_of_a_replica_stay_off_and_are_named(restored):
+    """A replica's copy does not say which were enabled, and the release kept no record of that."""
+    until(lambda: "shop_eu.wanted stays off" in restored.log(restored.primary), "a warning", 30)
+    statuses = "SELECT DISTINCT STATUS FROM information_schema.EVENTS"
+    assert restored.query(restored.primary, statuses) == [("REPLICA_SIDE_DISABLED",)]
+
+
+def test_only_the_enabled_event_runs(upgraded):
     def runs():
-        return dict(cluster.query(cluster.primary, "SELECT event, COUNT(*) FROM shop_eu.runs GROUP BY event"))
+        return dict(
+            upgraded.query(upgraded.primary, "SELECT event, COUNT(*) FROM shop_eu.runs GROUP BY event")
+        )
 
     before = runs().get("wanted", 0)
     until(lambda: runs().get("wanted", 0) >= before + 2, "the enabled event to run", 30)

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from pilotage.store import durable, pieces
+from pilotage.backup.repository import pieces
+from pilotage.pilot import durable
 from tests.e2e.harness import kube
 from tests.e2e.harness.backups import Vault
 from tests.e2e.harness.kube import until

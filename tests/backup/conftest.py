@@ -1,3 +1,3 @@
-from tests.store.conftest import bucket
+from tests.backup.repository.conftest import bucket
 
 __all__ = ["bucket"]

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pilotage.api import times
 from pilotage.backup.listing import listing
-from pilotage.backup.pilot.copier import Source
+from pilotage.backup.pilot.driver import Source
+from pilotage.backup.repository import pieces
+from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.pilot import archive, segments
-from pilotage.store import pieces
-from pilotage.store.shelf import Shelf
+from pilotage.engines.mysql.pilot.backup import archive
+from pilotage.engines.mysql.pilot.binlog import segments
 
 STORE, MOMENT = Path(__file__).with_name("format-1.zip"), "2026-12-25T15:43:04Z"
 
@@ -26,11 +27,11 @@ async def test_it_opens_whole(bucket, tmp_path):
     unpack(bucket.folder)
     [manifest] = (await listing(bucket, "first")).backups
     assert (manifest.name, manifest.version, manifest.spec["replicas"]) == ("first", "8.4.2", 1)
-    source = Source(Shelf(bucket, manifest.lineage), manifest, pieces.Progress())
+    source = Source(Repository(bucket, manifest.lineage), manifest, pieces.Progress())
     await source.fetch(await source.part(manifest.shares[0]), tmp_path / "data")
     assert (source.progress.done, (tmp_path / "data/shop/t.ibd").exists()) == (manifest.size, True)
 
-    store, time = archive.Archive(source.shelf), archive.micros(times.parse(MOMENT))
+    store, time = archive.Archive(source.repository), archive.micros(times.parse(MOMENT))
     held = start = GtidSet.parse(archive.point(await store.choose([manifest], time)).after)
     route = await store.route(held, time)
     for name, segment in route.segments:

@@ -4,7 +4,7 @@ import sys
 
 from pilotage.api.backup import BACKUP, SCHEDULE, SCHEDULED_BY, STORE
 from pilotage.engines.mysql.operator.engine import MySQL
-from tests.operator.operated import Operated
+from tests.cluster.operated import Operated
 
 CLUSTER, PLACE = {"kind": "MySQLCluster", "name": "x"}, {"url": "s3://bucket"}
 

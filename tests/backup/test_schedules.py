@@ -3,7 +3,7 @@ import pytest
 
 from pilotage.api import times
 from pilotage.api.backup import BackupSchedule
-from pilotage.backup.operator import schedules
+from pilotage.backup.controller import schedules
 
 
 def advance(now, last="2030-01-01T00:00:00Z", **spec):

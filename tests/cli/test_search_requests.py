@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from pilotage.cluster.security import pki
 from pilotage.engines.search import ledger, shell
 from pilotage.engines.search.login import Login, Rejected
 from pilotage.errors import Refusal
-from pilotage.operator import pki
 
 PASSWORD = "pä:ss"
 

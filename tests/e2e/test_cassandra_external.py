@@ -6,8 +6,8 @@ import os
 
 import pytest
 
+from pilotage.cluster.security import identity
 from pilotage.engines.cassandra import names
-from pilotage.operator import identity
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.cassandra import Cassandra, pool
 from tests.e2e.harness.kube import until

@@ -10,9 +10,9 @@ import pymysql
 import pytest
 
 from pilotage.api import mysql, pilot
+from pilotage.cluster.observe.caches import SUPPORTING
+from pilotage.cluster.security import pki
 from pilotage.kube import kinds, secrets
-from pilotage.operator import pki
-from pilotage.operator.store import SUPPORTING
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.mysql import Cluster, ask

@@ -11,7 +11,8 @@ import pymysql
 import pytest
 
 from pilotage.engines.mysql import heartbeat
-from pilotage.engines.mysql.pilot import event_states, time_zones
+from pilotage.engines.mysql.pilot.events import event_states
+from pilotage.engines.mysql.pilot.zones import time_zones
 from tests.e2e.harness import backups, faults, processes, upgrade
 from tests.e2e.harness.backups import Vault
 from tests.e2e.harness.kube import until

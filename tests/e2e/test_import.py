@@ -46,7 +46,7 @@ def test_a_default_dump_outlives_its_primary_and_an_import_in_that_crash_fails(s
         in result["notes"]
     )
     assert (
-        "admin replaces the definer clerk@localhost, which is not here, of: view shop.lent."
+        "admin replaces the definer plan_backups@localhost, which is not here, of: view shop.lent."
         in result["notes"]
     )
     assert_library_works(shop)

@@ -7,12 +7,12 @@ import signal
 import pytest
 
 from pilotage.api import mysql, pilot
+from pilotage.cluster.observe.caches import SUPPORTING
+from pilotage.cluster.resources.workload import Platform
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import config, kinds
 from pilotage.kube.client import Kube
 from pilotage.operator.run import operate
-from pilotage.operator.store import SUPPORTING
-from pilotage.operator.workload import Platform
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.mysql import Cluster, ask

@@ -13,8 +13,8 @@ import pytest
 from cryptography import x509
 
 from pilotage.api import operation, pilot, pod, times
+from pilotage.cluster.security import identity, pki
 from pilotage.kube import kinds, secrets
-from pilotage.operator import identity, pki
 from tests.e2e.harness import cassandra, faults, kube, mysql, search
 from tests.e2e.harness.kube import until
 

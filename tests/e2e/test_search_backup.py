@@ -12,7 +12,7 @@ import pytest
 
 from pilotage.api.backup import BACKUP
 from pilotage.engines.search.ledger import Ledger
-from pilotage.engines.search.pilot import restoring
+from pilotage.engines.search.pilot import restore
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
 from tests.e2e.harness.backups import ClaimVault, Vault
@@ -161,7 +161,7 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
     assert status_of(dataclasses.replace(copy.login(), password=old.password), "GET", "/") == 401
     assert not {status["uuid"], status["clusterID"]} & {copy.status["uuid"], copy.status["clusterID"]}
     assert copy.ask("GET", "/_snapshot") == {}
-    assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restoring.MARK]
+    assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restore.MARK]
 
 
 def why(cluster):

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pilotage.cluster.security import pki
 from pilotage.kube import kinds, secrets
-from pilotage.operator import pki
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import throughout, until
 from tests.e2e.harness.search import EVERY_ROLE, Elasticsearch, OpenSearch, pool, status_of

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
+from pilotage.cluster.security import identity
 from pilotage.kube import secrets
-from pilotage.operator import identity
 from tests.e2e.harness import kube
 from tests.e2e.harness.kube import throughout
 from tests.e2e.harness.search import EVERY_ROLE, Elasticsearch, OpenSearch, pool, status_of

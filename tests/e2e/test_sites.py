@@ -101,7 +101,7 @@ def test_a_change_stops_at_the_first_site_and_drift_is_put_back(everywhere):
     assert not any(copies(app).values())
     until(
         lambda: [*map(bool, copies(app, kinds.SECRET, "token").values())] == [True, False, False],
-        "the luggage to go",
+        "the references to go",
     )
 
 

@@ -7,9 +7,9 @@ import msgspec
 from pilotage.api.federation import FederatedResource
 from pilotage.api.schema import as_json
 from pilotage.cli import engines
+from pilotage.controller.result import Wait
 from pilotage.federation import rollout, templates
 from pilotage.federation.view import Fleet, SiteView
-from pilotage.operator.actions import Wait
 
 MYSQL = {
     "apiVersion": "pilotage.dev/v1alpha1",
@@ -22,7 +22,7 @@ class MySQLSite:
     """What a site's own operator does with a copy."""
 
     def __init__(self, name):
-        self.name, self.copy, self.cut, self.errand = name, None, False, None
+        self.name, self.copy, self.cut, self.request = name, None, False, None
         self.source, self.epoch, self.closed = None, 0, False
 
     @property
@@ -50,7 +50,7 @@ class MySQLSite:
             self.closed = True
         if wanted and wanted["epoch"] >= self.epoch:
             self.source = wanted
-        if self.errand and self.source and self.errand["epoch"] == self.source["epoch"]:
+        if self.request and self.source and self.request["epoch"] == self.source["epoch"]:
             origin = sites[self.source["host"]]
             if origin.closed and not (origin.cut or self.cut):
                 self.promote()
@@ -105,8 +105,8 @@ class Scene:
                 self.sites[name].apply(copy)
             for name in decision.removals:
                 self.sites[name] = MySQLSite(name)
-            if decision.errand:
-                self.sites[decision.errand[0]].errand = decision.errand[1]["spec"]["promote"]
+            if decision.request:
+                self.sites[decision.request[0]].request = decision.request[1]["spec"]["promote"]
         return decision
 
     def settle(self):

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql import federation
-from pilotage.federation import marks
-from pilotage.operator.actions import Wait
+from pilotage.federation import template_annotation
 from tests.federation.scene import MYSQL, MySQLSite, Scene
 
 
@@ -179,6 +179,6 @@ def test_a_forced_promotion_at_any_step_of_a_planned_move_leaves_one_writable_si
 
 def test_a_copy_that_a_later_release_wrote_is_left_alone_and_named():
     scene = Scene().settle()
-    scene.sites["b"].copy["metadata"]["annotations"][marks.TEMPLATE] = '{"format":2}'
+    scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = '{"format":2}'
     scene.spec["template"] = version("9")
     assert (scene.settle().each("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")

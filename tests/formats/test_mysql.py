@@ -10,17 +10,18 @@ from msgspec.structs import replace
 
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
 from pilotage.api.pilot import Pilot
-from pilotage.api.restore import Lineage, Manifest
+from pilotage.api.restore import Manifest, RepositoryPath
+from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql import record
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.operator import layout, upstream, validation
+from pilotage.engines.mysql.operator import resources, upstream, validation
 from pilotage.engines.mysql.orders import Orders, Report
-from pilotage.engines.mysql.pilot import archive, hail
-from pilotage.engines.mysql.pilot.accounts import Given
+from pilotage.engines.mysql.pilot import peer_message
+from pilotage.engines.mysql.pilot.accounts.users import Given
+from pilotage.engines.mysql.pilot.backup import archive
 from pilotage.engines.mysql.protocol.facts import Notes
 from pilotage.install import host
 from pilotage.kube import kinds
-from pilotage.store.shelf import Shelf
 from tests import release
 from tests.engines.mysql.operator.scene import scene
 from tests.monitoring.test_objects import figures  # noqa: F401 (a fixture)
@@ -114,7 +115,9 @@ def test_the_notes_on_a_volume_are_read_whole(folder, member):
 
 @pytest.mark.parametrize("member", MEMBERS)
 def test_a_message_from_a_peer_is_read_whole(folder, member):
-    assert_whole(sample(folder, f"hail-{member}"), hail.decode((folder / f"hail-{member}.json").read_bytes()))
+    assert_whole(
+        sample(folder, f"hail-{member}"), peer_message.decode((folder / f"hail-{member}.json").read_bytes())
+    )
 
 
 def test_account_attributes_are_read_whole(folder):
@@ -141,8 +144,8 @@ async def test_a_document_in_a_store_is_read_whole(folder, name, model):
         async def get(self, key):
             return (folder / key).read_bytes()
 
-    shelf = Shelf(Files(), Lineage("ns", "MySQLCluster", "x"))
-    assert_whole(sample(folder, name)["content"], await shelf.read(f"{name}.json", model))
+    repository = Repository(Files(), RepositoryPath("ns", "MySQLCluster", "x"))
+    assert_whole(sample(folder, name)["content"], await repository.read(f"{name}.json", model))
 
 
 def test_every_metric_keeps_its_name_type_and_labels(folder, figures):  # noqa: F811
@@ -207,7 +210,7 @@ def test_released_pilots_can_read_the_orders_for_a_spec_that_uses_every_field():
     types = {field.name: field.type for field in inspect.type_info(MySQLSpec).fields}
     chosen = {name: filled(types[name]) for name in ("databases", "users", "replica_of")}
     view = replace(view, cluster=replace(view.cluster, spec=replace(view.cluster.spec, **chosen)))
-    sent = layout.orders(view, view.members["x-mysql-0"])
+    sent = resources.orders(view, view.members["x-mysql-0"])
     read = read_as_released("orders", json.dumps(sent))
     assert_whole(read, sent)
     assert (read["source"]["port"], read["databases"]) == (7, ["x"])
@@ -215,8 +218,8 @@ def test_released_pilots_can_read_the_orders_for_a_spec_that_uses_every_field():
 
 
 def test_released_pilots_can_read_a_message_with_every_field():
-    message = every_field_of(hail.Hail)
-    assert_whole(read_as_released("hail", hail.encode(message).decode()), message)
+    message = every_field_of(peer_message.PeerMessage)
+    assert_whole(read_as_released("hail", peer_message.encode(message).decode()), message)
 
 
 def test_released_pilots_can_read_a_record_with_every_field():

@@ -6,9 +6,9 @@ import pytest
 
 import pilotage
 from pilotage.cli import engines, review
+from pilotage.cluster.status import status
+from pilotage.controller.result import Done, Wait
 from pilotage.install.generate import health
-from pilotage.operator import status
-from pilotage.operator.actions import Done, Wait
 from tests.e2e.harness import gitops
 
 JUDGED = [*(each.kind.name for each in engines.DEFINITIONS), "FederatedResource"]

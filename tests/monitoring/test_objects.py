@@ -13,8 +13,8 @@ import yaml
 import pilotage
 from pilotage.install import monitoring
 from pilotage.telemetry.figures import Figure
+from tests.cluster.test_workload import built
 from tests.e2e.harness.prometheus import alerts, dashboard_queries, names
-from tests.operator.test_workload import built
 
 MANUAL = Path(__file__).parents[2] / "docs/monitoring.md"
 

@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pilotage.api.backup import DatabaseBackup
+from pilotage.cluster import cluster_metrics
+from pilotage.cluster.view import Key
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Orders
-from pilotage.engines.mysql.pilot import lag
-from pilotage.engines.mysql.pilot.elections import Elections
+from pilotage.engines.mysql.pilot.election_timer import Elections
+from pilotage.engines.mysql.pilot.replication import lag
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Notes, Process, Server
 from pilotage.engines.mysql.record import Record
-from pilotage.operator import cluster_metrics
-from pilotage.operator.view import Key
 from pilotage.telemetry import scrapes
 from tests.e2e.harness.prometheus import samples
 

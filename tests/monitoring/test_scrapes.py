@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from pilotage.operator import pki
+from pilotage.cluster.security import pki
 from pilotage.pilot import metrics
 from pilotage.telemetry import logs, scrapes
 from pilotage.telemetry.figures import Figure

@@ -5,6 +5,7 @@ import pytest
 
 UNWANTED = (
     "pilotage.operator",
+    "pilotage.cluster",
     "pilotage.cli",
     "pilotage.install",
     "pilotage.lab",
@@ -12,7 +13,7 @@ UNWANTED = (
     "typer",
     "rich",
     "obstore",
-    "pilotage.backup.operator",
+    "pilotage.backup.controller",
 )
 DRIVERS = {"mysql": "aiomysql", "search": "", "cassandra": "cassandra"}
 

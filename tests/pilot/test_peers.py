@@ -9,8 +9,8 @@ import pytest
 
 from pilotage.api.pilot import SecretRevision
 from pilotage.api.pod import PRIVATE
+from pilotage.cluster.security import pki
 from pilotage.kube import kinds, secrets
-from pilotage.operator import pki
 from pilotage.pilot import certificates
 from pilotage.pilot.peers import Peers
 from tests.kube.fakes import Memory, until

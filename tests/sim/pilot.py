@@ -4,7 +4,7 @@ from collections import deque
 
 from pilotage.engines.mysql.protocol import decide, steps
 from pilotage.engines.mysql.protocol.facts import Facts
-from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.protocol.state import ProtocolState
 from tests.sim import executor, released
 from tests.sim.invariants import CLUSTER
 
@@ -28,7 +28,7 @@ class Pilot:
         self.version, self.stored, self.orders, self.ordered = api.version, api.record, api.orders, 0
         self.read = self.version
         self.protocol = released if member.released else decide
-        self.mind = released.mind() if member.released else Mind()
+        self.mind = released.mind() if member.released else ProtocolState()
         self.may_write = True
         self.leaving = self.server = self.facts = self.step = self.gist = None
         self.inbox = {}  # For each peer, the signals on their way, with their times of arrival.

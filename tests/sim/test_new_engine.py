@@ -24,8 +24,8 @@ exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), vars(memo))
 class Memod(Process):
     """In the place of a pilot's children, and of the one that it starts."""
 
-    def __init__(self, bridge):
-        self._bridge, self.arguments, self.status = bridge, None, None
+    def __init__(self, context):
+        self._context, self.arguments, self.status = context, None, None
 
     def start(self, argv, say, env):
         self.arguments, self.status = argv[1:], None
@@ -37,7 +37,7 @@ class Memod(Process):
             say("error: no option --bad")
             self.end(1)
         elif self.status is None:
-            say(f"ready {self._bridge.image.rpartition(':')[2]}")
+            say(f"ready {self._context.image.rpartition(':')[2]}")
 
     def end(self, status):
         self.status = status
@@ -47,13 +47,13 @@ class MemoWorld(PooledWorld):
     engine, version = memo.Memo(), "1.0"
     least = 0  # Members that must serve.
 
-    async def pilot(self, bridge):
-        bridge.children = Memod(bridge)
-        await memo.Pilot(bridge).run()
+    async def pilot(self, context):
+        context.children = Memod(context)
+        await memo.Pilot(context).run()
 
     @property
     def serving(self):
-        return [each.bridge for each in self.kubelets.containers.values() if each.bridge.ready]
+        return [each.context for each in self.kubelets.containers.values() if each.context.ready]
 
     def check(self):
         if len(self.serving) < self.least:

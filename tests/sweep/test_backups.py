@@ -1,4 +1,4 @@
-"""The real operator and archivists, with MySQL, over a store in memory."""
+"""The real operator and backup_runners, with MySQL, over a store in memory."""
 
 import itertools
 
@@ -23,7 +23,7 @@ class Beside(Simulated):
     stores = ("vault", "other")
 
     async def create(self):
-        self.world.claim("shelf")
+        self.world.claim("repository")
         for name in self.stores:
             self.world.open_store(name)
         self.world.put(self.world.kind, "db", spec=SPEC | {"replicas": 1})

@@ -5,7 +5,7 @@ import pytest
 
 from pilotage.api.backup import BACKUP
 from pilotage.api.schema import as_json
-from pilotage.engines.mysql.operator import layout
+from pilotage.engines.mysql.operator import resources
 from pilotage.engines.search.operator.engine import Elasticsearch
 from tests.sim.cassandra.backup import Backup
 from tests.sim.cassandra.gossip import KEYSPACE
@@ -56,7 +56,7 @@ class Search(Pooled):
     def each(self):
         yield "cluster", self.world.cluster.persistent
         for container in self.world.kubelets.containers.values():
-            children = container.bridge.children
+            children = container.context.children
             # Some depend on its pod, and on the moment of its start.
             settings = {key: each for key, each in children.node.settings.items() if not _of_the_moment(key)}
             plugins = msgspec.to_builtins(children.plugins)
@@ -77,8 +77,8 @@ class Ring(Pooled):
 
     def each(self):
         for container in self.world.kubelets.containers.values():
-            if server := container.bridge.children.server:
-                orders = container.bridge.pilot.spec.orders
+            if server := container.context.children.server:
+                orders = container.context.pilot.spec.orders
                 heeded = {key: orders.get(key, "") for key in ("schedule", "externalSeeds")}
                 started = as_json(server.conf.launch.place) | server.conf.orders.settings
                 yield server.name, heeded | started | {"version": server.number}
@@ -118,7 +118,7 @@ def never_undo_it(orders):
     ("fault", "told"), [(ignore_it, "no orders.timeout=9"), (never_undo_it, r"\+.*timeout=9")]
 )
 def test_the_sweep_fails_an_operator_that_would(fault, told, monkeypatch):
-    monkeypatch.setattr(type(MySQLWorld.engine), "orders", staticmethod(fault(layout.orders)))
+    monkeypatch.setattr(type(MySQLWorld.engine), "orders", staticmethod(fault(resources.orders)))
     table = TABLES["MySQLCluster"]
     with pytest.raises(AssertionError, match=told):
         Cluster.play(MySQLWorld(), table, [("failover.timeout", table.by_path["failover.timeout"][0])])

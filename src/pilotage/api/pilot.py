@@ -23,7 +23,7 @@ class PilotSpec(Model, frozen=True, kw_only=True):
     orders: Annotated[Json, doc("What the member is to do, in its engine's terms.")] = {}
 
 
-class Ailments(Model, frozen=True, kw_only=True):
+class MemberProblems(Model, frozen=True, kw_only=True):
     disk: Annotated[int, doc("How full the volume is: 80, 90, 95 or 100 percent. Below that, 0.")] = 0
     disk_error: Annotated[str, doc("What the server said when it found no room.")] = ""
     crashes: Annotated[int, doc("Deaths of a server that had come up, from the third in a row.")] = 0
@@ -40,10 +40,10 @@ class PilotStatus(Model, frozen=True, kw_only=True):
     healthy: Annotated[bool, doc("Whether the member does all that its role asks.")] = False
     failing: Annotated[bool, doc("Whether the server fails to start.")] = False
     report: Annotated[Json, doc("More facts, in the engine's terms.")] = {}
-    backup: Annotated[Json, doc("How its errands for backups and restores stand.")] = {}
+    backup: Annotated[Json, doc("How its jobs for backups and restores stand.")] = {}
     tls: Annotated[str, doc("The revision of the certificates that the server has taken up.")] = ""
     ailments: Annotated[
-        Ailments | None, doc("Set while the volume is filling or the server keeps dying.")
+        MemberProblems | None, doc("Set while the volume is filling or the server keeps dying.")
     ] = None
 
 

@@ -10,7 +10,7 @@ from pilotage.api.schema import Json, Model
 FORMAT = 1
 
 
-class Lineage(Model, frozen=True):
+class RepositoryPath(Model, frozen=True):
     """One cluster, by its identity. Its files lie together."""
 
     namespace: str
@@ -25,7 +25,7 @@ class Lineage(Model, frozen=True):
 
 class Place(Model, frozen=True):
     store: StoreSpec
-    lineage: Lineage
+    lineage: RepositoryPath
 
 
 class Share(Model, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ class Share(Model, frozen=True, kw_only=True):
 class Manifest(Model, frozen=True, kw_only=True):
     id: str
     name: str
-    lineage: Lineage
+    lineage: RepositoryPath
     version: str  # The newest among the servers.
     started: str  # All that was acknowledged before this is in it.
     finished: str

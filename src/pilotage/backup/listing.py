@@ -9,9 +9,9 @@ import msgspec
 from pilotage.api.backup import StoreSpec
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import Model
+from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.repository import repositories
 from pilotage.errors import Refusal
-from pilotage.store.bucket import Bucket
-from pilotage.store.shelf import shelves
 
 CREDENTIALS = "/credentials"
 
@@ -24,7 +24,9 @@ class Listing(Model, frozen=True, kw_only=True):
 
 async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
     """This goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec."""
-    found = [each for shelf in await shelves(bucket, *below) async for each in shelf.manifests()]
+    found = [
+        each for repository in await repositories(bucket, *below) async for each in repository.manifests()
+    ]
     backups = sorted((each for each in found if isinstance(each, Manifest)), key=lambda each: each.id)
     last = next((each for each in reversed(backups) if wanted in each.aliases), None)
     return Listing(

@@ -1,6 +1,6 @@
 """What the operator and the pilots say to each other about backups.
 
-Errands are in a ConfigMap of their own, so that giving one changes no member's orders, nor its health.
+BackupJobs are in a ConfigMap of their own, so that giving one changes no member's orders, nor its health.
 """
 
 from pilotage.api.restore import Manifest, Place, Restore
@@ -9,13 +9,13 @@ from pilotage.api.schema import Json, Model
 KEY = "errands.json"
 
 
-class Errand(Model, frozen=True, kw_only=True):
+class BackupJob(Model, frozen=True, kw_only=True):
     id: str
     members: dict[str, str]  # Each with the run of its pilot. No later run takes it up.
     place: Place
 
 
-class Take(Errand, frozen=True, kw_only=True):
+class Take(BackupJob, frozen=True, kw_only=True):
     """`id` is the backup's."""
 
     name: str
@@ -23,7 +23,7 @@ class Take(Errand, frozen=True, kw_only=True):
     spec: Json
 
 
-class Tidy(Errand, frozen=True, kw_only=True):
+class Tidy(BackupJob, frozen=True, kw_only=True):
     """Delete backups, and what no backup needs. `id` is the time of the order, as it begins a backup's ID."""
 
     drop: tuple[str, ...] = ()
@@ -31,15 +31,15 @@ class Tidy(Errand, frozen=True, kw_only=True):
     kept: tuple[str, ...] = ()
 
 
-class Choose(Errand, frozen=True, kw_only=True):
-    """Find the backup to restore, and keep it from being deleted for as long as this errand stands."""
+class Choose(BackupJob, frozen=True, kw_only=True):
+    """Find the backup to restore, and keep it from being deleted for as long as this job stands."""
 
     restore: Restore
     kind: str
     version: str
 
 
-class Errands(Model, frozen=True, kw_only=True):
+class BackupJobs(Model, frozen=True, kw_only=True):
     """There is never a `take` beside a `tidy`, which might delete a piece that the backup counts on."""
 
     take: Take | None = None
@@ -50,7 +50,7 @@ class Errands(Model, frozen=True, kw_only=True):
 class Outcome(Model, frozen=True, kw_only=True, omit_defaults=False):
     """With every field, since server-side apply leaves a null for a map that loses all its keys."""
 
-    id: str = ""  # Of the errand.
+    id: str = ""  # Of the job.
     ended: bool = False
     failure: str = ""
     passing: bool = False  # The failure is this member's, and another attempt may do.

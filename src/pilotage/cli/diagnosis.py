@@ -15,13 +15,13 @@ from pilotage.api.meta import Metadata
 from pilotage.api.pilot import DISK_FULL, Pilot, PilotSpec, SecretRevision
 from pilotage.api.schema import Json, Kind
 from pilotage.cli import clusters, redaction
+from pilotage.cluster.naming import CLAIM_PREFIX
+from pilotage.cluster.observe import diagnosis
+from pilotage.cluster.observe.diagnosis import Trouble
+from pilotage.cluster.view import Member
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube, path
 from pilotage.kube.views import Claim, Pod
-from pilotage.operator import troubles
-from pilotage.operator.naming import CLAIM_PREFIX
-from pilotage.operator.troubles import Trouble
-from pilotage.operator.view import Member
 
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
 SLOW = timedelta(seconds=20)  # For a provisioner to say anything.
@@ -40,9 +40,9 @@ class Diagnosis:
         found = []
         for each in members:
             member = await self._member(each)
-            causes = (await self._obstacle(member), troubles.of_disk(member), troubles.of_crashes(member))
+            causes = (await self._obstacle(member), diagnosis.of_disk(member), diagnosis.of_crashes(member))
             found += [
-                {"member": member.name, "reason": cause.reason, "message": troubles.sentence(cause.message)}
+                {"member": member.name, "reason": cause.reason, "message": diagnosis.sentence(cause.message)}
                 | {"error": redaction.patterns(cause.error), "advice": cause.advice}
                 for cause in causes
                 if cause
@@ -67,15 +67,15 @@ class Diagnosis:
         if member.leaving:
             return None
         if member.claim and member.claim.status.phase == "Pending":
-            return await self._unbound(member.name, member.claim) or troubles.of_pod(member)
+            return await self._unbound(member.name, member.claim) or diagnosis.of_pod(member)
         if report and report.failing and report.ailments and report.ailments.disk == DISK_FULL:
             return None  # That is the cause, and is told by itself.
-        if found := troubles.of_pod(member) or _restarted(member.name, pod):
+        if found := diagnosis.of_pod(member) or _restarted(member.name, pod):
             return replace(found, error=found.error or await self._last_error(pod, found))
         if pod.status.phase == "Pending":
             return await self._unstarted(member.name, pod)
         if report and report.failing:
-            advice = troubles.START_ADVICE.format(name=member.name) * (report.state == "StartFailed")
+            advice = diagnosis.START_ADVICE.format(name=member.name) * (report.state == "StartFailed")
             return Trouble(report.state, f"The server of {member.name} is down", advice, report.message)
         return None
 
@@ -192,7 +192,7 @@ def _restarted(name: str, pod: Pod) -> Trouble | None:
         if not ended or not ended.exit_code or not ended.finished_at or _age(ended.finished_at) > RECENT:
             continue
         if ended.reason == "OOMKilled" or container.restart_count > 2:
-            return troubles.of_exit(name, pod, container)
+            return diagnosis.of_exit(name, pod, container)
     return None
 
 

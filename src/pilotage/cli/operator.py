@@ -30,7 +30,7 @@ async def operator(
     ] = None,
 ) -> None:
     """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
-    from pilotage.backup.operator.clerk import paperwork
+    from pilotage.backup.controller.plan import plan_backups
     from pilotage.federation.hub import Hub
     from pilotage.operator.run import run
 
@@ -45,7 +45,7 @@ async def operator(
         registry=database_registry,
         pinned={"mysql": pins.listed(mysql_versions)},
         lease_namespace=home,
-        clerk=paperwork,
+        plan_backups=plan_backups,
         # Sites are cluster-scoped, and so out of reach of an operator that is limited to some namespaces.
         beside=[] if namespaces else [lambda: Hub(session.kube, home, engines.adapters()).run()],
     )

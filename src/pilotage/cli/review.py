@@ -9,7 +9,7 @@ import msgspec
 from pilotage.api import backup, federation, operation, pilot
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import API_VERSION, GROUP, Json, Problem
-from pilotage.backup.operator import validation
+from pilotage.backup.controller import validation
 from pilotage.cli import conformance, engines
 from pilotage.cli.conformance import suggestion
 from pilotage.cli.manifest import Node, Path

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pilotage.api import meta
 from pilotage.api.federation import MAX_REPLICAS
 from pilotage.api.schema import Json, Kind, Problem
-from pilotage.federation.luggage import Reference, references
+from pilotage.controller.result import Wait
+from pilotage.federation.references import Reference, references
 from pilotage.federation.view import Fleet, Steering
 from pilotage.kube import kinds, secrets
-from pilotage.operator.actions import Wait
 
 
 class Adapter:
@@ -49,7 +49,7 @@ class Adapter:
         """A label selector, if the decisions need to see its pods now."""
         return ""
 
-    def luggage(self, body: Json) -> set[Reference]:
+    def references(self, body: Json) -> set[Reference]:
         """The Secrets and ConfigMaps that travel with it."""
         return set()
 
@@ -104,7 +104,7 @@ class Workload(Adapter):
             )
         return ",".join(terms) if self.ready(copy) < self.replicas(copy) else ""
 
-    def luggage(self, body: Json) -> set[Reference]:
+    def references(self, body: Json) -> set[Reference]:
         return set(references(body.get("spec", {}).get("template")))
 
 
@@ -129,7 +129,7 @@ class Database(Workload):
     def pods(self, copy: Json) -> str:
         return ""
 
-    def luggage(self, body: Json) -> set[Reference]:
+    def references(self, body: Json) -> set[Reference]:
         return set(references(body.get("spec")))
 
 

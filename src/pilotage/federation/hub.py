@@ -12,16 +12,17 @@ from pilotage.api.cluster import Condition
 from pilotage.api.federation import RESOURCE, SITE, FederatedResource, Site, SiteStatus
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json
+from pilotage.cluster.backup_plan import restate
+from pilotage.cluster.status import status
+from pilotage.controller import clock, metrics
 from pilotage.federation.adapters import Adapter
-from pilotage.federation.courier import Courier
+from pilotage.federation.controller import FederationReconciler
 from pilotage.federation.link import Link
 from pilotage.federation.metrics import readings
-from pilotage.federation.reconcile import Pass
+from pilotage.federation.site_writer import SiteWriter
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube
 from pilotage.kube.queue import WorkQueue
-from pilotage.operator import effects, metrics, status
-from pilotage.operator.paperwork import restate
 from pilotage.telemetry import scrapes
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class Hub:
             group=_operated,
         )
         self._links: dict[str, tuple[Link, asyncio.Task[None]]] = {}
-        self._couriers: dict[Key, dict[str, Courier]] = {}
+        self._writers: dict[Key, dict[str, SiteWriter]] = {}
 
     async def run(self) -> None:
         shown = partial(readings, self._sites.all, self._resources.all)
@@ -72,7 +73,7 @@ class Hub:
                 await self._sites_changed.wait()
                 self._sites_changed.clear()
                 self._link(group)
-                for key in self._couriers:
+                for key in self._writers:
                     self._queue.add(key)
                 await self._publish()
 
@@ -92,7 +93,7 @@ class Hub:
         for name, (link, _) in list(self._links.items()):
             if link.known and (site := self._sites.group().get(name)):
                 found = status.ready(
-                    site.status.conditions, site.metadata.generation, effects.timestamp(), link.away
+                    site.status.conditions, site.metadata.generation, clock.timestamp(), link.away
                 )
                 found |= {} if link.away else {"reason": "Reached", "message": "The hub reaches it."}
                 for entry in restate(SITE, site, SiteStatus(conditions=(msgspec.convert(found, Condition),))):
@@ -109,8 +110,10 @@ class Hub:
             try:
                 if sites.keys() != known.keys():  # A Site must never pass for one that has left.
                     raise ApiError(409, "a site is not linked yet")
-                couriers = self._couriers.setdefault(key, {})
-                work = Pass(self._kube, self._adapters, sites, couriers, self._resources, self._operations)
+                writers = self._writers.setdefault(key, {})
+                work = FederationReconciler(
+                    self._kube, self._adapters, sites, writers, self._resources, self._operations
+                )
                 with metrics.one_pass("federation", namespace=key[0], resource=key[1]):
                     again = await work.run(*key)
             except Exception as error:
@@ -124,7 +127,7 @@ class Hub:
                 self._queue.failed(key)
                 continue
             if again is None:
-                del self._couriers[key]
+                del self._writers[key]
             self._queue.done(key, again)
 
     def _on_own(self, key: Hashable) -> None:
@@ -134,7 +137,7 @@ class Hub:
     def _on_site(self, key: Hashable) -> None:
         if key is None:
             self._sites_changed.set()
-        elif key in self._couriers:
+        elif key in self._writers:
             self._on_own(key)
 
 

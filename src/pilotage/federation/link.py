@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable, Sequence
 
 from pilotage.api.federation import COPY, KUBECONFIG, SITE_LABEL, Site
 from pilotage.api.schema import Json, Kind
+from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
 from pilotage.federation import kubeconfig
 from pilotage.kube import kinds, secrets
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube, path
-from pilotage.operator.actions import Wait
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from pilotage.api.federation import FederatedStatus, Row
 from pilotage.api.schema import Json
+from pilotage.controller.applied_hash import stamp_of, stamped
+from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
-from pilotage.federation import marks, shares, templates, verdict
+from pilotage.federation import conditions, shares, template_annotation, templates
 from pilotage.federation.adapters import Adapter
 from pilotage.federation.view import Decision, Fleet
-from pilotage.operator.actions import Wait
-from pilotage.operator.stamps import stamp_of, stamped
 
 
 def decide(fleet: Fleet, adapter: Adapter, invalid: Wait | None = None) -> Decision:
@@ -28,7 +28,7 @@ def stalled(fleet: Fleet, why: Wait) -> Decision:
     old = fleet.resource.status
     ready = next((each for each in old.conditions if each.type == "Ready"), None)
     unready = None if ready and ready.status == "True" else why
-    return Decision(status=verdict.judged(fleet, old, unready, why))
+    return Decision(status=conditions.judged(fleet, old, unready, why))
 
 
 def placement(fleet: Fleet) -> list[str]:
@@ -108,20 +108,20 @@ class _Rollout:
             leadership=steering.leadership,
             sites=tuple(rows),
         )
-        why = self._invalid or steering.wait or verdict.cause(new)
+        why = self._invalid or steering.wait or conditions.cause(new)
         front = [steering.primary] if adapter.has_primary else self._rows
         serving = any((copy := fleet.copy(name)) and adapter.serves(copy) for name in front)
         unready = (
             None if serving and not new.leadership.moving_to else why if isinstance(why, Wait) else _NOWHERE
         )
         return Decision(
-            status=verdict.judged(fleet, new, unready, why),
+            status=conditions.judged(fleet, new, unready, why),
             copies={name: body for name, body in self._copies.items() if name not in removals},
             fallbacks={
                 name: last for name in order if (last := self._as_it_is(name, steering.fields.get(name, {})))
             },
             removals=tuple(removals),
-            errand=steering.errand,
+            request=steering.request,
             operation=steering.operation,
         )
 
@@ -131,7 +131,7 @@ class _Rollout:
             return Wait("UnknownSite", f"There is no Site {name}: join it, or take it out of the placement.")
         if namespace not in site.namespaces:
             return Wait("NamespaceNotAllowed", f"The Site {name} does not list the namespace {namespace}.")
-        if why := marks.too_new(self._fleet.copy(name)):
+        if why := template_annotation.too_new(self._fleet.copy(name)):
             return Wait("NewerFormat", why)
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
@@ -153,7 +153,9 @@ class _Rollout:
         if not self._adapter.counted:
             yield from ((name, wanted[name]) for name in order)
             return
-        reached = {name: found for name in order if (found := marks.reached(self._fleet.copy(name)))}
+        reached = {
+            name: found for name in order if (found := template_annotation.reached(self._fleet.copy(name)))
+        }
         behind = [name for name in reached if reached[name].body != wanted[name]]
         unwell = [name for name in reached if self._trouble(name)]
         # First the site that a bad change has reached, so that a revert heals whatever ails the others.
@@ -166,10 +168,10 @@ class _Rollout:
             stays = name in reached and (name != ahead or name not in behind)
             yield (
                 name,
-                marks.remembered(
+                template_annotation.remembered(
                     reached[name]
                     if stays
-                    else marks.Reached(wanted[name], self._fleet.resource.metadata.generation)
+                    else template_annotation.Reached(wanted[name], self._fleet.resource.metadata.generation)
                 ),
             )
 
@@ -203,8 +205,8 @@ class _Rollout:
             self._copies[name] = body
 
     def _as_it_is(self, name: str, fields: Json) -> Json | None:
-        reached = marks.reached(self._fleet.copy(name))
-        return self._steered(marks.remembered(reached), fields) if fields and reached else None
+        reached = template_annotation.reached(self._fleet.copy(name))
+        return self._steered(template_annotation.remembered(reached), fields) if fields and reached else None
 
     def _steered(self, body: Json, fields: Json) -> Json:
         if fields:

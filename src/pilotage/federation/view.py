@@ -8,7 +8,7 @@ from msgspec import Struct
 from pilotage.api.federation import FederatedResource, FederatedStatus, Leadership, Row
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json
-from pilotage.operator.actions import Wait
+from pilotage.controller.result import Wait
 
 
 class SiteView(Struct, frozen=True, kw_only=True):
@@ -19,7 +19,7 @@ class SiteView(Struct, frozen=True, kw_only=True):
     copy: Json | None = None
     pods: tuple[Json, ...] = ()  # The copy's, if its adapter asked for them.
     refusal: Wait | None = None  # Of the last write.
-    errand: str = ""  # What became of the last DatabaseOperation that was ordered there.
+    request: str = ""  # What became of the last DatabaseOperation that was ordered there.
 
 
 class Fleet(Struct, frozen=True, kw_only=True):
@@ -60,7 +60,7 @@ class Steering(Struct, frozen=True, kw_only=True):
     primary: str = ""
     leadership: Leadership = Leadership()
     wait: Wait | None = None
-    errand: tuple[str, Json] | None = None  # A DatabaseOperation to create on a site.
+    request: tuple[str, Json] | None = None  # A DatabaseOperation to create on a site.
     erase: str = ""  # A site whose copy is to be deleted with its volumes.
     operation: OperationStatus | None = None  # How the fleet's own operation stands.
 
@@ -72,5 +72,5 @@ class Decision(Struct, frozen=True, kw_only=True):
     copies: Mapping[str, Json] = {}
     fallbacks: Mapping[str, Json] = {}  # For a site that refuses its copy: the last one, steered.
     removals: tuple[str, ...] = ()
-    errand: tuple[str, Json] | None = None
+    request: tuple[str, Json] | None = None
     operation: OperationStatus | None = None

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pilotage.api import meta
 from pilotage.api.pod import METRICS_PORT
 from pilotage.api.schema import Json
+from pilotage.cluster.resources.objects import PORT_NAME
 from pilotage.install import deployment
 from pilotage.install.objects import NAME, NETWORK_POLICY, Installation, Object, given, metadata
-from pilotage.operator.objects import PORT_NAME
 
 MEMBERS = {"matchExpressions": [{"key": meta.CLUSTER_ID, "operator": "Exists"}]}
 DRILLS = {"matchExpressions": [{"key": "pilotage.dev/drill", "operator": "Exists"}]}

@@ -13,17 +13,18 @@ from typing import Any
 from aiohttp import web
 
 from pilotage.api.schema import Kind
+from pilotage.cluster import cluster_metrics
+from pilotage.cluster.backup_plan import BackupPlanner
+from pilotage.cluster.controller import ClusterReconciler
+from pilotage.cluster.engine import Engine
+from pilotage.cluster.observe.caches import Caches
+from pilotage.cluster.resources.workload import Platform
+from pilotage.cluster.view import Key
+from pilotage.controller import metrics
 from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError, Kube, path
 from pilotage.kube.leader import Leadership
 from pilotage.kube.queue import WorkQueue
-from pilotage.operator import cluster_metrics, metrics
-from pilotage.operator.engine import Engine
-from pilotage.operator.paperwork import Clerk
-from pilotage.operator.reconcile import Pass
-from pilotage.operator.store import Store
-from pilotage.operator.view import Key
-from pilotage.operator.workload import Platform
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ async def run(
     registry: str = "",
     pinned: Mapping[str, tuple[str, ...]] | None = None,
     lease_namespace: str,
-    clerk: Clerk | None = None,
+    plan_backups: BackupPlanner | None = None,
     beside: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
 ) -> None:
     """Until SIGTERM. Losing the lead ends the work, and it is taken up afresh with the lead."""
@@ -67,7 +68,10 @@ async def run(
             await leadership.acquire()
             log.info("Leading")
             async with asyncio.TaskGroup() as group:
-                jobs = operate(kube, engines, platform, namespaces, clerk), *(each() for each in beside)
+                jobs = (
+                    operate(kube, engines, platform, namespaces, plan_backups),
+                    *(each() for each in beside),
+                )
                 work = [group.create_task(each) for each in jobs]
                 await leadership.hold()
                 for task in work:
@@ -81,19 +85,19 @@ async def operate(
     engines: Sequence[Engine[Any]],
     platform: Platform,
     namespaces: Sequence[str],
-    clerk: Clerk | None = None,
+    plan_backups: BackupPlanner | None = None,
 ) -> None:
     by_name = {engine.name: engine for engine in engines}
     queue: WorkQueue[Key] = WorkQueue()
     kinds = {engine.name: engine.definition.kind for engine in engines}
-    store = Store(kube, kinds, namespaces, queue.add, platform.pinned)
+    store = Caches(kube, kinds, namespaces, queue.add, platform.pinned)
     settled: dict[Key, dict[tuple[Kind, str], str]] = {}
 
     async def visit(key: Key) -> float | None:
         with metrics.one_pass("clusters", engine=key.engine, namespace=key.namespace, cluster=key.name):
             async with asyncio.timeout(PASS_PATIENCE):
-                again = await Pass(
-                    kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {}), clerk
+                again = await ClusterReconciler(
+                    kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {}), plan_backups
                 ).run()
         if again is None:
             del settled[key]

@@ -16,7 +16,7 @@ from aiohttp import web
 from yarl import URL
 
 from pilotage.api.pod import PEER_PORT, Environment
-from pilotage.pilot.bell import Bell
+from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -37,8 +37,8 @@ class Peers(Generic[T]):
         self.timeout = 3.0
         self._environment, self._decode, self._changed, self._port = environment, decode, changed, port
         self._message = b""
-        self._listeners: set[Bell] = set()
-        self._dialers: dict[str, tuple[asyncio.Task[None], Bell]] = {}
+        self._listeners: set[Wakeup] = set()
+        self._dialers: dict[str, tuple[asyncio.Task[None], Wakeup]] = {}
         self._hints: dict[str, str] = {}
 
     async def start(self, accepting: ssl.SSLContext, dialling: ssl.SSLContext) -> None:
@@ -57,8 +57,8 @@ class Peers(Generic[T]):
     def publish(self, message: bytes) -> None:
         if message != self._message:
             self._message = message
-            for bell in self._listeners:
-                bell.ring()
+            for wakeup in self._listeners:
+                wakeup.notify()
 
     def keep(self, names: Iterable[str]) -> None:
         """Listen to these members, and to no others."""
@@ -66,8 +66,8 @@ class Peers(Generic[T]):
         for name in self._dialers.keys() - wanted:
             self._dialers.pop(name)[0].cancel()
         for name in wanted - self._dialers.keys():
-            bell = Bell()
-            self._dialers[name] = asyncio.create_task(self._dial(name, bell)), bell
+            wakeup = Wakeup()
+            self._dialers[name] = asyncio.create_task(self._dial(name, wakeup)), wakeup
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         if request.match_info["name"] != self._environment.pod:
@@ -75,21 +75,21 @@ class Peers(Generic[T]):
         caller = request.query["from"]
         self._hints[caller] = request.query["address"]
         if caller in self._dialers:
-            self._dialers[caller][1].ring()
+            self._dialers[caller][1].notify()
         socket = web.WebSocketResponse(compress=False)
         await socket.prepare(request)
-        self._listeners.add(bell := Bell())
+        self._listeners.add(wakeup := Wakeup())
         try:
             with contextlib.suppress(ConnectionError):
                 while True:
                     if self._message:
                         await socket.send_bytes(self._message)
-                    await bell.wait(self.timeout * 0.4)
+                    await wakeup.wait(self.timeout * 0.4)
         finally:
-            self._listeners.discard(bell)
+            self._listeners.discard(wakeup)
         return socket
 
-    async def _dial(self, name: str, bell: Bell) -> None:
+    async def _dial(self, name: str, wakeup: Wakeup) -> None:
         host, failures = f"{name}.{self._environment.domain}", 0
         while True:
             address = self._hints.get(name, host) if failures % 3 < 2 else host
@@ -103,7 +103,7 @@ class Peers(Generic[T]):
                 log.info("Lost contact with %s", name)
                 self._changed(old, None)
             failures = 0 if old is not None else failures + 1
-            await bell.wait(min(0.1 * failures, 0.5))
+            await wakeup.wait(min(0.1 * failures, 0.5))
 
     async def _listen(self, name: str, host: str, address: str) -> None:
         query = {"from": self._environment.pod, "address": self._environment.pod_ip}

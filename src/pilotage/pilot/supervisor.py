@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from pilotage.pilot.children import Child, Children
-from pilotage.pilot.logbook import Logbook, ending
+from pilotage.pilot.problems import Problems, ending
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ class Supervisor:
     """`complaint` gives the error in a line of output, or nothing. The last one is taken for the cause."""
 
     def __init__(
-        self, children: Children, complaint: Callable[[str], str], logbook: Logbook | None = None
+        self, children: Children, complaint: Callable[[str], str], problems: Problems | None = None
     ) -> None:
-        self._children, self._complaint, self._logbook = children, complaint, logbook or Logbook()
+        self._children, self._complaint, self._problems = children, complaint, problems or Problems()
         self._child: Child | None = None
         self._error, self._failures, self._not_before = "", 0, 0.0
         self._started = 0.0
@@ -36,7 +36,7 @@ class Supervisor:
         if self._child and (status := self._child.status) is not None:
             log.warning("The server is down: %s", ending(status))
             if self.up:
-                self._logbook.died(status)
+                self._problems.died(status)
             else:
                 self.fail(self._error or ending(status))
             self._child, self.up = None, False
@@ -49,7 +49,7 @@ class Supervisor:
     @property
     def relieved(self) -> bool:
         """The volume was full during this run, and has room again."""
-        return self._logbook.relieved(self._started)
+        return self._problems.relieved(self._started)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self._error, self._started = "", time.monotonic()
@@ -80,4 +80,4 @@ class Supervisor:
     def _on_line(self, line: str) -> None:
         error = self._complaint(line)[:400]
         self._error = error or self._error
-        self._logbook.heard(line, error)
+        self._problems.heard(line, error)

@@ -9,9 +9,9 @@ import msgspec
 
 from pilotage.api.backup import BACKUP, StoreSpec
 from pilotage.api.schema import API_VERSION
+from pilotage.backup.repository.bucket import Bucket
 from pilotage.kube import kinds, secrets
 from pilotage.lab import control, s3
-from pilotage.store.bucket import Bucket
 from tests.e2e.harness import kube
 from tests.e2e.harness.kube import until
 

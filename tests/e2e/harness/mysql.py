@@ -12,7 +12,7 @@ from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.engines.mysql.login import Login
 from pilotage.engines.mysql.orders import Report
-from pilotage.engines.mysql.pilot.options import SOCKET
+from pilotage.engines.mysql.pilot.server.options import SOCKET
 from pilotage.kube import kinds
 from tests.e2e.harness import cluster
 from tests.e2e.harness.kube import until

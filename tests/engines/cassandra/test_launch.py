@@ -3,12 +3,12 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pilotage.engines.cassandra.launch import LEFT, Hail, Hold, Launch, decide
+from pilotage.engines.cassandra.launch import LEFT, Hold, Launch, PeerMessage, decide
 from pilotage.engines.cassandra.orders import Orders, Place, Task, Volume
 
 ME, PEER = "192.0.2.1", "192.0.2.2"
 PLACE = Place(cluster="x", datacenter="dc1", rack="a", tokens=16)
-UP = Hail(joined=True, owners={"peer": PEER, "old": "192.0.2.9"})
+UP = PeerMessage(joined=True, owners={"peer": PEER, "old": "192.0.2.9"})
 
 
 def entry(kind, volume="v"):
@@ -25,7 +25,9 @@ def decided(orders, state="new", heard=None, external=(), host_id=""):
     kind=st.sampled_from(["Found", "Join", "Replace", "Repair"]),
     ordered=st.sampled_from(["v", "other"]),
     recorded=st.sampled_from(["", "v", "other"]),
-    heard=st.dictionaries(st.sampled_from([ME, PEER]), st.sampled_from([UP, Hail(), Hail(joined=True)])),
+    heard=st.dictionaries(
+        st.sampled_from([ME, PEER]), st.sampled_from([UP, PeerMessage(), PeerMessage(joined=True)])
+    ),
     external=st.lists(st.sampled_from([ME, PEER])),
 )
 def test_an_empty_volume_seeds_itself_only_to_found_the_ring(kind, ordered, recorded, heard, external):
@@ -40,7 +42,7 @@ def test_an_empty_volume_in_the_place_of_a_recorded_one_does_not_start():
 
 
 def test_a_join_waits_for_a_seed_that_is_a_normal_node():
-    assert decided(entry("Join"), heard={PEER: Hail(joined=True)}).state == "AwaitingSeeds"
+    assert decided(entry("Join"), heard={PEER: PeerMessage(joined=True)}).state == "AwaitingSeeds"
     assert decided(entry("Join")) == Launch((PEER,), PLACE)
 
 
@@ -50,7 +52,7 @@ def test_a_node_with_data_needs_no_one_to_start():
 
 def test_a_replacement_finds_the_address_by_the_host_id():
     assert decided(entry("Replace")).replace == "192.0.2.9"
-    finished = {PEER: Hail(joined=True, owners={"peer": PEER, "new": ME})}
+    finished = {PEER: PeerMessage(joined=True, owners={"peer": PEER, "new": ME})}
     assert decided(entry("Replace"), heard=finished, host_id="new") == Launch((PEER,), PLACE)
     assert isinstance(decided(entry("Replace"), heard=finished), Hold)
 
@@ -59,5 +61,5 @@ def test_a_node_that_was_leaving_starts_only_once_the_seeds_see_it_down_and_in_t
     orders = Orders(volume="v")
     assert decided(orders, "leaving", host_id="gone") == LEFT
     assert decided(orders, "leaving", host_id="old").state == "AwaitingSeeds"
-    noticed = {PEER: Hail(joined=True, owners=UP.owners, down=("old",))}
+    noticed = {PEER: PeerMessage(joined=True, owners=UP.owners, down=("old",))}
     assert decided(orders, "leaving", noticed, host_id="old") == Launch((PEER,), PLACE)

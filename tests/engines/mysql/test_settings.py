@@ -1,7 +1,7 @@
 import pytest
 
 from pilotage.engines.mysql import settings
-from pilotage.engines.mysql.pilot import options
+from pilotage.engines.mysql.pilot.server import options
 from tests.engines.mysql.operator.scene import cluster
 from tests.pilot.pods import environment
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from pilotage.api.backup import BACKUP
-from pilotage.backup.operator import backups
-from pilotage.backup.pilot import tidying
+from pilotage.backup.controller import backups
+from pilotage.backup.pilot import tidy_job
 from tests.sim.backup.world import MEMBERS, BackupWorld, Broken, Untrue
 from tests.sim.kubernetes import faults
 
@@ -115,11 +115,11 @@ def test_random_faults_break_no_backup(tmp_path, seed):
 
 
 def manifest_first(patch):
-    async def keep(shelf, backup):
-        await tidying._clear(shelf, f"{shelf.folder(backup)}/parts", set())
+    async def keep(repository, backup):
+        await tidy_job._clear(repository, f"{repository.folder(backup)}/parts", set())
         return True
 
-    patch(tidying, "_withdraw", keep)
+    patch(tidy_job, "_withdraw", keep)
 
 
 def word_of_a_manifest(patch):
@@ -128,8 +128,8 @@ def word_of_a_manifest(patch):
 
 
 def shared_pieces(patch):
-    clear = tidying._clear_shared
-    patch(tidying, "_clear_shared", lambda shelf, kept: clear(shelf, []))
+    clear = tidy_job._clear_shared
+    patch(tidy_job, "_clear_shared", lambda repository, kept: clear(repository, []))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from pilotage.api.backup import BACKUP, KEEP, STORE
-from pilotage.backup.operator import schedules
+from pilotage.backup.controller import schedules
+from pilotage.cluster.resources import backup_stores
 from pilotage.kube import kinds
-from pilotage.operator import stores
 from tests.sim.backup.world import BackedMySQL
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.client import AFTER
@@ -72,8 +72,8 @@ def test_a_recovery_that_forces_nothing_keeps_nothing(tmp_path):
 
 
 async def on_a_claim(world):
-    world.claim("shelf")
-    world.open_store(claim="shelf")
+    world.claim("repository")
+    world.open_store(claim="repository")
     await world.create(SPEC)
     first = world.back_up("first")
     await world.settle()
@@ -81,22 +81,24 @@ async def on_a_claim(world):
 
 
 def mounting(world):
-    return sum(stores.VOLUME_PREFIX in str(each["spec"]["volumes"]) for each in world.api.all(kinds.POD))
+    return sum(
+        backup_stores.VOLUME_PREFIX in str(each["spec"]["volumes"]) for each in world.api.all(kinds.POD)
+    )
 
 
 def test_a_deleted_claim_is_let_go_and_a_backup_waits_until_there_is_another(tmp_path):
     async def story(world):
         await on_a_claim(world)
-        world.api.delete(kinds.CLAIM, "shelf")
+        world.api.delete(kinds.CLAIM, "repository")
         # No watch covers the claim, so it is the next backup that finds out.
         second = world.back_up("second")
-        await world.until(lambda: not world.api.get(kinds.CLAIM, "shelf"))
+        await world.until(lambda: not world.api.get(kinds.CLAIM, "repository"))
         await world.waits("Converged")
         assert mounting(world) == 0
-        cause = "The claim shelf does not exist: create it."
+        cause = "The claim repository does not exist: create it."
         assert (second()["phase"], second()["message"]) == ("Pending", cause)
         assert world.api.get(STORE, "vault")["status"] == {"message": cause}
-        world.claim("shelf")
+        world.claim("repository")
         await world.settle()
         assert (second()["phase"], mounting(world)) == ("Succeeded", 3)
 

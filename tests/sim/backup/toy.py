@@ -4,12 +4,13 @@ import asyncio
 from datetime import UTC, datetime
 
 from pilotage.api import mysql
-from pilotage.backup.pilot.copier import Copier, Copy
+from pilotage.backup.pilot.driver import BackupDriver, Copy
+from pilotage.backup.repository.bucket import Entry
+from pilotage.cluster.engine import Assessment, Blueprint, Pool, Server
+from pilotage.cluster.plan import pools
+from pilotage.cluster.resources import backup_stores
+from pilotage.controller.result import Done
 from pilotage.errors import Refusal
-from pilotage.operator import pools, stores
-from pilotage.operator.actions import Done
-from pilotage.operator.engine import Assessment, Blueprint, Pool, Server
-from pilotage.store.bucket import Entry
 
 
 class Toy:
@@ -28,7 +29,7 @@ class Toy:
             storage=spec.storage,
             resources=spec.resources,
             template=spec.pod_template,
-            claims=stores.claims(view),
+            claims=backup_stores.claims(view),
         )
         return Blueprint(pools=(pool,), port=1, scheme="toy", endpoints=(), version="1.0")
 
@@ -46,7 +47,7 @@ class Toy:
         return Assessment(unready=None, well=True, formed=True, roles={})
 
 
-class Files(Copier):
+class Files(BackupDriver):
     def __init__(self, world, member):
         self._world, self._folder = world, world.folder / member
         self._folder.mkdir(exist_ok=True)

@@ -7,9 +7,9 @@ from unittest.mock import patch
 from pilotage.api.backup import BACKUP, SCHEDULE
 from pilotage.api.pilot import PilotStatus
 from pilotage.backup.orders import KEY
-from pilotage.backup.pilot import archivist
+from pilotage.backup.pilot import runner
+from pilotage.backup.repository import threads
 from pilotage.kube import kinds
-from pilotage.store import threads
 from tests.sim.backup.toy import Files, Memory, Toy
 from tests.sim.kubernetes.world import NAME, Violation, World
 from tests.sim.mysql.world import MySQLWorld
@@ -41,33 +41,33 @@ class BackupWorld(World):
 
     def patches(self):
         return [
-            patch.object(archivist, "Bucket", partial(Memory, self)),
+            patch.object(runner, "Bucket", partial(Memory, self)),
             patch.multiple(threads, run=inline, on_claim=inline),
         ]
 
-    def archivist(self, bridge):
+    def backup_runner(self, context):
         """The real one, which finds its pod's claims."""
-        name, mounts = bridge.environment.pod, self.folder / bridge.environment.pod_uid
+        name, mounts = context.environment.pod, self.folder / context.environment.pod_uid
         for each in self.api.get(kinds.POD, name)["spec"]["volumes"]:
             if claim := each.get("persistentVolumeClaim"):
                 (mounts / claim["claimName"]).mkdir(parents=True, exist_ok=True)
-        with patch.object(archivist, "STORES", mounts):
-            return archivist.Archivist(bridge, f"{NAME}-{self.engine.name}", Files(self, name))
+        with patch.object(runner, "STORES", mounts):
+            return runner.BackupRunner(context, f"{NAME}-{self.engine.name}", Files(self, name))
 
     def claim(self, name):
         """One that is fit for a store."""
         self.put(kinds.CLAIM, name, spec={"accessModes": ["ReadWriteMany"], "resources": {"requests": SIZE}})
         self.api.patch(kinds.CLAIM, name, {"status": {"phase": "Bound", "capacity": SIZE}}, "status")
 
-    async def pilot(self, bridge):
-        work = self.spawn(self.archivist(bridge).run())
+    async def pilot(self, context):
+        work = self.spawn(self.backup_runner(context).run())
         try:
-            while not bridge.leaving_since:
-                bridge.ready = True
-                bridge.desk.report(
-                    PilotStatus(observed_generation=bridge.pilot.metadata.generation, healthy=True)
+            while not context.leaving_since:
+                context.ready = True
+                context.resource.report(
+                    PilotStatus(observed_generation=context.pilot.metadata.generation, healthy=True)
                 )
-                await bridge.bell.wait()
+                await context.wakeup.wait()
         finally:
             work.cancel()
 
@@ -128,10 +128,10 @@ class BackupWorld(World):
             return f"backups are unfinished: {self.statuses()}"
         if any("deletionTimestamp" in each["metadata"] for each in self.api.all(BACKUP)):
             return "a backup is being deleted"
-        if (errands := self.api.get(kinds.CONFIG_MAP, f"{NAME}-{self.engine.name}-backup")) and errands[
-            "data"
-        ] != {KEY: "{}"}:
-            return "an errand is left"
+        if (jobs := self.api.get(kinds.CONFIG_MAP, f"{NAME}-{self.engine.name}-backup")) and jobs["data"] != {
+            KEY: "{}"
+        }:
+            return "an job is left"
         manifests = self.manifests()
         if manifests.keys() != {each["id"] for each in self.statuses("Succeeded")}:
             return f"the store has {sorted(manifests)}"

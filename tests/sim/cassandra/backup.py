@@ -5,7 +5,7 @@ from pilotage.api.schema import as_json
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Place
 from tests.sim.cassandra.gossip import KEYSPACE, MASKS, Gossip, Owner
-from tests.sim.kubernetes import errands
+from tests.sim.kubernetes import backup_jobs
 from tests.sim.kubernetes.world import Violation
 
 
@@ -23,7 +23,7 @@ class Backup:
         self._source.nodes = {token: Owner(token, "dc1", token, "") for token in map(self.token, places)}
         self._acknowledged = 2**6000 - 2**5900  # Beyond those that the clients will write.
         shares = (Share(member=name, sha256="", details=as_json(each)) for name, each in places.items())
-        world.backup = errands.manifest(world.kind, "5.0.1", shares)
+        world.backup = backup_jobs.manifest(world.kind, "5.0.1", shares)
 
     def token(self, member):
         return str(self._members.index(member))
@@ -33,7 +33,7 @@ class Backup:
 
     def restore(self, *pools):
         self._world.open_store()
-        self._world.declare(*pools, fromBackup=errands.GONE)
+        self._world.declare(*pools, fromBackup=backup_jobs.GONE)
 
     def appear(self, world):
         """Once a node takes clients, the backup's rows are held to be acknowledged."""

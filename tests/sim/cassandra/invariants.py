@@ -18,7 +18,7 @@ def always(world):
     working = {each.name for each in world.servers if each.chores or each.mode == "JOINING"}
     if len(working) > 1 and not _recently_disturbed(world):
         raise Violation(f"not one at a time: {sorted(working)} work at once")
-    if not ring.secured and any(each.bridge.ready for each in world.kubelets.containers.values()):
+    if not ring.secured and any(each.context.ready for each in world.kubelets.containers.values()):
         raise Violation("the Service has a node while the default login works")
     for datacenter, factor in ring.keyspaces.get(KEYSPACE, {}).items():
         if sum(each.datacenter == datacenter for each in ring.owners) < factor:

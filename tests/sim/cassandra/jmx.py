@@ -5,7 +5,7 @@ import contextlib
 from pilotage.engines.cassandra.orders import SIMPLE
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
 from tests.sim.cassandra.gossip import KEYSPACE, MASKS
-from tests.sim.kubernetes.bridge import current
+from tests.sim.kubernetes.context import current
 from tests.sim.kubernetes.world import Violation
 
 # The real server has several of each, and takes none without its signature.

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from pilotage.cluster.plan import records
 from pilotage.kube import kinds
-from pilotage.operator import record
 from tests.sim.cassandra import invariants
 from tests.sim.cassandra.backup import Backup
 from tests.sim.cassandra.gossip import KEYSPACE
@@ -109,7 +109,7 @@ async def lose_the_record(world):
     before = world.host_ids
     world.edit(stopped=True)
     await world.waits("Stopped")
-    world.api.delete(kinds.CONFIG_MAP, record.name(BASE), by="fault")
+    world.api.delete(kinds.CONFIG_MAP, records.name(BASE), by="fault")
     world.edit(stopped=False)
     await world.settle()
     assert world.host_ids == before

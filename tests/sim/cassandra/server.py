@@ -16,10 +16,10 @@ QUARANTINE = 15.0  # Until the ring forgets a node that died while it joined.
 
 
 class Server(Process):
-    def __init__(self, bridge, conf, say):
-        self.world, self.data, self.conf, self._say = bridge.world, bridge.volume.data, conf, say
-        self.name, self.address = bridge.environment.pod, bridge.environment.pod_ip
-        self.number = bridge.image.rpartition(":")[2]
+    def __init__(self, context, conf, say):
+        self.world, self.data, self.conf, self._say = context.world, context.volume.data, conf, say
+        self.name, self.address = context.environment.pod, context.environment.pod_ip
+        self.number = context.image.rpartition(":")[2]
         self.version, self.format = (
             units.version(self.number),
             conf.orders.settings.get(settings.COMPATIBILITY, ""),

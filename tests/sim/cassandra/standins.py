@@ -5,24 +5,24 @@ import contextlib
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from pilotage.backup.repository.repository import Part
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Volume
-from pilotage.engines.cassandra.pilot import backups, conf, member, node, schedule, seeds, statements, volume
-from pilotage.store.shelf import Part
+from pilotage.engines.cassandra.pilot import backup, conf, member, node, schedule, seeds, statements, volume
 from tests.sim.cassandra.jmx import Jolokia
 from tests.sim.cassandra.server import Server
-from tests.sim.kubernetes import errands
-from tests.sim.kubernetes.bridge import current
+from tests.sim.kubernetes import backup_jobs
+from tests.sim.kubernetes.context import current
 from tests.sim.kubernetes.world import Violation
 
 
 class Children:
-    def __init__(self, bridge):
-        self._bridge = bridge
+    def __init__(self, context):
+        self._context = context
         self.conf = self.server = self.hail = None
 
     def start(self, argv, on_line, env):
-        self.server = Server(self._bridge, self.conf, on_line)
+        self.server = Server(self._context, self.conf, on_line)
         return self.server
 
 
@@ -53,9 +53,9 @@ class Disk(volume.Disk):
         pass
 
     def _read(self):
-        bridge = current.get()
-        self.tokens = bridge.volume.data.noted_tokens
-        return bridge.volume.data.note or self._write(Volume(id=bridge.environment.pod_uid))
+        context = current.get()
+        self.tokens = context.volume.data.noted_tokens
+        return context.volume.data.note or self._write(Volume(id=context.environment.pod_uid))
 
     def _write(self, note):
         current.get().volume.data.note, current.get().volume.data.noted_tokens = note, self.tokens
@@ -64,19 +64,19 @@ class Disk(volume.Disk):
 
 class Peers:
     def __init__(self, environment, decode, changed):
-        self._bridge, self._decode, self.heard, self.addresses = current.get(), decode, {}, {}
+        self._context, self._decode, self.heard, self.addresses = current.get(), decode, {}, {}
 
     async def start(self, *_):
         pass
 
     def publish(self, message):
-        self._bridge.children.hail = message
+        self._context.children.hail = message
 
     def keep(self, wanted):
         others = [
-            each.bridge for each in self._bridge.world.kubelets.containers.values() if not each.task.done()
+            each.context for each in self._context.world.kubelets.containers.values() if not each.task.done()
         ]
-        others = [each for each in others if each is not self._bridge and each.environment.pod in wanted]
+        others = [each for each in others if each is not self._context and each.environment.pod in wanted]
         others = [each for each in others if each.children and each.children.hail]
         self.heard = {each.environment.pod: self._decode(each.children.hail) for each in others}
         self.addresses = {each.environment.pod: each.environment.pod_ip for each in others}
@@ -110,7 +110,7 @@ def replicate(ring, changes, now):
         ring.keyspaces[keyspace] = factors
 
 
-class Archivist(errands.Archivist):
+class BackupRunner(backup_jobs.BackupRunner):
     """A fetch takes its time, and has its effect at the end."""
 
     @contextlib.asynccontextmanager
@@ -124,7 +124,7 @@ class Archivist(errands.Archivist):
 
     async def _fetch(self, part, _):
         await asyncio.sleep(self._world.random.uniform(0, self._world.streaming))
-        self._bridge.volume.data.rows = self._world.source.rows(part.details["tokens"][0])
+        self._context.volume.data.rows = self._world.source.rows(part.details["tokens"][0])
 
 
 async def look_up(host):
@@ -139,7 +139,7 @@ def patches(world):
     return [
         patch.object(member, "Disk", Disk),
         patch.object(node, "Jolokia", Jolokia),
-        patch.object(backups, "Archivist", Archivist),
+        patch.object(backup, "BackupRunner", BackupRunner),
         patch.object(conf, "Conf", Conf),
         patch.multiple(seeds, Peers=Peers, _addresses=look_up),
         patch.object(schedule, "now", world.moment),

@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from pilotage.engines.cassandra import launch
 from pilotage.engines.cassandra.operator import (
-    entering,
     gates,
-    layout,
-    leaving,
     replication,
-    restoring,
-    turns,
+    resources,
+    restore,
+    scale_down,
+    scale_up,
+    tasks,
 )
 from pilotage.engines.cassandra.orders import Task
 from tests.sim.cassandra import scenarios
@@ -21,16 +21,16 @@ from tests.sim.kubernetes.world import Violation
 
 def one_join_at_a_time(patch):
     """Every member that is waiting gets the turn that one was given."""
-    orders_for = layout.orders_for
+    orders_for = resources.orders_for
 
     def generous(ring, member):
         task, volume = ring.memory.task, ring.report(member.name).volume
         orders = orders_for(ring, member)
         if task and task.kind == "Join" and member.name in ring.wanted and member.name not in ring.nodes:
-            orders["task"] = layout.as_json(replace(task, member=member.name, volume=volume.id))
+            orders["task"] = resources.as_json(replace(task, member=member.name, volume=volume.id))
         return orders
 
-    patch(layout, "orders_for", generous)
+    patch(resources, "orders_for", generous)
 
 
 def one_restart_at_a_time(patch):
@@ -48,15 +48,15 @@ def one_founder(patch):
 
 
 def proof_of_departure(patch):
-    patch(leaving, "follow", lambda ring, task: leaving.forget(ring, task.member))
-    patch(leaving, "_outside", lambda *_: True)
-    patch(entering, "adopt", lambda _: None)
+    patch(scale_down, "follow", lambda ring, task: scale_down.forget(ring, task.member))
+    patch(scale_down, "_outside", lambda *_: True)
+    patch(scale_up, "adopt", lambda _: None)
 
 
 def _without(patch, kind):
-    owe = turns.owe
+    owe = tasks.owe
     patch(
-        turns, "owe", lambda ring, each, *rest: ring.memory.owed if each == kind else owe(ring, each, *rest)
+        tasks, "owe", lambda ring, each, *rest: ring.memory.owed if each == kind else owe(ring, each, *rest)
     )
 
 
@@ -76,12 +76,12 @@ def one_auth_replica_at_a_time(patch):
     patch(
         replication,
         "_change",
-        lambda ring, dc, _: turns.give(ring, Task(kind="Replicate", factors={"system_auth": {dc: 3}})),
+        lambda ring, dc, _: tasks.give(ring, Task(kind="Replicate", factors={"system_auth": {dc: 3}})),
     )
 
 
 def whole_before_clients(patch):
-    patch(restoring, "bars", lambda *_: False)
+    patch(restore, "bars", lambda *_: False)
 
 
 def back_in_the_service(patch):

@@ -34,14 +34,14 @@ class RingWorld(PooledWorld):
         self.once_founded = lambda: None
         self.api.observers.append(partial(invariants.on_write, self))
 
-    async def pilot(self, bridge):
-        bridge.volume.data = bridge.volume.data or Data()
-        bridge.children = standins.Children(bridge)
+    async def pilot(self, context):
+        context.volume.data = context.volume.data or Data()
+        context.children = standins.Children(context)
         try:
-            await member.Member(bridge).run()
+            await member.Member(context).run()
         finally:
-            if bridge.children.server:
-                bridge.children.server.end(-9)
+            if context.children.server:
+                context.children.server.end(-9)
 
     def patches(self):
         return standins.patches(self)

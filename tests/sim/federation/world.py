@@ -59,6 +59,6 @@ class HubWorld(World):
             for body in api.all(mysql.KIND):
                 site = self._databases[name]
                 site.apply(body)
-                site.errand = next((each["spec"]["promote"] for each in api.all(operation.KIND)[::-1]), None)
+                site.request = next((each["spec"]["promote"] for each in api.all(operation.KIND)[::-1]), None)
                 site.step(self._databases)
                 api.patch(mysql.KIND, body["metadata"]["name"], {"status": site.copy["status"]}, "status")

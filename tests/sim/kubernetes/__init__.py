@@ -3,8 +3,8 @@
 An engine subclasses `world.World`, and gives it:
 
     engine          the operator's engine
-    pilot(bridge)   a coroutine for the life of one container. `bridge.Bridge` stands in for a pilot's own,
-                    and adds the image and the volume. Return once `bridge.leaving_since` is set and the
+    pilot(context)   a coroutine for the life of one container. `context.PilotContext` stands in for a pilot's own,
+                    and adds the image and the volume. Return once `context.leaving_since` is set and the
                     server has stopped. It is cancelled when the container is killed.
     tick()          move the simulated servers on by `TICK` seconds
     check()         raise `Violation` if an invariant is broken; called after every tick and every write

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import msgspec
 
 from pilotage.api import meta
+from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
 from pilotage.kube.views import Node
-from pilotage.operator.naming import CLAIM_PREFIX
 from tests.sim.kubernetes.api import merged
 
 STATEFUL_SETS = "statefulset-controller"

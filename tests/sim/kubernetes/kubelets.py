@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
-from pilotage.operator.naming import CLAIM_PREFIX
-from tests.sim.kubernetes.bridge import Bridge
+from tests.sim.kubernetes.context import PilotContext
 from tests.sim.kubernetes.controllers import deleting
 
 NOTICE = 40.0  # Until a dead node is marked as not ready.
@@ -12,7 +12,7 @@ NOTICE = 40.0  # Until a dead node is marked as not ready.
 
 @dataclass
 class Container:
-    bridge: Bridge
+    context: PilotContext
     task: object
     unready_at: float = 0.0
 
@@ -31,7 +31,7 @@ class Kubelets:
     def crash(self, node):
         self.dead.setdefault(node, self._world.now)
         for uid, container in list(self.containers.items()):
-            if container.bridge.environment.node == node:
+            if container.context.environment.node == node:
                 self.kill(uid)
 
     def boot(self, node):
@@ -59,15 +59,15 @@ class Kubelets:
         name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
         container = self.containers.get(uid)
         if container and not container.task.done():
-            if not container.bridge.ready:
+            if not container.context.ready:
                 container.unready_at = self._world.now
             noticed = self._world.now >= container.unready_at + self._world.probe_lag
-            self._probe(pod, container.bridge.ready and noticed)
+            self._probe(pod, container.context.ready and noticed)
             if deleting(pod):
-                container.bridge.leave()
+                container.context.leave()
                 if (
                     self._world.now
-                    > container.bridge.leaving_since + pod["spec"]["terminationGracePeriodSeconds"]
+                    > container.context.leaving_since + pod["spec"]["terminationGracePeriodSeconds"]
                 ):
                     self.kill(uid)
         elif deleting(pod):
@@ -84,8 +84,8 @@ class Kubelets:
         status = {"phase": "Running", "podIP": address, "containerStatuses": None, "conditions": []}
         pod = self._api.patch(kinds.POD, name, {"status": status}, "status")
         claim = self._api.get(kinds.CLAIM, CLAIM_PREFIX + name)
-        bridge = Bridge(self._world, pod, self._world.volumes[claim["metadata"]["uid"]])
-        self.containers[pod["metadata"]["uid"]] = Container(bridge, self._world.spawn(bridge.run()))
+        context = PilotContext(self._world, pod, self._world.volumes[claim["metadata"]["uid"]])
+        self.containers[pod["metadata"]["uid"]] = Container(context, self._world.spawn(context.run()))
 
     def _probe(self, pod, ready):
         if pod["status"]["conditions"] != (conditions := _ready(ready)):

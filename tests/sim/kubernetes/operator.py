@@ -4,10 +4,13 @@ import asyncio
 import functools
 from unittest.mock import patch
 
-from pilotage.backup.operator.clerk import paperwork
+from pilotage.backup.controller.plan import plan_backups
+from pilotage.cluster import controller
+from pilotage.cluster.resources.workload import Platform
+from pilotage.cluster.security import pki
+from pilotage.controller import clock
 from pilotage.kube.client import ApiError
-from pilotage.operator import effects, pki, reconcile, run
-from pilotage.operator.workload import Platform
+from pilotage.operator import run
 from tests.sim.kubernetes.client import OPERATOR, Client, Crash
 
 _real_serves, _due, _verdicts = pki.serves, functools.cache(pki.due), {}
@@ -23,7 +26,7 @@ def _serves(pair, issuer, names, now, life):
 
 
 def patches(world):
-    class Pass(reconcile.Pass):
+    class ClusterReconciler(controller.ClusterReconciler):
         async def run(self):
             """The loop would swallow a bug, and try again."""
             try:
@@ -34,9 +37,9 @@ def patches(world):
                 raise
 
     return [
-        patch.object(run, "Pass", Pass),
+        patch.object(run, "ClusterReconciler", ClusterReconciler),
         patch.object(run, "WORKERS", 1),
-        patch.object(effects, "now", world.moment),
+        patch.object(clock, "now", world.moment),
         patch.multiple(pki, serves=_serves, due=_due),
     ]
 
@@ -61,6 +64,6 @@ class Operator:
         while self._task is asyncio.current_task() and not world.over:
             try:
                 engines = [each() for each in (type(world.engine), *world.bystanders)]
-                await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), (), paperwork)
+                await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), (), plan_backups)
             except* Crash:
                 await asyncio.sleep(world.random.choice(world.downtimes))

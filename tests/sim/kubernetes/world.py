@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from pilotage.api import operation, times
 from pilotage.api.backup import BACKUP, STORE
+from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
-from pilotage.operator.naming import CLAIM_PREFIX
 from tests.sim.kubernetes import operator
 from tests.sim.kubernetes.api import Api, plain
 from tests.sim.kubernetes.clock import VirtualLoop
@@ -57,7 +57,7 @@ class World:
         self.operator, self.controllers = operator.Operator(self), Controllers(self)
         self.kubelets = Kubelets(self, self.zones)
 
-    async def pilot(self, bridge):
+    async def pilot(self, context):
         raise NotImplementedError
 
     def tick(self):

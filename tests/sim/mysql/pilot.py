@@ -10,9 +10,9 @@ SOURCE_PORT = 3306  # The only one on which a source answers.
 
 
 class Pilot:
-    def __init__(self, bridge):
-        self._bridge, self._world, self._volume = bridge, bridge.world, bridge.volume
-        self.name, self._run = bridge.environment.pod, bridge.environment.pod_uid
+    def __init__(self, context):
+        self._context, self._world, self._volume = context, context.world, context.volume
+        self.name, self._run = context.environment.pod, context.environment.pod_uid
         self.orders = Orders()
 
     @property
@@ -20,18 +20,18 @@ class Pilot:
         return bool(self._volume.data)
 
     async def run(self):
-        bridge, world = self._bridge, self._world
+        context, world = self._context, self._world
         world.pilots[self.name] = self
         try:
-            while not bridge.leaving_since:
-                self.orders = msgspec.convert(bridge.pilot.spec.orders, Orders)
+            while not context.leaving_since:
+                self.orders = msgspec.convert(context.pilot.spec.orders, Orders)
                 self._fill(world.record)
                 if self.up:
                     world.record = self._next(world.record)
-                bridge.ready = self.up
-                bridge.desk.report_tls(bridge.pilot.spec.tls.revision)
-                bridge.desk.report(self._status(world.record))
-                await bridge.bell.wait(1)
+                context.ready = self.up
+                context.resource.report_tls(context.pilot.spec.tls.revision)
+                context.resource.report(self._status(world.record))
+                await context.wakeup.wait(1)
         finally:
             del world.pilots[self.name]
 
@@ -77,10 +77,10 @@ class Pilot:
             link=self._link() if leads and orders.source else None,
         )
         return PilotStatus(
-            observed_generation=self._bridge.pilot.metadata.generation,
+            observed_generation=self._context.pilot.metadata.generation,
             role=PRIMARY if leads else REPLICA * self.up,
             state="Serving" if led else "NoQuorum" if self.up else "Empty",
-            version=self._bridge.image.rpartition(":")[2] * self.up,
+            version=self._context.image.rpartition(":")[2] * self.up,
             healthy=led,
             report=as_json(report),
         )

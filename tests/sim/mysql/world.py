@@ -3,7 +3,7 @@
 from pilotage.engines.mysql import names, record
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import kinds
-from tests.sim.kubernetes import errands
+from tests.sim.kubernetes import backup_jobs
 from tests.sim.kubernetes.world import NAME, World
 from tests.sim.mysql.pilot import Pilot
 
@@ -18,15 +18,15 @@ class MySQLWorld(World):
         super().__init__(seed)
         self.pilots = {}  # Those that run, by name.
         self.source_closed = False  # The server that it follows is read-only.
-        self.backup = errands.manifest(self.kind, "8.4.0")
+        self.backup = backup_jobs.manifest(self.kind, "8.4.0")
 
-    def archivist(self, bridge):
-        return errands.Archivist(bridge, BASE)
+    def backup_runner(self, context):
+        return backup_jobs.BackupRunner(context, BASE)
 
-    async def pilot(self, bridge):
-        beside = self.spawn(self.archivist(bridge).run())
+    async def pilot(self, context):
+        beside = self.spawn(self.backup_runner(context).run())
         try:
-            await Pilot(bridge).run()
+            await Pilot(context).run()
         finally:
             beside.cancel()
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from pilotage.cluster.plan import records
 from pilotage.kube import kinds
-from pilotage.operator import record
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.client import OPERATOR
 from tests.sim.kubernetes.controllers import deleting
@@ -16,7 +16,7 @@ async def record_deleted(world):
     world.copying = 10
     world.change("d", replicas=2)
     await world.until(lambda: world.cluster.persistent != world.users_settings)
-    world.api.delete(kinds.CONFIG_MAP, record.name(BASE))
+    world.api.delete(kinds.CONFIG_MAP, records.name(BASE))
     await world.settle()
     assert world.memory.uuid == world.cluster.uuid
 
@@ -32,7 +32,7 @@ async def lost_quorum(world):
             volume.data = disk
         if not any(contents):
             await world.waits("NoQuorum")
-            world.api.delete(kinds.CONFIG_MAP, record.name(BASE))
+            world.api.delete(kinds.CONFIG_MAP, records.name(BASE))
             status = world.operate(replace={"member": f"{BASE}-m-2"})
             await asyncio.sleep(90)
             assert status()["phase"] == "Failed"

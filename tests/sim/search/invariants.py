@@ -1,8 +1,8 @@
 """What must always hold. Availability is judged at the moment that Pilotage takes a pod away."""
 
 from pilotage.api import pilot
+from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
-from pilotage.operator.naming import CLAIM_PREFIX
 from tests.sim.kubernetes.client import OPERATOR
 from tests.sim.kubernetes.controllers import STATEFUL_SETS, deleting
 from tests.sim.kubernetes.world import Violation

@@ -18,10 +18,10 @@ class Disk:
 
 
 class Node(Process):
-    def __init__(self, bridge, settings, say):
-        self._world, self._say = bridge.world, say
-        self.name, self.pod, self.settings = settings["node.name"], bridge.environment.pod_uid, settings
-        self.number = bridge.image.rpartition(":")[2]
+    def __init__(self, context, settings, say):
+        self._world, self._say = context.world, say
+        self.name, self.pod, self.settings = settings["node.name"], context.environment.pod_uid, settings
+        self.number = context.image.rpartition(":")[2]
         self.version = units.version(self.number)
         roles = tuple(settings["node.roles"])
         self.votes, self.holds_data = search.votes(roles), search.holds_data(roles)
@@ -29,7 +29,7 @@ class Node(Process):
             key.removeprefix("node.attr."): value for key, value in settings.items() if "node.attr." in key
         }
         self.first_masters = next((value for key, value in settings.items() if ".initial_" in key), ())
-        self.disk = bridge.volume.data = bridge.volume.data or Disk(f"{self.name}@{self.pod}")
+        self.disk = context.volume.data = context.volume.data or Disk(f"{self.name}@{self.pod}")
         self.up, self.status = False, None
         self._up_at = self._world.now + self._world.random.uniform(1, 4)
         self._world.nodes.append(self)
@@ -61,10 +61,10 @@ class Node(Process):
 class Children:
     """Starts a node with the settings that its pilot wrote last."""
 
-    def __init__(self, bridge):
-        self._bridge = bridge
+    def __init__(self, context):
+        self._context = context
         self.settings = self.node = None
 
     def start(self, argv, on_line, env):
-        self.node = Node(self._bridge, self.settings, on_line)
+        self.node = Node(self._context, self.settings, on_line)
         return self.node

@@ -4,16 +4,16 @@ import asyncio
 from urllib.parse import parse_qsl
 
 from pilotage.engines.search.pilot.http import Error
-from tests.sim.kubernetes import bridge
+from tests.sim.kubernetes import context
 
 
 class Api:
     def __init__(self):
-        self._bridge = bridge.current.get()
+        self._context = context.current.get()
 
     async def call(self, method, path, body=None, **_):
         await asyncio.sleep(0.01)
-        node, (route, _, query) = self._bridge.children.node, path.partition("?")
+        node, (route, _, query) = self._context.children.node, path.partition("?")
         if not node or not node.up:
             raise Error(0, "the server does not answer")
         cluster, query = node.disk.cluster, dict(parse_qsl(query))
@@ -72,7 +72,7 @@ def _nodes(nodes):
 
 
 def _health(cluster):
-    shards, now = cluster.routing.shards, bridge.current.get().world.now
+    shards, now = cluster.routing.shards, context.current.get().world.now
     return {
         "status": cluster.routing.health,
         "timed_out": False,

@@ -1,7 +1,7 @@
 """Random spec edits, operations and faults. Then the faults stop, a bad spec is mended, and it must settle."""
 
+from pilotage.cluster.plan import records
 from pilotage.kube import kinds
-from pilotage.operator import record
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.pooled import NOWHERE
 from tests.sim.search.node import BAD_SETTING
@@ -62,7 +62,7 @@ def replace(world):
 def forget(world):
     if world.served:  # Before that, nothing tells a new cluster from one that has lost its masters.
         world.tell("fault: the record is deleted")
-        world.api.delete(kinds.CONFIG_MAP, record.name(BASE))
+        world.api.delete(kinds.CONFIG_MAP, records.name(BASE))
 
 
 EDITS = (resize, resize, rearrange, revert, revert, configure, upgrade, spoil, mend, restart, replace, forget)

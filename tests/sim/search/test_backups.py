@@ -1,8 +1,8 @@
 import asyncio
 
 from tests.sim.kubernetes import faults
+from tests.sim.kubernetes.backup_jobs import GONE
 from tests.sim.kubernetes.client import AFTER
-from tests.sim.kubernetes.errands import GONE
 from tests.sim.search.scenarios import MIXED, pods
 from tests.sim.search.world import SearchWorld, pool
 

@@ -3,22 +3,22 @@
 import pytest
 from msgspec.structs import replace
 
-from pilotage.engines.search.operator import briefing, leaving, rolling
+from pilotage.engines.search.operator import pilot_orders, rollout, scale_down
 from pilotage.engines.search.operator.state import State
 from tests.sim.search import accidents, invariants, scenarios
 from tests.sim.search.world import SearchWorld
 
 
 def drain_check(patch):
-    patch(leaving, "_emptied", lambda *_: None)
+    patch(scale_down, "_emptied", lambda *_: None)
 
 
 def voting_exclusion(patch):
-    patch(leaving, "unvote", lambda *_: None)
+    patch(scale_down, "unvote", lambda *_: None)
 
 
 def restart_gate(patch):
-    patch(rolling, "_gate", lambda *_: None)
+    patch(rollout, "_gate", lambda *_: None)
 
 
 def serial_check(patch):
@@ -27,9 +27,9 @@ def serial_check(patch):
 
 def bootstrap_once(patch):
     """The masters are always told to form a cluster."""
-    orders_for = briefing.orders_for
+    orders_for = pilot_orders.orders_for
     patch(
-        briefing,
+        pilot_orders,
         "orders_for",
         lambda state, member: replace(orders_for(state, member), bootstrap=state.masters),
     )

@@ -6,13 +6,14 @@ from unittest.mock import patch
 
 import msgspec
 
+from pilotage.cluster.plan import records
 from pilotage.engines.search.operator.engine import OpenSearch
-from pilotage.engines.search.operator.memory import Memory
+from pilotage.engines.search.operator.record import Memory
 from pilotage.engines.search.pilot import files, member, plugins, steering
-from pilotage.engines.search.pilot.steward import Steward
+from pilotage.engines.search.pilot.coordinator import Coordinator
 from pilotage.kube import kinds
-from pilotage.operator import record
-from tests.sim.kubernetes import bridge, errands
+from tests.sim.kubernetes import backup_jobs
+from tests.sim.kubernetes import context as context
 from tests.sim.kubernetes.pooled import PooledWorld
 from tests.sim.kubernetes.world import NAME
 from tests.sim.search import cluster, invariants, rest
@@ -36,27 +37,27 @@ class SearchWorld(PooledWorld):
         self.nodes = []  # The servers that run.
         self.copying, self.recovering = 3.0, 1.0  # The longest that a shard takes: anew, and from a copy.
         self.users_settings = {}
-        self.backup = errands.manifest(self.kind, self.version)
+        self.backup = backup_jobs.manifest(self.kind, self.version)
         self.restore_tried_with = []  # So many nodes.
         self.api.observers.append(invariants.Availability(self).observe)
 
-    async def pilot(self, bridge):
-        bridge.children = Children(bridge)
+    async def pilot(self, context):
+        context.children = Children(context)
         try:
-            await member.Member(bridge).run()
+            await member.Member(context).run()
         finally:
-            if bridge.children.node:
-                bridge.children.node.end(-9)
+            if context.children.node:
+                context.children.node.end(-9)
 
     def patches(self):
         def write_yaml(name, values):
-            bridge.current.get().children.settings = values
+            context.current.get().children.settings = values
 
         async def provide(children, flavour, wanted, env):
             children.plugins = wanted
             return Path("home")
 
-        steward = partial(Steward, clock=lambda: self.now)
+        coordinator = partial(Coordinator, clock=lambda: self.now)
         return [
             patch.multiple(
                 member,
@@ -64,10 +65,10 @@ class SearchWorld(PooledWorld):
                 Keys=_Keys,
                 SecurityPlugin=_Security,
                 FileRealm=_Security,
-                Steward=steward,
+                Coordinator=coordinator,
             ),
             patch.multiple(files, prepare=lambda *_: None, refresh=lambda *_: None, write_yaml=write_yaml),
-            patch.multiple(member, Archivist=errands.Archivist, Restorer=_Restorer),
+            patch.multiple(member, BackupRunner=backup_jobs.BackupRunner, Restorer=_Restorer),
             patch.object(plugins, "provide", provide),
         ]
 
@@ -81,7 +82,7 @@ class SearchWorld(PooledWorld):
             self.cluster = formed
         if self.cluster:
             self.cluster.tick()
-        self.served = self.served or any(each.bridge.ready for each in self.kubelets.containers.values())
+        self.served = self.served or any(each.context.ready for each in self.kubelets.containers.values())
         self.excuse_a_stop()
 
     def edit(self, **changes):
@@ -97,8 +98,8 @@ class SearchWorld(PooledWorld):
 
     @property
     def memory(self):
-        found = self.api.get(kinds.CONFIG_MAP, record.name(BASE))
-        return msgspec.json.decode(found["data"][record.KEY], type=Memory) if found else Memory(format=0)
+        found = self.api.get(kinds.CONFIG_MAP, records.name(BASE))
+        return msgspec.json.decode(found["data"][records.KEY], type=Memory) if found else Memory(format=0)
 
     async def found(self, *pools, indices=INDICES):
         """A cluster with data, whose user has excluded a node for reasons of their own."""
@@ -124,22 +125,22 @@ class _Security:
         return True
 
     async def apply(self, accounts, passwords, elected):
-        bridge.current.get().world.accounts = accounts, passwords
+        context.current.get().world.accounts = accounts, passwords
         return ""
 
 
 class _Keys:
-    def __init__(self, bridge, *_):
-        self._bridge = bridge
+    def __init__(self, context, *_):
+        self._context = context
 
     async def confirm(self):
-        self._bridge.desk.report_tls(self._bridge.certificates.loaded.revision)
+        self._context.resource.report_tls(self._context.certificates.loaded.revision)
         return 60.0
 
 
 class _Restorer:
     def __init__(self, *_):
-        self._world, self.restored = bridge.current.get().world, ""
+        self._world, self.restored = context.current.get().world, ""
 
     async def attempt(self, restore):
         self._world.restore_tried_with.append(len(self._world.cluster.nodes))

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from pilotage.operator import identity, pki
+from pilotage.cluster.security import identity, pki
 from tests.sweep.case import Applied, Held, Moot, Refused, Steady
 
 SIZE = {"size": "1Gi"}

@@ -54,9 +54,9 @@ STORE = {
     "region": Applied("north", "Opened.region=north"),
     "credentialsSecret": Applied("another", "Opened.secret.password=third-one"),
     "claim": [
-        Applied("shelf", "Opened.claim=shelf", along=dict.fromkeys(STORE_BASE)),
+        Applied("repository", "Opened.claim=repository", along=dict.fromkeys(STORE_BASE)),
         Applied("absent", "Backup=Pending: The claim absent does not exist", along=dict.fromkeys(STORE_BASE)),
-        Refused("shelf", "exactly one of url and claim"),
+        Refused("repository", "exactly one of url and claim"),
     ],
     "readOnly": Applied(True, "Backup=Failed: .* is readOnly"),
 }

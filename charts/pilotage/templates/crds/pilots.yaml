@@ -122,7 +122,7 @@ spec:
                 backup:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                  description: "How its errands for backups and restores stand."
+                  description: "How its jobs for backups and restores stand."
                 tls:
                   type: string
                   description: "The revision of the certificates that the server has taken up."

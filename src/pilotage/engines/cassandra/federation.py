@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from pilotage.api import cassandra
 from pilotage.api.schema import Json
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
 from pilotage.federation.adapters import Pooled, addresses, first_only
 from pilotage.federation.view import Fleet, Steering
-from pilotage.operator.actions import Wait
 
 SEEDS = 3  # From each other site.
 MOST_SEEDS = 16

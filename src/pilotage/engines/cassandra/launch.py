@@ -12,7 +12,7 @@ from pilotage.api.schema import Model
 from pilotage.engines.cassandra.orders import ENTRIES, Orders, Place, Task, Volume
 
 
-class Hail(Model, frozen=True, kw_only=True):
+class PeerMessage(Model, frozen=True, kw_only=True):
     """What a pilot tells those that have it as a seed."""
 
     joined: bool = False
@@ -49,7 +49,7 @@ def decide(
     orders: Orders,
     volume: Volume,
     address: str,
-    heard: Mapping[str, Hail],
+    heard: Mapping[str, PeerMessage],
     external: Sequence[str],
     alone: bool,
 ) -> Launch | Hold:

@@ -31,7 +31,7 @@ class Task(Model, frozen=True, kw_only=True):
     """One node's turn. It may be begun again at any point, and counts as done only under its own serial."""
 
     kind: str  # One of ENTRIES or EXITS; or Replicate, Rebuild, Cleanup, Repair, Resync, Snapshot, Rewrite.
-    member: str = ""  # Without one, the steward gets it.
+    member: str = ""  # Without one, the coordinator gets it.
     serial: int = 0
     target: str = ""  # The host ID that goes, the datacenter to rebuild from, or a snapshot's tag.
     volume: str = ""  # The one volume on which an entry may be made.
@@ -76,7 +76,7 @@ class Orders(Model, frozen=True, kw_only=True):
     schedule: str = ""
     repaired: str = ""  # When the last repair of its ranges began.
     restoring: Restoring | None = None
-    # The rest is for the steward, the one member that speaks CQL.
+    # The rest is for the coordinator, the one member that speaks CQL.
     login: SecretRevision | None = None
     accounts: Accounts | None = None
     ring_repaired: str = ""

@@ -12,10 +12,10 @@ from pilotage.api import mysql
 from pilotage.api.federation import Leadership
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json, Problem
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
 from pilotage.federation.adapters import Database, first_only
 from pilotage.federation.view import Fleet, Steering
-from pilotage.operator.actions import Wait
 
 USER = "federation"
 _GRANT = {"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIENT", "BACKUP_ADMIN"]}
@@ -111,14 +111,14 @@ class _Helm:
             holds[self._primary] = wait = Wait(
                 "PrimaryCopyLost", f"The copy on {self._primary} is gone. {advice}"
             )
-        moving, errand = self._move()
+        moving, request = self._move()
         return Steering(
             fields=fields,
             holds=holds,
             primary=self._primary,
             leadership=self._lead,
             wait=moving or wait,
-            errand=errand,
+            request=request,
             erase=erase,
             operation=progress,
         )
@@ -208,7 +208,7 @@ class _Helm:
         if _role(fleet, old).get("role") != "Following":
             return Wait("Moving", f"Closing {old}, to move the writes to {new}."), None
         metadata = fleet.resource.metadata
-        errand = {
+        request = {
             "metadata": {
                 "name": f"{fleet.name}-promote-{self._lead.epoch + 1}-{metadata.uid[:8]}",
                 "namespace": metadata.namespace,
@@ -218,8 +218,8 @@ class _Helm:
                 "promote": {"lossless": True, "epoch": self._lead.epoch},
             },
         }
-        message = f"{old} is closed. {new} opens once it holds every transaction. {fleet.sites[new].errand}"
-        return Wait("Moving", message.strip()), (new, errand)
+        message = f"{old} is closed. {new} opens once it holds every transaction. {fleet.sites[new].request}"
+        return Wait("Moving", message.strip()), (new, request)
 
     def _order(self, source: str) -> Json | None:
         if not (host := _role(self._fleet, source).get("address")) or not (copy := self._fleet.copy(source)):

@@ -1,8 +1,8 @@
 from pilotage.api import pilot
+from pilotage.cluster.plan import records
 from pilotage.engines.cassandra.operator.engine import Cassandra
 from pilotage.kube import kinds, secrets
-from pilotage.operator import record
-from tests.operator.operated import Operated
+from tests.cluster.operated import Operated
 from tests.sim.cassandra.world import played, pool
 
 SIZE = {"size": "1Gi"}
@@ -23,8 +23,8 @@ async def test_the_objects_have_the_promised_names():
 async def test_a_record_of_a_later_format_is_refused_by_name():
     cluster = await Operated(Cassandra(), BASE).settle()
     found = cluster.kube.objects[kinds.CONFIG_MAP, "x-cassandra-record"]
-    assert found["data"] == {record.KEY: '{"format":1}'}
-    cluster.put(kinds.CONFIG_MAP, found | {"data": {record.KEY: '{"format":2}'}})
+    assert found["data"] == {records.KEY: '{"format":1}'}
+    cluster.put(kinds.CONFIG_MAP, found | {"data": {records.KEY: '{"format":2}'}})
     await cluster.settle()
     assert "x-cassandra-record has format 2, which needs a newer Pilotage" in str(cluster.body["status"])
 

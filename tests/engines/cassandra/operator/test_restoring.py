@@ -1,6 +1,6 @@
 import pytest
 
-from pilotage.engines.cassandra.operator.restoring import pair, shape
+from pilotage.engines.cassandra.operator.restore import pair, shape
 from pilotage.engines.cassandra.orders import Place
 
 

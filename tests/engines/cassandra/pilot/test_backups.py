@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from pilotage.backup.pilot.copier import Interrupted
+from pilotage.backup.pilot.driver import Interrupted
 from pilotage.engines.cassandra.orders import Orders, Place, Sight
-from pilotage.engines.cassandra.pilot import backups
+from pilotage.engines.cassandra.pilot import backup
 from pilotage.engines.cassandra.pilot.server import Facts
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.errors import Refusal
@@ -30,10 +30,10 @@ class Node:
     def __init__(self, root):
         self.disk, self.sent, self.failure = Disk(root, "ours"), None, None
         self.disk.note(host_id="h", place=Place(cluster="x", datacenter="dc1", rack="a", tokens=1))
-        self.copier = backups.Backups(
+        self.driver = backup.Backups(
             SimpleNamespace(environment=SimpleNamespace(cluster="x")), self, self.disk
         )
-        self.copier.follow(Orders(size=2))
+        self.driver.follow(Orders(size=2))
         self.began = asyncio.Event()
 
     async def snapshot(self, tag):
@@ -60,32 +60,32 @@ class Node:
 
 @pytest.fixture
 async def node(tmp_path, monkeypatch):
-    monkeypatch.setattr(backups, "Archivist", lambda *_: None)
+    monkeypatch.setattr(backup, "BackupRunner", lambda *_: None)
     yield (node := Node(tmp_path))
     await asyncio.sleep(0.05)
     assert node.disk.snapshot("*") == []
 
 
 async def test_a_part_has_tables_schema_and_tokens_and_neither_peers_nor_logins(node):
-    copy = await node.copier.take(node)
+    copy = await node.driver.take(node)
     assert node.sent == {name: name for name in (FILES[0], FILES[4])}
     assert copy.details == {"hostId": "h", "tokens": ["-7"], "tables": {"app/t-1": FILES[1]}}
 
 
 async def test_a_ring_that_has_grown_since_the_order_interrupts_it(node):
-    node.copier.follow(Orders(size=3))
+    node.driver.follow(Orders(size=3))
     with pytest.raises(Interrupted, match="ring changed"):
-        await node.copier.take(node)
+        await node.driver.take(node)
 
 
 async def test_a_failed_upload_leaves_no_snapshot(node):
     node.failure = Refusal("full")
     with pytest.raises(Refusal, match="full"):
-        await node.copier.take(node)
+        await node.driver.take(node)
 
 
 async def test_nor_does_a_backup_that_is_cancelled_while_the_server_takes_it(node):
-    task = asyncio.create_task(node.copier.take(node))
+    task = asyncio.create_task(node.driver.take(node))
     await node.began.wait()
     task.cancel()
     with pytest.raises(asyncio.CancelledError):

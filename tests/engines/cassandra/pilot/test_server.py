@@ -40,7 +40,7 @@ def test_the_pilot_loads_neither_the_operator_nor_a_driver():
     code = "import sys, pilotage.engines.cassandra.pilot.member; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     unwanted = {
-        "pilotage.operator",
+        "pilotage.cluster",
         "pilotage.cli",
         "pilotage.engines.cassandra.operator",
         "cassandra",

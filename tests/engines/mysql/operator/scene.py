@@ -6,14 +6,14 @@ from pilotage.api import meta
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.pilot import Pilot
+from pilotage.cluster.resources import workload
+from pilotage.cluster.view import Identity, Member, View
+from pilotage.controller.result import Done
 from pilotage.engines.mysql import record
-from pilotage.engines.mysql.operator import layout, plan
+from pilotage.engines.mysql.operator import plan, resources
 from pilotage.kube import kinds
 from pilotage.kube.views import Claim, Node, Pod
-from pilotage.operator import workload
-from pilotage.operator.actions import Done
-from pilotage.operator.view import Identity, Member, View
-from tests.operator.parts import NAMING
+from tests.cluster.parts import NAMING
 
 SPEC = {"version": "8.4", "storage": {"size": "1Gi"}}
 PLATFORM = workload.Platform("pilot:1")
@@ -55,7 +55,7 @@ def scene(
 ):
     """`size` members on the default spec, while `spec` is asked for. `m1=SICK` changes member 1."""
     identity, listed = Identity("id", ran), tuple(map(name, range(size if voters is None else voters)))
-    pool = layout.pool(View(cluster=cluster(replicas=size), identity=identity))
+    pool = resources.pool(View(cluster=cluster(replicas=size), identity=identity))
     leader = "" if primary is None else name(primary)
     fields = {"epoch": 5, "primary": leader, "last": name(0), "voters": listed, "acks": len(listed) // 2}
     stateful_set = workload.stateful_set(NAMING, PLATFORM, pool, size if pods is None else pods, None)

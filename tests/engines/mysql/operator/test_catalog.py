@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pilotage.cli import engines
 from pilotage.engines.mysql.operator import validation
-from pilotage.engines.mysql.pilot import options
+from pilotage.engines.mysql.pilot.server import options
 from tests.engines.mysql.operator.scene import cluster
 from tests.pilot.pods import environment
 

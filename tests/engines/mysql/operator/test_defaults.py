@@ -4,9 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.api import mysql
-from pilotage.engines.mysql.operator import layout, upgrade
+from pilotage.cluster.view import Identity, View
+from pilotage.engines.mysql.operator import resources, upgrade
 from pilotage.install import crds
-from pilotage.operator.view import Identity, View
 from tests.engines.mysql.operator.scene import cluster, decided, scene
 
 
@@ -50,7 +50,7 @@ def test_dated_releases_are_reached_through_9_7(ran):
 )
 def test_only_new_clusters_require_tls_by_default(created_since, tls, required):
     view = View(cluster=cluster(tls=tls), identity=Identity("id", tls_by_default=created_since))
-    assert ("require_secure_transport" in layout.wanted_settings(view)) == required
+    assert ("require_secure_transport" in resources.wanted_settings(view)) == required
 
 
 def test_the_api_server_fills_in_no_tls_default():

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from pilotage.engines.mysql.operator import layout, plan, validation
+from pilotage.engines.mysql.operator import plan, resources, validation
 from pilotage.kube import kinds
 from tests.engines.mysql.operator.scene import cluster, decided, name, scene
 
@@ -31,7 +31,7 @@ def recorded(view, text):
 
 
 def orders(view):
-    return layout.orders(view, view.member(name(0)))
+    return resources.orders(view, view.member(name(0)))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 from pilotage.engines.mysql import record
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import kinds
+from tests.cluster.operated import Operated
 from tests.engines.mysql.operator.scene import SPEC
-from tests.operator.operated import Operated
 
 
 async def test_a_pass_that_finds_nothing_new_writes_nothing():

@@ -1,7 +1,7 @@
 import pytest
 
+from pilotage.cluster.plan.operations import active
 from pilotage.engines.mysql.operator import plan
-from pilotage.operator.operations import active
 from tests.engines.mysql.operator.scene import (
     CLAIM_DELETING,
     EMPTY,

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from pilotage.api import meta
 from pilotage.engines.mysql import record
-from pilotage.engines.mysql.operator import layout
+from pilotage.engines.mysql.operator import resources
 from pilotage.kube import kinds
 from tests.engines.mysql.operator.scene import (
     CLAIM_DELETING,
@@ -150,7 +150,7 @@ def test_next_action(case):
 def test_a_missing_record_is_a_fresh_start_only_with_no_sign_of_data(ran, claims, epoch):
     view = scene(ran=ran)
     view = replace(view, objects={}, members=view.members if claims else {})
-    assert record.read(dict(layout.blueprint(view).records)[kinds.LEASE]).epoch == epoch
+    assert record.read(dict(resources.blueprint(view).records)[kinds.LEASE]).epoch == epoch
 
 
 def test_a_member_that_cannot_clone_takes_mended_settings():

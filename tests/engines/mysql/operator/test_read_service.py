@@ -4,14 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.api import meta
-from pilotage.engines.mysql.operator import layout
+from pilotage.engines.mysql.operator import resources
 from pilotage.kube import kinds
 from tests.engines.mysql.operator.scene import SICK, scene
 
 
 def selected(view, before="replica"):
     service = {(kinds.SERVICE, "x-mysql-replicas"): {"spec": {"selector": {meta.ROLE: before}}}}
-    return layout.blueprint(replace(view, objects=view.objects | service)).endpoints[1].selector[meta.ROLE]
+    return resources.blueprint(replace(view, objects=view.objects | service)).endpoints[1].selector[meta.ROLE]
 
 
 def test_the_primary_answers_only_while_no_replica_is_fit():

@@ -5,19 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from pilotage.api.restore import Lineage, Manifest, Share
+from pilotage.api.restore import Manifest, RepositoryPath, Share
+from pilotage.backup.repository.pieces import File
+from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.pilot import archive, binlog, segments
-from pilotage.engines.mysql.pilot.archive import Archive, Head, Name, Segment
+from pilotage.engines.mysql.pilot.backup import archive
+from pilotage.engines.mysql.pilot.backup.archive import Archive, Head, Name, Segment
+from pilotage.engines.mysql.pilot.binlog import reader, segments
 from pilotage.errors import Refusal
-from pilotage.store.pieces import File
-from pilotage.store.shelf import Shelf
+from tests.backup.repository.conftest import bucket
 from tests.engines.mysql.pilot.test_binlog import A, B
-from tests.store.conftest import bucket
 
 __all__ = ["bucket"]
 CLOSED = Path(__file__).with_name("closed.binlog")
-SHOP, SECOND = Lineage("ns", "MySQLCluster", "shop", "id"), 1_000_000
+SHOP, SECOND = RepositoryPath("ns", "MySQLCluster", "shop", "id"), 1_000_000
 
 
 def gtids(a="", b=""):
@@ -25,7 +26,7 @@ def gtids(a="", b=""):
 
 
 def read(path):
-    with binlog.opened(path) as file:
+    with reader.opened(path) as file:
         return list(file.transactions())
 
 
@@ -57,7 +58,7 @@ def backup(name, held, second):
 
 async def archived(bucket, *steps):
     """Each step is what came before, what it adds, and the second of its last commit."""
-    store = Archive(Shelf(bucket, SHOP))
+    store = Archive(Repository(bucket, SHOP))
     for previous, new, second in steps:
         name = Name((previous | new).count(), second * SECOND)
         await bucket.put(f"{store.folder(name)}/piece", b"")
@@ -130,6 +131,6 @@ def test_the_window_begins_at_the_first_backup_after_the_last_gap():
 
 
 def test_the_binlogs_of_a_clone_do_not_reach_back_past_what_it_cloned(tmp_path):
-    (first := tmp_path / "binlog.000001").write_bytes(binlog.preamble(None))
+    (first := tmp_path / "binlog.000001").write_bytes(reader.preamble(None))
     assert segments.first_needed([first], gtids("1-5"), gtids("1-3")) is None
     assert segments.first_needed([first], gtids("1-5:beat:1-9"), gtids("1-5")) == first

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pilotage.engines.mysql.gtid import LARGEST, GtidSet
-from pilotage.engines.mysql.pilot import binlog
-from pilotage.engines.mysql.pilot.binlog import Binlog, BinlogError
+from pilotage.engines.mysql.pilot.binlog import reader
+from pilotage.engines.mysql.pilot.binlog.reader import Binlog, BinlogError
 
 A = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 B = "bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"
@@ -152,13 +152,13 @@ def test_errors_name_their_cause(content, cause):
 
 
 def test_a_large_transaction_is_checked_in_constant_memory(tmp_path):
-    content = CLOSED[:158] + transaction(event(30, bytes(10 * binlog.CHUNK)), event(16, bytes(8)))
+    content = CLOSED[:158] + transaction(event(30, bytes(10 * reader.CHUNK)), event(16, bytes(8)))
     (tmp_path / "large").write_bytes(content)
     tracemalloc.start()
     try:
-        with binlog.opened(tmp_path / "large") as file:
+        with reader.opened(tmp_path / "large") as file:
             (found,) = file.transactions()
-        assert tracemalloc.get_traced_memory()[1] < 4 * binlog.CHUNK
+        assert tracemalloc.get_traced_memory()[1] < 4 * reader.CHUNK
     finally:
         tracemalloc.stop()
     assert (found.end, found.whole) == (len(content), True)

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from pilotage.engines.mysql.pilot import event_catalog, event_log, event_states
-from pilotage.engines.mysql.pilot.event_catalog import Event
-from pilotage.engines.mysql.pilot.event_log import DISABLED, ENABLED, REPLICATED
-from pilotage.engines.mysql.pilot.event_states import State
-from pilotage.engines.mysql.pilot.event_task import scheduler_wanted
+from pilotage.engines.mysql.pilot.events import event_catalog, event_log, event_states
+from pilotage.engines.mysql.pilot.events.event_catalog import Event
+from pilotage.engines.mysql.pilot.events.event_log import DISABLED, ENABLED, REPLICATED
+from pilotage.engines.mysql.pilot.events.event_states import State
+from pilotage.engines.mysql.pilot.events.event_task import scheduler_wanted
 from pilotage.errors import Refusal
 
 BINLOG = Path(__file__).with_name("events.binlog")

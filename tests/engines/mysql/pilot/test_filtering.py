@@ -1,6 +1,6 @@
 import pytest
 
-from pilotage.engines.mysql.pilot import filtering
+from pilotage.engines.mysql.pilot.replication import filters
 
 PATTERNS = ("logs.%", "a\\_b%.%", "shop.old%")
 
@@ -21,4 +21,4 @@ PATTERNS = ("logs.%", "a\\_b%.%", "shop.old%")
 )
 def test_only_routines_and_events_of_ignored_databases_are_passed_over(default, query, ignored):
     error = f"Worker 1 failed; Error 'Unknown' on query. Default database: '{default}'. Query: '{query}'"
-    assert filtering.is_ignored(error, PATTERNS) == ignored
+    assert filters.is_ignored(error, PATTERNS) == ignored

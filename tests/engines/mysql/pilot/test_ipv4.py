@@ -1,7 +1,7 @@
 import asyncio
 import os
 
-from pilotage.engines.mysql.pilot import ipv4
+from pilotage.engines.mysql.pilot.replication import ipv4
 
 
 async def test_an_ipv6_server_is_reached_through_loopback_in_both_directions():

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.engines.mysql import settings
-from pilotage.engines.mysql.pilot import options
+from pilotage.engines.mysql.pilot.server import options
 from tests.pilot.pods import environment
 
 MIB, GIB = 2**20, 2**30

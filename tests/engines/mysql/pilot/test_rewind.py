@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from pilotage.engines.mysql.gtid import LARGEST, GtidSet
-from pilotage.engines.mysql.pilot import binlog
-from pilotage.engines.mysql.pilot import rewind as module
-from pilotage.engines.mysql.pilot.rewind import rescue, rewind
-from pilotage.store import durable
+from pilotage.engines.mysql.pilot.binlog import reader
+from pilotage.engines.mysql.pilot.binlog import rewind as module
+from pilotage.engines.mysql.pilot.binlog.rewind import rescue, rewind
+from pilotage.pilot import durable
 
 A = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 B = "bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"
@@ -53,7 +53,7 @@ def damaged(content, at):
 
 
 def saved(result):
-    with binlog.opened(Path(result.file)) as file:
+    with reader.opened(Path(result.file)) as file:
         assert file.head()[1:] == (False, False, GtidSet())
         found = list(file.transactions())
     assert all(each.whole for each in found) and result.count == len(found)

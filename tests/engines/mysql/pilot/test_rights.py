@@ -3,8 +3,15 @@
 import pytest
 
 from pilotage.engines.mysql.orders import Permit
-from pilotage.engines.mysql.pilot import confining, rights
-from pilotage.engines.mysql.pilot.grant_tables import GLOBAL, SYSTEM, GrantTables, Holder, Name, Scope
+from pilotage.engines.mysql.pilot.accounts import confinement, rights
+from pilotage.engines.mysql.pilot.accounts.grant_tables import (
+    GLOBAL,
+    SYSTEM,
+    GrantTables,
+    Holder,
+    Name,
+    Scope,
+)
 from pilotage.engines.mysql.privileges import SAFE, WRITES
 
 APP = Name("app")
@@ -21,7 +28,7 @@ def permit(database, *privileges, **more):
 
 def remedies(held, name=APP, partial_revokes=False, **more):
     holder = Holder(rights={GLOBAL: set()} | held, **more)
-    return list(confining.remedies(name, tables({name: holder}, partial_revokes)))
+    return list(confinement.remedies(name, tables({name: holder}, partial_revokes)))
 
 
 def test_global_all_is_safe_and_writes_everywhere_but_in_mysql():

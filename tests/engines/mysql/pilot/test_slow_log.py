@@ -1,6 +1,6 @@
 import pytest
 
-from pilotage.engines.mysql.pilot import slow_log
+from pilotage.engines.mysql.pilot.server import slow_log
 
 
 def entry(statement, user="app"):

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 import tzdata
 
-from pilotage.engines.mysql.pilot import time_zones, tzif
-from pilotage.engines.mysql.pilot.time_zones import Stamp
+from pilotage.engines.mysql.pilot.zones import time_zones, tzif
+from pilotage.engines.mysql.pilot.zones.time_zones import Stamp
 
 
 def file_of(name):

@@ -6,7 +6,7 @@ import pymysql
 import pytest
 from pymysql.constants import CLIENT
 
-from pilotage.engines.mysql.pilot import tls_only
+from pilotage.engines.mysql.pilot.server import tls_only
 
 
 async def test_a_server_that_offers_no_tls_hears_nothing():

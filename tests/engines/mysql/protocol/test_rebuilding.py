@@ -7,7 +7,7 @@ from pilotage.engines.mysql.orders import Orders
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.decide import decide
 from pilotage.engines.mysql.protocol.facts import Facts, Notes, Process, Server, Signal
-from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.protocol.state import ProtocolState
 from pilotage.engines.mysql.record import BLANK, Record
 
 MEMBERS = ("a", "b", "c")
@@ -32,7 +32,7 @@ def step(**changes):
         server=Server(uuid="uuid-a", executed=HELD, holds=HELD),
         peers={},
     )
-    return decide(Mind(), replace(facts, **changes)).step
+    return decide(ProtocolState(), replace(facts, **changes)).step
 
 
 def test_a_forced_member_names_itself_alone():

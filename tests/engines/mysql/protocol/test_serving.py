@@ -7,7 +7,7 @@ from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import backlog, starting, steps
 from pilotage.engines.mysql.protocol.decide import decide
 from pilotage.engines.mysql.protocol.facts import Process
-from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.protocol.state import ProtocolState
 from tests.sim.test_schedules import healthy
 
 
@@ -41,7 +41,7 @@ def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots)
 def test_failed_starts_cause_a_clone_only_if_the_data_may_be_at_fault(pilots, blameless, step):
     process = Process(state="down", has_data=True, failures=starting.HOPELESS, blameless=blameless)
     facts = replace(pilots[1].facts, process=process, server=None, now=1000)
-    assert type(starting.start(Mind(), facts, facts.record)) is step
+    assert type(starting.start(ProtocolState(), facts, facts.record)) is step
 
 
 @pytest.mark.parametrize(

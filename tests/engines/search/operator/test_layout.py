@@ -3,10 +3,10 @@ import pytest
 
 from pilotage.api.pilot import Pilot
 from pilotage.api.search import SearchCluster
+from pilotage.cluster.view import Identity, Member, View
 from pilotage.engines.search import flavours
-from pilotage.engines.search.operator.layout import Layout
+from pilotage.engines.search.operator.resources import Layout
 from pilotage.kube.views import Claim
-from pilotage.operator.view import Identity, Member, View
 
 
 def layout(version="3.5", ran="", nodes=(), roles=("master", "data"), had=("data", "master"), **spec):

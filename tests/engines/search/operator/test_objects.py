@@ -1,10 +1,10 @@
 import pytest
 
 from pilotage.api import pilot
+from pilotage.cluster.plan import records
 from pilotage.engines.search.operator.engine import Elasticsearch, OpenSearch
 from pilotage.kube import kinds, secrets
-from pilotage.operator import record
-from tests.operator.operated import Operated
+from tests.cluster.operated import Operated
 from tests.sweep.fields import changed
 
 SIZE = {"size": "1Gi"}
@@ -49,7 +49,7 @@ async def test_a_record_of_a_later_format_is_refused_by_name():
     cluster = await Operated(OpenSearch(), BASE).settle()
     cluster.put(
         kinds.CONFIG_MAP,
-        cluster.kube.objects[kinds.CONFIG_MAP, "x-os-record"] | {"data": {record.KEY: '{"format":2}'}},
+        cluster.kube.objects[kinds.CONFIG_MAP, "x-os-record"] | {"data": {records.KEY: '{"format":2}'}},
     )
     await cluster.settle()
     assert "x-os-record has format 2, which needs a newer Pilotage" in str(cluster.body["status"])

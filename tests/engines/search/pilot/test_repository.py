@@ -1,7 +1,7 @@
 import pytest
 
 from pilotage.api.backup import StoreSpec
-from pilotage.engines.search.pilot import repository
+from pilotage.engines.search.pilot import snapshot_repository
 from pilotage.errors import Refusal
 
 S3 = StoreSpec(url="s3://bucket/a/b/", endpoint="http://s3.test:1/", credentials_secret="keys")
@@ -9,38 +9,41 @@ KEYS = {"AWS_ACCESS_KEY_ID": b"who\n", "AWS_SECRET_ACCESS_KEY": b"hush", "other"
 
 
 def test_the_repository_lies_in_the_clusters_folder():
-    settings = repository.definition(S3, "ns/Kind/x/id", "c", read_only=True)["settings"]
+    settings = snapshot_repository.definition(S3, "ns/Kind/x/id", "c", read_only=True)["settings"]
     assert (settings["bucket"], settings["base_path"]) == ("bucket", "a/b/ns/Kind/x/id/snapshots")
     assert (settings["endpoint"], settings["protocol"], settings["readonly"]) == (
         "http://s3.test:1",
         "http",
         True,
     )
-    on_claim = repository.definition(StoreSpec(claim="disk"), "root", "c", read_only=False)
+    on_claim = snapshot_repository.definition(StoreSpec(claim="disk"), "root", "c", read_only=False)
     assert (on_claim["type"], on_claim["settings"]["location"]) == ("fs", "/backup/disk/root/snapshots")
     assert (
-        repository.definition(StoreSpec(url="az://box"), "root", "c", False)["settings"]["container"] == "box"
+        snapshot_repository.definition(StoreSpec(url="az://box"), "root", "c", False)["settings"]["container"]
+        == "box"
     )
 
 
 def test_an_endpoint_that_the_server_would_ignore_is_refused():
     with pytest.raises(Refusal, match="only with s3://"):
-        repository.definition(StoreSpec(url="gs://b", endpoint="http://gcs.test"), "root", "c", False)
+        snapshot_repository.definition(
+            StoreSpec(url="gs://b", endpoint="http://gcs.test"), "root", "c", False
+        )
 
 
 def test_new_keys_make_a_new_client():
-    client = repository.Client(S3, KEYS, "salt")
+    client = snapshot_repository.Client(S3, KEYS, "salt")
     assert client.secure == {
         f"s3.client.{client.name}.access_key": b"who",
         f"s3.client.{client.name}.secret_key": b"hush",
     }
-    assert client.name == repository.Client(S3, KEYS | {"other": b"y"}, "salt").name
-    assert client.name != repository.Client(S3, KEYS | {"AWS_SESSION_TOKEN": b"t"}, "salt").name
-    assert client.name != repository.Client(S3, KEYS, "pepper").name
+    assert client.name == snapshot_repository.Client(S3, KEYS | {"other": b"y"}, "salt").name
+    assert client.name != snapshot_repository.Client(S3, KEYS | {"AWS_SESSION_TOKEN": b"t"}, "salt").name
+    assert client.name != snapshot_repository.Client(S3, KEYS, "pepper").name
 
 
 def test_half_a_login_is_refused_and_none_is_the_servers_own():
     with pytest.raises(Refusal, match="keys needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"):
-        repository.Client(S3, {"AWS_ACCESS_KEY_ID": b"who"}, "salt")
-    client = repository.Client(StoreSpec(url="s3://bucket"), {}, "salt")
+        snapshot_repository.Client(S3, {"AWS_ACCESS_KEY_ID": b"who"}, "salt")
+    client = snapshot_repository.Client(StoreSpec(url="s3://bucket"), {}, "salt")
     assert (client.name, client.secure) == ("default", {})

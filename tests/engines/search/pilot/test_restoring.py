@@ -4,9 +4,9 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from pilotage.engines.search.pilot import restoring
+from pilotage.backup.repository.pieces import Progress
+from pilotage.engines.search.pilot import restore
 from pilotage.engines.search.pilot.http import innermost
-from pilotage.store.pieces import Progress
 
 BEGUN, DONE = '{"format":1,"backup":"B"}', '{"format":1,"backup":"B","done":true}'
 
@@ -20,14 +20,14 @@ class Server:
     async def call(self, method, path, body=None, **_):
         match method, path.partition("?")[0]:
             case "GET", "/_cluster/settings":
-                return {"persistent": {restoring.MARK: self.mark}}
+                return {"persistent": {restore.MARK: self.mark}}
             case "PUT", "/_cluster/settings":
-                self.mark = body["persistent"][restoring.MARK]
+                self.mark = body["persistent"][restore.MARK]
             case "GET", "/_cluster/health":
                 found = {"a": {"active_primary_shards": self.primaries, "number_of_shards": 2}}
                 return {"indices": {} if self.primaries is None else found}
             case "GET", "/_snapshot/pilotage/b":
-                return {"snapshots": [{"indices": ["a", restoring.SECURITY_INDEX]}]}
+                return {"snapshots": [{"indices": ["a", restore.SECURITY_INDEX]}]}
             case "DELETE" | "POST", _:
                 self.changes.append(method)
                 self.primaries = 2 if method == "POST" else None
@@ -37,9 +37,9 @@ class Server:
 async def restored(server, elected=True):
     @contextlib.asynccontextmanager
     async def source(_):
-        yield SimpleNamespace(manifest=SimpleNamespace(id="B", size=1), shelf=None, progress=Progress())
+        yield SimpleNamespace(manifest=SimpleNamespace(id="B", size=1), repository=None, progress=Progress())
 
-    restorer = restoring.Restorer(server, AsyncMock(), SimpleNamespace(restoring=source), lambda: elected)
+    restorer = restore.Restorer(server, AsyncMock(), SimpleNamespace(restoring=source), lambda: elected)
     await restorer.attempt(None)
     return restorer.restored == "B"
 
@@ -68,8 +68,8 @@ async def test_a_pilot_whose_node_is_no_longer_master_changes_nothing():
 
 def test_accounts_and_feature_states_are_left_out():
     features = [{"feature_name": "security", "indices": [".security-7"]}]
-    assert restoring.Contents({"indices": ["a", ".security-7"], "feature_states": features}).indices == {"a"}
-    assert restoring.Contents({"indices": [restoring.SECURITY_INDEX]}).request["indices"] == [
+    assert restore.Contents({"indices": ["a", ".security-7"], "feature_states": features}).indices == {"a"}
+    assert restore.Contents({"indices": [restore.SECURITY_INDEX]}).request["indices"] == [
         "*",
         "-.opendistro_security",
     ]

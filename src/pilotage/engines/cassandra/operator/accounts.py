@@ -1,10 +1,11 @@
-"""The ring's logins. The steward is given them while the record says that others are in force."""
+"""The ring's logins. The coordinator is given them while the record says that others are in force."""
 
+from pilotage.cluster.actions import Record
+from pilotage.controller.applied_hash import digest
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import Account, Accounts
-from pilotage.operator.actions import Record, Wait
-from pilotage.operator.naming import digest
 
 
 def wanted(ring: Ring) -> Accounts:
@@ -37,8 +38,8 @@ def note(ring: Ring) -> Record | None:
     accounts = pending(ring)
     if (
         accounts
-        and ring.view.member(ring.steward).answered
-        and ring.report(ring.steward).accounts == accounts.digest
+        and ring.view.member(ring.coordinator).answered
+        and ring.report(ring.coordinator).accounts == accounts.digest
     ):
         return ring.write("AccountsSet", "The logins are as the spec says.", accounts=accounts.digest)
     return None
@@ -47,9 +48,9 @@ def note(ring: Ring) -> Record | None:
 def waiting(ring: Ring) -> Wait | None:
     if not pending(ring):
         return None
-    if error := ring.report(ring.steward).accounts_error:
-        return Wait("AccountsFailed", f"{ring.steward} cannot set the logins, and tries again: {error}")
-    return Wait("AccountsPending", f"Waiting for {ring.steward} to set the logins.")
+    if error := ring.report(ring.coordinator).accounts_error:
+        return Wait("AccountsFailed", f"{ring.coordinator} cannot set the logins, and tries again: {error}")
+    return Wait("AccountsPending", f"Waiting for {ring.coordinator} to set the logins.")
 
 
 def remark(ring: Ring) -> str:

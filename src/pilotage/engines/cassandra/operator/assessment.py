@@ -2,12 +2,12 @@
 
 from pilotage.api.cassandra import NodeStatus, RepairStatus
 from pilotage.api.schema import as_json
+from pilotage.cluster.engine import Assessment
+from pilotage.cluster.plan import pools
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import gates
-from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS
-from pilotage.operator import pools
-from pilotage.operator.actions import Wait
-from pilotage.operator.engine import Assessment
 
 _NO_NODES = Wait("NoNodes", "The pools have no replicas, so the cluster is no part of the ring.")
 
@@ -20,7 +20,7 @@ def assess(ring: Ring) -> Assessment:
     repair = RepairStatus(
         last_success=ring.repaired,
         running=task.member if task and task.kind in ("Repair", "Resync") else "",
-        warning=ring.report(ring.steward).repair_warning,
+        warning=ring.report(ring.coordinator).repair_warning,
     )
     idle = Wait("Forming", "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
     status = {"ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)], "repair": as_json(repair)}

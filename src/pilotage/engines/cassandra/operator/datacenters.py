@@ -7,11 +7,12 @@ keyspace only when the spec says 0, another datacenter has it, and a repair has 
 from collections.abc import Iterator
 
 from pilotage.api.cassandra import Datacenter
+from pilotage.cluster.actions import Record
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import gates, turns
-from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.operator import gates, tasks
+from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Task
-from pilotage.operator.actions import Record, Wait
 
 
 def may_join(ring: Ring, datacenter: str) -> Wait | None:
@@ -102,9 +103,9 @@ def _fill(ring: Ring, name: str) -> Record:
         return _serve(ring, name)
     owed = (
         Task(kind="Replicate", factors={keyspace: {name: factor} for keyspace, factor in incoming.items()}),
-        *turns.owe(ring, "Rebuild", ring.within(name), _source(ring, name)),
+        *tasks.owe(ring, "Rebuild", ring.within(name), _source(ring, name)),
         # A rebuild reads each range from one replica, which may have missed a write that a quorum has.
-        *turns.owe(ring, "Resync", ring.within(name)),
+        *tasks.owe(ring, "Resync", ring.within(name)),
     )
     stages = ring.memory.datacenters | {name: "filling"}
     return ring.write(
@@ -148,9 +149,9 @@ def _close(ring: Ring, name: str) -> Record:
         # Until the change, a quorum may be mostly of the replicas that go. So those that stay are repaired too.
         staying = ring.others(ring.within(name))
         owed = (
-            *turns.owe(ring, "Resync", ring.within(name)),
+            *tasks.owe(ring, "Resync", ring.within(name)),
             withdrawal,
-            *turns.owe(ring, "Repair", staying),
+            *tasks.owe(ring, "Repair", staying),
         )
     stages = ring.memory.datacenters | {name: "closing"}
     return ring.write("ClosingDatacenter", f"{name} takes no more clients.", datacenters=stages, owed=owed)

@@ -3,12 +3,13 @@
 from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.schema import Json
+from pilotage.cluster.actions import Outcome
+from pilotage.cluster.engine import Assessment, Blueprint, once
+from pilotage.cluster.view import Member, View
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import assessment, backing, layout, plan, restoring, validation
-from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.operator.actions import Outcome, Wait
-from pilotage.operator.engine import Assessment, Blueprint, once
-from pilotage.operator.view import Member, View
+from pilotage.engines.cassandra.operator import assessment, backup, plan, resources, restore, validation
+from pilotage.engines.cassandra.operator.state import Ring
 
 
 class Cassandra:
@@ -20,10 +21,10 @@ class Cassandra:
         self._ring = once(Ring)
 
     def blueprint(self, view: View[CassandraCluster]) -> Blueprint:
-        return layout.blueprint(self._ring(view))
+        return resources.blueprint(self._ring(view))
 
     def orders(self, view: View[CassandraCluster], member: Member) -> Json:
-        return layout.orders_for(self._ring(view), member)
+        return resources.orders_for(self._ring(view), member)
 
     def next_action(self, view: View[CassandraCluster]) -> Outcome:
         return plan.next_action(self._ring(view))
@@ -32,7 +33,7 @@ class Cassandra:
         return assessment.assess(self._ring(view))
 
     def takers(self, view: View[CassandraCluster]) -> list[str] | Wait:
-        return backing.takers(self._ring(view))
+        return backup.takers(self._ring(view))
 
     def restored(self, view: View[CassandraCluster]) -> bool:
-        return restoring.done(self._ring(view))
+        return restore.done(self._ring(view))

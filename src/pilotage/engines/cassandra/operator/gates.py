@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.operator import pools
-from pilotage.operator.actions import Wait
+from pilotage.cluster.plan import pools
+from pilotage.controller.result import Wait
+from pilotage.engines.cassandra.operator.state import Ring
 
 
 def whole(ring: Ring, but: Collection[str] = ()) -> Wait | None:

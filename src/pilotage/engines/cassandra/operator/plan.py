@@ -8,40 +8,41 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from pilotage.cluster.actions import Action, Outcome, Record, Step, first
+from pilotage.cluster.engine import Pool
+from pilotage.cluster.plan import nodepools, pools
+from pilotage.controller.result import Done, Wait
 from pilotage.engines.cassandra.operator import (
     accounts,
     datacenters,
-    entering,
     gates,
-    layout,
-    leaving,
-    replacing,
+    operations,
+    replacement,
     replication,
-    requests,
-    restoring,
-    rolling,
-    turns,
+    resources,
+    restore,
+    rollout,
+    scale_down,
+    scale_up,
+    tasks,
     upgrade,
 )
-from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS, Task
-from pilotage.operator import nodepools, pools
-from pilotage.operator.actions import Action, Done, Outcome, Record, Step, Wait, first
-from pilotage.operator.engine import Pool
 
 
 def next_action(ring: Ring) -> Outcome:
-    view, built = ring.view, layout.pools(ring)
+    view, built = ring.view, resources.pools(ring)
     if step := pools.provide(view, *built) or first(pools.drop_misfit_volume(view, pool) for pool in built):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *built)
-    task, asked = ring.memory.task, requests.advance(ring)
+    task, asked = ring.memory.task, operations.advance(ring)
     step = first(
         [
-            rolling.mend(ring, built),
+            rollout.mend(ring, built),
             accounts.note(ring),
-            leaving.release(ring),
+            scale_down.release(ring),
             nodepools.scale_down(view, built),
             nodepools.clear_away(view, built, ring.memory.released),
             asked if isinstance(asked, Action) else None,
@@ -58,7 +59,7 @@ def next_action(ring: Ring) -> Outcome:
 
 def _beside_repair(ring: Ring, built: Sequence[Pool], step: Action | Wait, asked: Step) -> Outcome:
     """A scheduled repair leaves the cluster as Healthy as it would be without, and no more."""
-    other = asked or rolling.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
+    other = asked or rollout.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
     if isinstance(step, Record):
         return replace(step, routine=not other)
     return other if isinstance(other, Wait) else _done(ring, step.message)
@@ -66,40 +67,40 @@ def _beside_repair(ring: Ring, built: Sequence[Pool], step: Action | Wait, asked
 
 def _follow(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
     if task.kind in ENTRIES:
-        return entering.follow(ring, task)
+        return scale_up.follow(ring, task)
     if task.kind in EXITS:
-        return leaving.follow(ring, task)
+        return scale_down.follow(ring, task)
     asked = any(each.spec.replace for each in ring.view.operations)
     reshaping = task.routine and (asked or isinstance(_reshape(ring), Action))
-    return turns.follow(ring, task, bool(rolling.behind(ring, built)) or reshaping)
+    return tasks.follow(ring, task, bool(rollout.behind(ring, built)) or reshaping)
 
 
 def _begin(ring: Ring, built: Sequence[Pool]) -> Step:
     if ring.view.restore:
-        return restoring.advance(ring)
+        return restore.advance(ring)
     if not ring.nodes:
-        return entering.first(ring)
+        return scale_up.first(ring)
     if (
-        step := entering.adopt(ring)
-        or leaving.finish_begun(ring)
-        or replacing.mend(ring)
-        or rolling.roll(ring, built)
+        step := scale_up.adopt(ring)
+        or scale_down.finish_begun(ring)
+        or replacement.mend(ring)
+        or rollout.roll(ring, built)
     ):
         return step
     step = _reshape(ring)
     # A change that is held must not hold up the repairs.
     asked = any(each.spec.replace for each in ring.view.operations)
-    return step if asked or isinstance(step, Action) else turns.due(ring) or step
+    return step if asked or isinstance(step, Action) else tasks.due(ring) or step
 
 
 def _reshape(ring: Ring) -> Step:
     if not ring.memory.accounts and (wait := gates.whole(ring) or accounts.waiting(ring)):
         return wait
-    if step := turns.pay(ring, cleanups=False) or replication.keep(ring):
+    if step := tasks.pay(ring, cleanups=False) or replication.keep(ring):
         return step
     stages: tuple[Callable[[Ring], Step], ...] = (
         upgrade.advance,
-        entering.grow,
+        scale_up.grow,
         _clean_up,
         datacenters.advance,
         _shrink,
@@ -108,12 +109,12 @@ def _reshape(ring: Ring) -> Step:
 
 
 def _clean_up(ring: Ring) -> Step:
-    return turns.pay(ring, cleanups=True)
+    return tasks.pay(ring, cleanups=True)
 
 
 def _shrink(ring: Ring) -> Step:
     """Not before the cleanups: a node would get back ranges of which it has stale rows."""
-    return None if ring.memory.owed else leaving.shrink(ring)
+    return None if ring.memory.owed else scale_down.shrink(ring)
 
 
 def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
@@ -138,7 +139,7 @@ def _done(ring: Ring, doing: str = "") -> Done:
                 None,
                 (
                     doing,
-                    ring.report(ring.steward).repair_warning,
+                    ring.report(ring.coordinator).repair_warning,
                     accounts.remark(ring),
                     *datacenters.remarks(ring),
                 ),

@@ -4,11 +4,12 @@ Invariant: system_auth gains one replica at a time, and is read at ALL before th
 replicas always includes one that has every role, and logins never fail for it.
 """
 
+from pilotage.cluster.actions import Record
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import gates, turns
-from pilotage.engines.cassandra.operator.ring import Ring
+from pilotage.engines.cassandra.operator import gates, tasks
+from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import SIMPLE, Task
-from pilotage.operator.actions import Record, Wait
 
 MOST = 3
 
@@ -26,10 +27,11 @@ def keep(ring: Ring) -> Record | Wait | None:
             return gates.settled(ring) or _change(ring, datacenter, min(size, auth + (auth < least)))
     # Another cluster's datacenter has gone. Until it is taken out, no role can be written.
     if any(
-        ring.keyspaces[each].keys() & {*ring.report(ring.steward).vanished} for each in names.SYSTEM_KEYSPACES
+        ring.keyspaces[each].keys() & {*ring.report(ring.coordinator).vanished}
+        for each in names.SYSTEM_KEYSPACES
     ):
         task = Task(kind="Replicate", factors={each: {} for each in names.SYSTEM_KEYSPACES})
-        return gates.settled(ring) or turns.give(ring, task)
+        return gates.settled(ring) or tasks.give(ring, task)
     return None
 
 
@@ -46,7 +48,7 @@ def _change(ring: Ring, datacenter: str, factor: int) -> Record:
     # The server refuses a system_auth that leaves out a datacenter with nodes.
     present = {each: ring.keyspaces[names.AUTH].get(each, 1) for each in ring.memory.datacenters}
     factors = present | {datacenter: factor}
-    return turns.give(ring, Task(kind="Replicate", factors=dict.fromkeys(names.SYSTEM_KEYSPACES, factors)))
+    return tasks.give(ring, Task(kind="Replicate", factors=dict.fromkeys(names.SYSTEM_KEYSPACES, factors)))
 
 
 def needs(ring: Ring, name: str) -> Wait | None:

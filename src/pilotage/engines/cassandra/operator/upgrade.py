@@ -5,11 +5,12 @@ only once every node runs with the last one.
 """
 
 from pilotage.api import units
+from pilotage.cluster.actions import Record
+from pilotage.cluster.plan import versions
+from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import gates, turns
-from pilotage.engines.cassandra.operator.ring import Ring
-from pilotage.operator import versions
-from pilotage.operator.actions import Record, Wait
+from pilotage.engines.cassandra.operator import gates, tasks
+from pilotage.engines.cassandra.operator.state import Ring
 
 
 def series(version: str) -> str:
@@ -20,7 +21,7 @@ def version(ring: Ring) -> tuple[str, Wait | None]:
     """The version to run, and why it is not the spec's."""
 
     def unprepared(wanted: str) -> Wait | None:
-        prepared = ring.memory.upgrade == series(wanted) and not turns.owes(ring, "Snapshot")
+        prepared = ring.memory.upgrade == series(wanted) and not tasks.owes(ring, "Snapshot")
         if prepared or series(ring.view.identity.version) in ("", series(wanted)):
             return None
         return Wait("UpgradePending", f"The upgrade to {wanted} begins once every node has a snapshot.")
@@ -53,7 +54,7 @@ def advance(ring: Ring) -> Record | Wait | None:
 
 def _prepare(ring: Ring) -> Record:
     target, tag = series(ring.spec.version), f"{names.SNAPSHOT_PREFIX}{ring.memory.serial}"
-    owed = turns.owe(ring, "Snapshot", ring.nodes, tag)
+    owed = tasks.owe(ring, "Snapshot", ring.nodes, tag)
     return ring.write(
         "UpgradeBegun",
         f"Each node takes a snapshot before {target}.",
@@ -74,6 +75,6 @@ def _wrong_image(number: str, running: list[str]) -> Wait | None:
 
 def _next_format(ring: Ring) -> Record:
     mode = "NONE" if ring.memory.compatibility else "UPGRADING"
-    owed = turns.owe(ring, "Rewrite", ring.nodes if mode == "NONE" else [])
+    owed = tasks.owe(ring, "Rewrite", ring.nodes if mode == "NONE" else [])
     message = f"The nodes restart in turn with storage_compatibility_mode {mode}."
     return ring.write("StorageFormat", message, compatibility=mode, owed=owed)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster, CassandraSpec
 from pilotage.api.schema import Problem
+from pilotage.cluster import pool_validation, validation
 from pilotage.engines.cassandra import names, settings
 from pilotage.engines.cassandra.operator import upgrade
 from pilotage.engines.cassandra.orders import SIMPLE
-from pilotage.operator import pool_validation, validation
 
 LEAST_MEMORY = "1Gi"
 _HOST = r"[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?"

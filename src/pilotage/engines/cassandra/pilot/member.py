@@ -11,13 +11,13 @@ from pilotage.engines.cassandra.pilot.node import Node
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.errors import Refusal
 from pilotage.pilot import metrics
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.telemetry.figures import Readings, Source
 
 
 class Member:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge = bridge
+    def __init__(self, context: PilotContext) -> None:
+        self._context = context
         self._node: Node | None = None
 
     def metrics(self) -> list[Source]:
@@ -33,19 +33,19 @@ class Member:
         ]
 
     async def run(self) -> None:
-        bridge = self._bridge
+        context = self._context
         try:
-            disk = Disk(Path(names.DATA), bridge.environment.cluster_id)
+            disk = Disk(Path(names.DATA), context.environment.cluster_id)
         except (Refusal, OSError) as error:
-            message = f"{error} To delete the volume, run `pilotage replace {bridge.environment.pod}`."
-            while not bridge.leaving_since:
-                generation = bridge.pilot.metadata.generation
-                bridge.desk.report(
+            message = f"{error} To delete the volume, run `pilotage replace {context.environment.pod}`."
+            while not context.leaving_since:
+                generation = context.pilot.metadata.generation
+                context.resource.report(
                     PilotStatus(
                         observed_generation=generation, state="VolumeUnusable", message=message, failing=True
                     )
                 )
-                await bridge.bell.wait()
+                await context.wakeup.wait()
         else:
-            self._node = Node(bridge, disk)
+            self._node = Node(context, disk)
             await self._node.run()

@@ -95,5 +95,5 @@ def of_ring(orders: Orders, sight: Sight, graces: dict[str, int]) -> Iterator[Re
         yield NODES(len(sight.down), "down")
         yield NODES(len(sight.changing), "changing")
     yield REPAIRED(timestamp(orders.repaired))
-    if orders.login:  # It is the steward, and keeps these current.
+    if orders.login:  # It is the coordinator, and keeps these current.
         yield GRACE(min(filter(None, graces.values()), default=None))

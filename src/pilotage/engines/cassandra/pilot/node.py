@@ -11,16 +11,16 @@ from pilotage.engines.cassandra import launch, settings
 from pilotage.engines.cassandra.launch import Hold, Launch
 from pilotage.engines.cassandra.orders import Orders
 from pilotage.engines.cassandra.pilot import metrics, reporting, schedule
-from pilotage.engines.cassandra.pilot.backups import Backups
+from pilotage.engines.cassandra.pilot.backup import Backups
+from pilotage.engines.cassandra.pilot.coordinator import Coordinator
 from pilotage.engines.cassandra.pilot.jolokia import JmxError, Jolokia
 from pilotage.engines.cassandra.pilot.process import Process
 from pilotage.engines.cassandra.pilot.seeds import Seeds
 from pilotage.engines.cassandra.pilot.server import Facts, Server
-from pilotage.engines.cassandra.pilot.steward import Steward
 from pilotage.engines.cassandra.pilot.tasks import Tasks
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.pilot.metrics import STARTS
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.telemetry.figures import Readings
 
 log = logging.getLogger(__name__)
@@ -31,15 +31,15 @@ _STREAMING = ("Join", "Replace", "Decommission", "Rebuild")
 
 
 class Node:
-    def __init__(self, bridge: Bridge, disk: Disk) -> None:
-        self._bridge, self._disk, jolokia = bridge, disk, Jolokia()
-        self._server, self._seeds, self._steward = Server(jolokia), Seeds(bridge), Steward(bridge)
-        self._process = Process(bridge, self._server, jolokia.password)
+    def __init__(self, context: PilotContext, disk: Disk) -> None:
+        self._context, self._disk, jolokia = context, disk, Jolokia()
+        self._server, self._seeds, self._coordinator = Server(jolokia), Seeds(context), Coordinator(context)
+        self._process = Process(context, self._server, jolokia.password)
         self._supervisor = self._process.supervisor
-        self._tasks = Tasks(self._server, disk, self._steward, bridge.bell.ring)
-        self._backups = Backups(bridge, self._server, disk)
+        self._tasks = Tasks(self._server, disk, self._coordinator, context.wakeup.notify)
+        self._backups = Backups(context, self._server, disk)
         self._reporter = reporting.Reporter(
-            bridge.environment, disk, self._process, self._tasks, self._steward
+            context.environment, disk, self._process, self._tasks, self._coordinator
         )
         self._answered_at = time.monotonic()
         self._serve = self._admitted = False
@@ -49,17 +49,17 @@ class Node:
     async def run(self) -> None:
         await self._seeds.start()
         async with asyncio.TaskGroup() as group:
-            beside = [group.create_task(each.run()) for each in (self._steward, self._backups)]
-            while not self._bridge.leaving_since:
-                await self._bridge.bell.wait(await self._turn())
+            beside = [group.create_task(each.run()) for each in (self._coordinator, self._backups)]
+            while not self._context.leaving_since:
+                await self._context.wakeup.wait(await self._turn())
             for task in beside:
                 task.cancel()
-            self._bridge.ready = False
+            self._context.ready = False
             await self._process.stop(drain=self._supervisor.up)
 
     async def of_ring(self) -> Readings:
         yield STARTS(self._starts)
-        for each in metrics.of_ring(self._seen[0], self._seen[1].sight, self._steward.graces):
+        for each in metrics.of_ring(self._seen[0], self._seen[1].sight, self._coordinator.graces):
             yield each
 
     async def of_server(self) -> Readings:
@@ -69,14 +69,14 @@ class Node:
 
     async def _turn(self) -> float:
         # The orders first: a report must tell of the ring as it was after they came.
-        pilot = self._bridge.pilot
+        pilot = self._context.pilot
         orders, facts = msgspec.convert(pilot.spec.orders, Orders), await self._look()
         self._seen = orders, facts
         state = await self._steer(orders, facts)
         await self._process.rekey(facts)
         self._spread(orders, facts)
         progress = await self._progress(orders, facts)
-        self._bridge.desk.report(
+        self._context.resource.report(
             self._reporter.status(pilot.metadata.generation, orders, facts, state, progress)
         )
         calm = state == reporting.UP and not (orders.task or facts.sight.down or facts.sight.changing)
@@ -173,10 +173,10 @@ class Node:
         volume = self._disk.volume
         self._backups.follow(orders)
         self._tasks.follow(orders.task, able=self._supervisor.up and orders.volume == volume.id)
-        self._steward.follow(orders, facts)
+        self._coordinator.follow(orders, facts)
         self._seeds.tell(volume, facts.sight)
         self._admitted = facts.serves and (orders.admit or self._admitted)
-        self._bridge.ready = self._admitted and facts.gossips
+        self._context.ready = self._admitted and facts.gossips
 
     async def _progress(self, orders: Orders, facts: Facts) -> str:
         if orders.task and orders.task.kind in _STREAMING and facts.host_id:

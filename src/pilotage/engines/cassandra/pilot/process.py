@@ -11,7 +11,7 @@ from pilotage.engines.cassandra.orders import Orders
 from pilotage.engines.cassandra.pilot import conf
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
 from pilotage.engines.cassandra.pilot.server import GOSSIPER, MESSAGING, Facts, Server
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -24,10 +24,10 @@ _COMPLAINT = re.compile(
 
 
 class Process:
-    def __init__(self, bridge: Bridge, server: Server, password: str) -> None:
-        self._bridge, self._server = bridge, server
-        self._conf = conf.Conf(bridge.environment.pod_ip, password)
-        self.supervisor = Supervisor(bridge.children, self._complaint, bridge.desk.logbook)
+    def __init__(self, context: PilotContext, server: Server, password: str) -> None:
+        self._context, self._server = context, server
+        self._conf = conf.Conf(context.environment.pod_ip, password)
+        self.supervisor = Supervisor(context.children, self._complaint, context.resource.problems)
         self.orders = Orders()
         """Those that it was last started with."""
         self.address_taken = self.join_failed = False
@@ -38,7 +38,7 @@ class Process:
     def start(self, orders: Orders, launch: Launch) -> None:
         log.info("Starting Cassandra with the seeds %s", ", ".join(launch.seeds))
         self.orders, self._seeds, self._seeds_read, self._serving = orders, launch.seeds, True, orders.serve
-        self.join_failed, self._keys = False, self._bridge.certificates.loaded
+        self.join_failed, self._keys = False, self._context.certificates.loaded
         try:
             self._conf.prepare(orders, launch)
         except OSError as error:
@@ -47,7 +47,7 @@ class Process:
             )
             return
         variables = conf.variables(
-            self._bridge.environment.memory, orders, launch, os.environ.get("JVM_EXTRA_OPTS", "")
+            self._context.environment.memory, orders, launch, os.environ.get("JVM_EXTRA_OPTS", "")
         )
         self.supervisor.start(["cassandra", "-f"], variables)
 
@@ -58,7 +58,7 @@ class Process:
 
     async def rekey(self, facts: Facts) -> None:
         """Also while it joins or leaves, which may outlast a certificate."""
-        keys = self._bridge.certificates.loaded
+        keys = self._context.certificates.loaded
         if self.supervisor.running and keys != self._keys:
             if facts.sight.mode in ("", "STARTING"):
                 return
@@ -68,7 +68,7 @@ class Process:
             except JmxError as error:
                 return log.warning("The server does not take up its certificates: %s", error)
             self._keys = keys
-        self._bridge.desk.report_tls(keys.revision if keys else "")
+        self._context.resource.report_tls(keys.revision if keys else "")
 
     async def tend(self, facts: Facts, serve: bool) -> None:
         """For a node that is normal."""

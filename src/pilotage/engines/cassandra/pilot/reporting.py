@@ -6,9 +6,9 @@ from pilotage.api.schema import as_json
 from pilotage.engines.cassandra.launch import LEFT, Hold
 from pilotage.engines.cassandra.orders import Orders, Report
 from pilotage.engines.cassandra.pilot import schedule
+from pilotage.engines.cassandra.pilot.coordinator import Coordinator
 from pilotage.engines.cassandra.pilot.process import Process
 from pilotage.engines.cassandra.pilot.server import Facts
-from pilotage.engines.cassandra.pilot.steward import Steward
 from pilotage.engines.cassandra.pilot.tasks import Tasks
 from pilotage.engines.cassandra.pilot.volume import Disk
 
@@ -48,8 +48,16 @@ def steady(last: int, now: int) -> int:
 
 
 class Reporter:
-    def __init__(self, me: Environment, disk: Disk, process: Process, tasks: Tasks, steward: Steward) -> None:
-        self._me, self._disk, self._process, self._tasks, self._steward = me, disk, process, tasks, steward
+    def __init__(
+        self, me: Environment, disk: Disk, process: Process, tasks: Tasks, coordinator: Coordinator
+    ) -> None:
+        self._me, self._disk, self._process, self._tasks, self._coordinator = (
+            me,
+            disk,
+            process,
+            tasks,
+            coordinator,
+        )
         self._load = self._free = 0
 
     def status(
@@ -86,8 +94,8 @@ class Reporter:
             progress=progress,
             error=tasks.error,
             repair_due=schedule.due(orders.schedule, orders.repaired, now),
-            repair_warning=schedule.warning(self._steward.graces, orders.ring_repaired, now),
-            vanished=self._steward.vanished,
-            accounts=self._steward.accounts,
-            accounts_error=self._steward.error if orders.accounts else "",
+            repair_warning=schedule.warning(self._coordinator.graces, orders.ring_repaired, now),
+            vanished=self._coordinator.vanished,
+            accounts=self._coordinator.accounts,
+            accounts_error=self._coordinator.error if orders.accounts else "",
         )

@@ -8,31 +8,35 @@ import time
 import msgspec
 
 from pilotage.engines.cassandra import launch
-from pilotage.engines.cassandra.launch import Hail, Hold, Launch
+from pilotage.engines.cassandra.launch import Hold, Launch, PeerMessage
 from pilotage.engines.cassandra.orders import Orders, Sight, Volume
 from pilotage.pilot.peers import Peers
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 
 LOOK_UP_EVERY = 10.0
 
 
 class Seeds:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge = bridge
-        self._peers = Peers(bridge.environment, msgspec.json.Decoder(Hail).decode, self._on_hail)
+    def __init__(self, context: PilotContext) -> None:
+        self._context = context
+        self._peers = Peers(context.environment, msgspec.json.Decoder(PeerMessage).decode, self._on_hail)
         self._external: tuple[float, tuple[str, ...], list[str]] = 0.0, (), []
 
     async def start(self) -> None:
-        await self._peers.start(self._bridge.certificates.accepting, self._bridge.certificates.dialling)
+        await self._peers.start(self._context.certificates.accepting, self._context.certificates.dialling)
 
     def tell(self, volume: Volume, sight: Sight) -> None:
         joined = volume.state == "joined"
         normal = joined and sight.mode == "NORMAL"
-        hail = Hail(joined=True, owners=sight.owners, down=sight.down) if normal else Hail(joined=joined)
+        hail = (
+            PeerMessage(joined=True, owners=sight.owners, down=sight.down)
+            if normal
+            else PeerMessage(joined=joined)
+        )
         self._peers.publish(msgspec.json.encode(hail))
 
     async def decide(self, orders: Orders, volume: Volume) -> Launch | Hold:
-        me, peers = self._bridge.environment, self._peers
+        me, peers = self._context.environment, self._peers
         peers.keep(orders.seeds)
         external = await self._look_up(orders.external_seeds)
         heard = {peers.addresses[name]: hail for name, hail in peers.heard.items()}
@@ -46,9 +50,9 @@ class Seeds:
             self._external = time.monotonic() + LOOK_UP_EVERY, hosts, found
         return found
 
-    def _on_hail(self, old: Hail | None, new: Hail | None) -> None:
+    def _on_hail(self, old: PeerMessage | None, new: PeerMessage | None) -> None:
         if old != new:
-            self._bridge.bell.ring()
+            self._context.wakeup.notify()
 
 
 async def _addresses(host: str) -> list[str]:

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Callable
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import ENTRIES, Task
 from pilotage.engines.cassandra.pilot import schedule
+from pilotage.engines.cassandra.pilot.coordinator import Coordinator, CqlError
 from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError
 from pilotage.engines.cassandra.pilot.server import Server
-from pilotage.engines.cassandra.pilot.steward import CqlError, Steward
 from pilotage.engines.cassandra.pilot.volume import Disk
 
 log = logging.getLogger(__name__)
@@ -23,8 +23,10 @@ _TEXT = "java.lang.String"
 class Tasks:
     """A call that blocks cannot be called back, so the member is `busy` until it returns."""
 
-    def __init__(self, server: Server, disk: Disk, steward: Steward, changed: Callable[[], None]) -> None:
-        self._server, self._disk, self._steward, self._changed = server, disk, steward, changed
+    def __init__(
+        self, server: Server, disk: Disk, coordinator: Coordinator, changed: Callable[[], None]
+    ) -> None:
+        self._server, self._disk, self._coordinator, self._changed = server, disk, coordinator, changed
         self._ordered: Task | None = None
         self._job: asyncio.Task[None] | None = None
         self._pause = self._not_before = 0.0
@@ -67,7 +69,7 @@ class Tasks:
             case "Rebuild":
                 await self._server.do(f"rebuild({_TEXT})", task.target, timeout=None)
             case "Replicate":
-                await self._steward.replicate(task.factors, await self._server.keyspaces())
+                await self._coordinator.replicate(task.factors, await self._server.keyspaces())
             case "Snapshot":
                 await self.clear_snapshot(task.target)
                 await self._server.snapshot(task.target)

@@ -12,7 +12,7 @@ from pilotage.api.schema import Model
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Volume
 from pilotage.errors import Refusal
-from pilotage.store import durable
+from pilotage.pilot import durable
 
 FORMAT = 1
 NOTE = "pilotage.json"

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
 from pilotage.api.mysql_accounts import Database, Grant, MySQLUser
 from pilotage.api.schema import Problem
+from pilotage.cluster import validation
+from pilotage.cluster.engine import Credential
+from pilotage.cluster.security import rotation_state
+from pilotage.cluster.validation import Path
+from pilotage.cluster.view import View
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.operator import privileges
 from pilotage.engines.mysql.orders import Account, Encoding, Orders, Permit
 from pilotage.kube import kinds
-from pilotage.operator import marks, validation
-from pilotage.operator.engine import Credential
-from pilotage.operator.validation import Path
-from pilotage.operator.view import View
 
 SYSTEM_DATABASES = ("mysql", "sys", "information_schema", "performance_schema")
 # The pilot gives only the safe part of a global ALL.
@@ -73,7 +74,7 @@ def _account(view: View[MySQLCluster], secret: str, user: MySQLUser) -> Account:
             permits.append(Permit(database=grant.database, table=grant.table, privileges=listed))
         else:
             grants.append(Grant(database=grant.database, privileges=listed))
-    mark = marks.read(view.objects.get((kinds.SECRET, secret)))
+    mark = rotation_state.read(view.objects.get((kinds.SECRET, secret)))
     return Account(
         name=user.name,
         secret=view.secret(secret),

@@ -2,12 +2,12 @@
 
 from pilotage.api import mysql
 from pilotage.api.mysql import MySQLCluster
+from pilotage.cluster.engine import Assessment
+from pilotage.cluster.view import View
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.operator import layout, plan, validation
+from pilotage.engines.mysql.operator import plan, resources, validation
 from pilotage.engines.mysql.operator.state import State
-from pilotage.operator.actions import Wait
-from pilotage.operator.engine import Assessment
-from pilotage.operator.view import View
 
 
 class MySQL:
@@ -15,8 +15,8 @@ class MySQL:
     definition = mysql.DEFINITION
     problems = staticmethod(validation.problems)
     foreseen = staticmethod(validation.foreseen)
-    blueprint = staticmethod(layout.blueprint)
-    orders = staticmethod(layout.orders)
+    blueprint = staticmethod(resources.blueprint)
+    orders = staticmethod(resources.orders)
     next_action = staticmethod(plan.next_action)
 
     def assess(self, view: View[MySQLCluster]) -> Assessment:

@@ -6,12 +6,12 @@ import re
 from msgspec.structs import replace
 
 from pilotage.api.mysql import MySQLCluster, ReplicaOf
+from pilotage.cluster.resources import workload
+from pilotage.cluster.view import Member, View
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.operator import upstream
 from pilotage.engines.mysql.orders import Orders
 from pilotage.kube import kinds
-from pilotage.operator import workload
-from pilotage.operator.view import Member, View
 
 # A source keeps a pilot read-only, and one whose Secret it cannot read keeps it from connecting. The host
 # differs too, since only a new address ends the link that it has.

@@ -4,12 +4,21 @@ None means that the operation needs nothing now but the cluster's own progress.
 """
 
 from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchover
+from pilotage.cluster.actions import Action, DeleteVolume, Order
+from pilotage.cluster.plan.operations import (
+    begin,
+    begin_replace,
+    fail,
+    free_volume,
+    replacing,
+    restart,
+    succeed,
+)
+from pilotage.cluster.view import Member
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.operator import layout, switching, upstream
+from pilotage.engines.mysql.operator import resources, switchover, upstream
 from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
-from pilotage.operator.actions import Action, DeleteVolume, Order, Wait
-from pilotage.operator.operations import begin, begin_replace, fail, free_volume, replacing, restart, succeed
-from pilotage.operator.view import Member
 
 
 def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
@@ -42,7 +51,7 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
 
 def _everyone(state: State) -> list[Member]:
     """With the members that are to leave, and have not."""
-    return [state.view.member(name) for name in layout.pool(state.view).members]
+    return [state.view.member(name) for name in resources.pool(state.view).members]
 
 
 def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) -> Action | Wait | None:
@@ -63,9 +72,9 @@ def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) ->
         )
     if str(state.record.epoch) != intent["epoch"]:
         return fail(operation, f"An election made {primary.name} the primary.")
-    if refusal := switching.refused(primary, operation.metadata.uid):
+    if refusal := switchover.refused(primary, operation.metadata.uid):
         return fail(operation, f"{primary.name} serves on: {refusal}.")
-    return switching.hand_over(
+    return switchover.hand_over(
         state, primary, operation.metadata.uid, f"for {operation.metadata.name}", spec.to
     )
 
@@ -100,9 +109,9 @@ def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action
             return outage  # An election, most likely that of this very handover.
         return fail(operation, f"There is no primary, so {member.name} may hold the only copy of a write.")
     if member == primary:
-        if refusal := switching.refused(primary, operation.metadata.uid):
+        if refusal := switchover.refused(primary, operation.metadata.uid):
             return fail(operation, f"{member.name} is the primary, and cannot hand over: {refusal}.")
-        return switching.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
+        return switchover.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
     others = [each for each in state.wanted if each not in (member, primary) and state.follows(each)]
     if state.follows(member) and len(others) < min(state.record.acks, len(state.wanted) - 2):
         return fail(operation, f"Commits need {member.name}: mend or replace the unhealthy members first.")

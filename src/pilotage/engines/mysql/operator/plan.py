@@ -7,18 +7,28 @@ and a volume is deleted only after the record has stopped listing its member.
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import as_json
+from pilotage.cluster import actions
+from pilotage.cluster.actions import Action, Outcome
+from pilotage.cluster.engine import Pool
+from pilotage.cluster.plan import pools
+from pilotage.cluster.plan.operations import active, pod_cause
+from pilotage.cluster.view import Member, View
+from pilotage.controller.result import Done, Wait
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.operator import layout, link, operations, switching, unheeded, upgrade, upstream
+from pilotage.engines.mysql.operator import (
+    ignored_fields,
+    link,
+    operations,
+    resources,
+    switchover,
+    upgrade,
+    upstream,
+)
 from pilotage.engines.mysql.operator.state import State, orders, report
-from pilotage.operator import actions, pools
-from pilotage.operator.actions import Action, Done, Outcome, Wait
-from pilotage.operator.engine import Pool
-from pilotage.operator.operations import active, pod_cause
-from pilotage.operator.view import Member, View
 
 
 def next_action(view: View[MySQLCluster]) -> Outcome:
-    state, pool, operation = State(view), layout.pool(view), active(view.operations)
+    state, pool, operation = State(view), resources.pool(view), active(view.operations)
     if step := upstream.revise(view) or pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
         return step
     if view.cluster.spec.stopped:
@@ -29,10 +39,10 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
     if not primary:
         return pools.grow_volume(view, pool) or state.outage()
     return (
-        switching.called_for(state, primary)
+        switchover.called_for(state, primary)
         or _shrink(state, pool, primary)
         or _roll(state, pool, primary, operation)
-        or switching.withdraw(state)
+        or switchover.withdraw(state)
         # Late, because a class that cannot expand refuses it again and again.
         or pools.grow_volume(view, pool)
         or _waiting(state, pool)
@@ -99,13 +109,13 @@ def _roll(
         return None
     cause = _restart_cause(state, pool, operation, member)
     if member == primary and len(state.wanted) > 1:
-        return switching.hand_over(state, primary, "roll", f"to restart it {cause}")
+        return switchover.hand_over(state, primary, "roll", f"to restart it {cause}")
     return actions.RestartMember(f"Restarting {member.name} {cause}.", member.name)
 
 
 def _configure(state: State, member: Member) -> Action | None:
     """Each member has its own settings, so that bad ones reach one member and stop there."""
-    wanted = layout.wanted_settings(state.view)
+    wanted = resources.wanted_settings(state.view)
     if not member.pilot or orders(member).settings == wanted:
         return None
     changes = {"settings": as_json(wanted) or None}
@@ -147,4 +157,6 @@ def _waiting(state: State, pool: Pool) -> Wait | Done:
 def _done(state: State) -> Done:
     two = "With two voters, writes stop while either is down." if len(state.wanted) == 2 else ""
     unsafe = wait.message if (wait := state.unsafe()) else ""
-    return Done(" ".join(filter(None, (unsafe, two, unheeded.remark(state.view), link.remark(state.view)))))
+    return Done(
+        " ".join(filter(None, (unsafe, two, ignored_fields.remark(state.view), link.remark(state.view))))
+    )

@@ -4,14 +4,14 @@ import msgspec
 
 from pilotage.api.mysql import MySQLCluster, Replication
 from pilotage.api.schema import Json
+from pilotage.cluster.engine import Assessment
+from pilotage.cluster.plan import pools
+from pilotage.cluster.view import Member, View
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names, record
-from pilotage.engines.mysql.operator import archiving, link, upstream
+from pilotage.engines.mysql.operator import backup, link, upstream
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders, Report
 from pilotage.kube import kinds
-from pilotage.operator import pools
-from pilotage.operator.actions import Wait
-from pilotage.operator.engine import Assessment
-from pilotage.operator.view import Member, View
 
 STUCK = ("NoQuorum", "RecordLost", "AwaitingAcks")
 
@@ -185,8 +185,8 @@ class State:
         status["replication"] = msgspec.to_builtins(self._replication())
         if self.view.cluster.spec.binlog_archive:
             said = report(self.primary).archive if self.primary else None
-            conditions["Archiving"] = archiving.condition(self.view, said)
-            if window := archiving.window(self.view, said):
+            conditions["Archiving"] = backup.condition(self.view, said)
+            if window := backup.window(self.view, said):
                 status["binlogArchive"] = msgspec.to_builtins(window)
         if unsafe := self.unsafe():
             conditions["CrashSafe"] = False, unsafe

@@ -5,9 +5,9 @@ run by its own line of releases, or by the long-term series that ended the line 
 """
 
 from pilotage.api.mysql import PINNED, MySQLCluster
-from pilotage.operator import versions
-from pilotage.operator.actions import Wait
-from pilotage.operator.view import View
+from pilotage.cluster.plan import versions
+from pilotage.cluster.view import View
+from pilotage.controller.result import Wait
 
 LAST_NUMBERED, FIRST_DATED = (9, 7), (26, 7)
 

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from pilotage.api.mysql import MySQLCluster, ReplicaOf
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json, Kind, Model
+from pilotage.cluster.actions import Action
+from pilotage.cluster.plan import records as record
+from pilotage.cluster.plan.operations import active, begin, fail, succeed
+from pilotage.cluster.view import View
+from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Link, Promotion
 from pilotage.kube import kinds
-from pilotage.operator import record
-from pilotage.operator.actions import Action, Wait
-from pilotage.operator.operations import active, begin, fail, succeed
-from pilotage.operator.view import View
 
 FORMAT = 1
 

@@ -6,9 +6,9 @@ from pilotage.api import mysql, times, units
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
 from pilotage.api.pod import METRICS_PORT, PEER_PORT, PROBE_PORT
 from pilotage.api.schema import Problem
+from pilotage.cluster import validation
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.operator import accounts, catalog, upgrade
-from pilotage.operator import validation
 
 
 def problems(cluster: MySQLCluster) -> list[Problem]:

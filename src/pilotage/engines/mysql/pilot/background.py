@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Protocol
 
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.pilot.event_task import Events
-from pilotage.engines.mysql.pilot.standing import Standing
-from pilotage.engines.mysql.pilot.time_zone_task import TimeZones
-from pilotage.pilot.run import Bridge
+from pilotage.engines.mysql.pilot.events.event_task import Events
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.zones.time_zone_task import TimeZones
+from pilotage.pilot.run import PilotContext
 
 
 class Task(Protocol):
@@ -19,8 +19,11 @@ class Task(Protocol):
 
 
 class Background:
-    def __init__(self, bridge: Bridge, standing: Standing) -> None:
-        self._tasks: list[Task] = [TimeZones(standing), Events(standing, Path(names.DATA, "events.json"))]
+    def __init__(self, context: PilotContext, observation: Observation) -> None:
+        self._tasks: list[Task] = [
+            TimeZones(observation),
+            Events(observation, Path(names.DATA, "events.json")),
+        ]
 
     @property
     def problem(self) -> str:

@@ -10,33 +10,34 @@ import msgspec
 
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
-from pilotage.backup.pilot.archivist import Archivist
+from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Orders, Report
-from pilotage.engines.mysql.pilot import hail, options, reporting
-from pilotage.engines.mysql.pilot.archiving import Archiver
+from pilotage.engines.mysql.pilot import peer_message, reporting
 from pilotage.engines.mysql.pilot.background import Background
-from pilotage.engines.mysql.pilot.backing import Cloner
-from pilotage.engines.mysql.pilot.elections import Elections
-from pilotage.engines.mysql.pilot.execute import Executor
-from pilotage.engines.mysql.pilot.flow_control import FlowControl
+from pilotage.engines.mysql.pilot.backup.archiver import Archiver
+from pilotage.engines.mysql.pilot.backup.driver import Cloner
+from pilotage.engines.mysql.pilot.election_timer import Elections
+from pilotage.engines.mysql.pilot.executor import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
-from pilotage.engines.mysql.pilot.machine import Machine
+from pilotage.engines.mysql.pilot.lifecycle import Lifecycle
 from pilotage.engines.mysql.pilot.metrics import Meter
-from pilotage.engines.mysql.pilot.relaying import Relay
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.replication.flow_control import FlowControl
+from pilotage.engines.mysql.pilot.replication.relay import Relay
 from pilotage.engines.mysql.pilot.routing import Router
-from pilotage.engines.mysql.pilot.slow_log import SlowLog
-from pilotage.engines.mysql.pilot.standing import Standing
-from pilotage.engines.mysql.pilot.unsafe_tables import UnsafeTables
+from pilotage.engines.mysql.pilot.server import options
+from pilotage.engines.mysql.pilot.server.slow_log import SlowLog
+from pilotage.engines.mysql.pilot.server.unsafe_tables import UnsafeTables
 from pilotage.engines.mysql.pilot.upkeep import Goal, Upkeep
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.decide import decide
 from pilotage.engines.mysql.protocol.facts import Facts
-from pilotage.engines.mysql.protocol.mind import Mind
+from pilotage.engines.mysql.protocol.state import ProtocolState
 from pilotage.errors import Refusal
 from pilotage.pilot.peers import Peers
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.telemetry.figures import Source
 
 log = logging.getLogger(__name__)
@@ -47,19 +48,19 @@ SOON = 0.01
 
 
 class MySQLMember:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge, self._environment = bridge, bridge.environment
-        self._lease = Lease(bridge.kube, bridge.environment, bridge.bell.ring)
-        self._router = Router(bridge.kube, bridge.environment, self._lease, bridge.bell.ring)
-        self._peers = Peers(bridge.environment, hail.decode, self._on_hail)
-        self._upkeep = Upkeep(bridge)
-        self._standing = Standing()
-        self._relay = Relay(bridge, self._standing)
-        self._background = Background(bridge, self._standing)
-        self._flow_control = FlowControl(self._standing)
-        self._meter, self._elections = Meter(self._standing, self._flow_control), Elections()
-        self._unsafe = UnsafeTables(bridge, self._standing)
-        self._mind = Mind()
+    def __init__(self, context: PilotContext) -> None:
+        self._context, self._environment = context, context.environment
+        self._lease = Lease(context.kube, context.environment, context.wakeup.notify)
+        self._router = Router(context.kube, context.environment, self._lease, context.wakeup.notify)
+        self._peers = Peers(context.environment, peer_message.decode, self._on_hail)
+        self._upkeep = Upkeep(context)
+        self._observation = Observation()
+        self._relay = Relay(context, self._observation)
+        self._background = Background(context, self._observation)
+        self._flow_control = FlowControl(self._observation)
+        self._meter, self._elections = Meter(self._observation, self._flow_control), Elections()
+        self._unsafe = UnsafeTables(context, self._observation)
+        self._mind = ProtocolState()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
         self._spec: object = None
@@ -71,7 +72,7 @@ class MySQLMember:
 
     @property
     def _last_report(self) -> Report:
-        return msgspec.convert(self._bridge.pilot.status.report, Report)
+        return msgspec.convert(self._context.pilot.status.report, Report)
 
     async def run(self) -> None:
         try:
@@ -85,14 +86,14 @@ class MySQLMember:
             )
         except (Refusal, OSError) as error:
             return await self._stand_by(str(error))
-        archivist = Archivist(
-            self._bridge, names.base(self._environment.cluster), Cloner(self._standing, self._volume)
+        backup_runner = BackupRunner(
+            self._context, names.base(self._environment.cluster), Cloner(self._observation, self._volume)
         )
-        self._archiver = Archiver(archivist, self._standing, self._volume.data)
+        self._archiver = Archiver(backup_runner, self._observation, self._volume.data)
         self._meter.beside = self._relay, self._archiver
-        self._machine = Machine(self._bridge, self._volume, archivist)
-        self._executor = Executor(self._machine, self._volume, self._peers)
-        await self._peers.start(self._bridge.certificates.accepting, self._bridge.certificates.dialling)
+        self._lifecycle = Lifecycle(self._context, self._volume, backup_runner)
+        self._executor = Executor(self._lifecycle, self._volume, self._peers)
+        await self._peers.start(self._context.certificates.accepting, self._context.certificates.dialling)
         async with asyncio.TaskGroup() as group:
             helpers = [
                 group.create_task(each.run())
@@ -100,7 +101,7 @@ class MySQLMember:
                     self._lease.cache,
                     self._router,
                     self._upkeep,
-                    archivist,
+                    backup_runner,
                     self._archiver,
                     self._relay,
                     self._background,
@@ -109,13 +110,13 @@ class MySQLMember:
                     SlowLog(),
                 )
             ]
-            while not self._lease.cache.synced.is_set() and not self._bridge.leaving_since:
-                await self._bridge.bell.wait(0.02)
+            while not self._lease.cache.synced.is_set() and not self._context.leaving_since:
+                await self._context.wakeup.wait(0.02)
             try:
                 while await self._turn():
                     pass
             except OSError as error:  # Most likely a full disk. With no notes, it cannot take part.
-                await self._machine.kill()
+                await self._lifecycle.kill()
                 await self._peers.stop()
                 await self._stand_by(f"The volume cannot be written: {error}")
             for helper in helpers:
@@ -123,27 +124,31 @@ class MySQLMember:
 
     async def _stand_by(self, cause: str) -> None:
         log.error("Not running mysqld: %s", cause)
-        self._bridge.ready = False
+        self._context.ready = False
         report = as_json(Report(starts=self._last_report.starts))
-        self._bridge.desk.report(
+        self._context.resource.report(
             PilotStatus(state="VolumeUnusable", message=cause, failing=True, report=report)
         )
         # On a full volume, restarts would only pile up the kubelet's back-off.
-        if await self._bridge.desk.logbook.full(names.DATA):
-            while not self._bridge.leaving_since and await self._bridge.desk.logbook.full(names.DATA):
-                await self._bridge.bell.wait(1)
+        if await self._context.resource.problems.full(names.DATA):
+            while not self._context.leaving_since and await self._context.resource.problems.full(names.DATA):
+                await self._context.wakeup.wait(1)
             return
         deadline = time.monotonic() + 30  # Then the container restarts, and looks again.
-        while not self._bridge.leaving_since and time.monotonic() < deadline:
-            await self._bridge.bell.wait(1)
+        while not self._context.leaving_since and time.monotonic() < deadline:
+            await self._context.wakeup.wait(1)
 
     async def _turn(self) -> bool:
         self._read_orders()
         version, facts = await self._observe()
         decision = decide(self._mind, facts)
-        self._mind, step, live = decision.mind, decision.step, self._machine.live
+        self._mind, step, live = decision.mind, decision.step, self._lifecycle.live
         password = live.mysqld.peer_password if live else ""
-        self._peers.publish(hail.encode(hail.Hail(decision.signal, password, self._standing.told_events)))
+        self._peers.publish(
+            peer_message.encode(
+                peer_message.PeerMessage(decision.signal, password, self._observation.told_events)
+            )
+        )
         self._router.want(decision.route)
         self._show(facts, step)
         self._elections.see(facts, step)
@@ -158,24 +163,24 @@ class MySQLMember:
                 self._lease.swap(version, record)
             case steps.Wait(state, urgent=urgent):
                 if state == "Empty":
-                    self._machine.recipient.prepare(tunable)
+                    self._lifecycle.recipient.prepare(tunable)
                 # mysqld sends no events: look soon after anything happened, then less and less often.
                 self._pause = (
                     SOON if urgent else min(self._pause * 1.5, facts.tick if facts.leaving is None else 0.1)
                 )
-                await self._bridge.bell.wait(self._pause)
+                await self._context.wakeup.wait(self._pause)
             case _:
                 if failure := await self._executor.take(step, facts, tunable):
                     self._show(facts, steps.Wait("StepFailed", failure))
         return True
 
     def _read_orders(self) -> None:
-        spec = self._bridge.pilot.spec
+        spec = self._context.pilot.spec
         if spec is not self._spec:
             self._spec, old, self._orders = spec, self._orders, msgspec.convert(spec.orders, Orders)
             self._peers.timeout = self._orders.timeout
             if old.settings != self._orders.settings:
-                self._machine.failures = 0  # The new ones deserve a start at once.
+                self._lifecycle.failures = 0  # The new ones deserve a start at once.
 
     async def _observe(self) -> tuple[str, Facts]:
         (version, stored), may_write = self._lease.stored, self._lease.idle
@@ -183,10 +188,10 @@ class MySQLMember:
         if stored and stored.epoch and (not seen or stored.order > seen.order):
             log.info("%s", stored.summary)
             await self._volume.note(seen=stored)
-        process, server = await self._machine.observe(min(0.5, self._orders.timeout / 3))
+        process, server = await self._lifecycle.observe(min(0.5, self._orders.timeout / 3))
         seen = self._volume.notes.seen
         self._peers.keep((*self._orders.members, *(seen.voters if seen else ())))
-        now, leaving = time.monotonic(), self._bridge.leaving_since
+        now, leaving = time.monotonic(), self._context.leaving_since
         return version, Facts(
             now=now,
             me=self._environment.pod,
@@ -209,19 +214,19 @@ class MySQLMember:
         elif not isinstance(step, steps.Beat):
             log.info("%s", f"{type(step).__name__} {getattr(step, 'cause', '')}".strip())
             self._pause = SOON
-        live, server, term = self._machine.live, facts.server, self._mind.term
-        self._standing.facts, self._standing.mysqld = facts, live.mysqld if live else None
-        self._standing.closing = term.closing
+        live, server, term = self._lifecycle.live, facts.server, self._mind.term
+        self._observation.facts, self._observation.mysqld = facts, live.mysqld if live else None
+        self._observation.closing = term.closing
         writable = facts.leading and bool(server and server.writable and not server.offline)
         self._upkeep.aim(
-            Goal(live.mysqld, self._orders, self._bridge.certificates.loaded, writable) if live else None
+            Goal(live.mysqld, self._orders, self._context.certificates.loaded, writable) if live else None
         )
-        self._bridge.ready = reporting.ready(term, facts, self._wait)
-        pilot = self._bridge.pilot
+        self._context.ready = reporting.ready(term, facts, self._wait)
+        pilot = self._context.pilot
         if (
             self._upkeep.current
             and pilot.spec is self._spec
-            and pilot.spec.tls == self._bridge.certificates.loaded
+            and pilot.spec.tls == self._context.certificates.loaded
         ):
             self._answered = pilot.metadata.generation
         if isinstance(step, steps.Wait):
@@ -239,14 +244,14 @@ class MySQLMember:
                 self._background.problem,
                 self._unsafe.found,
             )
-            self._bridge.desk.report(status)
+            self._context.resource.report(status)
 
-    def _on_hail(self, old: hail.Hail | None, new: hail.Hail | None) -> None:
+    def _on_hail(self, old: peer_message.PeerMessage | None, new: peer_message.PeerMessage | None) -> None:
         theirs, ours = new and new.signal.seen, self._volume.notes.seen
         if theirs and (not ours or theirs.order > ours.order) and theirs != self._lease.stored[1]:
             self._lease.catch_up()
         if (old.events if old else ()) != (new.events if new else ()):
             heard = self._peers.heard.values()
-            self._standing.heard_events = tuple(sorted({state for peer in heard for state in peer.events}))
-        if self._wait.state not in STEADY or hail.gist(old) != hail.gist(new):
-            self._bridge.bell.ring()
+            self._observation.heard_events = tuple(sorted({state for peer in heard for state in peer.events}))
+        if self._wait.state not in STEADY or peer_message.gist(old) != peer_message.gist(new):
+            self._context.wakeup.notify()

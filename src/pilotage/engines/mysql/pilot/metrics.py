@@ -4,12 +4,12 @@ import ssl
 from collections.abc import Iterator
 
 from pilotage.engines.mysql import heartbeat
-from pilotage.engines.mysql.pilot import sql
-from pilotage.engines.mysql.pilot.archiving import Archiver
-from pilotage.engines.mysql.pilot.flow_control import FlowControl
-from pilotage.engines.mysql.pilot.mysqld import Mysqld
-from pilotage.engines.mysql.pilot.relaying import Relay
-from pilotage.engines.mysql.pilot.standing import Standing
+from pilotage.engines.mysql.pilot.backup.archiver import Archiver
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.replication.flow_control import FlowControl
+from pilotage.engines.mysql.pilot.replication.relay import Relay
+from pilotage.engines.mysql.pilot.server import sql
+from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.protocol import voters
 from pilotage.engines.mysql.protocol.facts import Facts
 from pilotage.pilot import metrics
@@ -73,8 +73,8 @@ _VARIABLES = ("max_connections", "innodb_buffer_pool_size")
 
 
 class Meter:
-    def __init__(self, standing: Standing, flow_control: FlowControl) -> None:
-        self._standing, self._flow_control = standing, flow_control
+    def __init__(self, observation: Observation, flow_control: FlowControl) -> None:
+        self._observation, self._flow_control = observation, flow_control
         self._session: tuple[Mysqld, sql.Session] | None = None
         self.beside: tuple[Relay, Archiver] | None = None
         self.starts = 0
@@ -82,7 +82,7 @@ class Meter:
     async def of_member(self) -> Readings:
         yield metrics.STARTS(self.starts)
         yield DELAY(self._flow_control.delay)
-        for each in of_facts(self._standing.facts) if self._standing.facts else ():
+        for each in of_facts(self._observation.facts) if self._observation.facts else ():
             yield each
         if not self.beside:
             return
@@ -97,7 +97,7 @@ class Meter:
         return metrics.of_server(self._ask, sql.Error)
 
     async def _ask(self) -> Readings:
-        server = self._standing.mysqld
+        server = self._observation.mysqld
         if self._session and self._session[0] is not server:
             self._session[1].close()
             self._session = None

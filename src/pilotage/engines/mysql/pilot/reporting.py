@@ -9,7 +9,7 @@ from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.upkeep import Upkeep
 from pilotage.engines.mysql.protocol import following, voters
 from pilotage.engines.mysql.protocol.facts import Facts
-from pilotage.engines.mysql.protocol.mind import Term
+from pilotage.engines.mysql.protocol.state import Term
 from pilotage.engines.mysql.protocol.steps import Wait
 
 

@@ -15,7 +15,7 @@ from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.protocol.decide import Route
 from pilotage.kube import cache, kinds
 from pilotage.kube.client import ApiError, Kube
-from pilotage.pilot.bell import Bell
+from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +26,17 @@ class Router:
     ) -> None:
         self._kube, self._environment, self._lease, self._changed = kube, environment, lease, changed
         self._name = names.primary_service(environment.cluster)
-        self._bell = Bell()
-        self._cache = cache.one(kube, kinds.SERVICE, environment.namespace, self._name, dict, self._bell.ring)
+        self._wakeup = Wakeup()
+        self._cache = cache.one(
+            kube, kinds.SERVICE, environment.namespace, self._name, dict, self._wakeup.notify
+        )
         self._wanted: Route | None = None
         self.problem = ""
 
     def want(self, route: Route | None) -> None:
         if route != self._wanted:
             self._wanted = route
-            self._bell.ring()
+            self._wakeup.notify()
 
     @property
     def routed(self) -> bool:
@@ -49,7 +51,7 @@ class Router:
 
     async def _keep(self) -> None:
         while True:
-            await self._bell.wait(0.5 if self.problem else None)
+            await self._wakeup.wait(0.5 if self.problem else None)
             try:
                 self.problem = await self._route(self._wanted) if self._wanted and not self.routed else ""
             except ApiError as error:

@@ -9,20 +9,12 @@ from typing import NamedTuple
 
 from pilotage.api.pilot import SecretRevision
 from pilotage.engines.mysql.orders import Account, Orders, Settings
-from pilotage.engines.mysql.pilot import (
-    accounts,
-    confining,
-    databases,
-    dynamic,
-    grant_tables,
-    mysqld,
-    options,
-    sql,
-)
+from pilotage.engines.mysql.pilot.accounts import confinement, databases, grant_tables, users
+from pilotage.engines.mysql.pilot.server import dynamic, mysqld, options, sql
 from pilotage.kube import kinds, secrets
 from pilotage.kube.client import ApiError
-from pilotage.pilot.bell import Bell
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
+from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 RETRY = 5.0
@@ -42,9 +34,9 @@ class Goal(NamedTuple):
 
 
 class Upkeep:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge = bridge
-        self._bell = Bell()
+    def __init__(self, context: PilotContext) -> None:
+        self._context = context
+        self._wakeup = Wakeup()
         self._goal: Goal | None = None
         self._reached: Goal | None = None
         self._session: tuple[mysqld.Mysqld, sql.Session] | None = None
@@ -59,7 +51,7 @@ class Upkeep:
     def aim(self, goal: Goal | None) -> None:
         if goal != self._goal:
             self._goal = goal
-            self._bell.ring()
+            self._wakeup.notify()
 
     @property
     def current(self) -> bool:
@@ -70,13 +62,13 @@ class Upkeep:
         tried = 0.0
         while True:
             watching = self._goal and self._goal.writable
-            await self._bell.wait(WATCH if watching or self.problem else None)
+            await self._wakeup.wait(WATCH if watching or self.problem else None)
             goal = self._goal
             due = goal != self._reached or (self.problem and time.monotonic() - tried >= RETRY)
             if due or (goal and goal.writable and await self._has_drifted(goal)):
                 self.needs_restart, self.problem = await self._reach(goal) if goal else ((), "")
                 self._reached, tried = goal, time.monotonic()
-                self._bridge.bell.ring()
+                self._context.wakeup.notify()
 
     def _session_with(self, server: mysqld.Mysqld) -> sql.Session:
         """One that is kept, so that a look costs no login."""
@@ -100,21 +92,21 @@ class Upkeep:
 
     async def _reach(self, goal: Goal) -> tuple[tuple[str, ...], str]:
         server, problems = goal.server, []
-        tunable = options.tunable(self._bridge.environment, goal.orders.settings)
+        tunable = options.tunable(self._context.environment, goal.orders.settings)
         session = self._session_with(server)
         try:
             if server.certificates != goal.certificates:
                 await session.run(*_RELOAD_TLS)
                 server.certificates = goal.certificates
-            self._bridge.desk.report_tls(goal.certificates.revision if goal.certificates else "")
+            self._context.resource.report_tls(goal.certificates.revision if goal.certificates else "")
             static = await dynamic.apply(session, server.settings, tunable)
             if static and (refusal := await self._refusal(tunable)):
                 static, problems = (), [f"mysqld refuses the new settings: {refusal}"]
             if goal.writable:
                 self._synced, before = None, await self._look(goal)
-                problems += await confining.confine(session)
+                problems += await confinement.confine(session)
                 problems += await databases.sync(session, goal.orders)
-                problems += await accounts.sync(session, goal.orders, self._password)
+                problems += await users.sync(session, goal.orders, self._password)
                 self._glimpsed = await self._look(goal)
                 if self._glimpsed == before:  # Otherwise someone else may have changed something too.
                     self._synced = before
@@ -131,15 +123,15 @@ class Upkeep:
         """Why a restart with these settings would fail, as far as mysqld can tell beforehand."""
         if not self._verdict or self._verdict[0] != tunable:
             try:
-                await mysqld.validate(self._bridge, tunable)
+                await mysqld.validate(self._context, tunable)
                 self._verdict = tunable, ""
             except mysqld.Failure as failure:
                 self._verdict = tunable, str(failure)
         return self._verdict[1]
 
     async def _password(self, account: Account) -> tuple[str, str]:
-        secret = await self._bridge.kube.get(
-            kinds.SECRET, self._bridge.environment.namespace, account.secret.name
+        secret = await self._context.kube.get(
+            kinds.SECRET, self._context.environment.namespace, account.secret.name
         )
         if not secret or not (password := secrets.values(secret).get("password")):
             raise ApiError(404, f"the Secret {account.secret.name} holds none")

@@ -13,7 +13,7 @@ from pilotage.api import stored
 from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Notes
 from pilotage.errors import Refusal
-from pilotage.store import durable
+from pilotage.pilot import durable
 
 T = TypeVar("T")
 FORMAT = 1

@@ -22,7 +22,7 @@ from pilotage.engines.mysql.protocol import (
     steps,
 )
 from pilotage.engines.mysql.protocol.facts import SIGNAL_FORMAT, Facts, Lead, Server, Signal
-from pilotage.engines.mysql.protocol.mind import Mind, Term, after, remember, stalled
+from pilotage.engines.mysql.protocol.state import ProtocolState, Term, after, remember, stalled
 from pilotage.engines.mysql.record import Record
 
 PATIENCE = 5  # Timeouts, for a mute mysqld that keeps no other from leading.
@@ -38,13 +38,13 @@ class Route(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    mind: Mind
+    mind: ProtocolState
     signal: Signal
     step: steps.Step
     route: Route | None = None
 
 
-def decide(mind: Mind, facts: Facts) -> Decision:
+def decide(mind: ProtocolState, facts: Facts) -> Decision:
     mind = remember(mind, facts)
     record, server = facts.record, facts.server
     if facts.leading and record and server and not facts.process.mute:
@@ -83,7 +83,7 @@ def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
     return Route(record.epoch, tentative=True) if about_to_win else None
 
 
-def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
+def _step(mind: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
     record, server, process = facts.record, facts.server, facts.process
     if facts.leaving is not None and not server:
         if process.state == "busy":
@@ -127,7 +127,7 @@ def _step(mind: Mind, facts: Facts, signal: Signal) -> steps.Step:
 _MUTE = steps.Wait("Mute", "mysqld is slow to answer.")
 
 
-def _without_server(mind: Mind, facts: Facts) -> steps.Step:
+def _without_server(mind: ProtocolState, facts: Facts) -> steps.Step:
     process, record = facts.process, facts.record
     if process.state == "down":
         return steps.Disown() if rollback.must_disown(facts) else starting.start(mind, facts, record)
@@ -163,7 +163,7 @@ def _leave(term: Term, facts: Facts) -> steps.Step | None:
     return None if needed and recent and facts.leaving < LINGER_MOST else steps.Stop()
 
 
-def _take_part(mind: Mind, facts: Facts, server: Server, signal: Signal) -> steps.Step:
+def _take_part(mind: ProtocolState, facts: Facts, server: Server, signal: Signal) -> steps.Step:
     record, term, primary = facts.record, mind.term, facts.primary
     if not record:
         return _unwritable(facts, signal)

@@ -8,7 +8,7 @@ the last primary. A member wins only if it holds all that those ballots hold.
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
-from pilotage.engines.mysql.protocol.mind import Term
+from pilotage.engines.mysql.protocol.state import Term
 from pilotage.engines.mysql.protocol.steps import Refuse, Step, Wait, Write
 from pilotage.engines.mysql.record import CANNOT_COMMIT, Record
 

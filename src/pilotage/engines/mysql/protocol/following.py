@@ -8,20 +8,20 @@ from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
-from pilotage.engines.mysql.protocol.mind import FORGET_AFTER, Mind, incurable
+from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, incurable
 from pilotage.engines.mysql.record import Record
 
 MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
 
 
-def diverged(mind: Mind, facts: Facts, server: Server, primary: Signal) -> GtidSet:
+def diverged(mind: ProtocolState, facts: Facts, server: Server, primary: Signal) -> GtidSet:
     # It was checked before it attached. Since then it may have had a source's transactions that still await it.
     if primary.lead and primary.lead.relaying and mind.term.acking is not None:
         return GtidSet()
     return heartbeat.excluded(server.holds) - facts.history(primary)
 
 
-def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
+def follow(mind: ProtocolState, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
     lead, term = primary.lead, mind.term
     assert lead
     if _incomplete(mind, server, primary) and facts.notes.intact:
@@ -77,7 +77,7 @@ def follow(mind: Mind, facts: Facts, record: Record, server: Server, primary: Si
     return steps.Wait("Following", f"Replicating from {record.primary}.")
 
 
-def clone(mind: Mind, facts: Facts, primary: Signal, cause: str, unique: bool = False) -> steps.Step:
+def clone(mind: ProtocolState, facts: Facts, primary: Signal, cause: str, unique: bool = False) -> steps.Step:
     if not mind.clones.due(facts.now, 2, 120):
         failure = f" The last one failed: {facts.process.clone_error}" if facts.process.clone_error else ""
         return steps.Wait("CloneBackoff", f"Pausing before another clone, as {cause}.{failure}")
@@ -86,7 +86,7 @@ def clone(mind: Mind, facts: Facts, primary: Signal, cause: str, unique: bool = 
     return steps.Clone(primary.executed if refused else facts.history(primary), cause, unique)
 
 
-def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) -> str:
+def _beyond_repair(mind: ProtocolState, facts: Facts, server: Server, primary: Signal) -> str:
     assert primary.lead
     if diverged(mind, facts, server, primary):
         return "it holds transactions that the primary lacks"
@@ -101,7 +101,7 @@ def _beyond_repair(mind: Mind, facts: Facts, server: Server, primary: Signal) ->
     return ""
 
 
-def _incomplete(mind: Mind, server: Server, primary: Signal) -> bool:
+def _incomplete(mind: ProtocolState, server: Server, primary: Signal) -> bool:
     """The primary has GTIDs that replication will never bring, as after `SET GLOBAL gtid_purged`."""
     return 0 < mind.term.gap <= heartbeat.latest(server.holds, primary.uuid)
 

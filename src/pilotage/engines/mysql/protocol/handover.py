@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import steps, voters
 from pilotage.engines.mysql.protocol.facts import Facts, Server
-from pilotage.engines.mysql.protocol.mind import Attempt, Refusal, Term
+from pilotage.engines.mysql.protocol.state import Attempt, Refusal, Term
 from pilotage.engines.mysql.record import Record
 
 # A pod's deletion changes endpoints, and kube-proxy syncs once a second: let that second pass while serving.

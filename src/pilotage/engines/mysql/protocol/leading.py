@@ -8,7 +8,7 @@ from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps, voters
 from pilotage.engines.mysql.protocol.facts import SIGNAL_FORMAT, Facts, Server
-from pilotage.engines.mysql.protocol.mind import Term, stalled
+from pilotage.engines.mysql.protocol.state import Term, stalled
 from pilotage.engines.mysql.record import Record
 
 MOST_STUCK = 64  # Heartbeats in flight, each on a session of its own.

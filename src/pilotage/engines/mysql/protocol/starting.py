@@ -5,13 +5,13 @@ Invariant: once a record has named a primary, an empty volume is filled by a clo
 
 from pilotage.engines.mysql.protocol import electing, following, steps
 from pilotage.engines.mysql.protocol.facts import Facts
-from pilotage.engines.mysql.protocol.mind import Mind, Tries
+from pilotage.engines.mysql.protocol.state import ProtocolState, Tries
 from pilotage.engines.mysql.record import Record
 
 HOPELESS = 3  # Failed starts after which a cause other than the moment is looked for.
 
 
-def start(mind: Mind, facts: Facts, record: Record | None) -> steps.Step:
+def start(mind: ProtocolState, facts: Facts, record: Record | None) -> steps.Step:
     process, primary = facts.process, facts.primary
     due = Tries(process.failures, mind.term.since).due(facts.now, 1, 20)
     failing = steps.Wait("StartFailed", f"mysqld does not start: {process.error} {process.blameless}".strip())

@@ -7,7 +7,7 @@ and a voter is unlisted only after a commit that it could not acknowledge.
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Server
-from pilotage.engines.mysql.protocol.mind import Term, stalled
+from pilotage.engines.mysql.protocol.state import Term, stalled
 from pilotage.engines.mysql.record import Record
 
 CAUGHT_UP = 3  # Heartbeats behind. A follower with no lag can seem two behind.

@@ -4,12 +4,13 @@ from functools import partial
 
 from pilotage.api.schema import Json, Problem, as_json
 from pilotage.api.search import SearchCluster
+from pilotage.cluster.actions import Outcome
+from pilotage.cluster.engine import Assessment, Blueprint, once
+from pilotage.cluster.view import Member, View
+from pilotage.controller.result import Wait
 from pilotage.engines.search import flavours
-from pilotage.engines.search.operator import briefing, keeping, plan, validation
+from pilotage.engines.search.operator import backup, pilot_orders, plan, validation
 from pilotage.engines.search.operator.state import State
-from pilotage.operator.actions import Outcome, Wait
-from pilotage.operator.engine import Assessment, Blueprint, once
-from pilotage.operator.view import Member, View
 
 
 class _Search:
@@ -24,7 +25,7 @@ class _Search:
         return self._state(view).blueprint()
 
     def orders(self, view: View[SearchCluster], member: Member) -> Json:
-        return as_json(briefing.orders_for(self._state(view), member))
+        return as_json(pilot_orders.orders_for(self._state(view), member))
 
     def next_action(self, view: View[SearchCluster]) -> Outcome:
         return plan.next_action(self._state(view))
@@ -33,10 +34,10 @@ class _Search:
         return self._state(view).assess()
 
     def takers(self, view: View[SearchCluster]) -> tuple[str] | Wait:
-        return keeping.takers(self._state(view))
+        return backup.takers(self._state(view))
 
     def restored(self, view: View[SearchCluster]) -> bool:
-        return keeping.restored(self._state(view))
+        return backup.restored(self._state(view))
 
 
 class Elasticsearch(_Search):

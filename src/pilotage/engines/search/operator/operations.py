@@ -4,12 +4,13 @@ None means that the operation needs nothing now but the cluster's own progress.
 """
 
 from pilotage.api.operation import DatabaseOperation
-from pilotage.engines.search.operator import leaving
+from pilotage.cluster.actions import Action, DeleteVolume
+from pilotage.cluster.plan.operations import begin_replace, fail, free_volume, replacing, restart, succeed
+from pilotage.cluster.view import Member
+from pilotage.controller.result import Wait
+from pilotage.engines.search.operator import scale_down
 from pilotage.engines.search.operator.state import State, votes
 from pilotage.engines.search.orders import GREEN, RED, Survey
-from pilotage.operator.actions import Action, DeleteVolume, Wait
-from pilotage.operator.operations import begin_replace, fail, free_volume, replacing, restart, succeed
-from pilotage.operator.view import Member
 
 
 def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
@@ -48,14 +49,14 @@ def _replace(state: State, operation: DatabaseOperation, member: Member) -> Acti
         return _last_copy(state, member) or free_volume(member)
     if state.memory.released:
         return None
-    if step := leaving.drain(state, [member]):
+    if step := scale_down.drain(state, [member]):
         return step
     if not (survey := state.survey):
         return state.unsurveyed()
     return (
         _spare(operation, survey, member)
         or _others_down(state, survey, member)
-        or leaving.unvote(state, survey, member)
+        or scale_down.unvote(state, survey, member)
         or DeleteVolume(f"Deleting the volume of {name}.", name)
     )
 

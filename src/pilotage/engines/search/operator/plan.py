@@ -3,29 +3,30 @@
 Invariant: a cluster is bootstrapped only while no UUID is on record, and no client is served before one is.
 """
 
-from pilotage.engines.search.operator import leaving, operations, rolling
+from pilotage.cluster.actions import Action, Outcome, first
+from pilotage.cluster.plan import nodepools, pools
+from pilotage.cluster.plan.operations import active
+from pilotage.controller.result import Done, Wait
+from pilotage.engines.search.operator import operations, rollout, scale_down
 from pilotage.engines.search.operator.state import State, report
-from pilotage.operator import nodepools, pools
-from pilotage.operator.actions import Action, Done, Outcome, Wait, first
-from pilotage.operator.operations import active
 
 
 def next_action(state: State) -> Outcome:
     view, operation = state.view, active(state.view.operations)
-    step = _identify(state) or leaving.revise(state, operation) or pools.provide(view, *state.pools)
+    step = _identify(state) or scale_down.revise(state, operation) or pools.provide(view, *state.pools)
     if isinstance(step, Action):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *state.pools)
     steps = (
         *(pools.drop_misfit_volume(view, pool) for pool in state.pools),
-        rolling.mend(state, operation),
+        rollout.mend(state, operation),
         operations.advance(state, operation) if operation else None,
         step,
-        rolling.finish(state, operation),
-        shrink := leaving.advance(state, operation),
+        rollout.finish(state, operation),
+        shrink := scale_down.advance(state, operation),
         # A drain may be stuck on just what a roll brings, such as a newer version.
-        rolling.begin(state, operation, gentle=not shrink or shrink.reason == leaving.BLOCKED),
+        rollout.begin(state, operation, gentle=not shrink or shrink.reason == scale_down.BLOCKED),
         # Late, because a class that cannot expand refuses it again and again.
         *(pools.grow_volume(view, pool) for pool in state.pools),
     )

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from pilotage.api import search
 from pilotage.api.search import SearchCluster
+from pilotage.cluster.engine import Assessment
+from pilotage.cluster.plan import nodepools, pools
+from pilotage.cluster.view import Member, View
+from pilotage.controller.result import Wait
 from pilotage.engines.search.flavours import Flavour
-from pilotage.engines.search.operator.layout import Group, Layout
+from pilotage.engines.search.operator.resources import Group, Layout
 from pilotage.engines.search.orders import GREEN, RED, Orders, Report, Survey
-from pilotage.operator import nodepools, pools
-from pilotage.operator.actions import Wait
-from pilotage.operator.engine import Assessment
-from pilotage.operator.view import Member, View
 
 
 def orders(member: Member) -> Orders:

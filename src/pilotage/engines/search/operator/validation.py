@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pilotage.api import search, units
 from pilotage.api.schema import Problem
 from pilotage.api.search import SearchCluster, SearchSpec
+from pilotage.cluster import pool_validation, validation
 from pilotage.engines.search import names, settings
 from pilotage.engines.search.flavours import Flavour
-from pilotage.operator import pool_validation, validation
 
 LEAST_MEMORY = "512Mi"
 # Ours, and those that one of the servers has built in.

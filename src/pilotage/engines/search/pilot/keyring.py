@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pod import PRIVATE
-from pilotage.backup.pilot.archivist import Archivist
-from pilotage.engines.search.pilot import repository
+from pilotage.backup.pilot.runner import BackupRunner
+from pilotage.engines.search.pilot import snapshot_repository
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.server import Server
 from pilotage.errors import Refusal
@@ -22,8 +22,8 @@ AGAIN = 20.0  # No watch covers a store's Secret.
 
 
 class Keyring:
-    def __init__(self, api: Api, server: Server, archivist: Archivist, salt: str) -> None:
-        self._api, self._server, self._archivist, self._salt = api, server, archivist, salt
+    def __init__(self, api: Api, server: Server, backup_runner: BackupRunner, salt: str) -> None:
+        self._api, self._server, self._backup_runner, self._salt = api, server, backup_runner, salt
         self._loaded: set[tuple[int, str]] = set()  # Each client, with the run of the server that has it.
         self._tried: object = None
         self._at = 0.0
@@ -43,10 +43,12 @@ class Keyring:
         self._tried, self._at = (run, stores), time.monotonic()
 
     async def _load(self, store: StoreSpec, run: int) -> None:
-        cloud = repository.cloud(store)
+        cloud = snapshot_repository.cloud(store)
         if not cloud or not self._server.has(cloud.plugin):
             return
-        client = repository.Client(store, (await self._archivist.bucket(store)).secret, self._salt)
+        client = snapshot_repository.Client(
+            store, (await self._backup_runner.bucket(store)).secret, self._salt
+        )
         if (run, client.name) in self._loaded:
             return
         with tempfile.TemporaryDirectory(dir=PRIVATE) as folder:

@@ -8,27 +8,27 @@ from pilotage.api.pilot import SecretRevision
 from pilotage.engines.search import names
 from pilotage.engines.search.pilot.http import Api
 from pilotage.pilot import certificates
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
 PATIENCE = 5.0
 
 
 class Keys:
-    def __init__(self, bridge: Bridge, api: Api, process: Supervisor) -> None:
-        self._bridge, self._api, self._process = bridge, api, process
+    def __init__(self, context: PilotContext, api: Api, process: Supervisor) -> None:
+        self._context, self._api, self._process = context, api, process
         self._confirmed: SecretRevision | None = None
 
     async def confirm(self) -> float:
         """Returns when to be called again."""
-        loaded = self._bridge.certificates.loaded
+        loaded = self._context.certificates.loaded
         if loaded and loaded != self._confirmed:
             # OpenSearch knows its pilot by this.
             self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
             if self._process.running and not await self._shown():
                 return 1.0
             self._confirmed = loaded
-            self._bridge.desk.report_tls(loaded.revision)
+            self._context.resource.report_tls(loaded.revision)
         return 60.0
 
     async def _shown(self) -> bool:

@@ -13,24 +13,24 @@ import msgspec
 from pilotage.api import search
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
-from pilotage.backup.pilot.archivist import Archivist
+from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.search import flavours
 from pilotage.engines.search.orders import GREEN, Orders, Report, Survey
 from pilotage.engines.search.pilot import metrics, server
 from pilotage.engines.search.pilot.accounts import Accounts
+from pilotage.engines.search.pilot.backup import Snapshots
+from pilotage.engines.search.pilot.coordinator import Coordinator
 from pilotage.engines.search.pilot.file_realm import FileRealm
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.keyring import Keyring
 from pilotage.engines.search.pilot.keys import Keys
 from pilotage.engines.search.pilot.registry import Registry
 from pilotage.engines.search.pilot.remotes import Remotes
-from pilotage.engines.search.pilot.restoring import Restorer
+from pilotage.engines.search.pilot.restore import Restorer
 from pilotage.engines.search.pilot.security_plugin import SecurityPlugin
-from pilotage.engines.search.pilot.snapshots import Snapshots
-from pilotage.engines.search.pilot.steward import Steward
 from pilotage.kube.client import ApiError
-from pilotage.pilot.bell import Bell
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
+from pilotage.pilot.wakeup import Wakeup
 from pilotage.telemetry.figures import Source
 
 log = logging.getLogger(__name__)
@@ -42,24 +42,26 @@ NO_STATE = "state not recovered"  # How Elasticsearch refuses a look, until it h
 
 
 class Member:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge, self._api = bridge, Api()
-        self._orders = msgspec.convert(bridge.pilot.spec.orders, Orders)
+    def __init__(self, context: PilotContext) -> None:
+        self._context, self._api = context, Api()
+        self._orders = msgspec.convert(context.pilot.spec.orders, Orders)
         self._flavour = flavours.BY_NAME[self._orders.flavour]
         self._security = (FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin)(self._api)
-        self._server = server.Server(bridge, self._flavour, self._security)
-        self._accounts, self._steward = Accounts(bridge, self._security), Steward(self._api)
+        self._server = server.Server(context, self._flavour, self._security)
+        self._accounts, self._coordinator = Accounts(context, self._security), Coordinator(self._api)
         self._remotes = Remotes(self._api)
-        salt, base = bridge.environment.cluster_id, self._flavour.base(bridge.environment.cluster)
+        salt, base = context.environment.cluster_id, self._flavour.base(context.environment.cluster)
         registry = Registry(self._api, salt)
-        self._archivist = Archivist(bridge, base, Snapshots(self._api, registry, lambda: self._elected))
-        self._keyring = Keyring(self._api, self._server, self._archivist, salt)
-        self._restorer = Restorer(self._api, registry, self._archivist, lambda: self._elected)
-        self._bells: list[Bell] = []
+        self._backup_runner = BackupRunner(
+            context, base, Snapshots(self._api, registry, lambda: self._elected)
+        )
+        self._keyring = Keyring(self._api, self._server, self._backup_runner, salt)
+        self._restorer = Restorer(self._api, registry, self._backup_runner, lambda: self._elected)
+        self._wakeups: list[Wakeup] = []
         self._survey: Survey | None = None
         self._version = self._uuid = self._master = self._trouble = ""
         self._answers = self._open = self._admitted = False
-        self._generation, self._answered = bridge.pilot.metadata.generation, 0
+        self._generation, self._answered = context.pilot.metadata.generation, 0
 
     def metrics(self) -> list[Source]:
         return metrics.sources(self._api, self._server, lambda: self._elected)
@@ -74,39 +76,41 @@ class Member:
                 self._link,
                 self._unlock,
                 self._restore,
-                Keys(self._bridge, self._api, self._server.process).confirm,
+                Keys(self._context, self._api, self._server.process).confirm,
             )
-            tasks = [group.create_task(each) for each in (*map(self._repeat, jobs), self._archivist.run())]
-            while not self._bridge.leaving_since:
-                pilot = self._bridge.pilot
+            tasks = [
+                group.create_task(each) for each in (*map(self._repeat, jobs), self._backup_runner.run())
+            ]
+            while not self._context.leaving_since:
+                pilot = self._context.pilot
                 self._orders, self._generation = (
                     msgspec.convert(pilot.spec.orders, Orders),
                     pilot.metadata.generation,
                 )
                 self._wake()
-                await self._bridge.bell.wait()
+                await self._context.wakeup.wait()
             for task in tasks:
                 task.cancel()
-        served, self._survey = self._bridge.ready, None
+        served, self._survey = self._context.ready, None
         self._report()
-        await asyncio.sleep(max(0, self._bridge.leaving_since + LINGER * served - time.monotonic()))
+        await asyncio.sleep(max(0, self._context.leaving_since + LINGER * served - time.monotonic()))
         await self._server.process.stop(server.PATIENCE)
 
     def _wake(self) -> None:
-        for bell in self._bells:
-            bell.ring()
+        for wakeup in self._wakeups:
+            wakeup.notify()
 
     async def _repeat(self, job: Callable[[], Awaitable[float]]) -> None:
         """Each job has its own loop, so that a slow answer to one holds up no other."""
-        self._bells.append(bell := Bell())
+        self._wakeups.append(wakeup := Wakeup())
         while True:
             pause = await job()
             self._report()
-            await bell.wait(pause)
+            await wakeup.wait(pause)
 
     @property
     def _elected(self) -> bool:
-        return self._master == self._bridge.environment.pod and not self._foreign
+        return self._master == self._context.environment.pod and not self._foreign
 
     @property
     def _foreign(self) -> bool:
@@ -157,7 +161,7 @@ class Member:
         steering, survey = self._orders.steering, None
         try:
             if self._elected:
-                survey = await self._steward.survey(steering, self._server.awareness)
+                survey = await self._coordinator.survey(steering, self._server.awareness)
         except (Error, msgspec.ValidationError) as error:
             log.warning("Cannot survey the cluster: %s", error)
         self._survey = survey
@@ -187,7 +191,7 @@ class Member:
         state, message = self._state(running)
         known = bool(self._uuid) and self._uuid == orders.uuid
         serves = process.up and self._answers and self._open and self._admitted and known
-        self._bridge.ready = serves and not orders.restoring and not self._bridge.leaving_since
+        self._context.ready = serves and not orders.restoring and not self._context.leaving_since
         settled = self._accounts.settled(orders.accounts, self._elected)
         if not serves or (settled and self._remotes.settled(orders.remotes, self._elected)):
             self._answered = self._generation
@@ -211,7 +215,7 @@ class Member:
             failing=bool(process.failure),
             report=as_json(report),
         )
-        self._bridge.desk.report(status)
+        self._context.resource.report(status)
 
     def _role(self) -> str:
         roles = self._server.setup.roles
@@ -221,7 +225,7 @@ class Member:
 
     def _state(self, running: bool) -> tuple[str, str]:
         process, orders, title = self._server.process, self._orders, self._flavour.title
-        if self._bridge.leaving_since:
+        if self._context.leaving_since:
             return "Stopping", f"{title} is shutting down."
         if process.failure:
             return "StartFailed", f"{title} does not start: {process.failure.rstrip('.')}."

@@ -8,11 +8,11 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Iterator
 
-from pilotage.backup.pilot.copier import Interrupted
-from pilotage.engines.search.pilot import repository
+from pilotage.backup.pilot.driver import Interrupted
+from pilotage.backup.repository.repository import Repository
+from pilotage.engines.search.pilot import snapshot_repository
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.errors import Refusal
-from pilotage.store.shelf import Shelf
 
 NAME = "pilotage"
 PATH = f"/_snapshot/{NAME}"
@@ -34,18 +34,18 @@ class Registry:
         self._api, self._salt = api, salt
 
     @contextlib.asynccontextmanager
-    async def writing(self, shelf: Shelf) -> AsyncIterator[None]:
+    async def writing(self, repository: Repository) -> AsyncIterator[None]:
         """After a failure it stays, with any snapshot that runs, for the removal of leftovers that follows."""
-        await self.register(shelf, read_only=False)
+        await self.register(repository, read_only=False)
         yield
         with contextlib.suppress(Error):
             await self._api.call("DELETE", PATH)
 
-    async def register(self, shelf: Shelf, read_only: bool) -> None:
-        store = shelf.bucket.spec
-        client = repository.Client(store, shelf.bucket.secret, self._salt)
-        body = repository.definition(store, shelf.root, client.name, read_only)
-        if cloud := repository.cloud(store):
+    async def register(self, repository: Repository, read_only: bool) -> None:
+        store = repository.bucket.spec
+        client = snapshot_repository.Client(store, repository.bucket.secret, self._salt)
+        body = snapshot_repository.definition(store, repository.root, client.name, read_only)
+        if cloud := snapshot_repository.cloud(store):
             await self._require(cloud.plugin)
         deadline = time.monotonic() + KEYS_DUE * bool(client.secure)
         while True:
@@ -55,7 +55,7 @@ class Registry:
                 return
             except Error as error:
                 if error.passing or time.monotonic() >= deadline:
-                    with explained(f"Not every node can use the store {shelf.bucket.name}"):
+                    with explained(f"Not every node can use the store {repository.bucket.name}"):
                         raise
             await asyncio.sleep(2 * PAUSE)
 

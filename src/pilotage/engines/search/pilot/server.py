@@ -13,7 +13,7 @@ from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.orders import Orders, Setup
 from pilotage.engines.search.pilot import files, plugins, steering, tools
 from pilotage.engines.search.pilot.security import Security
-from pilotage.pilot.run import Bridge
+from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,11 @@ def complaint(line: str) -> str:
 
 
 class Server:
-    def __init__(self, bridge: Bridge, flavour: Flavour, security: Security) -> None:
-        self._bridge, self._flavour, self._security = bridge, flavour, security
+    def __init__(self, context: PilotContext, flavour: Flavour, security: Security) -> None:
+        self._context, self._flavour, self._security = context, flavour, security
         self._bootstrap: tuple[str, ...] = ()
         self._outdated_since: float | None = None
-        self.process = Supervisor(bridge.children, complaint, bridge.desk.logbook)
+        self.process = Supervisor(context.children, complaint, context.resource.problems)
         self.setup = Setup()
         self.awareness = ""
         self.runs = 0
@@ -52,7 +52,7 @@ class Server:
     async def tool(self, name: str, *words: str) -> str:
         """Returns why it failed, if it did."""
         program = self._home / "bin" / f"{self._flavour.name}-{name}"
-        return await tools.run(self._bridge.children, [str(program), *words], self._env)
+        return await tools.run(self._context.children, [str(program), *words], self._env)
 
     async def tend(self, orders: Orders) -> None:
         """Start it if it is down. One that has not joined takes new settings at once."""
@@ -67,7 +67,7 @@ class Server:
             except (plugins.Failure, OSError) as error:
                 process.fail(str(error))
         elif process.running:
-            files.refresh(self._bridge.environment, orders)
+            files.refresh(self._context.environment, orders)
 
     def _must_forget(self, orders: Orders) -> bool:
         """A node that still has an old list of first masters could form a second cluster with empty ones."""
@@ -77,7 +77,7 @@ class Server:
         return not orders.uuid or time.monotonic() - self._outdated_since > JOIN_GRACE
 
     async def _start(self, orders: Orders) -> None:
-        flavour, environment = self._flavour, self._bridge.environment
+        flavour, environment = self._flavour, self._context.environment
         self.setup, self._bootstrap = orders.setup, orders.bootstrap
         values = files.settings(flavour, environment, orders)
         attributes = values[steering.AWARENESS]
@@ -85,7 +85,7 @@ class Server:
         files.prepare(flavour, environment)
         files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)
         files.refresh(environment, orders)
-        home = await plugins.provide(self._bridge.children, flavour, orders.setup.plugins, self._env)
+        home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
         self._home, self.runs = home, self.runs + 1
         log.info("Starting %s%s", flavour.title, " as one of the first masters" * bool(self._bootstrap))
         self.process.start(

@@ -1,0 +1,38 @@
+"""What can be wrong in the resources of backups, beyond their schemas."""
+
+from collections.abc import Iterator
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pilotage.api import backup
+from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup, ScheduleSpec
+from pilotage.api.cluster import FROM_BACKUP_RULE, Cluster
+from pilotage.api.schema import Problem
+from pilotage.cluster import validation
+
+
+def problems(resource: Any) -> Iterator[Problem]:
+    """For `check`, with what the CRDs' rules refuse."""
+    spec = resource.spec
+    limit = backup.MAX_SCHEDULE_NAME if isinstance(resource, BackupSchedule) else backup.MAX_NAME
+    if isinstance(resource, BackupSchedule | DatabaseBackup) and len(resource.metadata.name) > limit:
+        yield Problem(("metadata", "name"), f"it may have at most {limit} characters")
+    if isinstance(resource, BackupSchedule):
+        yield from schedule(spec)
+    elif isinstance(resource, BackupStore):
+        if bool(spec.url) == bool(spec.claim):
+            yield Problem(("spec",), backup.ONE_PLACE)
+        elif spec.claim and (spec.endpoint or spec.region or spec.credentials_secret):
+            yield Problem(("spec",), backup.ONLY_WITH_URL)
+    elif isinstance(resource, Cluster) and (wanted := spec.from_backup):
+        by_store = wanted.store, wanted.cluster
+        if any((*by_store, wanted.backup)) if wanted.name else not all(by_store):
+            yield Problem(("spec", "fromBackup"), FROM_BACKUP_RULE)
+
+
+def schedule(spec: ScheduleSpec) -> Iterator[Problem]:
+    try:
+        ZoneInfo(spec.time_zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        yield Problem(("spec", "timeZone"), f"{spec.time_zone!r} is not a zone such as UTC or Europe/Oslo")
+    yield from validation.cron(("spec", "schedule"), spec.schedule)

@@ -1,0 +1,54 @@
+"""Finding the backup that a new cluster asks for."""
+
+from pilotage.api import units
+from pilotage.api.restore import Manifest
+from pilotage.backup.orders import Choose
+from pilotage.backup.pilot.driver import BackupDriver
+from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.repository import Repository, repositories
+from pilotage.errors import Refusal
+
+
+async def choose(driver: BackupDriver, bucket: Bucket, order: Choose) -> Manifest:
+    repository, candidates = await _candidates(bucket, order)
+    chosen = await driver.choose(repository, candidates, order.restore.time)
+    if units.version(chosen.version) > units.version(order.version):
+        raise Refusal(
+            f"The backup {chosen.id} is from version {chosen.version}, which is newer than {order.version}: "
+            "raise spec.version."
+        )
+    return chosen
+
+
+async def _candidates(bucket: Bucket, order: Choose) -> tuple[Repository, list[Manifest]]:
+    wanted, name = order.place.lineage, order.restore.backup
+    title = f"{wanted.namespace}/{wanted.name}"
+    every = await repositories(bucket, wanted.namespace, "", wanted.name, wanted.id)
+    found = {repository: matching for repository in every if (matching := await _matching(repository, name))}
+    ours = [repository for repository in found if repository.lineage.kind == order.kind]
+    if found and not ours:
+        raise Refusal(
+            f"The backups of {title} are of a {next(iter(found)).lineage.kind}, not a {order.kind}."
+        )
+    if not ours:
+        which = " ".join(filter(None, ("backup", name, "of", title, wanted.id)))
+        raise Refusal(f"The store {bucket.name} has no {which}: see `pilotage backups`.")
+    if len(ours) > 1:
+        ids = ", ".join(repository.lineage.id for repository in ours)
+        raise Refusal(f"Several clusters were named {title}: set fromBackup.cluster.id to one of {ids}.")
+    [repository] = ours
+    # An older backup is never taken in silence for one that cannot be read.
+    if isinstance(newest := found[repository][0], Refusal):
+        raise newest
+    return repository, [each for each in found[repository] if isinstance(each, Manifest)]
+
+
+async def _matching(repository: Repository, name: str) -> list[Manifest | Refusal]:
+    found: list[Manifest | Refusal] = []
+    for backup in reversed(await repository.ids()):
+        if name in ("", backup, backup.partition("-")[2]):
+            try:
+                found += filter(None, [await repository.manifest(backup)])
+            except Refusal as refusal:
+                found.append(refusal)
+    return found

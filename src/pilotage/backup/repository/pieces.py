@@ -1,0 +1,171 @@
+"""Files in a bucket. Each is cut into pieces, and each piece is a zstd frame named by its SHA-256 and length."""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pilotage.api.schema import Model
+from pilotage.backup.repository import threads
+from pilotage.backup.repository.bucket import Bucket
+from pilotage.errors import Refusal
+from pilotage.pilot import durable
+
+PIECE = 8 * 2**20
+AT_ONCE = 4  # With PIECE, this bounds the memory.
+T = TypeVar("T")
+
+
+class File(Model, frozen=True, kw_only=True):
+    path: str
+    size: int
+    modified: int = 0  # Nanoseconds. With the size, it tells a file that an earlier backup has.
+    pieces: tuple[str, ...] = ()  # Each but the last holds PIECE bytes.
+
+
+class Progress:
+    def __init__(self, changed: Callable[[], None] = lambda: None) -> None:
+        self._changed = changed
+        self.total = self.done = self.uploaded = 0
+
+    def add(self, total: int = 0, done: int = 0, uploaded: int = 0) -> None:
+        self.total, self.done, self.uploaded = self.total + total, self.done + done, self.uploaded + uploaded
+        self._changed()
+
+
+def name(digest: str) -> str:
+    return f"{digest}.zst"
+
+
+async def whole(bucket: Bucket, folder: str) -> set[str]:
+    """The names of the pieces there, but for any that was cut short."""
+    return {key for key, each in (await bucket.files(folder)).items() if key.endswith(name(f"-{each.size}"))}
+
+
+async def upload(
+    bucket: Bucket,
+    folder: str,
+    sources: Mapping[str, Path],
+    progress: Progress,
+    present: Collection[str] = (),
+    earlier: Iterable[File] = (),
+) -> list[File]:
+    """The pieces named in `present` are not sent, and a file that is as it was `earlier` is not even read."""
+    known = {(each.path, each.size, each.modified): each for each in earlier}
+    stats = {path: source.stat() for path, source in sources.items()}
+    progress.add(total=sum(each.st_size for each in stats.values()))
+    digests: dict[tuple[str, int], str] = {}
+    sent: set[str] = set()
+
+    def wanted() -> Iterator[tuple[str, int]]:
+        for path, stat in stats.items():
+            old = known.get((path, stat.st_size, stat.st_mtime_ns))
+            if old and all(name(each) in present for each in old.pieces):
+                digests.update({(path, at * PIECE): each for at, each in enumerate(old.pieces)})
+                progress.add(done=old.size)
+            else:
+                yield from ((path, offset) for offset in range(0, stat.st_size, PIECE))
+
+    async def send(piece: tuple[str, int]) -> None:
+        path, offset = piece
+        size = min(PIECE, stats[path].st_size - offset)
+        frame, digests[piece] = await threads.run(_pack, sources[path], offset, size)
+        if new := (key := name(digests[piece])) not in present and key not in sent:
+            sent.add(key)
+            await bucket.put(f"{folder}/{key}", frame)
+        progress.add(done=size, uploaded=len(frame) * new)
+
+    await each_of(wanted(), send)
+    return [
+        File(
+            path=path,
+            size=stat.st_size,
+            modified=stat.st_mtime_ns,
+            pieces=tuple(digests[path, offset] for offset in range(0, stat.st_size, PIECE)),
+        )
+        for path, stat in stats.items()
+    ]
+
+
+async def download(
+    bucket: Bucket, folder: str, files: Collection[File], root: Path, progress: Progress
+) -> None:
+    """Into a directory that holds none of them. They are durable when this returns."""
+    targets = {file.path: _target(root, file) for file in files}
+    progress.add(total=sum(file.size for file in files))
+    for target in targets.values():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch(exist_ok=False)
+
+    async def fetch(piece: tuple[File, int]) -> None:
+        file, number = piece
+        key, size = f"{folder}/{name(file.pieces[number])}", min(PIECE, file.size - number * PIECE)
+        if (frame := await bucket.get(key)) is None:
+            raise Refusal(f"A piece of {file.path} is missing from the store: {key}.")
+        if not await threads.run(_unpack, frame, file.pieces[number], targets[file.path], number, size):
+            raise Refusal(f"A piece of {file.path} is damaged: {key} does not match its checksum.")
+        progress.add(done=size)
+
+    await each_of(((file, number) for file in files for number in range(len(file.pieces))), fetch)
+    folders = {parent for each in targets.values() for parent in each.parents if parent.is_relative_to(root)}
+    await each_of([*targets.values(), *folders], lambda path: threads.run(durable.sync, path))
+
+
+async def each_of(items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
+    """A few at a time. The first failure stops the rest, and is raised as it is."""
+    queue = iter(items)
+
+    async def worker() -> None:
+        for item in queue:
+            await work(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(AT_ONCE):
+                group.create_task(worker())
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+def within(root: Path, path: str) -> Path:
+    """For any path that comes from a store."""
+    if "\0" in path or any(part in ("", ".", "..") for part in path.split("/")):
+        raise Refusal(f"The backup names the path {path!r}, which is not within the data directory.")
+    return root / path
+
+
+def _target(root: Path, file: File) -> Path:
+    if len(file.pieces) != -(-file.size // PIECE) or not all(
+        re.fullmatch("[0-9a-f]{64}-[0-9]+", e) for e in file.pieces
+    ):
+        raise Refusal(f"The backup's list of the pieces of {file.path} is damaged.")
+    return within(root, file.path)
+
+
+def _digest(frame: bytes | memoryview) -> str:
+    return f"{hashlib.sha256(frame).hexdigest()}-{len(frame)}"
+
+
+def _pack(source: Path, offset: int, size: int) -> tuple[bytes, str]:
+    import zstandard
+
+    with source.open("rb") as file:
+        content = os.pread(file.fileno(), size, offset)
+    if len(content) != size:
+        raise Refusal(f"{source} shrank while it was being read.")
+    frame = zstandard.compress(content, level=1)
+    return frame, _digest(frame)
+
+
+def _unpack(frame: memoryview, digest: str, target: Path, number: int, size: int) -> bool:
+    import zstandard
+
+    if _digest(frame) != digest or zstandard.frame_content_size(frame) != size:
+        return False
+    with target.open("r+b") as file:
+        file.seek(number * PIECE)
+        file.write(zstandard.decompress(frame))
+    return True

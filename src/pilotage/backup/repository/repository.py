@@ -1,0 +1,119 @@
+"""One cluster's backups in a bucket. A backup exists once its manifest does, and that is written last."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+import msgspec
+
+from pilotage.api import stored
+from pilotage.api.restore import Manifest, RepositoryPath, Share
+from pilotage.api.schema import Json, Model
+from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.pieces import File
+from pilotage.errors import Refusal
+
+FORMAT = 1
+HOLD = timedelta(hours=1)  # A hold that is not renewed lapses.
+T = TypeVar("T")
+
+
+class Part(Model, frozen=True, kw_only=True):
+    """What one member put in."""
+
+    version: str
+    files: tuple[File, ...] = ()
+    shared: bool = False  # Its pieces lie with those of the cluster's other backups.
+    size: int = 0
+    uploaded: int = 0
+    summary: Json = {}  # The engine's; also in the manifest, so it must be small.
+    details: Json = {}  # The engine's.
+
+
+class _Envelope(msgspec.Struct):
+    format: int
+    sha256: str
+    content: msgspec.Raw
+
+
+def sealed(value: object) -> bytes:
+    content = msgspec.json.encode(value, order="deterministic")
+    return msgspec.json.encode(_Envelope(FORMAT, hashlib.sha256(content).hexdigest(), msgspec.Raw(content)))
+
+
+class Repository:
+    def __init__(self, bucket: Bucket, lineage: RepositoryPath) -> None:
+        self.bucket, self.lineage, self.root = bucket, lineage, lineage.path
+
+    def folder(self, backup: str) -> str:
+        return f"{self.root}/backups/{backup}"
+
+    def pieces(self, backup: str, shared: bool) -> str:
+        return f"{self.root if shared else self.folder(backup)}/pieces"
+
+    def manifest_key(self, backup: str) -> str:
+        return f"{self.folder(backup)}/manifest.json"
+
+    def part_key(self, backup: str, member: str) -> str:
+        return f"{self.folder(backup)}/parts/{member}.json"
+
+    async def read(self, key: str, model: type[T], sha256: str = "") -> T | None:
+        """A document that was `sealed`."""
+        if (found := await self.bucket.get(key)) is None:
+            return None
+        try:
+            envelope = stored.decode(bytes(found), _Envelope, FORMAT, key)
+            if hashlib.sha256(envelope.content).hexdigest() != envelope.sha256:
+                raise ValueError("it does not match its checksum")
+            if sha256 and hashlib.sha256(found).hexdigest() != sha256:
+                raise ValueError("it is not the one that the manifest names")
+            return msgspec.json.decode(envelope.content, type=model)
+        except ValueError as error:
+            raise Refusal(f"{key} is damaged: {error}.") from None
+
+    async def ids(self) -> list[str]:
+        """Oldest first, with those that are unfinished or deleted."""
+        return await self.bucket.children(f"{self.root}/backups")
+
+    async def manifest(self, backup: str) -> Manifest | None:
+        found = await self.read(self.manifest_key(backup), Manifest)
+        # Where it lies counts, so that a cluster's folder can be moved.
+        return found and msgspec.structs.replace(found, id=backup, lineage=self.lineage)
+
+    async def manifests(self) -> AsyncIterator[Manifest | Refusal]:
+        """Newest first. One that cannot be read comes as its cause."""
+        for backup in reversed(await self.ids()):
+            try:
+                if found := await self.manifest(backup):
+                    yield found
+            except Refusal as refusal:
+                yield refusal
+
+    async def part(self, backup: str, share: Share) -> Part:
+        key = self.part_key(backup, share.member)
+        if part := await self.read(key, Part, share.sha256):
+            return part
+        raise Refusal(f"{key} is missing from the store.")
+
+    def hold_key(self, backup: str, holder: str) -> str:
+        return f"{self.root}/holds/{backup}/{holder}"
+
+    async def held(self) -> set[str]:
+        """The backups that are being restored."""
+        holds = await self.bucket.files(f"{self.root}/holds")
+        return {
+            key.partition("/")[0] for key, each in holds.items() if datetime.now(UTC) - each.modified < HOLD
+        }
+
+
+async def repositories(bucket: Bucket, *path: str) -> list[Repository]:
+    """Those under a namespace, kind, name and ID, of which any may be empty or left out."""
+    found: list[tuple[str, ...]] = [()]
+    for wanted in (*path, "", "", "", "")[:4]:
+        found = [
+            (*parent, child)
+            for parent in found
+            for child in ([wanted] if wanted else await bucket.children("/".join(parent)))
+        ]
+    return [Repository(bucket, RepositoryPath(*each)) for each in found]

@@ -1,0 +1,39 @@
+"""`deletionPolicy: Delete`. Under Retain there is no finalizer, and nothing for the operator to do."""
+
+from pilotage.api import meta
+from pilotage.api.schema import Json, Kind
+from pilotage.cluster.view import Key
+from pilotage.controller.result import Wait
+from pilotage.kube import kinds
+from pilotage.kube.client import Kube
+
+FINALIZER = "pilotage.dev/delete-data"
+
+
+def wanted(body: Json) -> bool:
+    return bool(body["spec"].get("deletionPolicy") == "Delete")
+
+
+async def set_finalizer(kube: Kube, kind: Kind, body: Json, present: bool) -> Json:
+    metadata = body["metadata"]
+    if (finalizers := meta.toggled(metadata.get("finalizers", []), FINALIZER, present)) is None:
+        return body
+    change = {"resourceVersion": metadata["resourceVersion"], "finalizers": finalizers}
+    return await kube.patch(kind, metadata["namespace"], metadata["name"], {"metadata": change})
+
+
+async def erase(kube: Kube, key: Key, cluster_id: str) -> Wait | None:
+    """Pods first, or their claims would be made again. The identity is among the last to go."""
+    selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name},{meta.CLUSTER_ID}={cluster_id}"
+    for kind in (kinds.STATEFUL_SET, kinds.POD, kinds.CLAIM, kinds.LEASE, kinds.CONFIG_MAP, kinds.SECRET):
+        found = [
+            body["metadata"] for body in (await kube.list(kind, key.namespace, labelSelector=selector))[0]
+        ]
+        for each in found:
+            if not each.get("deletionTimestamp"):
+                await kube.delete(
+                    kind, key.namespace, each["name"], uid=each["uid"], version=each["resourceVersion"]
+                )
+        if found:
+            return Wait("Deleting", f"Waiting for the {kind.name} {found[0]['name']} to be deleted.")
+    return None

@@ -1,0 +1,75 @@
+"""Keeping a cluster's supporting objects as they should be. None of this disturbs a member."""
+
+from typing import Any
+
+from pilotage.api import meta
+from pilotage.api.schema import Json
+from pilotage.cluster.apply import execute
+from pilotage.cluster.engine import Assessment, Blueprint, Engine
+from pilotage.cluster.plan import pools
+from pilotage.cluster.resources import objects, workload
+from pilotage.cluster.resources.workload import Platform
+from pilotage.cluster.security import certificates, credentials, identity
+from pilotage.cluster.view import View
+from pilotage.cluster.writer import Clash, Writer
+from pilotage.controller import clock
+from pilotage.controller.result import Wait
+from pilotage.kube import kinds, secrets
+
+
+async def ensure_foundation(
+    writer: Writer, view: View[Any], blueprint: Blueprint, secret: Json
+) -> list[Wait]:
+    """All that a pod needs before it starts. Returns the troubles that hold up nothing else."""
+    naming, spec = writer.naming, view.cluster.spec
+    for kind, body in blueprint.records:
+        metadata = naming.retained(body["metadata"]["name"], body["metadata"].get("annotations"))
+        await writer.create(kind, body | {"metadata": metadata})
+    trusted, waits = await certificates.ensure(writer, blueprint, spec.tls, secret, clock.now())
+    waits += await credentials.ensure_users(
+        writer, blueprint, trusted, secrets.values(secret).get(identity.SEED)
+    )
+    await writer.ensure(kinds.CONFIG_MAP, objects.config_map(naming, blueprint.files, trusted))
+    services = [objects.service(naming, endpoint, blueprint.port) for endpoint in blueprint.endpoints]
+    for service in (objects.headless_service(naming, blueprint.port), *services):
+        try:
+            await writer.ensure(kinds.SERVICE, service)
+        except Clash as clash:
+            waits.append(Wait("NameClash", str(clash)))
+    await writer.ensure(kinds.SERVICE_ACCOUNT, objects.service_account(naming, spec.service_account))
+    return waits
+
+
+async def ensure_crew(
+    writer: Writer, platform: Platform, engine: Engine[Any], view: View[Any], blueprint: Blueprint
+) -> None:
+    """The pilots' rights and orders, and the StatefulSets that are already as the spec says."""
+    naming = writer.naming
+    names = sorted(
+        {name for pool in blueprint.pools for name in pool.members}
+        | {m.name for m in view.members.values() if m.pod}
+    )
+    needed = [naming.tls_secret, *(credential.secret for credential in blueprint.credentials)]
+    # Only what is ours: a name that clashes must not hand a stranger's object to the pilots.
+    ours = [name for name in needed if (kinds.SECRET, name) in view.objects] + [*blueprint.readable]
+    shared = [each for each in blueprint.shared if each in view.objects]
+    await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
+    await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))
+    for member in map(view.member, names):
+        if member.pilot:
+            await execute.give_orders(writer, view, member, engine.orders(view, member))
+    for pool in blueprint.pools:
+        found = pools.stateful_set(view, pool)
+        if found and pools.revision(found) == workload.revision(pool):
+            body = workload.stateful_set(naming, platform, pool, pools.size(view, pool), found)
+            await writer.ensure(kinds.STATEFUL_SET, body)
+
+
+async def follow_health(writer: Writer, view: View[Any], assessment: Assessment) -> None:
+    """The role labels and the disruption budget, which matter even while the spec is refused."""
+    for member in view.members.values():
+        role = assessment.roles.get(member.name)
+        if member.pod and not member.leaving and member.pod.metadata.labels.get(meta.ROLE) != role:
+            metadata = {"uid": member.pod.metadata.uid, "labels": {meta.ROLE: role}}
+            await writer.patch(kinds.POD, member.name, {"metadata": metadata})
+    await writer.ensure(kinds.BUDGET, objects.budget(writer.naming, assessment.well))

@@ -1,0 +1,99 @@
+"""A cluster's supporting objects, built and not yet written."""
+
+from pilotage.api import pilot
+from pilotage.api.cluster import ServiceAccount
+from pilotage.api.schema import Json, Kind
+from pilotage.cluster.engine import Endpoint
+from pilotage.cluster.naming import Naming
+from pilotage.kube import kinds
+
+PORT_NAME = "db"
+
+
+def service_account(naming: Naming, options: ServiceAccount) -> Json:
+    return {"metadata": naming.owned(naming.base, options.annotations)}
+
+
+def role(naming: Naming, members: list[str], secrets: list[str], shared: list[tuple[Kind, str]]) -> Json:
+    """Every rule names its objects."""
+    return _role(
+        naming.owned(naming.base),
+        _rule(pilot.KIND, members, ["get", "list", "watch"]),
+        _rule(pilot.KIND, members, ["patch"], "/status"),
+        _rule(kinds.SECRET, secrets, ["get"]),
+        _rule(kinds.CONFIG_MAP, [naming.backup], ["get", "list", "watch"]),
+        *(_rule(kind, [name], ["get", "list", "watch", "patch"]) for kind, name in shared),
+    )
+
+
+def secrets_role(naming: Naming, name: str, secrets: list[str]) -> Json:
+    return _role(naming.owned(name), _rule(kinds.SECRET, secrets, ["get"]))
+
+
+def _role(metadata: Json, *rules: Json) -> Json:
+    # A rule with no names would reach every object.
+    return {"metadata": metadata, "rules": [each for each in rules if each["resourceNames"]]}
+
+
+def _rule(kind: Kind, names: list[str], verbs: list[str], subresource: str = "") -> Json:
+    group = kind.api_version.rpartition("/")[0]
+    return {
+        "apiGroups": [group],
+        "resources": [kind.plural + subresource],
+        "resourceNames": names,
+        "verbs": verbs,
+    }
+
+
+def role_binding(naming: Naming, name: str) -> Json:
+    return {
+        "metadata": naming.owned(name),
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": naming.base, "namespace": naming.key.namespace}],
+    }
+
+
+def headless_service(naming: Naming, port: int) -> Json:
+    spec = {
+        "clusterIP": "None",
+        "publishNotReadyAddresses": True,
+        "selector": naming.selector,
+        "ports": _ports(port),
+    }
+    return {"metadata": naming.owned(naming.headless), "spec": spec}
+
+
+def service(naming: Naming, endpoint: Endpoint, port: int) -> Json:
+    spec: Json = {"type": endpoint.options.type, "ports": _ports(port)}
+    if endpoint.selector is None:
+        # The server itself refuses clients when it must, and sooner than any probe could tell.
+        spec["publishNotReadyAddresses"] = True
+    else:
+        spec["selector"] = naming.selector | endpoint.selector
+    return {"metadata": naming.owned(endpoint.name, endpoint.options.annotations), "spec": spec}
+
+
+def config_map(naming: Naming, files: dict[str, str], trusted: bytes) -> Json:
+    return {
+        "metadata": naming.owned(naming.base),
+        "data": files | {"ca.crt": trusted.decode(errors="replace")},
+    }
+
+
+def budget(naming: Naming, well: bool) -> Json:
+    spec = {
+        "selector": {"matchLabels": naming.selector},
+        "maxUnavailable": int(well),
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",  # Or the member that is down would block its own node's drain.
+    }
+    return {"metadata": naming.owned(naming.base), "spec": spec}
+
+
+def pilot_resource(naming: Naming, member: str, tls_revision: str, orders: Json) -> Json:
+    tls = {"name": naming.tls_secret, "revision": tls_revision}
+    return {"metadata": naming.owned(member), "spec": {"clusterID": naming.id, "tls": tls, "orders": orders}}
+
+
+def _ports(port: int) -> list[Json]:
+    # By name, so that pods on the old port and the new are both reached during a roll.
+    return [{"name": PORT_NAME, "port": port, "targetPort": PORT_NAME, "protocol": "TCP"}]

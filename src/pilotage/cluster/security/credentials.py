@@ -1,0 +1,111 @@
+"""One Secret for each of a cluster's users."""
+
+import base64
+import hmac
+import secrets as random
+from urllib.parse import quote
+
+from pilotage.api.cluster import SecretKey
+from pilotage.cluster.engine import Blueprint, Credential
+from pilotage.cluster.naming import Naming
+from pilotage.cluster.writer import Clash, Writer
+from pilotage.controller.result import Wait
+from pilotage.errors import Refusal
+from pilotage.kube import kinds, secrets
+
+BINDING = "servicebinding.io/"
+MOST_PASSWORD_BYTES = 256
+
+
+async def ensure_users(
+    writer: Writer, blueprint: Blueprint, trusted: bytes, seed: bytes | None = None
+) -> list[Wait]:
+    """One user's trouble holds up no other."""
+    waits = []
+    for credential in blueprint.credentials:
+        try:
+            await _ensure_user(writer, blueprint, credential, trusted, seed)
+        except Clash as clash:
+            waits.append(Wait("NameClash", str(clash)))
+        except Refusal as refusal:
+            waits.append(
+                Wait("SecretUnusable", f"The user {credential.username!r} has no usable password. {refusal}")
+            )
+    if not waits:  # Or a Secret that was renamed might go while its password is still the one in force.
+        await _prune(writer, blueprint)
+    return waits
+
+
+async def _prune(writer: Writer, blueprint: Blueprint) -> None:
+    wanted = {each.secret for each in blueprint.credentials}
+    wanted |= {each.source.name for each in blueprint.credentials if each.source}
+    for name, body in list(writer.store.get(kinds.SECRET, writer.naming.key).items()):
+        ours = writer.naming.selector.items() <= body["metadata"]["labels"].items()
+        if ours and body.get("type", "").startswith(BINDING) and name not in wanted:
+            await writer.kube.delete(
+                kinds.SECRET, writer.naming.key.namespace, name, uid=body["metadata"]["uid"]
+            )
+
+
+async def _ensure_user(
+    writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes, seed: bytes | None
+) -> None:
+    old = secrets.values(await writer.find(kinds.SECRET, credential.secret))
+    if credential.source:
+        password = await _given_password(writer, credential.source)
+    else:
+        password = _password(old.get("password") or generated(seed, credential.username), credential.secret)
+    binding = blueprint.binding or blueprint.scheme
+    values: dict[str, bytes | str] = {
+        "type": binding,
+        "provider": "pilotage",
+        "host": writer.naming.host(credential.service),
+        "port": str(blueprint.port),
+        "username": credential.username,
+        "password": password,
+        "database": credential.database,
+        "uri": uri(writer.naming, blueprint, credential, password),
+        "ca.crt": trusted,
+        **credential.extra,
+    }
+    metadata = writer.naming.retained(credential.secret)
+    await writer.ensure(
+        kinds.SECRET, {"metadata": metadata, "type": BINDING + binding, "data": secrets.data(values)}
+    )
+
+
+def uri(naming: Naming, blueprint: Blueprint, credential: Credential, password: str) -> str:
+    login, host = f"{quote(credential.username, '')}:{quote(password, '')}", naming.host(credential.service)
+    return f"{blueprint.scheme}://{login}@{host}:{blueprint.port}/{quote(credential.database, '')}"
+
+
+def generated(seed: bytes | None, user: str) -> bytes:
+    """Safe in a URI and a shell, and fit for any password policy."""
+    raw = hmac.digest(seed or random.token_bytes(32), user.encode(), "sha256")
+    return b"Pw1-" + base64.urlsafe_b64encode(raw[:21])
+
+
+def _password(value: bytes, secret: str) -> str:
+    try:
+        password = value.decode()
+    except UnicodeDecodeError:
+        password = ""
+    if not password or "\0" in password or len(value) > MOST_PASSWORD_BYTES:
+        raise Refusal(
+            f"The one in the Secret {secret} must be 1 to {MOST_PASSWORD_BYTES} bytes of UTF-8, without NUL."
+        )
+    return password
+
+
+async def _given_password(writer: Writer, source: SecretKey) -> str:
+    values = await users_secret(writer, source.name)
+    if source.key not in values:
+        raise Refusal(f"The Secret {source.name} has no key {source.key}.")
+    return _password(values[source.key], source.name)
+
+
+async def users_secret(writer: Writer, name: str) -> dict[str, bytes]:
+    body = await writer.kube.get(kinds.SECRET, writer.naming.key.namespace, name)
+    if not body:
+        raise Refusal(f"The Secret {name} does not exist: create it.")
+    return secrets.values(body)

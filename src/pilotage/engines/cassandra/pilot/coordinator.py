@@ -1,0 +1,112 @@
+"""The work of the one pilot that speaks CQL: logins, replication factors, and the tables' grace periods."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pilotage.api.pilot import SecretRevision
+from pilotage.engines.cassandra import names
+from pilotage.engines.cassandra.orders import Accounts, Factors, Orders
+from pilotage.engines.cassandra.pilot.server import Facts
+from pilotage.kube import kinds, secrets
+from pilotage.kube.client import ApiError
+from pilotage.pilot.run import PilotContext
+from pilotage.pilot.wakeup import Wakeup
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class CqlError(Exception):
+    pass
+
+
+class Coordinator:
+    def __init__(self, context: PilotContext) -> None:
+        self._context, self._wakeup, self._lock = context, Wakeup(), asyncio.Lock()
+        self._orders, self._facts = Orders(), Facts()
+        self._password = ""  # The last that worked, so that a new one in the Secret can be put in force.
+        self._surveyed: tuple[str, set[str]] = "", set()  # At which schema, and with which nodes.
+        self.vanished: tuple[str, ...] = ()
+        self.accounts, self.error = "", ""
+        self.graces: dict[str, int] = {}
+
+    def follow(self, orders: Orders, facts: Facts) -> None:
+        self._orders, self._facts = orders, facts
+        if not orders.accounts:
+            self.accounts, self.error = "", ""
+        self._wakeup.notify()
+
+    async def run(self) -> None:
+        while True:
+            await self._wakeup.wait()
+            try:
+                await self._step(self._orders, self._facts)
+            except CqlError as error:
+                if str(error) != self.error:
+                    log.warning("Cannot work through CQL: %s", error)
+                self.error = str(error)
+                await asyncio.sleep(1)
+
+    async def replicate(self, changes: Factors, now: Factors) -> None:
+        await self._with_session(lambda statements, session: statements.replicate(session, changes, now))
+
+    async def _step(self, orders: Orders, facts: Facts) -> None:
+        if not orders.login or not facts.serves:
+            return
+        if orders.accounts and orders.accounts.digest != self.accounts:
+            await self._set_accounts(orders.accounts)
+            self.accounts, self.error = orders.accounts.digest, ""
+            self._context.wakeup.notify()
+        elif (now := (facts.sight.schema, {*facts.sight.owners})) != self._surveyed:
+            self.graces, self.vanished = await self._with_session(
+                lambda statements, session: (
+                    statements.graces(session),
+                    statements.vanished(session, facts.sight.keyspaces),
+                )
+            )
+            self._surveyed = now
+
+    async def _set_accounts(self, accounts: Accounts) -> None:
+        passwords = {
+            each.name: (await self._read(each.secret))[0] for each in accounts.wanted if each.secret.revision
+        }
+        await self._with_session(
+            lambda statements, session: statements.set_accounts(session, accounts.wanted, passwords)
+        )
+        self._password = passwords.get(names.PILOT, self._password)
+
+    async def _with_session(self, work: Callable[[Any, Any], T]) -> T:
+        if not self._orders.login:
+            raise CqlError("this member has no login")
+        passwords = [*await self._read(self._orders.login), self._password]
+        # A datacenter that has just joined another cluster's ring has no replica of the roles to log in by.
+        remote = () if self._facts.serves else self._orders.external_seeds
+
+        def run() -> T:
+            from pilotage.engines.cassandra.pilot import statements  # With the driver, which is large.
+
+            try:
+                with statements.login(self._context.environment.pod_ip, remote, passwords) as (
+                    session,
+                    self._password,
+                ):
+                    return work(statements, session)
+            except Exception as error:  # The driver's errors have no common base.
+                raise CqlError(statements.explain(error)) from error
+
+        async with self._lock:
+            return await asyncio.to_thread(run)
+
+    async def _read(self, secret: SecretRevision) -> list[str]:
+        """Its password, and the one from before a rotation, which may still be in force."""
+        try:
+            body = await self._context.kube.get(
+                kinds.SECRET, self._context.environment.namespace, secret.name
+            )
+        except ApiError as error:
+            raise CqlError(f"the Secret {secret.name} cannot be read: {error}") from error
+        if not (values := secrets.values(body)).get("password"):
+            raise CqlError(f"the Secret {secret.name} has no password")
+        return [values.get(key, b"").decode() for key in ("password", secrets.PREVIOUS_PASSWORD)]

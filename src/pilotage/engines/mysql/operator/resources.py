@@ -1,0 +1,119 @@
+"""The objects of a MySQL cluster, and its pilots' standing orders."""
+
+import msgspec
+
+from pilotage.api import meta, units
+from pilotage.api.mysql import MySQLCluster
+from pilotage.api.schema import Json, as_json
+from pilotage.cluster.engine import Blueprint, Endpoint, Pool, Server
+from pilotage.cluster.plan import pools
+from pilotage.cluster.resources import backup_stores
+from pilotage.cluster.view import Member, View
+from pilotage.engines.mysql import names, record, settings
+from pilotage.engines.mysql.operator import accounts, backup, link, state, upgrade, upstream
+from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archiving, Settings
+from pilotage.kube import kinds
+
+REPOSITORY = "docker.io/library/mysql"
+POOL = "main"
+
+
+def wanted_settings(view: View[MySQLCluster]) -> Settings:
+    spec = view.cluster.spec
+    requires_tls = settings.requires_tls(spec, view.identity.tls_by_default)
+    ours: Json = {"require_secure_transport": True} if requires_tls else {}
+    ours |= {backup.AUTO_PURGE: False} if spec.binlog_archive else {}
+    return settings.from_config(settings.chosen(spec)) | settings.from_config(ours)
+
+
+def pool(view: View[MySQLCluster]) -> Pool:
+    spec, (number, held) = view.cluster.spec, upgrade.version(view)
+    found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
+    image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
+    server = Server(
+        container=names.CONTAINER,
+        image=image or f"{REPOSITORY}:{number}",
+        repository=REPOSITORY,
+        pilot="pilotage.engines.mysql.pilot",
+        user=999,
+        data=names.DATA,
+        port=spec.port,
+        scratch=("/run/mysqld",),
+    )
+    return Pool(
+        name=POOL,
+        set_name=names.base(view.name),
+        replicas=_size(view),
+        server=server,
+        storage=spec.storage,
+        resources=spec.resources,
+        template=spec.pod_template,
+        claims=backup_stores.claims(view),
+    )
+
+
+def _size(view: View[MySQLCluster]) -> int:
+    """A voter keeps its pod until it is unlisted. With no record, any volume may be a voter's."""
+    voters = state.State(view).record.voters or [name for name, each in view.members.items() if each.claim]
+    return max([view.cluster.spec.replicas, *(meta.ordinal(name) + 1 for name in voters)])
+
+
+def _readers(view: View[MySQLCluster]) -> str:
+    """The role that the read Service selects: the replicas, or the primary while none of them is fit.
+
+    It stays as it is through an election, when a change of endpoints would delay the new primary's route.
+    """
+    now = state.State(view)
+    if any(member.ready and now.role(member) == REPLICA for member in view.members.values()):
+        if now.serving:
+            return REPLICA
+    elif len(now.wanted) == 1 or (now.primary and now.primary.ready):
+        return PRIMARY
+    service = view.objects.get((kinds.SERVICE, names.replicas_service(view.name)), {"spec": {}})
+    return PRIMARY if service["spec"].get("selector", {}).get(meta.ROLE) == PRIMARY else REPLICA
+
+
+def blueprint(view: View[MySQLCluster]) -> Blueprint:
+    spec, name = view.cluster.spec, view.name
+    writes, source = names.primary_service(name), upstream.memory(view).source
+    # Beside volumes, a missing record is a blank one: only the members can say what it held.
+    fresh = not any(member.claim for member in view.members.values()) and not view.identity.version
+    lease = record.written(record.first(names.member(name, 0)) if fresh else record.BLANK)
+    lease["metadata"]["name"] = names.base(name)
+    return Blueprint(
+        pools=(pool(view),),
+        port=spec.port,
+        scheme="mysql",
+        endpoints=(
+            Endpoint(name=writes, options=spec.services.primary, selector=None),
+            Endpoint(
+                name=names.replicas_service(name),
+                options=spec.services.replicas,
+                selector={meta.ROLE: _readers(view)},
+            ),
+        ),
+        credentials=accounts.credentials(view),
+        files={"my.cnf": settings.render(wanted_settings(view))},
+        records=((kinds.LEASE, lease), *upstream.records(view)),
+        readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
+        shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
+        version=upgrade.version(view)[0],
+        two_passwords=True,
+        accounts_from="the server that it follows" if source else "",
+    )
+
+
+def orders(view: View[MySQLCluster], member: Member) -> Json:
+    spec, old = view.cluster.spec, state.orders(member)
+    archive = backup.order(view)
+    new = msgspec.structs.replace(
+        old,
+        members=tuple(names.member(view.name, each) for each in range(_size(view))),
+        voters=tuple(names.member(view.name, each) for each in range(spec.replicas)),
+        avoid=tuple(name for name, each in view.members.items() if each.cordoned),
+        timeout=units.seconds(spec.failover.timeout),
+        settings=old.settings if member.pilot else wanted_settings(view),
+        archive=archive if isinstance(archive, Archiving) else None,
+        restore=view.restore,
+    )
+    return as_json(accounts.added_to(link.added_to(new, view, member), view))

@@ -1,0 +1,56 @@
+"""Ordering a primary to hand over. The pilots do the rest."""
+
+from pilotage.api import meta
+from pilotage.api.schema import as_json
+from pilotage.cluster.actions import Action, ClearDemote, Order
+from pilotage.cluster.view import Member
+from pilotage.controller.result import Wait
+from pilotage.engines.mysql.operator.state import State, orders, report
+from pilotage.engines.mysql.orders import Handover
+
+
+def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") -> Action | Wait:
+    """`name` tells this wish from others, so that the pilot's refusal is matched to it."""
+    order = Handover(id=name, epoch=state.record.epoch, to=to)
+    if orders(primary).handover != order:
+        message = f"Moving the primary from {primary.name} to {to or 'a replica'}, {why}."
+        return Order(message, primary.name, {"handover": as_json(order)}, "Switchover")
+    if refusal := refused(primary, name):
+        return Wait("SwitchoverRefused", f"{primary.name} cannot hand over yet, and serves on: {refusal}.")
+    return Wait("SwitchingOver", f"Waiting for {primary.name} to hand over, {why}.")
+
+
+def refused(primary: Member, name: str) -> str:
+    return report(primary).refusal if report(primary).refused == name else ""
+
+
+def called_for(state: State, primary: Member) -> Action | Wait | None:
+    """A handover that a person asked for on the pod or its node, or that a shrink needs."""
+    for member in state.view.members.values():
+        if member.pod and member.pod.metadata.annotations.get(meta.DEMOTE) == "true":
+            if member != primary:
+                return ClearDemote(f"{member.name} is not the primary any more.", member.name)
+            if refusal := refused(primary, "demote"):
+                return ClearDemote(f"{member.name} cannot be demoted, and serves on: {refusal}.", member.name)
+            return hand_over(state, primary, "demote", f"as it is annotated with {meta.DEMOTE}")
+    successors = [
+        member for member in state.wanted if member != primary and state.follows(member) and member.ready
+    ]
+    if primary.cordoned and not primary.leaving and any(not member.cordoned for member in successors):
+        return hand_over(state, primary, "cordon", "as its node is cordoned")
+    if primary not in state.wanted and successors:
+        return hand_over(state, primary, "shrink", "as it is to be removed")
+    return None
+
+
+def withdraw(state: State) -> Action | None:
+    """Called once no handover and no recovery is wanted."""
+    for member in state.view.members.values():
+        given = orders(member)
+        # Until it has answered, a roll cannot tell whether it still wants the handover.
+        if member.answered and (given.handover or given.force_epoch is not None):
+            changes = {"handover": None, "forceEpoch": None}
+            return Order(
+                f"The orders to {member.name} have run their course.", member.name, changes, "WithdrawOrder"
+            )
+    return None

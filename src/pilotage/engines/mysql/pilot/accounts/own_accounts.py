@@ -1,0 +1,37 @@
+"""Noticing that the accounts of the pilot or the replicas were dropped or changed.
+
+Open sessions go on working, so the damage would otherwise show only at the next failover.
+"""
+
+import asyncio
+
+from pymysql.constants import ER
+
+from pilotage.engines.mysql.pilot.server import sql
+
+PERIOD = 2.0
+_ACCOUNT_LOCKED = 3118
+# The primary locks a replica's account on purpose, to shut it out.
+_STATE = f"""
+SELECT User, Host, authentication_string, password_expired, Select_priv, Super_priv, Repl_slave_priv,
+  User = '{sql.PILOT}' AND account_locked = 'Y',
+  (SELECT COUNT(*) FROM mysql.global_grants dynamic WHERE dynamic.USER = account.User)
+FROM mysql.user account WHERE User = '{sql.PILOT}' OR User LIKE 'pilotage\\_replica\\__'"""
+
+State = set[tuple[object, ...]]
+
+
+async def read(session: sql.Session) -> State:
+    return set(await session.run(_STATE))
+
+
+async def wait_for_damage(session: sql.Session, made: State) -> str:
+    """Return what has happened, once an account differs from how the server's start made it."""
+    while True:
+        await asyncio.sleep(PERIOD)
+        try:
+            if changed := made - await read(session):
+                return f"the account {min(str(row[0]) for row in changed)} was dropped or changed"
+        except sql.Error as error:
+            if sql.code(error) in (ER.ACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, _ACCOUNT_LOCKED):
+                return f"mysqld refuses the account {sql.PILOT}"

@@ -1,0 +1,195 @@
+"""The binlog archive as it lies in a store, and the way through it from a backup to a moment.
+
+Members commit in one order, so a cluster's history is one line, and a GTID set's size is a position on it.
+Heartbeats are left out. Times are microseconds since 1970, by the primary's clock.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from pilotage.api import times
+from pilotage.api.restore import Manifest
+from pilotage.api.schema import Model
+from pilotage.backup.repository import pieces
+from pilotage.backup.repository.pieces import File
+from pilotage.backup.repository.repository import Repository, sealed
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.errors import Refusal
+
+_ORIGIN = datetime.fromtimestamp(0, UTC)
+
+
+class Head(Model, frozen=True, kw_only=True):
+    epoch: int = 0  # Of its writer. A deposed primary leaves a later one alone.
+    gtids: str = ""  # The history so far.
+    missing: str = ""  # What of it is not archived: its beginning, and any gap.
+    until: int = 0  # All that was acknowledged before this is in `gtids`.
+    broken: int = 0  # Where the last gap begins.
+
+
+class Segment(Model, frozen=True, kw_only=True):
+    """A binlog with the transactions that follow `previous`."""
+
+    previous: str
+    gtids: str
+    file: File
+
+
+class Point(Model, frozen=True, kw_only=True):
+    """Where a backup stands: a clone ends somewhere between the two sets."""
+
+    before: str
+    after: str
+    time: int
+
+
+class Name(NamedTuple):
+    position: int  # At its end.
+    until: int  # Its last commit.
+
+    def __str__(self) -> str:
+        return f"{self.position:020}-{self.until}"
+
+
+class Route(NamedTuple):
+    history: GtidSet  # Reaches the moment, or beyond.
+    segments: list[tuple[Name, Segment]]
+
+
+def micros(moment: datetime) -> int:
+    return (moment - _ORIGIN) // timedelta(microseconds=1)
+
+
+def text(time: int, round_up: bool = False) -> str:
+    return times.text(_ORIGIN + timedelta(microseconds=time + 999_999 * round_up))
+
+
+def point(manifest: Manifest) -> Point:
+    return msgspec.convert(manifest.shares[0].details, Point)
+
+
+def earliest(head: Head, backups: Sequence[Manifest]) -> str:
+    """From which moment on there is a backup, and no gap after it."""
+    missing, history = GtidSet.parse(head.missing), GtidSet.parse(head.gtids)
+    usable = [
+        each.time
+        for each in map(point, backups)
+        if missing <= GtidSet.parse(each.before) and GtidSet.parse(each.after) <= history
+    ]
+    first = text(min(usable), round_up=True) if usable else ""
+    return first if first <= text(head.until) else ""
+
+
+class Archive:
+    def __init__(self, repository: Repository) -> None:
+        self._repository, self.bucket, self._root = (
+            repository,
+            repository.bucket,
+            f"{repository.root}/binlogs",
+        )
+
+    def folder(self, name: Name) -> str:
+        return f"{self._root}/segments/{name}"
+
+    async def head(self) -> Head | None:
+        return await self._repository.read(f"{self._root}/head.json", Head)
+
+    async def move_head(self, head: Head) -> None:
+        await self.bucket.put(f"{self._root}/head.json", sealed(head))
+
+    async def add(self, name: Name, segment: Segment) -> None:
+        await self.bucket.put(f"{self._root}/index/{name}.json", sealed(segment))
+
+    async def names(self) -> list[Name]:
+        return _names(await self.bucket.children(f"{self._root}/index"))
+
+    async def prune(self, backups: Sequence[Manifest]) -> None:
+        """Whatever lies before every one of these backups."""
+        if not backups:
+            return
+        position = min(GtidSet.parse(point(each).before).count() for each in backups)
+        time = min(point(each).time for each in backups)
+
+        async def remove(name: Name) -> None:
+            folder = self.folder(name)
+            files = (f"{folder}/{each}" for each in await self.bucket.files(folder))
+            await self.bucket.delete([f"{self._root}/index/{name}.json", *files])
+
+        found = _names(await self.bucket.children(f"{self._root}/segments"))
+        await pieces.each_of(
+            (each for each in found if each.position <= position and each.until < time), remove
+        )
+
+    async def choose(self, backups: Sequence[Manifest], time: int) -> Manifest:
+        """The latest from before the moment, of backups that come newest first."""
+        head = await self._reaching(time)
+        history = await self._history(head, await self.names(), time)
+        for backup in backups:
+            if point(backup).time <= time and GtidSet.parse(point(backup).after) <= history:
+                await self.route(GtidSet.parse(point(backup).before), time)
+                return backup
+        window = f"from {first} to {text(head.until)}" if (first := earliest(head, backups)) else "empty"
+        raise Refusal(f"No backup is from before {text(time)}: the window that can be restored is {window}.")
+
+    async def route(self, held: GtidSet, time: int) -> Route:
+        names = await self.names()
+        history = await self._history(await self._reaching(time), names, time)
+        found: list[tuple[Name, Segment]] = []
+
+        async def read(name: Name) -> None:
+            found.append((name, await self._segment(name)))
+
+        await pieces.each_of(
+            (each for each in names if held.count() < each.position <= history.count()), read
+        )
+        needed = []
+        for name, segment in sorted(
+            found, key=lambda pair: (GtidSet.parse(pair[1].previous).count(), pair[0])
+        ):
+            # After a forced recovery, the archive also has transactions that the history went on without.
+            if new := (GtidSet.parse(segment.gtids) & history) - held:
+                _require_whole(GtidSet.parse(segment.previous), held, time)
+                needed.append((name, segment))
+                held |= new
+        _require_whole(history, held, time)
+        return Route(history, needed)
+
+    async def _reaching(self, time: int) -> Head:
+        if not (head := await self.head()):
+            raise Refusal(
+                f"The store {self.bucket.name} has no binlog archive of this cluster: leave out time."
+            )
+        if time > head.until:
+            raise Refusal(
+                f"{text(time)} is after the window that can be restored, which ends at {text(head.until)}."
+            )
+        return head
+
+    async def _history(self, head: Head, names: Sequence[Name], time: int) -> GtidSet:
+        later = min((each for each in names if each.until > time), key=lambda each: each.until, default=None)
+        if not later:
+            return GtidSet.parse(head.gtids)
+        segment = await self._segment(later)
+        return GtidSet.parse(segment.previous) | GtidSet.parse(segment.gtids)
+
+    async def _segment(self, name: Name) -> Segment:
+        if found := await self._repository.read(key := f"{self._root}/index/{name}.json", Segment):
+            return found
+        raise Refusal(f"{key} is missing from the store.")
+
+
+def _names(children: Sequence[str]) -> list[Name]:
+    found = (re.fullmatch(r"([0-9]{20})-([0-9]+)(\.json)?", each) for each in children)
+    return [Name(int(each[1]), int(each[2])) for each in found if each]
+
+
+def _require_whole(needed: GtidSet, held: GtidSet, time: int) -> None:
+    if gap := needed - held:
+        raise Refusal(
+            f"The binlog archive has a gap between the backup and {text(time)}: "
+            f"it lacks {gap.count()} transaction(s), {str(gap)[:200]}."
+        )

@@ -1,0 +1,122 @@
+"""Founding a cluster on a backup. All of it happens in the volume's draft, which becomes the data only when whole."""
+
+import asyncio
+import shutil
+import signal
+from pathlib import Path
+
+from pilotage.api import times
+from pilotage.api.restore import Restore
+from pilotage.backup.pilot.driver import Source
+from pilotage.backup.pilot.runner import BackupRunner
+from pilotage.backup.repository import pieces
+from pilotage.engines.mysql import heartbeat
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot.accounts import users
+from pilotage.engines.mysql.pilot.backup import archive
+from pilotage.engines.mysql.pilot.backup.archive import Archive
+from pilotage.engines.mysql.pilot.binlog import segments
+from pilotage.engines.mysql.pilot.binlog.reader import BinlogError
+from pilotage.engines.mysql.pilot.events import event_catalog
+from pilotage.engines.mysql.pilot.server import mysqld, sql
+from pilotage.errors import Refusal
+from pilotage.pilot.run import PilotContext
+
+BATCH = 256 * 2**20  # Of binlogs on the volume at a time.
+_CHANNEL = "FOR CHANNEL 'restore'"
+_FAILED = """
+SELECT SERVICE_STATE = 'OFF', (SELECT MAX(LAST_ERROR_NUMBER) FROM (
+  SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
+  SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator) errors)
+FROM performance_schema.replication_applier_status"""
+
+
+async def restore(
+    context: PilotContext,
+    backup_runner: BackupRunner,
+    order: Restore,
+    draft: Path,
+    tunable: Settings,
+    follows: bool,
+) -> None:
+    async with backup_runner.restoring(order) as source:
+        part = await source.part(source.manifest.shares[0])
+        for folder in part.details["folders"]:
+            await asyncio.to_thread(pieces.within(draft, folder).mkdir, parents=True, exist_ok=True)
+        await source.fetch(part, draft)
+        # An archive from an earlier release may create a table in an engine that is refused by now.
+        server = mysqld.Mysqld(context, draft, tunable, {"disabled_storage_engines": ("",)})
+        try:
+            with await server.connect() as session:
+                await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")
+                if order.time:
+                    await _replay(session, source, draft, archive.micros(times.parse(order.time)))
+                if not follows:  # It has accounts and a history of its own.
+                    await users.forget_passwords(session)
+                    await session.run("RESET BINARY LOGS AND GTIDS")
+            server.child.signal(signal.SIGTERM)
+            await server.finish()
+        except mysqld.Failure as failure:
+            raise Refusal(f"mysqld does not run on the backup: {failure}") from None
+        except sql.Error as error:
+            raise Refusal(f"mysqld fails on the backup: {sql.message(error)}") from None
+        finally:
+            await server.child.kill()
+
+
+async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
+    """Through the server's own applier, as the stock image has no mysqlbinlog."""
+    held = heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
+    store, scratch = Archive(source.repository), draft / ".segment"
+    route = await store.route(held, time)
+    await session.run(
+        "SET GLOBAL sync_binlog=0, GLOBAL innodb_flush_log_at_trx_commit=0"
+    )  # It ends in a shutdown.
+    batch: list[Path] = []
+    size = 0
+    for name, segment in route.segments:
+        await pieces.download(store.bucket, store.folder(name), [segment.file], scratch, source.progress)
+        batch.append(draft / f"relay-restore.{len(batch) + 1:06}")
+        try:
+            new, reached = await asyncio.to_thread(
+                segments.up_to, scratch / segment.file.path, batch[-1], held, route.history, time
+            )
+        except BinlogError as error:
+            raise Refusal(f"The archived binlog {name} is damaged: {error}.") from None
+        await asyncio.to_thread(shutil.rmtree, scratch)
+        held, size = held | new, size + segment.file.size
+        if reached:
+            break
+        if size >= BATCH:
+            await _apply(session, batch, held, time)
+            batch, size = [], 0
+    if batch:
+        await _apply(session, batch, held, time)
+
+
+def _sizes(files: list[Path]) -> list[int]:
+    return [file.stat().st_size if file.exists() else 0 for file in files]
+
+
+async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet, time: int) -> None:
+    index = "".join(f"./{relay.name}\n" for relay in relays)
+    await asyncio.to_thread(relays[0].with_suffix(".index").write_text, index)
+    sizes = await asyncio.to_thread(_sizes, relays)
+    await session.run(
+        f"CHANGE REPLICATION SOURCE TO SOURCE_HOST='none', RELAY_LOG_FILE='./{relays[0].name}', "
+        f"RELAY_LOG_POS=4 {_CHANNEL}"
+    )
+    if await asyncio.to_thread(_sizes, relays) != sizes:
+        raise Refusal("mysqld has cut the archived binlogs short: see the pod's log.")
+    await session.run(f"START REPLICA SQL_THREAD {_CHANNEL}")
+    while (await session.run(f"SELECT WAIT_FOR_EXECUTED_GTID_SET('{goal}', 1)"))[0][0]:
+        ((stopped, code),) = await session.run(_FAILED)
+        if stopped:  # Only the number: the text can quote a row, or a password.
+            raise Refusal(f"An archived transaction cannot be applied (error {code}): see the pod's log.")
+    await session.run("STOP REPLICA", "RESET REPLICA ALL")
+    await event_catalog.settle(session, time / 1e6)
+    await session.run("RESET BINARY LOGS AND GTIDS")
+    await session.run(
+        f"SET GLOBAL gtid_purged='{goal}'"
+    )  # Or the server's own binlogs would fill the volume.

@@ -1,0 +1,222 @@
+"""Running scheduled events on the writable primary, and nowhere else.
+
+mysqld boots with its scheduler off. A primary gives each replicated event the status that it had at its source,
+starts the scheduler, and keeps the record for its successors. Every member tells its peers the states that it
+knows and the record lacks, which is how they outlast a primary that kept no record.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from pathlib import Path
+
+from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot.events import event_catalog, event_states
+from pilotage.engines.mysql.pilot.events.event_catalog import Event
+from pilotage.engines.mysql.pilot.events.event_log import ENABLED, REPLICATED
+from pilotage.engines.mysql.pilot.events.event_states import State, Version
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.server import sql
+from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
+from pilotage.engines.mysql.settings import variable
+from pilotage.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+TICK, PRIMARY_POLL, REPLICA_POLL = 0.25, 1.0, 5.0
+MOST_TOLD = 200  # States in one message to the peers. The rest follow once these are in the record.
+# Not CRC32, which is linear: the same change to two events would cancel out.
+_POLL = f"""
+SELECT @@event_scheduler = 'ON', @@read_only OR @@offline_mode, COUNT(*), BIT_XOR(CAST(CONV(LEFT(SHA2(
+  CONCAT_WS('/', HEX(EVENT_SCHEMA), HEX(EVENT_NAME), CREATED, LAST_ALTERED, STATUS, {event_catalog.FINAL}),
+  256), 15), 16, 10) AS UNSIGNED)),
+  CRC32(({event_states.DEFINITION}))
+FROM information_schema.EVENTS"""
+
+
+def scheduler_wanted(settings: Settings) -> bool:
+    for option, values in settings.items():
+        if variable(option).endswith("event_scheduler"):
+            return not variable(option).startswith(("skip", "disable")) and values[-1].upper() in (
+                "ON",
+                "1",
+                "TRUE",
+            )
+    return True
+
+
+class Events:
+    """`notes` is a file for what a member learns while its cluster follows a source, and so can keep no record."""
+
+    def __init__(self, observation: Observation, notes: Path) -> None:
+        self._observation, self._notes = observation, notes
+        self.problem = ""
+        self._server: tuple[Mysqld, sql.Session] | None = None
+        self._known: dict[Version, State] | None = None
+        self._noted: list[State] = []
+        self._traced: set[Version] = set()
+        self._handled: object = None
+        self._polled: object = None
+        self._dues: list[int] = []
+        self._started = time.time()
+        self._served = 0.0  # When another server was last seen to run the events.
+
+    async def run(self) -> None:
+        role, polled = None, 0.0
+        while True:
+            observation, facts = self._observation, self._observation.facts
+            if facts and (
+                facts.orders.source or (not facts.leading and facts.primary and observation.acknowledged)
+            ):
+                self._served = time.time() - (0 if facts.orders.source else facts.orders.timeout)
+            before, role = role, (observation.mysqld, observation.writable, observation.heard_events)
+            # That an event has had its one run is worth recording at once.
+            imminent = observation.writable and any(-2 < due - time.time() < TICK for due in self._dues)
+            pause = PRIMARY_POLL if observation.writable else REPLICA_POLL
+            if role != before or imminent or time.monotonic() - polled >= pause:
+                polled = time.monotonic()
+                self.problem = await self._attempt()
+            await asyncio.sleep(TICK)
+
+    async def _attempt(self) -> str:
+        server = self._observation.mysqld
+        if self._server and self._server[0] is not server:
+            self._server[1].close()
+            self._server, self._handled, self._observation.told_events = None, None, ()
+        if not server:
+            return ""
+        self._server = self._server or (server, server.session())
+        try:
+            await self._turn(self._server[1])
+        except sql.Error as error:
+            problem = f"Scheduled events cannot be kept: {sql.message(error)}"
+        except Refusal as error:
+            problem = str(error)
+        except Exception as error:  # Nothing here is worth the server's life.
+            log.exception("Keeping scheduled events failed")
+            problem = f"Scheduled events cannot be kept ({type(error).__name__}); see the pod's log."
+        else:
+            return ""
+        return problem if self._observation.writable else ""
+
+    async def _turn(self, session: sql.Session) -> None:
+        observation, facts = self._observation, self._observation.facts
+        if not facts:
+            return
+        ((running, closed, *digest),) = await session.run(_POLL)
+        primary, follows = observation.writable and not closed, facts.orders.source is not None
+        runs = primary and scheduler_wanted(facts.orders.settings)
+        if running and not runs:
+            await session.run("SET GLOBAL event_scheduler=OFF")
+        # An applier may be between two changes that have the same time, so a follower waits for quiet.
+        quiet, self._polled = follows and digest == self._polled, digest
+        linked = facts.leading or bool(facts.server and facts.server.receiving)  # Or it may have diverged.
+        situation = digest, primary, quiet, linked, observation.heard_events
+        try:
+            if situation != self._handled:
+                await self._reconcile(session, primary, quiet, linked, runs and not running)
+                self._handled = situation
+        finally:  # One event's trouble is not to stop the others.
+            await self._start(session, runs and not running)
+
+    async def _reconcile(
+        self, session: sql.Session, primary: bool, quiet: bool, linked: bool, start: bool
+    ) -> None:
+        listed, record = await event_catalog.events(session), await event_states.read(session)
+        known = await self._gather(listed, record)
+        if primary:
+            await self._restore(session, listed, known, record)
+            await self._start(session, start)  # Reading binlogs can take long.
+        tried = known.keys() | self._traced
+        replicated = (event.state for event in listed if event.state.status == REPLICATED)
+        unknown = [state for state in replicated if state.final and state.version not in tried]
+        if unknown and (primary or quiet):
+            earlier = [*record, *self._noted, *(self._known or {}).values()]
+            known |= event_states.merged(await event_catalog.trace(session, unknown, earlier))
+            self._traced |= {state.version for state in unknown}
+            if primary:
+                await self._restore(
+                    session, [event for event in listed if event.state in unknown], known, record
+                )
+                _warn([state for state in unknown if state.version not in known])
+        if primary:
+            listed = await event_catalog.events(session)
+            await self._record(session, listed, known, record)
+        self._keep(listed, known, record, linked)
+        if quiet:
+            await self._note()
+
+    async def _start(self, session: sql.Session, needed: bool) -> None:
+        if needed and self._observation.writable:
+            await session.run("SET GLOBAL event_scheduler=ON")
+
+    async def _gather(self, listed: list[Event], record: list[State]) -> dict[Version, State]:
+        """What is known of the present versions, other than from this server's own catalog."""
+        if self._known is None:
+            with contextlib.suppress(OSError):
+                self._noted = event_states.decode(await asyncio.to_thread(self._notes.read_bytes))
+            self._known = {}
+        present = {event.state.version for event in listed}
+        self._traced &= present
+        states = (*self._noted, *self._known.values(), *self._observation.heard_events, *record)
+        return event_states.merged(state for state in states if state.version in present)
+
+    async def _restore(
+        self, session: sql.Session, listed: list[Event], known: dict[Version, State], record: list[State]
+    ) -> None:
+        failure = None
+        for event in listed:
+            served = max(self._served, self._started) if event.state.status == REPLICATED else self._served
+            status = event_catalog.wanted(event, known, record, served)
+            if status != event.state.status and self._observation.writable:
+                try:
+                    await event_catalog.set_status(session, event.state, status)
+                except sql.Error as error:
+                    failure = error
+        if failure:
+            raise failure
+
+    async def _record(
+        self, session: sql.Session, listed: list[Event], known: dict[Version, State], record: list[State]
+    ) -> None:
+        held = {
+            version for version, state in known.items() if state.status == REPLICATED
+        }  # By the user's wish.
+        states = [
+            event.state for event in listed if event.state.status != REPLICATED or event.state.version in held
+        ]
+        # An event that has yet to be traced may need the state of its earlier version.
+        present = {state.version for state in states}
+        untraced = {event.state.created for event in listed if event.state.version not in present}
+        states += [state for state in record if state.created in untraced and state.version not in present]
+        if sorted(states) != sorted(record) and self._observation.writable:
+            await event_states.write(session, states)
+
+    def _keep(
+        self, listed: list[Event], known: dict[Version, State], record: list[State], linked: bool
+    ) -> None:
+        self._known = known
+        self._dues = [event.due for event in listed if event.due and event.state.status == ENABLED]
+        own = [event.state for event in listed if linked and event.state.status != REPLICATED]
+        recorded = event_states.merged(record)
+        news = [s for s in event_states.merged([*known.values(), *own]).values() if s.version not in recorded]
+        self._observation.told_events = tuple(sorted(news)[:MOST_TOLD])
+
+    async def _note(self) -> None:
+        states = sorted((self._known or {}).values())
+        if states != self._noted:
+            draft = self._notes.with_suffix(".draft")
+            await asyncio.to_thread(draft.write_bytes, event_states.encode(states))
+            await asyncio.to_thread(draft.replace, self._notes)
+            self._noted = states
+
+
+def _warn(unknown: list[State]) -> None:
+    for state in unknown:
+        log.warning(
+            "The scheduled event %s.%s stays off unless another member knows that it was enabled. "
+            "ALTER EVENT can enable it.",
+            state.database,
+            state.name,
+        )

@@ -1,0 +1,41 @@
+"""What the member's loop last saw, for the work that runs beside it."""
+
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.pilot.events.event_states import State
+from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
+from pilotage.engines.mysql.protocol import leading
+from pilotage.engines.mysql.protocol.facts import Facts
+
+
+class Observation:
+    def __init__(self) -> None:
+        self.facts: Facts | None = None
+        self.mysqld: Mysqld | None = None
+        self.closing = False  # It is handing over.
+        self.told_events: tuple[State, ...] = ()  # For the peers.
+        self.heard_events: tuple[State, ...] = ()  # From the peers.
+
+    @property
+    def acknowledged(self) -> GtidSet | None:
+        """Transactions that no election can undo: those that a primary shows once its marker is acknowledged."""
+        facts = self.facts
+        if not facts or not facts.record or not facts.server:
+            return None
+        if facts.leading:
+            return facts.server.executed if leading.marked(facts, facts.record, facts.server) else None
+        primary = facts.primary
+        return primary.executed if primary and primary.lead and primary.lead.marked else None
+
+    @property
+    def writable(self) -> bool:
+        """This member is the primary, and takes clients' writes."""
+        facts = self.facts
+        if not facts or not facts.server or not facts.leading or facts.orders.source or self.closing:
+            return False
+        return facts.server.writable and not facts.server.offline
+
+    @property
+    def all_following(self) -> bool:
+        facts = self.facts
+        others = [facts.peers.get(name) for name in facts.orders.members if name != facts.me] if facts else []
+        return all(peer and peer.link for peer in others)

@@ -1,0 +1,286 @@
+"""Following a source elsewhere. The primary copies it on a channel of its own, and the replicas copy the primary.
+
+Invariant: only what the source shows as executed is applied. It sends a transaction before its own replicas have
+acknowledged it, and may drop that one in a failover.
+
+The channel starts at a binlog's beginning, not by GTIDs, and so needs no purged heartbeat or marker.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from datetime import UTC, datetime
+
+from pilotage.api import times
+from pilotage.api.mysql import ReplicaOf
+from pilotage.engines.mysql import heartbeat
+from pilotage.engines.mysql.gtid import GtidSet
+from pilotage.engines.mysql.orders import LINKED, Link, Orders, Promotion
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.replication import filters, source
+from pilotage.engines.mysql.pilot.replication.lag import Lag
+from pilotage.engines.mysql.pilot.replication.source import Position, Source
+from pilotage.engines.mysql.pilot.server import sql
+from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
+from pilotage.errors import Refusal
+from pilotage.pilot.run import PilotContext
+
+log = logging.getLogger(__name__)
+
+TICK = 0.25
+RETRY = 2.0
+MOST_BEHIND = 30.0
+CHANNEL = "FOR CHANNEL 'source'"
+_NO_CHANNEL = 3074
+_ANY_TABLE = (
+    "SELECT 1 FROM information_schema.TABLES "
+    "WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') LIMIT 1"
+)
+_UNSEEDED = (
+    "This cluster has tables, and none of its source's GTIDs, so following would apply every change twice. "
+    "Create it anew, and load the dump with `pilotage import --seed`."
+)
+_STATE = """
+SELECT @@global.gtid_executed, receiver.SERVICE_STATE, receiver.SOURCE_UUID, receiver.RECEIVED_TRANSACTION_SET,
+  receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE = 'ON',
+  (SELECT MAX(LAST_ERROR_NUMBER) FROM performance_schema.replication_applier_status_by_worker
+   WHERE CHANNEL_NAME = 'source')
+FROM (SELECT 1) one
+LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = 'source'
+LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = 'source'"""
+
+
+class Relay:
+    def __init__(self, context: PilotContext, observation: Observation) -> None:
+        self._context, self._observation = context, observation
+        self._term: _Term | None = None
+
+    @property
+    def report(self) -> Link | None:
+        return self._term.report if self._term else None
+
+    @property
+    def lag(self) -> float | None:
+        return self._term.lag.seconds(time.monotonic()) if self._term else None
+
+    async def run(self) -> None:
+        while True:
+            pause = 1.0
+            try:
+                pause = await self._turn()
+            except sql.Error as error:
+                log.warning("Cannot work the channel to the source: %s", sql.message(error))
+            except Exception:  # Nothing here is worth the server's life.
+                log.exception("Following the source failed")
+            await asyncio.sleep(pause)
+
+    async def _turn(self) -> float:
+        facts, server, term = self._observation.facts, self._observation.mysqld, self._term
+        order = facts.orders.source if facts and facts.leading and not self._observation.closing else None
+        key = None
+        if order and facts and facts.record:
+            checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
+            key = server, order.host, order.port, checks, facts.record.epoch
+        if term and term.key != key:
+            term.close()
+            self._term = None
+        if not facts or not facts.server or not server:
+            return TICK
+        if not order:
+            if facts.server.relaying:
+                with server.session() as session:
+                    await _drop(session)
+            return TICK if term or facts.orders.source else 1.0
+        if facts.server.writable or not self._observation.acknowledged:
+            return TICK
+        self._term = term = self._term or _Term(key, self._context, server, facts.orders)
+        before = term.report
+        term.report = await term.step(order, facts.orders.promotion)
+        if term.report != before:
+            log.info("%s: %s", term.report.state, term.report.message)
+            self._context.wakeup.notify()
+        return TICK if term.report.state in (LINKED, "SourceLagging", "Linking") else RETRY / 2
+
+
+class _Term:
+    """One primary's link to one source."""
+
+    def __init__(self, key: object, context: PilotContext, server: Mysqld, orders: Orders) -> None:
+        self.key, self._context, self._session = key, context, server.session()
+        self._verify, self._ignore = orders.source_verify, orders.source_ignore
+        self.report = Link(state="Linking", message="Connecting to the source.")
+        self.lag = Lag()
+        self._source: Source | None = None
+        self._linked = ""  # The UUID of the server whose binlog is in the relay log.
+        self._heard: tuple[datetime, Position] | None = None
+        self._mark = GtidSet(), time.monotonic()  # What the source held, and since when that is awaited.
+        self._goal: tuple[str, GtidSet] | None = None
+        self._hollow: set[str] = set()
+        self._tried = 0.0
+
+    def close(self) -> None:
+        self._session.close()
+        if self._source:
+            self._source.session.close()
+
+    async def step(self, order: ReplicaOf, promotion: Promotion | None) -> Link:
+        if promotion and self.report.drained == promotion.id:
+            return self.report
+        self._hollow = {*order.cluster_ids, self._context.environment.cluster_id}
+        ((executed, receiver, uuid, received, complaint, applying, failure),) = await self._session.run(
+            _STATE
+        )
+        mine, received = GtidSet.parse(executed), GtidSet.parse(received or "")
+        trusted = bool(self._linked) and uuid == self._linked
+        if trusted and failure and not applying and await filters.pass_over(self._session, self._ignore):
+            failure = None
+        try:
+            self._source = self._source or Source(
+                await source.credentials(self._context, order, self._verify), self._verify
+            )
+            theirs = await self._source.position()
+            self._heard = datetime.now(UTC), theirs
+            self.lag.note(time.monotonic(), self._solid(theirs.executed), mine)
+            if order.seed != "Manual" and (extra := self._solid(mine - theirs.executed)):
+                link = Link(state="Diverged", message=_diverged(extra))
+            elif (
+                receiver not in ("ON", "CONNECTING")
+                or self._linked != theirs.uuid
+                or uuid not in ("", theirs.uuid)
+            ):
+                link = await self._link(self._source, order, theirs, mine, complaint)
+            else:
+                if trusted and not applying:
+                    await self._apply((theirs.executed & received) - mine, failure)
+                link = self._judge(theirs, mine, failure)
+        except (Refusal, OSError) as error:
+            self._source = None
+            unreachable = Link(state="SourceUnreachable", message=str(error))
+            if not promotion or promotion.lossless:
+                return unreachable
+            # The source cannot be asked, and what it has sent is most likely acknowledged.
+            if trusted and not failure and (applying or received - mine):
+                await self._apply(GtidSet() if applying else received - mine, failure)
+                return unreachable
+            return await self._drained(promotion, self._blind(mine))
+        return await self._promote(promotion, link, theirs, mine) if promotion else link
+
+    def _solid(self, gtids: GtidSet) -> GtidSet:
+        """Without heartbeats and markers, which are empty."""
+        return GtidSet(
+            {key: each for key, each in heartbeat.excluded(gtids).parts.items() if key[0] not in self._hollow}
+        )
+
+    async def _link(
+        self, origin: Source, order: ReplicaOf, theirs: Position, mine: GtidSet, complaint: str | None
+    ) -> Link:
+        linking = Link(
+            state="Linking", message=f"Connecting to the source. {(complaint or '')[:300]}".strip()
+        )
+        if self._linked == theirs.uuid and time.monotonic() - self._tried < RETRY:
+            return linking
+        if order.seed == "Manual" and await self._unseeded(theirs, mine):
+            return Link(state="Diverged", message=_UNSEEDED)
+        for binlog in reversed(await origin.binlogs()):
+            if not self._solid((await origin.previous(binlog) | theirs.purged) - mine):
+                break
+        else:
+            return Link(
+                state="SourcePurged",
+                message="The source has purged binlogs that this cluster lacks: rebuild it.",
+            )
+        self._linked, self._tried = "", time.monotonic()
+        # Anew, since `origin` outlives a rotation.
+        donor = await source.credentials(self._context, order, self._verify)
+        await _drop(self._session)
+        await self._session.run(
+            f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(donor.address)}, SOURCE_PORT={donor.port}, "
+            f"SOURCE_LOG_FILE={sql.text(binlog)}, SOURCE_LOG_POS=4, SOURCE_SSL=1, "
+            f"SOURCE_SSL_VERIFY_SERVER_CERT={int(self._verify == 'Identity')}, "
+            f"SOURCE_SSL_CA={sql.text(donor.authority)}, SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1 {CHANNEL}",
+            # A transaction that is left out is committed empty, so the GTID set stays whole.
+            f"CHANGE REPLICATION FILTER REPLICATE_WILD_IGNORE_TABLE=({', '.join(map(sql.text, self._ignore))}) "
+            f"{CHANNEL}",
+            f"START REPLICA IO_THREAD USER={sql.text(donor.user)} PASSWORD={sql.text(donor.password)} {CHANNEL}",
+        )
+        self._linked = theirs.uuid
+        return linking
+
+    async def _unseeded(self, theirs: Position, mine: GtidSet) -> bool:
+        """Whether a dump was loaded without its GTIDs, so that the source's history would be applied on top of it."""
+        history = self._solid(theirs.executed)
+        return bool(history and not history & mine and await self._session.run(_ANY_TABLE))
+
+    async def _apply(self, gtids: GtidSet, failure: int | None) -> None:
+        if gtids and (not failure or time.monotonic() - self._tried > RETRY * 5):
+            self._tried = time.monotonic() if failure else self._tried
+            await self._session.run(f"START REPLICA SQL_THREAD UNTIL SQL_AFTER_GTIDS='{gtids}' {CHANNEL}")
+
+    def _judge(self, theirs: Position, mine: GtidSet, failure: int | None) -> Link:
+        if failure:  # Only the number: the text can quote a row, or a password.
+            message = (
+                f"A transaction of the source cannot be applied (error {failure}): see the primary's log."
+            )
+            return Link(state="SourceUnapplied", message=message)
+        if not self._solid(self._mark[0] - mine):
+            self._mark = theirs.executed, time.monotonic()
+        if time.monotonic() - self._mark[1] > MOST_BEHIND:
+            return Link(state="SourceLagging", message=f"More than {MOST_BEHIND:.0f} s behind the source.")
+        return Link(state=LINKED, message="Following the source.")
+
+    async def _promote(self, promotion: Promotion, link: Link, theirs: Position, mine: GtidSet) -> Link:
+        lacking = self._solid(theirs.executed - mine)
+        if theirs.closed and not lacking and link.state != "Diverged":
+            return await self._drained(promotion, "The source is read-only, and all that it holds is here.")
+        if promotion.lossless:
+            return link
+        if not self._goal or self._goal[0] != promotion.id or theirs.closed:
+            self._goal = promotion.id, lacking
+        hopeless = link.state in ("Diverged", "SourcePurged", "SourceUnapplied")
+        if not hopeless and not self._goal[1] <= mine:
+            return link
+        lost = (
+            f"{lacking.count()} of its transactions are not here ({_short(lacking)})"
+            if lacking
+            else "all that it holds is here"
+        )
+        warning = "" if theirs.closed else " It still takes writes, which will not arrive: make it read-only."
+        return await self._drained(promotion, f"The source answers, and {lost}.{warning}")
+
+    def _blind(self, mine: GtidSet) -> str:
+        held = f"This cluster holds {_short(self._solid(mine)) or 'no transaction'}"
+        if not self._heard:
+            return f"The source does not answer. {held}; whatever else it committed may be lost."
+        when, lacking = self._heard[0], self._solid(self._heard[1].executed - mine)
+        known = f"{lacking.count()} of its transactions are not here, and " * bool(lacking)
+        since = f"{known}whatever it committed since may be lost"
+        return f"The source last answered at {times.text(when)}: {since}. {held}."
+
+    async def _drained(self, promotion: Promotion, note: str) -> Link:
+        await _drop(self._session)
+        self._linked = ""
+        return Link(state="Drained", message=note, drained=promotion.id)
+
+
+async def _drop(session: sql.Session) -> None:
+    with contextlib.suppress(
+        sql.Error
+    ):  # There may be no such channel, or a broken one that came with a clone.
+        await session.run(f"STOP REPLICA {CHANNEL}")
+    try:
+        await session.run(f"RESET REPLICA ALL {CHANNEL}")
+    except sql.Error as error:
+        if sql.code(error) != _NO_CHANNEL:
+            raise
+
+
+def _diverged(extra: GtidSet) -> str:
+    return (
+        f"This cluster holds {extra.count()} transaction(s) that its source lacks ({_short(extra)}). "
+        "It stays read-only and follows nothing. Save what you need of them, and then rebuild it."
+    )
+
+
+def _short(gtids: GtidSet) -> str:
+    return text if len(text := str(gtids)) <= 400 else f"{text[:400].rpartition(',')[0]},..."

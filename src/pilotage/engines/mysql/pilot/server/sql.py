@@ -1,0 +1,98 @@
+"""Sessions with the pilot's own mysqld, and quoting for what they say."""
+
+import asyncio
+import ssl
+import warnings
+from typing import Any, Self
+
+import pymysql
+from pymysql.converters import escape_string
+
+from pilotage.engines.mysql.names import ADMIN_PORT
+from pilotage.engines.mysql.pilot.server import tls_only
+
+PILOT = "pilotage_pilot"
+Error = pymysql.MySQLError
+
+# The other end is this pilot's own child. TLS is only what the password exchange asks for.
+_LOCAL = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_LOCAL.check_hostname = False
+_LOCAL.verify_mode = ssl.CERT_NONE
+# Whatever the user's config makes of these, the pilot's statements mean the same.
+_SESSION = (
+    "SET SESSION sql_mode='', max_execution_time=0, wait_timeout=31536000, transaction_read_only=OFF, "
+    "lock_wait_timeout=2, sql_select_limit=18446744073709551615, completion_type=NO_CHAIN, NAMES utf8mb4"
+)
+
+warnings.filterwarnings("ignore", category=pymysql.Warning)
+
+
+def text(value: str) -> str:
+    return f"'{escape_string(value)}'"
+
+
+def identifier(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def code(error: Error) -> int:
+    return error.args[0] if error.args and isinstance(error.args[0], int) else 0
+
+
+def message(error: Error) -> str:
+    return str(error.args[-1]) if error.args else type(error).__name__
+
+
+class Session:
+    """Connects when first used, and again after it was cut off. One caller at a time."""
+
+    def __init__(
+        self,
+        address: str,
+        password: str,
+        port: int = ADMIN_PORT,
+        user: str = PILOT,
+        tls: ssl.SSLContext = _LOCAL,
+    ) -> None:
+        self._address, self._password, self._port, self._user, self._tls = address, password, port, user, tls
+        self._connection: Any = None
+
+    async def run(self, *statements: str) -> list[tuple[Any, ...]]:
+        """Run the statements in one round trip, and return the rows of the first."""
+        try:
+            if not self._connection or self._connection.closed:
+                await self._connect()
+            cursor = await self._connection.cursor()
+            await cursor.execute(";".join(statements))
+            rows = list(await cursor.fetchall() or ())
+            await cursor.close()
+        except (OSError, AttributeError) as error:  # The latter is aiomysql's, if it is closed meanwhile.
+            self.close()
+            raise pymysql.OperationalError(2013, f"lost the connection to mysqld: {error}") from error
+        except (asyncio.CancelledError, Error):
+            self.close()  # Results may be left unread.
+            raise
+        return rows
+
+    async def _connect(self) -> None:
+        self._connection = await tls_only.connect(
+            host=self._address,
+            port=self._port,
+            user=self._user,
+            password=self._password.encode().decode("latin-1"),  # It is sent as Latin-1.
+            ssl=self._tls,
+            charset="utf8mb4",
+            autocommit=True,
+            init_command=_SESSION,
+        )
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,37 @@
+"""Bringing the time zone tables up to date whenever this member becomes the writable primary."""
+
+import asyncio
+import logging
+
+from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.server import sql
+from pilotage.engines.mysql.pilot.zones import time_zones
+
+log = logging.getLogger(__name__)
+
+TICK, RETRY = 0.5, 5.0
+
+
+class TimeZones:
+    def __init__(self, observation: Observation) -> None:
+        self._observation = observation
+        self.problem = ""
+
+    async def run(self) -> None:
+        current = False
+        while True:
+            server, problem = self._observation.mysqld, ""
+            if not server or not self._observation.writable:
+                current = False
+            elif not current:
+                try:
+                    with server.session() as session:
+                        await time_zones.update(session)
+                    current = True
+                except sql.Error as error:
+                    problem = f"The time zones cannot be loaded: {sql.message(error)}"
+                except Exception as error:  # Nothing here is worth the server's life.
+                    log.exception("Loading the time zones failed")
+                    problem = f"The time zones cannot be loaded ({type(error).__name__}); see the pod's log."
+            self.problem = problem if self._observation.writable else ""
+            await asyncio.sleep(RETRY if self.problem else TICK)

@@ -1,0 +1,125 @@
+"""What the elected master's pilot does for the whole cluster: steer it as ordered, and then survey it."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from pilotage.engines.search.orders import GREEN, Steering, Survey
+from pilotage.engines.search.pilot import shards, steering
+from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.shards import Nodes, Placement
+from pilotage.errors import Refusal
+
+LONGEST_HOLD = 600.0  # A node that is not back by then may never be, and the operator may be down.
+VOTING = "/_cluster/voting_config_exclusions"
+EXPLAIN = "/_cluster/allocation/explain"
+_MOVING = ("initializing_shards", "delayed_unassigned_shards", "number_of_in_flight_fetch")
+
+
+class Coordinator:
+    def __init__(self, api: Api, clock: Callable[[], float] = time.monotonic) -> None:
+        self._api, self._clock = api, clock
+        self._serial, self._since, self._flushed = -1, 0.0, -1
+
+    async def survey(self, wanted: Steering, awareness: str) -> Survey:
+        """`awareness` has the attributes in the node's own settings. Raises Error if the server cannot say."""
+        if wanted.serial != self._serial:
+            self._serial, self._since = wanted.serial, self._clock()
+        if self._clock() - self._since > LONGEST_HOLD:
+            wanted = replace(wanted, hold=False)
+        try:
+            current = steering.Current(await self._api.call("GET", "/_cluster/settings?flat_settings"))
+        except Refusal as unreadable:
+            return replace(await self._look(wanted), refusal=str(unreadable))
+        if current.mark.serial > wanted.serial:
+            refusal = "an earlier master's pilot had newer orders"
+            return replace(await self._look(wanted), serial=current.mark.serial, refusal=refusal)
+        try:
+            unvoted = await self._steer(current, wanted, awareness)
+        except Error as error:
+            if not 400 <= error.status < 500:
+                raise
+            return replace(await self._look(wanted), refusal=f"the server refuses a setting: {error}")
+        return replace(await self._look(wanted), unvoted=unvoted)
+
+    async def _steer(self, current: steering.Current, wanted: Steering, awareness: str) -> str:
+        if current.mark.unvoted not in ("", wanted.unvoted):
+            await self._api.call("DELETE", f"{VOTING}?wait_for_removal=false")
+        relaxed = None
+        if wanted.draining:
+            attributes = current.users(steering.AWARENESS)
+            attributes = awareness if attributes is None else attributes
+            relaxed = (await self._placement()).awareness(steering.split(attributes), wanted.draining)
+        if body := steering.update(current, wanted, relaxed):
+            await self._api.call("PUT", "/_cluster/settings", body)
+        if wanted.hold and self._flushed != wanted.serial:
+            with contextlib.suppress(Error):  # It only shortens the recovery.
+                await self._api.call("POST", "/_flush", patience=60)
+            self._flushed = wanted.serial
+        return wanted.unvoted if wanted.unvoted and await self._exclude_voter(wanted.unvoted) else ""
+
+    async def _exclude_voter(self, name: str) -> bool:
+        """The server answers once the node is out of the committed voting configuration."""
+        try:
+            await self._api.call("POST", f"{VOTING}?node_names={name}&timeout=5s")
+        except Error as error:
+            if "timed out" not in str(error):
+                raise
+            return False
+        return True
+
+    async def _placement(self) -> Placement:
+        return msgspec.convert(await self._api.call("GET", "/_cluster/state/nodes,routing_nodes"), Placement)
+
+    async def _look(self, wanted: Steering) -> Survey:
+        health = await self._api.call("GET", "/_cluster/health")
+        if health["status"] == GREEN and not wanted.draining:
+            nodes = msgspec.convert(await self._api.call("GET", "/_cluster/state/nodes"), Nodes)
+            return Survey(serial=wanted.serial, health=GREEN, nodes=nodes.pods, quiet=True)
+        # After all that is queued, or the last setting may not have moved a shard yet.
+        health = await self._api.call(
+            "GET", "/_cluster/health?wait_for_events=languid&timeout=2s", tolerate=408
+        )
+        placement = await self._placement()
+        loads = placement.loads()
+        for name in loads.keys() & {*wanted.draining}:
+            loads[name] = replace(loads[name], stuck=await self._stuck(placement, name, wanted))
+        copies = (each for held in placement.held.values() for each in held)
+        busy = health["timed_out"] or any(health[name] for name in _MOVING)
+        return Survey(
+            serial=wanted.serial,
+            health=health["status"],
+            nodes=placement.pods,
+            quiet=not busy and not any(each.state == "INITIALIZING" and each.primary for each in copies),
+            cause="" if health["status"] == GREEN else await self._cause(placement),
+            loads=loads,
+        )
+
+    async def _stuck(self, placement: Placement, name: str, wanted: Steering) -> str:
+        copies = placement.held.get(name, [])
+        if crowded := placement.crowded(name, wanted.draining):
+            return crowded
+        if not copies or any(each.state != "STARTED" for each in copies):
+            return ""
+        copy = min(copies, key=lambda each: (each.index, each.shard))
+        answer = await self._api.call("POST", EXPLAIN, copy.question | {"current_node": name}, tolerate=400)
+        # The overall verdict is "no" for a move that is only throttled, too.
+        if {each["node_decision"].lower() for each in answer.get("node_allocation_decisions", ())} != {"no"}:
+            return ""
+        return f"shard {copy.shard} of the index {copy.index} cannot move: {shards.objection(answer, wanted.draining)}."
+
+    async def _cause(self, placement: Placement) -> str:
+        missing = placement.routing_nodes.unassigned
+        if not missing:
+            return "Shards are recovering."
+        copy = min(missing, key=lambda each: (not each.primary, each.index, each.shard))
+        answer = await self._api.call("POST", EXPLAIN, copy.question, tolerate=400)
+        what = f"{'The primary' if copy.primary else 'A replica'} of shard {copy.shard} of the index {copy.index}"
+        if str(answer.get("can_allocate")).lower() not in ("no", "no_valid_shard_copy"):
+            return f"{what} is waiting for a node."
+        lost = answer["can_allocate"].lower() == "no_valid_shard_copy"
+        why = "no node that has joined holds a current copy" if lost else shards.objection(answer, ())
+        return f"{what} has no node: {why}."

@@ -1,0 +1,142 @@
+"""Restoring a snapshot into a new cluster. The elected master's pilot does it, and any later one carries on.
+
+Invariant: the mark says `done` before any client is served, and no index is deleted once it does.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from urllib.parse import quote
+
+import msgspec
+
+from pilotage.api.restore import Restore
+from pilotage.api.schema import Json, Model
+from pilotage.backup.pilot.driver import Interrupted, Source
+from pilotage.backup.pilot.runner import BackupRunner
+from pilotage.engines.search.pilot import backup as snapshots
+from pilotage.engines.search.pilot import shards
+from pilotage.engines.search.pilot.coordinator import EXPLAIN
+from pilotage.engines.search.pilot.http import Api, innermost
+from pilotage.engines.search.pilot.registry import PATH, PAUSE, SLOW, Registry, explained
+from pilotage.engines.search.pilot.steering import read_mark
+from pilotage.errors import Refusal
+
+MARK = "cluster.metadata.pilotage_restore"
+FORMAT = 1
+SECURITY_INDEX = ".opendistro_security"
+FIRST_PAUSE, LONGEST_PAUSE = 10.0, 600.0  # Each try may read the whole backup.
+# These name nodes of the cluster that is gone.
+_PINS = [f"index.routing.allocation.*.{each}" for each in ("_name", "_id", "_ip", "_host*", "_publish_ip")]
+
+
+class Mark(Model, frozen=True, kw_only=True):
+    format: int
+    backup: str
+    done: bool = False
+
+
+class Contents:
+    """What is restored of a snapshot: all but the accounts, and Elasticsearch's own indices."""
+
+    def __init__(self, snapshot: Json) -> None:
+        features = (name for each in snapshot.get("feature_states", ()) for name in each["indices"])
+        self.indices = {*snapshot["indices"]} - {SECURITY_INDEX, *features}
+        self.streams = {*snapshot.get("data_streams", ())}
+        self.request = {
+            "indices": ["*", f"-{SECURITY_INDEX}"] if SECURITY_INDEX in snapshot["indices"] else ["*"],
+            "include_global_state": False,
+            "ignore_index_settings": _PINS,
+        }
+
+    def lacking(self, health: Json) -> list[str]:
+        """The indices that are absent, or have a primary that has not started."""
+        found = health["indices"].items()
+        whole = {name for name, each in found if each["active_primary_shards"] == each["number_of_shards"]}
+        return sorted(self.indices - whole)
+
+
+class Restorer:
+    def __init__(
+        self, api: Api, registry: Registry, backup_runner: BackupRunner, elected: Callable[[], bool]
+    ) -> None:
+        self._api, self._registry, self._backup_runner, self._elected = api, registry, backup_runner, elected
+        self._pause, self._not_before = FIRST_PAUSE, 0.0
+        self.restored = ""  # The ID of the backup.
+
+    async def attempt(self, restore: Restore) -> None:
+        if self.restored or time.monotonic() < self._not_before:
+            return
+        with contextlib.suppress(Refusal):  # The backup_runner reports it.
+            async with self._backup_runner.restoring(restore) as source:
+                with explained("The snapshot cannot be restored"):
+                    await self._restore(source)
+                self.restored = source.manifest.id
+        self._not_before, self._pause = time.monotonic() + self._pause, min(2 * self._pause, LONGEST_PAUSE)
+
+    async def _restore(self, source: Source) -> None:
+        path = f"{PATH}/{snapshots.name(source.manifest.id)}"
+        source.progress.add(total=source.manifest.size)
+        if (mark := await self._mark()) and mark.done:
+            return await self._registry.unregister()
+        resumed = bool(mark) and await self._follow(source)
+        if not resumed:
+            await self._registry.register(source.repository, read_only=True)
+        contents = Contents((await self._api.call("GET", path, patience=SLOW))["snapshots"][0])
+        if contents.indices and (not mark or contents.lacking(await self._health())):
+            await self._note(None)
+            await self._clear(contents)
+            await self._api.call("POST", f"{path}/_restore", contents.request, patience=SLOW)
+            await self._note(Mark(format=FORMAT, backup=source.manifest.id))
+            await self._follow(source)
+        if lacking := contents.lacking(await self._health()):
+            raise Refusal(f"The index {lacking[0]} cannot be restored: {await self._cause(lacking[0])}.")
+        await self._note(Mark(format=FORMAT, backup=source.manifest.id, done=True))
+        await self._registry.unregister()
+
+    async def _follow(self, source: Source) -> bool:
+        """Until no restore runs. Returns whether one did."""
+        ran, running = False, "/_cluster/state/customs?filter_path=restore.snapshots.state"
+        while await self._api.call("GET", running):
+            rows = await self._api.call("GET", "/_cat/recovery?format=json&bytes=b&h=type,bytes_recovered")
+            done = sum(int(each["bytes_recovered"]) for each in rows if each["type"] == "snapshot")
+            source.progress.add(done=done - source.progress.done)
+            ran = True
+            await asyncio.sleep(PAUSE)
+        return ran
+
+    async def _clear(self, contents: Contents) -> None:
+        """What a failed try has left, and what a plugin has made under the same name."""
+        present = (await self._health())["indices"].keys()
+        for stream in contents.streams:
+            if any(each.startswith(f".ds-{stream}-") for each in present):
+                await self._change("DELETE", f"/_data_stream/{quote(stream)}", tolerate=404)
+        for index in contents.indices & present:
+            await self._change("DELETE", f"/{quote(index)}", tolerate=404)
+
+    async def _cause(self, index: str) -> str:
+        state = await self._api.call("GET", "/_cluster/state/nodes,routing_nodes")
+        for copy in msgspec.convert(state, shards.Placement).routing_nodes.unassigned:
+            if copy.index == index and copy.primary:
+                answer = await self._api.call("POST", EXPLAIN, copy.question)
+                details = answer["unassigned_info"].get("details", "")
+                return innermost(details) if "Exception" in details else shards.objection(answer, ())
+        return "it is not there after the restore"
+
+    async def _health(self) -> Json:
+        found: Json = await self._api.call("GET", "/_cluster/health?level=indices&expand_wildcards=all")
+        return found
+
+    async def _mark(self) -> Mark | None:
+        settings = await self._api.call("GET", "/_cluster/settings?flat_settings")
+        return read_mark(settings["persistent"], MARK, Mark, FORMAT)
+
+    async def _note(self, mark: Mark | None) -> None:
+        text = mark and msgspec.json.encode(mark).decode()
+        await self._change("PUT", "/_cluster/settings", {"persistent": {MARK: text}})
+
+    async def _change(self, method: str, path: str, body: object = None, tolerate: int = 0) -> None:
+        if not self._elected() or ((mark := await self._mark()) and mark.done):
+            raise Interrupted("Another master has taken the restore over.")
+        await self._api.call(method, path, body, patience=60, tolerate=tolerate)

@@ -1,0 +1,115 @@
+"""The pilot's own Pilot resource: orders come in, and reports go out."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+import msgspec
+
+from pilotage.api import pilot
+from pilotage.api.pilot import Pilot, PilotStatus
+from pilotage.api.pod import Environment
+from pilotage.api.schema import Json
+from pilotage.kube import cache
+from pilotage.kube.client import ApiError, Kube
+from pilotage.pilot.problems import Problems
+from pilotage.pilot.wakeup import Wakeup
+
+log = logging.getLogger(__name__)
+
+# A failover passes through many states. Reporting them would slow it, and a role label that moved in the
+# middle of it would use up kube-proxy's one sync a second. So a report waits until things are quiet.
+QUIET, AT_MOST = 0.3, 1.5
+
+
+class PilotResource:
+    def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
+        self._kube, self._environment, self._changed = kube, environment, changed
+        self._cache = cache.one(
+            kube, pilot.KIND, environment.namespace, environment.pod, _decode, self._on_change
+        )
+        self._status: PilotStatus | None = None
+        self._backup: Json = {}
+        self._tls = ""
+        self._wakeup = Wakeup()
+        self.problems = Problems(self._report_again)
+        self.pilot: Pilot | None = None
+        """The last Pilot of this cluster that was seen. Its orders stand while there is no other."""
+
+    @property
+    def status(self) -> PilotStatus | None:
+        """The latest report, sent or not."""
+        return self._status
+
+    def report(self, status: PilotStatus) -> None:
+        status = msgspec.structs.replace(
+            status,
+            pod_uid=self._environment.pod_uid,
+            backup=self._backup,
+            tls=self._tls,
+            ailments=self.problems.ailments,
+        )
+        if status != self._status:
+            self._status = status
+            self._wakeup.notify()
+
+    def report_backup(self, report: Json) -> None:
+        self._backup = report
+        self._report_again()
+
+    def report_tls(self, revision: str) -> None:
+        self._tls = revision
+        self._report_again()
+
+    def _report_again(self) -> None:
+        if self._status:
+            self.report(self._status)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._cache.run(), self._send())
+
+    def _current(self) -> Pilot | None:
+        found = self._cache.group().get(self._environment.pod)
+        return found if found and found.spec.cluster_id == self._environment.cluster_id else None
+
+    def _on_change(self) -> None:
+        self._wakeup.notify()
+        if current := self._current():
+            news = not self.pilot or (self.pilot.metadata.generation, self.pilot.spec) != (
+                current.metadata.generation,
+                current.spec,
+            )
+            self.pilot = current
+            if news:
+                self._changed()
+        elif foreign := self._cache.group().get(self._environment.pod):
+            log.error(
+                "Refusing the Pilot %s: it belongs to the cluster %s, and this pod to %s",
+                foreign.metadata.name,
+                foreign.spec.cluster_id,
+                self._environment.cluster_id,
+            )
+
+    async def _send(self) -> None:
+        while True:
+            await self._wakeup.wait()
+            for _ in range(round(AT_MOST / QUIET)):
+                before = self._status
+                await asyncio.sleep(QUIET)
+                if self._status is before:
+                    break
+            current = self._current()
+            if not current or not self._status or current.status == self._status:
+                continue
+            metadata = {"name": current.metadata.name, "namespace": current.metadata.namespace}
+            body = {"metadata": metadata | {"uid": current.metadata.uid}, "status": self._status}
+            try:
+                self._cache.put(await self._kube.apply(pilot.KIND, body, "status"))
+            except ApiError as error:
+                log.debug("Cannot report: %s", error)
+                await asyncio.sleep(1)
+                self._wakeup.notify()
+
+
+def _decode(body: Json) -> Pilot:
+    return msgspec.convert(body, Pilot)

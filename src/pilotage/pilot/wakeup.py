@@ -1,0 +1,20 @@
+"""Waking loops that look at the present state, and need no queue of events."""
+
+import asyncio
+import contextlib
+
+
+class Wakeup:
+    """One waiter. A ring while it is busy is not lost."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def notify(self) -> None:
+        self._event.set()
+
+    async def wait(self, at_most: float | None = None) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(at_most):
+                await self._event.wait()
+        self._event.clear()

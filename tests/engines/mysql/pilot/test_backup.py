@@ -1,0 +1,59 @@
+"""A backup on a volume that has no room for it. A folder stands in for the server's clone."""
+
+import asyncio
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from pilotage.backup.pilot.driver import Interrupted
+from pilotage.engines.mysql.pilot.backup import driver
+from pilotage.errors import Refusal
+
+
+class Server:
+    """Its clone begins, and never ends by itself."""
+
+    def __init__(self, copy, on_clone):
+        self.statements, self._copy, self._on_clone = [], copy, on_clone
+
+    def session(self):
+        return self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    async def run(self, statement):
+        self.statements.append(statement.split()[0])
+        if statement.startswith("CLONE"):
+            self._copy.mkdir()
+            (self._copy / "half.ibd").write_bytes(b"rows")
+            self._on_clone()
+            await asyncio.Event().wait()
+        return [("7" if "CONNECTION_ID" in statement else "",)]
+
+
+async def take(folder, monkeypatch, free, free_later):
+    disk, volume = SimpleNamespace(free=free), SimpleNamespace(data=folder, copy=folder / "copy")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    (folder / "ibdata1").write_bytes(bytes(2**20))
+    server = Server(volume.copy, lambda: setattr(disk, "free", free_later))
+    facts = SimpleNamespace(record=SimpleNamespace(epoch=1), server=True, leading=True)
+    with pytest.raises(Refusal, match=r"raise storage\.size") as caught:
+        await driver.Cloner(SimpleNamespace(facts=facts, mysqld=server), volume).take(None)
+    assert not isinstance(caught.value, Interrupted)  # Another attempt would fill it again.
+    assert [each.name for each in folder.iterdir()] == ["ibdata1"]
+    return str(caught.value), server.statements
+
+
+async def test_a_volume_that_fills_in_the_middle_ends_the_clone_and_gets_its_room_back(tmp_path, monkeypatch):
+    message, statements = await take(tmp_path, monkeypatch, 2 * driver.SPARE, driver.SPARE // 4)
+    assert ("filled up" in message, statements[-2:]) == (True, ["CLONE", "KILL"])
+
+
+async def test_no_clone_begins_that_would_not_fit(tmp_path, monkeypatch):
+    message, statements = await take(tmp_path, monkeypatch, driver.SPARE, 0)
+    assert ("needs 257 MiB on the volume, which has 256 free" in message, statements) == (True, [])

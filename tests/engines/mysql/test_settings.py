@@ -1,3 +1,5 @@
+"""A user's `config`: what is refused, and how the rest becomes my.cnf."""
+
 import pytest
 
 from pilotage.engines.mysql import settings

@@ -10,6 +10,8 @@ SOURCE_PORT = 3306  # The only one on which a source answers.
 
 
 class Pilot:
+    """Stands in for the MySQL pilot, with elections that take one step."""
+
     def __init__(self, context):
         self._context, self._world, self._volume = context, context.world, context.volume
         self.name, self._run = context.environment.pod, context.environment.pod_uid
@@ -25,9 +27,9 @@ class Pilot:
         try:
             while not context.leaving_since:
                 self.orders = msgspec.convert(context.pilot.spec.orders, Orders)
-                self._fill(world.record)
+                self._fill_volume(world.record)
                 if self.up:
-                    world.record = self._next(world.record)
+                    world.record = self._next_record(world.record)
                 context.ready = self.up
                 context.resource.report_tls(context.pilot.spec.tls.revision)
                 context.resource.report(self._status(world.record))
@@ -36,15 +38,17 @@ class Pilot:
             del world.pilots[self.name]
 
     def _peers(self):
-        return sorted(name for name, each in self._world.pilots.items() if each.up)
+        return sorted(name for name, pilot in self._world.pilots.items() if pilot.up)
 
-    def _fill(self, record):
+    def _fill_volume(self, record):
+        """Give the volume data, if this member is the first, can clone a primary, or is forced."""
         restore = self.orders.restore
         founds = not record.last and self.name in record.voters and (not restore or restore.chosen)
         if founds or record.primary in self._peers() or self.orders.force_epoch == record.epoch:
             self._volume.data = "rows"
 
-    def _next(self, record):
+    def _next_record(self, record):
+        """Return the record as this member would write it next."""
         orders, peers, won = (
             self.orders,
             self._peers(),
@@ -53,7 +57,7 @@ class Pilot:
         if orders.force_epoch == record.epoch:
             return record.opened("it was forced", voters=(self.name,), acks=0, **won)
         if (record.primary, record.run) == (self.name, self._run):
-            others = [each for each in peers if each != self.name and each in orders.voters]
+            others = [peer for peer in peers if peer != self.name and peer in orders.voters]
             if orders.handover and orders.handover.epoch == record.epoch and others:
                 return record.opened("it was handed over", prefer=orders.handover.to or others[0])
             voters = tuple(sorted({self.name, *others, *({*record.voters} & {*orders.voters})}))
@@ -72,15 +76,17 @@ class Pilot:
             epoch=record.epoch,
             has_data=self.up,
             serving=leads,
-            followers=tuple(each for each in self._peers() if leads and each != self.name),
+            followers=tuple(peer for peer in self._peers() if leads and peer != self.name),
             archive=Archived(latest="2000-01-01T00:00:00Z") if leads and orders.archive else None,
             link=self._link() if leads and orders.source else None,
         )
+        role = REPLICA if self.up else ""
+        state = "NoQuorum" if self.up else "Empty"
         return PilotStatus(
             observed_generation=self._context.pilot.metadata.generation,
-            role=PRIMARY if leads else REPLICA * self.up,
-            state="Serving" if led else "NoQuorum" if self.up else "Empty",
-            version=self._context.image.rpartition(":")[2] * self.up,
+            role=PRIMARY if leads else role,
+            state="Serving" if led else state,
+            version=self._context.image.rpartition(":")[2] if self.up else "",
             healthy=led,
             report=as_json(report),
         )

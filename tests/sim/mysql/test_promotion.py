@@ -1,3 +1,5 @@
+"""Promoting a MySQL cluster that follows a source."""
+
 from tests.sim.mysql.world import SPEC, MySQLWorld
 
 
@@ -12,4 +14,4 @@ async def test_a_forced_promotion_overtakes_a_planned_one_that_waits_for_its_sou
     assert "nothing to promote" in planned()["message"]
     replication = world.resource["status"]["replication"]
     assert (replication["role"], replication["epoch"], world.events.count("Promoted")) == ("Writable", 1, 1)
-    assert [each.orders.source or each.orders.promotion for each in world.pilots.values()] == [None] * 3
+    assert [pilot.orders.source or pilot.orders.promotion for pilot in world.pilots.values()] == [None] * 3

@@ -12,6 +12,8 @@ SPEC = {"version": "8.4", "storage": {"size": "1Gi"}}
 
 
 class MySQLWorld(World):
+    """The simulated Kubernetes with the MySQL engine and stand-in pilots."""
+
     engine = MySQL()
 
     def __init__(self, seed=0):

@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 
 
 class MySQL(Client):
+    """What the CLI needs to know about MySQL: where the primary is, and how to show a pilot's report."""
+
     name = infix = names.ENGINE
     process = "mysqld"
     operations = operation.VERBS
     has_primary = True
 
     async def primary(self, kube: "Kube", namespace: str, name: str) -> tuple[str, str]:
+        """Return the pod that the write Service selects, and its epoch. Both are empty if there is none."""
         service = await kube.get(kinds.SERVICE, namespace, names.primary_service(name))
         if not service:
             return "", ""
@@ -31,12 +34,14 @@ class MySQL(Client):
         return pod, service["metadata"].get("annotations", {}).get(meta.EPOCH, "")
 
     def clusters_of(self, pod: str) -> list[str]:
+        """Return the cluster that a pod of this name would belong to, if any."""
         return re.findall(rf"^(.+)-{self.infix}-[0-9]+$", pod)
 
     def failover_seconds(self, cluster: MySQLCluster) -> float:
         return units.seconds(cluster.spec.failover.timeout)
 
     def notes(self, report: Json) -> list[str]:
+        """Return the lines that tell a user what in a member's report needs attention."""
         facts = msgspec.convert(report, Report)
         found = [f"pending: {facts.pending}"] if facts.pending else []
         if facts.needs_restart:
@@ -51,6 +56,7 @@ class MySQL(Client):
         return found
 
     def holdings(self, report: Json) -> Json:
+        """Return what data a member says that it holds."""
         facts = msgspec.convert(report, Report)
         holds = "".join(facts.holds.split())
         return {"data": facts.has_data, "intact": facts.intact, "marker": facts.marker, "holds": holds}

@@ -1,4 +1,7 @@
-"""A ledger of rows. As a program, the writers of a drill."""
+"""Writes numbered rows to MySQL, to check later that every acknowledged one is there.
+
+Run as a program, it is the writers of `pilotage drill`.
+"""
 
 import contextlib
 import sys
@@ -21,7 +24,7 @@ DRILL_PAUSE = 0.005
 
 
 class Ledger(ledger.Ledger):
-    """Writes to a table of its own: in `database`, or else in a scratch database."""
+    """A ledger with a table of its own: in `database`, or else in a scratch database."""
 
     failures = FAILURES
 
@@ -67,7 +70,7 @@ class Ledger(ledger.Ledger):
 
 
 def _code(error: Exception) -> object:
-    """MySQL's number for an error, if it has one."""
+    """Return MySQL's number for an error, if it has one."""
     return error.args[0] if isinstance(error, pymysql.MySQLError) and error.args else None
 
 

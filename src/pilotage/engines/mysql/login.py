@@ -6,10 +6,12 @@ from pilotage.client import login
 
 
 class Login(login.Login):
+    """The contents of a credential Secret, with which to connect to MySQL."""
+
     def connect(
         self, *, address: str = "", connect_timeout: float = 2, timeout: float = 30
     ) -> "pymysql.Connection[pymysql.cursors.Cursor]":
-        """An autocommit connection. `address` spares the DNS lookup; the name is still verified."""
+        """Open an autocommit connection. `address` spares the DNS lookup; the name is still verified."""
         connection = pymysql.Connection(
             host=self.host,
             port=self.port,

@@ -15,7 +15,7 @@ ADMIN_PORT = 9443
 
 
 def base(cluster: str) -> str:
-    """The StatefulSet, the Lease and the headless Service."""
+    """Return the name of the StatefulSet, the Lease and the headless Service."""
     return f"{cluster}-{ENGINE}"
 
 

@@ -26,11 +26,15 @@ class Permit(Model, frozen=True, kw_only=True):
 
 
 class Encoding(Model, frozen=True, kw_only=True):
+    """A database's default character set and collation. An empty one is left to the server."""
+
     character_set: str = ""
     collation: str = ""
 
 
 class Account(Model, frozen=True, kw_only=True):
+    """A user that the primary is to create and keep as ordered."""
+
     name: str
     secret: SecretRevision
     grants: tuple[Grant, ...] = ()  # Only on whole databases: earlier pilots refuse a Grant's newer fields.
@@ -40,7 +44,7 @@ class Account(Model, frozen=True, kw_only=True):
 
 
 class Handover(Model, frozen=True, kw_only=True):
-    """Give up the primary role. The order lapses with its epoch."""
+    """An order to give up the primary role. It lapses with its epoch."""
 
     id: str
     epoch: int
@@ -48,16 +52,22 @@ class Handover(Model, frozen=True, kw_only=True):
 
 
 class Archiving(Model, frozen=True, kw_only=True):
+    """An order to archive binlogs to a backup store."""
+
     place: Place
     purges: bool = True  # The pilot purges expired binlogs, once they are archived.
 
 
 class Promotion(Model, frozen=True, kw_only=True):
+    """An order to stop following the source. If `lossless`, wait until it is read-only and all is applied."""
+
     id: str
     lossless: bool = False
 
 
 class Orders(Model, frozen=True, kw_only=True):
+    """What the operator asks of one pilot, in the Pilot's spec."""
+
     members: tuple[str, ...] = ()  # Every pod, those that are leaving included.
     voters: tuple[str, ...] = ()  # The members that are to stay.
     avoid: tuple[str, ...] = ()  # Members on cordoned nodes.
@@ -86,6 +96,8 @@ class Rescue(Model, frozen=True, kw_only=True):
 
 
 class Archived(Model, frozen=True, kw_only=True, omit_defaults=False):
+    """The state of the binlog archive: the times that can be restored, its last gap, and any failure."""
+
     earliest: str = ""
     latest: str = ""
     gap: str = ""
@@ -93,12 +105,16 @@ class Archived(Model, frozen=True, kw_only=True, omit_defaults=False):
 
 
 class Link(Model, frozen=True, kw_only=True):
+    """The state of replication from the source that the cluster follows."""
+
     state: str
     message: str
     drained: str = ""  # The ID of a promotion for which the link has ended. `message` says what may be lost.
 
 
 class Report(Model, frozen=True, kw_only=True):
+    """What one pilot tells the operator, in the Pilot's status."""
+
     epoch: int = 0
     intact: bool = False
     starts: int = 0  # Of pods on its volume. A volume that counts fewer has gone back in time.

@@ -8,7 +8,7 @@ from pilotage.api.mysql import MySQLSpec
 from pilotage.api.schema import Json, Problem
 from pilotage.engines.mysql.orders import Settings
 
-MOST_BYTES = 64 * 1024
+MAX_BYTES = 64 * 1024
 # Every engine that comes with MySQL and is not crash-safe. The log tables use CSV all the same.
 UNSAFE_ENGINES = ("MyISAM", "MRG_MYISAM", "CSV", "ARCHIVE", "BLACKHOLE", "FEDERATED", "MEMORY", "EXAMPLE")
 _REPEATED = ("performance_schema_instrument", "plugin_load_add")
@@ -76,21 +76,22 @@ _SWITCHES = {"ON": ("on", "true", "1"), "OFF": ("off", "false", "0")}
 
 
 def option(key: str) -> str:
+    """Return a key of `config` in its canonical spelling: lower case, with underscores."""
     return key.lower().replace("-", "_")
 
 
 def variable(option: str) -> str:
-    """The system variable that an option sets."""
+    """Return the system variable that an option sets."""
     return option.removeprefix("loose_")
 
 
 def stem(key: str) -> str:
-    """The option that a key is about, without prefixes such as `loose_` and `skip_`."""
+    """Return the option that a key is about, without prefixes such as `loose_` and `skip_`."""
     return _PREFIX.sub("", option(key))
 
 
-def owner(name: str) -> str:
-    """Why this option is not the user's to set, or nothing."""
+def why_owned(name: str) -> str:
+    """Return why this option is not the user's to set, or an empty string if it is."""
     reasons = (why for why, names in _OWNED.items() if any(fnmatchcase(name, glob) for glob in names.split()))
     return next(reasons, "")
 
@@ -98,7 +99,7 @@ def owner(name: str) -> str:
 def _is_enforced(key: str, value: object, also: Json) -> bool:
     """Whether this setting says what is so anyway. `also` has the options that the rest of the spec decides."""
     enforced = (ENFORCED | also).get(variable(option(key)).replace("slave", "replica"))
-    if enforced is None or not _plain(value):
+    if enforced is None or not _is_plain(value):
         return False
     (text,), wanted = from_config({key: value})[option(key)], _text(enforced)
     if variable(option(key)) == "log_bin" and text == "binlog":
@@ -107,13 +108,13 @@ def _is_enforced(key: str, value: object, also: Json) -> bool:
 
 
 def number(value: str) -> int | None:
-    """A whole number as an option file has it, such as 64M, or None."""
+    """Parse a whole number as an option file has it, such as 64M. Return None for anything else."""
     match = re.fullmatch(r"\s*\+?([0-9]+)([KMGTPE]?)", value.upper())
     return int(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ") if match else None
 
 
 def chosen(spec: MySQLSpec) -> Json:
-    """The spec's `config`, without what Pilotage enforces anyway."""
+    """Return the spec's `config`, without what Pilotage enforces anyway."""
     also = {"port": spec.port, "require_secure_transport": spec.tls.required is not False}
     return {key: value for key, value in spec.config.items() if not _is_enforced(key, value, also)}
 
@@ -126,12 +127,13 @@ def requires_tls(spec: MySQLSpec, by_default: bool) -> bool:
 
 
 def problems(config: Json) -> Iterator[Problem]:
+    """Yield what is wrong in a `config`: bad names or values, duplicates, and options that Pilotage owns."""
     seen: dict[str, str] = {}
     for key, value in config.items():
         name = stem(key)
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,127}", key):
             yield Problem(("spec", "config", key), f"{key!r} is not the name of a MySQL option")
-        elif why := owner(name):
+        elif why := why_owned(name):
             enforced = ENFORCED.get(variable(option(key)))
             only = f", and it can only be {enforced}" if enforced else ""
             yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}{only}")
@@ -139,29 +141,32 @@ def problems(config: Json) -> Iterator[Problem]:
             yield Problem(("spec", "config", key), f"it sets the same option as {seen[name]}")
         elif name == "innodb_flush_method" and str(value).lower() in ("nosync", "littlesync", "2", "3"):
             yield Problem(("spec", "config", key), f"{value} is refused: commits would not be durable")
-        elif not _plain(value):
+        elif not _is_plain(value):
             yield Problem(
                 ("spec", "config", key),
                 "give a string, number or boolean, or a list or map of those, without NUL",
             )
-    if len(repr(config)) > MOST_BYTES:
-        yield Problem(("spec", "config"), f"it may hold at most {MOST_BYTES // 1024} KiB")
+    if len(repr(config)) > MAX_BYTES:
+        yield Problem(("spec", "config"), f"it may hold at most {MAX_BYTES // 1024} KiB")
 
 
 def from_config(config: Json) -> Settings:
-    """A list is joined by commas, as for sql_mode, and a map becomes `a=on,b=off`, as for optimizer_switch."""
+    """Convert a `config` to the options of my.cnf.
+
+    A list is joined by commas, as for sql_mode, and a map becomes `a=on,b=off`, as for optimizer_switch.
+    """
     settings = {}
     for key, value in sorted(config.items()):
         if isinstance(value, dict):
-            words = [f"{name}={_text(each)}" for name, each in sorted(value.items())]
+            words = [f"{name}={_text(item)}" for name, item in sorted(value.items())]
         else:
-            words = [_text(each) for each in (value if isinstance(value, list) else [value])]
+            words = [_text(item) for item in (value if isinstance(value, list) else [value])]
         settings[option(key)] = tuple(words) if variable(option(key)) in _REPEATED else (",".join(words),)
     return settings
 
 
 def render(settings: Settings, program: str = "mysqld") -> str:
-    """An option file. Values are quoted, so that none can start a line of its own."""
+    """Return the text of an option file. Values are quoted, so that none can start a line of its own."""
     lines = (f'{name}="{value.translate(_ESCAPES)}"' for name, values in settings.items() for value in values)
     return "\n".join((f"[{program}]", *lines, ""))
 
@@ -170,9 +175,14 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\
 
 
 def _text(value: object) -> str:
-    return ("ON" if value else "OFF") if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "ON" if value else "OFF"
+    return str(value)
 
 
-def _plain(value: object) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    return all(isinstance(each, str | int | float) and "\0" not in str(each) for each in parts)
+def _is_plain(value: object) -> bool:
+    """Whether this is a scalar, or a list or map of scalars, with no NUL."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    parts = value if isinstance(value, list) else [value]
+    return all(isinstance(part, str | int | float) and "\0" not in str(part) for part in parts)

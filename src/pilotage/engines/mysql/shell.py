@@ -14,7 +14,10 @@ from pilotage.errors import Refusal
 
 
 def options(login: Login, authority_file: str) -> str:
-    """An option file. Unlike arguments and the environment, a file in memory shows in no process list."""
+    """Return the client's option file.
+
+    Unlike arguments and the environment, a file in memory shows in no process list.
+    """
     values = {
         "host": login.host,
         "port": str(login.port),
@@ -30,11 +33,13 @@ def options(login: Login, authority_file: str) -> str:
 
 
 def command(login: Login, arguments: list[str]) -> list[str]:
+    """Return the command line of a `mysql` that logs in as `login`."""
     authority = _in_memory(login.authority) if login.authority else f"{RUNTIME}/ssl/cert.pem"
     return ["mysql", f"--defaults-file={_in_memory(options(login, authority))}", *arguments]
 
 
 def _in_memory(text: str) -> str:
+    """Put the text in an unlinked file, and return a path by which a child process can read it."""
     descriptor, name = tempfile.mkstemp(dir=PRIVATE)
     Path(name).unlink()
     os.set_inheritable(descriptor, True)

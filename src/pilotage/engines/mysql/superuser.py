@@ -18,4 +18,5 @@ os.execvpe("mysql", ["mysql", "--defaults-file=" + file, *arguments], variables)
 
 
 def shell(arguments: Sequence[str]) -> list[str]:
+    """Return the command that runs `mysql` as the superuser, with these arguments."""
     return [*MEMBER_PYTHON, "-S", "-c", _PROGRAM, names.SUPERUSER_FILE, *arguments]

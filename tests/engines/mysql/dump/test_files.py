@@ -1,3 +1,5 @@
+"""Reading a dump file: its compression, its line endings, and whether it is complete."""
+
 import gzip
 import io
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Which statements of a dump are run, changed, left out or refused."""
+
 import pytest
 
 from pilotage.engines.mysql.dump import rules
@@ -9,8 +11,8 @@ A, B = "11111111-2222-3333-4444-555555555555", "aaaaaaaa-2222-3333-4444-55555555
 
 
 def steps(text, database=""):
-    judge = Rules(database, Notes())
-    return [judge.apply(statement, Dialect()) for statement in Splitter([text.encode() + b";"], 2**20)]
+    dump_rules = Rules(database, Notes())
+    return [dump_rules.apply(statement, Dialect()) for statement in Splitter([text.encode() + b";"], 2**20)]
 
 
 def sent(text, database=""):
@@ -37,7 +39,7 @@ def sent(text, database=""):
         "TRUNCATE TABLE mysql.db",
     ],
 )
-def test_left_out(text):
+def test_statements_that_would_change_the_server_are_left_out(text):
     assert sent(text) == []
 
 
@@ -74,7 +76,7 @@ def test_the_same_words_elsewhere_stay(text):
         ("alter table t engine csv", "alter table t engine InnoDB"),
     ],
 )
-def test_changed(text, expected):
+def test_statements_that_would_fail_here_are_rewritten(text, expected):
     assert sent(text) == [expected]
 
 
@@ -117,7 +119,7 @@ def test_a_routines_character_set_is_given_to_the_database_that_it_goes_into():
         ("SET @a=1, GLOBAL gtid_purged=''", "statement of its own"),
     ],
 )
-def test_refused(text, problem):
+def test_a_statement_that_cannot_be_imported_is_refused(text, problem):
     with pytest.raises(Refusal, match=problem):
         sent(text, "copy")
 

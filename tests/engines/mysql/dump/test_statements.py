@@ -1,3 +1,5 @@
+"""Splitting SQL text into statements."""
+
 import itertools
 import tracemalloc
 
@@ -51,7 +53,7 @@ def test_any_escaped_value_stays_in_its_statement(values, step):
 
 @pytest.mark.parametrize("delimiter", [b";;", b"//", b"$$", b"|"])
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_delimiter(delimiter, newline):
+def test_a_custom_delimiter_keeps_a_stored_program_whole(delimiter, newline):
     program = b"CREATE DEFINER=CURRENT_USER() PROCEDURE p() BEGIN DO '%b'; DO 1/2; END" % delimiter
     lines = (
         b"delimiter " + delimiter,
@@ -82,7 +84,7 @@ def test_comments_between_statements_are_dropped_and_their_lines_counted():
         (b"\nDO '" + b"a" * 5000 + b"';", "Line 2: the statement is longer than max_allowed_packet"),
     ],
 )
-def test_refusals(text, problem):
+def test_text_that_cannot_be_split_is_refused_with_its_line(text, problem):
     with pytest.raises(Refusal, match=problem):
         split(text, limit=4096)
 

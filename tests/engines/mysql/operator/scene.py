@@ -53,18 +53,23 @@ def operation(verb, details=None, intent=None, called="op"):
 def scene(
     size=3, *, spec=None, pods=None, voters=None, primary=0, lease=None, ran="8.4.2", ops=(), **changes
 ):
-    """`size` members on the default spec, while `spec` is asked for. `m1=SICK` changes member 1."""
+    """Return a view of `size` members on the default spec, while `spec` is asked for.
+
+    `m1=SICK` changes member 1.
+    """
     identity, listed = Identity("id", ran), tuple(map(name, range(size if voters is None else voters)))
     pool = resources.pool(View(cluster=cluster(replicas=size), identity=identity))
     leader = "" if primary is None else name(primary)
     fields = {"epoch": 5, "primary": leader, "last": name(0), "voters": listed, "acks": len(listed) // 2}
     stateful_set = workload.stateful_set(NAMING, PLATFORM, pool, size if pods is None else pods, None)
     changed = {name(n): changes.get(f"m{n}", {}) for n in range(size)}
-    followers = [each for each in listed if each != leader and "pod_status" not in changed[each]]
+    followers = [member for member in listed if member != leader and "pod_status" not in changed[member]]
     return View(
         cluster=cluster(**{"replicas": size} | (spec or {})),
         identity=identity,
-        members={each: _member(each, pool, leader, followers, change) for each, change in changed.items()},
+        members={
+            member: _member(member, pool, leader, followers, change) for member, change in changed.items()
+        },
         objects={
             (kinds.STATEFUL_SET, "x-mysql"): stateful_set,
             (kinds.LEASE, "x-mysql"): record.written(
@@ -76,7 +81,7 @@ def scene(
 
 
 def decided(view):
-    """The next outcome in short: its reason, and the member's ordinal or the pool's size."""
+    """Return the next outcome in short: its reason, and the member's ordinal or the pool's size."""
     outcome = plan.next_action(view)
     if isinstance(outcome, Done):
         return "Done"
@@ -113,7 +118,7 @@ def _member(me, pool, leader, followers, change):
         "node": msgspec.convert(part("node", status=ready), Node),
     }
     return Member(
-        name=me, **{key: each for key, each in parts.items() if key not in change.get("without", ())}
+        name=me, **{key: value for key, value in parts.items() if key not in change.get("without", ())}
     )
 
 

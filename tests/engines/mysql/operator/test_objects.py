@@ -1,3 +1,5 @@
+"""Reconciling a MySQLCluster against a fake API server."""
+
 from pilotage.engines.mysql import record
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import kinds
@@ -5,7 +7,7 @@ from tests.cluster.operated import Operated
 from tests.engines.mysql.operator.scene import SPEC
 
 
-async def test_a_pass_that_finds_nothing_new_writes_nothing():
+async def test_a_reconciliation_that_finds_nothing_new_writes_nothing():
     cluster = await Operated(MySQL(), SPEC).settle()
     cluster.kube.writes.clear()
     await cluster.settle()

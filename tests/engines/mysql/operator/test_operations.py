@@ -1,3 +1,5 @@
+"""The steps of each DatabaseOperation on a MySQL cluster."""
+
 import pytest
 
 from pilotage.cluster.plan.operations import active

@@ -1,3 +1,5 @@
+"""The operator's next action, for each state of a MySQL cluster."""
+
 import pytest
 from msgspec.structs import replace
 
@@ -34,8 +36,8 @@ DEMOTE = {"pod": {"annotations": DEMOTED}}
 NO_QUORUM = UNREADY | {"status": {"healthy": False, "state": "NoQuorum"}}
 
 
-def handover(wish):
-    return {"orders": {"handover": {"id": wish, "epoch": 5}}}
+def handover(order_id):
+    return {"orders": {"handover": {"id": order_id, "epoch": 5}}}
 
 
 CASES = {
@@ -117,7 +119,7 @@ CASES = {
         "OrdersRefused",
     ),
     "nor do fatal ones": (scene(spec=CONFIG, m2=CONFIGURED | FAILING), "StartFailed"),
-    # Mending passes every gate.
+    # A member that does not run is updated whatever the health of the others.
     "reverted settings": (scene(primary=None, m1=SICK, m2=CONFIGURED | FAILING), "Configure 2"),
     "reverted pod spec": (scene(primary=None, m1=SICK, m2=OLD | PENDING), "RestartMember 2"),
     "a current pod is left to start": (scene(m2=PENDING), "PodStarting"),
@@ -153,7 +155,7 @@ def test_a_missing_record_is_a_fresh_start_only_with_no_sign_of_data(ran, claims
     assert record.read(dict(resources.blueprint(view).records)[kinds.LEASE]).epoch == epoch
 
 
-def test_a_member_that_cannot_clone_takes_mended_settings():
+def test_a_member_that_cannot_clone_takes_corrected_settings():
     bad = EMPTY | {
         "orders": {"settings": {"typo": ["1"]}},
         "status": {"healthy": False, "state": "CloneBackoff"},

@@ -1,3 +1,5 @@
+"""Which MySQLCluster specs are accepted, and which field a refusal names."""
+
 import pytest
 
 from pilotage.engines.mysql.operator.validation import problems
@@ -56,8 +58,8 @@ def test_accepted(spec):
             "spec.users[0].name",
         ),
         *(
-            (granting(each), PRIVILEGE)
-            for each in ("super", "All Privileges", " Connection_Admin", "SELECT, SUPER")
+            (granting(privilege), PRIVILEGE)
+            for privilege in ("super", "All Privileges", " Connection_Admin", "SELECT, SUPER")
         ),
         (granting("UPDATE", "mysql"), PRIVILEGE),
         (granting("PROCESS", "app"), PRIVILEGE),

@@ -31,15 +31,15 @@ def read(path):
 
 
 def test_commit_times_are_read_from_plain_and_tagged_events():
-    moments = [each.time for each in read(CLOSED)]
+    moments = [transaction.time for transaction in read(CLOSED)]
     assert 1.7e15 < min(moments) < max(moments) < time.time() * SECOND + 1e15
 
 
 def test_a_segment_ends_before_the_first_transaction_that_is_not_acknowledged(tmp_path):
     cut = segments.acknowledged(segments.Cursor(CLOSED), tmp_path / "a", gtids("1"), gtids("1-3:beat:1"))
     assert (cut.gtids, cut.stopped) == (gtids("2-3"), True)
-    assert [each.gtid for each in read(tmp_path / "a")] == [gtids("2"), gtids("3")]
-    assert (cut.last, cut.until) == tuple(each.time for each in read(CLOSED)[2:4])
+    assert [transaction.gtid for transaction in read(tmp_path / "a")] == [gtids("2"), gtids("3")]
+    assert (cut.last, cut.until) == tuple(transaction.time for transaction in read(CLOSED)[2:4])
     rest = segments.acknowledged(cut.cursor, tmp_path / "b", gtids("1-3"), gtids("1-3", "epoch:300"))
     assert rest.gtids == gtids(b="epoch:300")
 
@@ -58,16 +58,18 @@ def backup(name, held, second):
 
 async def archived(bucket, *steps):
     """Each step is what came before, what it adds, and the second of its last commit."""
-    store = Archive(Repository(bucket, SHOP))
+    binlog_archive = Archive(Repository(bucket, SHOP))
     for previous, new, second in steps:
         name = Name((previous | new).count(), second * SECOND)
-        await bucket.put(f"{store.folder(name)}/piece", b"")
-        await store.add(name, Segment(previous=str(previous), gtids=str(new), file=File(path="b", size=0)))
-    await store.move_head(Head(gtids=str(previous | new), until=100 * SECOND))
-    return store
+        await bucket.put(f"{binlog_archive.folder(name)}/piece", b"")
+        await binlog_archive.add(
+            name, Segment(previous=str(previous), gtids=str(new), file=File(path="b", size=0))
+        )
+    await binlog_archive.move_head(Head(gtids=str(previous | new), until=100 * SECOND))
+    return binlog_archive
 
 
-LINE = (
+HISTORY = (
     (gtids(), gtids("1-10"), 10),
     (gtids("1-10"), gtids("11-20"), 20),
     (gtids("1-20"), gtids("21-30"), 30),
@@ -75,16 +77,22 @@ LINE = (
 BACKUPS = [backup("late", gtids("1-22"), 22), backup("early", gtids("1-5"), 5)]
 
 
-async def route(store, held, second):
-    return [name.until // SECOND for name, _ in (await store.route(held, second * SECOND)).segments]
+async def route(binlog_archive, held, second):
+    return [name.until // SECOND for name, _ in (await binlog_archive.route(held, second * SECOND)).segments]
 
 
 async def test_the_latest_backup_before_the_moment_is_chosen(bucket):
-    store = await archived(bucket, *LINE)
-    assert [(await store.choose(BACKUPS, each * SECOND)).id for each in (5, 21, 22, 100)] == ["early"] * 2 + [
-        "late"
-    ] * 2
-    assert (await route(store, gtids("1-5"), 15), await route(store, gtids("1-22"), 100)) == ([10, 20], [30])
+    binlog_archive = await archived(bucket, *HISTORY)
+    assert [(await binlog_archive.choose(BACKUPS, second * SECOND)).id for second in (5, 21, 22, 100)] == [
+        "early",
+        "early",
+        "late",
+        "late",
+    ]
+    assert (
+        await route(binlog_archive, gtids("1-5"), 15),
+        await route(binlog_archive, gtids("1-22"), 100),
+    ) == ([10, 20], [30])
 
 
 @pytest.mark.parametrize(
@@ -92,32 +100,32 @@ async def test_the_latest_backup_before_the_moment_is_chosen(bucket):
 )
 async def test_a_moment_outside_the_window_is_refused(bucket, second, cause):
     with pytest.raises(Refusal, match=cause):
-        await (await archived(bucket, *LINE)).choose(BACKUPS, second * SECOND)
+        await (await archived(bucket, *HISTORY)).choose(BACKUPS, second * SECOND)
 
 
 @pytest.mark.parametrize("lost", range(3))
 async def test_a_missing_segment_is_a_gap_wherever_it_is(bucket, lost):
-    store = await archived(bucket, *LINE)
-    await bucket.delete([f"{SHOP.path}/binlogs/index/{(await store.names())[lost]}.json"])
+    binlog_archive = await archived(bucket, *HISTORY)
+    await bucket.delete([f"{SHOP.path}/binlogs/index/{(await binlog_archive.names())[lost]}.json"])
     with pytest.raises(Refusal, match="has a gap"):
-        await route(store, gtids("1-5"), 50)
+        await route(binlog_archive, gtids("1-5"), 50)
 
 
 async def test_what_a_forced_recovery_gave_up_is_restored_only_for_its_own_time(bucket):
-    store = await archived(bucket, *LINE, (gtids("1-20"), gtids(b="1-40"), 60))
-    assert (await route(store, gtids("1-5"), 25), await route(store, gtids("1-5"), 70)) == (
+    binlog_archive = await archived(bucket, *HISTORY, (gtids("1-20"), gtids(b="1-40"), 60))
+    assert (await route(binlog_archive, gtids("1-5"), 25), await route(binlog_archive, gtids("1-5"), 70)) == (
         [10, 20, 30],
         [10, 20, 60],
     )
-    assert (await store.choose(BACKUPS, 70 * SECOND)).id == "early"
+    assert (await binlog_archive.choose(BACKUPS, 70 * SECOND)).id == "early"
 
 
 async def test_only_what_lies_before_every_backup_is_pruned(bucket):
-    store = await archived(bucket, *LINE)
+    binlog_archive = await archived(bucket, *HISTORY)
     for kept, left in (([], 3), (BACKUPS, 3), (BACKUPS[:1], 1)):
-        await store.prune(kept)
-        assert len(await store.names()) == left
-    assert await route(store, gtids("1-22"), 100) == [30]
+        await binlog_archive.prune(kept)
+        assert len(await binlog_archive.names()) == left
+    assert await route(binlog_archive, gtids("1-22"), 100) == [30]
 
 
 def test_the_window_begins_at_the_first_backup_after_the_last_gap():

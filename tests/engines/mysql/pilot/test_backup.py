@@ -45,7 +45,7 @@ async def take(folder, monkeypatch, free, free_later):
     with pytest.raises(Refusal, match=r"raise storage\.size") as caught:
         await driver.Cloner(SimpleNamespace(facts=facts, mysqld=server), volume).take(None)
     assert not isinstance(caught.value, Interrupted)  # Another attempt would fill it again.
-    assert [each.name for each in folder.iterdir()] == ["ibdata1"]
+    assert [path.name for path in folder.iterdir()] == ["ibdata1"]
     return str(caught.value), server.statements
 
 

@@ -1,4 +1,7 @@
-"""The fixtures were written by MySQL 8.4.2: a rotated binlog, the one after it, and a relay log."""
+"""Reading binlogs, whole and damaged.
+
+The fixtures were written by MySQL 8.4.2: a rotated binlog, the one after it, and a relay log.
+"""
 
 import io
 import struct
@@ -37,7 +40,7 @@ def event(kind, body):
     return start + struct.pack("<I", crc32(start))
 
 
-def transaction(*events):
+def build_transaction(*events):
     length = 83 + sum(map(len, events))
     body = b"\0" + b"\xaa" * 16 + struct.pack("<q24xBQ", 1, 254, length) + bytes(2)
     return event(33, body) + b"".join(events)
@@ -45,7 +48,7 @@ def transaction(*events):
 
 def test_reads_every_kind_of_transaction():
     found = read(CLOSED)
-    assert [(str(each.gtid), each.start, each.empty) for each in found] == [
+    assert [(str(transaction.gtid), transaction.start, transaction.empty) for transaction in found] == [
         (f"{A}:1", 158, False),  # DDL
         (f"{A}:2", 334, False),
         (f"{A}:3", 534, False),  # A row
@@ -60,8 +63,10 @@ def test_reads_every_kind_of_transaction():
         (f"{B}:epoch:301", 2846, True),
         (f"{A}:7", 3082, False),  # CREATE TABLE ... SELECT
     ]
-    assert [each.end for each in found] == [each.start for each in found[1:]] + [3474]
-    assert all(each.whole for each in found)
+    assert [transaction.end for transaction in found] == [transaction.start for transaction in found[1:]] + [
+        3474
+    ]
+    assert all(transaction.whole for transaction in found)
 
 
 def test_reads_the_head():
@@ -79,7 +84,7 @@ def test_reads_previous_gtids_with_no_tags():
 
 def test_a_relay_log_may_hold_a_transaction_that_was_sent_again():
     found = read(RELAY[:448] + RELAY[158:])
-    assert [(each.number, each.whole) for each in found] == [
+    assert [(transaction.number, transaction.whole) for transaction in found] == [
         (11, False),
         (11, True),
         (70002, True),
@@ -95,8 +100,10 @@ def test_every_truncation_keeps_just_the_transactions_that_fit(content):
             read(content[:size])
     for size in range(127, len(content)):
         found = read(content[:size])
-        assert [each for each in found if each.whole] == [each for each in everything if each.end <= size]
-        assert all(each.whole for each in found[:-1])
+        assert [transaction for transaction in found if transaction.whole] == [
+            transaction for transaction in everything if transaction.end <= size
+        ]
+        assert all(transaction.whole for transaction in found[:-1])
 
 
 def test_every_damaged_byte_is_noticed_and_costs_only_its_transaction():
@@ -106,7 +113,7 @@ def test_every_damaged_byte_is_noticed_and_costs_only_its_transaction():
         with pytest.raises(BinlogError):
             read(damaged)
         assert list(load(damaged).salvage()) == [
-            each for each in everything if not each.start <= at < each.end
+            transaction for transaction in everything if not transaction.start <= at < transaction.end
         ]
 
 
@@ -116,8 +123,12 @@ def test_whatever_is_reported_whole_is_an_original_transaction(which, at, droppe
     content = (CLOSED, KILLED, RELAY)[which]
     at %= len(content)
     damaged = content[:at] + added + content[at + dropped :]
-    originals = {content[each.start : each.end] for each in read(content)}
-    assert {damaged[each.start : each.end] for each in load(damaged).salvage() if each.whole} <= originals
+    originals = {content[transaction.start : transaction.end] for transaction in read(content)}
+    assert {
+        damaged[transaction.start : transaction.end]
+        for transaction in load(damaged).salvage()
+        if transaction.whole
+    } <= originals
 
 
 @seeded
@@ -127,7 +138,7 @@ def test_nonsense_with_a_good_checksum_raises_only_binlog_error(span, at, tail):
     file = load(KILLED[:start] + event(KILLED[start + 4], KILLED[start + 19 : end - 4][:at] + tail))
     try:
         file.head()
-        assert all(each.end <= start for each in file.transactions() if each.whole)
+        assert all(transaction.end <= start for transaction in file.transactions() if transaction.whole)
     except BinlogError as error:
         assert error.offset == start
 
@@ -142,9 +153,9 @@ def test_nonsense_with_a_good_checksum_raises_only_binlog_error(span, at, tail):
         (CLOSED[:158] + event(34, bytes(54)), "no GTID"),
         (CLOSED[:158] + CLOSED[235:], "outside any transaction"),
         (CLOSED[:613] + CLOSED[808:], "does not fit"),
-        (CLOSED[:158] + transaction(event(30, b"row")), "no commit"),
+        (CLOSED[:158] + build_transaction(event(30, b"row")), "no commit"),
     ],
-    ids=lambda each: each if isinstance(each, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_errors_name_their_cause(content, cause):
     with pytest.raises(BinlogError, match=cause):
@@ -152,7 +163,7 @@ def test_errors_name_their_cause(content, cause):
 
 
 def test_a_large_transaction_is_checked_in_constant_memory(tmp_path):
-    content = CLOSED[:158] + transaction(event(30, bytes(10 * reader.CHUNK)), event(16, bytes(8)))
+    content = CLOSED[:158] + build_transaction(event(30, bytes(10 * reader.CHUNK)), event(16, bytes(8)))
     (tmp_path / "large").write_bytes(content)
     tracemalloc.start()
     try:

@@ -1,3 +1,5 @@
+"""Which errors of the applier are about an ignored database."""
+
 import pytest
 
 from pilotage.engines.mysql.pilot.replication import filters
@@ -19,6 +21,6 @@ PATTERNS = ("logs.%", "a\\_b%.%", "shop.old%")
         ("logs", "create table shop.t (i int)", False),
     ],
 )
-def test_only_routines_and_events_of_ignored_databases_are_passed_over(default, query, ignored):
+def test_only_routines_and_events_of_ignored_databases_are_skipped(default, query, ignored):
     error = f"Worker 1 failed; Error 'Unknown' on query. Default database: '{default}'. Query: '{query}'"
     assert filters.is_ignored(error, PATTERNS) == ignored

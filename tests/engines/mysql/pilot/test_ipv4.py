@@ -1,3 +1,5 @@
+"""Reaching an IPv6 server through an IPv4 address."""
+
 import asyncio
 import os
 

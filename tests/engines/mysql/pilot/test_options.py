@@ -1,3 +1,5 @@
+"""mysqld's default options, as they follow the pod's memory and the user's config."""
+
 import pytest
 from msgspec.structs import replace
 

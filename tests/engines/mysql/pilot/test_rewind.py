@@ -1,3 +1,5 @@
+"""Cutting diverged transactions off a binlog, and saving them first."""
+
 import os
 from itertools import count
 from pathlib import Path
@@ -56,8 +58,8 @@ def saved(result):
     with reader.opened(Path(result.file)) as file:
         assert file.head()[1:] == (False, False, GtidSet())
         found = list(file.transactions())
-    assert all(each.whole for each in found) and result.count == len(found)
-    return [each.number for each in found]
+    assert all(transaction.whole for transaction in found) and result.count == len(found)
+    return [transaction.number for transaction in found]
 
 
 @pytest.fixture
@@ -115,7 +117,7 @@ class Died(BaseException):
 def die_at(step, patch):
     calls = count()
 
-    def mortal(real):
+    def dying(real):
         def call(*args, **options):
             if next(calls) == step:
                 raise Died
@@ -124,7 +126,7 @@ def die_at(step, patch):
         return call
 
     for owner, name in [(Path, "unlink"), (os, "truncate"), (durable, "sync")]:
-        patch.setattr(owner, name, mortal(getattr(owner, name)))
+        patch.setattr(owner, name, dying(getattr(owner, name)))
 
 
 @pytest.mark.parametrize("step", range(7))

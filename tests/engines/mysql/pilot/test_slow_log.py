@@ -1,3 +1,5 @@
+"""What the pod's log gets of mysqld's slow log."""
+
 import pytest
 
 from pilotage.engines.mysql.pilot.server import slow_log
@@ -20,7 +22,7 @@ def passed(tmp_path):
             with path.open("ab") as file:
                 file.write(piece)
             text += reader.take()
-            assert path.stat().st_size < slow_log.MOST_KEPT
+            assert path.stat().st_size < slow_log.MAX_FILE_BYTES
         return text
 
     return passed

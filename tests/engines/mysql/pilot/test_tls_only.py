@@ -1,3 +1,5 @@
+"""The pilot sends no password to a server without TLS."""
+
 import asyncio
 import ssl
 import struct

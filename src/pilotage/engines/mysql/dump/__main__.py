@@ -22,6 +22,7 @@ STATEMENT_TIMEOUT = 7 * 24 * 3600  # One ALTER TABLE can take hours.
 
 
 def serve(connect: Connect, request: wire.Request, superuser: Connect) -> None:
+    """Load the dump from stdin, and write reports to stdout. The last is marked `done`, and has any error."""
     report, finished = wire.Report(), threading.Event()
     loader = Loader(connect, request.database, report, superuser if request.seed else None)
 

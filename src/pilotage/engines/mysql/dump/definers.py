@@ -22,6 +22,8 @@ SELECT 1 FROM mysql.user account WHERE User = %s AND Host = %s AND (
 
 
 class Definers:
+    """Chooses a definer for each imported object, and checks at the end that every object can be used."""
+
     def __init__(self, connect: Connect) -> None:
         self._connect = connect
         self._found: dict[tuple[Account, str], Account] = {}
@@ -39,6 +41,7 @@ class Definers:
         return self._found.get((definer, schema))
 
     def remember(self, line: int, stored: Stored) -> None:
+        """Note an object that was created, for `verify`."""
         self._defined[stored.kind, stored.schema, stored.name] = line, stored
 
     def verify(self) -> None:

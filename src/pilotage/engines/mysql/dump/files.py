@@ -45,7 +45,7 @@ def read(file: io.BufferedIOBase) -> Iterator[bytes]:
         if re.match(start, head):
             raise Refusal(f"The file {problem}.")
     chunks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
-    yield from _complete(_from_windows(chunks) if re.match(rb"[^\n]*\r\n", head) else chunks)
+    yield from _require_complete(_undo_crlf(chunks) if re.match(rb"[^\n]*\r\n", head) else chunks)
 
 
 class Joined(io.RawIOBase):
@@ -102,7 +102,7 @@ def _unzstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
         raise EOFError
 
 
-def _from_windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _undo_crlf(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Turn CRLF back into LF, or a string that spans lines would gain a character on each."""
     held = b""
     for chunk in chunks:
@@ -112,7 +112,7 @@ def _from_windows(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield held
 
 
-def _complete(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _require_complete(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Pass the chunks on, and refuse a mysqldump that begins and does not end."""
     begun: set[str] = set()
     tail = b"\n"

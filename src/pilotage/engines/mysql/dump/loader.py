@@ -34,7 +34,10 @@ _DIALECT = "SELECT CAST(@@character_set_client AS BINARY), CAST(@@sql_mode AS BI
 
 
 class Loader:
-    """`connect` opens a session as admin. With `superuser`, which opens one with full rights, the dump is a seed."""
+    """Loads one dump, and keeps `report` up to date.
+
+    `connect` opens a session as admin. With `superuser`, which opens one with full rights, the dump is a seed.
+    """
 
     def __init__(
         self, connect: Connect, database: str, report: Report, superuser: Connect | None = None
@@ -44,6 +47,7 @@ class Loader:
         self._definers = Definers(connect)
 
     def load(self, chunks: Iterable[bytes]) -> None:
+        """Run every statement in the text. Raise Refusal at the first that fails."""
         try:
             with self._connect() as connection:
                 self._load(connection, chunks)
@@ -60,15 +64,15 @@ class Loader:
             raise Refusal("The primary is read-only. A cluster that follows a source takes no import.")
         seed = Seed(self._superuser, server) if self._superuser else None
         self._prepare(connection)
-        splitter, judge = Splitter(chunks, limit), Rules(self._database, self.notes)
+        splitter, dump_rules = Splitter(chunks, limit), Rules(self._database, self.notes)
         splitter.dialect, line = _dialect(connection), 0
         for statement in splitter:
-            line, step = statement.line, judge.apply(statement, splitter.dialect)
+            line, step = statement.line, dump_rules.apply(statement, splitter.dialect)
             try:
                 if step.gtids is not None:
                     self._report.gtids = str(step.gtids)
                     if seed:
-                        seed.take(line, step.gtids)
+                        seed.accept_gtids(line, step.gtids)
                 if seed and step.stored:
                     seed.check(line, step.stored)
                 if step.text:
@@ -97,9 +101,8 @@ class Loader:
                 ask(connection, f"CREATE DATABASE {identifier(name)}")
                 self.notes.add("The database did not exist, and was created", name)
             connection.select_db(name)
-        connection.encoding = (
-            "latin1"  # Results may now come in any character set, and this decodes all bytes.
-        )
+        # Results may now come in any character set, and this decodes all bytes.
+        connection.encoding = "latin1"
 
     def _run(self, connection: Connection, line: int, step: Step) -> None:
         if step.stored:

@@ -77,6 +77,8 @@ _DISABLED = _pattern(r"(?:(?!\bDO\b).)*\bDISABLE\b(?!\s+ON\b)")
 
 
 class Account(NamedTuple):
+    """A MySQL account, as a dump names it."""
+
     user: str
     host: str
 
@@ -136,6 +138,7 @@ class Rules:
         self._notes = notes
 
     def apply(self, statement: Statement, dialect: Dialect) -> Step:
+        """Return what to send for a statement. Raise LineError if it is refused."""
         text = statement.text
         code = _Code(statement, dialect, _HEAD)
         if match := _INSERT.match(code.outline):
@@ -162,6 +165,7 @@ class Rules:
         return Step(text, changes_dialect=bool(_EXECUTE.match(code.outline)))
 
     def _is_system(self, code: "_Code", match: re.Match[bytes]) -> bool:
+        """Whether the matched object is in one of the server's own schemas."""
         schema = code.name(match, "schema") or self._current
         if schema == "mysql":
             self._notes.add(
@@ -180,7 +184,7 @@ class Rules:
         return True
 
     def _use(self, code: "_Code", match: re.Match[bytes]) -> Step:
-        self._current = self._allowed(code, match)
+        self._current = self._allowed_schema(code, match)
         # Nothing can be written there, whereas staying in the last database would send statements to it.
         return Step(b"USE information_schema" if self._current in SYSTEM_SCHEMAS else code.text)
 
@@ -190,10 +194,11 @@ class Rules:
         if self._only and match["verb"].upper() == b"ALTER" and _CHARSET.match(code.outline, match.end()):
             # Around a routine, even a dump that selects no database names the one that it came from.
             return Step(_replaced(code.text, [(match.span("schema"), b"")]))
-        self._allowed(code, match)
+        self._allowed_schema(code, match)
         return Step(code.text)
 
-    def _allowed(self, code: "_Code", match: re.Match[bytes]) -> str:
+    def _allowed_schema(self, code: "_Code", match: re.Match[bytes]) -> str:
+        """Return the matched database, unless --database rules it out."""
         schema = code.name(match, "schema")
         if self._only and schema not in (self._only, *SYSTEM_SCHEMAS):
             raise LineError(
@@ -212,7 +217,7 @@ class Rules:
             ):
                 raise LineError(code.line, "an import does not change the server's own schemas.")
         elif kind == "table":
-            return Step(self._in_innodb(code, f"{schema}.{name}"))
+            return Step(self._convert_to_innodb(code, f"{schema}.{name}"))
         else:
             definer = code.account(match) if match["user"] else None
             scheduled = (verb, kind) == ("CREATE", "event") and not _DISABLED.match(code.outline)
@@ -223,7 +228,7 @@ class Rules:
             return Step(code.text, stored=Stored(kind, schema, name, definer, *spans, as_invoker, scheduled))
         return Step(code.text)
 
-    def _in_innodb(self, code: "_Code", table: str) -> bytes:
+    def _convert_to_innodb(self, code: "_Code", table: str) -> bytes:
         # Under a dump's sql_mode the server would make an empty InnoDB table of these, with only a warning.
         if match := _ROWLESS_ENGINE.search(code.outline):
             raise LineError(
@@ -262,10 +267,12 @@ class _Code:
 
 
 def as_current_user(text: bytes, stored: Stored) -> bytes:
+    """Return the statement with CURRENT_USER as its definer."""
     return _replaced(text, [(stored.definer_span, b"CURRENT_USER ")])
 
 
 def at_any_host(text: bytes, stored: Stored) -> bytes:
+    """Return the statement with `%` as its definer's host."""
     return _replaced(text, [((stored.user_span[1], stored.definer_span[1]), b"@`%`")])
 
 
@@ -300,6 +307,7 @@ def _set(code: _Code, start: int) -> Step:
 
 
 def _assignments(code: bytes, start: int) -> list[tuple[int, int]]:
+    """Return the span of each assignment in the outline of a SET."""
     spans, depth = [], 0
     for mark in re.compile(rb"[(),]").finditer(code, start):
         depth += {b"(": 1, b")": -1}.get(mark[0], 0)
@@ -310,7 +318,7 @@ def _assignments(code: bytes, start: int) -> list[tuple[int, int]]:
 
 
 def _strings(code: _Code, assignment: re.Match[bytes]) -> list[tuple[int, int]]:
-    """Where the contents of the value's strings are, if it consists of nothing else."""
+    """Return the spans of the contents of the value's strings, if it consists of nothing else."""
     if assignment["value"].strip(b"'\"? \t\r\n"):
         return []
     found = re.compile(rb"(['\"])(\?*)\1").finditer(code.outline, *assignment.span("value"))

@@ -18,7 +18,10 @@ _REPLICAS = "SELECT ID FROM information_schema.PROCESSLIST WHERE USER LIKE 'pilo
 
 
 class Seed:
-    """`connect` opens a session with full rights on the server whose UUID is `server`."""
+    """Checks that a dump can seed the cluster, and then records its GTIDs.
+
+    `connect` opens a session with full rights on the server whose UUID is `server`.
+    """
 
     def __init__(self, connect: Connect, server: str) -> None:
         self._connect, self._server = connect, server
@@ -27,7 +30,8 @@ class Seed:
             self._check_alone(connection)
             self._schedules = ask(connection, "SELECT @@event_scheduler") == [("ON",)]
 
-    def take(self, line: int, gtids: GtidSet) -> None:
+    def accept_gtids(self, line: int, gtids: GtidSet) -> None:
+        """Keep the dump's GTID_PURGED for `record`. Refuse a second one, or one that the cluster is past."""
         if self._gtids not in (None, gtids):
             raise LineError(
                 line, "this GTID_PURGED differs from an earlier one. A seed must be a single dump."
@@ -41,6 +45,7 @@ class Seed:
         self._gtids = gtids
 
     def check(self, line: int, stored: Stored) -> None:
+        """Refuse an event that would start to run here, and so change the data."""
         if stored.scheduled and self._schedules:
             raise LineError(
                 line,
@@ -49,6 +54,7 @@ class Seed:
             )
 
     def record(self) -> None:
+        """Add the dump's GTIDs to the server's gtid_purged."""
         if self._gtids is None:
             raise Refusal(
                 "The file sets no GTID_PURGED, so it is no seed: dump again, without --set-gtid-purged, "

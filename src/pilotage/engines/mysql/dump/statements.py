@@ -36,23 +36,29 @@ _LONGEST_DELIMITER = 15  # As in the mysql client.
 
 
 class Dialect(NamedTuple):
+    """The settings of a session that decide where its strings end."""
+
     charset: str = "utf8mb4"
     backslash_escapes: bool = True
     ansi_quotes: bool = False
 
 
 class Statement(NamedTuple):
+    """A statement without its delimiter, and the line on which it begins."""
+
     line: int
     text: bytes
 
 
 class LineError(Refusal):
+    """A refusal that names a line of the file."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"Line {line}: {problem}")
 
 
 class Splitter:
-    """Iterates over the statements. `limit` is the server's max_allowed_packet."""
+    """Iterates over the statements in chunks of SQL text. `limit` is the server's max_allowed_packet."""
 
     def __init__(self, chunks: Iterable[bytes], limit: int) -> None:
         self.dialect = Dialect()
@@ -170,6 +176,7 @@ def _client_command(line: int, word: bytes) -> LineError:
 
 
 def _quoted(dialect: Dialect) -> bytes:
+    """Return a pattern for a string or a quoted name."""
     first, second = _DOUBLE_BYTE.get(dialect.charset, (b"", b""))
     escapes = {
         b"'": dialect.backslash_escapes,

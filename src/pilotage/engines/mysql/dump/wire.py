@@ -24,6 +24,8 @@ class Request(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct):
+    """The loader's progress, and at the end its result."""
+
     received: int = 0  # Bytes of the file, before decompression.
     statements: int = 0  # That have run.
     line: int = 0  # On which the last of them begins.
@@ -34,10 +36,13 @@ class Report(msgspec.Struct):
 
 
 def frame(data: bytes) -> bytes:
+    """Return the data with its length before it."""
     return _LENGTH.pack(len(data)) + data
 
 
 def frames(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Yield the data of each frame up to the empty one. Raise Refusal if the stream ends before that."""
+
     def exactly(count: int) -> bytes:
         data = stream.read(count)
         if len(data) < count:

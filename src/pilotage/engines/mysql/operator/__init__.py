@@ -1,0 +1,1 @@
+"""The operator's decisions for a MySQLCluster: its objects, its pilots' orders, and the next action."""

@@ -24,6 +24,7 @@ _ADMIN = MySQLUser(name=names.ADMIN, grants=(Grant(database="*", privileges=("AL
 
 
 def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
+    """Return the credential Secrets to keep: admin's, and one for each user."""
     spec, name, writes = view.cluster.spec, view.name, names.primary_service(view.name)
     users = (
         Credential(
@@ -39,7 +40,7 @@ def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
 
 
 def added_to(orders: Orders, view: View[MySQLCluster]) -> Orders:
-    """The orders, with the spec's databases and users."""
+    """Return the orders with the spec's databases and users added."""
     spec = view.cluster.spec
     users = [_account(view, names.user_secret(view.name, user), user) for user in spec.users]
     return replace(
@@ -55,7 +56,7 @@ def added_to(orders: Orders, view: View[MySQLCluster]) -> Orders:
 
 
 def _encoding(database: Database) -> Encoding:
-    """In the spelling with which MySQL answers."""
+    """Return a database's character set and collation, spelled as MySQL reports them."""
     character_set, collation = (
         re.sub(r"^utf8(?=_|$)", "utf8mb3", name.lower())
         for name in (database.character_set, database.collation)
@@ -64,7 +65,7 @@ def _encoding(database: Database) -> Encoding:
 
 
 def _account(view: View[MySQLCluster], secret: str, user: MySQLUser) -> Account:
-    """A user whose Secret is missing has no revision, and is left as it is."""
+    """Return the order for one user. A user whose Secret is missing has no revision, and is left as it is."""
     grants, permits = [], []
     for grant in user.grants:
         listed = tuple(map(privileges.normal, grant.privileges))
@@ -74,27 +75,28 @@ def _account(view: View[MySQLCluster], secret: str, user: MySQLUser) -> Account:
             permits.append(Permit(database=grant.database, table=grant.table, privileges=listed))
         else:
             grants.append(Grant(database=grant.database, privileges=listed))
-    mark = rotation_state.read(view.objects.get((kinds.SECRET, secret)))
+    rotation = rotation_state.read(view.objects.get((kinds.SECRET, secret)))
     return Account(
         name=user.name,
         secret=view.secret(secret),
         grants=tuple(grants),
         permits=tuple(permits),
         max_connections=user.max_connections,
-        overlap=mark.by if mark.until else "",
+        overlap=rotation.by if rotation.until else "",
     )
 
 
 def problems(cluster: MySQLCluster) -> Iterator[Problem]:
-    yield from _databases(cluster.spec)
-    yield from _users(cluster.metadata.name, cluster.spec)
+    """Yield what is wrong in the spec's databases, users and grants."""
+    yield from _database_problems(cluster.spec)
+    yield from _user_problems(cluster.metadata.name, cluster.spec)
 
 
-def _databases(spec: MySQLSpec) -> Iterator[Problem]:
+def _database_problems(spec: MySQLSpec) -> Iterator[Problem]:
     yield from validation.repeats(("spec", "databases"), spec.databases)
     for index, database in enumerate(spec.databases):
         path, name = ("spec", "databases", index, "name"), database.name
-        yield from _identifier(path, name)
+        yield from _identifier_problems(path, name)
         if name.lower() in SYSTEM_DATABASES or name == "*":
             yield Problem(path, f"{name!r} is reserved")
         encoding = _encoding(database)
@@ -105,17 +107,17 @@ def _databases(spec: MySQLSpec) -> Iterator[Problem]:
             )
 
 
-def _reserved(user: str) -> bool:
+def _is_reserved(user: str) -> bool:
     return user.lower() in ("root", names.ADMIN) or user.lower().startswith(("pilotage_", "mysql."))
 
 
-def _users(cluster: str, spec: MySQLSpec) -> Iterator[Problem]:
-    yield from validation.users(names.base(cluster), spec.users, _reserved)
+def _user_problems(cluster: str, spec: MySQLSpec) -> Iterator[Problem]:
+    yield from validation.users(names.base(cluster), spec.users, _is_reserved)
     for index, user in enumerate(spec.users):
         path = ("spec", "users", index)
-        yield from _identifier((*path, "name"), user.name)
+        yield from _identifier_problems((*path, "name"), user.name)
         for position, grant in enumerate(user.grants):
-            yield from _grant((*path, "grants", position), grant)
+            yield from _grant_problems((*path, "grants", position), grant)
             if grant.database_pattern and _has_partial_revokes(spec):
                 yield Problem(
                     (*path, "grants", position, "databasePattern"),
@@ -131,11 +133,11 @@ def _has_partial_revokes(spec: MySQLSpec) -> bool:
     )
 
 
-def _grant(path: Path, grant: Grant) -> Iterator[Problem]:
+def _grant_problems(path: Path, grant: Grant) -> Iterator[Problem]:
     pattern = grant.database_pattern
-    yield from _identifier((*path, "database"), grant.database)
-    yield from _identifier((*path, "databasePattern"), pattern)
-    yield from _identifier((*path, "table"), grant.table)
+    yield from _identifier_problems((*path, "database"), grant.database)
+    yield from _identifier_problems((*path, "databasePattern"), pattern)
+    yield from _identifier_problems((*path, "table"), grant.table)
     if bool(grant.database) == bool(pattern):
         yield Problem(path, "give either database or databasePattern")
     elif pattern and pattern.find("*") != len(pattern) - 1:
@@ -151,8 +153,8 @@ def _grant(path: Path, grant: Grant) -> Iterator[Problem]:
             yield Problem((*path, "privileges", index), cause)
 
 
-def _identifier(path: Path, name: str) -> Iterator[Problem]:
-    if name != name.rstrip() or any(ord(each) > 0xFFFF or ord(each) < 0x20 for each in name):
+def _identifier_problems(path: Path, name: str) -> Iterator[Problem]:
+    if name != name.rstrip() or any(ord(character) > 0xFFFF or ord(character) < 0x20 for character in name):
         yield Problem(
             path,
             f"{name!r} cannot be used: it ends in a space, or has a control character or one beyond U+FFFF",

@@ -12,6 +12,7 @@ AUTO_PURGE = "binlog_expire_logs_auto_purge"
 
 
 def order(view: View[MySQLCluster]) -> Archiving | Wait | None:
+    """Return the order to archive binlogs, a Wait if the store cannot be used, or None if none is asked for."""
     spec = view.cluster.spec
     if not spec.binlog_archive:
         return None
@@ -27,25 +28,27 @@ def order(view: View[MySQLCluster]) -> Archiving | Wait | None:
     )
 
 
-def condition(view: View[MySQLCluster], said: Archived | None) -> tuple[bool, Wait]:
-    if isinstance(held := order(view), Wait):
-        return False, held
-    if not said:
+def condition(view: View[MySQLCluster], reported: Archived | None) -> tuple[bool, Wait]:
+    """Return the status, reason and message of the Archiving condition, from the primary's report."""
+    if isinstance(wait := order(view), Wait):
+        return False, wait
+    if not reported:
         return False, Wait("ArchiveWaiting", "Waiting for a primary to report on the archive.")
-    if said.problem:
-        return False, Wait("ArchiveFailing", f"{said.problem} Binlogs are kept on the volumes meanwhile.")
-    if said.gap and not said.earliest:
+    if reported.problem:
+        return False, Wait("ArchiveFailing", f"{reported.problem} Binlogs are kept on the volumes meanwhile.")
+    if reported.gap and not reported.earliest:
         return False, Wait(
-            "ArchiveBroken", f"No member had the binlogs that follow {said.gap}. Take a new backup."
+            "ArchiveBroken", f"No member had the binlogs that follow {reported.gap}. Take a new backup."
         )
-    if not said.earliest:
+    if not reported.earliest:
         return True, Wait(
             "BackupNeeded", "Binlogs are archived. To restore a moment, take a backup to this store."
         )
-    return True, Wait("Archived", f"Any moment since {said.earliest} can be restored.")
+    return True, Wait("Archived", f"Any moment since {reported.earliest} can be restored.")
 
 
-def window(view: View[MySQLCluster], said: Archived | None) -> Window | None:
-    if said and said.latest:
-        return Window(earliest=said.earliest, latest=said.latest)
+def window(view: View[MySQLCluster], reported: Archived | None) -> Window | None:
+    """Return the times that can be restored. While no primary reports them, the status keeps what it has."""
+    if reported and reported.latest:
+        return Window(earliest=reported.earliest, latest=reported.latest)
     return view.cluster.status.binlog_archive

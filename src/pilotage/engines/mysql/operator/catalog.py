@@ -31,6 +31,8 @@ _SHAPES = {
 
 
 class Release(msgspec.Struct, frozen=True):
+    """The options and collations that one release of mysqld knows."""
+
     options: dict[str, list[str]]  # The kind of each, and then the words that it takes.
     collations: dict[str, list[str]]  # Of each character set.
 
@@ -42,7 +44,7 @@ def _releases() -> dict[tuple[int, ...], Release]:
 
 
 def problems(spec: MySQLSpec) -> Iterator[Problem]:
-    """The settings that this spec's mysqld will not take. A custom image may take anything."""
+    """Yield the settings that this spec's mysqld will not take. A custom image may take anything."""
     config = {
         key: value for key, value in settings.chosen(spec).items() if not any(settings.problems({key: value}))
     }
@@ -51,19 +53,21 @@ def problems(spec: MySQLSpec) -> Iterator[Problem]:
         key: ",".join(settings.from_config({key: value})[settings.option(key)])
         for key, value in config.items()
     }
-    for key in () if spec.image else given:
-        if cause := _unknown(key, version, given) or _wrong(key, version, given):
+    if spec.image:
+        return
+    for key in given:
+        if cause := _unknown_option(key, version, given) or _wrong_value(key, version, given):
             yield Problem(("spec", "config", key), cause)
 
 
 def _neighbours(version: tuple[int, ...]) -> list[Release]:
-    """The known releases on either side of this one. Whatever either takes may be right."""
+    """Return the known releases on either side of this one. Whatever either takes may be right."""
     releases = _releases()
     before = [release for number, release in releases.items() if number <= version][-1:]
     return before + [release for number, release in releases.items() if number >= version][:1]
 
 
-def _unknown(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
+def _unknown_option(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
     name, releases = settings.stem(key), _releases()
     spellings = {name, settings.option(key), f"skip_{name}"}
     loads_plugins = any(settings.stem(other) in ("plugin_load_add", "early_plugin_load") for other in given)
@@ -79,14 +83,23 @@ def _unknown(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
     return f"MySQL {'.'.join(map(str, version))} has no option {key}{hint}"
 
 
-def _wrong(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
+def _wrong_value(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
     name, value = settings.variable(settings.option(key)), given[key]
     releases = [release for release in _neighbours(version) if name in release.options]
-    causes = [_misfit(name, value, release, given, version <= max(_releases())) for release in releases]
+    causes = [
+        _wrong_value_in_release(name, value, release, given, version <= max(_releases()))
+        for release in releases
+    ]
     return causes[0] if causes and all(causes) else ""
 
 
-def _misfit(name: str, value: str, release: Release, given: dict[str, str], knows_words: bool) -> str:
+def _wrong_value_in_release(
+    name: str, value: str, release: Release, given: dict[str, str], knows_words: bool
+) -> str:
+    """Return why one release refuses this value, or an empty string.
+
+    `knows_words` is false for a version later than the table, which may take words that the table lacks.
+    """
     kind, *words = release.options[name]
     if kind in _SHAPES:
         pattern, wanted = _SHAPES[kind]
@@ -126,7 +139,10 @@ def _wrong_charset(name: str, release: Release, given: dict[str, str]) -> str:
 
 
 def _is_among(word: str, words: Iterable[str]) -> bool:
-    """mysqld takes a word in any case, and by its beginning. Where there is ON, TRUE may do for it."""
+    """Whether mysqld would take the word for one of these.
+
+    mysqld takes a word in any case, and by its beginning. Where there is ON, TRUE may do for it.
+    """
     known = {choice.upper() for choice in words}
     known |= {"TRUE", "FALSE"} if "ON" in known else set()
     return bool(word) and any(choice.startswith(word.strip().upper()) for choice in known)

@@ -11,6 +11,8 @@ from pilotage.engines.mysql.operator.state import State
 
 
 class MySQL:
+    """Implements `cluster.engine.Engine` for MySQLCluster."""
+
     name = names.ENGINE
     definition = mysql.DEFINITION
     problems = staticmethod(validation.problems)
@@ -26,6 +28,9 @@ class MySQL:
         return State(view).takers()
 
     def restored(self, view: View[MySQLCluster]) -> bool:
-        """The founder has no data until it has all of it, and a primary that is healthy has set the passwords."""
+        """Whether the restore that the cluster was created from is complete.
+
+        The first member has no data until it has all of it, and a healthy primary has set the passwords.
+        """
         primary = State(view).serving
         return primary is not None and primary.healthy

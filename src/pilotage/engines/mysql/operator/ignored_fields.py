@@ -1,4 +1,4 @@
-"""Where spec.replicaOf says one thing, and the record another."""
+"""Telling the user when spec.replicaOf has no effect, because the record overrides it."""
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.cluster.view import View
@@ -6,6 +6,7 @@ from pilotage.engines.mysql.operator import upstream
 
 
 def remark(view: View[MySQLCluster]) -> str:
+    """Return a sentence for the status if spec.replicaOf is ignored, or an empty string."""
     known, wanted = upstream.memory(view), view.cluster.spec.replica_of
     if known.source and not wanted:
         return f"Taking spec.replicaOf out has no effect: it follows {known.source.host} until `pilotage promote`."

@@ -19,13 +19,16 @@ _NOWHERE = {"host": "awaiting-restart.invalid", "credentials_secret": "awaiting-
 
 
 def default_verification(source: ReplicaOf) -> str:
-    """A certificate seldom names a bare address, or the load balancer of another site."""
+    """Return what to check in the source's certificate if the spec does not say.
+
+    A certificate seldom names a bare address, or the load balancer of another site.
+    """
     unnamed = _is_address(source.host) or source.cluster_ids
     return "Issuer" if source.ca_secret and unnamed else "Identity"
 
 
-def verification(known: upstream.Memory) -> str:
-    """What is checked in the source's certificate. A link from the first release goes on as it was."""
+def verification(known: upstream.UpstreamRecord) -> str:
+    """Return what is checked in the source's certificate. A link from the first release stays as it was."""
     if not (source := known.source):
         return ""
     earlier = "Issuer" if source.ca_secret else "None"
@@ -33,12 +36,12 @@ def verification(known: upstream.Memory) -> str:
 
 
 def ignored(source: ReplicaOf) -> tuple[str, ...]:
-    """What is left out, as patterns of replicate_wild_ignore_table."""
+    """Return the tables to leave out, as patterns of replicate_wild_ignore_table."""
     globs = (*(f"{database}.*" for database in source.ignore_databases), *source.ignore_tables)
     return tuple(re.sub(r"[\\%_]", r"\\\g<0>", glob).replace("*", "%") for glob in globs)
 
 
-def exceeds(view: View[MySQLCluster], member: Member) -> bool:
+def needs_newer_pilot(view: View[MySQLCluster], member: Member) -> bool:
     """Whether the link asks for more than this member's pilot can do."""
     known = upstream.memory(view)
     if not known.source or not (verification(known) == "Identity" or ignored(known.source)):
@@ -52,7 +55,7 @@ def exceeds(view: View[MySQLCluster], member: Member) -> bool:
 
 
 def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders:
-    """These orders with the source, in the fields that pilots of every release can decode."""
+    """Return the orders with the source added, in fields that pilots of every release can decode."""
     known = upstream.memory(view)
     verify, promotion = verification(known), upstream.promotion(view)
     if not known.source:
@@ -60,7 +63,7 @@ def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders
     source = replace(known.source, verify=None, ignore_databases=(), ignore_tables=())
     if verify == "None":
         source = replace(source, ca_secret="")
-    if exceeds(view, member):
+    if needs_newer_pilot(view, member):
         source, promotion = replace(source, **_NOWHERE), None
     return replace(
         orders, source=source, source_verify=verify, source_ignore=ignored(known.source), promotion=promotion
@@ -68,7 +71,7 @@ def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders
 
 
 def remark(view: View[MySQLCluster]) -> str:
-    """The upgrade step of a link that is verified less than a new one would be."""
+    """Return advice for the status if the link is verified less than a new one would be."""
     known = upstream.memory(view)
     source = known.source
     if not source or source.verify or verification(known) == default_verification(source):

@@ -22,18 +22,11 @@ from pilotage.engines.mysql.operator.state import STUCK, State, orders, report
 
 
 def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
+    """Return the next step of the active operation."""
     spec = operation.spec
-    named = (
-        spec.switchover.to
-        if spec.switchover
-        else spec.recover.to
-        if spec.recover
-        else spec.replace.member
-        if spec.replace
-        else ""
-    )
+    named = _named_member(operation)
     if named and named not in (
-        member.name for member in (_everyone(state) if spec.recover else state.wanted)
+        member.name for member in (_all_members(state) if spec.recover else state.wanted)
     ):
         return fail(operation, f"{named} is not a member of {state.view.name}.")
     if spec.promote:
@@ -49,8 +42,18 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
     return restart(operation, state.wanted, state.well)
 
 
-def _everyone(state: State) -> list[Member]:
-    """With the members that are to leave, and have not."""
+def _named_member(operation: DatabaseOperation) -> str:
+    """Return the member that an operation names, or an empty string."""
+    spec = operation.spec
+    if spec.switchover:
+        return spec.switchover.to
+    if spec.recover:
+        return spec.recover.to
+    return spec.replace.member if spec.replace else ""
+
+
+def _all_members(state: State) -> list[Member]:
+    """Return every member of the pool, including those that are to leave and have not."""
     return [state.view.member(name) for name in resources.pool(state.view).members]
 
 
@@ -92,14 +95,16 @@ def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Actio
             else None
         )
     if not member.doomed:
-        return _spare(state, operation, member) or DeleteVolume(
+        return _before_deleting_volume(state, operation, member) or DeleteVolume(
             f"Deleting the volume of {member.name}.", member.name
         )
     return free_volume(member)
 
 
-def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:
-    """None if the cluster can do without this member's copy."""
+def _before_deleting_volume(
+    state: State, operation: DatabaseOperation, member: Member
+) -> Action | Wait | None:
+    """Return what must happen before this member's volume is deleted, or None if the cluster can do without it."""
     primary = state.primary
     present = primary and primary.node and primary.node.ready and not primary.leaving
     alone = present and primary and primary.report and primary.report.state == "AwaitingAcks"
@@ -112,13 +117,14 @@ def _spare(state: State, operation: DatabaseOperation, member: Member) -> Action
         if refusal := switchover.refused(primary, operation.metadata.uid):
             return fail(operation, f"{member.name} is the primary, and cannot hand over: {refusal}.")
         return switchover.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
-    others = [each for each in state.wanted if each not in (member, primary) and state.follows(each)]
+    others = [other for other in state.wanted if other not in (member, primary) and state.follows(other)]
     if state.follows(member) and len(others) < min(state.record.acks, len(state.wanted) - 2):
         return fail(operation, f"Commits need {member.name}: mend or replace the unhealthy members first.")
     return None
 
 
 def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Action | Wait | None:
+    """Force one member to become the primary without a quorum."""
     intent = operation.status.intent
     if state.serving:
         return succeed(
@@ -126,7 +132,7 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
             f"{state.serving.name} is the primary.{'' if intent else ' There was nothing to recover.'}",
         )
     if not intent:
-        return _choose(state, operation, spec)
+        return _begin_recovery(state, operation, spec)
     member, epoch = state.view.member(intent["to"]), int(intent["epoch"])
     if state.record.epoch != epoch:
         forced = state.record.voters == (member.name,) or state.record.primary == member.name
@@ -137,24 +143,36 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
     return Wait("Recovering", f"Waiting for {member.name} to go on alone.")
 
 
-def _choose(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:
-    heard = [each for each in _everyone(state) if each.report and (not each.node or each.node.ready)]
-    holders = [each for each in heard if each.report and each.report.state in STUCK and report(each).has_data]
-    holdings = "; ".join(f"{each.name} holds {report(each).holds or 'no transaction'}" for each in holders)
+def _begin_recovery(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:
+    """Begin a recovery from the member that holds most, or fail the operation if none may be forced."""
+    reporting = [
+        member for member in _all_members(state) if member.report and (not member.node or member.node.ready)
+    ]
+    holders = [
+        member
+        for member in reporting
+        if member.report and member.report.state in STUCK and report(member).has_data
+    ]
+    holdings = "; ".join(
+        f"{member.name} holds {report(member).holds or 'no transaction'}" for member in holders
+    )
     if not spec.accept_data_loss:
         return fail(
             operation,
             f"Nothing was forced, as acceptDataLoss is not set. {holdings or 'No member reports data'}.",
         )
-    if sum(each.report.state == "Empty" for each in heard if each.report) == len(_everyone(state)):
-        holders = heard  # Every volume is empty: all that is left is to start again.
-    holders = [each for each in holders if spec.to in ("", each.name)]
+    empty = [member for member in reporting if member.report and member.report.state == "Empty"]
+    if len(empty) == len(_all_members(state)):
+        holders = reporting  # Every volume is empty: all that is left is to start again.
+    holders = [member for member in holders if spec.to in ("", member.name)]
     if not holders:
         return fail(
             operation,
             f"{spec.to or 'No member'} {'is not' if spec.to else 'is'} running with data and waiting for a quorum.",
         )
-    best = max(holders, key=lambda each: (report(each).marker, GtidSet.parse(report(each).holds).count()))
+    best = max(
+        holders, key=lambda member: (report(member).marker, GtidSet.parse(report(member).holds).count())
+    )
     return begin(
         operation,
         f"Going on from {best.name}. {holdings}",

@@ -7,28 +7,32 @@ from pilotage.api.mysql_accounts import Grant
 from pilotage.engines.mysql.privileges import GRANT_OPTION, OF_A_DATABASE, OF_A_SERVER, OF_A_TABLE
 
 _ANYWHERE = {"ALL", GRANT_OPTION, "USAGE"}
-# These pass the fence, switch off the promise, or can take a privilege that does.
-# Others that are unsafe were once accepted: they still are, and the pilot withholds them.
+# With these a client can write to a fenced server, make commits unsafe, or take a privilege that can.
+# Others that are unsafe are accepted, as a spec may already name them, and the pilot withholds them.
 _UNSAFE = (
-    *(
-        "SUPER",
-        "CONNECTION_ADMIN",
-        "SYSTEM_VARIABLES_ADMIN",
-        "SESSION_VARIABLES_ADMIN",
-        "SHUTDOWN",
-        "SYSTEM_USER",
-    ),
-    *("REPLICATION_SLAVE_ADMIN", "REPLICATION_APPLIER", "CLONE_ADMIN", "ROLE_ADMIN", "SET_ANY_DEFINER"),
+    "SUPER",
+    "CONNECTION_ADMIN",
+    "SYSTEM_VARIABLES_ADMIN",
+    "SESSION_VARIABLES_ADMIN",
+    "SHUTDOWN",
+    "SYSTEM_USER",
+    "REPLICATION_SLAVE_ADMIN",
+    "REPLICATION_APPLIER",
+    "CLONE_ADMIN",
+    "ROLE_ADMIN",
+    "SET_ANY_DEFINER",
     "SERVICE_CONNECTION_ADMIN",
 )
 _DYNAMIC = r"[A-Z]+(_[A-Z]+)+"
 
 
 def normal(privilege: str) -> str:
+    """Return a privilege in its canonical spelling, such as ALL for `all privileges`."""
     return " ".join(privilege.upper().split()).removesuffix(" PRIVILEGES")
 
 
 def refusal(privilege: str, grant: Grant) -> str:
+    """Return why a privilege may not be in this grant, or an empty string."""
     name, database = normal(privilege), grant.database
     if name == "ALL" and database == "*":
         return "global ALL is refused: with it a client could lose acknowledged writes"

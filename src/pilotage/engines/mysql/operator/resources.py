@@ -19,6 +19,7 @@ POOL = "main"
 
 
 def wanted_settings(view: View[MySQLCluster]) -> Settings:
+    """Return the user's `config`, with the options that spec.tls and spec.binlogArchive imply."""
     spec = view.cluster.spec
     requires_tls = settings.requires_tls(spec, view.identity.tls_by_default)
     ours: Json = {"require_secure_transport": True} if requires_tls else {}
@@ -27,6 +28,7 @@ def wanted_settings(view: View[MySQLCluster]) -> Settings:
 
 
 def pool(view: View[MySQLCluster]) -> Pool:
+    """Return the cluster's one pool of members. While an upgrade is held, a custom image stays as it is."""
     spec, (number, held) = view.cluster.spec, upgrade.version(view)
     found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
     image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
@@ -53,27 +55,33 @@ def pool(view: View[MySQLCluster]) -> Pool:
 
 
 def _size(view: View[MySQLCluster]) -> int:
-    """A voter keeps its pod until it is unlisted. With no record, any volume may be a voter's."""
-    voters = state.State(view).record.voters or [name for name, each in view.members.items() if each.claim]
+    """Return how many pods the pool needs.
+
+    A voter keeps its pod until it is unlisted. With no record, any volume may be a voter's.
+    """
+    voters = state.State(view).record.voters or [
+        name for name, member in view.members.items() if member.claim
+    ]
     return max([view.cluster.spec.replicas, *(meta.ordinal(name) + 1 for name in voters)])
 
 
-def _readers(view: View[MySQLCluster]) -> str:
-    """The role that the read Service selects: the replicas, or the primary while none of them is fit.
+def _read_role(view: View[MySQLCluster]) -> str:
+    """Return the role that the read Service selects: the replicas, or the primary while none of them is fit.
 
     It stays as it is through an election, when a change of endpoints would delay the new primary's route.
     """
-    now = state.State(view)
-    if any(member.ready and now.role(member) == REPLICA for member in view.members.values()):
-        if now.serving:
+    current = state.State(view)
+    if any(member.ready and current.role(member) == REPLICA for member in view.members.values()):
+        if current.serving:
             return REPLICA
-    elif len(now.wanted) == 1 or (now.primary and now.primary.ready):
+    elif len(current.wanted) == 1 or (current.primary and current.primary.ready):
         return PRIMARY
     service = view.objects.get((kinds.SERVICE, names.replicas_service(view.name)), {"spec": {}})
     return PRIMARY if service["spec"].get("selector", {}).get(meta.ROLE) == PRIMARY else REPLICA
 
 
 def blueprint(view: View[MySQLCluster]) -> Blueprint:
+    """Return every object that the cluster should have."""
     spec, name = view.cluster.spec, view.name
     writes, source = names.primary_service(name), upstream.memory(view).source
     # Beside volumes, a missing record is a blank one: only the members can say what it held.
@@ -89,12 +97,12 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
             Endpoint(
                 name=names.replicas_service(name),
                 options=spec.services.replicas,
-                selector={meta.ROLE: _readers(view)},
+                selector={meta.ROLE: _read_role(view)},
             ),
         ),
         credentials=accounts.credentials(view),
         files={"my.cnf": settings.render(wanted_settings(view))},
-        records=((kinds.LEASE, lease), *upstream.records(view)),
+        records=((kinds.LEASE, lease), *upstream.initial_records(view)),
         readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
         shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
         version=upgrade.version(view)[0],
@@ -104,13 +112,14 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
 
 
 def orders(view: View[MySQLCluster], member: Member) -> Json:
+    """Return a pilot's orders. Its settings, a handover and a forced recovery are kept: actions change those."""
     spec, old = view.cluster.spec, state.orders(member)
     archive = backup.order(view)
     new = msgspec.structs.replace(
         old,
-        members=tuple(names.member(view.name, each) for each in range(_size(view))),
-        voters=tuple(names.member(view.name, each) for each in range(spec.replicas)),
-        avoid=tuple(name for name, each in view.members.items() if each.cordoned),
+        members=tuple(names.member(view.name, ordinal) for ordinal in range(_size(view))),
+        voters=tuple(names.member(view.name, ordinal) for ordinal in range(spec.replicas)),
+        avoid=tuple(name for name, other in view.members.items() if other.cordoned),
         timeout=units.seconds(spec.failover.timeout),
         settings=old.settings if member.pilot else wanted_settings(view),
         archive=archive if isinstance(archive, Archiving) else None,

@@ -13,6 +13,7 @@ from pilotage.engines.mysql.operator import backup, link, upstream
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders, Report
 from pilotage.kube import kinds
 
+# The states of a pilot that cannot go on until other members come back, or a recovery is forced.
 STUCK = ("NoQuorum", "RecordLost", "AwaitingAcks")
 
 
@@ -25,12 +26,14 @@ def orders(member: Member) -> Orders:
 
 
 class State:
+    """The election record and the members' reports, read together: who leads, who follows, and who is well."""
+
     def __init__(self, view: View[MySQLCluster]) -> None:
         self.view = view
         lease = view.objects.get((kinds.LEASE, names.base(view.name)))
         self.record = record.read(lease) if lease else record.BLANK
         self.wanted = [
-            view.member(names.member(view.name, each)) for each in range(view.cluster.spec.replicas)
+            view.member(names.member(view.name, ordinal)) for ordinal in range(view.cluster.spec.replicas)
         ]
         named = view.member(self.record.primary)
         leads = (
@@ -43,6 +46,7 @@ class State:
 
     @property
     def serving(self) -> Member | None:
+        """The primary, if it is ready and takes writes through the write Service."""
         return (
             self.primary
             if self.primary and self.primary.pod and self.primary.pod.ready and report(self.primary).serving
@@ -50,10 +54,14 @@ class State:
         )
 
     def follows(self, member: Member) -> bool:
-        """By the primary's word, since a member that is cut off cannot withdraw its own."""
+        """Whether the primary lists this member as a healthy replica.
+
+        The member's own report is not used, since one that is cut off cannot withdraw it.
+        """
         return self.serving is not None and member.name in report(self.serving).followers
 
     def well(self, member: Member) -> bool:
+        """Whether a member is healthy, leads or follows in this epoch, and has carried out its orders."""
         in_place = member == self.serving or self.follows(member)
         return (
             member.healthy
@@ -63,6 +71,7 @@ class State:
         )
 
     def trouble(self, member: Member) -> Wait:
+        """Return why a member is not well."""
         if member.answered and report(member).pending:
             return Wait("OrdersRefused", f"{member.name}: {report(member).pending}")
         if member.healthy:
@@ -70,14 +79,15 @@ class State:
         return pools.trouble(member)
 
     def outage(self) -> Wait:
-        """Why no primary serves, in the words of whoever knows best."""
+        """Return why no primary serves, from the report of the member that knows best."""
         members = [member for member in self.view.members.values() if member.pod or member in self.wanted]
-        if self.record.last and all(each.report and each.report.state == "Empty" for each in members):
-            message = (
-                "Every volume is empty, though the cluster has had data. Restore the volumes, or a backup"
+        if self.record.last and all(member.report and member.report.state == "Empty" for member in members):
+            return Wait(
+                "VolumesLost",
+                "Every volume is empty, though the cluster has had data. "
+                "Restore the volumes, or a backup into a new cluster; or suspend its BackupSchedules, "
+                "and start again with `pilotage recover --accept-data-loss`.",
             )
-            message += " into a new cluster; or suspend its BackupSchedules, and"
-            return Wait("VolumesLost", f"{message} start again with `pilotage recover --accept-data-loss`.")
         if applying := self._applying(members):
             return applying
         for state in STUCK:
@@ -87,12 +97,12 @@ class State:
                     and member.report.state == state
                     and report(member).epoch >= self.record.epoch
                 ):
-                    way_out = (
+                    advice = (
                         " Bring the missing members back, or see `pilotage recover`."
                         if self.record.formed or not self.record.epoch
                         else ""
                     )
-                    return Wait(state, f"{member.name}: {member.report.message}{way_out}")
+                    return Wait(state, f"{member.name}: {member.report.message}{advice}")
         suspects = [
             self.view.member(self.record.primary or self.record.last or self.wanted[0].name),
             *self.wanted,
@@ -105,20 +115,26 @@ class State:
         return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
 
     def _applying(self, members: list[Member]) -> Wait | None:
-        """An election that only waits for a relay log needs nothing done, whatever became of the old primary."""
+        """Return a Wait if the election only waits for a member to apply its relay log.
+
+        Nothing needs doing then, whatever became of the old primary.
+        """
         for member in members:
-            said = member.report
+            reported = member.report
             if (
-                said
-                and said.state == "Applying"
+                reported
+                and reported.state == "Applying"
                 and report(member).epoch == self.record.epoch
                 and not self.record.primary
             ):
-                return Wait("Applying", f"{member.name}: {said.message}")
+                return Wait("Applying", f"{member.name}: {reported.message}")
         return None
 
     def role(self, member: Member) -> str:
-        """A replica that the primary has lost leaves the read Service, though it cannot say so itself."""
+        """Return the role by which Services select a member, or an empty string.
+
+        A replica that the primary has lost leaves the read Service, though it cannot say so itself.
+        """
         if member == self.primary:
             return PRIMARY
         follows = self.follows(member) or not self.serving
@@ -126,13 +142,14 @@ class State:
 
     @property
     def link(self) -> Link | None:
+        """The state of replication from the source, if the primary has reported it for its current orders."""
         primary = self.serving
-        if not primary or not primary.answered or link.exceeds(self.view, primary):
+        if not primary or not primary.answered or link.needs_newer_pilot(self.view, primary):
             return None
         return report(primary).link
 
     def unlinked(self) -> Wait | None:
-        """Why a cluster that is to follow a source does not."""
+        """Return why a cluster that is to follow a source does not."""
         if not upstream.memory(self.view).source or (self.link and self.link.state == LINKED):
             return None
         return (
@@ -146,52 +163,55 @@ class State:
         if not (source := known.source):
             return Replication(role="Writable", epoch=known.epoch, address=address)
         # A member on earlier orders would take writes if it were elected.
-        closed = self.link and all(each.answered and orders(each).source for each in self.wanted)
+        closed = self.link and all(member.answered and orders(member).source for member in self.wanted)
         role = "Following" if closed else "Closing"
         return Replication(
             role=role, epoch=source.epoch, address=address, source=f"{source.host}:{source.port}"
         )
 
     def unsafe(self) -> Wait | None:
-        """The tables that a crash can take rows from. They hold up nothing, since only their owner can mend them."""
+        """Return a warning of tables that are not crash-safe.
+
+        They hold up nothing: only their owner can convert them.
+        """
         if not self.primary or not (tables := report(self.primary).unsafe_tables):
             return None
         advice = "convert each with ALTER TABLE ... ENGINE=InnoDB"
         return Wait("UnsafeTables", f"A crash can lose acknowledged rows of {', '.join(tables)}: {advice}.")
 
     def takers(self) -> list[str] | Wait:
-        """A replica, unless the primary is all there is."""
+        """Return the member that is to take a backup: a replica, unless the primary is the only member."""
         if not self.serving:
             return self.outage()
         able = [
-            each.name
-            for each in self.wanted
-            if each.healthy and (self.follows(each) or len(self.wanted) == 1)
+            member.name
+            for member in self.wanted
+            if member.healthy and (self.follows(member) or len(self.wanted) == 1)
         ]
         return able[-1:] or Wait("NoReplica", "Waiting for a healthy replica to copy.")
 
     def assess(self) -> Assessment:
+        """Return the cluster's health, its members' roles, and MySQL's part of the status."""
         roles = {name: role for name, member in self.view.members.items() if (role := self.role(member))}
-        unserved = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
-        first = (
-            self.serving is not None
-            and self.view.cluster.status.phase in ("", "Creating")
-            and not self.serving.healthy
-        )
+        unready = None
+        if not self.serving:
+            unready = self.outage()
+        elif self.view.cluster.status.phase in ("", "Creating") and not self.serving.healthy:
+            unready = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
         status: Json = {"primary": self.primary.name if self.primary else ""}
         conditions = {}
         if self.view.identity.tls_by_default:
             status["tlsByDefault"] = True
         status["replication"] = msgspec.to_builtins(self._replication())
         if self.view.cluster.spec.binlog_archive:
-            said = report(self.primary).archive if self.primary else None
-            conditions["Archiving"] = backup.condition(self.view, said)
-            if window := backup.window(self.view, said):
+            reported = report(self.primary).archive if self.primary else None
+            conditions["Archiving"] = backup.condition(self.view, reported)
+            if window := backup.window(self.view, reported):
                 status["binlogArchive"] = msgspec.to_builtins(window)
         if unsafe := self.unsafe():
             conditions["CrashSafe"] = False, unsafe
         return Assessment(
-            unready=unserved if first else None if self.serving else self.outage(),
+            unready=unready,
             well=all(map(self.well, self.wanted)),
             formed=self.record.formed or not self.record.epoch,
             roles=roles,

@@ -10,7 +10,10 @@ from pilotage.engines.mysql.orders import Handover
 
 
 def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") -> Action | Wait:
-    """`name` tells this wish from others, so that the pilot's refusal is matched to it."""
+    """Order the primary to hand over, or wait for it to do so.
+
+    `name` is the order's ID, by which the pilot's refusal is matched to it.
+    """
     order = Handover(id=name, epoch=state.record.epoch, to=to)
     if orders(primary).handover != order:
         message = f"Moving the primary from {primary.name} to {to or 'a replica'}, {why}."
@@ -21,11 +24,12 @@ def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") 
 
 
 def refused(primary: Member, name: str) -> str:
+    """Return why the primary refused the handover of this ID, or an empty string."""
     return report(primary).refusal if report(primary).refused == name else ""
 
 
-def called_for(state: State, primary: Member) -> Action | Wait | None:
-    """A handover that a person asked for on the pod or its node, or that a shrink needs."""
+def if_needed(state: State, primary: Member) -> Action | Wait | None:
+    """Hand over if the primary's pod is annotated for it, its node is cordoned, or a scale-down removes it."""
     for member in state.view.members.values():
         if member.pod and member.pod.metadata.annotations.get(meta.DEMOTE) == "true":
             if member != primary:
@@ -44,7 +48,7 @@ def called_for(state: State, primary: Member) -> Action | Wait | None:
 
 
 def withdraw(state: State) -> Action | None:
-    """Called once no handover and no recovery is wanted."""
+    """Take back orders to hand over or to force a recovery. Call it only once neither is wanted."""
     for member in state.view.members.values():
         given = orders(member)
         # Until it has answered, a roll cannot tell whether it still wants the handover.

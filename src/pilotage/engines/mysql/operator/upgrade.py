@@ -13,8 +13,8 @@ LAST_NUMBERED, FIRST_DATED = (9, 7), (26, 7)
 
 
 def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:
-    """The version to run, and why it is not the spec's."""
-    return versions.choose(view, PINNED, stepping_stone=_stepping_stone)
+    """Return the version to run and, if that is not the spec's, the reason."""
+    return versions.choose(view, PINNED, stepping_stone=_intermediate_series)
 
 
 def exists(release: tuple[int, ...]) -> bool:
@@ -24,6 +24,9 @@ def exists(release: tuple[int, ...]) -> bool:
     return series == (8, 4) or (9, 0) <= series <= LAST_NUMBERED or dated
 
 
-def _stepping_stone(old: tuple[int, ...], new: tuple[int, ...]) -> str:
-    """Which dated releases will be long-term is not known, so mysqld judges the upgrades among them."""
+def _intermediate_series(old: tuple[int, ...], new: tuple[int, ...]) -> str:
+    """Return the series that an upgrade must pass through first, or an empty string.
+
+    Which dated releases will be long-term is not known, so mysqld judges the upgrades among them.
+    """
     return "9.7" if old[:2] < LAST_NUMBERED < new[:2] else ""

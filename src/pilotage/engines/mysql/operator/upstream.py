@@ -10,7 +10,7 @@ from pilotage.api.mysql import MySQLCluster, ReplicaOf
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json, Kind, Model
 from pilotage.cluster.actions import Action
-from pilotage.cluster.plan import records as record
+from pilotage.cluster.plan import records
 from pilotage.cluster.plan.operations import active, begin, fail, succeed
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
@@ -21,7 +21,9 @@ from pilotage.kube import kinds
 FORMAT = 1
 
 
-class Memory(Model, frozen=True, kw_only=True, omit_defaults=False):
+class UpstreamRecord(Model, frozen=True, kw_only=True, omit_defaults=False):
+    """What the operator stores about a cluster's source and its last promotion."""
+
     format: int = FORMAT
     source: ReplicaOf | None = None
     epoch: int = 0  # In which it was last promoted.
@@ -30,23 +32,25 @@ class Memory(Model, frozen=True, kw_only=True, omit_defaults=False):
     verifies: bool = False  # The source is verified by default. The first release did not do that.
 
 
-def memory(view: View[MySQLCluster]) -> Memory:
-    return record.read(view, names.base(view.name), Memory, FORMAT) or Memory(
+def memory(view: View[MySQLCluster]) -> UpstreamRecord:
+    """Return the stored record or, if there is none, the one that the spec implies."""
+    return records.read(view, names.base(view.name), UpstreamRecord, FORMAT) or UpstreamRecord(
         source=view.cluster.spec.replica_of, verifies=True
     )
 
 
-def records(view: View[MySQLCluster]) -> list[tuple[Kind, Json]]:
-    """A cluster that has never followed has none."""
-    return [record.first(names.base(view.name), memory(view))] if view.cluster.spec.replica_of else []
+def initial_records(view: View[MySQLCluster]) -> list[tuple[Kind, Json]]:
+    """Return the record's ConfigMap as it is first created. A cluster that has never followed has none."""
+    return [records.first(names.base(view.name), memory(view))] if view.cluster.spec.replica_of else []
 
 
 def revise(view: View[MySQLCluster]) -> Action | None:
+    """Record a new or changed spec.replicaOf, unless it is from before the last promotion."""
     known, wanted = memory(view), view.cluster.spec.replica_of
     if not wanted or wanted == known.source or wanted.epoch < known.epoch:
         return None
     revised = replace(known, source=wanted, verifies=known.verifies or not _same_link(known.source, wanted))
-    return record.write(revised, "Follow", f"Following {wanted.host}:{wanted.port}.")
+    return records.write(revised, "Follow", f"Following {wanted.host}:{wanted.port}.")
 
 
 def _same_link(old: ReplicaOf | None, new: ReplicaOf) -> bool:
@@ -57,6 +61,7 @@ def _same_link(old: ReplicaOf | None, new: ReplicaOf) -> bool:
 
 
 def promotion(view: View[MySQLCluster]) -> Promotion | None:
+    """Return the pilots' order for the promotion that is running, if there is one."""
     operation = active(view.operations)
     if not operation or not operation.spec.promote or operation.status.phase != "Running":
         return None
@@ -66,6 +71,7 @@ def promotion(view: View[MySQLCluster]) -> Promotion | None:
 def promote(
     view: View[MySQLCluster], operation: DatabaseOperation, link: Link | None, writable: bool
 ) -> Action | Wait | None:
+    """Return the next step of a promotion: begin, wait for the link to drain, record the new epoch, succeed."""
     known, spec, uid = memory(view), operation.spec.promote, operation.metadata.uid
     assert spec
     if known.promotion == uid:
@@ -85,16 +91,16 @@ def promote(
     if not link:
         return None
     if link.drained != uid:
-        until = "is read-only and " * spec.lossless
+        until = "is read-only and " if spec.lossless else ""
         return Wait("Promoting", f"Waiting until the source {until}has been caught up with. {link.message}")
-    ended = Memory(epoch=max(known.epoch, known.source.epoch) + 1, promotion=uid, note=link.message)
-    return record.write(ended, "Promoted", link.message)
+    ended = UpstreamRecord(epoch=max(known.epoch, known.source.epoch) + 1, promotion=uid, note=link.message)
+    return records.write(ended, "Promoted", link.message)
 
 
 def address(view: View[MySQLCluster]) -> str:
-    """By which another site reaches the write Service. Empty while a load balancer is awaited."""
+    """Return where another site reaches the write Service. It is empty while a load balancer is awaited."""
     service = view.objects.get((kinds.SERVICE, names.primary_service(view.name)), {"spec": {}})
     if service["spec"].get("type") != "LoadBalancer":
         return str(service["spec"].get("clusterIP", ""))
     entries = service.get("status", {}).get("loadBalancer", {}).get("ingress", ())
-    return next((each.get("ip") or each["hostname"] for each in entries), "")
+    return next((entry.get("ip") or entry["hostname"] for entry in entries), "")

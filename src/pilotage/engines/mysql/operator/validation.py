@@ -12,9 +12,10 @@ from pilotage.engines.mysql.operator import accounts, catalog, upgrade
 
 
 def problems(cluster: MySQLCluster) -> list[Problem]:
+    """Return what is wrong in the resource. With any problem, the operator changes nothing."""
     spec = cluster.spec
     return [
-        *_basics(cluster.metadata.name, spec),
+        *_basic_problems(cluster.metadata.name, spec),
         *settings.problems(settings.chosen(spec)),
         *accounts.problems(cluster),
         *validation.storage(("spec", "storage"), spec.storage),
@@ -25,7 +26,10 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
 
 
 def foreseen(cluster: MySQLCluster) -> list[Problem]:
-    """What will fail once it runs. Only `pilotage check` asks, so that no cluster that runs is held by it."""
+    """Return what will fail once the cluster runs.
+
+    Only `pilotage check` asks, so this holds up no running cluster.
+    """
     spec, found = cluster.spec, []
     version = units.version(spec.version)
     if version >= (8, 4) and not spec.image and not upgrade.exists(version):
@@ -36,7 +40,7 @@ def foreseen(cluster: MySQLCluster) -> list[Problem]:
     return [*found, *catalog.problems(spec)] if version >= (8, 4) else found
 
 
-def _basics(name: str, spec: MySQLSpec) -> Iterator[Problem]:
+def _basic_problems(name: str, spec: MySQLSpec) -> Iterator[Problem]:
     if len(name) > mysql.MAX_NAME:
         yield Problem(
             ("metadata", "name"), f"it has {len(name)} characters, and may have at most {mysql.MAX_NAME}"

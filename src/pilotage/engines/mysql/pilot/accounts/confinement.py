@@ -56,7 +56,10 @@ async def confine(session: sql.Session) -> list[str]:
 
 
 def shield(pattern: set[str]) -> set[str]:
-    """The grant on mysql that stands in for a pattern's. MySQL keeps no empty one, and mysql has no view."""
+    """Return the privileges to grant on the database mysql, so that a pattern's do not apply there.
+
+    MySQL keeps no empty grant, so the least is SHOW VIEW: mysql has no view.
+    """
     return pattern & HARMLESS or {"SHOW VIEW"}
 
 
@@ -66,7 +69,7 @@ def _is_system(name: Name) -> bool:
 
 
 def remedies(name: Name, tables: GrantTables) -> Iterator[str]:
-    """The statements that confine an account. They grant before they revoke, so a break loses nothing."""
+    """Yield the statements that confine an account. They grant before they revoke, so a break loses nothing."""
     holder = tables.holders[name]
     # MySQL prefers the closer host, so it would take the pilot or a replica for such an account.
     if OF_PILOTAGE.fullmatch(name.user) or (not name.user and name.host not in ("", "%", "localhost")):
@@ -97,19 +100,20 @@ def remedies(name: Name, tables: GrantTables) -> Iterator[str]:
 
 
 def _patterns_for_globals(name: Name, tables: GrantTables) -> Iterator[str]:
+    """Yield the grants that repeat an account's global write privileges on `%` and its databases."""
     held = tables.holders[name].rights
     wanted = {scope: privileges for scope, privileges in held.items() if scope.is_database}
     if moved := held[GLOBAL] & WRITES:
         for scope in tables.database_scopes(name) | {EVERY_DATABASE}:
             if share := scope.share_of(moved):
                 wanted[scope] = wanted.get(scope, set()) | share
-    yield from _shielding(name, tables.holders[name], wanted)
+    yield from _shield_statements(name, tables.holders[name], wanted)
     for scope in sorted(wanted):
         if missing := wanted[scope] - held.get(scope, set()):
             yield grant(name, scope, missing)
 
 
-def _shielding(name: Name, holder: Holder, rights: Rights) -> Iterator[str]:
+def _shield_statements(name: Name, holder: Holder, rights: Rights) -> Iterator[str]:
     """Keep a grant on mysql while a pattern covers it. An attribute lists what was added, to be revoked later."""
     held, noted = holder.rights.get(SYSTEM, set()), str(holder.attributes.get(_SHIELD, ""))
     added = held & set(noted.split(","))
@@ -123,21 +127,25 @@ def _shielding(name: Name, holder: Holder, rights: Rights) -> Iterator[str]:
         )
         due = shield(rights[closest])
     if due - held:
-        yield _note(name, added | due)
+        yield _record_shield(name, added | due)
         yield grant(name, SYSTEM, due - held)
     if added - due:
         yield revoke(name, SYSTEM, added - due)
     if added - due or (noted and not due):
-        yield _note(name, due)
+        yield _record_shield(name, due)
 
 
-def _note(name: Name, added: set[str]) -> str:
+def _record_shield(name: Name, added: set[str]) -> str:
+    """Return the statement that records which privileges on mysql were added."""
     attribute = json.dumps({_SHIELD: ",".join(sorted(added)) or None})
     return f"ALTER USER IF EXISTS {name} ATTRIBUTE {sql.text(attribute)}"
 
 
 async def _end_sessions(session: sql.Session, name: Name) -> None:
-    """A session keeps the static global privileges that it logged in with."""
+    """Kill the sessions of an account's user.
+
+    A session keeps the static global privileges that it logged in with.
+    """
     for (thread,) in await session.run(
         "SELECT PROCESSLIST_ID FROM performance_schema.threads "
         f"WHERE NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER = {sql.text(name.user)}"

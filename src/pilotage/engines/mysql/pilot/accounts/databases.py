@@ -5,7 +5,7 @@ from pilotage.engines.mysql.pilot.server import sql
 
 
 async def read(session: sql.Session, orders: Orders) -> dict[str, Encoding]:
-    """Those of the ordered databases that exist, by their ordered names."""
+    """Return the encoding of each ordered database that exists, by its ordered name."""
     if not orders.databases:
         return {}
     rows = await session.run(

@@ -28,7 +28,7 @@ _COLUMNS = {  # Those that are not named after their privilege.
 
 
 class Name(NamedTuple):
-    """An account's or a role's."""
+    """The name of an account or a role."""
 
     user: str
     host: str = "%"
@@ -48,19 +48,22 @@ class Scope(NamedTuple):
 
     @property
     def is_database(self) -> bool:
+        """Whether this is a whole database or a pattern, and not a table or `*.*`."""
         return bool(self.database and not self.table)
 
     @property
     def literal(self) -> str:
+        """The database's name without escapes."""
         return self.database.replace("\\", "")
 
     def share_of(self, wider: set[str]) -> set[str]:
-        """The part of a wider grant that this one repeats, as it would otherwise hide it."""
+        """Return the part of a wider grant that this one must repeat, as it would otherwise hide it."""
         if self.literal == "performance_schema":  # MySQL refuses the rest there.
             return wider & {"DELETE", "DROP", "INSERT", "SELECT", "UPDATE"}
         return set() if self.literal in ("mysql", "information_schema") else wider
 
     def covers(self, database: str) -> bool:
+        """Whether this pattern matches a database."""
         wildcards = {"%": ".*", "_": "."}
         tokens = re.findall(r"\\.|.", self.database, re.DOTALL)
         pattern = "".join(wildcards.get(token) or re.escape(token[-1]) for token in tokens)
@@ -73,7 +76,7 @@ Rights = dict[Scope, set[str]]
 
 @dataclass
 class Holder:
-    """An account or a role."""
+    """An account or a role, and what it holds."""
 
     locked: bool = False
     max_connections: int = 0
@@ -87,13 +90,15 @@ class Holder:
 
 @dataclass
 class GrantTables:
+    """Every account of a server, and the settings that decide what a grant means there."""
+
     holders: dict[Name, Holder]
     partial_revokes: bool  # If so, a database's name in a grant is no pattern.
     lower_case: bool
     unsafe: set[str]  # Global privileges that no client may hold.
 
     def related(self, name: Name) -> set[Name]:
-        """The account, and all that a chain of granted roles joins it to."""
+        """Return the account, and all that a chain of granted roles joins it to."""
         found, new = set[Name](), {name}
         while new:
             found |= new
@@ -102,17 +107,18 @@ class GrantTables:
         return found
 
     def database_scopes(self, name: Name) -> set[Scope]:
-        """The grants that would hide a pattern's from the account: MySQL uses only the closest match."""
+        """Return the grants that would hide a pattern's from the account: MySQL uses only the closest match."""
         holders = [self.holders[joined] for joined in self.related(name) if joined in self.holders]
         return {scope for holder in holders for scope in holder.rights if scope.is_database}
 
 
 async def checksums(session: sql.Session) -> object:
-    """A value that changes whenever an account or a grant does."""
+    """Return a value that changes whenever an account or a grant does."""
     return await session.run("CHECKSUM TABLE " + ", ".join(f"mysql.{table}" for table in _TABLES))
 
 
 async def password_hash(session: sql.Session, name: Name) -> str:
+    """Return a digest of an account's stored password, or an empty string if there is no such account."""
     rows = await session.run(
         f"SELECT {_DIGEST} FROM mysql.user WHERE User = {sql.text(name.user)} AND Host = {sql.text(name.host)}"
     )
@@ -120,6 +126,7 @@ async def password_hash(session: sql.Session, name: Name) -> str:
 
 
 async def read(session: sql.Session) -> GrantTables:
+    """Read every account with its privileges, roles and proxies."""
     holders = {}
     for user, host, locked, limit, digest, attributes, flags in await session.run(
         f"SELECT User, Host, account_locked = 'Y', max_user_connections, {_DIGEST}, "
@@ -163,31 +170,34 @@ async def read(session: sql.Session) -> GrantTables:
         "SELECT @@partial_revokes, @@lower_case_table_names, @@secure_file_priv"
     )
     unsafe = (dynamic - privileges.SAFE) | privileges.SUBSTITUTES.keys()
-    if _exposes(folder):
+    if _exposes_private_files(folder):
         unsafe.add("FILE")
     return GrantTables(holders, bool(partial), bool(lower_case), unsafe)
 
 
 def new_password() -> str:
-    """A random password that fits any policy."""
+    """Return a random password that fits any policy."""
     return secrets.token_urlsafe(20) + "aA1-"
 
 
 def create_locked(name: Name) -> str:
+    """Return the statement that creates a locked account, unless it exists."""
     return f"CREATE USER IF NOT EXISTS {name} IDENTIFIED BY {sql.text(new_password())} ACCOUNT LOCK"
 
 
 def grant(name: Name, scope: Scope, granted: Iterable[str]) -> str:
+    """Return a GRANT statement."""
     listed = ", ".join(sorted(set(granted) - {GRANT_OPTION})) or "USAGE"
     return f"GRANT {listed} ON {scope} TO {name}" + (" WITH GRANT OPTION" if GRANT_OPTION in granted else "")
 
 
 def revoke(name: Name, scope: Scope, revoked: Iterable[str]) -> str:
-    """It cannot fail on a replica whose grants differ, as root@localhost's may."""
+    """Return a REVOKE statement that cannot fail on a replica whose grants differ, as root@localhost's may."""
     return f"REVOKE IF EXISTS {', '.join(sorted(revoked))} ON {scope} FROM {name} IGNORE UNKNOWN USER"
 
 
 def _flags(listed: list[str]) -> str:
+    """Return SQL that joins the Y or N columns of these privileges into one string, for `_held`."""
     return f"CONCAT({', '.join(_COLUMNS.get(name, name.replace(' ', '_')) + '_priv' for name in listed)})"
 
 
@@ -195,7 +205,7 @@ def _held(listed: list[str], flags: str) -> set[str]:
     return {name for name, flag in zip(listed, flags, strict=True) if flag == "Y"}
 
 
-def _exposes(folder: str | None) -> bool:
+def _exposes_private_files(folder: str | None) -> bool:
     """Whether FILE, under this secure_file_priv, reaches the pod's passwords or the server's own files."""
     if folder in (None, "NULL"):
         return False

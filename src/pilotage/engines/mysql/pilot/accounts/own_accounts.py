@@ -22,6 +22,7 @@ State = set[tuple[object, ...]]
 
 
 async def read(session: sql.Session) -> State:
+    """Return the present state of Pilotage's own accounts, for `wait_for_damage` to compare with."""
     return set(await session.run(_STATE))
 
 

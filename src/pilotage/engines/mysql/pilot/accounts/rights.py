@@ -19,18 +19,24 @@ _ESCAPES = str.maketrans({"\\": "\\\\", "_": "\\_", "%": "\\%"})
 
 
 def asked(permits: Iterable[Permit], tables: GrantTables) -> Rights:
-    """The permits as they are written, in MySQL's terms. Global ALL means all that admin may hold."""
+    """Return the permits as they are written, in MySQL's terms. Global ALL means all that admin may hold."""
     rights: Rights = {}
     for permit in permits:
         scope, listed = _scope(permit, tables), set(permit.privileges)
         if "ALL" in listed:
-            listed |= OF_ADMIN if scope == GLOBAL else OF_A_TABLE if scope.table else OF_A_DATABASE
+            listed |= _all_privileges(scope)
         rights.setdefault(scope, set()).update(listed - {"ALL", "USAGE"})
     return rights
 
 
+def _all_privileges(scope: Scope) -> frozenset[str]:
+    if scope == GLOBAL:
+        return OF_ADMIN
+    return OF_A_TABLE if scope.table else OF_A_DATABASE
+
+
 def wanted(name: Name, permits: Iterable[Permit], tables: GrantTables) -> Rights:
-    """What the account is to hold: the safe form of each permit, with grants that overlap added up."""
+    """Return what the account is to hold: the safe form of each permit, with grants that overlap added up."""
     permits = tuple(permits)
     rights = asked(permits, tables)
     everywhere = rights.setdefault(GLOBAL, set())
@@ -50,7 +56,7 @@ def wanted(name: Name, permits: Iterable[Permit], tables: GrantTables) -> Rights
 
 
 def _added_up(rights: Rights, patterns: set[Scope], others: set[Scope]) -> Rights:
-    """MySQL uses only the closest grant, so each takes the privileges of the patterns that cover it."""
+    """Add to each grant the privileges of the patterns that cover it, since MySQL uses only the closest."""
     total = dict(rights)
     for scope in rights.keys() | others:
         for pattern in patterns:

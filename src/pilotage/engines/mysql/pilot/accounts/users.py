@@ -39,7 +39,10 @@ Recorded = tuple[tuple[Scope, tuple[str, ...]], ...]
 
 
 class Given(msgspec.Struct, frozen=True):
-    """Pilots of earlier releases read this too, and know the fields up to `overlap`."""
+    """What Pilotage last gave an account, as stored in its attributes.
+
+    Pilots of earlier releases read this too, and know the fields up to `overlap`.
+    """
 
     format: int = 1
     password: str = ""  # The revision of its Secret.
@@ -59,7 +62,7 @@ async def sync(
     `read` gives an account's password, and the revision of the Secret in which it was found.
     """
     tables, refused = await grant_tables.read(session), []
-    given = _given(tables)
+    given = _read_given(tables)
 
     async def attempt(what: str, work: Awaitable[object]) -> None:
         try:
@@ -80,11 +83,13 @@ async def sync(
             password, revision = await read(account)
             ahead = revision != account.secret.revision
             due = _keeping_password(account, old) if ahead else account
-            await attempt(f"the user {account.name!r}", _give(session, due, old, password, ahead, tables))
+            await attempt(
+                f"the user {account.name!r}", _apply_account(session, due, old, password, ahead, tables)
+            )
     for user in given:
         await attempt(f"to drop the user {user!r}", session.run(f"DROP USER IF EXISTS {Name(user)}"))
     for definer in (confinement.ROOT, _ANY_ROOT):
-        await attempt(f"the definer {definer}", _keep_definer(session, definer, tables))
+        await attempt(f"the definer {definer}", _ensure_definer(session, definer, tables))
     return refused
 
 
@@ -94,11 +99,12 @@ async def forget_passwords(session: sql.Session) -> None:
     There a Secret's revision is another cluster's, and may equal that of ours by chance.
     """
     await confinement.confine(session)  # The primary tries again what is refused, and reports it.
-    for user, given in _given(await grant_tables.read(session)).items():
+    for user, given in _read_given(await grant_tables.read(session)).items():
         await session.run(f"ALTER USER {Name(user)} ACCOUNT LOCK {_attribute(replace(given, password=''))}")
 
 
-def _given(tables: GrantTables) -> dict[str, Given]:
+def _read_given(tables: GrantTables) -> dict[str, Given]:
+    """Return what was given to each account that Pilotage manages, by user name."""
     found = {}
     for name, holder in tables.holders.items():
         if name.host == "%" and "pilotage" in holder.attributes:
@@ -118,6 +124,7 @@ def _rights(account: Account, tables: GrantTables) -> Rights:
 
 
 def _settled(account: Account, wanted: Rights, password_hash: str) -> Given:
+    """Return what an account's attributes say once its order is carried out."""
     return Given(
         password=account.secret.revision,
         grants=account.grants,
@@ -139,15 +146,19 @@ def _is_current(account: Account, old: Given | None, tables: GrantTables) -> boo
 
 
 def _keeping_password(account: Account, old: Given | None) -> Account:
-    """A Secret that is ahead of the orders waits for its own, which may ask for an overlap."""
+    """Return the order with the password that the account already has.
+
+    A Secret that is ahead of the orders waits for its own orders, which may ask for an overlap.
+    """
     if not old or old.password in ("", account.secret.revision):
         return account
     return replace(account, secret=replace(account.secret, revision=old.password), overlap=old.overlap)
 
 
-async def _give(
+async def _apply_account(
     session: sql.Session, account: Account, old: Given | None, password: str, ahead: bool, tables: GrantTables
 ) -> None:
+    """Create or update one account. `ahead` says that `password` is from a later Secret than the order names."""
     name, before, wanted = Name(account.name), old or Given(), _rights(account, tables)
     holder = tables.holders.get(name, Holder())
     log.info("%s the user %s", "Updating" if name in tables.holders else "Creating", name)
@@ -214,7 +225,7 @@ async def _grant(session: sql.Session, name: Name, wanted: Rights, tables: Grant
             await session.run(grant(name, scope, wanted[scope] | {"CREATE"}), revoke(name, scope, {"CREATE"}))
 
 
-async def _keep_definer(session: sql.Session, name: Name, tables: GrantTables) -> None:
+async def _ensure_definer(session: sql.Session, name: Name, tables: GrantTables) -> None:
     """Keep a locked root for imported objects to run as. A root@'%' that someone uses is theirs."""
     holder = tables.holders.get(name)
     if name == _ANY_ROOT:

@@ -1,0 +1,1 @@
+"""Taking and restoring backups, and the binlog archive for point-in-time restores."""

@@ -24,6 +24,8 @@ _ORIGIN = datetime.fromtimestamp(0, UTC)
 
 
 class Head(Model, frozen=True, kw_only=True):
+    """How far the archive has come. It is stored as head.json."""
+
     epoch: int = 0  # Of its writer. A deposed primary leaves a later one alone.
     gtids: str = ""  # The history so far.
     missing: str = ""  # What of it is not archived: its beginning, and any gap.
@@ -48,6 +50,8 @@ class Point(Model, frozen=True, kw_only=True):
 
 
 class Name(NamedTuple):
+    """The name of a segment in the store. Names sort in the order of the history."""
+
     position: int  # At its end.
     until: int  # Its last commit.
 
@@ -56,35 +60,44 @@ class Name(NamedTuple):
 
 
 class Route(NamedTuple):
+    """The segments that lead from a backup to a moment, in order."""
+
     history: GtidSet  # Reaches the moment, or beyond.
     segments: list[tuple[Name, Segment]]
 
 
 def micros(moment: datetime) -> int:
+    """Convert a moment to microseconds since 1970."""
     return (moment - _ORIGIN) // timedelta(microseconds=1)
 
 
 def text(time: int, round_up: bool = False) -> str:
-    return times.text(_ORIGIN + timedelta(microseconds=time + 999_999 * round_up))
+    """Format microseconds since 1970 as a time, to the second."""
+    if round_up:
+        time += 999_999
+    return times.text(_ORIGIN + timedelta(microseconds=time))
 
 
 def point(manifest: Manifest) -> Point:
+    """Return where a backup stands in the history."""
     return msgspec.convert(manifest.shares[0].details, Point)
 
 
 def earliest(head: Head, backups: Sequence[Manifest]) -> str:
-    """From which moment on there is a backup, and no gap after it."""
+    """Return the first moment that can be restored: that of the first backup with no gap after it."""
     missing, history = GtidSet.parse(head.missing), GtidSet.parse(head.gtids)
     usable = [
-        each.time
-        for each in map(point, backups)
-        if missing <= GtidSet.parse(each.before) and GtidSet.parse(each.after) <= history
+        position.time
+        for position in map(point, backups)
+        if missing <= GtidSet.parse(position.before) and GtidSet.parse(position.after) <= history
     ]
     first = text(min(usable), round_up=True) if usable else ""
     return first if first <= text(head.until) else ""
 
 
 class Archive:
+    """One cluster's binlog archive in a repository: a head, an index of segments, and their files."""
+
     def __init__(self, repository: Repository) -> None:
         self._repository, self.bucket, self._root = (
             repository,
@@ -102,31 +115,33 @@ class Archive:
         await self.bucket.put(f"{self._root}/head.json", sealed(head))
 
     async def add(self, name: Name, segment: Segment) -> None:
+        """Put a segment in the index. Its file must be uploaded first."""
         await self.bucket.put(f"{self._root}/index/{name}.json", sealed(segment))
 
     async def names(self) -> list[Name]:
+        """List the segments in the index."""
         return _names(await self.bucket.children(f"{self._root}/index"))
 
     async def prune(self, backups: Sequence[Manifest]) -> None:
-        """Whatever lies before every one of these backups."""
+        """Delete the segments that lie before every one of these backups."""
         if not backups:
             return
-        position = min(GtidSet.parse(point(each).before).count() for each in backups)
-        time = min(point(each).time for each in backups)
+        position = min(GtidSet.parse(point(backup).before).count() for backup in backups)
+        time = min(point(backup).time for backup in backups)
 
         async def remove(name: Name) -> None:
             folder = self.folder(name)
-            files = (f"{folder}/{each}" for each in await self.bucket.files(folder))
+            files = (f"{folder}/{file}" for file in await self.bucket.files(folder))
             await self.bucket.delete([f"{self._root}/index/{name}.json", *files])
 
         found = _names(await self.bucket.children(f"{self._root}/segments"))
         await pieces.each_of(
-            (each for each in found if each.position <= position and each.until < time), remove
+            (name for name in found if name.position <= position and name.until < time), remove
         )
 
     async def choose(self, backups: Sequence[Manifest], time: int) -> Manifest:
-        """The latest from before the moment, of backups that come newest first."""
-        head = await self._reaching(time)
+        """Return the latest backup from which the moment can be restored. `backups` come newest first."""
+        head = await self._head_reaching(time)
         history = await self._history(head, await self.names(), time)
         for backup in backups:
             if point(backup).time <= time and GtidSet.parse(point(backup).after) <= history:
@@ -136,15 +151,16 @@ class Archive:
         raise Refusal(f"No backup is from before {text(time)}: the window that can be restored is {window}.")
 
     async def route(self, held: GtidSet, time: int) -> Route:
+        """Return the segments that bring a server that has `held` to the moment. Refuse if there is a gap."""
         names = await self.names()
-        history = await self._history(await self._reaching(time), names, time)
+        history = await self._history(await self._head_reaching(time), names, time)
         found: list[tuple[Name, Segment]] = []
 
         async def read(name: Name) -> None:
             found.append((name, await self._segment(name)))
 
         await pieces.each_of(
-            (each for each in names if held.count() < each.position <= history.count()), read
+            (name for name in names if held.count() < name.position <= history.count()), read
         )
         needed = []
         for name, segment in sorted(
@@ -152,13 +168,14 @@ class Archive:
         ):
             # After a forced recovery, the archive also has transactions that the history went on without.
             if new := (GtidSet.parse(segment.gtids) & history) - held:
-                _require_whole(GtidSet.parse(segment.previous), held, time)
+                _require_no_gap(GtidSet.parse(segment.previous), held, time)
                 needed.append((name, segment))
                 held |= new
-        _require_whole(history, held, time)
+        _require_no_gap(history, held, time)
         return Route(history, needed)
 
-    async def _reaching(self, time: int) -> Head:
+    async def _head_reaching(self, time: int) -> Head:
+        """Return the head, or refuse if the archive does not reach the moment."""
         if not (head := await self.head()):
             raise Refusal(
                 f"The store {self.bucket.name} has no binlog archive of this cluster: leave out time."
@@ -170,7 +187,8 @@ class Archive:
         return head
 
     async def _history(self, head: Head, names: Sequence[Name], time: int) -> GtidSet:
-        later = min((each for each in names if each.until > time), key=lambda each: each.until, default=None)
+        """Return the history up to the end of the segment that holds the moment."""
+        later = min((name for name in names if name.until > time), key=lambda name: name.until, default=None)
         if not later:
             return GtidSet.parse(head.gtids)
         segment = await self._segment(later)
@@ -183,11 +201,11 @@ class Archive:
 
 
 def _names(children: Sequence[str]) -> list[Name]:
-    found = (re.fullmatch(r"([0-9]{20})-([0-9]+)(\.json)?", each) for each in children)
-    return [Name(int(each[1]), int(each[2])) for each in found if each]
+    found = (re.fullmatch(r"([0-9]{20})-([0-9]+)(\.json)?", child) for child in children)
+    return [Name(int(match[1]), int(match[2])) for match in found if match]
 
 
-def _require_whole(needed: GtidSet, held: GtidSet, time: int) -> None:
+def _require_no_gap(needed: GtidSet, held: GtidSet, time: int) -> None:
     if gap := needed - held:
         raise Refusal(
             f"The binlog archive has a gap between the backup and {text(time)}: "

@@ -32,13 +32,15 @@ from pilotage.errors import Refusal
 log = logging.getLogger(__name__)
 
 PERIOD = 15.0
-MOST_BEHIND = 60.0
+MAX_SECONDS_BEHIND = 60.0
 # Rounds that a primary waits for what it lacks: with every replica there to supply it, and with one away.
-GAP_PATIENCE, GAP_PATIENCE_MOST = 8, 240
+GAP_ROUNDS, GAP_ROUNDS_REPLICA_AWAY = 8, 240
 SCRATCH = Path("/tmp/pilotage-segment")
 
 
 class Archiver:
+    """The pilot's background task that uploads acknowledged transactions, and purges archived binlogs."""
+
     def __init__(self, backup_runner: BackupRunner, observation: Observation, data: Path) -> None:
         self._backup_runner, self._observation, self._data = backup_runner, observation, data
         self._cursor: tuple[Mysqld, GtidSet, Cursor] | None = None
@@ -50,9 +52,12 @@ class Archiver:
 
     @property
     def report(self) -> Archived | None:
-        behind = self._until and time.time() - self._until / 1e6 > MOST_BEHIND
+        """The archive's state for the pilot's report. Only the primary has one."""
+        behind = self._until and time.time() - self._until / 1e6 > MAX_SECONDS_BEHIND
         if self._report and behind and not self._report.problem:
-            return replace(self._report, problem=f"The archive is more than {MOST_BEHIND:.0f} s behind.")
+            return replace(
+                self._report, problem=f"The archive is more than {MAX_SECONDS_BEHIND:.0f} s behind."
+            )
         return self._report
 
     async def run(self) -> None:
@@ -70,10 +75,11 @@ class Archiver:
                 and (role != last or time.monotonic() >= due)
             ):
                 last, due = role, time.monotonic() + PERIOD
-                await self._guarded(order, server)
+                await self._try_round(order, server)
             await asyncio.sleep(1)
 
-    async def _guarded(self, order: Archiving, server: Mysqld) -> None:
+    async def _try_round(self, order: Archiving, server: Mysqld) -> None:
+        """Run one round, and report a failure in place of raising it."""
         try:
             return await self._round(order, server)
         except (Refusal, OSError, BinlogError) as error:
@@ -85,9 +91,10 @@ class Archiver:
         self._report, self._cursor = replace(self._report or Archived(), problem=problem), None
 
     async def _round(self, order: Archiving, server: Mysqld) -> None:
+        """Archive what is new, if that falls to this member, and then purge."""
         repository = await self._backup_runner.repository(order.place)
-        store = Archive(repository)
-        head = await store.head()
+        binlog_archive = Archive(repository)
+        head = await binlog_archive.head()
         facts, safe = self._observation.facts, self._observation.acknowledged
         if not facts or not facts.record or not safe or (head and head.epoch > facts.record.epoch):
             return
@@ -95,7 +102,7 @@ class Archiver:
         self._purged = facts.server.purged
         lead = facts.primary.lead if facts.primary else None
         if facts.leading:
-            head = await self._lead(store, server, head, safe, facts.record.epoch)
+            head = await self._extend_as_primary(binlog_archive, server, head, safe, facts.record.epoch)
             first = archive.earliest(head, await self._backups(repository))
             self._report, self._until = (
                 Archived(
@@ -106,24 +113,25 @@ class Archiver:
                 head.until,
             )
         elif head and lead and not heartbeat.excluded(lead.purged) <= GtidSet.parse(head.gtids):
-            head = await self._carry_on(store, server, replace(head, epoch=lead.epoch), safe) or head
+            head = await self._extend(binlog_archive, server, replace(head, epoch=lead.epoch), safe) or head
         if head and order.purges:
             await self._purge(server, GtidSet.parse(head.gtids))
 
-    async def _lead(
-        self, store: Archive, server: Mysqld, head: Head | None, safe: GtidSet, epoch: int
+    async def _extend_as_primary(
+        self, binlog_archive: Archive, server: Mysqld, head: Head | None, safe: GtidSet, epoch: int
     ) -> Head:
+        """Extend the archive as the primary. If no member supplies missing binlogs in time, go on after a gap."""
         paths = await asyncio.to_thread(segments.binlogs, self._data)
         if not head:
             start = str(await asyncio.to_thread(segments.previous, paths[-1], self._purged))
             head = Head(gtids=start, missing=start)
-        while not (moved := await self._carry_on(store, server, replace(head, epoch=epoch), safe)):
+        while not (moved := await self._extend(binlog_archive, server, replace(head, epoch=epoch), safe)):
             gap = await asyncio.to_thread(segments.previous, paths[0], self._purged) - GtidSet.parse(
                 head.gtids
             )
             rounds = self._stuck[1] + 1 if self._stuck and self._stuck[0] == head else 1
             self._stuck = head, rounds
-            if rounds < (GAP_PATIENCE if self._observation.all_following else GAP_PATIENCE_MOST):
+            if rounds < (GAP_ROUNDS if self._observation.all_following else GAP_ROUNDS_REPLICA_AWAY):
                 raise Refusal(
                     "The primary lacks binlogs that are not archived. Waiting for a replica to supply them."
                 )
@@ -132,8 +140,13 @@ class Archiver:
             head = replace(head, **with_gap, broken=head.until)
         return moved
 
-    async def _carry_on(self, store: Archive, server: Mysqld, head: Head, safe: GtidSet) -> Head | None:
-        """None if this member's binlogs do not reach back to the head."""
+    async def _extend(
+        self, binlog_archive: Archive, server: Mysqld, head: Head, safe: GtidSet
+    ) -> Head | None:
+        """Upload what is in `safe` and follows the head, and return the new head.
+
+        Return None if this member's binlogs do not reach back to the head.
+        """
         # Smaller than the head only after a forced recovery has given up transactions.
         archived, missing = GtidSet.parse(head.gtids) & safe, GtidSet.parse(head.missing) & safe
         paths = await asyncio.to_thread(segments.binlogs, self._data)
@@ -151,20 +164,25 @@ class Archiver:
             if cut.gtids:
                 name = Name((archived | cut.gtids).count(), cut.last)
                 [file] = await pieces.upload(
-                    store.bucket, store.folder(name), {"binlog": SCRATCH}, pieces.Progress()
+                    binlog_archive.bucket, binlog_archive.folder(name), {"binlog": SCRATCH}, pieces.Progress()
                 )
-                await store.add(name, Segment(previous=str(archived), gtids=str(cut.gtids), file=file))
+                await binlog_archive.add(
+                    name, Segment(previous=str(archived), gtids=str(cut.gtids), file=file)
+                )
                 archived |= cut.gtids
             await asyncio.to_thread(SCRATCH.unlink)
             head = replace(head, gtids=str(archived), missing=str(missing), until=max(head.until, cut.until))
-            await store.move_head(head)
+            await binlog_archive.move_head(head)
             self._cursor = server, archived, cut.cursor
             if cut.stopped:
                 break
         return head
 
     async def _backups(self, repository: Repository) -> list[Manifest]:
-        """Each is read once, but for the oldest, which a listing may go on showing after it was deleted."""
+        """Return the backups' manifests.
+
+        Each is read once, but for the oldest, which a listing may go on showing after it was deleted.
+        """
         known, self._manifests = self._manifests, {}
         for backup in await repository.ids():
             with contextlib.suppress(Refusal):
@@ -173,7 +191,7 @@ class Archiver:
         return list(self._manifests.values())
 
     async def _purge(self, server: Mysqld, archived: GtidSet) -> None:
-        """In mysqld's place. It refuses while a backup is being taken, and is asked again."""
+        """Purge expired binlogs that are archived. mysqld refuses during a backup, and is asked again."""
         with contextlib.suppress(sql.Error), server.session() as session:
             ((seconds,),) = await session.run("SELECT @@binlog_expire_logs_seconds")
             if keep := await asyncio.to_thread(self._oldest_to_keep, seconds, archived):

@@ -22,7 +22,7 @@ from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.errors import Refusal
 
 SPARE = 256 * 2**20  # Left free for the server, which goes on writing.
-CATCH_UP = 300.0
+CATCH_UP_TIMEOUT = 300.0
 # The later of two clocks, since a moment to restore is judged by the primary's.
 _NOW = """
 SELECT GREATEST(
@@ -31,15 +31,18 @@ FROM performance_schema.replication_applier_status_by_worker"""
 
 
 class Cloner(BackupDriver):
+    """MySQL's backup driver."""
+
     def __init__(self, observation: Observation, volume: Volume) -> None:
         self._observation, self._volume = observation, volume
 
     async def take(self, job: Job) -> Copy:
+        """Catch up with the primary, clone the server, and upload the clone. Stop if the volume fills up."""
         try:
-            async with asyncio.timeout(CATCH_UP):
-                server = await self._caught_up()
+            async with asyncio.timeout(CATCH_UP_TIMEOUT):
+                server = await self._wait_until_caught_up()
         except TimeoutError:
-            raise Interrupted(f"It did not catch up with the primary in {CATCH_UP:.0f} s.") from None
+            raise Interrupted(f"It did not catch up with the primary in {CATCH_UP_TIMEOUT:.0f} s.") from None
         work = asyncio.create_task(self._copy(server, job))
         try:
             while not (await asyncio.wait([work], timeout=0.5))[0]:
@@ -61,17 +64,22 @@ class Cloner(BackupDriver):
         return Copy(server.version, as_json(point), {"folders": folders})
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
+        """Delete the archived binlogs that no kept backup needs."""
         await Archive(repository).prune(kept)
 
     async def choose(self, repository: Repository, candidates: Sequence[Manifest], time: str) -> Manifest:
+        """Return the backup to restore: the newest, or the one from which `time` can be reached."""
         return (
             await Archive(repository).choose(candidates, archive.micros(times.parse(time)))
             if time
             else candidates[0]
         )
 
-    async def _caught_up(self) -> Mysqld:
-        """A replica has all that was acknowledged so far once it has applied a heartbeat that is yet to be issued."""
+    async def _wait_until_caught_up(self) -> Mysqld:
+        """Wait until this server has all that was acknowledged so far, and return it.
+
+        A replica has that once it has applied a heartbeat that was issued after the wait began.
+        """
         wanted = 0
         began = self._observation.facts and self._observation.facts.record
         while True:
@@ -90,6 +98,7 @@ class Cloner(BackupDriver):
             await asyncio.sleep(0.05)
 
     def _make_room(self) -> None:
+        """Remove what an earlier attempt left, and refuse if a copy of the data would not fit."""
         data = self._volume.data
         shutil.rmtree(self._volume.copy, ignore_errors=True)
         size = 0
@@ -111,6 +120,8 @@ def _contents(root: Path) -> tuple[dict[str, Path], list[str]]:
 
 
 async def _clone(server: Mysqld, target: Path) -> Point:
+    """Clone the server into a local directory, and return where in the history the clone stands."""
+
     async def executed() -> str:
         return str(
             heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))

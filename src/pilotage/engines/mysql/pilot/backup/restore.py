@@ -1,4 +1,7 @@
-"""Founding a cluster on a backup. All of it happens in the volume's draft, which becomes the data only when whole."""
+"""Restoring a backup as a new cluster's first member.
+
+All of it happens in the volume's draft directory, which becomes the data only when it is complete.
+"""
 
 import asyncio
 import shutil
@@ -40,6 +43,10 @@ async def restore(
     tunable: Settings,
     follows: bool,
 ) -> None:
+    """Download the backup into `draft`, and replay the archive if the order names a time.
+
+    Unless the cluster `follows` a source, the backup's passwords and GTID history are then dropped.
+    """
     async with backup_runner.restoring(order) as source:
         part = await source.part(source.manifest.shares[0])
         for folder in part.details["folders"]:
@@ -66,17 +73,18 @@ async def restore(
 
 
 async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
-    """Through the server's own applier, as the stock image has no mysqlbinlog."""
+    """Apply archived binlogs up to `time`, through the server's own applier: the stock image has no mysqlbinlog."""
     held = heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
-    store, scratch = Archive(source.repository), draft / ".segment"
-    route = await store.route(held, time)
-    await session.run(
-        "SET GLOBAL sync_binlog=0, GLOBAL innodb_flush_log_at_trx_commit=0"
-    )  # It ends in a shutdown.
+    binlog_archive, scratch = Archive(source.repository), draft / ".segment"
+    route = await binlog_archive.route(held, time)
+    # This is safe, as the restore ends in a clean shutdown.
+    await session.run("SET GLOBAL sync_binlog=0, GLOBAL innodb_flush_log_at_trx_commit=0")
     batch: list[Path] = []
     size = 0
     for name, segment in route.segments:
-        await pieces.download(store.bucket, store.folder(name), [segment.file], scratch, source.progress)
+        await pieces.download(
+            binlog_archive.bucket, binlog_archive.folder(name), [segment.file], scratch, source.progress
+        )
         batch.append(draft / f"relay-restore.{len(batch) + 1:06}")
         try:
             new, reached = await asyncio.to_thread(
@@ -100,6 +108,7 @@ def _sizes(files: list[Path]) -> list[int]:
 
 
 async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet, time: int) -> None:
+    """Have mysqld apply these relay logs until it has executed `goal`, and then drop them and its binlogs."""
     index = "".join(f"./{relay.name}\n" for relay in relays)
     await asyncio.to_thread(relays[0].with_suffix(".index").write_text, index)
     sizes = await asyncio.to_thread(_sizes, relays)
@@ -116,7 +125,6 @@ async def _apply(session: sql.Session, relays: list[Path], goal: GtidSet, time: 
             raise Refusal(f"An archived transaction cannot be applied (error {code}): see the pod's log.")
     await session.run("STOP REPLICA", "RESET REPLICA ALL")
     await event_catalog.settle(session, time / 1e6)
+    # Otherwise the server's own binlogs would fill the volume.
     await session.run("RESET BINARY LOGS AND GTIDS")
-    await session.run(
-        f"SET GLOBAL gtid_purged='{goal}'"
-    )  # Or the server's own binlogs would fill the volume.
+    await session.run(f"SET GLOBAL gtid_purged='{goal}'")

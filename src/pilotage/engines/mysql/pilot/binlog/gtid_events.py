@@ -19,7 +19,7 @@ _PACKED_WIDTHS = {252: 2, 253: 3, 254: 8}
 
 
 def plain_gtid(event: bytes) -> tuple[str, str, int, int, int]:
-    """UUID, tag, number, the length of the transaction, and its original commit time."""
+    """Return a GTID event's UUID, tag, number, the length of its transaction, and its original commit time."""
     raw, number, time = _PLAIN.unpack_from(event)
     at = _PLAIN.size
     if time[6] & 0x80:  # The original commit time follows.
@@ -31,7 +31,10 @@ def plain_gtid(event: bytes) -> tuple[str, str, int, int, int]:
 
 
 def tagged_gtid(event: bytes) -> tuple[str, str, int, int, int]:
-    """The same from MySQL's serialization format: version, size, last required field, numbered fields."""
+    """Return the same as `plain_gtid`, from a tagged GTID event.
+
+    That is in MySQL's serialization format: version, size, last required field, numbered fields.
+    """
     at = BODY
     for _ in range(3):
         _, at = _varint(event, at)
@@ -62,7 +65,7 @@ def _field(data: bytes, at: int, field: int) -> tuple[int, int]:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """A number and the offset after it. The first byte's trailing ones count the bytes that follow."""
+    """Return a number and the offset after it. The first byte's trailing ones count the bytes that follow."""
     first = data[at]
     if first == 0xFF:
         return int.from_bytes(data[at + 1 : at + 9], "little"), at + 9
@@ -79,6 +82,7 @@ def _tag(data: bytes, at: int) -> tuple[str, int]:
 
 
 def gtid_set(body: bytes) -> GtidSet:
+    """Parse the body of a Previous_gtids event."""
     (count,) = struct.unpack_from("<Q", body)
     tagged = body[7] == 1  # Then the count sits between two format bytes.
     entries, at = [], 8

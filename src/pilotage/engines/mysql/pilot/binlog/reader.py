@@ -29,7 +29,7 @@ _HEADER = struct.Struct("<IBIIIH")  # Time, type, server ID, size, end offset, f
 _KIND_AND_SIZE = struct.Struct("<4xB4xI")
 _BODY, _FLAGS, _SMALLEST = gtid_events.BODY, 17, 23
 _IN_USE, _RELAY, _IGNORABLE = 0x01, 0x40, 0x80
-_SOUND = 0x2144DF1C  # The CRC32 of any bytes that end in their own CRC32.
+_VALID_CRC = 0x2144DF1C  # The CRC32 of any bytes that end in their own CRC32.
 _LIKE_A_GTID = re.compile(rb"(?=.{4}[\x21\x2a].{4}[\x30-\xff]\0\0\0)", re.DOTALL)
 
 # The body of 8.4's format description, for when no file's own can be read.
@@ -48,6 +48,8 @@ class BinlogError(Exception):
 
 
 class Transaction(NamedTuple):
+    """A transaction's GTID, and where it lies in its file."""
+
     uuid: str
     tag: str
     number: int
@@ -63,6 +65,8 @@ class Transaction(NamedTuple):
 
 
 class Head(NamedTuple):
+    """What the first events of a file say about it."""
+
     description: bytes  # The body of the format description event.
     in_use: bool  # mysqld did not close the file, and will run crash recovery on it.
     relay: bool
@@ -76,7 +80,7 @@ def opened(path: Path) -> Iterator["Binlog"]:
 
 
 def preamble(description: bytes | None) -> bytes:
-    """The start of a closed binlog with no history, to which whole transactions can be appended."""
+    """Return the start of a closed binlog with no history, to which whole transactions can be appended."""
     body = description or _STOCK_FORMAT
     # A creation time would tell whoever replays the file that the server restarted.
     start = MAGIC + _event(_FORMAT, body[:52] + bytes(4) + body[56:], len(MAGIC), 0)
@@ -84,11 +88,16 @@ def preamble(description: bytes | None) -> bytes:
 
 
 def rotation(offset: int) -> bytes:
-    """What a source sends first. When it opens a channel, mysqld may delete a relay log that has none."""
+    """Return a Rotate event, as a source sends first.
+
+    When it opens a channel, mysqld may delete a relay log that has none.
+    """
     return _event(_ROTATE, len(MAGIC).to_bytes(8, "little") + b"archive.000001", offset, 0)
 
 
 class Binlog:
+    """An open binlog or relay log, up to the size that it had when it was opened."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._size = file.seek(0, os.SEEK_END)
@@ -101,13 +110,13 @@ class Binlog:
         return Head(event[_BODY:-4], bool(flags & _IN_USE), bool(flags & _RELAY), self._previous(after))
 
     def transactions(self, start: int = 0) -> Iterator[Transaction]:
-        """Each transaction in order, the torn ones too. One torn inside its GTID event is left out."""
+        """Yield each transaction in order, the torn ones too. One torn inside its GTID event is left out."""
         event = self._description()
         self._relay = bool(event[_FLAGS] & _RELAY)
         yield from self._scan(start or len(MAGIC) + len(event))
 
     def salvage(self) -> Iterator[Transaction]:
-        """Each transaction that can be read, going on at the next GTID event after any damage."""
+        """Yield each transaction that can be read, going on at the next GTID event after any damage."""
         offset = self._find_gtid(0)
         while offset < self._size:
             try:
@@ -117,6 +126,7 @@ class Binlog:
                 offset = self._find_gtid(max(offset + 1, error.offset))
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
+        """Yield the bytes from `start` to `end`, at most CHUNK at a time."""
         for offset in range(start, end, CHUNK):
             yield self._read(offset, min(CHUNK, end - offset))
 
@@ -136,7 +146,7 @@ class Binlog:
         if event[_BODY : _BODY + 2] != b"\4\0" or event[-5] != 1:
             raise BinlogError("a format other than version 4 with CRC32 checksums", start)
         # mysqld sets and clears the in-use flag in place, so the checksum leaves it out.
-        if crc32(event[:_FLAGS] + bytes([event[_FLAGS] & ~_IN_USE]) + event[_FLAGS + 1 :]) != _SOUND:
+        if crc32(event[:_FLAGS] + bytes([event[_FLAGS] & ~_IN_USE]) + event[_FLAGS + 1 :]) != _VALID_CRC:
             raise BinlogError("a wrong checksum", start)
         return event
 
@@ -151,7 +161,7 @@ class Binlog:
             raise BinlogError(f"a malformed Previous_gtids event ({error})", offset) from error
 
     def _header(self, offset: int) -> tuple[int, int]:
-        """An event's type and size. A torn header has type 0, and a size that runs past the file's end."""
+        """Return an event's type and size. A torn header has type 0, and a size that runs past the file's end."""
         header = self._read(offset, _BODY)
         if len(header) < _BODY:
             return 0, _BODY
@@ -164,7 +174,7 @@ class Binlog:
         checksum = 0
         for chunk in self.chunks(offset, offset + size):
             checksum = crc32(chunk, checksum)
-        if checksum != _SOUND:
+        if checksum != _VALID_CRC:
             raise BinlogError("a wrong checksum", offset)
 
     def _scan(self, offset: int) -> Iterator[Transaction]:
@@ -178,11 +188,11 @@ class Binlog:
                 yield transaction
                 offset = transaction.end
             else:
-                self._pass_over(offset, kind, size)
+                self._skip_event(offset, kind, size)
                 offset += size
 
     def _check_torn(self, offset: int) -> None:
-        """A damaged size must not pass for a torn tail, which would hide the rest of the file."""
+        """Raise if an event that runs past the file's end has a damaged size, which would hide the rest."""
         header = self._read(offset, _BODY)
         if len(header) == _BODY:
             _, _, _, size, end, _ = _HEADER.unpack(header)
@@ -191,7 +201,7 @@ class Binlog:
             if not plausible:
                 raise BinlogError("an event with a wrong size", offset)
 
-    def _pass_over(self, offset: int, kind: int, size: int) -> None:
+    def _skip_event(self, offset: int, kind: int, size: int) -> None:
         self._verify(offset, size)
         if kind == _ANONYMOUS:
             raise BinlogError("a transaction with no GTID", offset)
@@ -201,7 +211,7 @@ class Binlog:
 
     def _transaction(self, start: int, size: int) -> Transaction:
         event = self._read(start, min(size, CHUNK))
-        if crc32(event) != _SOUND:
+        if crc32(event) != _VALID_CRC:
             raise BinlogError("a wrong checksum", start)
         try:
             uuid, tag, number, length, time = (
@@ -213,15 +223,15 @@ class Binlog:
             raise BinlogError("a GTID event with an impossible number or length", start)
         # Nearly every transaction is small and sound, and can be checked in one read.
         body = self._file.read(length - size) if length <= CHUNK else b""
-        if count := _sound_events(body, length - size):
+        if count := _count_valid_events(body, length - size):
             return Transaction(
-                uuid, tag, number, start, start + length, True, count == 2 and _empty(body), time
+                uuid, tag, number, start, start + length, True, count == 2 and _is_empty(body), time
             )
         end, whole = self._walk(start + size, start + length)
         return Transaction(uuid, tag, number, start, end, whole, False, time)
 
     def _walk(self, offset: int, end: int) -> tuple[int, bool]:
-        """Where a transaction that should end at `end` does, and whether it is whole."""
+        """Return where a transaction that should end at `end` does, and whether it is whole."""
         kind = 0
         while offset < end:
             kind, size = self._header(offset)
@@ -241,7 +251,7 @@ class Binlog:
         for offset in range(start, self._size, CHUNK):
             for match in _LIKE_A_GTID.finditer(self._read(offset, CHUNK + _BODY)):
                 found = offset + match.start()
-                if crc32(self._read(found, self._header(found)[1])) == _SOUND:
+                if crc32(self._read(found, self._header(found)[1])) == _VALID_CRC:
                     return found
         return self._size
 
@@ -252,20 +262,20 @@ def _event(kind: int, body: bytes, offset: int, flags: int) -> bytes:
     return event + crc32(event).to_bytes(4, "little")
 
 
-def _sound_events(body: bytes, length: int) -> int:
-    """How many events follow the GTID event, or 0 if anything is amiss."""
+def _count_valid_events(body: bytes, length: int) -> int:
+    """Count the events that follow the GTID event. Return 0 if any is damaged or missing."""
     offset = count = kind = 0
     last = len(body) - _SMALLEST
     while offset <= last:
         kind, size = _KIND_AND_SIZE.unpack_from(body, offset)
-        if size < _SMALLEST or kind in _BOUNDARY or crc32(body[offset : offset + size]) != _SOUND:
+        if size < _SMALLEST or kind in _BOUNDARY or crc32(body[offset : offset + size]) != _VALID_CRC:
             return 0
         offset += size
         count += 1
     return count if offset == length == len(body) and kind in _FINAL else 0
 
 
-def _empty(body: bytes) -> bool:
+def _is_empty(body: bytes) -> bool:
     """Whether these two events are BEGIN and a commit. A query's text follows a zero byte."""
     kind, size = _KIND_AND_SIZE.unpack_from(body)
     begins = kind == _QUERY and body.endswith(b"\0BEGIN", 0, size - 4)

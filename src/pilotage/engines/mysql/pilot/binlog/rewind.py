@@ -20,7 +20,7 @@ GTIDS_LIMIT = 512  # Characters of a GTID set in a report.
 log = logging.getLogger(__name__)
 
 
-class _Doubt(Exception):
+class _UnsafeCut(Exception):
     """Why cutting the binlog might not undo what `keep` lacks, or might undo more."""
 
 
@@ -51,12 +51,15 @@ def rescue(data: Path, keep: GtidSet, folder: Path) -> Rescue | None:
 
 
 def unsavable(data: Path, keep: GtidSet, holds: GtidSet) -> GtidSet:
-    """What `keep` lacks and `rescue` cannot save, as no log has it whole. `holds` is what mysqld last said it held."""
+    """Return what `keep` lacks and `rescue` cannot save, as no log has it whole.
+
+    `holds` is what mysqld last said it held.
+    """
     heads = filter(None, map(_head, reversed(_numbered(data, "binlog"))))
     earlier = next((head.previous for head in heads if head.previous is not None), GtidSet())
     lacking = heartbeat.excluded(holds | earlier) - keep
     if lacking:
-        for _, transaction in _whole(_binlogs_since(data, keep) + _numbered(data, "relay")):
+        for _, transaction in _whole_transactions(_binlogs_since(data, keep) + _numbered(data, "relay")):
             if lacking.has(transaction.uuid, transaction.number, transaction.tag):
                 lacking -= transaction.gtid
     return lacking
@@ -70,8 +73,8 @@ def rewind(data: Path, keep: GtidSet) -> bool:
     try:
         path = _last_binlog(data)
         with reader.opened(path) as file:
-            cut = _cut(file, keep)
-    except (_Doubt, BinlogError, OSError) as error:
+            cut = _find_cut(file, keep)
+    except (_UnsafeCut, BinlogError, OSError) as error:
         log.warning("cannot rewind: %s", error)
         return False
     if cut is not None:
@@ -108,6 +111,7 @@ def _nothing_lacking_before(head: Head | None, keep: GtidSet) -> bool:
 
 
 def _binlogs_since(data: Path, keep: GtidSet) -> list[Path]:
+    """Return the binlogs that may hold a transaction that `keep` lacks."""
     paths = _numbered(data, "binlog")
     for index in reversed(range(len(paths))):
         if _nothing_lacking_before(_head(paths[index]), keep):
@@ -116,17 +120,19 @@ def _binlogs_since(data: Path, keep: GtidSet) -> list[Path]:
 
 
 def _description(paths: list[Path]) -> bytes | None:
-    """The newest format, which knows the most event types."""
+    """Return the newest format description, which knows the most event types."""
     return next((head.description for head in map(_head, reversed(paths)) if head), None)
 
 
 def _lacking(paths: list[Path], keep: GtidSet) -> Iterator[tuple[Binlog, Transaction]]:
-    """Each transaction worth saving."""
-    return ((file, found) for file, found in _whole(paths) if not found.empty and _lacks(keep, found))
+    """Yield each transaction that is worth saving."""
+    return (
+        (file, found) for file, found in _whole_transactions(paths) if not found.empty and _lacks(keep, found)
+    )
 
 
-def _whole(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction]]:
-    """Each whole transaction, in a file that stays open until the next is asked for."""
+def _whole_transactions(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction]]:
+    """Yield each whole transaction, in a file that stays open until the next is asked for."""
     for path in paths:
         try:
             with reader.opened(path) as file:
@@ -136,17 +142,19 @@ def _whole(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction]]:
 
 
 def _copy(found: Iterator[tuple[Binlog, Transaction]], target: BinaryIO) -> tuple[GtidSet, str]:
+    """Write each transaction once, and return their GTIDs and a digest of their bytes."""
     saved, digest = GtidSet(), hashlib.sha256()
-    for source, each in found:
-        if _lacks(saved, each):  # An applied transaction is in a relay log and in a binlog.
-            for chunk in source.chunks(each.start, each.end):
+    for source, transaction in found:
+        if _lacks(saved, transaction):  # An applied transaction is in a relay log and in a binlog.
+            for chunk in source.chunks(transaction.start, transaction.end):
                 target.write(chunk)
                 digest.update(chunk)
-            saved |= each.gtid
+            saved |= transaction.gtid
     return saved, digest.hexdigest()
 
 
 def abridged(gtids: str) -> str:
+    """Shorten a GTID set to fit in a report."""
     if len(gtids) <= GTIDS_LIMIT:
         return gtids
     # Half a number would read as another GTID.
@@ -154,28 +162,31 @@ def abridged(gtids: str) -> str:
 
 
 def _last_binlog(data: Path) -> Path:
-    """The file that crash recovery will read."""
+    """Return the file that crash recovery will read."""
     listed = (data / "binlog.index").read_text(errors="replace").splitlines()
     present = _numbered(data, "binlog")
     if not listed or not present or Path(listed[-1]).name != present[-1].name:
-        raise _Doubt("binlog.index does not end with the last binlog")
+        raise _UnsafeCut("binlog.index does not end with the last binlog")
     return present[-1]
 
 
-def _cut(file: Binlog, keep: GtidSet) -> int | None:
+def _find_cut(file: Binlog, keep: GtidSet) -> int | None:
+    """Return the offset of the first transaction that `keep` lacks, if any. Raise if it is unsafe to cut there."""
     head = file.head()
     if not head.in_use:
-        raise _Doubt("the last binlog was closed cleanly")
+        raise _UnsafeCut("the last binlog was closed cleanly")
     if not _nothing_lacking_before(head, keep):
-        raise _Doubt("an earlier binlog may hold transactions that the primary lacks")
+        raise _UnsafeCut("an earlier binlog may hold transactions that the primary lacks")
     cut = None
-    for each in file.transactions():
-        if _lacks(keep, each):
-            cut = cut or each.start
-        elif cut and not heartbeat.matches(each.uuid, each.tag):
-            raise _Doubt(f"the primary has {each.gtid}, which comes after a transaction that it lacks")
+    for transaction in file.transactions():
+        if _lacks(keep, transaction):
+            cut = cut or transaction.start
+        elif cut and not heartbeat.matches(transaction.uuid, transaction.tag):
+            raise _UnsafeCut(
+                f"the primary has {transaction.gtid}, which comes after a transaction that it lacks"
+            )
     if file.ended:
-        raise _Doubt("the last binlog was being closed, so all of it is committed")
+        raise _UnsafeCut("the last binlog was being closed, so all of it is committed")
     return cut
 
 

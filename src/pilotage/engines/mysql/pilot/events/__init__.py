@@ -1,0 +1,1 @@
+"""Keeping MySQL's scheduled events enabled on the primary, through failovers."""

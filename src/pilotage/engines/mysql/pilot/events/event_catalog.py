@@ -26,12 +26,15 @@ FROM information_schema.EVENTS"""
 
 
 class Event(NamedTuple):
+    """A scheduled event, as information_schema lists it."""
+
     state: State
     due: int | None  # The time of an event that runs once.
     preserved: bool  # It is disabled once it has run, and not dropped. That does not replicate.
 
 
 async def events(session: sql.Session) -> list[Event]:
+    """List the server's scheduled events."""
     await session.run(UTC)
     return [
         Event(
@@ -44,7 +47,7 @@ async def events(session: sql.Session) -> list[Event]:
 
 
 def wanted(event: Event, known: Mapping[Version, State], record: Sequence[State], served: float) -> str:
-    """The status that an event is to have on the primary. Until `served`, another server ran the events."""
+    """Return the status that an event is to have on the primary. Until `served`, another server ran the events."""
     state, other = event.state, known.get(event.state.version)
     status = state.status
     if other and (status == REPLICATED or (other.status == DISABLED and event.due is not None)):
@@ -88,9 +91,8 @@ async def set_status(session: sql.Session, state: State, status: str) -> None:
                 f"SELECT HEX({converted}), HEX(CONVERT({converted} USING utf8mb4)) = HEX({sql.text(statement)})"
             )
             if fits:
-                statement = bytes.fromhex(digits).decode(
-                    errors="surrogateescape"
-                )  # It is sent as these bytes.
+                # It is sent as these bytes.
+                statement = bytes.fromhex(digits).decode(errors="surrogateescape")
             else:
                 charset = "utf8mb4"
         try:
@@ -115,7 +117,11 @@ async def settle(session: sql.Session, served: float) -> None:
     listed = await events(session)
     record = await event_states.read(session)
     known = event_states.merged(record)
-    if unknown := [e.state for e in listed if e.state.status == REPLICATED and e.state.version not in known]:
+    if unknown := [
+        event.state
+        for event in listed
+        if event.state.status == REPLICATED and event.state.version not in known
+    ]:
         known |= event_states.merged(await trace(session, unknown, record))
     for event in listed:
         if (status := wanted(event, known, record, served)) != event.state.status:

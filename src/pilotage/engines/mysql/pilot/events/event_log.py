@@ -26,6 +26,8 @@ Name = tuple[str, str]  # A database, and an event in it.
 
 
 class Change(NamedTuple):
+    """What one CREATE EVENT or ALTER EVENT did to an event's name and status."""
+
     time: int  # It became the event's LAST_ALTERED.
     before: Name
     after: Name
@@ -34,6 +36,7 @@ class Change(NamedTuple):
 
 
 def changes(path: Path) -> list[Change]:
+    """Return the changes to scheduled events in a binlog, in order."""
     found = []
     with reader.opened(path) as log:
         for transaction in log.transactions():
@@ -45,13 +48,16 @@ def changes(path: Path) -> list[Change]:
 
 
 def begun(path: Path) -> int:
-    """When mysqld opened the binlog."""
+    """Return the Unix time at which mysqld opened the binlog."""
     with path.open("rb") as file:
         return int.from_bytes(file.read(len(reader.MAGIC) + 4)[-4:], "little")
 
 
 def _change(transaction: bytes, length: int) -> Change | None:
-    """DDL is a GTID event and one query event. It is never compressed."""
+    """Return the change that a transaction makes to an event, if any.
+
+    DDL is a GTID event and one query event. It is never compressed.
+    """
     _, _, start = _HEADER.unpack_from(transaction)
     time, kind, size = _HEADER.unpack_from(transaction, start)
     if kind != _QUERY_TYPE or start + size != length:
@@ -65,7 +71,7 @@ def _change(transaction: bytes, length: int) -> Change | None:
 
 
 def _session(variables: bytes) -> tuple[int, str]:
-    """The sql_mode and the encoding of a statement."""
+    """Return the sql_mode and the encoding of a statement."""
     mode = at = 0
     while at < len(variables) and (variables[at] in _WIDTHS or variables[at] == _CATALOG):
         if variables[at] == _SQL_MODE:
@@ -82,7 +88,7 @@ def _session(variables: bytes) -> tuple[int, str]:
 
 
 def parse(statement: str, database: str, mode: int = 0, time: int = 0) -> Change | None:
-    """What a statement that mysqld accepted does to an event's name and status, if it is about one."""
+    """Return what a statement that mysqld accepted does to an event's name and status, if it is about one."""
     tokens = _Tokens(statement, mode)
     creates = tokens.take("CREATE")
     if not creates and not tokens.take("ALTER"):
@@ -108,13 +114,20 @@ def parse(statement: str, database: str, mode: int = 0, time: int = 0) -> Change
 
 
 class _Tokens:
+    """The tokens of a statement, without its comments."""
+
     def __init__(self, statement: str, mode: int) -> None:
         self._rest = self._split(statement, mode)
         self.next = next(self._rest, "")
 
     @staticmethod
     def _split(statement: str, mode: int) -> Iterator[str]:
-        escaping = "" if mode & _NO_BACKSLASH_ESCAPES else "'" if mode & _ANSI_QUOTES else "'\""
+        if mode & _NO_BACKSLASH_ESCAPES:
+            escaping = ""
+        elif mode & _ANSI_QUOTES:
+            escaping = "'"
+        else:
+            escaping = "'\""
         quoted = "|".join(
             rf"{quote}(?:\\.|[^{quote}\\]|{quote}{quote})*+{quote}"
             if quote in escaping
@@ -131,6 +144,7 @@ class _Tokens:
         return token
 
     def take(self, word: str) -> bool:
+        """Consume the next token if it is this word, and return whether it was."""
         return self.next.upper() == word and bool(self.pop())
 
     def name(self, database: str) -> Name:

@@ -36,6 +36,8 @@ Version = tuple[str, str, int, int]
 
 
 class State(msgspec.Struct, frozen=True, order=True):
+    """The status of one version of a scheduled event."""
+
     database: str
     name: str
     created: int
@@ -61,7 +63,7 @@ def encode(states: Iterable[State]) -> bytes:
 
 
 def decode(content: bytes) -> list[State]:
-    """What is not a record holds no state."""
+    """Parse a record. What is not a record holds no state, and a later format is refused."""
     try:
         if (found := msgspec.json.decode(content, type=_Format).format) > FORMAT:
             raise Refusal(f"The record of scheduled events has format {found}, which needs a later Pilotage.")
@@ -80,6 +82,7 @@ async def read(session: sql.Session) -> list[State]:
 
 
 async def write(session: sql.Session, states: Sequence[State]) -> None:
+    """Replace the record, or drop it if there are no states."""
     await session.run(
         f"CREATE OR REPLACE DEFINER='mysql.sys'@localhost SQL SECURITY INVOKER VIEW {VIEW} AS "
         f"SELECT CONVERT(FROM_BASE64('{base64.b64encode(encode(states)).decode()}') USING utf8mb4) AS record"
@@ -89,7 +92,7 @@ async def write(session: sql.Session, states: Sequence[State]) -> None:
 
 
 def merged(states: Iterable[State]) -> dict[Version, State]:
-    """The final states by version. mysqld disables an event that has run its course, so DISABLED is the later."""
+    """Return the final states by version. mysqld disables an event that has finished, so DISABLED is the later."""
     ordered = sorted((state for state in states if state.final), key=lambda state: state.status == DISABLED)
     return {state.version: state for state in ordered}
 
@@ -147,7 +150,7 @@ class _Trace:
                 continue
             if change.unless_exists and change.time != self.event.created:
                 continue
-            if change.time < (base.altered + base.final if base else self.event.created):
+            if change.time < self._earliest_unknown():
                 self.done = True
                 return
             self._seen |= change.time == self.event.altered
@@ -160,6 +163,12 @@ class _Trace:
             self._base = self._latest() or (base if base and base.altered == change.time else None)
         self.done = self._seen and begun < (self._base.altered if self._base else self.event.created)
 
+    def _earliest_unknown(self) -> int:
+        """Return the first second in which there may be a change that the known earlier state does not reflect."""
+        if not self._base:
+            return self.event.created
+        return self._base.altered + 1 if self._base.final else self._base.altered
+
     def _latest(self) -> State | None:
         matching = (
             state for state in self._earlier if self._folded((state.database, state.name)) == self._name
@@ -167,7 +176,10 @@ class _Trace:
         return next(matching, None)
 
     def _folded(self, name: Name) -> Name:
-        """Events' names compare without case or accents."""
+        """Return a name in the form in which it is compared.
+
+        Events' names compare without case or accents.
+        """
         letters = (
             letter for letter in unicodedata.normalize("NFD", name[1]) if not unicodedata.combining(letter)
         )

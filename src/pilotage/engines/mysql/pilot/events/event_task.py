@@ -25,7 +25,7 @@ from pilotage.errors import Refusal
 log = logging.getLogger(__name__)
 
 TICK, PRIMARY_POLL, REPLICA_POLL = 0.25, 1.0, 5.0
-MOST_TOLD = 200  # States in one message to the peers. The rest follow once these are in the record.
+MAX_STATES_SENT = 200  # States in one message to the peers. The rest follow once these are in the record.
 # Not CRC32, which is linear: the same change to two events would cancel out.
 _POLL = f"""
 SELECT @@event_scheduler = 'ON', @@read_only OR @@offline_mode, COUNT(*), BIT_XOR(CAST(CONV(LEFT(SHA2(
@@ -36,6 +36,7 @@ FROM information_schema.EVENTS"""
 
 
 def scheduler_wanted(settings: Settings) -> bool:
+    """Whether the user's settings let the event scheduler run. By default they do."""
     for option, values in settings.items():
         if variable(option).endswith("event_scheduler"):
             return not variable(option).startswith(("skip", "disable")) and values[-1].upper() in (
@@ -47,7 +48,10 @@ def scheduler_wanted(settings: Settings) -> bool:
 
 
 class Events:
-    """`notes` is a file for what a member learns while its cluster follows a source, and so can keep no record."""
+    """The pilot's background task for scheduled events.
+
+    `notes` is a file for what a member learns while its cluster follows a source, and so can keep no record.
+    """
 
     def __init__(self, observation: Observation, notes: Path) -> None:
         self._observation, self._notes = observation, notes
@@ -58,7 +62,7 @@ class Events:
         self._traced: set[Version] = set()
         self._handled: object = None
         self._polled: object = None
-        self._dues: list[int] = []
+        self._due_times: list[int] = []
         self._started = time.time()
         self._served = 0.0  # When another server was last seen to run the events.
 
@@ -72,14 +76,15 @@ class Events:
                 self._served = time.time() - (0 if facts.orders.source else facts.orders.timeout)
             before, role = role, (observation.mysqld, observation.writable, observation.heard_events)
             # That an event has had its one run is worth recording at once.
-            imminent = observation.writable and any(-2 < due - time.time() < TICK for due in self._dues)
+            imminent = observation.writable and any(-2 < due - time.time() < TICK for due in self._due_times)
             pause = PRIMARY_POLL if observation.writable else REPLICA_POLL
             if role != before or imminent or time.monotonic() - polled >= pause:
                 polled = time.monotonic()
-                self.problem = await self._attempt()
+                self.problem = await self._try_poll()
             await asyncio.sleep(TICK)
 
-    async def _attempt(self) -> str:
+    async def _try_poll(self) -> str:
+        """Poll once, and return a problem to report. Only the writable primary reports any."""
         server = self._observation.mysqld
         if self._server and self._server[0] is not server:
             self._server[1].close()
@@ -88,19 +93,20 @@ class Events:
             return ""
         self._server = self._server or (server, server.session())
         try:
-            await self._turn(self._server[1])
+            await self._poll(self._server[1])
         except sql.Error as error:
             problem = f"Scheduled events cannot be kept: {sql.message(error)}"
         except Refusal as error:
             problem = str(error)
-        except Exception as error:  # Nothing here is worth the server's life.
+        except Exception as error:  # An error here must not end the pilot, and mysqld with it.
             log.exception("Keeping scheduled events failed")
             problem = f"Scheduled events cannot be kept ({type(error).__name__}); see the pod's log."
         else:
             return ""
         return problem if self._observation.writable else ""
 
-    async def _turn(self, session: sql.Session) -> None:
+    async def _poll(self, session: sql.Session) -> None:
+        """Turn the scheduler on or off, and reconcile if the events or this member's role have changed."""
         observation, facts = self._observation, self._observation.facts
         if not facts:
             return
@@ -117,17 +123,17 @@ class Events:
             if situation != self._handled:
                 await self._reconcile(session, primary, quiet, linked, runs and not running)
                 self._handled = situation
-        finally:  # One event's trouble is not to stop the others.
-            await self._start(session, runs and not running)
+        finally:  # A failure with one event must not keep the others from running.
+            await self._start_scheduler(session, runs and not running)
 
     async def _reconcile(
         self, session: sql.Session, primary: bool, quiet: bool, linked: bool, start: bool
     ) -> None:
         listed, record = await event_catalog.events(session), await event_states.read(session)
-        known = await self._gather(listed, record)
+        known = await self._known_states(listed, record)
         if primary:
-            await self._restore(session, listed, known, record)
-            await self._start(session, start)  # Reading binlogs can take long.
+            await self._restore_statuses(session, listed, known, record)
+            await self._start_scheduler(session, start)  # Reading binlogs can take long.
         tried = known.keys() | self._traced
         replicated = (event.state for event in listed if event.state.status == REPLICATED)
         unknown = [state for state in replicated if state.final and state.version not in tried]
@@ -136,23 +142,23 @@ class Events:
             known |= event_states.merged(await event_catalog.trace(session, unknown, earlier))
             self._traced |= {state.version for state in unknown}
             if primary:
-                await self._restore(
+                await self._restore_statuses(
                     session, [event for event in listed if event.state in unknown], known, record
                 )
-                _warn([state for state in unknown if state.version not in known])
+                _warn_of_unknown([state for state in unknown if state.version not in known])
         if primary:
             listed = await event_catalog.events(session)
-            await self._record(session, listed, known, record)
-        self._keep(listed, known, record, linked)
+            await self._update_record(session, listed, known, record)
+        self._remember(listed, known, record, linked)
         if quiet:
-            await self._note()
+            await self._save_notes()
 
-    async def _start(self, session: sql.Session, needed: bool) -> None:
+    async def _start_scheduler(self, session: sql.Session, needed: bool) -> None:
         if needed and self._observation.writable:
             await session.run("SET GLOBAL event_scheduler=ON")
 
-    async def _gather(self, listed: list[Event], record: list[State]) -> dict[Version, State]:
-        """What is known of the present versions, other than from this server's own catalog."""
+    async def _known_states(self, listed: list[Event], record: list[State]) -> dict[Version, State]:
+        """Return what is known of the present versions, other than from this server's own catalog."""
         if self._known is None:
             with contextlib.suppress(OSError):
                 self._noted = event_states.decode(await asyncio.to_thread(self._notes.read_bytes))
@@ -162,9 +168,10 @@ class Events:
         states = (*self._noted, *self._known.values(), *self._observation.heard_events, *record)
         return event_states.merged(state for state in states if state.version in present)
 
-    async def _restore(
+    async def _restore_statuses(
         self, session: sql.Session, listed: list[Event], known: dict[Version, State], record: list[State]
     ) -> None:
+        """Give each event the status that it is to have on the primary."""
         failure = None
         for event in listed:
             served = max(self._served, self._started) if event.state.status == REPLICATED else self._served
@@ -177,12 +184,12 @@ class Events:
         if failure:
             raise failure
 
-    async def _record(
+    async def _update_record(
         self, session: sql.Session, listed: list[Event], known: dict[Version, State], record: list[State]
     ) -> None:
-        held = {
-            version for version, state in known.items() if state.status == REPLICATED
-        }  # By the user's wish.
+        """Bring the record up to date with the primary's events."""
+        # The user gave these that status.
+        held = {version for version, state in known.items() if state.status == REPLICATED}
         states = [
             event.state for event in listed if event.state.status != REPLICATED or event.state.version in held
         ]
@@ -193,17 +200,23 @@ class Events:
         if sorted(states) != sorted(record) and self._observation.writable:
             await event_states.write(session, states)
 
-    def _keep(
+    def _remember(
         self, listed: list[Event], known: dict[Version, State], record: list[State], linked: bool
     ) -> None:
+        """Remember what is known, and choose what to tell the peers: the states that the record lacks."""
         self._known = known
-        self._dues = [event.due for event in listed if event.due and event.state.status == ENABLED]
+        self._due_times = [event.due for event in listed if event.due and event.state.status == ENABLED]
         own = [event.state for event in listed if linked and event.state.status != REPLICATED]
         recorded = event_states.merged(record)
-        news = [s for s in event_states.merged([*known.values(), *own]).values() if s.version not in recorded]
-        self._observation.told_events = tuple(sorted(news)[:MOST_TOLD])
+        news = [
+            state
+            for state in event_states.merged([*known.values(), *own]).values()
+            if state.version not in recorded
+        ]
+        self._observation.told_events = tuple(sorted(news)[:MAX_STATES_SENT])
 
-    async def _note(self) -> None:
+    async def _save_notes(self) -> None:
+        """Save the known states to the volume."""
         states = sorted((self._known or {}).values())
         if states != self._noted:
             draft = self._notes.with_suffix(".draft")
@@ -212,7 +225,7 @@ class Events:
             self._noted = states
 
 
-def _warn(unknown: list[State]) -> None:
+def _warn_of_unknown(unknown: list[State]) -> None:
     for state in unknown:
         log.warning(
             "The scheduled event %s.%s stays off unless another member knows that it was enabled. "

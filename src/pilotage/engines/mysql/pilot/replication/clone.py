@@ -35,6 +35,8 @@ _NOT_ERASED = (
 
 
 class Donor(NamedTuple):
+    """A server to clone or replicate from, and how to log in to it."""
+
     address: str
     port: int
     user: str
@@ -43,6 +45,8 @@ class Donor(NamedTuple):
 
 
 class Recipient:
+    """Runs the throwaway server that receives a clone."""
+
     def __init__(self, context: PilotContext, volume: Volume) -> None:
         self._context, self._volume = context, volume
         self._prepared: asyncio.Task[None] | None = None
@@ -60,7 +64,10 @@ class Recipient:
         await mysqld.initialise(self._context, SCRATCH, tunable | _SMALL)
 
     async def copy(self, tunable: Settings, donor: Donor, may_erase: bool = True) -> None:
-        """The user's settings apply here too, so one that stops mysqld costs no data."""
+        """Clone the donor into the draft directory. With `may_erase`, erase the old data if both do not fit.
+
+        The user's settings apply to the throwaway server too, so one that stops mysqld costs no data.
+        """
         server = None
         try:
             await asyncio.shield(self.prepare(tunable))

@@ -1,7 +1,7 @@
 """Leaving out the routines and events of an ignored database, which MySQL's table filters let through.
 
 Its filter on databases would catch them, but it goes by the session's default database, and so also drops
-statements on other databases without a word. Instead, such a statement fails here, and is then passed over.
+statements on other databases without a word. Instead, such a statement fails here, and is then skipped.
 """
 
 import re
@@ -21,7 +21,7 @@ _STATEMENT = re.compile(
 _COMMENT_MARKS = re.compile(r"/\*![0-9]*|/\*.*?\*/|\*/", re.DOTALL)
 
 
-async def pass_over(session: sql.Session, patterns: tuple[str, ...]) -> bool:
+async def skip_ignored(session: sql.Session, patterns: tuple[str, ...]) -> bool:
     """Commit, as empty, what the stopped applier failed on in ignored databases. Returns whether there was any."""
     gtids = [gtid for gtid, error in await session.run(_FAILURES) if gtid and is_ignored(error, patterns)]
     for gtid in gtids:

@@ -21,6 +21,8 @@ PERIOD = 1.0
 
 
 class FlowControl:
+    """The pilot's background task that sets the primary's commit delay from the replicas' backlog."""
+
     def __init__(self, observation: Observation) -> None:
         self._observation = observation
         self._in_force: tuple[Mysqld | None, float] = None, 0.0

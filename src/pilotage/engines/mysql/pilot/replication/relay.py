@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 TICK = 0.25
 RETRY = 2.0
-MOST_BEHIND = 30.0
+MAX_SECONDS_BEHIND = 30.0
 CHANNEL = "FOR CHANNEL 'source'"
 _NO_CHANNEL = 3074
 _ANY_TABLE = (
@@ -52,58 +52,61 @@ LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANN
 
 
 class Relay:
+    """The pilot's background task that keeps the primary replicating from the source, while one is ordered."""
+
     def __init__(self, context: PilotContext, observation: Observation) -> None:
         self._context, self._observation = context, observation
-        self._term: _Term | None = None
+        self._current: _SourceLink | None = None
 
     @property
     def report(self) -> Link | None:
-        return self._term.report if self._term else None
+        return self._current.report if self._current else None
 
     @property
     def lag(self) -> float | None:
-        return self._term.lag.seconds(time.monotonic()) if self._term else None
+        return self._current.lag.seconds(time.monotonic()) if self._current else None
 
     async def run(self) -> None:
         while True:
             pause = 1.0
             try:
-                pause = await self._turn()
+                pause = await self._reconcile()
             except sql.Error as error:
                 log.warning("Cannot work the channel to the source: %s", sql.message(error))
-            except Exception:  # Nothing here is worth the server's life.
+            except Exception:  # An error here must not end the pilot, and mysqld with it.
                 log.exception("Following the source failed")
             await asyncio.sleep(pause)
 
-    async def _turn(self) -> float:
-        facts, server, term = self._observation.facts, self._observation.mysqld, self._term
+    async def _reconcile(self) -> float:
+        """Start, advance or drop the link as the orders say, and return the seconds to wait."""
+        facts, server, current = self._observation.facts, self._observation.mysqld, self._current
         order = facts.orders.source if facts and facts.leading and not self._observation.closing else None
         key = None
         if order and facts and facts.record:
             checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
             key = server, order.host, order.port, checks, facts.record.epoch
-        if term and term.key != key:
-            term.close()
-            self._term = None
+        if current and current.key != key:
+            current.close()
+            self._current = None
         if not facts or not facts.server or not server:
             return TICK
         if not order:
             if facts.server.relaying:
                 with server.session() as session:
-                    await _drop(session)
-            return TICK if term or facts.orders.source else 1.0
+                    await _drop_channel(session)
+            return TICK if current or facts.orders.source else 1.0
         if facts.server.writable or not self._observation.acknowledged:
             return TICK
-        self._term = term = self._term or _Term(key, self._context, server, facts.orders)
-        before = term.report
-        term.report = await term.step(order, facts.orders.promotion)
-        if term.report != before:
-            log.info("%s: %s", term.report.state, term.report.message)
+        self._current = current = self._current or _SourceLink(key, self._context, server, facts.orders)
+        before = current.report
+        current.report = await current.step(order, facts.orders.promotion)
+        if current.report != before:
+            log.info("%s: %s", current.report.state, current.report.message)
             self._context.wakeup.notify()
-        return TICK if term.report.state in (LINKED, "SourceLagging", "Linking") else RETRY / 2
+        return TICK if current.report.state in (LINKED, "SourceLagging", "Linking") else RETRY / 2
 
 
-class _Term:
+class _SourceLink:
     """One primary's link to one source."""
 
     def __init__(self, key: object, context: PilotContext, server: Mysqld, orders: Orders) -> None:
@@ -112,12 +115,12 @@ class _Term:
         self.report = Link(state="Linking", message="Connecting to the source.")
         self.lag = Lag()
         self._source: Source | None = None
-        self._linked = ""  # The UUID of the server whose binlog is in the relay log.
-        self._heard: tuple[datetime, Position] | None = None
-        self._mark = GtidSet(), time.monotonic()  # What the source held, and since when that is awaited.
+        self._linked_uuid = ""  # The UUID of the server whose binlog is in the relay log.
+        self._last_answer: tuple[datetime, Position] | None = None
+        self._awaited = GtidSet(), time.monotonic()  # What the source held, and since when that is awaited.
         self._goal: tuple[str, GtidSet] | None = None
-        self._hollow: set[str] = set()
-        self._tried = 0.0
+        self._marker_uuids: set[str] = set()
+        self._tried_at = 0.0
 
     def close(self) -> None:
         self._session.close()
@@ -125,35 +128,36 @@ class _Term:
             self._source.session.close()
 
     async def step(self, order: ReplicaOf, promotion: Promotion | None) -> Link:
+        """Compare this server with the source, take one step to follow it or be promoted, and return the state."""
         if promotion and self.report.drained == promotion.id:
             return self.report
-        self._hollow = {*order.cluster_ids, self._context.environment.cluster_id}
-        ((executed, receiver, uuid, received, complaint, applying, failure),) = await self._session.run(
+        self._marker_uuids = {*order.cluster_ids, self._context.environment.cluster_id}
+        ((executed, receiver, uuid, received, receiver_error, applying, failure),) = await self._session.run(
             _STATE
         )
         mine, received = GtidSet.parse(executed), GtidSet.parse(received or "")
-        trusted = bool(self._linked) and uuid == self._linked
-        if trusted and failure and not applying and await filters.pass_over(self._session, self._ignore):
+        trusted = bool(self._linked_uuid) and uuid == self._linked_uuid
+        if trusted and failure and not applying and await filters.skip_ignored(self._session, self._ignore):
             failure = None
         try:
             self._source = self._source or Source(
                 await source.credentials(self._context, order, self._verify), self._verify
             )
             theirs = await self._source.position()
-            self._heard = datetime.now(UTC), theirs
-            self.lag.note(time.monotonic(), self._solid(theirs.executed), mine)
-            if order.seed != "Manual" and (extra := self._solid(mine - theirs.executed)):
-                link = Link(state="Diverged", message=_diverged(extra))
+            self._last_answer = datetime.now(UTC), theirs
+            self.lag.note(time.monotonic(), self._with_data(theirs.executed), mine)
+            if order.seed != "Manual" and (extra := self._with_data(mine - theirs.executed)):
+                link = Link(state="Diverged", message=_diverged_message(extra))
             elif (
                 receiver not in ("ON", "CONNECTING")
-                or self._linked != theirs.uuid
+                or self._linked_uuid != theirs.uuid
                 or uuid not in ("", theirs.uuid)
             ):
-                link = await self._link(self._source, order, theirs, mine, complaint)
+                link = await self._connect(self._source, order, theirs, mine, receiver_error)
             else:
                 if trusted and not applying:
                     await self._apply((theirs.executed & received) - mine, failure)
-                link = self._judge(theirs, mine, failure)
+                link = self._link_state(theirs, mine, failure)
         except (Refusal, OSError) as error:
             self._source = None
             unreachable = Link(state="SourceUnreachable", message=str(error))
@@ -163,37 +167,42 @@ class _Term:
             if trusted and not failure and (applying or received - mine):
                 await self._apply(GtidSet() if applying else received - mine, failure)
                 return unreachable
-            return await self._drained(promotion, self._blind(mine))
+            return await self._end_link(promotion, self._describe_unknown_loss(mine))
         return await self._promote(promotion, link, theirs, mine) if promotion else link
 
-    def _solid(self, gtids: GtidSet) -> GtidSet:
-        """Without heartbeats and markers, which are empty."""
+    def _with_data(self, gtids: GtidSet) -> GtidSet:
+        """Return the GTIDs without heartbeats and markers, which are empty transactions."""
         return GtidSet(
-            {key: each for key, each in heartbeat.excluded(gtids).parts.items() if key[0] not in self._hollow}
+            {
+                key: part
+                for key, part in heartbeat.excluded(gtids).parts.items()
+                if key[0] not in self._marker_uuids
+            }
         )
 
-    async def _link(
-        self, origin: Source, order: ReplicaOf, theirs: Position, mine: GtidSet, complaint: str | None
+    async def _connect(
+        self, origin: Source, order: ReplicaOf, theirs: Position, mine: GtidSet, receiver_error: str | None
     ) -> Link:
+        """Create the channel anew, from the latest binlog of the source before which nothing is lacking here."""
         linking = Link(
-            state="Linking", message=f"Connecting to the source. {(complaint or '')[:300]}".strip()
+            state="Linking", message=f"Connecting to the source. {(receiver_error or '')[:300]}".strip()
         )
-        if self._linked == theirs.uuid and time.monotonic() - self._tried < RETRY:
+        if self._linked_uuid == theirs.uuid and time.monotonic() - self._tried_at < RETRY:
             return linking
-        if order.seed == "Manual" and await self._unseeded(theirs, mine):
+        if order.seed == "Manual" and await self._is_unseeded(theirs, mine):
             return Link(state="Diverged", message=_UNSEEDED)
         for binlog in reversed(await origin.binlogs()):
-            if not self._solid((await origin.previous(binlog) | theirs.purged) - mine):
+            if not self._with_data((await origin.previous(binlog) | theirs.purged) - mine):
                 break
         else:
             return Link(
                 state="SourcePurged",
                 message="The source has purged binlogs that this cluster lacks: rebuild it.",
             )
-        self._linked, self._tried = "", time.monotonic()
+        self._linked_uuid, self._tried_at = "", time.monotonic()
         # Anew, since `origin` outlives a rotation.
         donor = await source.credentials(self._context, order, self._verify)
-        await _drop(self._session)
+        await _drop_channel(self._session)
         await self._session.run(
             f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(donor.address)}, SOURCE_PORT={donor.port}, "
             f"SOURCE_LOG_FILE={sql.text(binlog)}, SOURCE_LOG_POS=4, SOURCE_SSL=1, "
@@ -204,41 +213,46 @@ class _Term:
             f"{CHANNEL}",
             f"START REPLICA IO_THREAD USER={sql.text(donor.user)} PASSWORD={sql.text(donor.password)} {CHANNEL}",
         )
-        self._linked = theirs.uuid
+        self._linked_uuid = theirs.uuid
         return linking
 
-    async def _unseeded(self, theirs: Position, mine: GtidSet) -> bool:
+    async def _is_unseeded(self, theirs: Position, mine: GtidSet) -> bool:
         """Whether a dump was loaded without its GTIDs, so that the source's history would be applied on top of it."""
-        history = self._solid(theirs.executed)
+        history = self._with_data(theirs.executed)
         return bool(history and not history & mine and await self._session.run(_ANY_TABLE))
 
     async def _apply(self, gtids: GtidSet, failure: int | None) -> None:
-        if gtids and (not failure or time.monotonic() - self._tried > RETRY * 5):
-            self._tried = time.monotonic() if failure else self._tried
+        """Run the applier until it has these GTIDs. After a failure, try again only now and then."""
+        if gtids and (not failure or time.monotonic() - self._tried_at > RETRY * 5):
+            self._tried_at = time.monotonic() if failure else self._tried_at
             await self._session.run(f"START REPLICA SQL_THREAD UNTIL SQL_AFTER_GTIDS='{gtids}' {CHANNEL}")
 
-    def _judge(self, theirs: Position, mine: GtidSet, failure: int | None) -> Link:
+    def _link_state(self, theirs: Position, mine: GtidSet, failure: int | None) -> Link:
+        """Return the state of a channel that is connected: failing, lagging or in order."""
         if failure:  # Only the number: the text can quote a row, or a password.
             message = (
                 f"A transaction of the source cannot be applied (error {failure}): see the primary's log."
             )
             return Link(state="SourceUnapplied", message=message)
-        if not self._solid(self._mark[0] - mine):
-            self._mark = theirs.executed, time.monotonic()
-        if time.monotonic() - self._mark[1] > MOST_BEHIND:
-            return Link(state="SourceLagging", message=f"More than {MOST_BEHIND:.0f} s behind the source.")
+        if not self._with_data(self._awaited[0] - mine):
+            self._awaited = theirs.executed, time.monotonic()
+        if time.monotonic() - self._awaited[1] > MAX_SECONDS_BEHIND:
+            return Link(
+                state="SourceLagging", message=f"More than {MAX_SECONDS_BEHIND:.0f} s behind the source."
+            )
         return Link(state=LINKED, message="Following the source.")
 
     async def _promote(self, promotion: Promotion, link: Link, theirs: Position, mine: GtidSet) -> Link:
-        lacking = self._solid(theirs.executed - mine)
+        """End the link once the promotion need wait no longer. Until then, return `link`."""
+        lacking = self._with_data(theirs.executed - mine)
         if theirs.closed and not lacking and link.state != "Diverged":
-            return await self._drained(promotion, "The source is read-only, and all that it holds is here.")
+            return await self._end_link(promotion, "The source is read-only, and all that it holds is here.")
         if promotion.lossless:
             return link
         if not self._goal or self._goal[0] != promotion.id or theirs.closed:
             self._goal = promotion.id, lacking
-        hopeless = link.state in ("Diverged", "SourcePurged", "SourceUnapplied")
-        if not hopeless and not self._goal[1] <= mine:
+        cannot_catch_up = link.state in ("Diverged", "SourcePurged", "SourceUnapplied")
+        if not cannot_catch_up and not self._goal[1] <= mine:
             return link
         lost = (
             f"{lacking.count()} of its transactions are not here ({_short(lacking)})"
@@ -246,27 +260,28 @@ class _Term:
             else "all that it holds is here"
         )
         warning = "" if theirs.closed else " It still takes writes, which will not arrive: make it read-only."
-        return await self._drained(promotion, f"The source answers, and {lost}.{warning}")
+        return await self._end_link(promotion, f"The source answers, and {lost}.{warning}")
 
-    def _blind(self, mine: GtidSet) -> str:
-        held = f"This cluster holds {_short(self._solid(mine)) or 'no transaction'}"
-        if not self._heard:
+    def _describe_unknown_loss(self, mine: GtidSet) -> str:
+        """Describe what may be lost by a promotion while the source does not answer."""
+        held = f"This cluster holds {_short(self._with_data(mine)) or 'no transaction'}"
+        if not self._last_answer:
             return f"The source does not answer. {held}; whatever else it committed may be lost."
-        when, lacking = self._heard[0], self._solid(self._heard[1].executed - mine)
-        known = f"{lacking.count()} of its transactions are not here, and " * bool(lacking)
+        when, lacking = self._last_answer[0], self._with_data(self._last_answer[1].executed - mine)
+        known = f"{lacking.count()} of its transactions are not here, and " if lacking else ""
         since = f"{known}whatever it committed since may be lost"
         return f"The source last answered at {times.text(when)}: {since}. {held}."
 
-    async def _drained(self, promotion: Promotion, note: str) -> Link:
-        await _drop(self._session)
-        self._linked = ""
+    async def _end_link(self, promotion: Promotion, note: str) -> Link:
+        """Drop the channel, and report that the promotion can go ahead."""
+        await _drop_channel(self._session)
+        self._linked_uuid = ""
         return Link(state="Drained", message=note, drained=promotion.id)
 
 
-async def _drop(session: sql.Session) -> None:
-    with contextlib.suppress(
-        sql.Error
-    ):  # There may be no such channel, or a broken one that came with a clone.
+async def _drop_channel(session: sql.Session) -> None:
+    # There may be no such channel, or a broken one that came with a clone.
+    with contextlib.suppress(sql.Error):
         await session.run(f"STOP REPLICA {CHANNEL}")
     try:
         await session.run(f"RESET REPLICA ALL {CHANNEL}")
@@ -275,7 +290,7 @@ async def _drop(session: sql.Session) -> None:
             raise
 
 
-def _diverged(extra: GtidSet) -> str:
+def _diverged_message(extra: GtidSet) -> str:
     return (
         f"This cluster holds {extra.count()} transaction(s) that its source lacks ({_short(extra)}). "
         "It stays read-only and follows nothing. Save what you need of them, and then rebuild it."

@@ -20,10 +20,12 @@ from pilotage.kube.client import ApiError
 from pilotage.pilot.run import PilotContext
 
 CA = Path(PRIVATE) / "source-ca.crt"
-PATIENCE = 3.0
+QUERY_TIMEOUT = 3.0
 
 
 class Position(NamedTuple):
+    """What the source has executed and purged, and whether it is read-only (`closed`)."""
+
     uuid: str
     executed: GtidSet  # Under semi-synchronous replication, only what is acknowledged.
     purged: GtidSet
@@ -31,7 +33,10 @@ class Position(NamedTuple):
 
 
 async def access(context: PilotContext, order: ReplicaOf) -> Donor:
-    """The source, to clone from. It is verified here first, since CLONE checks its issuer but not its name."""
+    """Return the source as a donor to clone from.
+
+    It is verified here first, since CLONE checks its issuer but not its name.
+    """
     verify = msgspec.convert(context.pilot.spec.orders, Orders).source_verify
     origin = Source(await credentials(context, order, verify), verify)
     with origin.session:
@@ -40,7 +45,7 @@ async def access(context: PilotContext, order: ReplicaOf) -> Donor:
 
 
 async def credentials(context: PilotContext, order: ReplicaOf, verify: str) -> Donor:
-    """How to log in to the source, with the authorities that vouch for it written to a file."""
+    """Read the login for the source from its Secrets, and write the CA certificates to trust to a file."""
 
     async def value(name: str, key: str) -> bytes:
         try:
@@ -63,11 +68,16 @@ async def credentials(context: PilotContext, order: ReplicaOf, verify: str) -> D
 
 
 def _public_roots() -> bytes:
-    """The authorities that come with the pilot, or those in SSL_CERT_FILE. The database's image may have none."""
+    """Return the CA certificates that come with the pilot, or those in SSL_CERT_FILE.
+
+    The database's image may have none.
+    """
     return Path(ssl.get_default_verify_paths().cafile or f"{RUNTIME}/ssl/cert.pem").read_bytes()
 
 
 class Source:
+    """A session with the source, over TLS that is verified as `verify` says."""
+
     def __init__(self, donor: Donor, verify: str) -> None:
         self.donor, tls = donor, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname = verify == "Identity"
@@ -90,13 +100,15 @@ class Source:
         return [row[0] for row in await self.ask("SHOW BINARY LOGS")]
 
     async def previous(self, binlog: str) -> GtidSet:
+        """Return the GTIDs that came before one of the source's binlogs."""
         events = await self.ask(f"SHOW BINLOG EVENTS IN {sql.text(binlog)} LIMIT 2")
         return GtidSet.parse(",".join(row[5] for row in events if row[2] == "Previous_gtids"))
 
     async def ask(self, statement: str) -> list[tuple[Any, ...]]:
+        """Run a statement on the source. Any failure becomes a Refusal that is fit for the status."""
         where = f"The source {self.donor.address}:{self.donor.port}"
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(QUERY_TIMEOUT):
                 return await self.session.run(statement)
         except TimeoutError:
             raise Refusal(f"{where} does not answer.") from None
@@ -108,6 +120,8 @@ class Source:
                 ) from None
             if sql.code(error) == CR.CR_SSL_CONNECTION_ERROR:
                 raise Refusal(f"{where} offers no TLS, so it gets no password.") from None
-            ours = 2000 <= sql.code(error) < 3000
-            cause = "does not answer" if ours else f"refuses: {error.__cause__ or sql.message(error)}"
+            is_client_error = 2000 <= sql.code(error) < 3000
+            cause = (
+                "does not answer" if is_client_error else f"refuses: {error.__cause__ or sql.message(error)}"
+            )
             raise Refusal(f"{where} {cause.rstrip('.')}.") from None

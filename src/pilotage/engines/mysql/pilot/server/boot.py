@@ -25,9 +25,10 @@ from pilotage.engines.mysql.privileges import (
 
 
 def statements(password: str, peer_password: str) -> str:
-    """Make Pilotage's own accounts. Their passwords are new for each run, and never reach a disk.
+    """Return the init file that makes Pilotage's own accounts.
 
-    The superuser's is made here, and left in the pod's memory for `pilotage connect --superuser`.
+    Their passwords are new for each run, and never reach a disk. The superuser's is made here, and left in the
+    pod's memory for `pilotage connect --superuser`.
     """
     pilot, superuser = f"{sql.PILOT}@'%'", f"{names.SUPERUSER}@localhost"
     replicas = [f"{options.replication_account(f'-{ordinal}')}@'%'" for ordinal in range(MAX_REPLICAS)]
@@ -37,7 +38,7 @@ def statements(password: str, peer_password: str) -> str:
         "SET GLOBAL super_read_only=OFF",
         "SET group_concat_max_len=65536",
         # With them go the accounts that MySQL would take their logins for, or the pilot could not get in.
-        *_built(
+        *_dynamic_sql(
             f"CONCAT_WS(', ', 'DROP USER IF EXISTS {superuser}', GROUP_CONCAT(QUOTE(User), '@', QUOTE(Host)))",
             f"mysql.user WHERE User REGEXP '^({OF_PILOTAGE.pattern})$' "
             "OR (User = '' AND Host NOT IN ('', '%', 'localhost'))",
@@ -52,24 +53,24 @@ def statements(password: str, peer_password: str) -> str:
         # SYSTEM_USER keeps these accounts from users who may manage others.
         "GRANT REPLICATION SLAVE, BACKUP_ADMIN, CONNECTION_ADMIN, SERVICE_CONNECTION_ADMIN, SYSTEM_USER ON *.* TO "
         + ", ".join(replicas),
-        *_root(),
+        *_lock_root(),
         # A row for any user that grants nothing. It hides a new grant on `%` from the database mysql
         # in the moment before the primary confines that account.
         "INSERT IGNORE INTO mysql.db (Host, Db, User) VALUES ('%', 'mysql', '')",
         "FLUSH LOCAL PRIVILEGES",
-        *_killer("pilotage_kill", "CONNECTION"),
-        *_killer("pilotage_kill_query", "QUERY"),
+        *_kill_procedure("pilotage_kill", "CONNECTION"),
+        *_kill_procedure("pilotage_kill_query", "QUERY"),
         "SET GLOBAL super_read_only=ON",
     )
     return "delimiter $$\n" + "".join(f"{statement}$$\n" for statement in lines)
 
 
-def _built(expression: str, rows: str) -> tuple[str, ...]:
-    """Run the statement that an aggregate over these rows spells out."""
+def _dynamic_sql(expression: str, rows: str) -> tuple[str, ...]:
+    """Return statements that run the SQL which an aggregate over these rows spells out."""
     return f"SELECT {expression} INTO @built FROM {rows}", "PREPARE built FROM @built", "EXECUTE built"
 
 
-def _root() -> tuple[str, ...]:
+def _lock_root() -> tuple[str, ...]:
     """Keep root@localhost as a locked definer. It is not dropped, as the binlog may yet revoke its grants."""
     static = (OF_A_SERVER | OF_A_DATABASE | {*SUBSTITUTES, GRANT_OPTION}) - (OF_A_DEFINER - WRITES)
     return (
@@ -77,7 +78,7 @@ def _root() -> tuple[str, ...]:
         # A source's root may use a plugin that is not loaded here.
         f"ALTER USER {ROOT} IDENTIFIED WITH caching_sha2_password BY {sql.text(new_password())} "
         "PASSWORD EXPIRE NEVER ACCOUNT LOCK",
-        *_built(
+        *_dynamic_sql(
             f"CONCAT(CONCAT_WS(', ', 'REVOKE IF EXISTS {', '.join(sorted(static))}', GROUP_CONCAT(PRIV)), "
             "' ON *.* FROM root@localhost')",
             "mysql.global_grants WHERE USER = 'root' AND HOST = 'localhost' AND PRIV REGEXP '^[A-Z_]+$'",
@@ -89,8 +90,11 @@ def _root() -> tuple[str, ...]:
     )
 
 
-def _killer(name: str, what: str) -> tuple[str, ...]:
-    """A procedure with which admin ends others' work. KILL would need CONNECTION_ADMIN, which passes the fence."""
+def _kill_procedure(name: str, what: str) -> tuple[str, ...]:
+    """Return statements that create a procedure with which admin kills others' sessions or queries.
+
+    KILL itself would need CONNECTION_ADMIN, with which a client gets into a fenced server.
+    """
     return (
         f"DROP PROCEDURE IF EXISTS mysql.{name}",
         f"CREATE DEFINER={names.SUPERUSER}@localhost PROCEDURE mysql.{name}(id BIGINT UNSIGNED) BEGIN "

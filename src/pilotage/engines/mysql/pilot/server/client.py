@@ -16,7 +16,7 @@ from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.protocol.facts import Server
 from pilotage.pilot import certificates
 
-_OWN = "FOR CHANNEL ''"  # Within the cluster.
+_OWN_CHANNEL = "FOR CHANNEL ''"  # Within the cluster.
 _SOURCE_REFUSED = (1236, 13114)
 # Users' own semi-synchronous replicas. mysqld counts their acknowledgements, though no election asks them.
 _OTHER_ACKERS = """(
@@ -52,7 +52,10 @@ _APPLIERS = "NAME = 'thread/sql/replica_worker'"
 
 
 class MysqlServer:
-    """`changed` is called when a slow heartbeat or marker has ended, or Pilotage's accounts are damaged."""
+    """Observes a running mysqld, and carries out the steps of `protocol.steps` on it.
+
+    `changed` is called when a slow heartbeat or marker has ended, or Pilotage's accounts are damaged.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class MysqlServer:
     ) -> None:
         self.mysqld, self._session, self._changed = mysqld, session, changed
         self._commits: set[asyncio.Task[None]] = set()
-        self._spare: sql.Session | None = None
+        self._idle_session: sql.Session | None = None
         self._shut_out: set[str] = set()
         self._commit_error = self._locked_out = ""
         self._progress = CommitProgress(data, mysqld.session)
@@ -77,6 +80,7 @@ class MysqlServer:
         self._changed()
 
     async def observe(self) -> Server:
+        """Read the server's state in one query."""
         beating = len(self._commits)
         ((row,),) = await self._session.run(_OBSERVE)
         values = msgspec.json.decode(row)
@@ -111,10 +115,11 @@ class MysqlServer:
     def close(self) -> None:
         for watch in filter(None, (self._accounts_watch, self._progress_watch)):
             watch.cancel()
-        for session in filter(None, (self._session, self._spare)):
+        for session in filter(None, (self._session, self._idle_session)):
             session.close()
 
     async def refuse(self) -> None:
+        """Refuse new clients, and kill the sessions of clients and scheduled events."""
         await self._session.run("SET GLOBAL offline_mode=ON", "SET GLOBAL event_scheduler=OFF")
         # offline_mode spares administrators, and scheduled events that are running.
         await self._kill(self._session, f"({_CLIENTS} OR NAME = 'thread/sql/event_worker')")
@@ -123,7 +128,9 @@ class MysqlServer:
         await self._session.run("SET GLOBAL super_read_only=ON")
 
     async def admit(self, writable: bool) -> None:
-        await self._session.run(*["SET GLOBAL read_only=OFF"] * writable, "SET GLOBAL offline_mode=OFF")
+        """Let clients in, and let them write if `writable`."""
+        statements = ["SET GLOBAL read_only=OFF"] if writable else []
+        await self._session.run(*statements, "SET GLOBAL offline_mode=OFF")
 
     async def require(self, need: int) -> None:
         """Have each commit wait for `need` voters, whatever other replicas acknowledge."""
@@ -132,6 +139,7 @@ class MysqlServer:
         await self._session.run(f"SET GLOBAL rpl_semi_sync_source_enabled={int(bool(need))}")
 
     async def demote(self) -> None:
+        """Disconnect the replicas, and stop waiting for acknowledgements."""
         await self._kill(self._session, _FOLLOWERS)
         await self.require(0)  # Left on, it would block this server's applier.
 
@@ -154,19 +162,20 @@ class MysqlServer:
             self._progress_watch = None
 
     async def _commit(self, gtid: GtidSet) -> None:
-        session, self._spare = self._spare or self.mysqld.session(), None
+        session, self._idle_session = self._idle_session or self.mysqld.session(), None
         try:
             # Only a new, explicit GTID makes an empty transaction wait for its acknowledgement.
             await session.run(f"SET gtid_next='{gtid}'", "BEGIN", "COMMIT")
             self._commit_error = ""
         except sql.Error as error:  # It decides nothing: what counts is whether the GTID shows as executed.
             self._commit_error = sql.message(error)[:300]
-        if self._spare:
+        if self._idle_session:
             session.close()
         else:
-            self._spare = session
+            self._idle_session = session
 
     async def shut_out(self, member: str) -> None:
+        """Lock a member's replication account here and end its sessions, so that it acknowledges nothing more."""
         account = options.replication_account(member)
         await self._alter_here(f"{account}@'%' ACCOUNT LOCK")
         while await self._kill(self._session, f"PROCESSLIST_USER = '{account}'"):
@@ -174,11 +183,12 @@ class MysqlServer:
         self._shut_out.add(member)
 
     async def readmit(self, member: str) -> None:
+        """Unlock a member's replication account."""
         self._shut_out.discard(member)
         await self._alter_here(f"{options.replication_account(member)}@'%' ACCOUNT UNLOCK")
 
     async def readmit_all(self) -> None:
-        """On a read-only, offline server."""
+        """Unlock every account that was shut out. The server must be read-only and offline."""
         if self._shut_out:
             await self._session.run("SET GLOBAL super_read_only=OFF")
             for member in sorted(self._shut_out):
@@ -186,36 +196,46 @@ class MysqlServer:
             await self.make_read_only()
 
     async def _alter_here(self, change: str) -> None:
+        """Alter an account on this server only, without the binlog."""
         await self._session.run("SET sql_log_bin=OFF", f"ALTER USER {change}", "SET sql_log_bin=ON")
 
     async def attach(self, address: str, account: str, password: str, acking: bool, channel: bool) -> None:
+        """Start receiving from the primary at `address`. `channel` says that the channel exists already."""
         source = f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(address)}, SOURCE_PORT={ADMIN_PORT}"
         if not channel:
             await self._session.run(
                 f"{source}, SOURCE_AUTO_POSITION=1, SOURCE_SSL=1, SOURCE_SSL_CA='{certificates.CA}', "
-                f"SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1 {_OWN}",
-                f"START REPLICA SQL_THREAD {_OWN}",
+                f"SOURCE_RETRY_COUNT=1, SOURCE_CONNECT_RETRY=1 {_OWN_CHANNEL}",
+                f"START REPLICA SQL_THREAD {_OWN_CHANNEL}",
             )
         else:
             # With the applier running, and nothing else changed, this keeps the relay log.
-            await self._session.run(f"{source} {_OWN}")
+            await self._session.run(f"{source} {_OWN_CHANNEL}")
         await self._session.run(
             f"SET GLOBAL rpl_semi_sync_replica_enabled={int(acking)}",
-            f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)} {_OWN}",
+            f"START REPLICA IO_THREAD USER='{account}' PASSWORD={sql.text(password)} {_OWN_CHANNEL}",
         )
 
     async def seal(self) -> None:
-        """The setting is read when a link is made. So this one goes on acknowledging, and a later one fails."""
+        """Let the present link go on acknowledging, and no later one.
+
+        mysqld reads the setting when a link is made.
+        """
         await self._session.run("SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
 
     async def detach(self) -> None:
-        await self._session.run(f"STOP REPLICA IO_THREAD {_OWN}")
+        """Stop receiving from the primary. The relay log is kept."""
+        await self._session.run(f"STOP REPLICA IO_THREAD {_OWN_CHANNEL}")
 
     async def apply(self) -> None:
-        await self._session.run(f"START REPLICA SQL_THREAD {_OWN}")
+        """Start applying the relay log."""
+        await self._session.run(f"START REPLICA SQL_THREAD {_OWN_CHANNEL}")
 
     async def stop_replicating(self) -> None:
-        """A half-received transaction would hold this up for a minute, so workers that linger are killed."""
+        """Stop the receiver and the applier.
+
+        A half-received transaction would hold this up for a minute, so workers that linger are killed.
+        """
         stopping = asyncio.create_task(self._session.run("STOP REPLICA"))
         try:
             with self.mysqld.session() as other:
@@ -226,6 +246,7 @@ class MysqlServer:
             stopping.cancel()
 
     async def drop_channel(self) -> None:
+        """Stop replicating, and delete every channel with its relay log."""
         await self.stop_replicating()
         await self._session.run("RESET REPLICA ALL", "SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
 

@@ -17,7 +17,7 @@ from pilotage.engines.mysql.pilot.binlog import segments
 from pilotage.engines.mysql.pilot.server import sql
 
 PERIOD = 0.15
-LEAST = 2**20  # Bytes that count as progress. Heartbeats and small commits that pile up move far fewer.
+MIN_BYTES = 2**20  # Bytes that count as progress. Heartbeats and small commits that pile up move far fewer.
 CHUNK = 4 * 2**20
 _WRITE_AND_WAIT = 7  # The three flags of sync_file_range.
 _SENT = """
@@ -30,6 +30,8 @@ _disk_thread = ThreadPoolExecutor(1)  # Its own, since a dead disk never gives i
 
 
 class CommitProgress:
+    """Watches whether bytes reach the disk or the replicas while a heartbeat waits."""
+
     def __init__(self, data: Path, session: Callable[[], sql.Session]) -> None:
         self._data, self._session = data, session
         self.count = 0
@@ -55,7 +57,7 @@ class CommitProgress:
                 total = await read()
                 if last is None or total < last:
                     last = total
-                elif total - last >= LEAST:
+                elif total - last >= MIN_BYTES:
                     self.count, last = self.count + 1, total
 
 

@@ -41,7 +41,7 @@ async def _set(session: sql.Session, name: str, values: Sequence[str] | None) ->
 
 
 def _literal(value: str) -> str:
-    """An option file takes `64M` and does not quote numbers; SET does neither."""
+    """Convert an option's value for SET, which takes no suffix such as `64M`, and no number in quotes."""
     if (size := number(value)) is not None:
         return str(size)
     return value if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?", value) else sql.text(value)

@@ -15,17 +15,16 @@ from pilotage.engines.mysql.settings import render
 from pilotage.pilot.problems import ending
 from pilotage.pilot.run import PilotContext
 
-_ROUTINE = (
-    b"[MY-010379]"  # An applier has reached its goal: several times a second, while it follows a source.
-)
+# An applier has reached its goal. mysqld logs that several times a second while it follows a source.
+_NOISY_LINE = b"[MY-010379]"
 
 
 class Failure(Exception):
-    """mysqld ended, with this as its own account of why."""
+    """mysqld ended in failure. The message is its first error, or how it ended."""
 
 
 class Program:
-    """mysqld with these options and no others, and the first error that it logs."""
+    """A mysqld process with these options and no others. It keeps the first error that mysqld logs."""
 
     def __init__(self, context: PilotContext, name: str, settings: Settings, *arguments: str) -> None:
         file = Path(PRIVATE) / f"{name}.cnf"
@@ -36,7 +35,7 @@ class Program:
             ["mysqld", f"--defaults-file={file}", *arguments],
             self._on_line,
             env={"MALLOC_ARENA_MAX": arenas},
-            hidden=_ROUTINE,
+            hidden=_NOISY_LINE,
         )
 
     def _on_line(self, line: str) -> None:
@@ -52,6 +51,7 @@ class Program:
         return self.error or ending(self.child.status or 0)
 
     async def finish(self) -> None:
+        """Wait for the process to end, and raise Failure unless it ends well."""
         try:
             if await self.child.wait():
                 raise Failure(self.failure)
@@ -60,7 +60,7 @@ class Program:
 
 
 class Mysqld(Program):
-    """A server, which boots closed."""
+    """A mysqld that runs as a server. It boots read-only and offline. Options in `last` override all others."""
 
     def __init__(
         self, context: PilotContext, data: Path, tunable: Settings, last: Settings | None = None
@@ -79,10 +79,11 @@ class Mysqld(Program):
         )
 
     def session(self) -> sql.Session:
+        """Return a new session as the pilot's account."""
         return sql.Session(self._address, self._password)
 
     async def connect(self) -> sql.Session:
-        """Wait for it to answer, however long crash recovery takes."""
+        """Wait for the server to answer, however long crash recovery takes. Raise Failure if it ends first."""
         session = self.session()
         while self.child.status is None:
             try:
@@ -104,6 +105,7 @@ class Mysqld(Program):
 
 
 async def initialise(context: PilotContext, data: Path, tunable: Settings) -> None:
+    """Create an empty data directory."""
     # The doublewrite buffer guards nothing here: a directory that is not finished is thrown away.
     arguments = (
         "--initialize-insecure",
@@ -123,5 +125,5 @@ async def validate(context: PilotContext, tunable: Settings) -> None:
 
 
 def _password() -> str:
-    """Within replication's 32 characters, and fit for any password policy."""
+    """Return a random password within replication's 32 characters that fits any password policy."""
     return secrets.token_urlsafe(20) + "aA1-"

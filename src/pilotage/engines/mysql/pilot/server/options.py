@@ -18,12 +18,12 @@ MIB = 2**20
 
 
 def replication_account(member: str) -> str:
-    """One for each member, so that the primary can shut one out."""
+    """Return the user that a member replicates as. Each has its own, so that the primary can shut one out."""
     return f"pilotage_replica_{meta.ordinal(member)}"
 
 
 def tunable(environment: Environment, ordered: Settings) -> Settings:
-    """The user's settings, over Pilotage's defaults."""
+    """Return the options that a user may change: their settings, over Pilotage's defaults."""
     given = {variable(name).replace("slave", "replica"): ",".join(values) for name, values in ordered.items()}
     defaults = sizing.defaults(environment.memory, given) | {
         "character_set_server": "utf8mb4",
@@ -42,11 +42,13 @@ def tunable(environment: Environment, ordered: Settings) -> Settings:
 
 
 def placed(data: Path) -> Settings:
+    """Return the options that say where mysqld's files are."""
     paths = {"datadir": data, "tmpdir": "/tmp", "socket": SOCKET}
     return {name: (str(path),) for name, path in (paths | {"pid_file": "/run/mysqld/mysqld.pid"}).items()}
 
 
 def owned(environment: Environment) -> Settings:
+    """Return the options that Pilotage sets and a user may not."""
     # Stable, because the primary counts acknowledgements by server_id.
     server_id = zlib.crc32(environment.cluster_id.encode()) // 32 * 16 + 1 + meta.ordinal(environment.pod)
     options = {
@@ -69,7 +71,7 @@ def owned(environment: Environment) -> Settings:
         "clone_ssl_ca": certificates.CA,
         "clone_donor_timeout_after_network_failure": 0,  # Or an abandoned clone blocks the next.
         "plugin_load": "semisync_source.so;semisync_replica.so;mysql_clone.so",
-        # It boots closed.
+        # It boots with clients, writes and replication off, until the pilot knows its role.
         "super_read_only": "ON",
         "offline_mode": "ON",
         "skip_replica_start": "ON",

@@ -6,11 +6,11 @@ Left alone, mysqld sizes them from the node's memory and cores, of which a pod m
 from pilotage.engines.mysql.settings import number
 
 MIB, GIB = 2**20, 2**30
-MOST_CHUNKS = 1000  # Beyond this, InnoDB slows down.
+MAX_CHUNKS = 1000  # Beyond this, InnoDB slows down.
 
 
 def defaults(memory: int, given: dict[str, str]) -> dict[str, int | str]:
-    """Options for a limit of `memory` bytes, or 0 for none, that fit those which the user has `given`."""
+    """Return options for a limit of `memory` bytes, or 0 for none, that fit those which the user has `given`."""
     scale = max(1, memory // (4 * GIB))  # In place of a count of cores, which few pods limit.
     sized: dict[str, int | str] = {
         **_buffer_pool(memory, given),
@@ -28,20 +28,23 @@ def defaults(memory: int, given: dict[str, str]) -> dict[str, int | str]:
 
 
 def arenas(memory: int) -> int:
-    """How many arenas malloc may keep. Its own limit is eight for each of the node's cores."""
+    """Return how many arenas malloc may keep. Its own limit is eight for each of the node's cores."""
     return max(16, 2 * memory // GIB)
 
 
 def _buffer_pool(memory: int, given: dict[str, str]) -> dict[str, int]:
-    """InnoDB rounds the pool up to a multiple of chunk size times instances, so it is made such a multiple.
+    """Return the buffer pool's size, chunk size and instances.
 
+    InnoDB rounds the pool up to a multiple of chunk size times instances, so it is made such a multiple.
     Neither follows the user's pool size, which can then change with no restart. Page cleaners follow instances.
     """
     room = max(128 * MIB, memory * 3 // 4 - 512 * MIB)  # Sessions and the pilot need the rest.
-    instances = min(number(given.get("innodb_buffer_pool_instances", "")) or _power(min(room // GIB, 8)), 64)
+    instances = min(
+        number(given.get("innodb_buffer_pool_instances", "")) or _power_of_two(min(room // GIB, 8)), 64
+    )
     chunk = (
         number(given.get("innodb_buffer_pool_chunk_size", ""))
-        or max(_power(128 // instances), 2 * _power(room // MIB // MOST_CHUNKS)) * MIB
+        or max(_power_of_two(128 // instances), 2 * _power_of_two(room // MIB // MAX_CHUNKS)) * MIB
     )
     unit = max(chunk // MIB, 1) * MIB * instances
     return {
@@ -51,6 +54,6 @@ def _buffer_pool(memory: int, given: dict[str, str]) -> dict[str, int]:
     }
 
 
-def _power(limit: int) -> int:
+def _power_of_two(limit: int) -> int:
     """The greatest power of two up to the limit, and at least 1."""
     return 1 << max(limit.bit_length() - 1, 0)

@@ -12,25 +12,27 @@ from pilotage.engines.mysql.pilot.server import options
 
 log = logging.getLogger(__name__)
 
-EVERY = 0.25
-MOST_PER_TURN = 256 * 1024  # So that a flood does not hold up the pilot's heartbeat.
-MOST_KEPT = 8 * options.MIB
-MOST_PER_ENTRY = 16 * 1024
+PERIOD = 0.25
+MAX_READ_BYTES = 256 * 1024  # So that a flood does not hold up the pilot's heartbeat.
+MAX_FILE_BYTES = 8 * options.MIB
+MAX_ENTRY_BYTES = 16 * 1024
 _OURS = re.compile(rb"^# User@Host: (?:pilotage_(?:pilot|replica_\d+)\[|skip-grants user\[)", re.MULTILINE)
 _ENTRY = re.compile(rb"^(?=# Time: \d{4}-)", re.MULTILINE)
 # mysqld hides the passwords in statements that it parsed, but not their hashes, or a statement in a string.
 _SECRET = re.compile(rb"\b(IDENTIFIED\s+(?:BY|WITH)|SET\s+PASSWORD)\b.*", re.IGNORECASE | re.DOTALL)
 
 
-def shown(entry: bytes) -> bytes:
-    """An entry as the pod's log gets it: without passwords, cut to length, and empty if it is the pilot's."""
+def redacted(entry: bytes) -> bytes:
+    """Return an entry as the pod's log gets it: without passwords, cut to length, and empty if it is the pilot's."""
     if not _ENTRY.match(entry) or _OURS.search(entry[:200]):
         return b""
-    text = _SECRET.sub(rb"\1 <secret>;\n", entry[:MOST_PER_ENTRY])
+    text = _SECRET.sub(rb"\1 <secret>;\n", entry[:MAX_ENTRY_BYTES])
     return text if text.endswith(b"\n") else text + b" ...;\n"
 
 
 class SlowLog:
+    """The pilot's background task that copies the slow log to stdout."""
+
     def __init__(self, file: Path = options.SLOW_LOG) -> None:
         self._file, self._offset = file, 0
         self._entry = b""  # The last that was read, of which mysqld may not have written all.
@@ -39,32 +41,35 @@ class SlowLog:
         with contextlib.suppress(OSError):  # What an earlier run of the container left has been shown.
             await asyncio.to_thread(os.truncate, self._file, 0)
         while True:
-            await asyncio.sleep(EVERY)
+            await asyncio.sleep(PERIOD)
             with contextlib.suppress(OSError):
-                await asyncio.to_thread(self._pass_on)
+                await asyncio.to_thread(self._copy_to_stdout)
 
-    def _pass_on(self) -> None:
+    def _copy_to_stdout(self) -> None:
         if text := self.take():
             sys.stdout.buffer.write(text)
             sys.stdout.buffer.flush()
 
     def take(self) -> bytes:
-        """The entries since the last call. The file is emptied as it grows; mysqld appends to it."""
+        """Return the entries since the last call. The file is emptied as it grows; mysqld appends to it."""
         with self._file.open("r+b") as file:
             file.seek(self._offset)
-            new = file.read(MOST_PER_TURN)
+            new = file.read(MAX_READ_BYTES)
             self._offset += len(new)
             size = os.fstat(file.fileno()).st_size
-            if size >= (MOST_KEPT if size > self._offset else MOST_KEPT // 8):
+            if size >= (MAX_FILE_BYTES if size > self._offset else MAX_FILE_BYTES // 8):
                 if size > self._offset:
                     log.warning("The slow log grows too fast, so %d bytes are left out", size - self._offset)
                 file.truncate(0)
                 self._offset = 0
         entries = _ENTRY.split(self._entry + new)
         self._entry = _shortened(entries.pop()) if new else b""
-        return b"".join(map(shown, entries))
+        return b"".join(map(redacted, entries))
 
 
 def _shortened(entry: bytes) -> bytes:
-    """An unfinished entry without its middle. Its end stays, since the next one's first line may begin there."""
-    return entry if len(entry) <= 2 * MOST_PER_ENTRY else entry[:MOST_PER_ENTRY] + entry[-MOST_PER_ENTRY:]
+    """Drop the middle of a long, unfinished entry.
+
+    Its end stays, since the next one's first line may begin there.
+    """
+    return entry if len(entry) <= 2 * MAX_ENTRY_BYTES else entry[:MAX_ENTRY_BYTES] + entry[-MAX_ENTRY_BYTES:]

@@ -28,23 +28,27 @@ warnings.filterwarnings("ignore", category=pymysql.Warning)
 
 
 def text(value: str) -> str:
+    """Quote a value as a SQL string."""
     return f"'{escape_string(value)}'"
 
 
 def identifier(name: str) -> str:
+    """Quote a name for use in SQL."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def code(error: Error) -> int:
+    """Return MySQL's number for an error, or 0. Those from 2000 to 2999 are the client's own."""
     return error.args[0] if error.args and isinstance(error.args[0], int) else 0
 
 
 def message(error: Error) -> str:
+    """Return an error's text without its number."""
     return str(error.args[-1]) if error.args else type(error).__name__
 
 
 class Session:
-    """Connects when first used, and again after it was cut off. One caller at a time."""
+    """A connection that opens when first used, and again after it was cut off. It serves one caller at a time."""
 
     def __init__(
         self,

@@ -12,7 +12,10 @@ from pilotage.pilot.run import PilotContext
 async def other_cause(
     context: PilotContext, data: Path, notes: Notes, tunable: Settings, status: int | None
 ) -> str:
-    """Why the data is not at fault, or nothing. `status` is how the failed start ended."""
+    """Return why the data is not at fault, or an empty string if it may be.
+
+    `status` is how the failed start ended.
+    """
     if await context.resource.problems.full(str(data)):
         return "The volume is full."
     if status in KILLED:

@@ -9,17 +9,20 @@ from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.settings import UNSAFE_ENGINES
 from pilotage.pilot.run import PilotContext
 
-MOST = 10
-AGAIN, SELDOM = 5.0, 3600.0
+MAX_REPORTED = 10
+SHORT_PERIOD, LONG_PERIOD = 5.0, 3600.0
 _FIND = f"""
 SELECT CONCAT(TABLE_SCHEMA, '.', TABLE_NAME, ' (', ENGINE, ')') FROM information_schema.TABLES
 WHERE ENGINE IN ({", ".join(map(sql.text, UNSAFE_ENGINES))})
   AND NOT (TABLE_SCHEMA = 'mysql' AND TABLE_NAME IN ('general_log', 'slow_log'))
-ORDER BY 1 LIMIT {MOST}"""
+ORDER BY 1 LIMIT {MAX_REPORTED}"""
 
 
 class UnsafeTables:
-    """It reports beside the member's health, since a roll or a drain must not wait for such a table."""
+    """The pilot's background task that looks for such tables on the primary.
+
+    They do not count against the member's health, since a roll or a drain must not wait for them.
+    """
 
     def __init__(self, context: PilotContext, observation: Observation) -> None:
         self._context, self._observation = context, observation
@@ -35,8 +38,8 @@ class UnsafeTables:
             if not facts or not facts.leading or not server:
                 self.found, due = (), 0.0
             elif time.monotonic() >= due:
-                due = time.monotonic() + AGAIN
+                due = time.monotonic() + SHORT_PERIOD
                 with contextlib.suppress(sql.Error), server.session() as session:
                     self.found = tuple(name for (name,) in await session.run(_FIND))
-                    due = time.monotonic() + (AGAIN if self.found else SELDOM)
+                    due = time.monotonic() + (SHORT_PERIOD if self.found else LONG_PERIOD)
                     self._context.wakeup.notify()

@@ -1,0 +1,1 @@
+"""Loading MySQL's time zone tables."""

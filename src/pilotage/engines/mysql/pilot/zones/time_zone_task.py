@@ -13,6 +13,8 @@ TICK, RETRY = 0.5, 5.0
 
 
 class TimeZones:
+    """The pilot's background task that loads the time zones. `problem` says why it last failed."""
+
     def __init__(self, observation: Observation) -> None:
         self._observation = observation
         self.problem = ""
@@ -30,7 +32,7 @@ class TimeZones:
                     current = True
                 except sql.Error as error:
                     problem = f"The time zones cannot be loaded: {sql.message(error)}"
-                except Exception as error:  # Nothing here is worth the server's life.
+                except Exception as error:  # An error here must not end the pilot, and mysqld with it.
                     log.exception("Loading the time zones failed")
                     problem = f"The time zones cannot be loaded ({type(error).__name__}); see the pod's log."
             self.problem = problem if self._observation.writable else ""

@@ -62,7 +62,9 @@ async def update(session: sql.Session) -> None:
 
 async def prepare(session: sql.Session, settings: Settings, founder: bool, follows: bool) -> None:
     """Give a server that has just booted, and is still offline, the zones that cannot wait for a primary."""
-    default = next((values[-1] for name, values in settings.items() if _is_default(name, values)), None)
+    default = next(
+        (values[-1] for name, values in settings.items() if _is_named_default_zone(name, values)), None
+    )
     ((lacking,),) = await session.run(
         f"SELECT CONVERT_TZ(NOW(), '+00:00', {sql.text(default or 'UTC')}) IS NULL"
     )
@@ -78,16 +80,20 @@ async def prepare(session: sql.Session, settings: Settings, founder: bool, follo
 
 
 def bootable(settings: Settings) -> Settings:
-    """The settings without a named default zone, which stops a mysqld whose tables lack it. `prepare` sets it."""
-    return {name: values for name, values in settings.items() if not _is_default(name, values)}
+    """Return the settings without a named default zone, which stops a mysqld whose tables lack it.
+
+    `prepare` sets it.
+    """
+    return {name: values for name, values in settings.items() if not _is_named_default_zone(name, values)}
 
 
-def _is_default(option: str, values: tuple[str, ...]) -> bool:
+def _is_named_default_zone(option: str, values: tuple[str, ...]) -> bool:
     return variable(option) == "default_time_zone" and values[-1].lower() in map(str.lower, names())
 
 
 @cache
 def names() -> list[str]:
+    """Return the name of every zone in `tzdata`."""
     return sorted(resources.files(tzdata).joinpath("zones").read_text().split())
 
 
@@ -101,7 +107,7 @@ async def _load(session: sql.Session, shared: bool) -> None:
 
 
 def statements(shared: bool) -> Iterator[str]:
-    """Replace Pilotage's zones. Names whose zones agree since 1970 share one."""
+    """Yield the SQL that replaces Pilotage's zones. Names whose zones agree since 1970 share one."""
     for table in _TABLES:
         yield f"DELETE FROM mysql.{table} WHERE Time_zone_id BETWEEN {FIRST_ID} AND {STAMP_ID}"
     ids: dict[bytes, int] = {}

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 DAY = 86400
 FIRST, LAST_YEAR = -2 * DAY, 2099  # mysqld converts no time before 1970.
-MOST = 278  # mysqld refuses a zone of over 421 spans of local time, and two transitions make three.
+MAX_TRANSITIONS = (
+    278  # mysqld refuses a zone of over 421 spans of local time, and two transitions make three.
+)
 _HEADER = struct.Struct(">20x6l")
 _NAME, _TIME = r"(<[^>]+>|[A-Za-z]+)", r"([-+]?[0-9:]+)"
 _DATE = rf",(M\d+\.\d\.\d|J?\d+)(?:/{_TIME})?"
@@ -16,6 +18,8 @@ _RULE = re.compile(f"{_NAME}{_TIME}{_NAME}{_TIME}?{_DATE}{_DATE}")
 
 
 class Offset(NamedTuple):
+    """A zone's local time during one span."""
+
     seconds: int  # East of UTC.
     summer: bool
     abbreviation: str
@@ -25,7 +29,7 @@ Transition = tuple[int, Offset]  # A Unix time, and the offset from then on.
 
 
 def transitions(file: bytes) -> tuple[Transition, ...]:
-    """The offset at FIRST, and each change of it until the end of LAST_YEAR, as far as mysqld has room.
+    """Return the offset at FIRST, and each change of it until the end of LAST_YEAR, as far as mysqld has room.
 
     A file lists its transitions only until a yearly rule takes over, and mysqld knows no rules.
     """
@@ -48,11 +52,11 @@ def transitions(file: bytes) -> tuple[Transition, ...]:
             found = [(FIRST, offset)]
         elif offset != found[-1][1]:
             found.append((time, offset))
-    return tuple(found[:MOST])
+    return tuple(found[:MAX_TRANSITIONS])
 
 
 def _by_rule(footer: str) -> Iterator[Transition]:
-    """The transitions of a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`."""
+    """Yield the transitions of a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`."""
     if "," not in footer:
         return
     if not (rule := _RULE.fullmatch(footer)):
@@ -74,6 +78,7 @@ def _seconds(time: str) -> int:
 
 
 def _midnight(year: int, date: str) -> int:
+    """Return the Unix time at which a POSIX rule's date begins in UTC."""
     if date.startswith("M"):  # Month, week (5 is the last) and weekday (0 is Sunday).
         month, week, weekday = map(int, date[1:].split("."))
         first, length = calendar.monthrange(year, month)

@@ -51,7 +51,8 @@ class MySQL(Database):
             or _replication_status(fleet, site).get("role") == "Writable"
         ):
             return Wait(
-                "PrimarySiteLeaving", "It takes the writes, so its copy stays: set primarySite to another."
+                "PrimarySiteLeaving",
+                "This site takes the writes, so its copy stays: set primarySite to another site.",
             )
         return None
 
@@ -106,7 +107,8 @@ class _Helm:
                 and (not order or self._why_unhealthy(source) or self._leadership.moving_to)
             ):
                 holds[site] = Wait(
-                    "AwaitingSource", f"It is created once {source} is healthy, and takes writes."
+                    "AwaitingSource",
+                    f"This site's copy is created once {source} is healthy, and takes writes.",
                 )
             # While its source is away, a site keeps the order that it has.
             kept = copy["spec"].get("replicaOf") if copy and source else None
@@ -183,7 +185,7 @@ class _Helm:
             "PrimarySiteUnplaced",
             f"The placement gives {named} no replicas."
             if named
-            else "The placement gives no usable site replicas.",
+            else "The placement gives no replicas to any usable site.",
         )
 
     def _follow_spec(self) -> Wait | None:
@@ -212,7 +214,7 @@ class _Helm:
     def _why_unhealthy(self, site: str) -> str:
         """Return why a site cannot be relied on now, or an empty string if it is healthy."""
         if not (copy := self._fleet.copy(site)):
-            return f"{site} is away, or has no copy."
+            return f"{site} is unreachable, or has no copy."
         trouble = self._adapter.trouble(copy)
         return f"{site} is not healthy. {trouble.message}" if trouble else ""
 
@@ -223,10 +225,13 @@ class _Helm:
             return None, None
         if away := next((site for site in (old, new) if not fleet.copy(site)), ""):
             other = new if away == old else old
-            message = f"{away} went away in the middle of the move. If it stays so, run `pilotage promote` on {other}."
+            message = (
+                f"{away} became unreachable while the writes were being moved. "
+                f"If it stays so, run `pilotage promote` on {other}."
+            )
             return Wait("MoveStalled", message), None
         if _replication_status(fleet, old).get("role") != "Following":
-            return Wait("Moving", f"Closing {old}, to move the writes to {new}."), None
+            return Wait("Moving", f"Making {old} read-only, to move the writes to {new}."), None
         metadata = fleet.resource.metadata
         request = {
             "metadata": {
@@ -238,7 +243,7 @@ class _Helm:
                 "promote": {"lossless": True, "epoch": self._leadership.epoch},
             },
         }
-        message = f"{old} is closed. {new} opens once it holds every transaction. {fleet.sites[new].request}"
+        message = f"{old} is read-only. {new} takes writes once it holds every transaction. {fleet.sites[new].request}"
         return Wait("Moving", message.strip()), (new, request)
 
     def _order(self, source: str) -> Json | None:
@@ -275,7 +280,7 @@ class _Helm:
             if cause := self._why_unhealthy(self._primary):
                 return _ended(status, False, cause), ""
             if not found:
-                return _ended(status, False, f"{site} is away, or has no copy."), ""
+                return _ended(status, False, f"{site} is unreachable, or has no copy."), ""
             return OperationStatus(
                 phase="Running", message=f"Rebuilding {site}.", intent={"cluster": str(found)}
             ), ""

@@ -79,7 +79,7 @@ def _unknown_option(key: str, version: tuple[int, ...], given: dict[str, str]) -
     if not had and version > max(releases):
         return ""
     known = {option for release in _neighbours(version) for option in release.options}
-    hint = ("" if had else _suggestion(name, known)) or f"; mysqld would pass over loose_{name}"
+    hint = ("" if had else _suggestion(name, known)) or f"; mysqld would ignore loose_{name}"
     return f"MySQL {'.'.join(map(str, version))} has no option {key}{hint}"
 
 

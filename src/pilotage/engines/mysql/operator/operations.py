@@ -76,7 +76,7 @@ def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) ->
     if str(state.record.epoch) != intent["epoch"]:
         return fail(operation, f"An election made {primary.name} the primary.")
     if refusal := switchover.refused(primary, operation.metadata.uid):
-        return fail(operation, f"{primary.name} serves on: {refusal}.")
+        return fail(operation, f"{primary.name} did not hand over, and is still the primary: {refusal}.")
     return switchover.hand_over(
         state, primary, operation.metadata.uid, f"for {operation.metadata.name}", spec.to
     )
@@ -119,7 +119,7 @@ def _before_deleting_volume(
         return switchover.hand_over(state, primary, operation.metadata.uid, "as it is to be replaced")
     others = [other for other in state.wanted if other not in (member, primary) and state.follows(other)]
     if state.follows(member) and len(others) < min(state.record.acks, len(state.wanted) - 2):
-        return fail(operation, f"Commits need {member.name}: mend or replace the unhealthy members first.")
+        return fail(operation, f"Commits need {member.name}: repair or replace the unhealthy members first.")
     return None
 
 
@@ -136,11 +136,20 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
     member, epoch = state.view.member(intent["to"]), int(intent["epoch"])
     if state.record.epoch != epoch:
         forced = state.record.voters == (member.name,) or state.record.primary == member.name
-        return None if forced else fail(operation, "The cluster held an election meanwhile: look again.")
+        return (
+            None
+            if forced
+            else fail(
+                operation,
+                "The cluster held an election meanwhile, so nothing was forced: check its status again.",
+            )
+        )
     if orders(member).force_epoch != epoch:
-        message = f"Forcing {member.name} to go on alone. What only the others hold is lost."
+        message = (
+            f"Forcing {member.name} to be the primary without a quorum. What only the others hold is lost."
+        )
         return Order(message, member.name, {"forceEpoch": epoch}, "ForcePrimary")
-    return Wait("Recovering", f"Waiting for {member.name} to go on alone.")
+    return Wait("Recovering", f"Waiting for {member.name} to become the primary without a quorum.")
 
 
 def _begin_recovery(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:
@@ -175,6 +184,6 @@ def _begin_recovery(state: State, operation: DatabaseOperation, spec: Recover) -
     )
     return begin(
         operation,
-        f"Going on from {best.name}. {holdings}",
+        f"Recovering from the data of {best.name}. {holdings}",
         {"to": best.name, "epoch": str(state.record.epoch)},
     )

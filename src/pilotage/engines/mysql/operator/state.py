@@ -155,7 +155,7 @@ class State:
         return (
             Wait(self.link.state, self.link.message)
             if self.link
-            else Wait("Closing", "Waiting to be read-only.")
+            else Wait("Closing", "Waiting for the primary to become read-only and follow the source.")
         )
 
     def _replication(self) -> Replication:

@@ -19,7 +19,9 @@ def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") 
         message = f"Moving the primary from {primary.name} to {to or 'a replica'}, {why}."
         return Order(message, primary.name, {"handover": as_json(order)}, "Switchover")
     if refusal := refused(primary, name):
-        return Wait("SwitchoverRefused", f"{primary.name} cannot hand over yet, and serves on: {refusal}.")
+        return Wait(
+            "SwitchoverRefused", f"{primary.name} cannot hand over yet, and is still the primary: {refusal}."
+        )
     return Wait("SwitchingOver", f"Waiting for {primary.name} to hand over, {why}.")
 
 
@@ -35,7 +37,9 @@ def if_needed(state: State, primary: Member) -> Action | Wait | None:
             if member != primary:
                 return ClearDemote(f"{member.name} is not the primary any more.", member.name)
             if refusal := refused(primary, "demote"):
-                return ClearDemote(f"{member.name} cannot be demoted, and serves on: {refusal}.", member.name)
+                return ClearDemote(
+                    f"{member.name} cannot be demoted, and is still the primary: {refusal}.", member.name
+                )
             return hand_over(state, primary, "demote", f"as it is annotated with {meta.DEMOTE}")
     successors = [
         member for member in state.wanted if member != primary and state.follows(member) and member.ready
@@ -55,6 +59,9 @@ def withdraw(state: State) -> Action | None:
         if member.answered and (given.handover or given.force_epoch is not None):
             changes = {"handover": None, "forceEpoch": None}
             return Order(
-                f"The orders to {member.name} have run their course.", member.name, changes, "WithdrawOrder"
+                f"Withdrawing the switchover or recovery order of {member.name}, which is no longer needed.",
+                member.name,
+                changes,
+                "WithdrawOrder",
             )
     return None

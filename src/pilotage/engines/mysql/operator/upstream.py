@@ -87,12 +87,14 @@ def promote(
             operation, f"It was meant for epoch {spec.epoch}, and the source is of {known.source.epoch}."
         )
     if operation.status.phase != "Running":
-        return begin(operation, "Taking what is left from the source.", {})
+        return begin(operation, "Applying the source's remaining transactions.", {})
     if not link:
         return None
     if link.drained != uid:
-        until = "is read-only and " if spec.lossless else ""
-        return Wait("Promoting", f"Waiting until the source {until}has been caught up with. {link.message}")
+        until = "the source is read-only and " if spec.lossless else ""
+        return Wait(
+            "Promoting", f"Waiting until {until}this cluster has caught up with the source. {link.message}"
+        )
     ended = UpstreamRecord(epoch=max(known.epoch, known.source.epoch) + 1, promotion=uid, note=link.message)
     return records.write(ended, "Promoted", link.message)
 

@@ -160,7 +160,7 @@ class Archiver:
             cursor = cursor if path == cursor.file else Cursor(path)
             cut = await asyncio.to_thread(segments.acknowledged, cursor, SCRATCH, archived, safe)
             if self._observation.mysqld is not server:  # A rewind or a clone may have changed the files.
-                raise Refusal("mysqld stopped.")
+                raise Refusal("mysqld stopped while its binlogs were being archived.")
             if cut.gtids:
                 name = Name((archived | cut.gtids).count(), cut.last)
                 [file] = await pieces.upload(

@@ -42,7 +42,9 @@ class Cloner(BackupDriver):
             async with asyncio.timeout(CATCH_UP_TIMEOUT):
                 server = await self._wait_until_caught_up()
         except TimeoutError:
-            raise Interrupted(f"It did not catch up with the primary in {CATCH_UP_TIMEOUT:.0f} s.") from None
+            raise Interrupted(
+                f"The replica did not catch up with the primary in {CATCH_UP_TIMEOUT:.0f} s."
+            ) from None
         work = asyncio.create_task(self._copy(server, job))
         try:
             while not (await asyncio.wait([work], timeout=0.5))[0]:

@@ -75,7 +75,7 @@ def rewind(data: Path, keep: GtidSet) -> bool:
         with reader.opened(path) as file:
             cut = _find_cut(file, keep)
     except (_UnsafeCut, BinlogError, OSError) as error:
-        log.warning("cannot rewind: %s", error)
+        log.warning("Cannot rewind: %s", error)
         return False
     if cut is not None:
         # The cut comes last: until it is made, a second run does all of this again.
@@ -102,7 +102,7 @@ def _head(path: Path) -> Head | None:
         with reader.opened(path) as file:
             return file.head()
     except (BinlogError, OSError) as error:
-        log.warning("cannot read the start of %s: %s", path.name, error)
+        log.warning("Cannot read the start of %s: %s", path.name, error)
         return None
 
 
@@ -138,7 +138,7 @@ def _whole_transactions(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction
             with reader.opened(path) as file:
                 yield from ((file, found) for found in file.salvage() if found.whole)
         except OSError as error:
-            log.warning("cannot rescue all of %s: %s", path.name, error)
+            log.warning("Cannot rescue all of %s: %s", path.name, error)
 
 
 def _copy(found: Iterator[tuple[Binlog, Transaction]], target: BinaryIO) -> tuple[GtidSet, str]:

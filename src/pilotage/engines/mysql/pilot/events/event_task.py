@@ -95,12 +95,12 @@ class Events:
         try:
             await self._poll(self._server[1])
         except sql.Error as error:
-            problem = f"Scheduled events cannot be kept: {sql.message(error)}"
+            problem = f"Scheduled events may not be running as they should: {sql.message(error)}"
         except Refusal as error:
             problem = str(error)
         except Exception as error:  # An error here must not end the pilot, and mysqld with it.
-            log.exception("Keeping scheduled events failed")
-            problem = f"Scheduled events cannot be kept ({type(error).__name__}); see the pod's log."
+            log.exception("Updating the scheduled events failed")
+            problem = f"Scheduled events may not be running as they should ({type(error).__name__}); see the pod's log."
         else:
             return ""
         return problem if self._observation.writable else ""

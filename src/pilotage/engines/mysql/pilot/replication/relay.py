@@ -72,7 +72,7 @@ class Relay:
             try:
                 pause = await self._reconcile()
             except sql.Error as error:
-                log.warning("Cannot work the channel to the source: %s", sql.message(error))
+                log.warning("Cannot set up or change replication from the source: %s", sql.message(error))
             except Exception:  # An error here must not end the pilot, and mysqld with it.
                 log.exception("Following the source failed")
             await asyncio.sleep(pause)

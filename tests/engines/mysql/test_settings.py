@@ -95,7 +95,8 @@ def test_any_other_value_is_refused(config):
 
 
 def test_config_can_only_agree_with_the_spec_on_tls():
-    on, off = {"require_secure_transport": True}, {"require_secure_transport": False}
+    on = {"require_secure_transport": True}
+    off = {"require_secure_transport": False}
     assert settings.requires_tls(cluster(config=on).spec, by_default=False)
     assert settings.chosen(cluster(config=off).spec) == off
     assert settings.chosen(cluster(config=on, tls={"required": False}).spec) == on

@@ -13,8 +13,11 @@ class Pilot:
     """Stands in for the MySQL pilot, with elections that take one step."""
 
     def __init__(self, context):
-        self._context, self._world, self._volume = context, context.world, context.volume
-        self.name, self._run = context.environment.pod, context.environment.pod_uid
+        self._context = context
+        self._world = context.world
+        self._volume = context.volume
+        self.name = context.environment.pod
+        self._run = context.environment.pod_uid
         self.orders = Orders()
 
     @property
@@ -22,7 +25,8 @@ class Pilot:
         return bool(self._volume.data)
 
     async def run(self):
-        context, world = self._context, self._world
+        context = self._context
+        world = self._world
         world.pilots[self.name] = self
         try:
             while not context.leaving_since:
@@ -49,11 +53,9 @@ class Pilot:
 
     def _next_record(self, record):
         """Return the record as this member would write it next."""
-        orders, peers, won = (
-            self.orders,
-            self._peers(),
-            {"primary": self.name, "last": self.name, "run": self._run},
-        )
+        orders = self.orders
+        peers = self._peers()
+        won = {"primary": self.name, "last": self.name, "run": self._run}
         if orders.force_epoch == record.epoch:
             return record.opened("it was forced", voters=(self.name,), acks=0, **won)
         if (record.primary, record.run) == (self.name, self._run):
@@ -70,7 +72,8 @@ class Pilot:
         return record
 
     def _status(self, record):
-        orders, leads = self.orders, (record.primary, record.run) == (self.name, self._run)
+        orders = self.orders
+        leads = (record.primary, record.run) == (self.name, self._run)
         led = self.up and record.primary in self._peers()
         report = Report(
             epoch=record.epoch,

@@ -24,7 +24,8 @@ _GRANT = {"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIE
 class MySQL(Database):
     """The hub's adapter for MySQLCluster."""
 
-    most, has_primary = mysql.MAX_REPLICAS, True
+    most = mysql.MAX_REPLICAS
+    has_primary = True
 
     def __init__(self) -> None:
         super().__init__(mysql.KIND)
@@ -74,17 +75,17 @@ class _Helm:
     """Works out one `Steering`: the primary site, a move of the writes, and each site's `replicaOf`."""
 
     def __init__(self, adapter: MySQL, fleet: Fleet, wanted: Mapping[str, Json]) -> None:
-        self._adapter, self._fleet, self._wanted = adapter, fleet, wanted
+        self._adapter = adapter
+        self._fleet = fleet
+        self._wanted = wanted
         self._copies = [name for name in fleet.sites if fleet.copy(name)]
         status = fleet.resource.status
         ids = {
             *status.leadership.cluster_ids,
             *(fleet.status(name).get("clusterID", "") for name in self._copies),
         }
-        self._primary, self._leadership = (
-            status.primary_site,
-            replace(status.leadership, cluster_ids=tuple(sorted(ids - {""}))),
-        )
+        self._primary = status.primary_site
+        self._leadership = replace(status.leadership, cluster_ids=tuple(sorted(ids - {""})))
 
     def steer(self) -> Steering:
         fleet = self._fleet
@@ -97,7 +98,8 @@ class _Helm:
             )
         wait = self._follow_spec()
         progress, erase = self._advance_operation(fleet.operation) if fleet.operation else (None, "")
-        fields, holds = {}, {}
+        fields = {}
+        holds = {}
         for site in dict.fromkeys([*self._wanted, *self._copies]):
             source = self._leadership.moving_to if site == self._primary else self._primary
             order = self._order(source) if source else None
@@ -220,7 +222,9 @@ class _Helm:
 
     def _advance_move(self) -> tuple[Wait | None, tuple[str, Json] | None]:
         """Return what a move waits for and, once the old site is read-only, the promotion to request."""
-        fleet, old, new = self._fleet, self._primary, self._leadership.moving_to
+        fleet = self._fleet
+        old = self._primary
+        new = self._leadership.moving_to
         if not new:
             return None, None
         if away := next((site for site in (old, new) if not fleet.copy(site)), ""):
@@ -264,7 +268,8 @@ class _Helm:
 
     def _advance_operation(self, operation: DatabaseOperation) -> tuple[OperationStatus | None, str]:
         """Advance an operation. Return its new status, if any, and the site whose copy is to be erased."""
-        spec, status = operation.spec, operation.status
+        spec = operation.spec
+        status = operation.status
         if spec.switchover:
             return self._advance_switchover(spec.switchover.to, status), ""
         if not spec.replace:

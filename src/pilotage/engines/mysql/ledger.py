@@ -32,7 +32,8 @@ class Ledger(ledger.Ledger):
         super().__init__(login.host, writers, pause)
         self.database = database or self.name
         self.table = f"`{self.database.replace('`', '``')}`.`{self.name}`"
-        self._login, self._scratch = login, not database
+        self._login = login
+        self._scratch = not database
 
     def _create(self) -> None:
         if self._scratch:

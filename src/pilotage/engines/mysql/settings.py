@@ -101,7 +101,8 @@ def _is_enforced(key: str, value: object, also: Json) -> bool:
     enforced = (ENFORCED | also).get(variable(option(key)).replace("slave", "replica"))
     if enforced is None or not _is_plain(value):
         return False
-    (text,), wanted = from_config({key: value})[option(key)], _text(enforced)
+    (text,) = from_config({key: value})[option(key)]
+    wanted = _text(enforced)
     if variable(option(key)) == "log_bin" and text == "binlog":
         return True
     return text.lower() in _SWITCHES.get(wanted, (wanted.lower(),))

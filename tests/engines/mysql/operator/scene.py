@@ -57,7 +57,8 @@ def scene(
 
     `m1=SICK` changes member 1.
     """
-    identity, listed = Identity("id", ran), tuple(map(name, range(size if voters is None else voters)))
+    identity = Identity("id", ran)
+    listed = tuple(map(name, range(size if voters is None else voters)))
     pool = resources.pool(View(cluster=cluster(replicas=size), identity=identity))
     leader = "" if primary is None else name(primary)
     fields = {"epoch": 5, "primary": leader, "last": name(0), "voters": listed, "acks": len(listed) // 2}
@@ -93,9 +94,11 @@ def _member(me, pool, leader, followers, change):
     def part(key, **base):
         return base | change.get(key, {})
 
-    leads, ready = me == leader, {"conditions": [{"type": "Ready", "status": "True"}]}
+    leads = me == leader
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
     report = part("report", epoch=5, hasData=True, serving=leads, followers=followers if leads else [])
-    role, size = "primary" if leads else "replica", {"storage": "1Gi"}
+    role = "primary" if leads else "replica"
+    size = {"storage": "1Gi"}
     pod = {
         "metadata": part("pod", name=me, uid=me, annotations={meta.REVISION: workload.revision(pool)}),
         "spec": {"nodeName": "node"},

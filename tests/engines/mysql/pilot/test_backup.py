@@ -15,7 +15,9 @@ class Server:
     """Its clone begins, and never ends by itself."""
 
     def __init__(self, copy, on_clone):
-        self.statements, self._copy, self._on_clone = [], copy, on_clone
+        self.statements = []
+        self._copy = copy
+        self._on_clone = on_clone
 
     def session(self):
         return self
@@ -37,7 +39,8 @@ class Server:
 
 
 async def take(folder, monkeypatch, free, free_later):
-    disk, volume = SimpleNamespace(free=free), SimpleNamespace(data=folder, copy=folder / "copy")
+    disk = SimpleNamespace(free=free)
+    volume = SimpleNamespace(data=folder, copy=folder / "copy")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
     (folder / "ibdata1").write_bytes(bytes(2**20))
     server = Server(volume.copy, lambda: setattr(disk, "free", free_later))

@@ -86,8 +86,10 @@ def test_only_a_status_clause_is_a_status(statement, status):
 
 def test_an_event_that_runs_once_is_not_run_again():
     state = State("d", "e", 1, 1, REPLICATED)
-    enabled, disabled = replace(state, status=ENABLED), replace(state, status=DISABLED)
-    event, known = Event(state, due=100, preserved=True), event_states.merged([enabled])
+    enabled = replace(state, status=ENABLED)
+    disabled = replace(state, status=DISABLED)
+    event = Event(state, due=100, preserved=True)
+    known = event_states.merged([enabled])
     assert event_catalog.wanted(event, known, [], served=90) == ENABLED
     assert event_catalog.wanted(event, known, [], served=110) == DISABLED
     assert event_catalog.wanted(event, known, [enabled], served=110) == ENABLED

@@ -17,7 +17,8 @@ def file_of(name):
 
 
 def assert_agrees(file, since=0):
-    zone, changes = ZoneInfo.from_file(io.BytesIO(file)), tzif.transitions(file)
+    zone = ZoneInfo.from_file(io.BytesIO(file))
+    changes = tzif.transitions(file)
     end = datetime(2087 if len(changes) == tzif.MAX_TRANSITIONS else 2100, 1, 1, tzinfo=UTC).timestamp()
     for (start, offset), following in zip(changes, [time for time, _ in changes[1:]] + [end], strict=True):
         for time in (start, *range(start, int(following), 150 * tzif.DAY), following - 1):

@@ -25,7 +25,8 @@ async def test_a_server_that_offers_no_tls_hears_nothing():
         writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        port, tls = server.sockets[0].getsockname()[1], ssl.create_default_context()
+        port = server.sockets[0].getsockname()[1]
+        tls = ssl.create_default_context()
         with pytest.raises(pymysql.OperationalError):
             await tls_only.connect(host="127.0.0.1", port=port, user="mover", password="hunter2", ssl=tls)
         assert await heard == b""

@@ -23,7 +23,8 @@ STATEMENT_TIMEOUT = 7 * 24 * 3600  # One ALTER TABLE can take hours.
 
 def serve(connect: Connect, request: wire.Request, superuser: Connect) -> None:
     """Load the dump from stdin, and write reports to stdout. The last is marked `done`, and has any error."""
-    report, finished = wire.Report(), threading.Event()
+    report = wire.Report()
+    finished = threading.Event()
     loader = Loader(connect, request.database, report, superuser if request.seed else None)
 
     def received() -> Iterator[bytes]:
@@ -43,7 +44,8 @@ def serve(connect: Connect, request: wire.Request, superuser: Connect) -> None:
         report.error = str(refusal)
     finished.set()
     progress.join()
-    report.notes, report.done = loader.notes.sentences(), True
+    report.notes = loader.notes.sentences()
+    report.done = True
     _send(report)
 
 

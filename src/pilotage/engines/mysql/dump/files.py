@@ -52,7 +52,8 @@ class Joined(io.RawIOBase):
     """A readable file made of chunks."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True

@@ -42,7 +42,10 @@ class Loader:
     def __init__(
         self, connect: Connect, database: str, report: Report, superuser: Connect | None = None
     ) -> None:
-        self._connect, self._database, self._report, self._superuser = connect, database, report, superuser
+        self._connect = connect
+        self._database = database
+        self._report = report
+        self._superuser = superuser
         self.notes = Notes()
         self._definers = Definers(connect)
 
@@ -64,10 +67,13 @@ class Loader:
             raise Refusal("The primary is read-only. A cluster that follows a source takes no import.")
         seed = Seed(self._superuser, server) if self._superuser else None
         self._prepare(connection)
-        splitter, dump_rules = Splitter(chunks, limit), Rules(self._database, self.notes)
-        splitter.dialect, line = _dialect(connection), 0
+        splitter = Splitter(chunks, limit)
+        dump_rules = Rules(self._database, self.notes)
+        splitter.dialect = _dialect(connection)
+        line = 0
         for statement in splitter:
-            line, step = statement.line, dump_rules.apply(statement, splitter.dialect)
+            line = statement.line
+            step = dump_rules.apply(statement, splitter.dialect)
             try:
                 if step.gtids is not None:
                     self._report.gtids = str(step.gtids)
@@ -77,7 +83,8 @@ class Loader:
                     seed.check(line, step.stored)
                 if step.text:
                     self._run(connection, line, step)
-                    self._report.statements, self._report.line = self._report.statements + 1, line
+                    self._report.statements = self._report.statements + 1
+                    self._report.line = line
                 if step.changes_dialect:
                     splitter.dialect = _dialect(connection)
             except pymysql.MySQLError as error:

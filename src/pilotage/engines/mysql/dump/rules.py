@@ -209,8 +209,10 @@ class Rules:
         return schema
 
     def _object(self, code: "_Code", match: re.Match[bytes]) -> Step:
-        verb, kind = match["verb"].decode().upper(), match["kind"].decode().lower()
-        schema, name = code.name(match, "schema") or self._current, code.name(match, "name")
+        verb = match["verb"].decode().upper()
+        kind = match["kind"].decode().lower()
+        schema = code.name(match, "schema") or self._current
+        name = code.name(match, "name")
         if verb in ("DROP", "RENAME"):
             if any(
                 code.name(other, "schema") in SYSTEM_SCHEMAS for other in _QUALIFIER.finditer(code.outline)
@@ -221,10 +223,8 @@ class Rules:
         else:
             definer = code.account(match) if match["user"] else None
             scheduled = (verb, kind) == ("CREATE", "event") and not _DISABLED.match(code.outline)
-            spans, as_invoker = (
-                (match.span("definer"), match.span("user")),
-                bool(_INVOKER.search(code.outline)),
-            )
+            spans = (match.span("definer"), match.span("user"))
+            as_invoker = bool(_INVOKER.search(code.outline))
             return Step(code.text, stored=Stored(kind, schema, name, definer, *spans, as_invoker, scheduled))
         return Step(code.text)
 
@@ -308,7 +308,8 @@ def _set(code: _Code, start: int) -> Step:
 
 def _assignments(code: bytes, start: int) -> list[tuple[int, int]]:
     """Return the span of each assignment in the outline of a SET."""
-    spans, depth = [], 0
+    spans = []
+    depth = 0
     for mark in re.compile(rb"[(),]").finditer(code, start):
         depth += {b"(": 1, b")": -1}.get(mark[0], 0)
         if mark[0] == b"," and not depth:

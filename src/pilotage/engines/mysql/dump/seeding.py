@@ -24,7 +24,8 @@ class Seed:
     """
 
     def __init__(self, connect: Connect, server: str) -> None:
-        self._connect, self._server = connect, server
+        self._connect = connect
+        self._server = server
         self._gtids: GtidSet | None = None
         with connect() as connection:
             self._check_alone(connection)

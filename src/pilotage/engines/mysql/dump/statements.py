@@ -63,14 +63,16 @@ class Splitter:
     def __init__(self, chunks: Iterable[bytes], limit: int) -> None:
         self.dialect = Dialect()
         self.line = 1
-        self._chunks, self._limit = iter(chunks), limit
+        self._chunks = iter(chunks)
+        self._limit = limit
         self._buffer = bytearray()
         self._delimiter = b";"
         self._ended = False
 
     def __iter__(self) -> Iterator[Statement]:
         while self._skip_blanks():
-            line, buffer = self.line, self._buffer
+            line = self.line
+            buffer = self._buffer
             if match := _DELIMITER.match(buffer):
                 self._delimiter = match[2] or match[3] or b""
                 if not 0 < len(self._delimiter) <= _LONGEST_DELIMITER or b"\\" in self._delimiter:
@@ -100,8 +102,11 @@ class Splitter:
 
     def _find_end(self) -> tuple[int, bytes]:
         """Return the length of the statement at the buffer's start, and the delimiter that follows it."""
-        buffer, delimiter, at = self._buffer, self._delimiter, 0
-        body, is_program = _body(self.dialect, delimiter), False
+        buffer = self._buffer
+        delimiter = self._delimiter
+        at = 0
+        body = _body(self.dialect, delimiter)
+        is_program = False
         while True:
             match = body.match(buffer, at)
             assert match

@@ -25,7 +25,9 @@ _ADMIN = MySQLUser(name=names.ADMIN, grants=(Grant(database="*", privileges=("AL
 
 def credentials(view: View[MySQLCluster]) -> tuple[Credential, ...]:
     """Return the credential Secrets to keep: admin's, and one for each user."""
-    spec, name, writes = view.cluster.spec, view.name, names.primary_service(view.name)
+    spec = view.cluster.spec
+    name = view.name
+    writes = names.primary_service(view.name)
     users = (
         Credential(
             secret=names.user_secret(name, user),
@@ -66,7 +68,8 @@ def _encoding(database: Database) -> Encoding:
 
 def _account(view: View[MySQLCluster], secret: str, user: MySQLUser) -> Account:
     """Return the order for one user. A user whose Secret is missing has no revision, and is left as it is."""
-    grants, permits = [], []
+    grants = []
+    permits = []
     for grant in user.grants:
         listed = tuple(map(privileges.normal, grant.privileges))
         if grant.database_pattern:
@@ -95,7 +98,8 @@ def problems(cluster: MySQLCluster) -> Iterator[Problem]:
 def _database_problems(spec: MySQLSpec) -> Iterator[Problem]:
     yield from validation.repeats(("spec", "databases"), spec.databases)
     for index, database in enumerate(spec.databases):
-        path, name = ("spec", "databases", index, "name"), database.name
+        path = ("spec", "databases", index, "name")
+        name = database.name
         yield from _identifier_problems(path, name)
         if name.lower() in SYSTEM_DATABASES or name == "*":
             yield Problem(path, f"{name!r} is reserved")

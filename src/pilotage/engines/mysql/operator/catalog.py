@@ -68,7 +68,8 @@ def _neighbours(version: tuple[int, ...]) -> list[Release]:
 
 
 def _unknown_option(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
-    name, releases = settings.stem(key), _releases()
+    name = settings.stem(key)
+    releases = _releases()
     spellings = {name, settings.option(key), f"skip_{name}"}
     loads_plugins = any(settings.stem(other) in ("plugin_load_add", "early_plugin_load") for other in given)
     if settings.option(key).startswith("loose_") or _PLUGIN.match(name) or loads_plugins:
@@ -84,7 +85,8 @@ def _unknown_option(key: str, version: tuple[int, ...], given: dict[str, str]) -
 
 
 def _wrong_value(key: str, version: tuple[int, ...], given: dict[str, str]) -> str:
-    name, value = settings.variable(settings.option(key)), given[key]
+    name = settings.variable(settings.option(key))
+    value = given[key]
     releases = [release for release in _neighbours(version) if name in release.options]
     causes = [
         _wrong_value_in_release(name, value, release, given, version <= max(_releases()))

@@ -7,7 +7,8 @@ from pilotage.engines.mysql.operator import upstream
 
 def remark(view: View[MySQLCluster]) -> str:
     """Return a sentence for the status if spec.replicaOf is ignored, or an empty string."""
-    known, wanted = upstream.memory(view), view.cluster.spec.replica_of
+    known = upstream.memory(view)
+    wanted = view.cluster.spec.replica_of
     if known.source and not wanted:
         return f"Taking spec.replicaOf out has no effect: it follows {known.source.host} until `pilotage promote`."
     if wanted and wanted.epoch < known.epoch:

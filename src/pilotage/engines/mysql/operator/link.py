@@ -57,14 +57,16 @@ def needs_newer_pilot(view: View[MySQLCluster], member: Member) -> bool:
 def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders:
     """Return the orders with the source added, in fields that pilots of every release can decode."""
     known = upstream.memory(view)
-    verify, promotion = verification(known), upstream.promotion(view)
+    verify = verification(known)
+    promotion = upstream.promotion(view)
     if not known.source:
         return replace(orders, source=None, source_verify="", source_ignore=(), promotion=promotion)
     source = replace(known.source, verify=None, ignore_databases=(), ignore_tables=())
     if verify == "None":
         source = replace(source, ca_secret="")
     if needs_newer_pilot(view, member):
-        source, promotion = replace(source, **_NOWHERE), None
+        source = replace(source, **_NOWHERE)
+        promotion = None
     return replace(
         orders, source=source, source_verify=verify, source_ignore=ignored(known.source), promotion=promotion
     )

@@ -58,7 +58,8 @@ def _all_members(state: State) -> list[Member]:
 
 
 def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) -> Action | Wait | None:
-    primary, intent = state.serving, operation.status.intent
+    primary = state.serving
+    intent = operation.status.intent
     if not primary:
         return None
     if primary.name == spec.to or (intent and not spec.to and primary.name != intent["from"]):
@@ -83,7 +84,8 @@ def _switchover(state: State, operation: DatabaseOperation, spec: Switchover) ->
 
 
 def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Action | Wait | None:
-    member, intent = state.view.member(spec.member), operation.status.intent
+    member = state.view.member(spec.member)
+    intent = operation.status.intent
     if not intent:
         if len(state.wanted) == 1:
             return fail(operation, f"{member.name} holds the only copy of the data.")
@@ -133,7 +135,8 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
         )
     if not intent:
         return _begin_recovery(state, operation, spec)
-    member, epoch = state.view.member(intent["to"]), int(intent["epoch"])
+    member = state.view.member(intent["to"])
+    epoch = int(intent["epoch"])
     if state.record.epoch != epoch:
         forced = state.record.voters == (member.name,) or state.record.primary == member.name
         return (

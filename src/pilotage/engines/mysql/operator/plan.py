@@ -27,7 +27,9 @@ from pilotage.engines.mysql.operator.state import State
 
 def next_action(view: View[MySQLCluster]) -> Outcome:
     """Return the one action to take now, or what the cluster waits for, or Done."""
-    state, pool, operation = State(view), resources.pool(view), active(view.operations)
+    state = State(view)
+    pool = resources.pool(view)
+    operation = active(view.operations)
     if step := upstream.revise(view) or pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
         return step
     if view.cluster.spec.stopped:

@@ -33,7 +33,8 @@ def normal(privilege: str) -> str:
 
 def refusal(privilege: str, grant: Grant) -> str:
     """Return why a privilege may not be in this grant, or an empty string."""
-    name, database = normal(privilege), grant.database
+    name = normal(privilege)
+    database = grant.database
     if name == "ALL" and database == "*":
         return "global ALL is refused: with it a client could lose acknowledged writes"
     if name in _UNSAFE:

@@ -29,7 +29,8 @@ def wanted_settings(view: View[MySQLCluster]) -> Settings:
 
 def pool(view: View[MySQLCluster]) -> Pool:
     """Return the cluster's one pool of members. While an upgrade is held, a custom image stays as it is."""
-    spec, (number, held) = view.cluster.spec, upgrade.version(view)
+    spec = view.cluster.spec
+    (number, held) = upgrade.version(view)
     found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
     image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
     server = Server(
@@ -82,8 +83,10 @@ def _read_role(view: View[MySQLCluster]) -> str:
 
 def blueprint(view: View[MySQLCluster]) -> Blueprint:
     """Return every object that the cluster should have."""
-    spec, name = view.cluster.spec, view.name
-    writes, source = names.primary_service(name), upstream.memory(view).source
+    spec = view.cluster.spec
+    name = view.name
+    writes = names.primary_service(name)
+    source = upstream.memory(view).source
     # Beside volumes, a missing record is a blank one: only the members can say what it held.
     fresh = not any(member.claim for member in view.members.values()) and not view.identity.version
     lease = record.written(record.first(names.member(name, 0)) if fresh else record.BLANK)
@@ -113,7 +116,8 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
 
 def orders(view: View[MySQLCluster], member: Member) -> Json:
     """Return a pilot's orders. Its settings, a handover and a forced recovery are kept: actions change those."""
-    spec, old = view.cluster.spec, state.orders(member)
+    spec = view.cluster.spec
+    old = state.orders(member)
     archive = backup.order(view)
     new = msgspec.structs.replace(
         old,

@@ -159,7 +159,8 @@ class State:
         )
 
     def _replication(self) -> Replication:
-        known, address = upstream.memory(self.view), upstream.address(self.view)
+        known = upstream.memory(self.view)
+        address = upstream.address(self.view)
         if not (source := known.source):
             return Replication(role="Writable", epoch=known.epoch, address=address)
         # A member on earlier orders would take writes if it were elected.

@@ -9,7 +9,8 @@ from pilotage.cluster.plan import versions
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
 
-LAST_NUMBERED, FIRST_DATED = (9, 7), (26, 7)
+LAST_NUMBERED = (9, 7)
+FIRST_DATED = (26, 7)
 
 
 def version(view: View[MySQLCluster]) -> tuple[str, Wait | None]:

@@ -46,7 +46,8 @@ def initial_records(view: View[MySQLCluster]) -> list[tuple[Kind, Json]]:
 
 def revise(view: View[MySQLCluster]) -> Action | None:
     """Record a new or changed spec.replicaOf, unless it is from before the last promotion."""
-    known, wanted = memory(view), view.cluster.spec.replica_of
+    known = memory(view)
+    wanted = view.cluster.spec.replica_of
     if not wanted or wanted == known.source or wanted.epoch < known.epoch:
         return None
     revised = replace(known, source=wanted, verifies=known.verifies or not _same_link(known.source, wanted))
@@ -72,7 +73,9 @@ def promote(
     view: View[MySQLCluster], operation: DatabaseOperation, link: Link | None, writable: bool
 ) -> Action | Wait | None:
     """Return the next step of a promotion: begin, wait for the link to drain, record the new epoch, succeed."""
-    known, spec, uid = memory(view), operation.spec.promote, operation.metadata.uid
+    known = memory(view)
+    spec = operation.spec.promote
+    uid = operation.metadata.uid
     assert spec
     if known.promotion == uid:
         return (

@@ -30,7 +30,8 @@ def foreseen(cluster: MySQLCluster) -> list[Problem]:
 
     Only `pilotage check` asks, so this holds up no running cluster.
     """
-    spec, found = cluster.spec, []
+    spec = cluster.spec
+    found = []
     version = units.version(spec.version)
     if version >= (8, 4) and not spec.image and not upgrade.exists(version):
         releases = "after 8.4 come 9.0 to 9.7, and then 26.7 and on, by year and month"

@@ -38,7 +38,8 @@ OF_PILOTAGE = re.compile(rf"{sql.PILOT}|{names.SUPERUSER}|pilotage_replica_[0-9]
 
 async def confine(session: sql.Session) -> list[str]:
     """Change what is unsafe, and return what MySQL refused. With nothing unsafe, it writes nothing."""
-    tables, refused = await grant_tables.read(session), []
+    tables = await grant_tables.read(session)
+    refused = []
     for name, holder in tables.holders.items():
         if _is_system(name) or not (statements := list(remedies(name, tables))):
             continue
@@ -115,7 +116,8 @@ def _patterns_for_globals(name: Name, tables: GrantTables) -> Iterator[str]:
 
 def _shield_statements(name: Name, holder: Holder, rights: Rights) -> Iterator[str]:
     """Keep a grant on mysql while a pattern covers it. An attribute lists what was added, to be revoked later."""
-    held, noted = holder.rights.get(SYSTEM, set()), str(holder.attributes.get(_SHIELD, ""))
+    held = holder.rights.get(SYSTEM, set())
+    noted = str(holder.attributes.get(_SHIELD, ""))
     added = held & set(noted.split(","))
     patterns = [
         scope for scope in rights if scope.literal != SYSTEM.database and scope.covers(SYSTEM.database)

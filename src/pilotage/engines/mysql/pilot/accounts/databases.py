@@ -22,7 +22,8 @@ async def read(session: sql.Session, orders: Orders) -> dict[str, Encoding]:
 
 async def sync(session: sql.Session, orders: Orders) -> list[str]:
     """Create the databases, and set their defaults. Returns what MySQL refused."""
-    existing, refused = await read(session, orders), []
+    existing = await read(session, orders)
+    refused = []
     for name in orders.databases:
         encoding = orders.encodings.get(name, Encoding())
         if name in existing and _satisfies(existing[name], encoding):

@@ -70,7 +70,9 @@ class Scope(NamedTuple):
         return self.is_database and bool(re.fullmatch(pattern, database, re.DOTALL))
 
 
-GLOBAL, EVERY_DATABASE, SYSTEM = Scope(), Scope("%"), Scope("mysql")
+GLOBAL = Scope()
+EVERY_DATABASE = Scope("%")
+SYSTEM = Scope("mysql")
 Rights = dict[Scope, set[str]]
 
 
@@ -99,7 +101,8 @@ class GrantTables:
 
     def related(self, name: Name) -> set[Name]:
         """Return the account, and all that a chain of granted roles joins it to."""
-        found, new = set[Name](), {name}
+        found = set[Name]()
+        new = {name}
         while new:
             found |= new
             roles = {role for joined in new for role in self.holders.get(joined, Holder()).roles}

@@ -22,7 +22,8 @@ def asked(permits: Iterable[Permit], tables: GrantTables) -> Rights:
     """Return the permits as they are written, in MySQL's terms. Global ALL means all that admin may hold."""
     rights: Rights = {}
     for permit in permits:
-        scope, listed = _scope(permit, tables), set(permit.privileges)
+        scope = _scope(permit, tables)
+        listed = set(permit.privileges)
         if "ALL" in listed:
             listed |= _all_privileges(scope)
         rights.setdefault(scope, set()).update(listed - {"ALL", "USAGE"})
@@ -67,9 +68,11 @@ def _added_up(rights: Rights, patterns: set[Scope], others: set[Scope]) -> Right
 
 
 def _scope(permit: Permit, tables: GrantTables) -> Scope:
-    database, table = permit.database, permit.table
+    database = permit.database
+    table = permit.table
     if tables.lower_case:
-        database, table = database.lower(), table.lower()
+        database = database.lower()
+        table = table.lower()
     if permit.prefix:
         return Scope(database.translate(_ESCAPES) + "%")
     if database == "*":

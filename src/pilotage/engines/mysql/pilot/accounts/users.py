@@ -61,7 +61,8 @@ async def sync(
 
     `read` gives an account's password, and the revision of the Secret in which it was found.
     """
-    tables, refused = await grant_tables.read(session), []
+    tables = await grant_tables.read(session)
+    refused = []
     given = _read_given(tables)
 
     async def attempt(what: str, work: Awaitable[object]) -> None:
@@ -136,7 +137,8 @@ def _settled(account: Account, wanted: Rights, password_hash: str) -> Given:
 
 
 def _is_current(account: Account, old: Given | None, tables: GrantTables) -> bool:
-    holder, wanted = tables.holders.get(Name(account.name)), _rights(account, tables)
+    holder = tables.holders.get(Name(account.name))
+    wanted = _rights(account, tables)
     return (
         holder is not None
         and old == _settled(account, wanted, holder.password_hash)
@@ -159,7 +161,9 @@ async def _apply_account(
     session: sql.Session, account: Account, old: Given | None, password: str, ahead: bool, tables: GrantTables
 ) -> None:
     """Create or update one account. `ahead` says that `password` is from a later Secret than the order names."""
-    name, before, wanted = Name(account.name), old or Given(), _rights(account, tables)
+    name = Name(account.name)
+    before = old or Given()
+    wanted = _rights(account, tables)
     holder = tables.holders.get(name, Holder())
     log.info("%s the user %s", "Updating" if name in tables.holders else "Creating", name)
     had = _union(
@@ -190,7 +194,8 @@ async def _apply_account(
 
     if before.overlap and not account.overlap:
         await session.run(f"ALTER USER {name} DISCARD OLD PASSWORD")
-    clauses, password_hash = [], before.password_hash or holder.password_hash
+    clauses = []
+    password_hash = before.password_hash or holder.password_hash
     if before.password != account.secret.revision or (password_hash != holder.password_hash and not ahead):
         clauses.append(f"IDENTIFIED BY {sql.text(password)}")
         password_hash = ""

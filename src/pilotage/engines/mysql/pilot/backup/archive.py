@@ -85,7 +85,8 @@ def point(manifest: Manifest) -> Point:
 
 def earliest(head: Head, backups: Sequence[Manifest]) -> str:
     """Return the first moment that can be restored: that of the first backup with no gap after it."""
-    missing, history = GtidSet.parse(head.missing), GtidSet.parse(head.gtids)
+    missing = GtidSet.parse(head.missing)
+    history = GtidSet.parse(head.gtids)
     usable = [
         position.time
         for position in map(point, backups)
@@ -99,11 +100,9 @@ class Archive:
     """One cluster's binlog archive in a repository: a head, an index of segments, and their files."""
 
     def __init__(self, repository: Repository) -> None:
-        self._repository, self.bucket, self._root = (
-            repository,
-            repository.bucket,
-            f"{repository.root}/binlogs",
-        )
+        self._repository = repository
+        self.bucket = repository.bucket
+        self._root = f"{repository.root}/binlogs"
 
     def folder(self, name: Name) -> str:
         return f"{self._root}/segments/{name}"

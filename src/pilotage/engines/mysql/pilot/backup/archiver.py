@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 PERIOD = 15.0
 MAX_SECONDS_BEHIND = 60.0
 # Rounds that a primary waits for what it lacks: with every replica there to supply it, and with one away.
-GAP_ROUNDS, GAP_ROUNDS_REPLICA_AWAY = 8, 240
+GAP_ROUNDS = 8
+GAP_ROUNDS_REPLICA_AWAY = 240
 SCRATCH = Path("/tmp/pilotage-segment")
 
 
@@ -42,7 +43,9 @@ class Archiver:
     """The pilot's background task that uploads acknowledged transactions, and purges archived binlogs."""
 
     def __init__(self, backup_runner: BackupRunner, observation: Observation, data: Path) -> None:
-        self._backup_runner, self._observation, self._data = backup_runner, observation, data
+        self._backup_runner = backup_runner
+        self._observation = observation
+        self._data = data
         self._cursor: tuple[Mysqld, GtidSet, Cursor] | None = None
         self._stuck: tuple[Head, int] | None = None
         self._manifests: dict[str, Manifest] = {}
@@ -61,12 +64,15 @@ class Archiver:
         return self._report
 
     async def run(self) -> None:
-        last, due = None, 0.0
+        last = None
+        due = 0.0
         while True:
-            facts, server = self._observation.facts, self._observation.mysqld
+            facts = self._observation.facts
+            server = self._observation.mysqld
             order = facts.orders.archive if facts else None
             if not order or not facts or not facts.leading:
-                self._report, self._until = None, 0
+                self._report = None
+                self._until = 0
             role = order, facts and facts.leading
             if (
                 order
@@ -74,7 +80,8 @@ class Archiver:
                 and self._observation.acknowledged
                 and (role != last or time.monotonic() >= due)
             ):
-                last, due = role, time.monotonic() + PERIOD
+                last = role
+                due = time.monotonic() + PERIOD
                 await self._try_round(order, server)
             await asyncio.sleep(1)
 
@@ -88,14 +95,16 @@ class Archiver:
             log.exception("Archiving failed")
             problem = f"The pilot failed with {type(error).__name__}; see the pod's log."
         log.warning("Cannot archive binlogs: %s", problem)
-        self._report, self._cursor = replace(self._report or Archived(), problem=problem), None
+        self._report = replace(self._report or Archived(), problem=problem)
+        self._cursor = None
 
     async def _round(self, order: Archiving, server: Mysqld) -> None:
         """Archive what is new, if that falls to this member, and then purge."""
         repository = await self._backup_runner.repository(order.place)
         binlog_archive = Archive(repository)
         head = await binlog_archive.head()
-        facts, safe = self._observation.facts, self._observation.acknowledged
+        facts = self._observation.facts
+        safe = self._observation.acknowledged
         if not facts or not facts.record or not safe or (head and head.epoch > facts.record.epoch):
             return
         assert facts.server
@@ -104,14 +113,12 @@ class Archiver:
         if facts.leading:
             head = await self._extend_as_primary(binlog_archive, server, head, safe, facts.record.epoch)
             first = archive.earliest(head, await self._backups(repository))
-            self._report, self._until = (
-                Archived(
-                    earliest=first,
-                    latest=archive.text(head.until),
-                    gap=archive.text(head.broken) if head.broken else "",
-                ),
-                head.until,
+            self._report = Archived(
+                earliest=first,
+                latest=archive.text(head.until),
+                gap=archive.text(head.broken) if head.broken else "",
             )
+            self._until = head.until
         elif head and lead and not heartbeat.excluded(lead.purged) <= GtidSet.parse(head.gtids):
             head = await self._extend(binlog_archive, server, replace(head, epoch=lead.epoch), safe) or head
         if head and order.purges:
@@ -148,7 +155,8 @@ class Archiver:
         Return None if this member's binlogs do not reach back to the head.
         """
         # Smaller than the head only after a forced recovery has given up transactions.
-        archived, missing = GtidSet.parse(head.gtids) & safe, GtidSet.parse(head.missing) & safe
+        archived = GtidSet.parse(head.gtids) & safe
+        missing = GtidSet.parse(head.missing) & safe
         paths = await asyncio.to_thread(segments.binlogs, self._data)
         if self._cursor and self._cursor[:2] == (server, archived) and self._cursor[2].file in paths:
             cursor = self._cursor[2]
@@ -183,7 +191,8 @@ class Archiver:
 
         Each is read once, but for the oldest, which a listing may go on showing after it was deleted.
         """
-        known, self._manifests = self._manifests, {}
+        known = self._manifests
+        self._manifests = {}
         for backup in await repository.ids():
             with contextlib.suppress(Refusal):
                 if found := (self._manifests and known.get(backup)) or await repository.manifest(backup):

@@ -34,7 +34,8 @@ class Cloner(BackupDriver):
     """MySQL's backup driver."""
 
     def __init__(self, observation: Observation, volume: Volume) -> None:
-        self._observation, self._volume = observation, volume
+        self._observation = observation
+        self._volume = volume
 
     async def take(self, job: Job) -> Copy:
         """Catch up with the primary, clone the server, and upload the clone. Stop if the volume fills up."""
@@ -85,7 +86,8 @@ class Cloner(BackupDriver):
         wanted = 0
         began = self._observation.facts and self._observation.facts.record
         while True:
-            facts, server = self._observation.facts, self._observation.mysqld
+            facts = self._observation.facts
+            server = self._observation.mysqld
             if (
                 not (began and facts and facts.record and facts.server and server)
                 or facts.record.epoch != began.epoch
@@ -138,5 +140,6 @@ async def _clone(server: Mysqld, target: Path) -> Point:
             with contextlib.suppress(sql.Error):  # mysqld does not notice that the session is gone.
                 await session.run(f"KILL {thread}")
             raise
-        after, ((now,),) = await executed(), await session.run(_NOW)
+        after = await executed()
+        ((now,),) = await session.run(_NOW)
         return Point(before=before, after=after, time=int(now * 10**6))

@@ -75,7 +75,8 @@ async def restore(
 async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
     """Apply archived binlogs up to `time`, through the server's own applier: the stock image has no mysqlbinlog."""
     held = heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
-    binlog_archive, scratch = Archive(source.repository), draft / ".segment"
+    binlog_archive = Archive(source.repository)
+    scratch = draft / ".segment"
     route = await binlog_archive.route(held, time)
     # This is safe, as the restore ends in a clean shutdown.
     await session.run("SET GLOBAL sync_binlog=0, GLOBAL innodb_flush_log_at_trx_commit=0")
@@ -93,12 +94,14 @@ async def _replay(session: sql.Session, source: Source, draft: Path, time: int) 
         except BinlogError as error:
             raise Refusal(f"The archived binlog {name} is damaged: {error}.") from None
         await asyncio.to_thread(shutil.rmtree, scratch)
-        held, size = held | new, size + segment.file.size
+        held = held | new
+        size = size + segment.file.size
         if reached:
             break
         if size >= BATCH:
             await _apply(session, batch, held, time)
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         await _apply(session, batch, held, time)
 

@@ -23,7 +23,8 @@ def plain_gtid(event: bytes) -> tuple[str, str, int, int, int]:
     raw, number, time = _PLAIN.unpack_from(event)
     at = _PLAIN.size
     if time[6] & 0x80:  # The original commit time follows.
-        time, at = event[at : at + 7], at + 7
+        time = event[at : at + 7]
+        at = at + 7
     length = event[at]
     if width := _PACKED_WIDTHS.get(length):
         length = int.from_bytes(event[at + 1 : at + 1 + width], "little")
@@ -85,7 +86,8 @@ def gtid_set(body: bytes) -> GtidSet:
     """Parse the body of a Previous_gtids event."""
     (count,) = struct.unpack_from("<Q", body)
     tagged = body[7] == 1  # Then the count sits between two format bytes.
-    entries, at = [], 8
+    entries = []
+    at = 8
     for _ in range(count >> 8 & (2**48 - 1) if tagged else count):
         uuid = _uuid(body[at : at + 16])
         tag, at = _tag(body, at + 16) if tagged else ("", at + 16)

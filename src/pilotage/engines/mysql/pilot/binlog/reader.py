@@ -19,16 +19,32 @@ from pilotage.engines.mysql.pilot.binlog import gtid_events
 MAGIC = b"\xfebin"
 CHUNK = 1 << 20  # No more than this is read at once, however large an event is.
 
-_QUERY, _STOP, _ROTATE, _FORMAT, _XID, _INCIDENT, _HEARTBEAT = 2, 3, 4, 15, 16, 26, 27
-_GTID, _ANONYMOUS, _PREVIOUS, _XA_PREPARE, _PAYLOAD, _HEARTBEAT_2, _TAGGED = 33, 34, 35, 38, 40, 41, 42
+_QUERY = 2
+_STOP = 3
+_ROTATE = 4
+_FORMAT = 15
+_XID = 16
+_INCIDENT = 26
+_HEARTBEAT = 27
+_GTID = 33
+_ANONYMOUS = 34
+_PREVIOUS = 35
+_XA_PREPARE = 38
+_PAYLOAD = 40
+_HEARTBEAT_2 = 41
+_TAGGED = 42
 _BETWEEN = frozenset({_STOP, _ROTATE, _FORMAT, _PREVIOUS, _HEARTBEAT, _HEARTBEAT_2})
 _BOUNDARY = _BETWEEN | {_GTID, _ANONYMOUS, _TAGGED}
 _FINAL = frozenset({_QUERY, _XID, _XA_PREPARE, _PAYLOAD, _INCIDENT})
 
 _HEADER = struct.Struct("<IBIIIH")  # Time, type, server ID, size, end offset, flags.
 _KIND_AND_SIZE = struct.Struct("<4xB4xI")
-_BODY, _FLAGS, _SMALLEST = gtid_events.BODY, 17, 23
-_IN_USE, _RELAY, _IGNORABLE = 0x01, 0x40, 0x80
+_BODY = gtid_events.BODY
+_FLAGS = 17
+_SMALLEST = 23
+_IN_USE = 0x01
+_RELAY = 0x40
+_IGNORABLE = 0x80
 _VALID_CRC = 0x2144DF1C  # The CRC32 of any bytes that end in their own CRC32.
 _LIKE_A_GTID = re.compile(rb"(?=.{4}[\x21\x2a].{4}[\x30-\xff]\0\0\0)", re.DOTALL)
 
@@ -106,7 +122,8 @@ class Binlog:
 
     def head(self) -> Head:
         event = self._description()
-        flags, after = event[_FLAGS], len(MAGIC) + len(event)
+        flags = event[_FLAGS]
+        after = len(MAGIC) + len(event)
         return Head(event[_BODY:-4], bool(flags & _IN_USE), bool(flags & _RELAY), self._previous(after))
 
     def transactions(self, start: int = 0) -> Iterator[Transaction]:

@@ -143,7 +143,8 @@ def _whole_transactions(paths: list[Path]) -> Iterator[tuple[Binlog, Transaction
 
 def _copy(found: Iterator[tuple[Binlog, Transaction]], target: BinaryIO) -> tuple[GtidSet, str]:
     """Write each transaction once, and return their GTIDs and a digest of their bytes."""
-    saved, digest = GtidSet(), hashlib.sha256()
+    saved = GtidSet()
+    digest = hashlib.sha256()
     for source, transaction in found:
         if _lacks(saved, transaction):  # An applied transaction is in a relay log and in a binlog.
             for chunk in source.chunks(transaction.start, transaction.end):

@@ -86,7 +86,8 @@ def _cut(
     """Copy transactions to `target` up to the first that is not allowed, without heartbeats and those in `skipped`."""
     runs: list[tuple[str, str, int, int]] = []
     last = until = 0
-    offset, stopped = cursor.offset, False
+    offset = cursor.offset
+    stopped = False
     with reader.opened(cursor.file) as source, target.open("wb") as file:
         file.write(reader.preamble(source.head().description))
         if relay:

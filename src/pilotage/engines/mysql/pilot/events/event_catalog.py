@@ -48,7 +48,8 @@ async def events(session: sql.Session) -> list[Event]:
 
 def wanted(event: Event, known: Mapping[Version, State], record: Sequence[State], served: float) -> str:
     """Return the status that an event is to have on the primary. Until `served`, another server ran the events."""
-    state, other = event.state, known.get(event.state.version)
+    state = event.state
+    other = known.get(event.state.version)
     status = state.status
     if other and (status == REPLICATED or (other.status == DISABLED and event.due is not None)):
         status = other.status

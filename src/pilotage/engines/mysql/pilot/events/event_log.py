@@ -10,15 +10,20 @@ from pymysql.charset import charset_by_id
 
 from pilotage.engines.mysql.pilot.binlog import reader
 
-ENABLED, DISABLED, REPLICATED = "ENABLED", "DISABLED", "REPLICA_SIDE_DISABLED"
+ENABLED = "ENABLED"
+DISABLED = "DISABLED"
+REPLICATED = "REPLICA_SIDE_DISABLED"
 
 _HEAD = 1 << 16  # Enough for all of a statement but its body.
 _HEADER = struct.Struct("<IB4xI6x")  # Time, type and size.
 _QUERY = struct.Struct("<8xB2xH")  # The lengths of the default database and of the session's variables.
 _QUERY_TYPE = 2
-_SQL_MODE, _CHARSET, _CATALOG = 1, 4, 6
+_SQL_MODE = 1
+_CHARSET = 4
+_CATALOG = 6
 _WIDTHS = {0: 4, _SQL_MODE: 8, 3: 4}  # Of the variables that come before the character set.
-_ANSI_QUOTES, _NO_BACKSLASH_ESCAPES = 1 << 2, 1 << 20
+_ANSI_QUOTES = 1 << 2
+_NO_BACKSLASH_ESCAPES = 1 << 20
 # mysqld blanks the `!` of a versioned comment that it skipped, so any that is left holds code.
 _SKIPPED = r"\s+|/\*!\d*|\*/|/\*.*?\*/|(?:--\s|#)[^\n]*"
 
@@ -41,7 +46,8 @@ def changes(path: Path) -> list[Change]:
     with reader.opened(path) as log:
         for transaction in log.transactions():
             if transaction.whole and not transaction.empty:
-                start, end = transaction.start, transaction.end
+                start = transaction.start
+                end = transaction.end
                 if change := _change(next(log.chunks(start, min(end, start + _HEAD))), end - start):
                     found.append(change)
     return found
@@ -64,7 +70,8 @@ def _change(transaction: bytes, length: int) -> Change | None:
         return None
     body = transaction[start + _HEADER.size : length - 4]
     database_size, variables_size = _QUERY.unpack_from(body)
-    variables, rest = body[_QUERY.size :][:variables_size], body[_QUERY.size + variables_size :]
+    variables = body[_QUERY.size :][:variables_size]
+    rest = body[_QUERY.size + variables_size :]
     mode, encoding = _session(variables)
     text = rest[database_size + 1 :].decode(encoding, "replace")
     return parse(text, rest[:database_size].decode(errors="replace"), mode, time)
@@ -140,7 +147,8 @@ class _Tokens:
                 yield match[1]
 
     def pop(self) -> str:
-        token, self.next = self.next, next(self._rest, "")
+        token = self.next
+        self.next = next(self._rest, "")
         return token
 
     def take(self, word: str) -> bool:

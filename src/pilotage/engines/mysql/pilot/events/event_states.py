@@ -124,7 +124,8 @@ class _Trace:
     """One event, followed back through its renames to the last statement that gave it a status."""
 
     def __init__(self, event: State, earlier: Sequence[State], lower_case: bool) -> None:
-        self.event, self._lower_case = event, lower_case
+        self.event = event
+        self._lower_case = lower_case
         self.done = False
         versions = (
             state for state in earlier if state.created == event.created and state.altered <= event.altered

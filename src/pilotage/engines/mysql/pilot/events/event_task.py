@@ -24,7 +24,9 @@ from pilotage.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-TICK, PRIMARY_POLL, REPLICA_POLL = 0.25, 1.0, 5.0
+TICK = 0.25
+PRIMARY_POLL = 1.0
+REPLICA_POLL = 5.0
 MAX_STATES_SENT = 200  # States in one message to the peers. The rest follow once these are in the record.
 # Not CRC32, which is linear: the same change to two events would cancel out.
 _POLL = f"""
@@ -54,7 +56,8 @@ class Events:
     """
 
     def __init__(self, observation: Observation, notes: Path) -> None:
-        self._observation, self._notes = observation, notes
+        self._observation = observation
+        self._notes = notes
         self.problem = ""
         self._server: tuple[Mysqld, sql.Session] | None = None
         self._known: dict[Version, State] | None = None
@@ -67,14 +70,17 @@ class Events:
         self._served = 0.0  # When another server was last seen to run the events.
 
     async def run(self) -> None:
-        role, polled = None, 0.0
+        role = None
+        polled = 0.0
         while True:
-            observation, facts = self._observation, self._observation.facts
+            observation = self._observation
+            facts = self._observation.facts
             if facts and (
                 facts.orders.source or (not facts.leading and facts.primary and observation.acknowledged)
             ):
                 self._served = time.time() - (0 if facts.orders.source else facts.orders.timeout)
-            before, role = role, (observation.mysqld, observation.writable, observation.heard_events)
+            before = role
+            role = (observation.mysqld, observation.writable, observation.heard_events)
             # That an event has had its one run is worth recording at once.
             imminent = observation.writable and any(-2 < due - time.time() < TICK for due in self._due_times)
             pause = PRIMARY_POLL if observation.writable else REPLICA_POLL
@@ -88,7 +94,9 @@ class Events:
         server = self._observation.mysqld
         if self._server and self._server[0] is not server:
             self._server[1].close()
-            self._server, self._handled, self._observation.told_events = None, None, ()
+            self._server = None
+            self._handled = None
+            self._observation.told_events = ()
         if not server:
             return ""
         self._server = self._server or (server, server.session())
@@ -107,16 +115,19 @@ class Events:
 
     async def _poll(self, session: sql.Session) -> None:
         """Turn the scheduler on or off, and reconcile if the events or this member's role have changed."""
-        observation, facts = self._observation, self._observation.facts
+        observation = self._observation
+        facts = self._observation.facts
         if not facts:
             return
         ((running, closed, *digest),) = await session.run(_POLL)
-        primary, follows = observation.writable and not closed, facts.orders.source is not None
+        primary = observation.writable and not closed
+        follows = facts.orders.source is not None
         runs = primary and scheduler_wanted(facts.orders.settings)
         if running and not runs:
             await session.run("SET GLOBAL event_scheduler=OFF")
         # An applier may be between two changes that have the same time, so a follower waits for quiet.
-        quiet, self._polled = follows and digest == self._polled, digest
+        quiet = follows and digest == self._polled
+        self._polled = digest
         linked = facts.leading or bool(facts.server and facts.server.receiving)  # Or it may have diverged.
         situation = digest, primary, quiet, linked, observation.heard_events
         try:
@@ -129,7 +140,8 @@ class Events:
     async def _reconcile(
         self, session: sql.Session, primary: bool, quiet: bool, linked: bool, start: bool
     ) -> None:
-        listed, record = await event_catalog.events(session), await event_states.read(session)
+        listed = await event_catalog.events(session)
+        record = await event_states.read(session)
         known = await self._known_states(listed, record)
         if primary:
             await self._restore_statuses(session, listed, known, record)

@@ -27,7 +27,8 @@ _AS_DONORS: Settings = {
     "loose_mysqlx_bind_address": ("127.0.0.1",),
     "loose_mysqlx_socket": ("/tmp/x.sock",),
 }
-_DONOR_BUSY, _NO_ROOM = "Too many concurrent clone", 3873
+_DONOR_BUSY = "Too many concurrent clone"
+_NO_ROOM = 3873
 _NOT_ERASED = (
     "There is no room for a clone beside the old data, which may hold rows that no other member has. "
     "Raise storage.size; or copy out what you need, and replace the member."
@@ -48,7 +49,8 @@ class Recipient:
     """Runs the throwaway server that receives a clone."""
 
     def __init__(self, context: PilotContext, volume: Volume) -> None:
-        self._context, self._volume = context, volume
+        self._context = context
+        self._volume = volume
         self._prepared: asyncio.Task[None] | None = None
         self._tunable: Settings = {}
 

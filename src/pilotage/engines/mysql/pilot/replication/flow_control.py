@@ -37,7 +37,8 @@ class FlowControl:
         meter = backlog.Meter()
         while True:
             await asyncio.sleep(PERIOD)
-            facts, server = self._observation.facts, self._observation.mysqld
+            facts = self._observation.facts
+            server = self._observation.mysqld
             if not facts or not server:
                 continue
             if any(variable(name) == DELAY for name in facts.orders.settings):  # The user's value stands.

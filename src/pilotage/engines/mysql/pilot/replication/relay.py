@@ -55,7 +55,8 @@ class Relay:
     """The pilot's background task that keeps the primary replicating from the source, while one is ordered."""
 
     def __init__(self, context: PilotContext, observation: Observation) -> None:
-        self._context, self._observation = context, observation
+        self._context = context
+        self._observation = observation
         self._current: _SourceLink | None = None
 
     @property
@@ -79,7 +80,9 @@ class Relay:
 
     async def _reconcile(self) -> float:
         """Start, advance or drop the link as the orders say, and return the seconds to wait."""
-        facts, server, current = self._observation.facts, self._observation.mysqld, self._current
+        facts = self._observation.facts
+        server = self._observation.mysqld
+        current = self._current
         order = facts.orders.source if facts and facts.leading and not self._observation.closing else None
         key = None
         if order and facts and facts.record:
@@ -110,8 +113,11 @@ class _SourceLink:
     """One primary's link to one source."""
 
     def __init__(self, key: object, context: PilotContext, server: Mysqld, orders: Orders) -> None:
-        self.key, self._context, self._session = key, context, server.session()
-        self._verify, self._ignore = orders.source_verify, orders.source_ignore
+        self.key = key
+        self._context = context
+        self._session = server.session()
+        self._verify = orders.source_verify
+        self._ignore = orders.source_ignore
         self.report = Link(state="Linking", message="Connecting to the source.")
         self.lag = Lag()
         self._source: Source | None = None
@@ -135,7 +141,8 @@ class _SourceLink:
         ((executed, receiver, uuid, received, receiver_error, applying, failure),) = await self._session.run(
             _STATE
         )
-        mine, received = GtidSet.parse(executed), GtidSet.parse(received or "")
+        mine = GtidSet.parse(executed)
+        received = GtidSet.parse(received or "")
         trusted = bool(self._linked_uuid) and uuid == self._linked_uuid
         if trusted and failure and not applying and await filters.skip_ignored(self._session, self._ignore):
             failure = None
@@ -199,7 +206,8 @@ class _SourceLink:
                 state="SourcePurged",
                 message="The source has purged binlogs that this cluster lacks: rebuild it.",
             )
-        self._linked_uuid, self._tried_at = "", time.monotonic()
+        self._linked_uuid = ""
+        self._tried_at = time.monotonic()
         # Anew, since `origin` outlives a rotation.
         donor = await source.credentials(self._context, order, self._verify)
         await _drop_channel(self._session)
@@ -267,7 +275,8 @@ class _SourceLink:
         held = f"This cluster holds {_short(self._with_data(mine)) or 'no transaction'}"
         if not self._last_answer:
             return f"The source does not answer. {held}; whatever else it committed may be lost."
-        when, lacking = self._last_answer[0], self._with_data(self._last_answer[1].executed - mine)
+        when = self._last_answer[0]
+        lacking = self._with_data(self._last_answer[1].executed - mine)
         known = f"{lacking.count()} of its transactions are not here, and " if lacking else ""
         since = f"{known}whatever it committed since may be lost"
         return f"The source last answered at {times.text(when)}: {since}. {held}."

@@ -79,7 +79,8 @@ class Source:
     """A session with the source, over TLS that is verified as `verify` says."""
 
     def __init__(self, donor: Donor, verify: str) -> None:
-        self.donor, tls = donor, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.donor = donor
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname = verify == "Identity"
         if donor.authority:
             try:

@@ -30,7 +30,8 @@ def statements(password: str, peer_password: str) -> str:
     Their passwords are new for each run, and never reach a disk. The superuser's is made here, and left in the
     pod's memory for `pilotage connect --superuser`.
     """
-    pilot, superuser = f"{sql.PILOT}@'%'", f"{names.SUPERUSER}@localhost"
+    pilot = f"{sql.PILOT}@'%'"
+    superuser = f"{names.SUPERUSER}@localhost"
     replicas = [f"{options.replication_account(f'-{ordinal}')}@'%'" for ordinal in range(MAX_REPLICAS)]
     passwords = {pilot: password} | dict.fromkeys(replicas, peer_password)
     lines = (

@@ -65,7 +65,9 @@ class MysqlServer:
         accounts: own_accounts.State,
         changed: Callable[[], None],
     ) -> None:
-        self.mysqld, self._session, self._changed = mysqld, session, changed
+        self.mysqld = mysqld
+        self._session = session
+        self._changed = changed
         self._commits: set[asyncio.Task[None]] = set()
         self._idle_session: sql.Session | None = None
         self._shut_out: set[str] = set()
@@ -162,7 +164,8 @@ class MysqlServer:
             self._progress_watch = None
 
     async def _commit(self, gtid: GtidSet) -> None:
-        session, self._idle_session = self._idle_session or self.mysqld.session(), None
+        session = self._idle_session or self.mysqld.session()
+        self._idle_session = None
         try:
             # Only a new, explicit GTID makes an empty transaction wait for its acknowledgement.
             await session.run(f"SET gtid_next='{gtid}'", "BEGIN", "COMMIT")

@@ -33,7 +33,8 @@ class CommitProgress:
     """Watches whether bytes reach the disk or the replicas while a heartbeat waits."""
 
     def __init__(self, data: Path, session: Callable[[], sql.Session]) -> None:
-        self._data, self._session = data, session
+        self._data = data
+        self._session = session
         self.count = 0
         """Rises whenever bytes are seen to have moved."""
 
@@ -58,7 +59,8 @@ class CommitProgress:
                 if last is None or total < last:
                     last = total
                 elif total - last >= MIN_BYTES:
-                    self.count, last = self.count + 1, total
+                    self.count = self.count + 1
+                    last = total
 
 
 async def _sent(session: sql.Session, accounts: Sequence[str]) -> int:
@@ -69,8 +71,10 @@ class _BinlogSync:
     """Waits for the current binlog to reach the disk, a chunk at a time. mysqld's one fsync shows no progress."""
 
     def __init__(self, data: Path) -> None:
-        self._data, self._bytes = data, 0
-        self._file, self._offset = Path(), 0
+        self._data = data
+        self._bytes = 0
+        self._file = Path()
+        self._offset = 0
 
     async def synced(self) -> int:
         return self._bytes
@@ -85,7 +89,8 @@ class _BinlogSync:
     def _next_chunk(self) -> bool:
         try:
             if (current := segments.binlogs(self._data)[-1]) != self._file:
-                self._file, self._offset = current, 0
+                self._file = current
+                self._offset = 0
             with current.open("rb") as file:
                 if os.fstat(file.fileno()).st_size < self._offset + CHUNK:
                     return False

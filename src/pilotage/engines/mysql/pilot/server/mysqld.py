@@ -29,7 +29,8 @@ class Program:
     def __init__(self, context: PilotContext, name: str, settings: Settings, *arguments: str) -> None:
         file = Path(PRIVATE) / f"{name}.cnf"
         file.write_text(render(time_zones.bootable(settings)))
-        self.error, self._problems = "", context.resource.problems
+        self.error = ""
+        self._problems = context.resource.problems
         arenas = os.environ.get("MALLOC_ARENA_MAX") or str(sizing.arenas(context.environment.memory))
         self.child = context.children.start(
             ["mysqld", f"--defaults-file={file}", *arguments],
@@ -66,8 +67,10 @@ class Mysqld(Program):
         self, context: PilotContext, data: Path, tunable: Settings, last: Settings | None = None
     ) -> None:
         self._address = context.environment.pod_ip
-        self._password, self.peer_password = _password(), _password()
-        self.version, self.refused_the_pilot = "", False
+        self._password = _password()
+        self.peer_password = _password()
+        self.version = ""
+        self.refused_the_pilot = False
         self.certificates = context.certificates.loaded
         self.settings = dict(tunable)
         """The tunable settings in effect."""

@@ -5,7 +5,8 @@ Left alone, mysqld sizes them from the node's memory and cores, of which a pod m
 
 from pilotage.engines.mysql.settings import number
 
-MIB, GIB = 2**20, 2**30
+MIB = 2**20
+GIB = 2**30
 MAX_CHUNKS = 1000  # Beyond this, InnoDB slows down.
 
 

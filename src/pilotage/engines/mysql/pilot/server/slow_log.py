@@ -34,7 +34,8 @@ class SlowLog:
     """The pilot's background task that copies the slow log to stdout."""
 
     def __init__(self, file: Path = options.SLOW_LOG) -> None:
-        self._file, self._offset = file, 0
+        self._file = file
+        self._offset = 0
         self._entry = b""  # The last that was read, of which mysqld may not have written all.
 
     async def run(self) -> None:

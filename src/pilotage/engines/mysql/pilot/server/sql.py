@@ -58,7 +58,11 @@ class Session:
         user: str = PILOT,
         tls: ssl.SSLContext = _LOCAL,
     ) -> None:
-        self._address, self._password, self._port, self._user, self._tls = address, password, port, user, tls
+        self._address = address
+        self._password = password
+        self._port = port
+        self._user = user
+        self._tls = tls
         self._connection: Any = None
 
     async def run(self, *statements: str) -> list[tuple[Any, ...]]:

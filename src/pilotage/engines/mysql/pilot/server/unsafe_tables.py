@@ -10,7 +10,8 @@ from pilotage.engines.mysql.settings import UNSAFE_ENGINES
 from pilotage.pilot.run import PilotContext
 
 MAX_REPORTED = 10
-SHORT_PERIOD, LONG_PERIOD = 5.0, 3600.0
+SHORT_PERIOD = 5.0
+LONG_PERIOD = 3600.0
 _FIND = f"""
 SELECT CONCAT(TABLE_SCHEMA, '.', TABLE_NAME, ' (', ENGINE, ')') FROM information_schema.TABLES
 WHERE ENGINE IN ({", ".join(map(sql.text, UNSAFE_ENGINES))})
@@ -25,7 +26,8 @@ class UnsafeTables:
     """
 
     def __init__(self, context: PilotContext, observation: Observation) -> None:
-        self._context, self._observation = context, observation
+        self._context = context
+        self._observation = observation
         self.found: tuple[str, ...] = ()
         """The first few, as the primary last saw them."""
 
@@ -34,9 +36,11 @@ class UnsafeTables:
         due = 0.0
         while True:
             await asyncio.sleep(1)
-            facts, server = self._observation.facts, self._observation.mysqld
+            facts = self._observation.facts
+            server = self._observation.mysqld
             if not facts or not facts.leading or not server:
-                self.found, due = (), 0.0
+                self.found = ()
+                due = 0.0
             elif time.monotonic() >= due:
                 due = time.monotonic() + SHORT_PERIOD
                 with contextlib.suppress(sql.Error), server.session() as session:

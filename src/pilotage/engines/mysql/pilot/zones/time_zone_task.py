@@ -9,7 +9,8 @@ from pilotage.engines.mysql.pilot.zones import time_zones
 
 log = logging.getLogger(__name__)
 
-TICK, RETRY = 0.5, 5.0
+TICK = 0.5
+RETRY = 5.0
 
 
 class TimeZones:
@@ -22,7 +23,8 @@ class TimeZones:
     async def run(self) -> None:
         current = False
         while True:
-            server, problem = self._observation.mysqld, ""
+            server = self._observation.mysqld
+            problem = ""
             if not server or not self._observation.writable:
                 current = False
             elif not current:

@@ -111,7 +111,8 @@ def statements(shared: bool) -> Iterator[str]:
     for table in _TABLES:
         yield f"DELETE FROM mysql.{table} WHERE Time_zone_id BETWEEN {FIRST_ID} AND {STAMP_ID}"
     ids: dict[bytes, int] = {}
-    named, changes = [], []
+    named = []
+    changes = []
     types = [f"({STAMP_ID},{FORMAT},0,{int(shared)},{sql.text(tzdata.IANA_VERSION)})"]
     for name in names():
         zone = tzif.transitions(resources.files(tzdata).joinpath("zoneinfo", name).read_bytes())

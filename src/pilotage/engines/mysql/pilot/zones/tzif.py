@@ -12,7 +12,8 @@ MAX_TRANSITIONS = (
     278  # mysqld refuses a zone of over 421 spans of local time, and two transitions make three.
 )
 _HEADER = struct.Struct(">20x6l")
-_NAME, _TIME = r"(<[^>]+>|[A-Za-z]+)", r"([-+]?[0-9:]+)"
+_NAME = r"(<[^>]+>|[A-Za-z]+)"
+_TIME = r"([-+]?[0-9:]+)"
 _DATE = rf",(M\d+\.\d\.\d|J?\d+)(?:/{_TIME})?"
 _RULE = re.compile(f"{_NAME}{_TIME}{_NAME}{_TIME}?{_DATE}{_DATE}")
 
@@ -66,7 +67,8 @@ def _by_rule(footer: str) -> Iterator[Transition]:
     summer = Offset(
         -_seconds(summer_west) if summer_west else winter.seconds + 3600, True, summer_name.strip("<>")
     )
-    begins, ends = _seconds(first_time or "2") - winter.seconds, _seconds(last_time or "2") - summer.seconds
+    begins = _seconds(first_time or "2") - winter.seconds
+    ends = _seconds(last_time or "2") - summer.seconds
     for year in range(1970, LAST_YEAR + 1):
         yield _midnight(year, first_day) + begins, summer
         yield _midnight(year, last_day) + ends, winter

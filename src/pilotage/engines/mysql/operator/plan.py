@@ -34,9 +34,9 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, pool)
-    if step := rollout.update_broken_member(state, pool, operation) or (
-        operations.advance(state, operation) if operation else None
-    ):
+    if step := rollout.update_broken_member(state, pool, operation):
+        return step
+    if operation and (step := operations.advance(state, operation)):
         return step
     primary = state.serving
     if not primary:
@@ -69,8 +69,5 @@ def _done(state: State) -> Done:
     """Return Done, with any warnings that the user should see in the status."""
     two_voters = "With two voters, writes stop while either is down." if len(state.wanted) == 2 else ""
     unsafe = wait.message if (wait := state.unsafe()) else ""
-    return Done(
-        " ".join(
-            filter(None, (unsafe, two_voters, ignored_fields.remark(state.view), link.remark(state.view)))
-        )
-    )
+    remarks = unsafe, two_voters, ignored_fields.remark(state.view), link.remark(state.view)
+    return Done(" ".join(filter(None, remarks)))

@@ -1,0 +1,1 @@
+"""Installing Pilotage: its Kubernetes objects, its container image, and the files generated from both."""

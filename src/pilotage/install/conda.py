@@ -43,7 +43,10 @@ async def _install(specs: Sequence[str], prefix: Path, runs_at: str | None) -> N
 
 
 def extract(prefix: Path, target: Path, keep: Iterable[str], drop: Iterable[str] = ()) -> None:
-    """Copy the globs `keep`, less the names `drop`, with the libraries that they load and no symbols."""
+    """Copy the globs `keep` from `prefix` to `target`, skipping the names `drop`.
+
+    The libraries that the copied binaries load come too, and all are stripped of symbols.
+    """
     for pattern in keep:
         for source in prefix.glob(pattern):
             _copy(source, target / source.relative_to(prefix), drop)
@@ -71,6 +74,7 @@ def _is_elf(path: Path) -> bool:
 
 
 def _libraries(binaries: Sequence[Path], prefix: Path) -> set[Path]:
+    """Return the shared libraries under `prefix` that these binaries load."""
     listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True, check=True).stdout
     found = (Path(path) for path in re.findall(r"=> (.+) \(0x", listing))
     return {prefix / "lib" / path.name for path in found if path.is_relative_to(prefix)}

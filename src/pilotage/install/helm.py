@@ -1,7 +1,8 @@
 """Who manages an installation: Helm or `pilotage install`. Objects pass between them with no restart.
 
 Server-side apply remembers which manager set each field. A field that the former manager still held
-would conflict with every later change, and could never be removed. So its record passes on too.
+would conflict with every later change, and could never be removed. So its entry in `managedFields`
+is transferred too.
 """
 
 from pilotage.api.schema import Json, Kind
@@ -19,9 +20,12 @@ KEEP = "helm.sh/resource-policy"
 
 
 async def release(kube: Kube) -> str | None:
-    """The release that manages Pilotage. It has no name where Argo CD or the like applies the chart."""
+    """Return the name of the Helm release that manages Pilotage, or None if there is none.
+
+    The name is empty where a tool such as Argo CD applies the chart.
+    """
     binding = await kube.get(objects.CLUSTER_ROLE_BINDING, "", rbac.OPERATOR)
-    if not binding or not _helms(binding):
+    if not binding or not _is_labelled_for_helm(binding):
         return None
     annotations = binding["metadata"].get("annotations", {})
     name: str = annotations.get(RELEASE, "")
@@ -35,41 +39,47 @@ async def release(kube: Kube) -> str | None:
 
 
 async def require_absent(kube: Kube, instead: str) -> None:
+    """Refuse to go on if Pilotage came from its Helm chart. `instead` tells the user what to do."""
     if name := await release(kube):
         raise Refusal(f"Helm manages Pilotage here, as the release {name}: {instead}.")
     if name is not None:
         raise Refusal("Pilotage was applied here from its Helm chart: use the tool that applied it.")
 
 
-async def give(kube: Kube, kind: Kind, body: Json, name: str, namespace: str) -> None:
-    marks = {"labels": {MANAGED_BY: "Helm"}, "annotations": {RELEASE: name, RELEASE_NAMESPACE: namespace}}
-    await _transfer(kube, kind, body, marks, MANAGER, HELM_MANAGER)
+async def hand_over(kube: Kube, kind: Kind, body: Json, name: str, namespace: str) -> None:
+    """Label an object for the Helm release `name`, and make Helm the manager of its fields."""
+    metadata = {"labels": {MANAGED_BY: "Helm"}, "annotations": {RELEASE: name, RELEASE_NAMESPACE: namespace}}
+    await _transfer(kube, kind, body, metadata, MANAGER, HELM_MANAGER)
 
 
 async def take_back(kube: Kube, kind: Kind, body: Json) -> None:
-    """What `helm uninstall` kept, or what was handed to a release that never came."""
-    if (found := await kube.get(*identity(kind, body))) and _helms(found):
-        marks = {
+    """Make `pilotage install` the manager of an object that is labelled for Helm.
+
+    Such an object was kept by `helm uninstall`, or handed to a release that was never installed.
+    """
+    if (found := await kube.get(*identity(kind, body))) and _is_labelled_for_helm(found):
+        metadata = {
             "labels": {MANAGED_BY: None},
             "annotations": dict.fromkeys((RELEASE, RELEASE_NAMESPACE, KEEP)),
         }
-        await _transfer(kube, kind, found, marks, HELM_MANAGER, MANAGER)
+        await _transfer(kube, kind, found, metadata, HELM_MANAGER, MANAGER)
 
 
-def _helms(body: Json) -> bool:
+def _is_labelled_for_helm(body: Json) -> bool:
     return bool(body["metadata"].get("labels", {}).get(MANAGED_BY) == "Helm")
 
 
-async def _transfer(kube: Kube, kind: Kind, body: Json, marks: Json, old: str, new: str) -> None:
-    marked = await kube.patch(*identity(kind, body), {"metadata": marks})
-    # Nor must that patch, or a `kubectl scale` of long ago, hold a field.
+async def _transfer(kube: Kube, kind: Kind, body: Json, metadata: Json, old: str, new: str) -> None:
+    """Patch an object's metadata, and move the fields of the manager `old` to the manager `new`."""
+    marked = await kube.patch(*identity(kind, body), {"metadata": metadata})
+    # Drop the entries of that patch and of any `kubectl scale`, which would also hold fields.
     records = [
-        each
-        for each in marked["metadata"].get("managedFields", ())
-        if each["manager"] != f"{MANAGER}-patch" and each.get("subresource") != "scale"
+        record
+        for record in marked["metadata"].get("managedFields", ())
+        if record["manager"] != f"{MANAGER}-patch" and record.get("subresource") != "scale"
     ]
-    if any(each["manager"] == new and each["operation"] == "Apply" for each in records):
-        records = [each for each in records if each["manager"] != old]
+    if any(record["manager"] == new and record["operation"] == "Apply" for record in records):
+        records = [record for record in records if record["manager"] != old]
     else:
-        records = [each | {"manager": new} if each["manager"] == old else each for each in records]
+        records = [record | {"manager": new} if record["manager"] == old else record for record in records]
     await kube.patch(*identity(kind, body), {"metadata": {"managedFields": records}})

@@ -16,29 +16,31 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def say(message: str) -> None:
+    """Print a line of progress to stderr."""
     # One write, so that lines from parallel builds do not interleave.
     sys.stderr.write(f"{message}\n")
     sys.stderr.flush()
 
 
 def search_path() -> str:
-    """The caller's PATH, which under `su` may lack the sbin directories, and then those."""
+    """Return the caller's PATH followed by the system's, since under `su` it may lack the sbin directories."""
     return f"{os.environ.get('PATH', SYSTEM_PATH)}:{SYSTEM_PATH}"
 
 
 def run(*argv: str | Path, stdin: str = "") -> str:
-    """Run a program and return its output. A failure is refused with the program's last words."""
+    """Run a program and return its output. If it fails, raise a Refusal with the last lines that it printed."""
     environment = os.environ | {"PATH": search_path(), "DEBIAN_FRONTEND": "noninteractive"}
     done = subprocess.run(
         argv, input=stdin, capture_output=True, text=True, errors="replace", env=environment, umask=0o022
     )
     if done.returncode:
-        words = " ".join(line.strip() for line in (done.stderr or done.stdout).strip().splitlines()[-4:])
-        raise Refusal(f"{Path(argv[0]).name} failed with status {done.returncode}: {words}")
+        last_lines = " ".join(line.strip() for line in (done.stderr or done.stdout).strip().splitlines()[-4:])
+        raise Refusal(f"{Path(argv[0]).name} failed with status {done.returncode}: {last_lines}")
     return done.stdout
 
 
 def architecture() -> str:
+    """Return this machine's architecture as images name it, or refuse an unsupported machine."""
     if sys.platform != "linux" or platform.machine() not in ARCHITECTURES:
         raise Refusal("Images and the lab need Linux on x86-64 or 64-bit Arm.")
     return ARCHITECTURES[platform.machine()]
@@ -50,6 +52,7 @@ def require_root(what: str) -> None:
 
 
 def require_extra() -> None:
+    """Refuse to go on unless the packages of `pilotage[lab]` are installed."""
     if not all(importlib.util.find_spec(module) for module in ("rattler", "uv")):
         raise Refusal("This command needs the [lab] extra: install Pilotage as 'pilotage[lab]'.")
 

@@ -1,4 +1,4 @@
-"""What a hub may do on a site."""
+"""The account and RBAC rules with which a federation's hub reaches a site."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,19 +12,23 @@ NAME = "pilotage-hub"
 
 
 def objects(namespace: str, copied: Sequence[Kind]) -> Iterator[Object]:
-    """Without the label of an installation, whose upgrade would delete them."""
-    here, everywhere = {"name": NAME, "namespace": namespace}, {"metadata": {"name": NAME}}
+    """Yield the hub's ServiceAccount, role, binding and token. `copied` are the kinds that the hub may write.
+
+    They lack the label of an installation, since an upgrade would otherwise prune them.
+    """
+    namespaced = {"name": NAME, "namespace": namespace}
+    cluster_scoped = {"metadata": {"name": NAME}}
     rules = [
         *rbac.rules(copied, (*rbac.READ, "create", "patch", "delete")),
         *rbac.rules([operation.KIND], ["get", "create"]),
         *rbac.rules([kinds.POD], ["list"]),
     ]
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": CLUSTER_ROLE.name, "name": NAME}
-    token = here | {"annotations": {"kubernetes.io/service-account.name": NAME}}
-    yield kinds.SERVICE_ACCOUNT, {"metadata": here}
-    yield CLUSTER_ROLE, everywhere | {"rules": rules}
+    token = namespaced | {"annotations": {"kubernetes.io/service-account.name": NAME}}
+    yield kinds.SERVICE_ACCOUNT, {"metadata": namespaced}
+    yield CLUSTER_ROLE, cluster_scoped | {"rules": rules}
     yield (
         CLUSTER_ROLE_BINDING,
-        everywhere | {"roleRef": role, "subjects": [{"kind": "ServiceAccount"} | here]},
+        cluster_scoped | {"roleRef": role, "subjects": [{"kind": "ServiceAccount"} | namespaced]},
     )
     yield kinds.SECRET, {"metadata": token, "type": "kubernetes.io/service-account-token"}

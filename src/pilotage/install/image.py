@@ -30,7 +30,7 @@ PILOT_WHEELS = (
     "tzdata",
     "zstandard",
 )
-# The Cassandra pilot's way to JMX. Later releases need Java 17, and Cassandra 4.1 runs on 11.
+# The agent through which the Cassandra pilot reaches JMX. Later releases need Java 17, and Cassandra 4.1 runs on 11.
 JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.3.0:jar:javaagent"
 CONFIG = {
     "User": "65532:65532",
@@ -61,26 +61,26 @@ def write(target: Path) -> str:
 
 
 def build(tag: str | None = None) -> oci.Image:
-    """The image, tagged with a hash of its content unless `tag` is given."""
+    """Build the image, tagged with a hash of its content unless `tag` is given."""
     layers = [*foundation(), _code_layer()]
     tag = tag or cache.fingerprint([CONFIG, [layer.digest for layer in layers]])
     return oci.Image(f"{REPOSITORY}:{tag}", layers, CONFIG)
 
 
 def foundation() -> list[oci.Layer]:
-    """The layers that an edit to Pilotage leaves alone."""
+    """Return the layers that do not change when Pilotage's code does."""
     with ThreadPoolExecutor() as pool:
-        agent = pool.submit(_agent_layer)
+        agent = pool.submit(_jolokia_layer)
         runtime, operator = _runtime_layer(), _operator_layer()
     return [image_base.layer(), runtime, agent.result(), operator]
 
 
 def contents() -> list[oci.Layer]:
-    """All that lies above Debian."""
-    return [_runtime_layer(), _agent_layer(), _operator_layer(), _code_layer()]
+    """Return every layer but Debian, for the Containerfile, which has a base of its own."""
+    return [_runtime_layer(), _jolokia_layer(), _operator_layer(), _code_layer()]
 
 
-def _agent_layer() -> oci.Layer:
+def _jolokia_layer() -> oci.Layer:
     def fill(tree: Path) -> None:
         maven.fetch([JOLOKIA], tree / RUNTIME)
         next((tree / RUNTIME).glob("*.jar")).rename(tree / RUNTIME / "jolokia.jar")
@@ -125,5 +125,6 @@ def _code_layer() -> oci.Layer:
 
 
 def package_files(package: Path) -> dict[str, bytes]:
+    """Return the content of each file of a package by its relative path, without bytecode."""
     files = (path.relative_to(package) for path in package.rglob("*") if path.is_file())
     return {str(path): (package / path).read_bytes() for path in files if "__pycache__" not in path.parts}

@@ -29,6 +29,7 @@ UNNEEDED = (
 
 
 def layer() -> oci.Layer:
+    """Return the Debian layer. Building it needs root."""
     return oci.layer("debian", [SUITE, ACCOUNTS, UNNEEDED], _fill)
 
 

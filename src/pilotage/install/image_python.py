@@ -25,7 +25,7 @@ DROP = (
 
 
 def interpreter() -> Path:
-    """The folder of a trimmed CPython, which runs from wherever it is copied."""
+    """Return the folder of a trimmed CPython, which runs from wherever it is copied."""
     return cache.entry("python", [SPECS, KEEP, DROP], _build) / "runtime"
 
 
@@ -37,12 +37,16 @@ def _build(folder: Path) -> None:
 
 
 def compile_bytecode(folder: Path, tree: Path) -> None:
-    """Compile `folder` of the layer `tree`. Unchecked hashes outlive a copy, which changes every mtime."""
+    """Compile the modules under `folder`, which lies in the layer's root `tree`.
+
+    The bytecode is never checked against its source, because the copy into a pod changes every mtime.
+    """
     compiler = (interpreter() / "bin/python3", "-I", "-B", "-m", "compileall", "-q", "-f")
     host.run(*compiler, "--invalidation-mode", "unchecked-hash", "-s", tree, "-p", "/", folder)
 
 
 def install_wheels(names: Sequence[str], target: Path, *, dependencies: bool = True) -> None:
+    """Install wheels for the image's Python into `target`, at the versions installed beside this program."""
     host.say(f"Fetching wheels: {', '.join(names)}")
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as constraints:
         constraints.write("\n".join(pins(names)))
@@ -59,7 +63,7 @@ def install_wheels(names: Sequence[str], target: Path, *, dependencies: bool = T
 
 
 def requirements(name: str, extras: Iterable[str] = ()) -> list[tuple[str, tuple[str, ...]]]:
-    """The names and extras that an installed distribution asks for, on any platform."""
+    """Return the name and extras of each dependency of an installed distribution, on any platform."""
     found = []
     for line in metadata.requires(name) or ():
         condition = re.search(r"""extra\s*==\s*["']([^"']+)""", line)
@@ -70,7 +74,7 @@ def requirements(name: str, extras: Iterable[str] = ()) -> list[tuple[str, tuple
 
 
 def pins(names: Iterable[str]) -> list[str]:
-    """`name==version` for `names` and all that they need, as installed beside this program."""
+    """Return `name==version` for `names` and all their dependencies, as installed beside this program."""
     installed = {_canonical(found.name) for found in metadata.distributions()}
     seen: set[tuple[str, tuple[str, ...]]] = set()
     pending: list[tuple[str, tuple[str, ...]]] = [(name, ()) for name in names]

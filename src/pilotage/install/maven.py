@@ -25,7 +25,9 @@ def fetch(coordinates: Sequence[str], target: Path, *, dependencies: bool = Fals
     # The local repository takes one writer at a time.
     with tempfile.TemporaryDirectory() as folder, cache.locked(cache.folder("maven") / ".lock"):
         pom = Path(folder, "pom.xml")
-        pom.write_text(PROJECT.format("".join(_dependency(each, dependencies) for each in coordinates)))
+        pom.write_text(
+            PROJECT.format("".join(_dependency(coordinate, dependencies) for coordinate in coordinates))
+        )
         log = Path(folder, "log")
         log.touch()
         try:

@@ -7,30 +7,37 @@ from pilotage.api.pod import METRICS_PORT
 from pilotage.api.schema import Json
 from pilotage.cluster.resources.objects import PORT_NAME
 from pilotage.install import deployment
-from pilotage.install.objects import NAME, NETWORK_POLICY, Installation, Object, given, metadata
+from pilotage.install.objects import NAME, NETWORK_POLICY, Installation, Object, metadata, without_empty
 
 MEMBERS = {"matchExpressions": [{"key": meta.CLUSTER_ID, "operator": "Exists"}]}
 DRILLS = {"matchExpressions": [{"key": "pilotage.dev/drill", "operator": "Exists"}]}
 
 
-def objects(plan: Installation) -> list[Object]:
-    wanted = plan.values.network_policy
-    own = [for_operator(plan)] if wanted.operator else []
-    return own + [for_databases(plan, each) for each in dict.fromkeys(wanted.database_namespaces)]
+def objects(installation: Installation) -> list[Object]:
+    """Return the NetworkPolicies that the installation's values ask for."""
+    wanted = installation.values.network_policy
+    own = [for_operator(installation)] if wanted.operator else []
+    return own + [
+        for_databases(installation, namespace) for namespace in dict.fromkeys(wanted.database_namespaces)
+    ]
 
 
-def for_operator(plan: Installation) -> Object:
-    scrapes = _port(METRICS_PORT, plan.values.network_policy.scrapers)
-    return _policy(f"{NAME}-operator", plan.namespace, deployment.SELECTOR, [scrapes])
+def for_operator(installation: Installation) -> Object:
+    """Return the policy that admits only metrics scrapes to the operator's pods."""
+    scrapes = _ingress_rule(METRICS_PORT, installation.values.network_policy.scrapers)
+    return _policy(f"{NAME}-operator", installation.namespace, deployment.SELECTOR, [scrapes])
 
 
-def for_databases(plan: Installation, namespace: str) -> Object:
-    """The client port goes by its name, since a MySQL cluster may choose its number."""
-    wanted = plan.values.network_policy
+def for_databases(installation: Installation, namespace: str) -> Object:
+    """Return the policy for the database pods of one namespace.
+
+    The client port goes by its name, since a MySQL cluster may choose its number.
+    """
+    wanted = installation.values.network_policy
     rules = [
-        _port(PORT_NAME, wanted.clients),
-        _port(PORT_NAME, [{"podSelector": DRILLS}]),
-        _port(METRICS_PORT, wanted.scrapers),
+        _ingress_rule(PORT_NAME, wanted.clients),
+        _ingress_rule(PORT_NAME, [{"podSelector": DRILLS}]),
+        _ingress_rule(METRICS_PORT, wanted.scrapers),
         {"from": [{"podSelector": MEMBERS}]},
         # A rule whose `from` is empty would admit everyone.
         *([{"from": list(wanted.peers)}] if wanted.peers else []),
@@ -38,8 +45,8 @@ def for_databases(plan: Installation, namespace: str) -> Object:
     return _policy(f"{NAME}-databases", namespace, MEMBERS, rules)
 
 
-def _port(port: int | str, sources: Sequence[Json]) -> Json:
-    return given({"ports": [{"port": port, "protocol": "TCP"}], "from": list(sources)})
+def _ingress_rule(port: int | str, sources: Sequence[Json]) -> Json:
+    return without_empty({"ports": [{"port": port, "protocol": "TCP"}], "from": list(sources)})
 
 
 def _policy(name: str, namespace: str, pods: Json, rules: list[Json]) -> Object:

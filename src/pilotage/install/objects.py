@@ -1,4 +1,4 @@
-"""What an installation is made from, and the kinds that only installing touches."""
+"""The settings of an installation, the kinds that only installing touches, and helpers to build objects."""
 
 from dataclasses import dataclass, field
 
@@ -32,15 +32,18 @@ Object = tuple[Kind, Json]
 
 @dataclass(frozen=True, kw_only=True)
 class Installation:
+    """Everything that determines the objects of one installation. `clusters` has each engine's kinds."""
+
     clusters: tuple[Definition, ...]
     image: str
     namespace: str = NAMESPACE
     watched: tuple[str, ...] = ()  # Empty means every namespace.
     pull_secret: str = ""  # Or several, with commas between.
-    values: Values = field(default_factory=Values)  # For all but the fields above.
+    values: Values = field(default_factory=Values)  # Every other setting. The fields above win.
 
     @property
     def definitions(self) -> tuple[Definition, ...]:
+        """The definition of every custom resource, clusters first."""
         return (
             *self.clusters,
             operation.DEFINITION,
@@ -51,18 +54,21 @@ class Installation:
 
 
 def identity(kind: Kind, body: Json) -> tuple[Kind, str, str]:
+    """Return an object's kind, namespace and name, in the order that the Kubernetes client takes them."""
     return kind, body["metadata"].get("namespace", ""), body["metadata"]["name"]
 
 
 def typed(kind: Kind, body: Json) -> Json:
+    """Return `body` with its apiVersion and kind."""
     return {"apiVersion": kind.api_version, "kind": kind.name} | body
 
 
-def given(fields: Json) -> Json:
-    """Without the fields that are empty."""
+def without_empty(fields: Json) -> Json:
+    """Return the fields whose values are not empty."""
     return {name: value for name, value in fields.items() if value}
 
 
 def metadata(name: str, namespace: str = "", labels: dict[str, str] | None = None) -> Json:
+    """Return an object that has only its metadata, labelled as made by `pilotage install`."""
     place = {"namespace": namespace} if namespace else {}
     return {"metadata": {"name": name, **place, "labels": {LABEL: NAME} | (labels or {})}}

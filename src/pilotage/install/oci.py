@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import shutil
+import stat
 import tarfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Image:
+    """A container image: its name with its tag, its layers from the bottom, and its runtime settings."""
+
     name: str
     layers: Sequence[Layer]
     config: Mapping[str, object] = field(default_factory=dict)
@@ -33,7 +36,10 @@ class Image:
 def layer(
     name: str, inputs: object, fill: Callable[[Path], object], owners: Mapping[str, int] | None = None
 ) -> Layer:
-    """The cached layer whose root directory `fill` populates. `owners` gives paths a user other than root."""
+    """Return a cached layer, calling `fill` to populate its root directory if `inputs` are new.
+
+    `owners` gives paths a user other than root.
+    """
 
     def build(folder: Path) -> None:
         tree = folder / "tree"
@@ -53,8 +59,12 @@ def pack(tree: Path, target: Path, owners: Mapping[str, int]) -> str:
         member.uid = member.gid = owners.get(member.name, 0)
         member.uname = member.gname = ""
         member.mtime = 0
-        sticky = member.isdir() and member.mode & 0o1000
-        member.mode = 0o1777 if sticky else 0o755 if member.mode & 0o100 else 0o644
+        if member.isdir() and member.mode & stat.S_ISVTX:
+            member.mode = 0o1777
+        elif member.mode & stat.S_IXUSR:
+            member.mode = 0o755
+        else:
+            member.mode = 0o644
         return member
 
     with tarfile.open(target, "w") as tar:
@@ -76,7 +86,7 @@ def write_archive(image: Image, file: IO[bytes], omit: Collection[str] = ()) -> 
 
 
 def digest(image: Image) -> str:
-    """The digest of the manifest, by which a runtime knows the image."""
+    """Return the digest of the manifest, by which a container runtime knows the image."""
     return _digest(_manifest(_config(image), image.layers))
 
 

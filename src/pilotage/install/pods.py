@@ -1,4 +1,4 @@
-"""Why a pod does not run."""
+"""Explains from a pod's status why it does not run."""
 
 from pilotage.api.schema import Json
 
@@ -6,7 +6,7 @@ STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def obstacle(pod: Json) -> str:
-    """What keeps a pod from starting, or nothing if it only needs time."""
+    """Return what keeps a pod from starting, or an empty string if it only needs time."""
     status = pod.get("status", {})
     if status.get("phase") == "Failed":
         return f"it has failed: {status.get('message', 'its container ended')}"

@@ -17,6 +17,7 @@ IS_MYSQL = f"oldObject.metadata.?labels[?'{meta.ENGINE}'].orValue('') == 'mysql'
 
 
 def objects() -> list[Object]:
+    """Return the ValidatingAdmissionPolicy and its binding."""
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]}
     policy = {
         "failurePolicy": "Fail",
@@ -38,14 +39,16 @@ def objects() -> list[Object]:
 
 
 def _validations() -> list[Json]:
-    own = f"{CALLER}.exists(pod, object.spec.?selector.orValue({{}}) == {{'{meta.POD_NAME}': pod}})"
+    selects_own_pod = (
+        f"{CALLER}.exists(pod, object.spec.?selector.orValue({{}}) == {{'{meta.POD_NAME}': pod}})"
+    )
     unchanged = [
-        _same("spec", "selector"),
-        _same("metadata", "annotations", "managedFields", "resourceVersion", "generation"),
-        _same("metadata.?annotations.orValue({})", meta.EPOCH),
+        _unchanged_except("spec", "selector"),
+        _unchanged_except("metadata", "annotations", "managedFields", "resourceVersion", "generation"),
+        _unchanged_except("metadata.?annotations.orValue({})", meta.EPOCH),
     ]
     return [
-        {"expression": own, "message": "a pilot may only select its own pod"},
+        {"expression": selects_own_pod, "message": "a pilot may only select its own pod"},
         {
             "expression": " && ".join(unchanged),
             "message": f"a pilot may only change the selector and the annotation {meta.EPOCH}",
@@ -53,8 +56,8 @@ def _validations() -> list[Json]:
     ]
 
 
-def _same(path: str, *free: str) -> str:
-    """CEL: the map at `path` is as it was, apart from the `free` keys."""
+def _unchanged_except(path: str, *free: str) -> str:
+    """Return a CEL test that the map at `path` is unchanged, apart from the `free` keys."""
     new, old, keys = f"dyn(object.{path})", f"dyn(oldObject.{path})", list(free)
     kept = f"{new}.all(key, key in {keys} || (key in {old} && {new}[key] == {old}[key]))"
     return f"{kept} && {old}.all(key, key in {keys} || key in {new})"

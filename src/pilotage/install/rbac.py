@@ -1,4 +1,4 @@
-"""What the operator may do, and what Kubernetes' own view and edit roles gain."""
+"""RBAC: what the operator may do, and what Kubernetes' own view and edit roles gain."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,19 +15,23 @@ OWNED = (
 )
 
 
-def objects(plan: Installation) -> Iterator[Object]:
-    yield kinds.SERVICE_ACCOUNT, metadata(NAME, plan.namespace)
+def objects(installation: Installation) -> Iterator[Object]:
+    """Yield the operator's ServiceAccount, roles and bindings, and the roles that extend view and edit."""
+    yield kinds.SERVICE_ACCOUNT, metadata(NAME, installation.namespace)
     hub = rules([federation.SITE], READ) + rules([federation.RESOURCE], (*READ, "patch"))
-    everywhere = rules([kinds.NODE], READ) + ([] if plan.watched else _work(plan) + hub)
-    yield from _granted(plan, OPERATOR, "", everywhere)
-    for namespace in plan.watched:
-        yield from _granted(plan, OPERATOR, namespace, _work(plan))
-    yield from _granted(plan, f"{NAME}-election", plan.namespace, _election())
-    yield from _aggregated(plan)
+    everywhere = rules([kinds.NODE], READ) + (
+        [] if installation.watched else _operator_rules(installation) + hub
+    )
+    yield from _role_and_binding(installation, OPERATOR, "", everywhere)
+    for namespace in installation.watched:
+        yield from _role_and_binding(installation, OPERATOR, namespace, _operator_rules(installation))
+    yield from _role_and_binding(installation, f"{NAME}-election", installation.namespace, _election_rules())
+    yield from _aggregated_roles(installation)
 
 
-def _work(plan: Installation) -> list[Json]:
-    clusters = [each.kind for each in plan.clusters]
+def _operator_rules(installation: Installation) -> list[Json]:
+    """Return what the operator needs in each namespace that it manages."""
+    clusters = [definition.kind for definition in installation.clusters]
     return [
         *rules(OWNED, (*READ, "create", "patch", "delete")),
         *rules([kinds.POD], (*READ, "patch", "delete")),
@@ -36,41 +40,60 @@ def _work(plan: Installation) -> list[Json]:
         *rules(clusters, ["update"], "/finalizers"),
         *rules([operation.KIND, backup.STORE, backup.SCHEDULE], READ),
         *rules([backup.BACKUP], (*READ, "create", "patch", "delete")),
-        *rules([each.kind for each in plan.definitions], ["patch"], "/status"),
+        *rules([definition.kind for definition in installation.definitions], ["patch"], "/status"),
     ]
 
 
-def _election() -> list[Json]:
+def _election_rules() -> list[Json]:
     [own] = rules([kinds.LEASE], ["get", "patch"])
     # A creation has no name yet when it is authorized.
     return [own | {"resourceNames": [NAME]}, *rules([kinds.LEASE], ["create"])]
 
 
-def _aggregated(plan: Installation) -> Iterator[Object]:
-    editable = [each for each in plan.definitions if each.user_editable]
+def _aggregated_roles(installation: Installation) -> Iterator[Object]:
+    editable = [definition for definition in installation.definitions if definition.user_editable]
     edit = rules(
-        [each.kind for each in editable], ("create", "update", "patch", "delete", "deletecollection")
+        [definition.kind for definition in editable],
+        ("create", "update", "patch", "delete", "deletecollection"),
     )
-    edit += rules([each.kind for each in editable if each.scalable], ("get", "update", "patch"), "/scale")
+    edit += rules(
+        [definition.kind for definition in editable if definition.scalable],
+        ("get", "update", "patch"),
+        "/scale",
+    )
     # A FederatedResource's template may be a Secret.
-    view = rules([each.kind for each in plan.definitions if each not in federation.DEFINITIONS], READ)
+    view = rules(
+        [
+            definition.kind
+            for definition in installation.definitions
+            if definition not in federation.DEFINITIONS
+        ],
+        READ,
+    )
     for role, granted in (("view", view), ("edit", edit)):
         label = {f"rbac.authorization.k8s.io/aggregate-to-{role}": "true"}
         yield CLUSTER_ROLE, metadata(f"{NAME}-{role}", labels=label) | {"rules": granted}
 
 
-def _granted(plan: Installation, name: str, namespace: str, granted: list[Json]) -> Iterator[Object]:
+def _role_and_binding(
+    installation: Installation, name: str, namespace: str, granted: list[Json]
+) -> Iterator[Object]:
+    """Yield a role and its binding to the operator, both cluster-wide if `namespace` is empty."""
     role, binding = (kinds.ROLE, kinds.ROLE_BINDING) if namespace else (CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
     grant = {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": role.name, "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": plan.namespace}],
+        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": installation.namespace}],
     }
     yield role, metadata(name, namespace) | {"rules": granted}
     yield binding, metadata(name, namespace) | grant
 
 
 def rules(targets: Sequence[Kind], verbs: Sequence[str], subresource: str = "") -> list[Json]:
+    """Return the rules that allow `verbs` on these kinds, one rule for each API group."""
     groups: dict[str, list[str]] = {}
     for kind in targets:
         groups.setdefault(kind.api_version.rpartition("/")[0], []).append(kind.plural + subresource)
-    return [{"apiGroups": [group], "resources": each, "verbs": list(verbs)} for group, each in groups.items()]
+    return [
+        {"apiGroups": [group], "resources": plurals, "verbs": list(verbs)}
+        for group, plurals in groups.items()
+    ]

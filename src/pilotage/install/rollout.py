@@ -10,56 +10,70 @@ from pilotage.install.objects import NAME, Installation
 from pilotage.kube import kinds
 from pilotage.kube.client import Kube
 
-PATIENCE = 180
-# A failed pull or a crash may pass; one that lasts this long is reported.
-OBSTACLE_PATIENCE = 30
+TIMEOUT = 180
+# A failed pull or a crash may clear up by itself; one that lasts this long is reported.
+OBSTACLE_TIMEOUT = 30
 
 
-async def established(kube: Kube, name: str) -> None:
-    deadline = time.monotonic() + OBSTACLE_PATIENCE
+async def wait_until_established(kube: Kube, name: str) -> None:
+    """Wait until the API server serves the CRD `name`, or refuse with its reasons."""
+    deadline = time.monotonic() + OBSTACLE_TIMEOUT
     while True:
         conditions = (await kube.get(objects.CRD, "", name) or {}).get("status", {}).get("conditions") or ()
-        if any(each["type"] == "Established" and each["status"] == "True" for each in conditions):
+        if any(
+            condition["type"] == "Established" and condition["status"] == "True" for condition in conditions
+        ):
             return
         if time.monotonic() > deadline:
-            causes = "; ".join(each["message"] for each in conditions if each["status"] == "False")
+            causes = "; ".join(
+                condition["message"] for condition in conditions if condition["status"] == "False"
+            )
             raise Refusal(
                 f"The API server has not established the CRD {name}: {causes or 'no reason given'}."
             )
         await asyncio.sleep(0.1)
 
 
-async def complete(kube: Kube, plan: Installation) -> None:
+async def wait_for_operator(kube: Kube, installation: Installation) -> None:
+    """Wait until the operator's Deployment is rolled out, or refuse with what holds it up."""
     began = last_clear = time.monotonic()
-    while not _done(found := await kube.get(objects.DEPLOYMENT, plan.namespace, NAME) or {}):
-        obstacle, now = await _obstacle(kube, plan, found), time.monotonic()
-        last_clear = last_clear if obstacle else now
-        if now - last_clear > OBSTACLE_PATIENCE or now - began > PATIENCE:
-            raise Refusal(_advice(obstacle, plan.namespace))
+    while not _is_rolled_out(
+        deployment := await kube.get(objects.DEPLOYMENT, installation.namespace, NAME) or {}
+    ):
+        obstacle = await _obstacle(kube, installation, deployment)
+        now = time.monotonic()
+        if not obstacle:
+            last_clear = now
+        if now - last_clear > OBSTACLE_TIMEOUT or now - began > TIMEOUT:
+            raise Refusal(_not_ready_message(obstacle, installation.namespace))
         await asyncio.sleep(0.3)
 
 
-def _advice(obstacle: str, namespace: str) -> str:
-    kubectl, selector = f"kubectl -n {namespace}", f"-l app.kubernetes.io/name={NAME}"
+def _not_ready_message(obstacle: str, namespace: str) -> str:
+    kubectl = f"kubectl -n {namespace}"
+    selector = f"-l app.kubernetes.io/name={NAME}"
     what = f"The operator's pod is not ready ({obstacle or 'it does not pass its probe'})"
     if obstacle.startswith(("ErrImagePull", "ImagePullBackOff")):
         again = f"{kubectl} delete pod {selector} --field-selector status.phase=Pending"
-        return f"{what}: mend the image or its pull secret; `{again}` then spares the wait for the next try."
+        return f"{what}: fix the image or its pull secret, then run `{again}` to retry at once."
     return f"{what}: see `{kubectl} logs {selector}`."
 
 
-def _done(found: Json) -> bool:
-    status = found.get("status", {})
-    if not status or status.get("observedGeneration") != found["metadata"]["generation"]:
+def _is_rolled_out(deployment: Json) -> bool:
+    status = deployment.get("status", {})
+    if not status or status.get("observedGeneration") != deployment["metadata"]["generation"]:
         return False
-    counts = {status.get(each, 0) for each in ("replicas", "updatedReplicas", "availableReplicas")}
-    return counts == {found["spec"]["replicas"]}
+    counts = {status.get(field, 0) for field in ("replicas", "updatedReplicas", "availableReplicas")}
+    return counts == {deployment["spec"]["replicas"]}
 
 
-async def _obstacle(kube: Kube, plan: Installation, found: Json) -> str:
-    for condition in found.get("status", {}).get("conditions", ()):
+async def _obstacle(kube: Kube, installation: Installation, deployment: Json) -> str:
+    """Return what keeps the operator's new pods from starting, or an empty string."""
+    for condition in deployment.get("status", {}).get("conditions", ()):
         if condition["type"] == "ReplicaFailure":
             return str(condition["message"])
-    candidates, _ = await kube.list(kinds.POD, plan.namespace, labelSelector=f"app.kubernetes.io/name={NAME}")
-    current = [pod for pod in candidates if pod["spec"]["containers"][0]["image"] == plan.image]
+    candidates, _ = await kube.list(
+        kinds.POD, installation.namespace, labelSelector=f"app.kubernetes.io/name={NAME}"
+    )
+    current = [pod for pod in candidates if pod["spec"]["containers"][0]["image"] == installation.image]
     return next(filter(None, map(pods.obstacle, current)), "")

@@ -6,7 +6,17 @@ from collections.abc import Callable, Sequence
 
 from pilotage.api.schema import Definition, Json, Kind
 from pilotage.errors import Refusal
-from pilotage.install import crds, deployment, helm, network, objects, observers, policy, rbac, rollout
+from pilotage.install import (
+    crds,
+    deployment,
+    helm,
+    monitoring_objects,
+    network,
+    objects,
+    policy,
+    rbac,
+    rollout,
+)
 from pilotage.install.objects import LABEL, NAME, Installation, Object, identity
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
@@ -19,51 +29,53 @@ PULL_TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
 Say = Callable[[str], None]
 
 
-def manifests(plan: Installation) -> list[Object]:
+def manifests(installation: Installation) -> list[Object]:
+    """Return every object of an installation, with the namespace first and the Deployment last."""
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
     return [
-        (objects.NAMESPACE_KIND, objects.metadata(plan.namespace, labels=restricted)),
-        *((objects.CRD, crds.crd(each)) for each in plan.definitions),
-        *rbac.objects(plan),
+        (objects.NAMESPACE_KIND, objects.metadata(installation.namespace, labels=restricted)),
+        *((objects.CRD, crds.crd(definition)) for definition in installation.definitions),
+        *rbac.objects(installation),
         *policy.objects(),
-        *network.objects(plan),
-        *observers.objects(plan),
-        (kinds.BUDGET, deployment.budget(plan)),
-        (objects.DEPLOYMENT, deployment.deployment(plan)),
+        *network.objects(installation),
+        *monitoring_objects.objects(installation),
+        (kinds.BUDGET, deployment.budget(installation)),
+        (objects.DEPLOYMENT, deployment.deployment(installation)),
     ]
 
 
 async def home(kube: Kube) -> str:
-    """The namespace of the installed operator, if there is one."""
+    """Return the namespace of the installed operator, or an empty string if there is none."""
     binding = await kube.get(objects.CLUSTER_ROLE_BINDING, "", rbac.OPERATOR)
     return str(binding["subjects"][0]["namespace"]) if binding else ""
 
 
-async def install(kube: Kube, plan: Installation, say: Say) -> None:
+async def install(kube: Kube, installation: Installation, say: Say) -> None:
+    """Install or upgrade Pilotage, prune what is no longer wanted, and wait until the operator is ready."""
     await helm.require_absent(kube, "change it with `helm upgrade`")
-    await _require_room(kube, plan)
-    namespace, *parts, operator = manifests(plan)
+    await _require_namespaces(kube, installation)
+    namespace, *parts, operator = manifests(installation)
     await _require_kinds(kube, parts)
-    if not await kube.get(objects.NAMESPACE_KIND, "", plan.namespace):
+    if not await kube.get(objects.NAMESPACE_KIND, "", installation.namespace):
         await kube.apply(*namespace)
     for kind, body in (*parts, operator):
         await helm.take_back(kube, kind, body)
     for kind, body in parts:
         await kube.apply(kind, body)
-    for definition in plan.definitions:
-        await rollout.established(kube, crds.name(definition))
+    for definition in installation.definitions:
+        await rollout.wait_until_established(kube, crds.name(definition))
     await kube.apply(*operator)
     await _prune(kube, (*GRANTS, *OPTIONAL), keep=parts)
-    for warning in await _unfit_pull_secrets(kube, plan):
+    for warning in await _pull_secret_warnings(kube, installation):
         say(warning)
-    say(f"Waiting for the operator in {plan.namespace}")
-    await rollout.complete(kube, plan)
+    say(f"Waiting for the operator in {installation.namespace}")
+    await rollout.wait_for_operator(kube, installation)
 
 
 async def uninstall(kube: Kube, namespace: str, clusters: Sequence[Definition]) -> int:
-    """Return how many databases run on."""
+    """Remove the operator, and return how many databases keep running. The CRDs stay."""
     await helm.require_absent(kube, "remove it with `helm uninstall`")
-    databases = [each for definition in clusters for each in await _all(kube, definition.kind)]
+    databases = [database for definition in clusters for database in await _list(kube, definition.kind)]
     await _prune(kube, (*OPERATOR, *OPTIONAL, *GRANTS))
     await kube.delete(kinds.LEASE, namespace, NAME)
     if not databases:  # Pilots go on patching their Services, so their policy stays with them.
@@ -71,30 +83,34 @@ async def uninstall(kube: Kube, namespace: str, clusters: Sequence[Definition]) 
             await kube.delete(*identity(kind, body))
     found = await kube.get(objects.NAMESPACE_KIND, "", namespace)
     ours = found and LABEL in found["metadata"].get("labels", {})
-    holds_databases = any(each["metadata"]["namespace"] == namespace for each in databases)
+    holds_databases = any(database["metadata"]["namespace"] == namespace for database in databases)
     if ours and not holds_databases and not await _in_use(kube, namespace):
         await kube.delete(objects.NAMESPACE_KIND, "", namespace)
     return len(databases)
 
 
 async def hand_over(kube: Kube, namespace: str, clusters: Sequence[Definition], release: str) -> None:
-    """Leave everything running, as objects that `helm install RELEASE` adopts."""
+    """Label the installed objects so that `helm install RELEASE` adopts them. Nothing restarts."""
     if (current := await helm.release(kube)) not in (None, release):
         raise Refusal(f"Helm manages Pilotage already, as the release {current}.")
-    plan = Installation(clusters=tuple(clusters), image="")
-    lasting = [*((objects.CRD, crds.crd(each)) for each in plan.definitions), *policy.objects()]
-    found = [(kind, await kube.get(*identity(kind, body))) for kind, body in lasting]
+    installation = Installation(clusters=tuple(clusters), image="")
+    kept_by_helm = [
+        *((objects.CRD, crds.crd(definition)) for definition in installation.definitions),
+        *policy.objects(),
+    ]
+    found = [(kind, await kube.get(*identity(kind, body))) for kind, body in kept_by_helm]
     for kind in (*OPERATOR, *OPTIONAL, *GRANTS):
-        found += [(kind, each) for each in await _made(kube, kind)]
+        found += [(kind, body) for body in await _list_installed(kube, kind)]
     for kind, body in found:
         if body:
-            await helm.give(kube, kind, body, release, namespace)
+            await helm.hand_over(kube, kind, body, release, namespace)
     # So that no later `pilotage uninstall` deletes it, with the release's history.
     if await kube.get(objects.NAMESPACE_KIND, "", namespace):
         await kube.patch(objects.NAMESPACE_KIND, "", namespace, {"metadata": {"labels": {LABEL: None}}})
 
 
 async def _require_kinds(kube: Kube, parts: Sequence[Object]) -> None:
+    """Refuse to go on if the objects need Prometheus Operator's CRDs and those are missing."""
     for kind in {kind for kind, _ in parts} & {objects.POD_MONITOR, objects.PROMETHEUS_RULE}:
         if not await kube.get(objects.CRD, "", f"{kind.plural}.{kind.api_version.partition('/')[0]}"):
             raise Refusal(
@@ -103,41 +119,46 @@ async def _require_kinds(kube: Kube, parts: Sequence[Object]) -> None:
             )
 
 
-async def _unfit_pull_secrets(kube: Kube, plan: Installation) -> list[str]:
-    """The kubelet passes over such a Secret, and then says only that the pull was denied."""
+async def _pull_secret_warnings(kube: Kube, installation: Installation) -> list[str]:
+    """Return a warning for each pull secret that is missing or of the wrong type.
+
+    The kubelet ignores such a Secret, and then says only that the pull was denied.
+    """
     warnings = []
-    for namespace in dict.fromkeys((plan.namespace, *plan.watched)):
-        for name in filter(None, plan.pull_secret.split(",")):
+    for namespace in dict.fromkeys((installation.namespace, *installation.watched)):
+        for name in filter(None, installation.pull_secret.split(",")):
             found = await kube.get(kinds.SECRET, namespace, name)
             if not found or found.get("type") not in PULL_TYPES:
                 fault = f"is of type {found.get('type')}" if found else "does not exist"
-                cure = f"kubectl -n {namespace} create secret docker-registry {name}"
-                warnings.append(f"The pull secret {namespace}/{name} {fault}: make it with `{cure}`.")
+                command = f"kubectl -n {namespace} create secret docker-registry {name}"
+                warnings.append(f"The pull secret {namespace}/{name} {fault}: make it with `{command}`.")
     return warnings
 
 
-async def _require_room(kube: Kube, plan: Installation) -> None:
-    if (current := await home(kube)) not in ("", plan.namespace):
+async def _require_namespaces(kube: Kube, installation: Installation) -> None:
+    """Refuse a second installation or a missing namespace, and wait out a deletion of the operator's own."""
+    if (current := await home(kube)) not in ("", installation.namespace):
         raise Refusal(f"Pilotage is installed in {current}: give `-n {current}`, or uninstall it first.")
-    guarded = plan.values.network_policy.database_namespaces
-    for name in (*plan.watched, *guarded):
-        if name != plan.namespace and not await kube.get(objects.NAMESPACE_KIND, "", name):
-            where = "--namespaces" if name in plan.watched else "networkPolicy.databaseNamespaces"
+    guarded = installation.values.network_policy.database_namespaces
+    for name in (*installation.watched, *guarded):
+        if name != installation.namespace and not await kube.get(objects.NAMESPACE_KIND, "", name):
+            where = "--namespaces" if name in installation.watched else "networkPolicy.databaseNamespaces"
             raise Refusal(f"There is no namespace {name}: create it, or leave it out of {where}.")
-    deadline = time.monotonic() + rollout.PATIENCE
-    while _ending(await kube.get(objects.NAMESPACE_KIND, "", plan.namespace)):
+    deadline = time.monotonic() + rollout.TIMEOUT
+    while _is_terminating(await kube.get(objects.NAMESPACE_KIND, "", installation.namespace)):
         if time.monotonic() > deadline:
             raise Refusal(
-                f"The namespace {plan.namespace} is still being deleted: try again once it is gone."
+                f"The namespace {installation.namespace} is still being deleted: try again once it is gone."
             )
         await asyncio.sleep(0.5)
 
 
-def _ending(found: Json | None) -> bool:
+def _is_terminating(found: Json | None) -> bool:
     return found is not None and "deletionTimestamp" in found["metadata"]
 
 
-async def _all(kube: Kube, kind: Kind, namespace: str = "", **selectors: str) -> list[Json]:
+async def _list(kube: Kube, kind: Kind, namespace: str = "", **selectors: str) -> list[Json]:
+    """List the objects of a kind. A kind that the API server does not know has none."""
     try:
         return (await kube.list(kind, namespace, **selectors))[0]
     except ApiError as error:
@@ -147,14 +168,18 @@ async def _all(kube: Kube, kind: Kind, namespace: str = "", **selectors: str) ->
 
 
 async def _in_use(kube: Kube, namespace: str) -> bool:
-    others = await _all(kube, kinds.POD, namespace, labelSelector=f"app.kubernetes.io/name!={NAME}")
-    return bool(others or await _all(kube, kinds.CLAIM, namespace))
+    """Return whether the namespace has any claim, or any pod that is not Pilotage's operator."""
+    others = await _list(kube, kinds.POD, namespace, labelSelector=f"app.kubernetes.io/name!={NAME}")
+    return bool(others or await _list(kube, kinds.CLAIM, namespace))
 
 
-async def _made(kube: Kube, kind: Kind) -> list[Json]:
-    """What `install` has made. Someone who may not list an optional kind has made none of it."""
+async def _list_installed(kube: Kube, kind: Kind) -> list[Json]:
+    """List the objects of a kind that `install` made.
+
+    Someone who may not list an optional kind has made none of it.
+    """
     try:
-        return await _all(kube, kind, labelSelector=f"{LABEL}={NAME}")
+        return await _list(kube, kind, labelSelector=f"{LABEL}={NAME}")
     except ApiError as error:
         if error.code == 403 and kind in OPTIONAL:
             return []
@@ -162,8 +187,9 @@ async def _made(kube: Kube, kind: Kind) -> list[Json]:
 
 
 async def _prune(kube: Kube, targets: Sequence[Kind], keep: Sequence[Object] = ()) -> None:
-    wanted = {identity(*each) for each in keep}
+    """Delete the objects of these kinds that `install` made, except those in `keep`."""
+    wanted = {identity(*kept) for kept in keep}
     for kind in targets:
-        for found in await _made(kube, kind):
+        for found in await _list_installed(kube, kind):
             if identity(kind, found) not in wanted:
                 await kube.delete(*identity(kind, found), uid=found["metadata"]["uid"])

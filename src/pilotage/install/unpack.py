@@ -1,4 +1,4 @@
-"""`python -m pilotage.install.unpack FOLDER`: the image's files, less Debian, for the Containerfile."""
+"""`python -m pilotage.install.unpack FOLDER` writes the image's files, less Debian, for the Containerfile."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ from pilotage.install import host, image
 
 
 def unpack(folder: Path) -> None:
+    """Build the layers above Debian, and extract them into `folder`."""
     host.architecture()
     folder.mkdir(parents=True, exist_ok=True)
     for layer in image.contents():

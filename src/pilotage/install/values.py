@@ -19,6 +19,8 @@ LogFormat = Literal["json", "text"]
 
 
 class Image(Input, frozen=True, kw_only=True):
+    """Where the image of the operator and the pilot is."""
+
     registry: Annotated[str, doc("HOST or HOST/PATH.", pattern=REGISTRY, min_length=1)] = "localhost"
     repository: Annotated[str, doc("Its name there.", pattern=REPOSITORY)] = "pilotage"
     tag: Annotated[str, doc("Default: the version of Pilotage.", pattern=TAG, max_length=128)] = ""
@@ -26,20 +28,27 @@ class Image(Input, frozen=True, kw_only=True):
 
     @property
     def reference(self) -> str:
+        """The image's full name, with its tag and any digest."""
         name = f"{self.registry.rstrip('/')}/{self.repository}:{self.tag or __version__}"
         return f"{name}@{self.digest}" if self.digest else name
 
 
 class PullSecret(Input, frozen=True, kw_only=True):
+    """A reference to a Secret with a registry's login."""
+
     name: Annotated[str, doc("The Secret's name.", pattern=OBJECT_NAME, max_length=253)]
 
 
 class Resources(Input, frozen=True, kw_only=True):
+    """The CPU and memory of the operator's container."""
+
     limits: Annotated[dict[str, int | float | str], doc("The most that it may use.")] = {}
     requests: Annotated[dict[str, int | float | str], doc("What is reserved for it.")] = {}
 
 
 class NetworkPolicy(Input, frozen=True, kw_only=True):
+    """Which NetworkPolicies are installed, and whom they admit."""
+
     operator: Annotated[bool, doc("Admit only scrapes to the operator's pods.")] = False
     database_namespaces: Annotated[
         tuple[Namespace, ...], doc("The namespaces whose database pods get a policy.")
@@ -54,6 +63,8 @@ class NetworkPolicy(Input, frozen=True, kw_only=True):
 
 
 class Monitoring(Input, frozen=True, kw_only=True):
+    """Which objects for Prometheus Operator and Grafana are installed."""
+
     pod_monitors: Annotated[bool, doc("PodMonitors for the operator and the pilots.")] = False
     rules: Annotated[bool, doc("A PrometheusRule with the alerts.")] = False
     dashboard: Annotated[bool, doc("A ConfigMap with the dashboard, for Grafana's sidecar.")] = False

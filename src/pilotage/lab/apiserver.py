@@ -8,21 +8,22 @@ from http.client import HTTPException, HTTPResponse
 from typing import Any
 
 from pilotage.lab import layout
-from pilotage.lab.layout import Site
+from pilotage.lab.layout import LabSite
 
 Object = dict[str, Any]
 ERRORS = (OSError, HTTPException)
 WATCH_SECONDS = 60
 
 
-def call(site: Site, method: str, path: str, body: Object | None = None) -> Object:
+def call(site: LabSite, method: str, path: str, body: Object | None = None) -> Object:
+    """Send one request to a site's API server, and return the decoded answer."""
     with _open(site, method, path, body, timeout=10) as response:
         answer: Object = json.load(response)
         return answer
 
 
-def follow(site: Site, path: str) -> Iterator[Object]:
-    """Every object of a collection, then each one that changes, for about a minute."""
+def follow(site: LabSite, path: str) -> Iterator[Object]:
+    """Yield every object of a collection, then each one that is added or changed, for about a minute."""
     listing = call(site, "GET", path)
     yield from listing["items"]
     query = f"watch=1&timeoutSeconds={WATCH_SECONDS}&resourceVersion={listing['metadata']['resourceVersion']}"
@@ -32,7 +33,8 @@ def follow(site: Site, path: str) -> Iterator[Object]:
                 yield event["object"]
 
 
-def ready(site: Site) -> bool:
+def ready(site: LabSite) -> bool:
+    """Return whether a site's API server passes its readiness check."""
     try:
         with _open(site, "GET", "/readyz", None, timeout=2):
             return True
@@ -40,7 +42,7 @@ def ready(site: Site) -> bool:
         return False
 
 
-def _open(site: Site, method: str, path: str, body: Object | None, timeout: float) -> HTTPResponse:
+def _open(site: LabSite, method: str, path: str, body: Object | None, timeout: float) -> HTTPResponse:
     token = (layout.KEYS / "tokens.csv").read_text().partition(",")[0]
     media = "application/merge-patch+json" if method == "PATCH" else "application/json"
     request = urllib.request.Request(

@@ -1,4 +1,4 @@
-"""`lab up`: fetch and build what is missing, start the lab or mend it, and load its images."""
+"""`lab up`: fetch and build what is missing, start the lab or undo its faults, and load its images."""
 
 import sys
 import time
@@ -11,16 +11,19 @@ from pilotage.errors import Refusal
 from pilotage.install import cache, host, image, image_base, oci
 from pilotage.lab import image_store, images, layout, lifetime, s3, tools
 
-PROMETHEUS = "prometheus"  # An extra that is a program, and no image.
+PROMETHEUS = "prometheus"  # An extra that is a program, not an image.
 EXTRAS = (*images.EXTRAS, PROMETHEUS)
 
 
 def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
-    """Return the name of the operator's image, or nothing if it is not wanted."""
+    """Bring the lab up with this many sites, and load its images onto every node.
+
+    Return the name of the operator's image, or an empty string if `operator` is false.
+    """
     began = time.monotonic()
     with cache.locked(layout.LOCK):
         host.require_packages(tools.PACKAGES)
-        if not lifetime.hub():
+        if not lifetime.supervisor_pid():
             _start()
     # Not under the lock: a first build takes minutes, and the lab may have other users.
     if PROMETHEUS in extras:
@@ -31,13 +34,13 @@ def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
         for site in list(layout.SITES.values())[:sites]:
             if not site.started:
                 host.say(f"Starting {site.name}")
-                lifetime.lay_out(site, _seed())
-        lifetime.order("restore", "all")
+                lifetime.create_site_files(site, _seed())
+        lifetime.send_command("restore", "all")
         nodes = [node for site in layout.started() for node in site.nodes]
         with ThreadPoolExecutor() as pool:
-            for each in wanted:
-                host.say(f"Loading {each.name}")
-                list(pool.map(partial(image_store.load, each), nodes))
+            for wanted_image in wanted:
+                host.say(f"Loading {wanted_image.name}")
+                list(pool.map(partial(image_store.load, wanted_image), nodes))
     host.say(f"The lab is up, with {len(nodes)} nodes Ready ({time.monotonic() - began:.0f} s)")
     return wanted[-1].name if operator else ""
 
@@ -53,10 +56,11 @@ def _start() -> None:
 
 
 def _seed() -> Path:
+    """Build the images that every node starts with, and return the containerd root that holds them."""
     with ThreadPoolExecutor() as pool:
         built = pool.submit(images.mysql), pool.submit(s3.image)
         operator = oci.Image(f"{image.REPOSITORY}-foundation:lab", image.foundation())
-    return image_store.seed([images.pause(), *(each.result() for each in built), operator])
+    return image_store.seed([images.pause(), *(future.result() for future in built), operator])
 
 
 if __name__ == "__main__":

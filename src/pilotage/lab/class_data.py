@@ -16,7 +16,8 @@ PACKAGES = {"curl": "curl", "openssl": "openssl"}
 
 
 def layer(below: Sequence[oci.Layer]) -> oci.Layer:
-    inputs = [[each.digest for each in below], SCRIPT.read_text()]
+    """Return a layer with the class archive of the OpenSearch in the layers `below`."""
+    inputs = [[lower.digest for lower in below], SCRIPT.read_text()]
     return oci.layer("class-data", inputs, partial(_fill, below), {f"{HOME}/config": 1000})
 
 
@@ -29,8 +30,8 @@ def _fill(below: Sequence[oci.Layer], tree: Path) -> None:
     with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
         root = Path(scratch, "root")
         root.mkdir()
-        for each in below:
-            host.run("tar", "--extract", "--numeric-owner", "--file", each.path, "--directory", root)
+        for lower in below:
+            host.run("tar", "--extract", "--numeric-owner", "--file", lower.path, "--directory", root)
         isolated = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child")
         host.run(*isolated, "sh", "-e", SCRIPT, root)
         (root / "tmp/classes.jsa").rename(tree / HOME / "classes.jsa")

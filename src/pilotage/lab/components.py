@@ -1,7 +1,7 @@
-"""The command lines of Kubernetes' parts."""
+"""The command lines and DNS settings of Kubernetes' components."""
 
 from pilotage.lab import layout
-from pilotage.lab.layout import KEYS, Node, Site
+from pilotage.lab.layout import KEYS, LabNode, LabSite
 
 ETCD = [
     "etcd",
@@ -12,7 +12,8 @@ ETCD = [
 ]
 
 
-def corefile(site: Site) -> str:
+def corefile(site: LabSite) -> str:
+    """Return the configuration of a site's CoreDNS."""
     return f"""\
 .:53 {{
     bind {site.address}
@@ -25,7 +26,7 @@ def corefile(site: Site) -> str:
 """
 
 
-def resolv_conf(site: Site) -> str:
+def resolv_conf(site: LabSite) -> str:
     return f"""\
 nameserver {site.address}
 search default.svc.cluster.local svc.cluster.local cluster.local
@@ -33,7 +34,7 @@ options ndots:5
 """
 
 
-def api_server(site: Site) -> list[str]:
+def api_server(site: LabSite) -> list[str]:
     return [
         "kube-apiserver",
         "--etcd-servers=http://127.0.0.1:2379",
@@ -52,7 +53,7 @@ def api_server(site: Site) -> list[str]:
     ]
 
 
-def controller_manager(site: Site) -> list[str]:
+def controller_manager(site: LabSite) -> list[str]:
     return [
         "kube-controller-manager",
         f"--kubeconfig={site.kubeconfig}",
@@ -66,12 +67,15 @@ def controller_manager(site: Site) -> list[str]:
     ]
 
 
-def scheduler(site: Site) -> list[str]:
+def scheduler(site: LabSite) -> list[str]:
     return ["kube-scheduler", f"--kubeconfig={site.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
 
 
-def proxy(node: Node, address: str) -> list[str]:
-    """kube-proxy with its stock sync period, so that failover times are those of a real cluster."""
+def proxy(node: LabNode, address: str) -> list[str]:
+    """Return kube-proxy's command line.
+
+    Its sync period is the stock one, so failover times are those of a real cluster.
+    """
     return [
         "kube-proxy",
         f"--kubeconfig={node.site.kubeconfig}",
@@ -87,7 +91,7 @@ def proxy(node: Node, address: str) -> list[str]:
     ]
 
 
-def kubelet(node: Node) -> list[str]:
+def kubelet(node: LabNode) -> list[str]:
     return [
         "kubelet",
         f"--config={node.folder}/kubelet.json",

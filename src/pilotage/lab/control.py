@@ -1,4 +1,4 @@
-"""The lab, for the command line, the demo, tests and benchmarks."""
+"""The lab's interface for the command line, the demo, tests and benchmarks."""
 
 import os
 import subprocess
@@ -27,21 +27,23 @@ def up(extras: Sequence[str] = (), operator: bool = True, sites: int = 1) -> Non
     host.architecture()
     host.require_root("The lab")
     host.require_extra()
-    image = (_bring_up_from_inside if inside() else bringup.bring_up)(extras, operator, sites)
+    bring_up = _bring_up_from_inside if inside() else bringup.bring_up
+    image = bring_up(extras, operator, sites)
     store = command(["kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-"])
     if subprocess.run(store, input=s3.manifests(), text=True, stdout=subprocess.DEVNULL).returncode:
         raise Refusal("The lab is up, but its S3 server could not be started.")
     if operator:
         host.say("Installing the operator")
-        sites_up = [each.name for each in layout.started()]
+        sites_up = [site.name for site in layout.started()]
         with ThreadPoolExecutor() as pool:
             list(
                 pool.map(lambda name: _pilotage(name, "install", "--image", image, "--replicas=1"), sites_up)
             )
-        for name in sites_up if len(sites_up) > 1 else ():
-            _pilotage(
-                layout.FIRST.name, "site", "join", name, "--site-context", name, "--namespaces", "default"
-            )
+        if len(sites_up) > 1:
+            for name in sites_up:
+                _pilotage(
+                    layout.FIRST.name, "site", "join", name, "--site-context", name, "--namespaces", "default"
+                )
     host.run(
         *command(
             ["kubectl", "-n", s3.NAMESPACE, "rollout", "status", f"deployment/{s3.NAME}", "--timeout=300s"]
@@ -50,6 +52,7 @@ def up(extras: Sequence[str] = (), operator: bool = True, sites: int = 1) -> Non
 
 
 def _pilotage(site: str, *words: str) -> None:
+    """Run a `pilotage` command against one site."""
     argv = command([sys.executable, "-m", "pilotage", *words], site)
     if subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=2).returncode:
         raise Refusal(f"The lab is up, but `pilotage {words[0]}` failed on {site}.")
@@ -63,19 +66,20 @@ def down() -> None:
 
 
 def running() -> bool:
-    return lifetime.hub() is not None
+    """Return whether a lab is running on this machine."""
+    return lifetime.supervisor_pid() is not None
 
 
 def inside() -> bool:
-    """Whether this process is in the network of the running lab."""
-    hub = lifetime.hub()
-    return hub is not None and processes.network(hub) == processes.network(os.getpid())
+    """Return whether this process is in the network of the running lab."""
+    supervisor = lifetime.supervisor_pid()
+    return supervisor is not None and processes.network(supervisor) == processes.network(os.getpid())
 
 
 def command(argv: Sequence[str], site: str = layout.FIRST.name) -> list[str]:
-    """An argv that runs `argv` in the lab's network, with its clients and a site's DNS and kubeconfig."""
-    enter = ["nsenter", f"--target={lifetime.require_hub()}", "--net", "unshare", "--mount"]
-    if site not in (names := [each.name for each in layout.started()]):
+    """Return an argv that runs `argv` in the lab's network, with its clients and a site's DNS and kubeconfig."""
+    enter = ["nsenter", f"--target={lifetime.require_supervisor()}", "--net", "unshare", "--mount"]
+    if site not in (names := [started.name for started in layout.started()]):
         raise Refusal(
             f"The lab has no site {site!r}, only {', '.join(names)}: see `pilotage lab up --sites`."
         )
@@ -84,12 +88,14 @@ def command(argv: Sequence[str], site: str = layout.FIRST.name) -> list[str]:
     return ["env", *settings, *enter, "sh", "-c", ENTER, "pilotage lab run", str(chosen.resolv_conf), *argv]
 
 
-def environment(current: Mapping[str, str], site: layout.Site = layout.FIRST) -> dict[str, str]:
-    """The variables that differ inside the lab."""
+def environment(current: Mapping[str, str], site: layout.LabSite = layout.FIRST) -> dict[str, str]:
+    """Return the environment variables that differ inside the lab."""
     path = [str(layout.CLIENTS), *current.get("PATH", host.SYSTEM_PATH).split(":")]
     path += [str(Path(sys.executable).parent), *host.SYSTEM_PATH.split(":")]
     # No proxy can be reached from the lab.
-    direct = [each for site in layout.SITES.values() for each in (site.address, site.services, site.pods)]
+    direct = [
+        network for site in layout.SITES.values() for network in (site.address, site.services, site.pods)
+    ]
     direct += [".svc", ".cluster.local"]
     exempt = (current.get("no_proxy") or current.get("NO_PROXY") or "localhost").split(",")
     no_proxy = ",".join(dict.fromkeys([*exempt, *direct]))
@@ -103,30 +109,33 @@ def environment(current: Mapping[str, str], site: layout.Site = layout.FIRST) ->
 
 
 def fault(action: str, target: str) -> None:
-    """Cut, heal, crash or boot a node, a site or `api`. Only `boot` of the last two waits for an answer."""
+    """Cut, heal, crash or boot a node, a site or `api`, the first site's API server.
+
+    Booting a site or `api` waits until the API server answers; nothing else waits for its effect.
+    """
     if action not in ACTIONS:
         raise Refusal(f"There is no fault named {action!r}: choose from {', '.join(ACTIONS)}.")
     sites = layout.started() or [layout.FIRST]
     targets = [*(node.name for site in sites for node in site.nodes), "api", *(site.name for site in sites)]
     if target not in targets:
         raise Refusal(f"The lab has nothing named {target!r}: choose from {', '.join(targets)}.")
-    lifetime.require_hub()
-    lifetime.order(action, target)
+    lifetime.require_supervisor()
+    lifetime.send_command(action, target)
 
 
 def volume_path(volume_name: str) -> Path:
-    """The folder of a PersistentVolume."""
+    """Return the folder of a PersistentVolume."""
     return layout.VOLUMES / volume_name
 
 
 def logs() -> Path:
-    """The folder with the logs of the running lab's components, or else of the last lab's."""
+    """Return the folder with the logs of the running lab's components, or else of the last lab's."""
     return layout.LOGS.resolve() if running() else cache.root() / "lab" / layout.LOGS.name
 
 
 def _bring_up_from_inside(extras: Sequence[str], operator: bool, sites: int) -> str:
-    """Downloads need the host's network and resolver."""
-    outside = ["nsenter", f"--target={lifetime.launcher()}", "--net", "--mount"]
+    """Run `bringup` outside the lab's namespaces, since downloads need the host's network and resolver."""
+    outside = ["nsenter", f"--target={lifetime.launcher_pid()}", "--net", "--mount"]
     program = ["env", f"--chdir={Path.cwd()}", sys.executable, "-m", "pilotage.lab.bringup"]
     done = subprocess.run(
         [*outside, *program, str(operator), str(sites), *extras], stdout=subprocess.PIPE, text=True

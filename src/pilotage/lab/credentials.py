@@ -16,6 +16,7 @@ AUTHORITY = "pilotage-lab"
 
 
 def write() -> None:
+    """Write a new CA, the API servers' keys, the admin's token and each site's kubeconfig."""
     authority, server, accounts = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
     ca = _authority_certificate(authority)
     token = secrets.token_hex(16)
@@ -34,8 +35,8 @@ def write() -> None:
         site.kubeconfig.write_text(yaml.safe_dump(_kubeconfig(ca, token, site)))
 
 
-def _kubeconfig(ca: bytes, token: str, current: layout.Site) -> dict[str, object]:
-    """With a context for every site. `lab` is the first one's other name."""
+def _kubeconfig(ca: bytes, token: str, current: layout.LabSite) -> dict[str, object]:
+    """Return a kubeconfig with a context for every site. The context `lab` is an alias of the first."""
     authority = {"certificate-authority-data": base64.b64encode(ca).decode()}
     sites = layout.SITES | {"lab": layout.FIRST}
     return {

@@ -16,8 +16,8 @@ FILES = Path(__file__).with_name("cassandra_files")
 SCRIPTS = ("cassandra", "cassandra.in.sh", "nodetool", "cqlsh")
 FOLDERS = ("var/lib/cassandra", "var/log/cassandra")
 CQLSH = ("cqlsh==6.2.2", "cassandra-driver", "wcwidth", "deprecated", "wrapt")
-# What the server reaches into. Java 17 forbids it unless told.
-OPENED = {
+# The JDK packages that the server reaches by reflection, which Java 17 forbids without --add-opens.
+OPENED_PACKAGES = {
     "java.base": "java.io java.lang java.lang.module java.lang.ref java.lang.reflect java.math java.net java.nio "
     "java.util java.util.concurrent java.util.concurrent.atomic jdk.internal.loader jdk.internal.math "
     "jdk.internal.misc jdk.internal.module jdk.internal.ref jdk.internal.reflect jdk.internal.util "
@@ -29,14 +29,14 @@ OPENED = {
     "jdk.management": "com.sun.management.internal",
 }
 # Runs a server until it serves, in a network and a process tree of its own, and lists the classes that it loads.
-REHEARSAL = """
+LIST_CLASSES = """
 ip link set lo up
 sh "$CASSANDRA_HOME/bin/cassandra" -f >"$1" 2>&1 &
 until grep -q 'Startup complete' "$1"; do kill -0 $! || { tail -4 "$1" >&2; exit 1; }; sleep 0.2; done
 kill $!
 wait $! || true
 """
-DUMP = """
+DUMP_CLASSES = """
 . "$CASSANDRA_HOME/bin/cassandra.in.sh"
 "$JAVA_HOME/bin/java" -XX:+UseSerialGC -Xshare:dump "-XX:SharedClassListFile=$1" -XX:SharedArchiveFile=lib/classes.jsa \
   -cp "${CLASSPATH%:*}"
@@ -44,11 +44,12 @@ DUMP = """
 
 
 def image(series: str) -> oci.Image:
+    """Return the image of a series, such as "5.0", under the stock image's name."""
     version, runtime = names.PINNED[series], java.layer(JAVA[series])
     files = {path.name: path.read_text() for path in FILES.iterdir()}
     server = oci.layer(
         f"cassandra-{series}",
-        [version, runtime.digest, files, OPENED, REHEARSAL, DUMP],
+        [version, runtime.digest, files, OPENED_PACKAGES, LIST_CLASSES, DUMP_CLASSES],
         partial(_fill_server, version, runtime),
         owners=dict.fromkeys(FOLDERS, names.USER),
     )
@@ -77,7 +78,9 @@ def _fill_server(version: str, runtime: oci.Layer, tree: Path) -> None:
         target = shutil.copy(path, home / "bin" if path.name in SCRIPTS else tree / "etc/cassandra")
         Path(target).chmod(0o755 if path.name in SCRIPTS else 0o644)
     opens = (
-        f"--add-opens={module}/{each}=ALL-UNNAMED\n" for module in OPENED for each in OPENED[module].split()
+        f"--add-opens={module}/{package}=ALL-UNNAMED\n"
+        for module in OPENED_PACKAGES
+        for package in OPENED_PACKAGES[module].split()
     )
     (home / "bin/modules.options").write_text("".join(opens))
     _archive_classes(tree, runtime)
@@ -86,7 +89,7 @@ def _fill_server(version: str, runtime: oci.Layer, tree: Path) -> None:
 
 
 def _archive_classes(tree: Path, runtime: oci.Layer) -> None:
-    """A start maps these classes instead of loading them, which takes a third less CPU."""
+    """Write an archive of the server's classes. A start maps them instead of loading them, for a third less CPU."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         host.run("tar", "-xf", runtime.path, "-C", scratch)
@@ -103,13 +106,13 @@ def _archive_classes(tree: Path, runtime: oci.Layer) -> None:
             f"JVM_EXTRA_OPTS=-Xshare:off -XX:DumpLoadedClassList={scratch}/classes",
         )
         isolated = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
-        host.run(*environment, *isolated, "sh", "-ec", REHEARSAL, "sh", scratch / "log")
+        host.run(*environment, *isolated, "sh", "-ec", LIST_CLASSES, "sh", scratch / "log")
         shutil.rmtree(tree / HOME / "data")
-        host.run(*environment, "sh", "-ec", DUMP, "sh", scratch / "classes")
+        host.run(*environment, "sh", "-ec", DUMP_CLASSES, "sh", scratch / "classes")
 
 
 def _fill_shell(tree: Path) -> None:
-    """The stock image has a Python for cqlsh, too."""
+    """Install cqlsh with a Python of its own, as the stock image does."""
     python = tree / "opt/python"
     shutil.copytree(
         image_python.interpreter(), python, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")

@@ -42,7 +42,7 @@ classname=org.opensearch.repositories.s3.S3RepositoryPlugin
 S3_IN_SERVER = ("jackson-core", "jackson-dataformat-cbor", "joda-time")  # A second copy stops the server.
 TRUST_STORE = "etc/ssl/certs"  # The plugin's native client insists on one, even for plain HTTP.
 WRITABLE = ("config", "data", "logs", "plugins")
-THRIFT = (
+LOW_CPU_OPTIONS = (
     *("-XX:TieredStopAtLevel=1", "-XX:-AlwaysPreTouch", "-XX:-UsePerfData"),
     *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
 )
@@ -60,6 +60,7 @@ rootLogger.appenderRef.console.ref = console
 
 
 def opensearch(version: str) -> oci.Image:
+    """Return the image of one of the versions in `SECURITY`, under the stock image's name."""
     inputs = [version, SECURITY[version], MODULES, SPARE]
     layers = _layers("opensearch", inputs, partial(_unpack_opensearch, version))
     layers.append(class_data.layer(layers))
@@ -70,6 +71,7 @@ def opensearch(version: str) -> oci.Image:
 
 
 def elasticsearch() -> oci.Image:
+    """Return the Elasticsearch image, under the stock image's name."""
     layers = _layers("elasticsearch", [STAND_INS_DESCRIPTOR, STAND_INS.read_text()], _unpack_elasticsearch)
     name = f"docker.elastic.co/elasticsearch/elasticsearch:{ELASTICSEARCH}"
     return oci.Image(name, layers, _config("elasticsearch", "CLI_JAVA_OPTS"))
@@ -81,20 +83,22 @@ def _config(product: str, tool_options: str) -> dict[str, object]:
         "User": f"{USER}:{USER}",
         "WorkingDir": home,
         "Cmd": [product],
-        "Env": [f"PATH={home}/bin:{host.SYSTEM_PATH}", f"{tool_options}={' '.join(THRIFT)}"],
+        "Env": [f"PATH={home}/bin:{host.SYSTEM_PATH}", f"{tool_options}={' '.join(LOW_CPU_OPTIONS)}"],
     }
 
 
 def _layers(product: str, inputs: object, unpack: Callable[[Path, Path], None]) -> list[oci.Layer]:
+    """Return an image's layers. `unpack(home, scratch)` puts the server's files in its home folder."""
+
     def fill(tree: Path) -> None:
         home = tree / "usr/share" / product
         home.parent.mkdir(parents=True)
         with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
             unpack(home, Path(scratch))
-        _arrange(home)
+        _finish_home(home)
 
     owners = {f"usr/share/{product}/{folder}": USER for folder in WRITABLE}
-    server = oci.layer(product, [inputs, JAVA, THRIFT, NEEDLESS_OPTIONS, LOGGING], fill, owners)
+    server = oci.layer(product, [inputs, JAVA, LOW_CPU_OPTIONS, NEEDLESS_OPTIONS, LOGGING], fill, owners)
     return [image_base.layer(), java.layer(JAVA), open_files.layer(), server]
 
 
@@ -144,14 +148,15 @@ def _unzip(artifact: str, target: Path, scratch: Path) -> None:
         archive.extractall(target)
 
 
-def _arrange(home: Path) -> None:
+def _finish_home(home: Path) -> None:
+    """Give an unpacked server its folders, its Java, and the lab's JVM and logging settings."""
     for script in (*home.glob("bin/*"), *home.glob("plugins/*/tools/*.sh")):
         script.chmod(0o755)
     for folder in (*WRITABLE, "config/jvm.options.d"):
         (home / folder).mkdir(exist_ok=True)
     (home / "jdk").symlink_to(java.HOME)
     _edit(home / "config/jvm.options", NEEDLESS_OPTIONS, "")
-    (home / "config/jvm.options.d/lab.options").write_text("\n".join([*THRIFT, ""]))
+    (home / "config/jvm.options.d/lab.options").write_text("\n".join([*LOW_CPU_OPTIONS, ""]))
     (home / "config/log4j2.properties").write_text(LOGGING)
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from pilotage.install import cache, host, oci
-from pilotage.lab.layout import Node
+from pilotage.lab.layout import LabNode
 
 SEED_CONFIG = """\
 version = 2
@@ -30,6 +30,7 @@ wait
 
 
 def seed(images: Sequence[oci.Image]) -> Path:
+    """Return a cached containerd root into which these images are imported."""
     contents = [(image.name, image.config, [layer.digest for layer in image.layers]) for image in images]
     return (
         cache.entry("seed", [host.run("containerd", "--version"), contents], partial(_build, images)) / "root"
@@ -48,7 +49,8 @@ def _build(images: Sequence[oci.Image], folder: Path) -> None:
     host.run(*isolated, "sh", "-ec", SEED_SCRIPT, "sh", folder)
 
 
-def plant(source: Path, node: Node) -> None:
+def link_seed(source: Path, node: LabNode) -> None:
+    """Give a new node its containerd root, as hard links to the seed at `source`."""
     root = node.folder / "lib/containerd"
     root.parent.mkdir(parents=True)
     host.run("cp", "--archive", "--link", source, root)
@@ -59,7 +61,8 @@ def plant(source: Path, node: Node) -> None:
         shutil.copy(database, copy)
 
 
-def load(image: oci.Image, node: Node) -> None:
+def load(image: oci.Image, node: LabNode) -> None:
+    """Import an image into a running node, unless it has that image already."""
     ctr = ("ctr", "--address", node.socket, "--namespace", "k8s.io")
     if oci.digest(image) in host.run(*ctr, "images", "list", f'name=="{image.name}"').split():
         return

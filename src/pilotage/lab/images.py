@@ -34,7 +34,7 @@ socket=/var/run/mysqld/mysqld.sock
 
 
 def pause() -> oci.Image:
-    """One static program is a whole sandbox image: `catatonit -P` only waits and reaps."""
+    """Return the pod sandbox image. It is one static program: `catatonit -P` only waits and reaps."""
     program = Path(shutil.which("catatonit", path=host.search_path()) or "catatonit")
     digest = hashlib.sha256(program.read_bytes()).hexdigest()
     layer = oci.layer("pause", digest, lambda tree: shutil.copy(program, tree / "pause"))
@@ -42,6 +42,7 @@ def pause() -> oci.Image:
 
 
 def mysql(version: str = MYSQL_VERSION) -> oci.Image:
+    """Return an image of conda-forge's MySQL, in the layout and under the name of the stock image."""
     user = image_base.ACCOUNTS["mysql"]
     server = oci.layer(
         "mysql",

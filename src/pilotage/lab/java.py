@@ -16,7 +16,7 @@ LIBRARIES = ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")
 
 
 def layer(major: int) -> oci.Layer:
-    """OpenJDK at `HOME`, with its tools and class-data archive, and without sound, X11 or sources."""
+    """Return a layer with OpenJDK at `HOME`, with its tools and class archive but no sound, X11 or sources."""
     return oci.layer(f"java-{major}", [HOME, DROP, LIBRARIES], partial(_fill, major))
 
 

@@ -19,7 +19,7 @@ VOLUMES = STATE / "volumes"
 
 
 @dataclass(frozen=True)
-class Site:
+class LabSite:
     """One Kubernetes cluster. Its control plane runs in the lab's own network, on the address of its bridge."""
 
     number: int
@@ -30,12 +30,12 @@ class Site:
 
     @property
     def prefix(self) -> str:
-        """Of the names of its nodes, logs and files."""
+        """The prefix of the names of its nodes, logs and files. The first site has none."""
         return f"{self.name}-" if self.number > 1 else ""
 
     @property
-    def nodes(self) -> list["Node"]:
-        return [Node(self, each) for each in ((1,) if self.prefix else (1, 2, 3))]
+    def nodes(self) -> list["LabNode"]:
+        return [LabNode(self, number) for number in ((1,) if self.prefix else (1, 2, 3))]
 
     @property
     def network(self) -> str:
@@ -55,10 +55,12 @@ class Site:
 
     @property
     def services(self) -> str:
+        """The address range of its Services."""
         return f"10.{95 + self.number}.0.0/16"
 
     @property
     def pods(self) -> str:
+        """The address range of its pods."""
         return f"10.{243 + self.number}.0.0/16"
 
     @property
@@ -71,12 +73,15 @@ class Site:
 
     @property
     def started(self) -> bool:
+        """Whether its files exist, which makes the supervisor run it."""
         return self.nodes[0].folder.exists()
 
 
 @dataclass(frozen=True)
-class Node:
-    site: Site
+class LabNode:
+    """The names, addresses and paths of one node of a site."""
+
+    site: LabSite
     number: int
 
     @property
@@ -100,9 +105,9 @@ class Node:
         return self.folder / "containerd.sock"
 
 
-SITES = {site.name: site for site in map(Site, range(1, 6))}
+SITES = {site.name: site for site in map(LabSite, range(1, 6))}
 FIRST = SITES["site1"]
 
 
-def started() -> list[Site]:
+def started() -> list[LabSite]:
     return [site for site in SITES.values() if site.started]

@@ -14,17 +14,17 @@ from pilotage.errors import Refusal
 from pilotage.install import cache, host
 from pilotage.lab import components, layout, processes
 
-# The first `unshare` stays in the host's network and mounts: `launcher` is the way back to them.
+# The first `unshare` stays in the host's network and mounts: `launcher_pid` is the way back to them.
 LAUNCH = (
     *("unshare", "--pid", "--fork", "--kill-child"),
     *("unshare", "--net", "--mount", "--mount-proc"),
-    *("catatonit", "--", sys.executable, "-m", "pilotage.lab.hub"),
+    *("catatonit", "--", sys.executable, "-m", "pilotage.lab.supervisor"),
 )
 BRIDGE_FILTER = Path("/proc/sys/net/bridge")
 
 
-def hub() -> int | None:
-    """The PID of the lab's main process. Its socket names it, so no record can go stale."""
+def supervisor_pid() -> int | None:
+    """Return the PID of the lab's main process, or None. It comes from the socket, so no PID file can go stale."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(str(layout.CONTROL))
@@ -34,19 +34,22 @@ def hub() -> int | None:
         return pid
 
 
-def require_hub() -> int:
+def require_supervisor() -> int:
+    """Return the PID of the lab's main process, or refuse if no lab is running."""
     host.require_root("The lab")
-    if pid := hub():
+    if pid := supervisor_pid():
         return pid
     raise Refusal("No lab is running: start one with `pilotage lab up`.")
 
 
-def launcher() -> int | None:
-    init = processes.parent(require_hub())
+def launcher_pid() -> int | None:
+    """Return the PID of the lab's outermost process, which is still in the host's network and mounts."""
+    init = processes.parent(require_supervisor())
     return init and processes.parent(init)
 
 
-def order(action: str, target: str) -> None:
+def send_command(action: str, target: str) -> None:
+    """Have the supervisor carry out a command, and wait until it has."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(str(layout.CONTROL))
@@ -56,10 +59,11 @@ def order(action: str, target: str) -> None:
         except OSError:
             reply = ""
     if reply != "\n":
-        raise Refusal(reply.strip() or f"The lab has stopped: see {layout.LOGS.resolve()}/hub.log.")
+        raise Refusal(reply.strip() or f"The lab has stopped: see {layout.LOGS.resolve()}/supervisor.log.")
 
 
 def require_kernel() -> None:
+    """Refuse to go on unless the kernel has the bridge filter and lets this process make namespaces."""
     if not BRIDGE_FILTER.exists():
         raise Refusal("The lab needs the kernel's bridge filter: run `modprobe br_netfilter` and try again.")
     try:
@@ -69,10 +73,11 @@ def require_kernel() -> None:
 
 
 def start(tools: Path, seed: Path) -> None:
+    """Create a new lab's files and launch its supervisor, which outlives this process."""
     _remove_files()
     _make_files(tools, seed)
     environment = {"PATH": f"{layout.TOOLS}/bin:{host.search_path()}"}
-    with (layout.LOGS / "hub.log").open("wb") as log:
+    with (layout.LOGS / "supervisor.log").open("wb") as log:
         process = subprocess.Popen(
             LAUNCH,
             stdin=subprocess.DEVNULL,
@@ -84,26 +89,27 @@ def start(tools: Path, seed: Path) -> None:
             start_new_session=True,
         )
     try:
-        processes.wait_for("the lab to start", lambda: hub() or process.poll() is not None)
+        processes.wait_for("the lab to start", lambda: supervisor_pid() or process.poll() is not None)
     except BaseException:
         process.kill()
         raise
 
 
-def lay_out(site: layout.Site, seed: Path) -> None:
+def create_site_files(site: layout.LabSite, seed: Path) -> None:
+    """Create a site's resolv.conf and its nodes' folders. The supervisor starts it at the next `restore`."""
     from pilotage.lab import image_store
 
     site.resolv_conf.write_text(components.resolv_conf(site))
     with ThreadPoolExecutor() as pool:
-        list(pool.map(partial(image_store.plant, seed), site.nodes))
+        list(pool.map(partial(image_store.link_seed, seed), site.nodes))
 
 
 def stop() -> None:
     """End the lab, and the commands of `lab run` unless this is one of them. The logs stay."""
-    if pid := hub():
+    if pid := supervisor_pid():
         network, init = processes.network(pid), processes.parent(pid)
         if network and network != processes.network(os.getpid()):
-            for guest in [other for other in processes.everyone() if processes.network(other) == network]:
+            for guest in [other for other in processes.all_pids() if processes.network(other) == network]:
                 processes.kill(guest)
         processes.kill(pid)
         # A namespace's first process is gone only once all the others are.
@@ -123,7 +129,7 @@ def _make_files(tools: Path, seed: Path) -> None:
     layout.LOGS.mkdir()
     layout.VOLUMES.mkdir()
     credentials.write()
-    lay_out(layout.FIRST, seed)
+    create_site_files(layout.FIRST, seed)
 
 
 def _remove_files() -> None:

@@ -1,26 +1,27 @@
-"""The things that can fail: the nodes and the API server. Every action may be repeated."""
+"""The parts of the lab that can be crashed or cut off: nodes and API servers. Every action is idempotent."""
 
 import signal
 import subprocess
 
 from pilotage.install import host
 from pilotage.lab import apiserver, components, layout, node_files, processes
-from pilotage.lab.layout import Node, Site
+from pilotage.lab.layout import LabNode, LabSite
 
 
 def ip(*commands: str) -> None:
+    """Run commands of `ip` as one batch."""
     host.run("ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
 
-def mac(site: Site, number: int) -> str:
-    """A fixed address, so that neighbours' ARP entries outlast a reboot."""
+def mac(site: LabSite, number: int) -> str:
+    """Return a fixed MAC address, so that neighbours' ARP entries outlast a reboot."""
     return f"02:00:00:00:{site.number:02x}:{number:02x}"
 
 
-class Machine:
-    """A node: network, mount and PID namespaces, and a cable to its site's bridge."""
+class RunningNode:
+    """Runs one node: its network, mount and PID namespaces, and a veth link to its site's bridge."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: LabNode) -> None:
         self._node = node
         self._network = layout.NETWORKS / node.name
         self._process: subprocess.Popen[bytes] | None = None
@@ -30,17 +31,17 @@ class Machine:
         if self._process:
             return
         node_files.write(self._node)
-        self._wire()
+        self._create_network()
         enter = ["nsenter", f"--net={self._network}"]
         isolate = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
         script = ["catatonit", "--", "sh", f"{self._node.folder}/boot.sh"]
         self._process = processes.spawn(self._node.name, [*enter, *isolate, *script])
-        self._plug()
+        self._update_link()
 
     def crash(self) -> None:
         if not self._process:
             return
-        # The cable goes first: a machine that loses power closes no connection.
+        # The link goes first: a machine that loses power closes no connection.
         ip(f"link delete {self._node.name}")
         # Killing the node's first process ends the rest, and `unshare` waits for that. It may have none yet.
         for pid in processes.children(self._process.pid) or [self._process.pid]:
@@ -51,19 +52,19 @@ class Machine:
 
     def cut(self) -> None:
         self._cut = True
-        self._plug()
+        self._update_link()
 
     def heal(self) -> None:
         self._cut = False
-        self._plug()
+        self._update_link()
 
-    def _plug(self) -> None:
+    def _update_link(self) -> None:
+        """Attach the node's link to its site's bridge, or detach it while the node is cut off."""
         if self._process:
-            ip(
-                f"link set {self._node.name} {'nomaster' if self._cut else f'master {self._node.site.name}'} up"
-            )
+            bridge = "nomaster" if self._cut else f"master {self._node.site.name}"
+            ip(f"link set {self._node.name} {bridge} up")
 
-    def _wire(self) -> None:
+    def _create_network(self) -> None:
         node = self._node
         self._network.touch()
         host.run("unshare", f"--net={self._network}", "true")
@@ -81,9 +82,9 @@ class Machine:
 
 
 class ApiServer:
-    """kube-apiserver alone. Crashed, it refuses connections; cut, it is frozen and answers nothing."""
+    """Runs a site's kube-apiserver. Crashed, it refuses connections; cut, it is frozen and answers nothing."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: LabSite) -> None:
         self._site = site
         self._process: subprocess.Popen[bytes] | None = None
 

@@ -36,11 +36,12 @@ def main(programs: list[str]) -> None:
 
 
 def _describe(program: str) -> tuple[str, dict[str, Any]]:
-    words = [program, "--no-defaults", f"--user={getpass.getuser()}"]
-    manual = _help(words, _PLUGINS)
+    """Return a mysqld's version, and its options and collations."""
+    argv = [program, "--no-defaults", f"--user={getpass.getuser()}"]
+    manual = _help(argv, _PLUGINS)
     switches = set(_SWITCH.findall(manual))
-    with _server(words) as cursor:
-        values = dict(_ask(cursor, "SHOW GLOBAL VARIABLES"))
+    with _server(argv) as cursor:
+        values = dict(_query(cursor, "SHOW GLOBAL VARIABLES"))
         options = {}
         for spelled, argument in _OPTION.findall(manual):
             name = settings.option(spelled)
@@ -50,21 +51,24 @@ def _describe(program: str) -> tuple[str, dict[str, Any]]:
             elif spelled in switches and not argument:
                 options[name] = ["switch"]
             else:
-                options[name] = _choices(words, spelled, values[name]) if name in values else ["text"]
+                options[name] = _choices(argv, spelled, values[name]) if name in values else ["text"]
         collations: dict[str, list[str]] = {}
-        for collation, charset, *_ in _ask(cursor, "SHOW COLLATION"):
+        for collation, charset, *_ in _query(cursor, "SHOW COLLATION"):
             collations.setdefault(charset, []).append(collation)
     return values["version"].partition("-")[0], {"options": options, "collations": collations}
 
 
-def _choices(words: list[str], spelled: str, default: str) -> list[str]:
-    """The kind of an option that takes words, and those words. mysqld takes each choice by its number too."""
+def _choices(argv: list[str], spelled: str, default: str) -> list[str]:
+    """Return the kind of an option that is not a number or a switch, followed by its choices.
+
+    They are found by trying numbers, since mysqld also takes each choice by its number.
+    """
     if re.fullmatch(r"(\w+=o(n|ff),?)+", default):
         return ["flags", *re.findall(r"(\w+)=", default)]
 
     def at(number: int) -> str:
         shown = re.search(
-            rf"^{spelled} +([A-Za-z][\w,-]*)$", _help(words, f"--{spelled}={number}"), re.MULTILINE
+            rf"^{spelled} +([A-Za-z][\w,-]*)$", _help(argv, f"--{spelled}={number}"), re.MULTILINE
         )
         return shown[1] if shown else ""
 
@@ -77,24 +81,29 @@ def _choices(words: list[str], spelled: str, default: str) -> list[str]:
     return ["some" if is_set else "one", *found] if 1 < len(found) < 64 else ["text"]
 
 
-def _help(words: list[str], *options: str) -> str:
-    """mysqld's options, with their values after reading these. It is empty if one is refused."""
-    done = subprocess.run([*words, *options, "--help", "--verbose"], capture_output=True, text=True)
+def _help(argv: list[str], *options: str) -> str:
+    """Return mysqld's help, which shows each option's value after `options` are read.
+
+    It is empty if mysqld refuses one.
+    """
+    done = subprocess.run([*argv, *options, "--help", "--verbose"], capture_output=True, text=True)
     return "" if done.returncode else done.stdout
 
 
-def _ask(cursor: Any, statement: str) -> list[Any]:
+def _query(cursor: Any, statement: str) -> list[Any]:
     cursor.execute(statement)
     return list(cursor.fetchall())
 
 
 @contextlib.contextmanager
-def _server(words: list[str]) -> Iterator[Any]:
+def _server(argv: list[str]) -> Iterator[Any]:
+    """Run a temporary mysqld with no network, and yield a cursor on it."""
     with tempfile.TemporaryDirectory() as folder:
-        words, socket = [*words, f"--datadir={folder}/data"], Path(folder, "socket")
-        subprocess.run([*words, "--initialize-insecure"], capture_output=True, check=True)
+        argv = [*argv, f"--datadir={folder}/data"]
+        socket = Path(folder, "socket")
+        subprocess.run([*argv, "--initialize-insecure"], capture_output=True, check=True)
         alone = ["--skip-networking", "--mysqlx=OFF", f"--socket={socket}"]
-        with subprocess.Popen([*words, _PLUGINS, *alone], stderr=subprocess.DEVNULL) as server:
+        with subprocess.Popen([*argv, _PLUGINS, *alone], stderr=subprocess.DEVNULL) as server:
             try:
                 while not socket.exists() and server.poll() is None:
                     time.sleep(0.1)

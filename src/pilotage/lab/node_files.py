@@ -7,7 +7,7 @@ from typing import Any
 
 from pilotage.install import host
 from pilotage.lab import components, images
-from pilotage.lab.layout import LOGS, STATE, TOOLS, Node
+from pilotage.lab.layout import LOGS, STATE, TOOLS, LabNode
 
 # The kubelet sets these for the whole machine. It gets private stand-ins, and the host keeps its own.
 TUNABLES = (
@@ -17,7 +17,7 @@ TUNABLES = (
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
-def write(node: Node) -> None:
+def write(node: LabNode) -> None:
     """Write the files for one boot. Nodes share a kernel, so the boot ID is one of them."""
     files = {
         "boot_id": f"{uuid.uuid4()}\n",
@@ -36,15 +36,15 @@ def write(node: Node) -> None:
     node.socket.unlink(missing_ok=True)
 
 
-def container_spec(default: dict[str, Any], node: Node) -> dict[str, Any]:
-    """containerd's default, with the node's limits and boot ID, and the image's own /run."""
+def container_spec(default: dict[str, Any], node: LabNode) -> dict[str, Any]:
+    """Return containerd's default spec, changed to use the node's limits and boot ID and the image's own /run."""
     process = {key: value for key, value in default["process"].items() if key != "rlimits"}
     mounts = [mount for mount in default["mounts"] if mount["destination"] != "/run"]
     boot_id = {"destination": BOOT_ID, "source": f"{node.folder}/boot_id", "type": "bind"}
     return default | {"process": process, "mounts": [*mounts, boot_id | {"options": ["bind", "ro"]}]}
 
 
-def _boot_script(node: Node) -> str:
+def _boot_script(node: LabNode) -> str:
     return f"""\
 set -e
 echo {node.name} >/proc/sys/kernel/hostname
@@ -76,7 +76,7 @@ done
 """
 
 
-def _containerd(node: Node) -> str:
+def _containerd(node: LabNode) -> str:
     return f"""\
 version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -97,13 +97,13 @@ options = {{ BinaryName = "{node.folder}/crun" }}
 """
 
 
-def _cni(node: Node) -> dict[str, object]:
+def _cni(node: LabNode) -> dict[str, object]:
     bridge = {"type": "bridge", "bridge": "pods", "isDefaultGateway": True, "hairpinMode": True}
     ipam = {"type": "host-local", "subnet": node.pods}
     return {"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge | {"ipam": ipam}]}
 
 
-def _kubelet(node: Node) -> dict[str, object]:
+def _kubelet(node: LabNode) -> dict[str, object]:
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",

@@ -26,6 +26,7 @@ int getrlimit(__rlimit_resource_t resource, struct rlimit *limit) {
 
 
 def layer() -> oci.Layer:
+    """Return a layer that preloads a `getrlimit` which reports the higher limit."""
     return oci.layer("open-files", [LIBRARY, SOURCE], _fill)
 
 

@@ -13,11 +13,13 @@ from pilotage.lab import layout
 
 
 def spawn(log: str, argv: Sequence[str]) -> subprocess.Popen[bytes]:
+    """Start a process whose output is appended to the lab's log named `log`."""
     with (layout.LOGS / f"{log}.log").open("ab") as file:
         return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
 
 
 def wait_for(what: str, condition: Callable[[], object], seconds: float = 180) -> None:
+    """Poll until `condition` is true, or refuse after `seconds`, naming `what`."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -25,11 +27,12 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 180) -
         time.sleep(0.1)
 
 
-def everyone() -> Iterator[int]:
+def all_pids() -> Iterator[int]:
     return (int(path.name) for path in Path("/proc").iterdir() if path.name.isdigit())
 
 
 def parent(pid: int) -> int | None:
+    """Return the PID of a process's parent, or None once the process has ended."""
     try:
         # The name, in parentheses, may hold anything; the state and the parent follow it.
         return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
@@ -38,11 +41,11 @@ def parent(pid: int) -> int | None:
 
 
 def children(pid: int) -> list[int]:
-    return [other for other in everyone() if parent(other) == pid]
+    return [other for other in all_pids() if parent(other) == pid]
 
 
 def network(pid: int) -> int | None:
-    """The identity of a process's network namespace, or None once the process has ended."""
+    """Return the identity of a process's network namespace, or None once the process has ended."""
     try:
         return Path(f"/proc/{pid}/ns/net").stat().st_ino
     except OSError:

@@ -11,7 +11,11 @@ from pilotage.lab import layout
 
 VERSION = "4.18"
 IMAGE = f"localhost/seaweedfs:{VERSION}"
-NAMESPACE, NAME, PORT, BUCKET, SECRET = "lab", "s3", 8333, "backups", "lab-s3"
+NAMESPACE = "lab"
+NAME = "s3"
+PORT = 8333
+BUCKET = "backups"
+SECRET = "lab-s3"
 ENDPOINT = f"http://{NAME}.{NAMESPACE}.svc:{PORT}"
 # The master's gRPC port is the default one, but naming it gives the filer and the S3 gateway the address by which
 # the master calls itself. With any other they are redirected, and connect twice under one name. If the first
@@ -29,6 +33,7 @@ wait $!
 
 
 def image() -> oci.Image:
+    """Return an image of conda-forge's SeaweedFS."""
     server = oci.layer("seaweedfs", VERSION, _fill)
     return oci.Image(
         IMAGE, [image_base.layer(), server], {"User": "65532", "Env": [f"PATH={host.SYSTEM_PATH}"]}
@@ -42,9 +47,13 @@ def _fill(tree: Path) -> None:
 
 
 def manifests() -> str:
-    """The keys follow from the lab's own token, so they are new with each lab."""
+    """Return the server's objects as JSON for `kubectl apply`.
+
+    Its keys derive from the lab's token, so they are new with each lab.
+    """
     seed = hashlib.sha256((layout.KEYS / "tokens.csv").read_bytes()).hexdigest()
-    access, secret, labels = seed[:20], seed[20:], {"app": NAME}
+    access, secret = seed[:20], seed[20:]
+    labels = {"app": NAME}
     identity = {
         "name": "lab",
         "credentials": [{"accessKey": access, "secretKey": secret}],

@@ -4,15 +4,19 @@ from collections.abc import Collection
 
 from pilotage.install import host
 from pilotage.lab import apiserver, components, layout, machines, processes, storage
-from pilotage.lab.layout import Node, Site
+from pilotage.lab.layout import LabNode, LabSite
 
 
-class Cluster:
-    def __init__(self, site: Site) -> None:
-        self.site, self.api = site, machines.ApiServer(site)
-        self.nodes = {node.name: machines.Machine(node) for node in site.nodes}
-        self._wire()
-        (corefile := layout.STATE / f"{site.prefix}Corefile").write_text(components.corefile(site))
+class RunningSite:
+    """Runs one site's control plane and nodes. Creating it starts them."""
+
+    def __init__(self, site: LabSite) -> None:
+        self.site = site
+        self.api = machines.ApiServer(site)
+        self.nodes = {node.name: machines.RunningNode(node) for node in site.nodes}
+        self._create_network()
+        corefile = layout.STATE / f"{site.prefix}Corefile"
+        corefile.write_text(components.corefile(site))
         self.api.boot()
         processes.spawn(f"{site.prefix}controller-manager", components.controller_manager(site))
         processes.spawn(f"{site.prefix}scheduler", components.scheduler(site))
@@ -30,21 +34,27 @@ class Cluster:
             machine.crash()
         self.api.crash()
 
-    def mend(self) -> None:
+    def restore(self) -> None:
+        """Undo every cut and crash of the API server and the nodes."""
         self.api.heal()
         for machine in self.nodes.values():
             machine.heal()
         self.boot()
 
     def ready(self) -> bool:
+        """Return whether pods can be created and every node is Ready."""
         try:
             apiserver.call(self.site, "GET", "/api/v1/namespaces/default/serviceaccounts/default")
             return all(map(_ready, self.site.nodes))
         except apiserver.ERRORS:
             return False
 
-    def _wire(self) -> None:
-        """The first site's Services have a proxy here. Another's are reached through its node."""
+    def _create_network(self) -> None:
+        """Create the site's bridge and routes.
+
+        The first site's Services are reached through the supervisor's kube-proxy, and another site's through
+        its node.
+        """
         site = self.site
         services = f"via {site.nodes[0].address}" if site.prefix else f"dev {site.name}"
         machines.ip(
@@ -56,7 +66,7 @@ class Cluster:
         )
 
 
-def part(cut: Collection[Site]) -> None:
+def partition(cut: Collection[LabSite]) -> None:
     """Drop all traffic between each of these sites and the others. `lab run` still reaches every one."""
     rules = ["add table inet sites", "flush table inet sites"]
     rules += [
@@ -73,7 +83,7 @@ def part(cut: Collection[Site]) -> None:
     host.run("nft", "--file", "-", stdin="\n".join(rules) + "\n")
 
 
-def _ready(node: Node) -> bool:
+def _ready(node: LabNode) -> bool:
     # A node that has just crashed still reads Ready, so its report must be from this boot.
     status = apiserver.call(node.site, "GET", f"/api/v1/nodes/{node.name}")["status"]
     conditions = {condition["type"]: condition["status"] for condition in status["conditions"]}

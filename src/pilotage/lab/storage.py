@@ -10,7 +10,7 @@ from urllib.error import HTTPError
 
 from pilotage.lab import apiserver, layout
 from pilotage.lab.apiserver import Object
-from pilotage.lab.layout import Site
+from pilotage.lab.layout import LabSite
 
 PROVISIONER = "lab.pilotage.io/local"
 CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
@@ -28,14 +28,15 @@ STORAGE_CLASS: Object = {
 log = logging.getLogger(__name__)
 
 
-def start(site: Site) -> None:
+def start(site: LabSite) -> None:
+    """Create a site's StorageClass, and run its provisioner in background threads."""
     apiserver.call(site, "POST", CLASSES, STORAGE_CLASS)
     for path, serve in ((CLAIMS, _serve_claim), (VOLUMES, _serve_volume)):
         threading.Thread(target=_follow, args=(site, path, serve), daemon=True).start()
 
 
 def volume_for(claim: Object, reclaim_policy: str) -> Object | None:
-    """The pre-bound volume that answers a claim, once the scheduler has chosen its node."""
+    """Return the pre-bound volume for a claim, or None unless the claim is unbound and its node is chosen."""
     meta, spec = claim["metadata"], claim["spec"]
     node = meta["annotations"].get("volume.kubernetes.io/selected-node")
     if not node or spec.get("volumeName") or "deletionTimestamp" in meta:
@@ -62,13 +63,14 @@ def volume_for(claim: Object, reclaim_policy: str) -> Object | None:
 
 
 def new_size(claim: Object) -> str | None:
-    """The size that a bound claim asks for and does not have yet."""
+    """Return the size that a bound claim asks for and does not have yet, if any."""
     wanted: str = claim["spec"]["resources"]["requests"]["storage"]
     status = claim["status"]
     return wanted if status.get("phase") == "Bound" and status["capacity"]["storage"] != wanted else None
 
 
 def is_released(volume: Object) -> bool:
+    """Return whether a volume is this provisioner's, has lost its claim, and is to be deleted."""
     return bool(
         volume["metadata"].get("annotations", {}).get(PROVISIONED_BY) == PROVISIONER
         and volume["status"].get("phase") == "Released"
@@ -76,7 +78,7 @@ def is_released(volume: Object) -> bool:
     )
 
 
-def _serve_claim(site: Site, claim: Object) -> None:
+def _serve_claim(site: LabSite, claim: Object) -> None:
     meta, spec = claim["metadata"], claim["spec"]
     if meta.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") != PROVISIONER:
         return
@@ -91,14 +93,14 @@ def _serve_claim(site: Site, claim: Object) -> None:
         apiserver.call(site, "PATCH", path, {"status": capacity})
 
 
-def _serve_volume(site: Site, volume: Object) -> None:
+def _serve_volume(site: LabSite, volume: Object) -> None:
     if is_released(volume):
         name = volume["metadata"]["name"]
         shutil.rmtree(layout.VOLUMES / name, ignore_errors=True)
         apiserver.call(site, "DELETE", f"{VOLUMES}/{name}")
 
 
-def _follow(site: Site, path: str, serve: Callable[[Site, Object], None]) -> None:
+def _follow(site: LabSite, path: str, serve: Callable[[LabSite, Object], None]) -> None:
     while True:
         try:
             for item in apiserver.follow(site, path):

@@ -35,16 +35,20 @@ PACKAGES = image_base.BUILD_PACKAGES | {
 
 
 def install() -> Path:
+    """Fetch Kubernetes and its clients unless they are cached, and return their folder."""
     return cache.entry("tools", [SPECS, CLIENTS], _build)
 
 
 def prometheus() -> Path:
-    """The folder of `prometheus` and `promtool`, which only tests run."""
+    """Return the folder of `prometheus` and `promtool`, which only tests run."""
     return cache.entry("prometheus", [PROMETHEUS, "promtool"], _fetch_prometheus) / "bin"
 
 
 def _fetch_prometheus(prefix: Path) -> None:
-    """conda-forge's has no promtool. Debian's is only unpacked, since installing it would start a server."""
+    """Fetch Prometheus from conda-forge, and promtool from Debian because conda-forge lacks it.
+
+    Debian's package is only unpacked, since installing it would start a server.
+    """
     conda.install([PROMETHEUS], prefix)
     host.say("Fetching with apt-get: promtool")
     if os.geteuid() == 0:

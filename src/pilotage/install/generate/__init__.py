@@ -1,4 +1,4 @@
-"""The repository's files that are made from the source. Each module's `files` gives them by path."""
+"""Generators of the repository's derived files. Each module's `files` returns their text by path."""
 
 import json
 
@@ -8,6 +8,8 @@ NOTICE = "Written by `./dev generate`. Change the source, not this file."
 
 
 class _Dumper(yaml.SafeDumper):
+    """A YAML dumper that writes multi-line strings as literal blocks."""
+
     def represent_str(self, data: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
 

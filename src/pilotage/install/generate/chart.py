@@ -7,10 +7,10 @@ import msgspec
 
 from pilotage import __version__
 from pilotage.api.schema import Definition, Json
-from pilotage.install import crds, deployment, helm, network, objects, observers, policy, rbac
+from pilotage.install import crds, deployment, helm, monitoring_objects, network, objects, policy, rbac
 from pilotage.install.generate import NOTICE, as_json, as_yaml, schemas
-from pilotage.install.generate.holes import EACH, HOLES, MORE_LABELS, SAMPLE
-from pilotage.install.generate.template import Hole, Template
+from pilotage.install.generate.placeholders import CURRENT_NAMESPACE, MORE_LABELS, PLACEHOLDERS, SAMPLE
+from pilotage.install.generate.template import Placeholder, Template
 from pilotage.install.objects import LABEL, NAME, Installation, Object
 from pilotage.install.values import Values
 from pilotage.kube import kinds
@@ -38,6 +38,7 @@ Each namespace that has a database needs its own copy of: {{ include "pilotage.p
 
 
 def files(clusters: tuple[Definition, ...]) -> dict[str, str]:
+    """Return the text of each of the chart's files, by path."""
     about = {
         "apiVersion": "v2",
         "name": NAME,
@@ -49,7 +50,7 @@ def files(clusters: tuple[Definition, ...]) -> dict[str, str]:
     templates = {"_helpers.tpl": HELPERS} | {f"{name}.yaml": text for name, text in _templates(clusters)}
     made = {
         "Chart.yaml": f"# {NOTICE}\n{as_yaml(about)}",
-        "values.yaml": f"# {NOTICE}\n" + "".join(_commented(crds.model_schema(Values), Values(), "")),
+        "values.yaml": f"# {NOTICE}\n" + "".join(_commented_values(crds.model_schema(Values), Values(), "")),
         "values.schema.json": as_json(_values_schema()),
         "templates/NOTES.txt": NOTES,
     } | {f"templates/{name}": f"{{{{- /* {NOTICE} */}}}}\n{text}" for name, text in templates.items()}
@@ -57,7 +58,8 @@ def files(clusters: tuple[Definition, ...]) -> dict[str, str]:
 
 
 def _templates(clusters: tuple[Definition, ...]) -> Iterator[tuple[str, str]]:
-    plan = Installation(
+    """Yield the name and text of each template."""
+    installation = Installation(
         clusters=clusters,
         image="<image>",
         namespace="<namespace>",
@@ -65,73 +67,96 @@ def _templates(clusters: tuple[Definition, ...]) -> Iterator[tuple[str, str]]:
         values=SAMPLE,
     )
     # Not in crds/, which Helm never upgrades. Deleting a CRD would delete every database.
-    for each in plan.definitions:
-        yield f"crds/{each.kind.plural}", _documents([(objects.CRD, crds.crd(each))], keep=True)
+    for definition in installation.definitions:
+        yield f"crds/{definition.kind.plural}", _documents([(objects.CRD, crds.crd(definition))], keep=True)
     # Pilots go on patching their Services after the operator has gone.
     yield "policy", _documents(policy.objects(), keep=True)
 
-    everywhere, limited = list(rbac.objects(plan)), list(rbac.objects(replace(plan, watched=(EACH,))))
-    in_each = [each for each in limited if each[1]["metadata"].get("namespace") == EACH]
-    only_limited = _documents(each for each in limited if each not in everywhere + in_each)
-    only_limited += _block("range uniq $.Values.namespaces", _documents(in_each))
-    only_everywhere = _documents(each for each in everywhere if each not in limited)
+    everywhere = list(rbac.objects(installation))
+    limited = list(rbac.objects(replace(installation, watched=(CURRENT_NAMESPACE,))))
+    per_namespace = [obj for obj in limited if obj[1]["metadata"].get("namespace") == CURRENT_NAMESPACE]
+    only_limited = _documents(obj for obj in limited if obj not in everywhere + per_namespace)
+    only_limited += _block("range uniq $.Values.namespaces", _documents(per_namespace))
+    only_everywhere = _documents(obj for obj in everywhere if obj not in limited)
     either = _block("if $.Values.namespaces", f"{only_limited}{{{{- else }}}}\n{only_everywhere}")
-    yield "rbac", _documents(each for each in everywhere if each in limited) + either
+    yield "rbac", _documents(obj for obj in everywhere if obj in limited) + either
 
-    plan = replace(plan, watched=("<namespaces>",))
-    operator = deployment.deployment(plan)
-    yield "operator", _documents([(kinds.BUDGET, deployment.budget(plan)), (objects.DEPLOYMENT, operator)])
+    installation = replace(installation, watched=("<namespaces>",))
+    operator = deployment.deployment(installation)
+    yield (
+        "operator",
+        _documents([(kinds.BUDGET, deployment.budget(installation)), (objects.DEPLOYMENT, operator)]),
+    )
 
-    own = _block("if $.Values.networkPolicy.operator", _documents([network.for_operator(plan)]))
+    own = _block("if $.Values.networkPolicy.operator", _documents([network.for_operator(installation)]))
     guarded = "range $.Values.networkPolicy.databaseNamespaces | default list | uniq"
-    yield "network", own + _block(guarded, _documents([network.for_databases(plan, EACH)]))
+    yield (
+        "network",
+        own + _block(guarded, _documents([network.for_databases(installation, CURRENT_NAMESPACE)])),
+    )
 
     for name, build in {
-        "podMonitors": observers.pod_monitors,
-        "rules": observers.rules,
-        "dashboard": observers.dashboard,
+        "podMonitors": monitoring_objects.pod_monitors,
+        "rules": monitoring_objects.rules,
+        "dashboard": monitoring_objects.dashboard,
     }.items():
-        yield f"monitoring/{name.lower()}", _block(f"if $.Values.monitoring.{name}", _documents(build(plan)))
+        yield (
+            f"monitoring/{name.lower()}",
+            _block(f"if $.Values.monitoring.{name}", _documents(build(installation))),
+        )
 
 
 def _documents(parts: Iterable[Object], keep: bool = False) -> str:
-    """Without the label of `pilotage install`, so that no version of `pilotage uninstall` deletes them."""
+    """Render objects as a template's YAML documents. With `keep`, `helm uninstall` leaves them.
+
+    They lack the label of `pilotage install`, so that no version of `pilotage uninstall` deletes them.
+    """
     text = ""
     for kind, body in parts:
         labels = {name: value for name, value in body["metadata"].get("labels", {}).items() if name != LABEL}
         metadata = body["metadata"] | {"labels": labels | {helm.MANAGED_BY: "<service>"}}
-        metadata |= {"annotations": {helm.KEEP: "keep"}} if keep else {}
-        template = Template([*HOLES, *_more_labels(metadata["labels"])])
+        if keep:
+            metadata["annotations"] = {helm.KEEP: "keep"}
+        template = Template([*PLACEHOLDERS, *_more_labels(metadata["labels"])])
         text += "---\n" + template.render(objects.typed(kind, body | {"metadata": metadata}))
     return text
 
 
-def _more_labels(labels: dict[str, str]) -> Iterator[Hole]:
+def _more_labels(labels: dict[str, str]) -> Iterator[Placeholder]:
+    """Yield a placeholder that merges the user's `monitoring.labels` into these labels, if they take them."""
     if MORE_LABELS in labels:
         own = " ".join(f'"{k}" "{v}"' for k, v in labels.items() if k not in (MORE_LABELS, helm.MANAGED_BY))
         manager = f'dict "{helm.MANAGED_BY}" $.Release.Service'
-        yield Hole(
+        yield Placeholder(
             labels, f"mergeOverwrite (dict {own}) ($.Values.monitoring.labels | default dict) ({manager})"
         )
 
 
 def _block(action: str, text: str) -> str:
+    """Wrap template text in an `if` or `range` action."""
     return f"{{{{- {action} }}}}\n{text}{{{{- end }}}}\n"
 
 
-def _commented(schema: Json, values: msgspec.Struct, indent: str) -> Iterator[str]:
+def _commented_values(schema: Json, values: msgspec.Struct, indent: str) -> Iterator[str]:
+    """Yield the lines of values.yaml, with each field's description as a comment above it."""
     for field in msgspec.structs.fields(values):
-        value, own = getattr(values, field.name), schema["properties"][field.encode_name]
-        yield f"{'' if indent else chr(10)}{indent}# {own['description']}\n"
+        value = getattr(values, field.name)
+        field_schema = schema["properties"][field.encode_name]
+        if not indent:
+            yield "\n"
+        yield f"{indent}# {field_schema['description']}\n"
         if isinstance(value, msgspec.Struct):
             yield f"{indent}{field.encode_name}:\n"
-            yield from _commented(own, value, f"{indent}  ")
+            yield from _commented_values(field_schema, value, f"{indent}  ")
         else:
             yield from (f"{indent}{line}\n" for line in as_yaml({field.encode_name: value}).splitlines())
 
 
 def _values_schema() -> Json:
-    """In Helm, null takes a default away. So what the templates cannot do without is required."""
+    """Return the JSON schema of the chart's values.
+
+    In Helm, null removes a default, so the values that the templates cannot do without are marked as required.
+    """
     schema = schemas.plain(crds.model_schema(Values))
     schema["required"] = ["image", "replicas", "logFormat", "networkPolicy", "monitoring"]
     schema["properties"]["image"]["required"] = ["registry", "repository"]

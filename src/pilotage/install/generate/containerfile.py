@@ -10,7 +10,9 @@ IGNORE = "*\n!LICENSE\n!README.md\n!pyproject.toml\n!src\n**/__pycache__\n"
 
 
 def files() -> dict[str, str]:
-    user, settings = image_base.ACCOUNTS[NAME], " \\\n    ".join(image.CONFIG["Env"])
+    """Return the text of the Containerfile and of .dockerignore, by path."""
+    user = image_base.ACCOUNTS[NAME]
+    settings = " \\\n    ".join(image.CONFIG["Env"])
     text = f"""\
 # {NOTICE}
 # For linux/amd64 and linux/arm64. Both stages run on the target's architecture, natively or emulated.

@@ -7,7 +7,7 @@ from pilotage.api import backup, federation, operation, pilot
 from pilotage.api.schema import API_VERSION, GROUP, Definition
 from pilotage.install.generate import NOTICE, as_yaml
 
-# Waits that only a person can end. A member that restarts, or a Secret that is yet to come, fails no sync.
+# Reasons that need a person to act, and so fail a sync. A restarting member or a missing Secret does not.
 STUCK = (
     *("InvalidSpec", "NameClash", "StartFailed", "RestoreFailed", "VolumesLost", "RecordLost"),
     *("DiskFull", "CrashLoopBackOff"),
@@ -22,18 +22,26 @@ local function say(health, message) return {status = health, message = message o
 local unseen = say("Progressing", "Waiting for Pilotage to see this spec.")
 if obj.metadata.deletionTimestamp then return say("Progressing", "It is being deleted.") end
 """
-LEAVING = "has(metadata.deletionTimestamp)"
+DELETING = "has(metadata.deletionTimestamp)"
 OBSERVED = "has(status.observedGeneration) && status.observedGeneration == metadata.generation"
 
 
 @dataclass(frozen=True)
 class Check:
+    """One kind's health check: Argo CD's Lua script, and Flux's `current` and `failed` expressions."""
+
     lua: str
     current: str
     failed: str = ""
 
 
 def _by_condition(name: str, stuck: Sequence[str], at_rest: Sequence[str] = ()) -> Check:
+    """Return a check that reads the condition `name`.
+
+    While the condition is not true, the reasons `stuck` mean failed, `at_rest` mean suspended, and any other
+    means in progress.
+    """
+
     def table(reasons: Sequence[str], health: str) -> str:
         return "".join(f'  {reason} = "{health}",\n' for reason in reasons)
 
@@ -59,7 +67,7 @@ return unseen
 
 
 def _by_phase(*good: str) -> Check:
-    """For a kind that runs once, and whose task cannot be edited."""
+    """Return a check that reads `status.phase`, for a kind that runs once and whose task cannot be edited."""
     healthy = ", ".join(f'{phase} = "Healthy"' for phase in good)
     lua = f"""\
 if not status.phase then return unseen end
@@ -110,14 +118,16 @@ return say(status.healthy and "Healthy" or "Progressing", status.message)
 
 
 def files(definitions: Sequence[Definition]) -> dict[str, str]:
-    checks = {each.kind.name: CHECKS.get(each.kind, CLUSTER) for each in definitions}
+    """Return the text of the patches for Argo CD and Flux, by path."""
+    checks = {definition.kind.name: CHECKS.get(definition.kind, CLUSTER) for definition in definitions}
     scripts = {
-        f"resource.customizations.health.{GROUP}_{kind}": PRELUDE + each.lua for kind, each in checks.items()
+        f"resource.customizations.health.{GROUP}_{kind}": PRELUDE + check.lua
+        for kind, check in checks.items()
     }
     expressions = [
-        {"apiVersion": API_VERSION, "kind": kind, "inProgress": LEAVING, "current": each.current}
-        | ({"failed": each.failed} if each.failed else {})
-        for kind, each in checks.items()
+        {"apiVersion": API_VERSION, "kind": kind, "inProgress": DELETING, "current": check.current}
+        | ({"failed": check.failed} if check.failed else {})
+        for kind, check in checks.items()
     ]
     argo = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": scripts}
     flux = {

@@ -23,9 +23,11 @@ BOUNDS = {
 
 
 def files(definitions: Sequence[Definition]) -> dict[str, str]:
+    """Return the text of each page of the reference, by path."""
     rows = "".join(
-        f"| [{each.kind.name}](reference/{_page(each)}) | `{each.short_name}` | {_summary(each)} |\n"
-        for each in definitions
+        f"| [{definition.kind.name}](reference/{_page_name(definition)}) | `{definition.short_name}` "
+        f"| {_summary(definition)} |\n"
+        for definition in definitions
     )
     index = f"""\
 # Reference
@@ -44,12 +46,12 @@ The settings of the operator itself are [the chart's values](reference/values.md
 For the Helm chart, and for `pilotage install --values`. [Installing](../install.md) explains them.
 
 {HEADER}{"".join(_rows(crds.model_schema(Values)))}"""
-    pages = {f"{FOLDER}/{_page(each)}": _kind(each) for each in definitions}
+    pages = {f"{FOLDER}/{_page_name(definition)}": _kind_page(definition) for definition in definitions}
     pages |= {f"{FOLDER}.md": index, f"{FOLDER}/values.md": values}
     return {name: f"<!-- {NOTICE} -->\n{text}" for name, text in pages.items()}
 
 
-def _page(definition: Definition) -> str:
+def _page_name(definition: Definition) -> str:
     return f"{definition.kind.name.lower()}.md"
 
 
@@ -57,50 +59,58 @@ def _summary(definition: Definition) -> str:
     return _cell(" ".join((definition.model.__doc__ or "").split()))
 
 
-def _kind(definition: Definition) -> str:
+def _kind_page(definition: Definition) -> str:
     schema, kind = crds.schema(definition), definition.kind
     spec, status = schema["properties"]["spec"], schema["properties"]["status"]
     facts = [
         "Namespaced" if kind.namespaced else "Cluster-scoped",
         f"`kubectl get {kind.plural}`, or `{definition.short_name}`",
-        *["`kubectl scale` works"] * definition.scalable,
     ]
+    if definition.scalable:
+        facts.append("`kubectl scale` works")
     rules = "".join(
-        f"- {_cell(each['message'])}\n" for each in (*schema.get(RULES, ()), *spec.get(RULES, ()))
+        f"- {_cell(rule['message'])}\n" for rule in (*schema.get(RULES, ()), *spec.get(RULES, ()))
     )
-    said = "".join(
-        f"| `{path}` | {_type(each)} | {_cell(each['description'])} |\n" for path, each, _ in _fields(status)
+    status_rows = "".join(
+        f"| `{path}` | {_type(field)} | {_cell(field['description'])} |\n"
+        for path, field, _ in _fields(status)
     )
     return (
         f"# {kind.name}\n\n{_summary(definition)}\n\n{'. '.join(facts)}.\n\n"
         f"## spec\n\n{HEADER}{''.join(_rows(spec))}\n"
         + (f"The API server also holds it to these rules:\n\n{rules}\n" if rules else "")
-        + f"## status\n\n| Field | Type | Meaning |\n|---|---|---|\n{said}"
+        + f"## status\n\n| Field | Type | Meaning |\n|---|---|---|\n{status_rows}"
     )
 
 
 def _rows(schema: Json) -> Iterator[str]:
-    for path, each, required in _fields(schema):
-        default = each.get("default", {})
-        shown = "required" if required else "" if default == {} else f"`{json.dumps(default)}`"
-        limits = "; ".join(_limits(each))
-        yield f"| `{path}` | {_type(each)} | {shown} | {_cell(each['description'])} | {limits} |\n"
+    for path, field, required in _fields(schema):
+        default = field.get("default", {})
+        if required:
+            shown = "required"
+        elif default == {}:
+            shown = ""
+        else:
+            shown = f"`{json.dumps(default)}`"
+        limits = "; ".join(_limits(field))
+        yield f"| `{path}` | {_type(field)} | {shown} | {_cell(field['description'])} | {limits} |\n"
 
 
 def _fields(schema: Json, path: str = "") -> Iterator[tuple[str, Json, bool]]:
+    """Yield the path and schema of each field at any depth, and whether it is required."""
     if "items" in schema:
         yield from _fields(schema["items"], f"{path}[]")
     if "additionalProperties" in schema:
         yield from _fields(schema["additionalProperties"], f"{path}.*")
-    for name, each in schema.get("properties", {}).items():
+    for name, field in schema.get("properties", {}).items():
         own = f"{path}.{name}".lstrip(".")
-        yield own, each, name in schema.get("required", ())
-        yield from _fields(each, own)
+        yield own, field, name in schema.get("required", ())
+        yield from _fields(field, own)
 
 
 def _type(schema: Json) -> str:
     if "enum" in schema:
-        return ", ".join(f"`{each}`" for each in schema["enum"])
+        return ", ".join(f"`{choice}`" for choice in schema["enum"])
     if "items" in schema:
         return f"list of {_type(schema['items'])}"
     if "additionalProperties" in schema:
@@ -110,16 +120,17 @@ def _type(schema: Json) -> str:
 
 def _limits(schema: Json) -> Iterator[str]:
     yield from (words.format(schema[bound]) for bound, words in BOUNDS.items() if bound in schema)
-    yield from ["not empty"] * bool(schema.get("minLength"))
+    if schema.get("minLength"):
+        yield "not empty"
     yield from (f"each `{key}` once" for key in schema.get("x-kubernetes-list-map-keys", ()))
     if "pattern" in schema:
         yield "matches `{}`".format(schema["pattern"].replace("|", r"\|"))
-    yield from (_cell(each["message"]) for each in schema.get(RULES, ()))
+    yield from (_cell(rule["message"]) for rule in schema.get(RULES, ()))
     for inner in filter(None, (schema.get("items"), schema.get("additionalProperties"))):
         if own := ", ".join(_limits(inner)):
             yield f"of each: {own}"
 
 
 def _cell(text: str) -> str:
-    """Prose in which Markdown finds no markup, but for code."""
+    """Escape the characters that Markdown would read as markup in a table cell, except within code spans."""
     return re.sub(r"(`[^`]*`)|([*<|])", lambda found: found[1] or f"\\{found[2]}", text)

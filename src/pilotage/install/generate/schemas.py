@@ -7,34 +7,39 @@ from pilotage.install import crds
 from pilotage.install.generate import as_json
 
 DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}
-TEXTS = {"type": "object", "additionalProperties": {"type": "string"}}
+STRING_MAP = {"type": "object", "additionalProperties": {"type": "string"}}
 METADATA = {
     "type": "object",
     "anyOf": [{"required": ["name"]}, {"required": ["generateName"]}],
     "properties": {
         "name": {"type": "string"},
         "namespace": {"type": "string"},
-        "labels": TEXTS,
-        "annotations": TEXTS,
+        "labels": STRING_MAP,
+        "annotations": STRING_MAP,
     },
 }
 
 
 def files(definitions: Sequence[Definition]) -> dict[str, str]:
-    """One for each kind, named as kubeconform expects, and one that picks by `kind`."""
-    made = {f"schemas/{_name(each)}": as_json(DIALECT | resource(each)) for each in definitions}
+    """Return a schema for each kind, named as kubeconform expects, and one that chooses among them by `kind`."""
+    made = {
+        f"schemas/{_name(definition)}": as_json(DIALECT | resource(definition)) for definition in definitions
+    }
     ours = {
         "required": ["apiVersion"],
         "properties": {"apiVersion": {"pattern": f"^{GROUP}/".replace(".", r"\.")}},
     }
     choices = [
         {
-            "if": {"required": ["kind"], "properties": {"kind": {"const": each.kind.name}}},
-            "then": {"$ref": _name(each)},
+            "if": {"required": ["kind"], "properties": {"kind": {"const": definition.kind.name}}},
+            "then": {"$ref": _name(definition)},
         }
-        for each in definitions
+        for definition in definitions
     ]
-    known = {"required": ["kind"], "properties": {"kind": {"enum": [each.kind.name for each in definitions]}}}
+    known = {
+        "required": ["kind"],
+        "properties": {"kind": {"enum": [definition.kind.name for definition in definitions]}},
+    }
     anything = {"description": "Any of Pilotage's kinds. Other programs' kinds pass.", "if": ours}
     return made | {
         "schemas/pilotage.json": as_json(DIALECT | anything | {"then": known | {"allOf": choices}})
@@ -42,6 +47,7 @@ def files(definitions: Sequence[Definition]) -> dict[str, str]:
 
 
 def resource(definition: Definition) -> Json:
+    """Return the JSON schema of a whole resource."""
     schema = plain(crds.schema(definition))
     schema["required"] = ["apiVersion", "kind", "metadata", "spec"]
     schema["properties"]["apiVersion"]["enum"] = [API_VERSION]
@@ -51,13 +57,13 @@ def resource(definition: Definition) -> Json:
 
 
 def plain(schema: Json) -> Json:
-    """Without Kubernetes' extensions, and refusing the unknown fields that Kubernetes would."""
+    """Convert a CRD's schema to plain JSON Schema, which refuses the unknown fields that Kubernetes would."""
     result = {key: value for key, value in schema.items() if not key.startswith("x-kubernetes-")}
     for key in ("items", "additionalProperties"):
         if key in schema:
             result[key] = plain(schema[key])
     if "properties" in schema:
-        result["properties"] = {name: plain(each) for name, each in schema["properties"].items()}
+        result["properties"] = {name: plain(field) for name, field in schema["properties"].items()}
     if schema.get("type") == "object" and crds.ANYTHING not in schema:
         result.setdefault("additionalProperties", False)
     return result

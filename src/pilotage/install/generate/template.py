@@ -10,28 +10,38 @@ from pilotage.api.schema import Json
 
 
 @dataclass(frozen=True)
-class Hole:
-    """Where `sample` stands, the template has `expression`; and nothing at all unless `condition` holds."""
+class Placeholder:
+    """A sample value and the Helm expression that replaces it.
+
+    With a `condition`, the entry that holds the sample is rendered only when that is true.
+    """
 
     sample: Any
     expression: str
     condition: str = ""
 
 
-def optional(sample: Any, expression: str) -> Hole:
-    return Hole(sample, expression, expression)
+def optional(sample: Any, expression: str) -> Placeholder:
+    """Return a placeholder whose entry is left out when its expression is empty."""
+    return Placeholder(sample, expression, expression)
 
 
 class Template:
-    def __init__(self, holes: Sequence[Hole]) -> None:
-        self._holes = holes
+    """Renders an object as YAML, with Helm expressions in place of the placeholders' samples."""
+
+    def __init__(self, placeholders: Sequence[Placeholder]) -> None:
+        self._placeholders = placeholders
 
     def render(self, body: Json) -> str:
         return "".join(f"{line}\n" for line in self._entries(body, ""))
 
     def _entries(self, node: dict[str, Any] | list[Any], indent: str, ensured: str = "") -> Iterator[str]:
+        """Yield the lines of a map or list.
+
+        `ensured` is the condition of the enclosing `if`, which is not repeated.
+        """
         pairs = (
-            [(f"{_text(k)}:", v) for k, v in node.items()]
+            [(f"{_scalar(k)}:", v) for k, v in node.items()]
             if isinstance(node, dict)
             else [("-", v) for v in node]
         )
@@ -43,11 +53,11 @@ class Template:
             yield from lines
 
     def _entry(self, lead: str, value: Any, indent: str, ensured: str) -> Iterator[str]:
-        if hole := self._hole(value):
-            yield f"{indent}{lead} {{{{ toJson ({hole.expression}) }}}}"
-        elif isinstance(value, str) and (hole := self._within(value)):
-            pattern = json.dumps(value.replace("%", "%%").replace(hole.sample, "%s", 1))
-            yield f"{indent}{lead} {{{{ printf {pattern} ({hole.expression}) | toJson }}}}"
+        if placeholder := self._exact_match(value):
+            yield f"{indent}{lead} {{{{ toJson ({placeholder.expression}) }}}}"
+        elif isinstance(value, str) and (placeholder := self._substring_match(value)):
+            pattern = json.dumps(value.replace("%", "%%").replace(placeholder.sample, "%s", 1))
+            yield f"{indent}{lead} {{{{ printf {pattern} ({placeholder.expression}) | toJson }}}}"
         elif value and isinstance(value, dict | list):
             first, *rest = self._entries(value, f"{indent}  ", ensured)
             if lead == "-" and not first.lstrip().startswith("{{-"):
@@ -56,29 +66,45 @@ class Template:
                 yield from (f"{indent}{lead}", first)
             yield from rest
         else:
-            yield f"{indent}{lead} {_text(value)}"
+            yield f"{indent}{lead} {_scalar(value)}"
 
-    def _hole(self, value: Any) -> Hole | None:
-        return next((each for each in self._holes if each.sample == value), None)
+    def _exact_match(self, value: Any) -> Placeholder | None:
+        return next((placeholder for placeholder in self._placeholders if placeholder.sample == value), None)
 
-    def _within(self, text: str) -> Hole | None:
+    def _substring_match(self, text: str) -> Placeholder | None:
         return next(
-            (each for each in self._holes if isinstance(each.sample, str) and each.sample in text), None
+            (
+                placeholder
+                for placeholder in self._placeholders
+                if isinstance(placeholder.sample, str) and placeholder.sample in text
+            ),
+            None,
         )
 
     def _condition(self, value: Any) -> str:
-        """A map or a list that could be left empty is left out."""
-        if hole := self._hole(value) or (self._within(value) if isinstance(value, str) else None):
-            return hole.condition
-        children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        """Return the Helm condition under which `value` is rendered, or an empty string for always.
+
+        A map or list whose entries are all conditional is left out when none of them is rendered.
+        """
+        if placeholder := self._exact_match(value) or (
+            self._substring_match(value) if isinstance(value, str) else None
+        ):
+            return placeholder.condition
+        if not isinstance(value, dict | list):
+            return ""
+        children = value.values() if isinstance(value, dict) else value
         conditions = list(dict.fromkeys(map(self._condition, children)))
         if not conditions or "" in conditions:
             return ""
-        return conditions[0] if len(conditions) == 1 else f"or {' '.join(f'({each})' for each in conditions)}"
+        return (
+            conditions[0]
+            if len(conditions) == 1
+            else f"or {' '.join(f'({condition})' for condition in conditions)}"
+        )
 
 
-def _text(value: Any) -> str:
-    """A scalar that neither YAML nor Helm takes for anything else."""
+def _scalar(value: Any) -> str:
+    """Return a scalar as text, quoted where YAML or Helm would read it as something else."""
     if isinstance(value, str) and re.fullmatch(r"[A-Za-z][-\w./]*", value, re.ASCII):
         return (
             value

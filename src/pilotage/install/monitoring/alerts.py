@@ -11,7 +11,7 @@ RUNBOOKS = "docs/runbooks.md"  # Until the user says where their copy is.
 
 
 def rules(runbooks: str = RUNBOOKS) -> Json:
-    """A rules file."""
+    """Return the content of a Prometheus rules file. `runbooks` is the URL that each alert links to."""
     groups = yaml.safe_load((files(__package__) / "alerts.yaml").read_text())
     return {
         "groups": [
@@ -22,6 +22,7 @@ def rules(runbooks: str = RUNBOOKS) -> Json:
 
 
 def prometheus_rule(namespace: str, runbooks: str = RUNBOOKS) -> Json:
+    """Return the same rules as a PrometheusRule object."""
     head = {"apiVersion": API_VERSION, "kind": "PrometheusRule", "metadata": metadata("pilotage", namespace)}
     return head | {"spec": rules(runbooks)}
 

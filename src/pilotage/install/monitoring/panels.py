@@ -9,15 +9,20 @@ import yaml
 from pilotage.api.schema import Json
 from pilotage.install.monitoring.targets import metadata
 
-WIDTH, HEIGHT, ACROSS = 6, 7, 4
+WIDTH, HEIGHT = 6, 7  # Of a panel, in Grafana's grid units.
+PANELS_PER_LINE = 4
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
-_CHOSEN = ('namespace="$namespace"', 'engine="$engine"', 'db_cluster="$db_cluster"')
+_VARIABLE_MATCHERS = ('namespace="$namespace"', 'engine="$engine"', 'db_cluster="$db_cluster"')
 
 
 def dashboard() -> Json:
-    """Only the first row is open, since each cluster has data for the rows of its own engine alone."""
+    """Return the dashboard's JSON model.
+
+    Only the first row starts open, since a cluster has data only for the rows of its own engine.
+    """
     panels: list[Json] = []
-    ids, top = itertools.count(1), 0
+    ids = itertools.count(1)
+    top = 0
     for title, row in yaml.safe_load((files(__package__) / "panels.yaml").read_text()).items():
         head = {
             "id": next(ids),
@@ -26,15 +31,15 @@ def dashboard() -> Json:
             "gridPos": {"x": 0, "y": top, "w": 24, "h": 1},
         }
         inner = [
-            {"id": next(ids), "title": name, "gridPos": _place(at, top + 1)} | _panel(*row[name])
-            for at, name in enumerate(row)
+            {"id": next(ids), "title": name, "gridPos": _grid_position(index, top + 1)} | _panel(*row[name])
+            for index, name in enumerate(row)
         ]
         if panels:
             panels.append(head | {"collapsed": True, "panels": inner})
             top += 1
         else:
             panels += [head | {"collapsed": False, "panels": []}, *inner]
-            top = _place(len(inner) - 1, top + 1)["y"] + HEIGHT
+            top = _grid_position(len(inner) - 1, top + 1)["y"] + HEIGHT
     source = {"name": "datasource", "type": "datasource", "query": "prometheus"}
     return {
         "uid": "pilotage",
@@ -44,35 +49,42 @@ def dashboard() -> Json:
         "graphTooltip": 1,
         "refresh": "1m",
         "time": {"from": "now-3h", "to": "now"},
-        "templating": {"list": [source, *map(_variable, range(len(_CHOSEN)))]},
+        "templating": {"list": [source, *map(_variable, range(len(_VARIABLE_MATCHERS)))]},
         "panels": panels,
     }
 
 
 def dashboard_config_map(namespace: str) -> Json:
-    """With the label that Grafana's sidecar looks for."""
+    """Return the dashboard in a ConfigMap, with the label that Grafana's sidecar looks for."""
     head = metadata("pilotage-dashboard", namespace)
     head["labels"]["grafana_dashboard"] = "1"
     data = {"pilotage.json": json.dumps(dashboard())}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": head, "data": data}
 
 
-def _place(at: int, top: int) -> dict[str, int]:
-    return {"x": at % ACROSS * WIDTH, "y": top + at // ACROSS * HEIGHT, "w": WIDTH, "h": HEIGHT}
+def _grid_position(index: int, top: int) -> dict[str, int]:
+    return {
+        "x": index % PANELS_PER_LINE * WIDTH,
+        "y": top + index // PANELS_PER_LINE * HEIGHT,
+        "w": WIDTH,
+        "h": HEIGHT,
+    }
 
 
 def _panel(unit: str, queries: dict[str, str]) -> Json:
     names = unit == "names"
     targets = [
         {
-            "refId": chr(ord("A") + at),
+            "refId": chr(ord("A") + index),
             "datasource": _SOURCE,
-            "expr": query.replace("{$}", _selector(len(_CHOSEN))).replace("[$]", "[$__rate_interval]"),
+            "expr": query.replace("{$}", _selector(len(_VARIABLE_MATCHERS))).replace(
+                "[$]", "[$__rate_interval]"
+            ),
             "legendFormat": legend,
             "instant": names,
             "range": not names,
         }
-        for at, (legend, query) in enumerate(queries.items())
+        for index, (legend, query) in enumerate(queries.items())
     ]
     common = {"datasource": _SOURCE, "targets": targets}
     if names:
@@ -84,11 +96,13 @@ def _panel(unit: str, queries: dict[str, str]) -> Json:
     }
 
 
-def _variable(at: int) -> Json:
-    name = _CHOSEN[at].partition("=")[0]
-    query = f"label_values(pilotage_cluster_phase{_selector(at)}, {name})"
+def _variable(index: int) -> Json:
+    """Return the dashboard variable at this index, whose choices are narrowed by the variables before it."""
+    name = _VARIABLE_MATCHERS[index].partition("=")[0]
+    query = f"label_values(pilotage_cluster_phase{_selector(index)}, {name})"
     return {"name": name, "type": "query", "datasource": _SOURCE, "query": query, "refresh": 2, "sort": 1}
 
 
 def _selector(count: int) -> str:
-    return "{" + ", ".join(_CHOSEN[:count]) + "}" if count else ""
+    """Return a PromQL selector on the first `count` dashboard variables."""
+    return "{" + ", ".join(_VARIABLE_MATCHERS[:count]) + "}" if count else ""

@@ -13,15 +13,19 @@ _POD = "__meta_kubernetes_pod"
 
 
 def metadata(name: str, namespace: str) -> Json:
+    """Return the metadata of a monitoring object."""
     return {"name": name, "namespace": namespace, "labels": {"app.kubernetes.io/part-of": "pilotage"}}
 
 
 def pod_monitors(namespace: str, watched: Sequence[str] = ()) -> list[Json]:
-    """`namespace` is the operator's, and `watched` those that it is limited to."""
+    """Return the PodMonitors for the operator and the pilots.
+
+    `namespace` is the operator's, and `watched` are the namespaces that it is limited to.
+    """
     copied = {meta.ENGINE: "engine", meta.CLUSTER: "db_cluster", meta.POOL: "pool"}
     pilots = {"app.kubernetes.io/managed-by": "pilotage", "app.kubernetes.io/component": "database"}
     return [
-        # A cluster's figures keep its own namespace, in place of the operator's.
+        # A cluster's metrics keep its own namespace, in place of the operator's.
         _monitor(
             OPERATOR_JOB,
             namespace,
@@ -62,11 +66,12 @@ def _monitor(job: str, namespace: str, where: Json, labels: Json, options: Json,
 
 
 def scrape_configs(namespace: str, watched: Sequence[str] = ()) -> Json:
-    """The same, for a Prometheus that no operator runs."""
-    return {"scrape_configs": [_job(each) for each in pod_monitors(namespace, watched)]}
+    """Return the PodMonitors' equivalent for a Prometheus that runs without Prometheus Operator."""
+    return {"scrape_configs": [_job(monitor) for monitor in pod_monitors(namespace, watched)]}
 
 
 def _job(monitor: Json) -> Json:
+    """Translate a PodMonitor into a scrape job."""
     spec = monitor["spec"]
     [endpoint] = spec["podMetricsEndpoints"]
     selector = ",".join(f"{label}={value}" for label, value in spec["selector"]["matchLabels"].items())
@@ -85,10 +90,12 @@ def _job(monitor: Json) -> Json:
         "honor_labels": endpoint.get("honorLabels", False),
         "kubernetes_sd_configs": [discovery | ({"namespaces": {"names": names}} if names else {})],
         "relabel_configs": [
-            {key.replace("Label", "_label"): value for key, value in each.items()} for each in relabelings
+            {key.replace("Label", "_label"): value for key, value in relabeling.items()}
+            for relabeling in relabelings
         ],
     }
 
 
 def _label(name: str) -> str:
+    """Return the name under which Prometheus' service discovery shows a pod's label."""
     return f"{_POD}_label_" + re.sub(r"\W", "_", name)

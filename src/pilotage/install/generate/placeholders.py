@@ -1,12 +1,12 @@
-"""A sample for each of the chart's values, and what a template says where that sample ends up."""
+"""A sample for each of the chart's values, and the Helm expression that replaces it in a template."""
 
 from typing import Any, cast
 
-from pilotage.install.generate.template import Hole, optional
+from pilotage.install.generate.template import Placeholder, optional
 from pilotage.install.monitoring import RUNBOOKS
 from pilotage.install.values import Monitoring, NetworkPolicy, Resources, Values
 
-EACH = "<each>"  # The namespace at hand, in a range over them.
+CURRENT_NAMESPACE = "<currentNamespace>"  # Within a template's `range` over namespaces.
 MORE_LABELS = "<labels>"
 SAMPLE = Values(
     database_registry="<databaseRegistry>",
@@ -24,18 +24,20 @@ SAMPLE = Values(
     ),
     monitoring=Monitoring(labels={MORE_LABELS: ""}, runbooks="<runbooks>"),
 )
-HOLES = (
-    Hole("<namespace>", "$.Release.Namespace"),
-    Hole("<image>", 'include "pilotage.image" $'),
-    Hole("<service>", "$.Release.Service"),
-    Hole(EACH, "."),
-    Hole(SAMPLE.replicas, "int $.Values.replicas"),
-    Hole("<namespaces>", 'uniq $.Values.namespaces | join ","', "$.Values.namespaces"),
-    Hole("<pullSecrets>", 'include "pilotage.pullSecrets" $', "$.Values.imagePullSecrets"),
+PLACEHOLDERS = (
+    Placeholder("<namespace>", "$.Release.Namespace"),
+    Placeholder("<image>", 'include "pilotage.image" $'),
+    Placeholder("<service>", "$.Release.Service"),
+    Placeholder(CURRENT_NAMESPACE, "."),
+    Placeholder(SAMPLE.replicas, "int $.Values.replicas"),
+    Placeholder("<namespaces>", 'uniq $.Values.namespaces | join ","', "$.Values.namespaces"),
+    Placeholder("<pullSecrets>", 'include "pilotage.pullSecrets" $', "$.Values.imagePullSecrets"),
     optional([{"name": "<pullSecrets>"}], "$.Values.imagePullSecrets"),
-    Hole(SAMPLE.database_registry, 'trimSuffix "/" $.Values.databaseRegistry', "$.Values.databaseRegistry"),
-    Hole("<mysqlVersions>", 'join "," $.Values.mysqlVersions', "$.Values.mysqlVersions"),
-    Hole(SAMPLE.log_format, "$.Values.logFormat", 'ne $.Values.logFormat "json"'),
+    Placeholder(
+        SAMPLE.database_registry, 'trimSuffix "/" $.Values.databaseRegistry', "$.Values.databaseRegistry"
+    ),
+    Placeholder("<mysqlVersions>", 'join "," $.Values.mysqlVersions', "$.Values.mysqlVersions"),
+    Placeholder(SAMPLE.log_format, "$.Values.logFormat", 'ne $.Values.logFormat "json"'),
     optional(SAMPLE.resources.limits, "($.Values.resources).limits"),
     optional(SAMPLE.resources.requests, "($.Values.resources).requests"),
     optional(SAMPLE.node_selector, "$.Values.nodeSelector"),
@@ -46,8 +48,8 @@ HOLES = (
     optional(list(SAMPLE.network_policy.clients), "$.Values.networkPolicy.clients"),
     optional(list(SAMPLE.network_policy.scrapers), "$.Values.networkPolicy.scrapers"),
     optional(list(SAMPLE.network_policy.peers), "$.Values.networkPolicy.peers"),
-    Hole(SAMPLE.monitoring.runbooks, f'$.Values.monitoring.runbooks | default "{RUNBOOKS}"'),
-    Hole(
+    Placeholder(SAMPLE.monitoring.runbooks, f'$.Values.monitoring.runbooks | default "{RUNBOOKS}"'),
+    Placeholder(
         {"matchNames": ["<namespaces>"]},
         'empty $.Values.namespaces | ternary (dict "any" true) '
         '(dict "matchNames" ($.Values.namespaces | default list | uniq))',

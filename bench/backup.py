@@ -29,7 +29,10 @@ def peak(cluster):
 
 
 def plain(vault, shop):
-    """The files that a clone has, in requests of the same size and number, with no compression or checksum."""
+    """Time a plain copy of the files that a clone has.
+
+    It uses requests of the same size and number as a backup, with no compression or checksum.
+    """
     data, bucket = shop.volume(shop.primary) / "data", vault.bucket
     files = [*data.rglob("*.ibd"), *data.glob("ibdata*"), *data.glob("undo*")]
     parts = [(path, at) for path in files for at in range(0, path.stat().st_size, pieces.PIECE)]
@@ -65,7 +68,7 @@ def plain(vault, shop):
 
 
 def start(namespace, **spec):
-    """From apply to Healthy, and the pilot's peak memory."""
+    """Measure the time from apply to Healthy, and the pilot's peak memory."""
     copy = Cluster(namespace, "copy")
     took = timed(lambda: copy.apply(replicas=1, deletionPolicy="Delete", **spec).wait_healthy(900))
     memory = peak(copy)

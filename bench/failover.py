@@ -68,10 +68,10 @@ def measure(shop, scenario, pause, phases=None):
             time.sleep(0.3)
             ledger.stop()
     lost = set(ledger.lost())
-    if (
-        scenario is floor.promotion
-    ):  # The pilots never chose its primary, so their election may drop what that took.
-        print(f"The floor's own primary took {len(lost)} writes that are gone\n" * bool(lost), end="")
+    if scenario is floor.promotion:
+        # The pilots never chose its primary, so their election may drop what that took.
+        if lost:
+            print(f"The floor's own primary took {len(lost)} writes that are gone")
         lost &= {key for key, when in ledger.acknowledged if when < began}
     assert not lost
     if phases is not None:
@@ -84,8 +84,8 @@ def note_phases(shop, began, resumed, phases):
     offset = time.time() - time.monotonic()
     lines = re.findall(r'^{"time":.*', kube.logs(shop.namespace, shop.primary), re.M)
     stamped = [
-        (datetime.fromisoformat(each["time"]).timestamp() - offset - began, each["message"])
-        for each in map(json.loads, lines)
+        (datetime.fromisoformat(entry["time"]).timestamp() - offset - began, entry["message"])
+        for entry in map(json.loads, lines)
     ]
     for phase, pattern in PHASES.items():
         phases[phase] += [when for when, text in stamped if when > 0 and re.match(pattern, text)][:1]
@@ -110,19 +110,19 @@ def main():
             gaps["switchover"].append(measure(shop, switchover, args.pause))
             gaps["pod deleted"].append(measure(shop, timed(faults.delete_pod), args.pause))
             gaps["node cut off"].append(measure(shop, timed(faults.cut), args.pause))
-            print(f"run {run + 1}:", ", ".join(f"{name} {each[-1]:.2f}" for name, each in gaps.items()))
+            print(f"run {run + 1}:", ", ".join(f"{name} {times[-1]:.2f}" for name, times in gaps.items()))
     print(f"\n{'':22} median  range        x floor")
-    for name, each in gaps.items():
-        ratio = median(each) / median(gaps["floor"])
-        print(f"{name:22} {median(each):.2f} s  {min(each):.2f}-{max(each):.2f} s  {ratio:.2f}")
+    for name, times in gaps.items():
+        ratio = median(times) / median(gaps["floor"])
+        print(f"{name:22} {median(times):.2f} s  {min(times):.2f}-{max(times):.2f} s  {ratio:.2f}")
     print("\nAfter kill -9, median:")
-    for phase, each in phases.items():
-        print(f"{median(each) * 1000:6.0f} ms  {phase}")
+    for phase, times in phases.items():
+        print(f"{median(times) * 1000:6.0f} ms  {phase}")
 
 
 class WithoutOperator(Cluster):
     def wait_healthy(self):
-        """The cluster's status is stale, so ask the pilots."""
+        """Wait until the pilots report a healthy cluster. The cluster's own status is stale here."""
 
         def healthy():
             now = self.record

@@ -16,21 +16,24 @@ from tests.e2e.harness.sites import Federated
 def planning():
     first = None
     for count, total in ((10, 1000), (100, 10_000), (1000, 100_000)):
-        names = [f"site{each}" for each in range(count)]
+        names = [f"site{number}" for number in range(count)]
         shares = {
             name: Share(weight=1 + number % 7, min_replicas=number % 3) for number, name in enumerate(names)
         }
         scheduling = Scheduling(total_replicas=total, sites=shares)
         took = min(timeit.repeat(lambda s=scheduling, n=names: plan(s, "web", n), number=1, repeat=7))
         first = first or took / total
-        each = took / total / first
+        ratio = took / total / first
         print(
-            f"{count} sites, {total} replicas: {took * 1000:.1f} ms, or {each:.2f}x the first for a replica"
+            f"{count} sites, {total} replicas: {took * 1000:.1f} ms, or {ratio:.2f}x the first for a replica"
         )
 
 
 def until_seen(namespace, name, edit, value):
-    """By a watch on the site, so that no polling is in the figure."""
+    """Make an edit, and time it until the site shows `value`.
+
+    It uses a watch, so that no polling is in the figure.
+    """
     with kube.on("site2"):
         version = kube.get(kinds.CONFIG_MAP, namespace, name)["metadata"]["resourceVersion"]
         query = {"watch": "1", "resourceVersion": version, "fieldSelector": f"metadata.name={name}"}
@@ -59,7 +62,7 @@ def propagation(runs):
             for name, edit in edits.items():
                 time.sleep(0.2)
                 taken[name].append(until_seen(namespace, name, edit, f"v{run}"))
-    direct, copied = (median(each) * 1000 for each in taken.values())
+    direct, copied = (median(times) * 1000 for times in taken.values())
     print(
         f"An edit is on the site after {copied:.1f} ms by the hub, {direct:.1f} ms directly: {copied / direct:.1f}x"
     )

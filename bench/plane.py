@@ -46,13 +46,13 @@ def running(log, *argv):
 
 @contextlib.contextmanager
 def plane():
-    """From here on, the harness and kubectl go to it."""
+    """Run a separate control plane, to which the harness and kubectl go within the context."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site, admin = layout.FIRST, folder / "admin"
         config = yaml.safe_load(site.kubeconfig.read_text())
-        for each in config["clusters"]:
-            each["cluster"]["server"] = f"https://{site.address}:{PORT}"
+        for cluster in config["clusters"]:
+            cluster["cluster"]["server"] = f"https://{site.address}:{PORT}"
         admin.write_text(json.dumps(config))
         # With the second, the operator serves its probe and its metrics, as in a pod.
         os.environ.update(KUBECONFIG=str(admin), KUBERNETES_SERVICE_HOST=site.address)
@@ -61,7 +61,7 @@ def plane():
         def start(argv, **flags):
             given = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
             kept = [
-                each for each in argv if not any(each.split("=")[0] == flag.split("=")[0] for flag in given)
+                word for word in argv if not any(word.split("=")[0] == flag.split("=")[0] for flag in given)
             ]
             stack.enter_context(
                 running(folder / f"{argv[0]}.log", layout.TOOLS / "bin" / argv[0], *kept[1:], *given)
@@ -88,8 +88,8 @@ def plane():
         kube.kubectl("apply", "--server-side", "-f-", stdin=kube.pilotage("install", "--print").stdout)
         kube.kubectl("wait", "crd", "--all", "--for=condition=Established")
         token = kube.kubectl("-n", kube.OPERATOR, "create", "token", "pilotage", "--duration=12h").stdout
-        for each in config["users"]:
-            each["user"] = {"token": token.strip()}
+        for user in config["users"]:
+            user["user"] = {"token": token.strip()}
         (folder / "operator").write_text(json.dumps(config))
         yield folder
 
@@ -120,16 +120,16 @@ class Operator:
 
     @property
     def cpu(self):
-        """Seconds."""
+        """The CPU seconds that the operator has used."""
         return sum(map(int, processes.stat(self._proc)[11:13])) / os.sysconf("SC_CLK_TCK")
 
     @property
     def peak(self):
-        """Resident megabytes."""
+        """The operator's peak resident memory, in megabytes."""
         return int(re.search(r"VmHWM:\s*(\d+)", (self._proc / "status").read_text())[1]) * 1024 / 1e6
 
     def scrape(self):
-        """Seconds."""
+        """Return how many seconds a scrape of the operator's metrics takes."""
         answer = httpx.get(f"http://127.0.0.1:{METRICS_PORT}/metrics", timeout=60, trust_env=False)
         return answer.raise_for_status().elapsed.total_seconds()
 

@@ -61,7 +61,7 @@ def main():
                 shop.query(shop.primary, TEN_MB)
             loaded = size
             by_rewind, by_clone = (
-                median(measure(shop, each) for _ in range(args.runs)) for each in (rewind, clone)
+                median(measure(shop, method) for _ in range(args.runs)) for method in (rewind, clone)
             )
             print(
                 f"{size} MB: rewind {by_rewind:.1f} s, clone {by_clone:.1f} s, {by_clone / by_rewind:.1f} x as long"

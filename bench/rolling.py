@@ -13,7 +13,7 @@ PATIENCE = 900
 
 
 def end_server(cluster, name):
-    """The floor: the pilot starts it again at once, in the same pod."""
+    """Stop a member's server, which its pilot starts again at once in the same pod. This is the floor."""
     processes.send(cluster.server_process(name), signal.SIGTERM)
 
 
@@ -22,7 +22,10 @@ def delete_pod(cluster, name):
 
 
 def bare(cluster, restart, back):
-    """With the operator paused, and no check before. `back(name, pid)` asks the servers alone."""
+    """Time a restart of each member with the operator paused and no safety checks.
+
+    `back(name, pid)` asks the servers alone whether a member has returned.
+    """
     cluster.change(paused=True).wait_for("Paused")
     total = 0
     for name in sorted(cluster.pods()):

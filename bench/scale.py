@@ -20,7 +20,7 @@ from tests.e2e.harness import kube
 from tests.e2e.harness.cluster import EXAMPLES
 from tests.e2e.harness.kube import until
 
-KINDS = {each.kind.name: each.kind for each in engines.DEFINITIONS}
+KINDS = {definition.kind.name: definition.kind for definition in engines.DEFINITIONS}
 MANIFESTS = [
     yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())
     for name in ("mysql", "elasticsearch", "opensearch", "cassandra")
@@ -50,10 +50,10 @@ def pods(size):
 
 
 def require_built(size):
-    found = [each for kind in KINDS.values() for each in kube.items(kind)]
+    found = [body for kind in KINDS.values() for body in kube.items(kind)]
     assert len(found) == size
-    assert sum(each["status"]["replicas"] for each in found) == pods(size)
-    reasons = {each["reason"] for body in found for each in body["status"]["conditions"]}
+    assert sum(body["status"]["replicas"] for body in found) == pods(size)
+    reasons = {condition["reason"] for body in found for condition in body["status"]["conditions"]}
     assert not reasons & {"Failed", "InvalidSpec", "PodMissing"}, reasons
 
 
@@ -71,7 +71,7 @@ def reaction(runs=31):
         statuses = (json.loads(line)["object"]["status"] for line in response.iter_lines())
         for _ in range(runs):
             generation, began = edit(0)["generation"], time.monotonic()
-            next(each for each in statuses if each["observedGeneration"] == generation)
+            next(status for status in statuses if status["observedGeneration"] == generation)
             times.append(time.monotonic() - began)
             time.sleep(0.25)
     return median(times), max(times)

@@ -1,3 +1,5 @@
+"""Leaves out the long tests unless `--all` is given, and skips the end-to-end tests outside the lab."""
+
 import os
 from pathlib import Path
 

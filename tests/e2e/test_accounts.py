@@ -60,7 +60,7 @@ def works(login, statement="SELECT 1"):
 
 
 def account_statements(shop):
-    """How many have run on the primary."""
+    """Count the statements on accounts and databases that have run on the primary."""
     counters = "SHOW GLOBAL STATUS WHERE Variable_name REGEXP '^Com_(grant|revoke|(create|alter)_(user|db))'"
     return sum(int(count) for _, count in shop.query(shop.primary, counters))
 

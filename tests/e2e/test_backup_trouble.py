@@ -55,7 +55,7 @@ def stored(vault, shop):
 
 @contextlib.contextmanager
 def catch_in_the_middle(vault, shop, name):
-    """With some of its pieces in the store, and its pilot frozen. The pilot runs only between looks."""
+    """Begin a backup, and freeze its pilot once some pieces are in the store. The pilot runs only between looks."""
     pilot = shop.pilot_process(POD)
     vault.begin(shop, name)
     until((shop.volume(POD) / "data.backup").exists, "the clone", every=0.005)
@@ -76,7 +76,7 @@ def test_a_backup_outlives_its_pilot_and_the_operator(shop, vault):
     status = vault.ended(shop, "cut")
     assert (status["phase"], status["attempts"]) == ("Succeeded", 2)
     until(lambda: stored(vault, shop) == {status["id"]}, "the first attempt's files to go")
-    assert [each["id"] for each in vault.listed(shop.namespace)] == [status["id"]]
+    assert [listed["id"] for listed in vault.listed(shop.namespace)] == [status["id"]]
     assert not (shop.volume(POD) / "data.backup").exists()
     assert_whole(restored(shop, "after-kill", {"name": "cut"}))
 
@@ -109,7 +109,7 @@ def test_a_store_that_cannot_be_used_is_named_and_no_key_shows(shop, vault):
         print(status["message"])
         assert (status["phase"], cause in status["message"]) == ("Failed", True)
     shown = shop.log(POD) + shop.kubectl("get", "pilotage,events,configmaps", "-oyaml").stdout
-    assert not any(each in shown for each in ("h4nter2", *(value.decode() for value in keys.values())))
+    assert not any(secret in shown for secret in ("h4nter2", *(value.decode() for value in keys.values())))
     backups.apply(shop.namespace, "BackupStore", "volume", spec={"claim": "absent"})
     before = shop.pod_uids()
     vault.begin(shop, "waits", store="volume")
@@ -184,15 +184,19 @@ def test_a_schedule_of_every_minute_keeps_two_and_both_restore(shop, vault):
 
     def settled():
         found = [
-            each.get("status", {})
-            for each in kube.items(BACKUP, shop.namespace, "pilotage.dev/schedule=often")
+            backup.get("status", {})
+            for backup in kube.items(BACKUP, shop.namespace, "pilotage.dev/schedule=often")
         ]
-        seen.update(each["id"] for each in found if each.get("phase") == "Succeeded")
-        return len(seen) >= 3 and [each.get("phase") for each in found] == ["Succeeded"] * 2
+        seen.update(
+            backup_status["id"] for backup_status in found if backup_status.get("phase") == "Succeeded"
+        )
+        return len(seen) >= 3 and [backup_status.get("phase") for backup_status in found] == ["Succeeded"] * 2
 
     until(settled, "three backups, and the first to expire", 300)
     kube.patch(SCHEDULE, shop.namespace, "often", {"spec": {"suspend": True}})
     kept = sorted(seen)[-2:]
     assert stored(vault, shop) == {by_hand, *kept}
-    for copy in [restored(shop, f"kept-{n}", vault.source(shop, backup=each)) for n, each in enumerate(kept)]:
+    for copy in [
+        restored(shop, f"kept-{n}", vault.source(shop, backup=backup_id)) for n, backup_id in enumerate(kept)
+    ]:
         assert_whole(copy)

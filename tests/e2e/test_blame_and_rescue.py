@@ -15,7 +15,7 @@ ELSEWHERE = "aaaaaaaa-1111-1111-1111-00000000000{}:1-9"
 
 
 def load_past_the_binlog(shop, table, gtids):
-    """As a default dump does, when a superuser loads it."""
+    """Write with the binlog off, as a default dump does when a superuser loads it."""
     with shop.connect(shop.primary) as connection:
         ask(connection, "SET sql_log_bin=0")
         ask(connection, f"CREATE TABLE shop.{table} AS SELECT 1 AS id")

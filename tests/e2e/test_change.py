@@ -49,7 +49,7 @@ def test_a_roll_takes_replicas_first_and_switches_over_once(shop):
     assert values(shop, "innodb_buffer_pool_size") == {256 * 2**20}
     assert shop.record.epoch == before.epoch + 1
     assert not set(shop.pod_uids().values()) & set(pods.values())
-    disruptions = [each for each in shop.events() if each in ("RestartMember", "Switchover")]
+    disruptions = [reason for reason in shop.events() if reason in ("RestartMember", "Switchover")]
     assert disruptions[-4:] == ["RestartMember", "RestartMember", "Switchover", "RestartMember"]
 
 
@@ -89,7 +89,7 @@ def test_a_change_that_stops_mysqld_costs_one_replica_and_reverting_heals(shop, 
 
 def test_volumes_grow_and_never_shrink(shop):
     shop.change(storage={"size": "2Gi"}).wait_healthy()
-    assert {each["status"]["capacity"]["storage"] for each in kube.items(kinds.CLAIM, shop.namespace)} == {
+    assert {claim["status"]["capacity"]["storage"] for claim in kube.items(kinds.CLAIM, shop.namespace)} == {
         "2Gi"
     }
     assert "cannot shrink" in shop.change(storage={"size": "1Gi"}).wait_for("VolumeCannotShrink")
@@ -116,7 +116,7 @@ def test_a_new_port(shop):
 @long
 def test_draining_every_node_in_turn(shop):
     with shop.ledger() as ledger:
-        for node in (each.name for each in FIRST.nodes):
+        for node in (lab_node.name for lab_node in FIRST.nodes):
             try:
                 kube.kubectl("drain", node, "--delete-emptydir-data", "--timeout=180s")
                 ledger.wait_for_writes()
@@ -194,7 +194,7 @@ def test_pods_services_and_the_service_account_can_be_dressed(shop):
             podTemplate=template, services={"primary": notes | {"type": "NodePort"}}, serviceAccount=notes
         )
         pod = shop.wait_healthy().pod(shop.primary)
-        assert [each["name"] for each in pod["spec"]["containers"]] == ["mysql", "side"]
+        assert [container["name"] for container in pod["spec"]["containers"]] == ["mysql", "side"]
         assert pod["metadata"]["labels"]["team"] == "a"
         service, account = (
             shop.get(kinds.SERVICE, "shop-mysql-primary"),
@@ -202,8 +202,8 @@ def test_pods_services_and_the_service_account_can_be_dressed(shop):
         )
         assert service["spec"]["type"] == "NodePort"
         assert all(
-            notes["annotations"].items() <= each["metadata"]["annotations"].items()
-            for each in (service, account)
+            notes["annotations"].items() <= body["metadata"]["annotations"].items()
+            for body in (service, account)
         )
         shop.change(podTemplate=None, services=None, serviceAccount=None).wait_healthy()
     assert shop.get(kinds.SERVICE, "shop-mysql-primary")["spec"]["type"] == "ClusterIP"

@@ -35,7 +35,7 @@ class Shop:
         deadline = time.monotonic() + 400
         while True:
             status = json.loads(self.pilotage("status", "shop", "-ojson").stdout)
-            if status["phase"] == "Healthy" and all(each["healthy"] for each in status["members"]):
+            if status["phase"] == "Healthy" and all(member["healthy"] for member in status["members"]):
                 return status
             assert time.monotonic() < deadline, status
             time.sleep(1)
@@ -72,7 +72,7 @@ def test_connect_works_in_a_pipe(shop):
 
 
 def test_switchover_to_a_named_member(shop):
-    target = next(each["name"] for each in shop.status["members"] if each["role"] == "replica")
+    target = next(member["name"] for member in shop.status["members"] if member["role"] == "replica")
     done = shop.pilotage("switchover", "shop", "--to", target)
     assert done.returncode == 0, done.stderr
     assert shop.wait_until_healthy()["primary"] == target

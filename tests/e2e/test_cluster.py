@@ -118,7 +118,7 @@ def test_names_and_passwords_stay_text(shop):
     }
     lookalike = database.replace("%_", "xy")
     shop.change(
-        users=[APP, odd], databases=[{"name": each} for each in ("shop", database, lookalike)]
+        users=[APP, odd], databases=[{"name": name} for name in ("shop", database, lookalike)]
     ).wait_healthy()
     login = shop.login("odd")
     assert (login.username, login.password, login.database) == (user, password, database)
@@ -236,17 +236,20 @@ def test_a_converged_cluster_causes_no_write_for_a_minute(shop):
 
     def versions():
         return {
-            (kind.name, each["metadata"]["name"]): each["metadata"]["resourceVersion"]
+            (kind.name, body["metadata"]["name"]): body["metadata"]["resourceVersion"]
             for kind in watched
-            for each in kube.items(kind, shop.namespace)
+            for body in kube.items(kind, shop.namespace)
         }
 
     def requests():
-        """A write that changes nothing shows only here. Leases are the nodes' and the leader's too."""
+        """Count the API server's writes, where even one that changes nothing shows.
+
+        Leases are left out, since the nodes and the leader renew theirs.
+        """
         plurals = "|".join(kind.plural for kind in watched if kind not in (kinds.LEASE, kinds.EVENT))
         writes = 'verb="(POST|PUT|PATCH|APPLY|DELETE)"'
         pattern = rf'^apiserver_request_total{{.*resource="({plurals})"(?!.*"token").*{writes}.* (\d+)$'
-        return sum(int(each[2]) for each in re.findall(pattern, kube.http().get("/metrics").text, re.M))
+        return sum(int(match[2]) for match in re.findall(pattern, kube.http().get("/metrics").text, re.M))
 
     until(kube.no_namespace_ending, "other clusters to go")
     with shop.ledger(pause=0.1):

@@ -56,7 +56,7 @@ def test_a_large_commit_outlasts_the_timeout_while_it_moves(shop):
 
 
 def delay_appliers(shop, seconds):
-    """As if each had that much work before it."""
+    """Delay each replica's applier, as if it had that many seconds of work before it."""
     for name in shop.replicas:
         with processes.frozen(shop.pilot_process(name)), shop.connect(name) as connection:
             if ask(connection, "SHOW REPLICA STATUS"):

@@ -30,7 +30,10 @@ def test_failover_needs_no_operator(shop):
 @pytest.mark.parametrize(
     "fault",
     [faults.freeze, faults.delete_pod, faults.cut]
-    + [pytest.param(each, marks=long) for each in (faults.freeze_pod, faults.node_crash, faults.lose_volume)],
+    + [
+        pytest.param(fault, marks=long)
+        for fault in (faults.freeze_pod, faults.node_crash, faults.lose_volume)
+    ],
 )
 def test_another_member_takes_over(shop, fault):
     before = shop.record
@@ -88,7 +91,9 @@ def test_a_healthy_cluster_serves_without_the_api(shop, fault, undo):
 def test_one_cut_off_replica_causes_no_failover(shop):
     before = shop.record
     name = next(
-        each for each in shop.replicas if shop.node(each) != kube.operator_pods()[0]["spec"]["nodeName"]
+        replica
+        for replica in shop.replicas
+        if shop.node(replica) != kube.operator_pods()[0]["spec"]["nodeName"]
     )
     with shop.ledger() as ledger, faults.cut(shop, name):
         throughout(10, lambda: shop.record == before, "the same record")
@@ -134,7 +139,7 @@ def test_used_up_connections_cause_no_failover_and_shut_no_replica_out(shop):
 @long
 def test_the_cluster_returns_after_all_nodes_crash_at_once(shop):
     before = shop.record
-    with shop.ledger(), faults.on_nodes("crash", "boot", *(each.name for each in FIRST.nodes)):
+    with shop.ledger(), faults.on_nodes("crash", "boot", *(node.name for node in FIRST.nodes)):
         pass
     assert shop.record.epoch > before.epoch
 
@@ -184,7 +189,7 @@ def test_where_no_election_is_safe_only_a_person_moves_it(shop):
 
 
 def test_a_global_read_lock_causes_no_failover(shop):
-    """As backup tools take it."""
+    """Backup tools take such a lock."""
     before = shop.record
     with shop.connect(before.primary) as admin:
         admin.query("FLUSH TABLES WITH READ LOCK")

@@ -33,7 +33,7 @@ exec mysqld --no-defaults --datadir=/tmp/d --socket=/tmp/s --gtid-mode=ON --enfo
 
 
 class Plain(Login):
-    """Its certificate is its own making."""
+    """A mysqld outside Pilotage, with a certificate that it made itself."""
 
     tls = None
 

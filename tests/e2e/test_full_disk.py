@@ -16,7 +16,7 @@ SIZE, LARGER = "512Mi", "1Gi"
 @contextlib.contextmanager
 def mysql(namespace, replicas):
     shop = Cluster(namespace)
-    with disks.small(shop, SIZE, *(f"shop-mysql-{each}" for each in range(replicas))) as found:
+    with disks.small(shop, SIZE, *(f"shop-mysql-{ordinal}" for ordinal in range(replicas))) as found:
         yield shop.apply(replicas=replicas, storage={"size": SIZE}).wait_healthy(400), found
 
 
@@ -75,7 +75,7 @@ def test_a_full_search_node_goes_on_with_a_larger_volume(namespace, flavour):
             logs.wait_for("DiskFull")
             until(lambda: "No space left" in logs.log(f"{logs.base}-all-0"), "a write to fail", 180)
             told(logs, "DiskFull", "No space left|flood stage")
-            grow(logs, found, nodePools=[each | {"storage": {"size": LARGER}} for each in logs.pools()])
+            grow(logs, found, nodePools=[pool | {"storage": {"size": LARGER}} for pool in logs.pools()])
             logs.wait_healthy()
 
 
@@ -88,7 +88,7 @@ def test_a_full_cassandra_node_goes_on_with_a_larger_volume(namespace):
             ring.wait_for("DiskFull")
             until(lambda: ring.condition("Ready")["reason"] == "DiskFull", "clients to be refused", 180)
             told(ring, "DiskFull")
-            grow(ring, found, nodePools=[each | {"storage": {"size": LARGER}} for each in ring.pools()])
+            grow(ring, found, nodePools=[pool | {"storage": {"size": LARGER}} for pool in ring.pools()])
             ring.wait_healthy(240)
 
 

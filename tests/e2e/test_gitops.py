@@ -28,11 +28,11 @@ class Sync:
         return json.loads(kube.kubectl(*words, stdin=json.dumps(body)).stdout)
 
     def look(self):
-        found = [each for kind in KINDS for each in kube.items(kind, self.namespace)]
+        found = [body for kind in KINDS for body in kube.items(kind, self.namespace)]
         found += filter(None, [kube.get(federation.SITE, "", self.namespace)])
-        for each in found:
-            assert gitops.health(each) != "Degraded", each
-        return {each["metadata"]["name"]: gitops.argo(each) for each in found}
+        for body in found:
+            assert gitops.health(body) != "Degraded", body
+        return {body["metadata"]["name"]: gitops.argo(body) for body in found}
 
     def waits(self, name, words):
         def reached():
@@ -74,7 +74,7 @@ def test_a_cluster_and_its_backups_apply_in_any_order(namespace):
     assert shop.login().password == "given-last"
     with Cluster(namespace, "copy").connect("copy-mysql-0") as connection:
         assert ("shop",) in ask(connection, "SHOW DATABASES")
-    assert {gitops.health(each) for each in kube.items(pilot.KIND, namespace)} == {"Healthy"}
+    assert {gitops.health(body) for body in kube.items(pilot.KIND, namespace)} == {"Healthy"}
 
     # The answer to an edit still has the status of the spec before it.
     for kind, name, change, word in (

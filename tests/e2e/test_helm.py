@@ -27,9 +27,11 @@ def helm(*words, **options):
 
 def deploy(verb, chart, reference, *settings):
     tag = f"--set-string=image.tag={reference.rpartition(':')[2]}"
-    helm(verb, "pilotage", chart, tag, *(f"--set={each}" for each in settings), "--wait", "--timeout=5m")
+    helm(
+        verb, "pilotage", chart, tag, *(f"--set={setting}" for setting in settings), "--wait", "--timeout=5m"
+    )
     until(
-        lambda: [each["spec"]["containers"][0]["image"] for each in kube.operator_pods()] == [reference] * 2,
+        lambda: [pod["spec"]["containers"][0]["image"] for pod in kube.operator_pods()] == [reference] * 2,
         "two",
     )
 
@@ -80,7 +82,7 @@ def live_under_helm(shop, first, second, folder):
             assert described() == mysql.DEFINITION.model.__doc__
             assert not kube.get(kinds.ROLE, shop.namespace, "pilotage-operator")
             assert kube.get(objects.NETWORK_POLICY, shop.namespace, "pilotage-databases")
-            assert len({each["spec"]["nodeName"] for each in kube.operator_pods()}) == 2
+            assert len({pod["spec"]["nodeName"] for pod in kube.operator_pods()}) == 2
             obeys(shop, 302)
             template = shop.get(kinds.STATEFUL_SET, shop.base)["spec"]["template"]["spec"]
             assert template["initContainers"][0]["image"] == second
@@ -98,7 +100,7 @@ def live_under_helm(shop, first, second, folder):
             until(lambda: not kube.operator_pods(), "the operator to go")
             assert not kube.get(objects.CLUSTER_ROLE, "", "pilotage-operator")
             assert not kube.get(objects.NETWORK_POLICY, shop.namespace, "pilotage-databases")
-            assert shop.resource and all(kube.get(*objects.identity(*each)) for each in policy.objects())
+            assert shop.resource and all(kube.get(*objects.identity(*obj)) for obj in policy.objects())
             ledger.wait_for_writes()
 
             deploy("install", CHART, second)
@@ -143,6 +145,6 @@ def test_helm_adopts_a_running_operator_and_gives_it_back():
     finally:
         helm("uninstall", "adopted", "--ignore-not-found")
         kube.pilotage("install", "--image", own, "--replicas=1")
-    until(lambda: [each["metadata"]["name"] for each in kube.operator_pods()] == [leader()], "the lead")
+    until(lambda: [pod["metadata"]["name"] for pod in kube.operator_pods()] == [leader()], "the lead")
     found = kube.get(objects.CRD, "", CRD)["metadata"]
-    assert "helm" not in {each["manager"] for each in found["managedFields"]}
+    assert "helm" not in {entry["manager"] for entry in found["managedFields"]}

@@ -49,10 +49,10 @@ def assert_all_is_shown(prometheus, clusters, *parts, but=(), meanwhile=lambda: 
         *(
             name + '{namespace=~"$namespace|pilotage-system"}'
             for name in named
-            if not any(re.match(PARTS[each], name) for each in absent)
+            if not any(re.match(PARTS[part], name) for part in absent)
         ),
     }
-    wanted = {each for each in wanted if not any(word in each for word in but)}
+    wanted = {expression for expression in wanted if not any(word in expression for word in but)}
 
     def answered(query, cluster):
         values = {
@@ -66,14 +66,14 @@ def assert_all_is_shown(prometheus, clusters, *parts, but=(), meanwhile=lambda: 
     def shown():
         meanwhile()
         wanted.difference_update(
-            [query for query in wanted if any(answered(query, each) for each in clusters)]
+            [query for query in wanted if any(answered(query, cluster) for cluster in clusters)]
         )
         return not wanted
 
     print(f"{len(wanted)} queries for {engine}")
     until(shown, lambda: f"data for {sorted(wanted)}", 90, every=2)
     assert [rule["name"] for rule in prometheus.rules() if rule["health"] != "ok"] == []
-    pods = [*kube.operator_pods(), *(pod for each in clusters for pod in each.pods().values())]
+    pods = [*kube.operator_pods(), *(pod for cluster in clusters for pod in cluster.pods().values())]
     for text in (scrape(pod["status"]["podIP"]) for pod in pods):
         kube.run(tools.prometheus() / "promtool", "check", "metrics", stdin=text)
         assert [
@@ -119,17 +119,19 @@ def test_mysql_is_scraped_and_a_hung_server_leaves_its_figures_out(namespace, pr
     until(lambda: samples(scrape(address))["pilotage_server_up"], "an answer")
 
     own, servers = pilot_log(namespace, name)
-    assert {(each["namespace"], each["cluster"], each["pod"]) for each in own} == {(namespace, "shop", name)}
+    assert {(entry["namespace"], entry["cluster"], entry["pod"]) for entry in own} == {
+        (namespace, "shop", name)
+    }
     assert any(re.match(r"\d{4}-\S+ 0 \[System\] .*ready for connections", line) for line in servers)
     logs = [pilot_log(kube.OPERATOR, pod["metadata"]["name"]) for pod in kube.operator_pods()]
     assert [line for _, others in logs for line in others] == []
-    ours = [each for lines, _ in logs for each in lines if each.get("namespace") == namespace]
-    assert ours and all(each["cluster"] == "shop" and each["pass"] for each in ours)
+    ours = [entry for lines, _ in logs for entry in lines if entry.get("namespace") == namespace]
+    assert ours and all(entry["cluster"] == "shop" and entry["pass"] for entry in ours)
 
 
 @pytest.fixture
 def unreachable_site(namespace):
-    """With a resource that is placed on it."""
+    """Provide a site that cannot be reached, with a resource that is placed on it."""
     placed = {"template": {"apiVersion": "v1", "kind": "ConfigMap"}, "placement": {"sites": [namespace]}}
     specs = {SITE: {"kubeconfigSecret": "none", "namespaces": [namespace]}, RESOURCE: placed}
     try:
@@ -176,14 +178,14 @@ def test_lags_and_elections_are_measured_and_an_alert_fires_when_the_quorum_is_l
     admin = dataclasses.replace(copy.login("admin"), password=shop.login("admin").password)
     with shop.connect(slow) as replica, admin.connect(address=copy.address(copy.primary)) as other:
         until(lambda: ask(other, "SHOW TABLES FROM shop"), "the table")
-        for each in (replica, other):
-            ask(each, "LOCK TABLES shop.t READ")
+        for connection in (replica, other):
+            ask(connection, "LOCK TABLES shop.t READ")
         shop.query(shop.primary, "INSERT INTO shop.t VALUES (1)")
-        until(lambda: all((prometheus.value(each) or 0) >= 8 for each in lags), "both to lag", 40)
+        until(lambda: all((prometheus.value(lag) or 0) >= 8 for lag in lags), "both to lag", 40)
         print("Lags:", *map(prometheus.value, lags))
-        assert all(prometheus.value(each) < 25 for each in lags)
+        assert all(prometheus.value(lag) < 25 for lag in lags)
         assert prometheus.value(f'pilotage_mysql_replication_lag_transactions{{pod="{slow}"}}') == 1
-    until(lambda: all(prometheus.value(each) == 0 for each in lags), "both to catch up")
+    until(lambda: all(prometheus.value(lag) == 0 for lag in lags), "both to catch up")
     copy.kubectl("delete", "mysqlcluster", "copy")
 
     def won(kind):
@@ -194,8 +196,11 @@ def test_lags_and_elections_are_measured_and_an_alert_fires_when_the_quorum_is_l
     shop.wait_healthy().pilotage("switchover", "shop")
     until(lambda: won("switchover") == 1, "a switchover")
     phases = prometheus.ask("pilotage_mysql_election_phase_duration_seconds_sum > 0")
-    print("Phases:", [(each["metric"]["pod"], each["metric"]["phase"], each["value"][1]) for each in phases])
-    assert {"vote", "promote", "open"} <= {each["metric"]["phase"] for each in phases}
+    print(
+        "Phases:",
+        [(series["metric"]["pod"], series["metric"]["phase"], series["value"][1]) for series in phases],
+    )
+    assert {"vote", "promote", "open"} <= {series["metric"]["phase"] for series in phases}
     assert won("failover") == 1
 
     alert = "PilotageMySQLNoPrimary"

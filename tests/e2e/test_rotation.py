@@ -61,7 +61,7 @@ def admits(cluster, login, name):
 
 
 def everywhere(cluster, login, wanted=True):
-    """A server may remember a login for a few seconds."""
+    """Wait until every member admits a login, or refuses it. A server may remember one for a few seconds."""
     for name in cluster.pods():
         until(lambda name=name: admits(cluster, login, name) == wanted, f"{name} to answer {wanted}", 30)
 
@@ -102,7 +102,10 @@ def rotate_the_authority(cluster, port, folder):
     everywhere(cluster, before, False)
     assert datetime.now(UTC) < pki.expires(old["tls.crt"]), "the old certificate would be refused for its age"
     for name in cluster.pods():
-        assert [lets_in(cluster, name, port, each, folder) for each in (new, old)] == [True, False]
+        assert [lets_in(cluster, name, port, certificate, folder) for certificate in (new, old)] == [
+            True,
+            False,
+        ]
     assert values(cluster, "identity").keys() == {"format", "clusterID", "ca.crt", "ca.key"}
 
 
@@ -117,7 +120,7 @@ def rotate_the_passwords(cluster):
 
 
 def outlive_a_certificate(cluster):
-    """Past its end, so a server that had not taken up the next would be refused."""
+    """Wait until the certificate has expired, and log in. A server that had not loaded the next one would fail."""
     end = times.parse(cluster.status["tls"]["expires"])
     assert end <= datetime.now(UTC) + LIFE
     until(lambda: datetime.now(UTC) > end, "the certificate to expire", LIFE.total_seconds() + 10, every=1)
@@ -141,7 +144,7 @@ def test_mysql_rotates_its_ca_and_passwords_and_fails_no_write(shop, tmp_path):
         until(
             lambda: "old passwords work until" in shop.condition("Healthy").get("message", ""), "the overlap"
         )
-        assert [admits(shop, each, shop.primary) for each in (old, shop.login())] == [True, True]
+        assert [admits(shop, login, shop.primary) for login in (old, shop.login())] == [True, True]
         everywhere(shop, old, False)
         rotate_the_passwords(shop)
         assert (runs(shop), shop.record.epoch, written.errors) == (before, epoch, {})
@@ -158,11 +161,13 @@ def test_mysql_takes_no_password_ahead_of_its_orders(shop):
         kube.patch(kinds.SECRET, shop.namespace, "shop-mysql-user-app", newer)
         # Orders for a change of the Secret that came between the two.
         orders = shop.get(pilot.KIND, primary)["spec"]["orders"]
-        next(each for each in orders["accounts"] if each["name"] == "app")["secret"]["revision"] = "1"
+        next(account for account in orders["accounts"] if account["name"] == "app")["secret"]["revision"] = (
+            "1"
+        )
         kube.patch(pilot.KIND, shop.namespace, primary, {"spec": {"orders": orders}})
         given = shop.get(pilot.KIND, primary)["metadata"]["generation"]
         until(lambda: shop.pilot(primary)["observedGeneration"] == given, "the orders to be carried out")
-        assert [admits(shop, each, primary) for each in (old, shop.login())] == [True, False]
+        assert [admits(shop, login, primary) for login in (old, shop.login())] == [True, False]
     finally:
         shop.change(paused=None).wait_healthy()
     everywhere(shop, shop.login())
@@ -208,13 +213,15 @@ def test_clusters_that_share_their_trust_rotate_it_together(namespace):
     assert "first put a new ca.crt" in source.pilotage("rotate", "east", "--ca", check=False).stderr
     before = source.login("admin")
     share()
-    for each in (source, follower):
-        asked = each.pilotage("rotate", each.name, "--ca", "--passwords", "--overlap=20s", "--print").stdout
-        each.kubectl("create", "-f-", stdin=asked)
+    for cluster in (source, follower):
+        asked = cluster.pilotage(
+            "rotate", cluster.name, "--ca", "--passwords", "--overlap=20s", "--print"
+        ).stdout
+        cluster.kubectl("create", "-f-", stdin=asked)
 
     def phases():
         return sorted(
-            each.get("status", {}).get("phase", "") for each in kube.items(operation.KIND, namespace)
+            body.get("status", {}).get("phase", "") for body in kube.items(operation.KIND, namespace)
         )
 
     until(lambda: phases() == ["Failed", "Succeeded", "Succeeded"], phases, 200)

@@ -40,8 +40,8 @@ def neighbours():
         others = [
             Cluster(name, "other").apply(replicas=1, podTemplate=NOWHERE),
             *(
-                each(name).apply(nodePools=[pool], podTemplate=NOWHERE)
-                for each, pool in (
+                cluster_type(name).apply(nodePools=[pool], podTemplate=NOWHERE)
+                for cluster_type, pool in (
                     (
                         search.OpenSearch,
                         search.pool("a", 1, search.EVERY_ROLE, config={"a.b": PLANTED["config"]}),
@@ -51,13 +51,15 @@ def neighbours():
                 )
             ),
         ]
-        for each in others:
-            each.wait_for("Unschedulable")
+        for other in others:
+            other.wait_for("Unschedulable")
         yield [shop.wait_healthy(), *others]
 
 
 def token(cluster):
-    """The one in its pod, or else one that is bound to its pod as the kubelet's would be."""
+    """Return a pilot's token: the one in its pod, or else one that is bound to its pod as the kubelet's would
+    be.
+    """
     name, pod = min(cluster.pods().items())
     if pod["status"]["phase"] == "Running":
         return cluster.kubectl("exec", name, "--", "cat", TOKEN).stdout
@@ -82,7 +84,7 @@ def as_pilot(cluster):
 def test_a_pilots_token_reaches_nothing_of_another_cluster(neighbours):
     guarded = (kinds.SECRET, pilot.KIND, kinds.LEASE, kinds.SERVICE, kinds.CONFIG_MAP, kinds.POD, kinds.ROLE)
     every = [
-        (kind, each["metadata"]) for kind in guarded for each in kube.items(kind, neighbours[0].namespace)
+        (kind, body["metadata"]) for kind in guarded for body in kube.items(kind, neighbours[0].namespace)
     ]
     for cluster in neighbours:
         ask, member = as_pilot(cluster), min(cluster.pods())
@@ -91,14 +93,18 @@ def test_a_pilots_token_reaches_nothing_of_another_cluster(neighbours):
         assert ask("PATCH", pilot.KIND, member).status_code == 403
         assert ask("GET", kinds.SECRET, f"{cluster.base}-identity").status_code == 403
         assert ask("GET", kinds.SECRET, f"{cluster.base}-tls", namespace="default").status_code == 403
-        theirs = [(kind, each["name"]) for kind, each in every if not each["name"].startswith(cluster.base)]
+        theirs = [
+            (kind, metadata["name"])
+            for kind, metadata in every
+            if not metadata["name"].startswith(cluster.base)
+        ]
         assert {kind for kind, _ in theirs} == set(guarded)
         tries = [
             (method, kind, name) for kind, name in theirs for method in ("GET", "PATCH", "PUT", "DELETE")
         ]
         tries += [("PATCH", kind, name, None, "status") for kind, name in theirs if kind == pilot.KIND]
         tries += [(method, kind) for kind in guarded for method in ("GET", "POST", "DELETE")]
-        assert [each for each in tries if ask(*each).status_code != 403] == []
+        assert [attempt for attempt in tries if ask(*attempt).status_code != 403] == []
 
 
 def test_a_pilot_points_no_service_at_another_clusters_pods(neighbours):
@@ -127,9 +133,11 @@ def test_a_pilot_points_no_service_at_another_clusters_pods(neighbours):
             "PATCH", kinds.SERVICE, "other-mysql-primary", select({meta.POD_NAME: "shop-mysql-0"})
         ).text
     )
-    for each in pooled:
+    for cluster in pooled:
         assert (
-            as_pilot(each)("PATCH", kinds.SERVICE, each.base, select({meta.CLUSTER: "shop"})).status_code
+            as_pilot(cluster)(
+                "PATCH", kinds.SERVICE, cluster.base, select({meta.CLUSTER: "shop"})
+            ).status_code
             == 403
         )
 
@@ -161,7 +169,9 @@ def test_a_bundle_has_the_evidence_and_no_secret_whatever_the_rights(neighbours)
     with accounts.limited(namespace, readable) as flag:
         whole, narrow = leaks.bundle(namespace), leaks.bundle(namespace, flag)
     for files in (whole, narrow):
-        forms = {form for each in (*held, *map(str.encode, PLANTED.values())) for form in leaks.forms(each)}
+        forms = {
+            form for secret in (*held, *map(str.encode, PLANTED.values())) for form in leaks.forms(secret)
+        }
         assert [name for name, text in files.items() if any(form in text for form in forms)] == []
         assert b"using REDACTED" in files["logs/shop-mysql-0/mysql.log"]
         assert b"MySQLCluster " + namespace.encode() + b"/shop: Healthy" in files["status/shop-mysql.txt"]
@@ -171,7 +181,7 @@ def test_a_bundle_has_the_evidence_and_no_secret_whatever_the_rights(neighbours)
     assert {"events.yaml", "leases.yaml", "federatedresources.yaml", "backupstores.yaml"} <= whole.keys()
     assert any(name.startswith("operator/logs/") for name in whole)
     assert len(yaml.safe_load(whole["kubernetes/nodes.yaml"])["items"]) == 3
-    unread = {each["what"]: each["why"] for each in json.loads(narrow["index.json"])["unread"]}
+    unread = {entry["what"]: entry["why"] for entry in json.loads(narrow["index.json"])["unread"]}
     assert "forbidden" in unread[f"secrets in {namespace}"]
     assert "other-mysql" not in " ".join(leaks.bundle(namespace, "shop"))
 

@@ -36,7 +36,7 @@ def copies(resource, kind=kinds.DEPLOYMENT, name=""):
 
 
 def running(resource):
-    return [(each or {}).get("status", {}).get("readyReplicas", 0) for each in copies(resource).values()]
+    return [(copy or {}).get("status", {}).get("readyReplicas", 0) for copy in copies(resource).values()]
 
 
 def test_replicas_leave_a_site_that_is_cut_off_or_full_and_return_only_with_rebalance(everywhere):
@@ -76,7 +76,7 @@ def test_a_change_stops_at_the_first_site_and_drift_is_put_back(everywhere):
     app.apply(template=good, placement={"sites": list(SITES)}).wait_healthy()
 
     def images():
-        return [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in copies(app).values()]
+        return [copy["spec"]["template"]["spec"]["containers"][0]["image"] for copy in copies(app).values()]
 
     app.change(template=deployment("app", image="localhost/absent:1")).wait_until(
         "reason", site3="AwaitingTurn"
@@ -87,14 +87,14 @@ def test_a_change_stops_at_the_first_site_and_drift_is_put_back(everywhere):
     kube.patch(kinds.SECRET, everywhere, "token", {"stringData": {"a": "2"}})
     until(
         lambda: all(
-            secrets.values(each) == {"a": b"2"} for each in copies(app, kinds.SECRET, "token").values()
+            secrets.values(copy) == {"a": b"2"} for copy in copies(app, kinds.SECRET, "token").values()
         ),
         "it",
     )
-    versions = [each["metadata"]["resourceVersion"] for each in copies(app.wait_healthy()).values()]
+    versions = [copy["metadata"]["resourceVersion"] for copy in copies(app.wait_healthy()).values()]
     throughout(
         12,
-        lambda: [each["metadata"]["resourceVersion"] for each in copies(app).values()] == versions,
+        lambda: [copy["metadata"]["resourceVersion"] for copy in copies(app).values()] == versions,
         "a write",
     )
     kube.kubectl("-n", everywhere, "delete", "federatedresource", "app")
@@ -112,7 +112,7 @@ def test_a_change_stops_at_the_first_site_and_drift_is_put_back(everywhere):
         (kinds.SERVICE, {"spec": {"ports": [{"port": 80}]}}),
         (kinds.REPLICA_SET, {"spec": deployment("set")["spec"]}),
     ],
-    ids=lambda each: getattr(each, "name", ""),
+    ids=lambda value: getattr(value, "name", ""),
 )
 def test_every_other_kind_is_copied_and_comes_back_when_deleted(everywhere, kind, content):
     template = {"apiVersion": kind.api_version, "kind": kind.name} | content
@@ -130,7 +130,7 @@ def test_what_is_wrong_for_one_site_is_reported_and_the_others_go_on(everywhere)
         template=template, placement={"sites": [*SITES, "mars"]}, overrides=[rename]
     )
     notes.wait_until("reason", site1=0, site2="NameClash", site3="OverrideRefused", mars="UnknownSite")
-    assert [each and each["data"]["a"] for each in copies(notes, kinds.CONFIG_MAP).values()] == [
+    assert [copy and copy["data"]["a"] for copy in copies(notes, kinds.CONFIG_MAP).values()] == [
         "1",
         "theirs",
         None,

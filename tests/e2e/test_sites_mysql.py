@@ -35,12 +35,12 @@ def both(orders):
 
 
 def ledger_on(*clusters):
-    addresses = [each.status["replication"]["address"] for each in clusters]
+    addresses = [cluster.status["replication"]["address"] for cluster in clusters]
     return Ledger(roaming(clusters[0].login(), *addresses), pause=0.01, database="orders")
 
 
 def clones(*clusters):
-    return [each.log(name).count("INFO Clone ") for each in clusters for name in sorted(each.pods())]
+    return [cluster.log(name).count("INFO Clone ") for cluster in clusters for name in sorted(cluster.pods())]
 
 
 def writable(cluster):
@@ -87,10 +87,10 @@ def test_the_sites_rotate_their_ca_and_passwords_and_fail_no_write(orders):
         shared = kube.patch(kinds.SECRET, orders.namespace, "orders-federation-trust", {"data": trust()})
         until(lambda: two.get(kinds.SECRET, "orders-federation-trust")["data"] == shared["data"], "the copy")
         asked = one.pilotage("rotate", "orders", "--ca", "--passwords", "--overlap=15s", "--print").stdout
-        for each in (one, two):
-            each.kubectl("create", "-f-", stdin=asked)
-        for each in (one, two):
-            each.kubectl(
+        for cluster in (one, two):
+            cluster.kubectl("create", "-f-", stdin=asked)
+        for cluster in (one, two):
+            cluster.kubectl(
                 "wait", "-f-", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=2m", stdin=asked
             )
         everywhere(one, replace(one.login(), password=before.password), wanted=False)
@@ -105,7 +105,7 @@ def test_the_sites_rotate_their_ca_and_passwords_and_fail_no_write(orders):
 
 def test_a_database_on_a_site_that_is_cut_off_keeps_its_plan_though_the_hub_restarts(orders):
     one, two = both(orders)
-    before = [(each.pod_uids(), each.resource["metadata"]["generation"]) for each in (one, two)]
+    before = [(cluster.pod_uids(), cluster.resource["metadata"]["generation"]) for cluster in (one, two)]
     with faults.on_nodes("cut", "heal", "site2"):
         orders.wait_until("reason", site2="SiteUnreachable")
         kill_operator()
@@ -113,7 +113,9 @@ def test_a_database_on_a_site_that_is_cut_off_keeps_its_plan_though_the_hub_rest
         throughout(10, lambda: orders.rows("replicas") == {"site1": 3, "site2": 3}, "the plan changed")
         assert two.condition("Healthy")["reason"] == "SourceUnreachable"
     orders.wait_healthy()
-    assert [(each.pod_uids(), each.resource["metadata"]["generation"]) for each in (one, two)] == before
+    assert [
+        (cluster.pod_uids(), cluster.resource["metadata"]["generation"]) for cluster in (one, two)
+    ] == before
 
 
 def test_a_promotion_works_without_the_hub_and_the_hub_yields_to_it(orders):

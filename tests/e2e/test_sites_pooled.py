@@ -31,9 +31,7 @@ def test_a_row_that_is_written_on_one_site_is_read_on_the_other(everywhere):
         return {"spec": {"datacenters": [{"name": "site2", "replication": {"k": factor}}]}}
 
     def rows(cluster):
-        return {
-            each.n for each in cluster.cql("SELECT n FROM k.t", level="LOCAL_QUORUM", at=cluster.member(0))
-        }
+        return {row.n for row in cluster.cql("SELECT n FROM k.t", level="LOCAL_QUORUM", at=cluster.member(0))}
 
     ring.change(placement=TWO, template=replicated(1)).wait_healthy(900)
     two.cql("INSERT INTO k.t (n) VALUES (2)", level="LOCAL_QUORUM", at=two.member(0))
@@ -61,4 +59,4 @@ def test_one_search_finds_documents_from_both_sites(everywhere):
             "connect", f"opensearch/{one.name}", "--", "PUT", "/idx/_doc/1?refresh", f'{{"from": "{name}"}}'
         )
     hits = one.ask("GET", "/idx,site2:idx/_search")["hits"]["hits"]
-    assert {each["_source"]["from"] for each in hits} == {"site1", "site2"}
+    assert {hit["_source"]["from"] for hit in hits} == {"site1", "site2"}

@@ -24,16 +24,16 @@ FORGETFUL = (faults.node_crash, faults.lose_volume)
 
 
 def plan(rng, shop):
-    """One fault or two, more often on the primary than not."""
+    """Choose one fault or two, more often on the primary than not."""
     members, primary = shop.record.voters, shop.primary
     first = (rng.choice(FAULTS), primary if rng.random() < 0.6 else rng.choice(members))
     if rng.random() < 0.5:
         return [first]
     # A lost volume together with a second lapse of memory can rightly need a person.
     kinds = [
-        each
-        for each in FAULTS
-        if not (faults.lose_volume in (each, first[0]) and {each, first[0]} <= set(FORGETFUL))
+        fault
+        for fault in FAULTS
+        if not (faults.lose_volume in (fault, first[0]) and {fault, first[0]} <= set(FORGETFUL))
     ]
     elsewhere = [name for name in members if shop.node(name) != shop.node(first[1])]
     return [first, (rng.choice(kinds), rng.choice(elsewhere))]
@@ -57,7 +57,8 @@ def test_soak(namespace, size, count):
             shop.wait_healthy()
             assert ledger.lost() == [], steps
             done.update(fault.__name__ for fault, _ in steps)
-            overlaps += len(steps) > 1
+            if len(steps) > 1:
+                overlaps += 1
             names = ", ".join(f"{fault.__name__} {name}" for fault, name in steps)
             took = time.monotonic() - began
             print(f"{done.total()}: {names}; gap {ledger.gap(began):.1f} s, healthy after {took:.0f} s")

@@ -89,13 +89,13 @@ class Real:
         if cluster.pods() and "replicaOf" not in self.spec:  # A follower has its source's accounts.
             self.seen.append(server := self._server())
             # Taking a database out never drops it.
-            found |= {each for each in server if not each.startswith("Server/databases")}
+            found |= {fact for fact in server if not fact.startswith("Server/databases")}
         return Sight(cluster.condition("Healthy")["message"], frozenset(found))
 
     def _server(self):
         cluster, primary = self.cluster, self.cluster.primary
         with cluster.connect(primary) as admin:
-            [values] = ask(admin, f"SELECT {', '.join(f'@@{each}' for each in VARIABLES)}")
+            [values] = ask(admin, f"SELECT {', '.join(f'@@{variable}' for variable in VARIABLES)}")
             databases = [name for (name,) in ask(admin, "SHOW DATABASES")]
             grants = ask(
                 admin,
@@ -108,21 +108,21 @@ class Real:
         secret = cluster.get(kinds.SECRET, user.get("secretName") or f"{cluster.base}-user-{user['name']}")
         login = cluster.login_type.from_secret(secret)
         login.connect(address=cluster.address(primary)).close()
-        return {f"Server/{each}" for each in (*found, f"logins.{login.username}={login.password}")}
+        return {f"Server/{fact}" for fact in (*found, f"logins.{login.username}={login.password}")}
 
 
 def batches(given):
     """The fields that restart a member go together, and those that cannot be undone go last."""
     cases = [
-        each
-        for each in TABLES["MySQLCluster"].cases
-        if each[1].given == given and not isinstance(each[1], Refused)
+        entry
+        for entry in TABLES["MySQLCluster"].cases
+        if entry[1].given == given and not isinstance(entry[1], Refused)
     ]
     together = {path: case for path, case in cases if path.startswith(RESTARTING)}
     alone = sorted(
-        (each for each in cases if each[0] not in together), key=lambda each: each[1].back != CONVERGED
+        (entry for entry in cases if entry[0] not in together), key=lambda entry: entry[1].back != CONVERGED
     )
-    return [together] * bool(together) + [{path: case} for path, case in alone]
+    return ([together] if together else []) + [{path: case} for path, case in alone]
 
 
 async def sweep_all(subject, given):
@@ -133,7 +133,7 @@ async def sweep_all(subject, given):
         await sweep(subject, cases)
         for path, case in cases.items():
             if path in SERVER and case.reason == CONVERGED:
-                assert any(SERVER[path] in each for each in subject.seen[1] - subject.seen[0]), path
+                assert any(SERVER[path] in fact for fact in subject.seen[1] - subject.seen[0]), path
             if case.back != CONVERGED:
                 await subject.become(spec := fields.changed(subject.spec, changes(cases)), CONVERGED)
                 subject.spec = spec

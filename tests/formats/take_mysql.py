@@ -31,7 +31,7 @@ USERS = [
 
 
 def keep(name, content):
-    """Bytes and text are kept as they are."""
+    """Save a sample. Bytes and text are saved as they are, and anything else as JSON."""
     if not isinstance(content, str | bytes):
         content = json.dumps(content, indent=2) + "\n"
     (FOLDER / f"{name}.json").write_bytes(content.encode() if isinstance(content, str) else content)
@@ -45,10 +45,10 @@ def keep_object(name, body):
 def keep_member(cluster, name, label):
     keep_object(f"pilot-{label}", cluster.get(pilot.KIND, name))
     keep(f"notes-{label}", (cluster.volume(name) / "pilot.json").read_bytes())
-    keep(f"hail-{label}", asyncio.run(hail(cluster, name)))
+    keep(f"hail-{label}", asyncio.run(read_peer_message(cluster, name)))
 
 
-async def hail(cluster, name):
+async def read_peer_message(cluster, name):
     """Listen to a pilot as its peers do."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
@@ -88,7 +88,7 @@ def keep_archive(vault, shop):
 
 
 def keep_metrics(*pods):
-    """The type and the labels of each."""
+    """Save the type and the labels of each metric that these pods serve."""
     found = {}
     for pod in pods:
         for family in text_string_to_metric_families(scrape(pod["status"]["podIP"])):

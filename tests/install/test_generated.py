@@ -14,16 +14,16 @@ from pilotage.install import crds
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
-SCHEMAS = {each.name: json.loads(each.read_text()) for each in (ROOT / "schemas").glob("*.json")}
+SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "schemas").glob("*.json")}
 
 
 def faults(body, name="pilotage.json"):
     registry = referencing.Registry().with_resources(
-        (name, referencing.Resource.from_contents(each)) for name, each in SCHEMAS.items()
+        (name, referencing.Resource.from_contents(schema)) for name, schema in SCHEMAS.items()
     )
     return [
-        each.message
-        for each in jsonschema.Draft7Validator(SCHEMAS[name], registry=registry).iter_errors(body)
+        error.message
+        for error in jsonschema.Draft7Validator(SCHEMAS[name], registry=registry).iter_errors(body)
     ]
 
 
@@ -46,7 +46,7 @@ def test_a_schema_is_one(name):
     jsonschema.Draft7Validator.check_schema(SCHEMAS[name])
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda each: each.stem)
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_fit_the_schemas(example):
     for body in yaml.safe_load_all(example.read_text()):
         assert faults(body) == faults(body, f"{body['kind'].lower()}_v1alpha1.json") == []

@@ -11,7 +11,7 @@ from pilotage.controller.result import Done, Wait
 from pilotage.install.generate import health
 from tests.e2e.harness import gitops
 
-JUDGED = [*(each.kind.name for each in engines.DEFINITIONS), "FederatedResource"]
+JUDGED = [*(definition.kind.name for definition in engines.DEFINITIONS), "FederatedResource"]
 NOW = "2030-01-01T00:00:00Z"
 
 
@@ -93,6 +93,6 @@ def test_argo_shows_what_is_awaited():
 
 
 def test_the_reasons_are_ones_that_the_operator_gives():
-    sources = (each for each in Path(pilotage.__file__).parent.rglob("*.py") if "install" not in each.parts)
-    text = "".join(each.read_text() for each in sources)
-    assert [each for each in (*health.STUCK, *health.AT_REST) if f'"{each}"' not in text] == []
+    sources = (path for path in Path(pilotage.__file__).parent.rglob("*.py") if "install" not in path.parts)
+    text = "".join(path.read_text() for path in sources)
+    assert [reason for reason in (*health.STUCK, *health.AT_REST) if f'"{reason}"' not in text] == []

@@ -1,3 +1,5 @@
+"""Building the operator's image: its archive, its layers and their cache."""
+
 import hashlib
 import io
 import json

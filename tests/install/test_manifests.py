@@ -1,3 +1,5 @@
+"""The objects that `pilotage install` applies: CRDs and RBAC."""
+
 import re
 
 import pytest
@@ -11,14 +13,14 @@ LIMITED = objects.Installation(clusters=PLAN.clusters, image=PLAN.image, watched
 
 
 def fields(schema, path=()):
-    for name, each in schema.get("items", schema).get("properties", {}).items():
-        yield (*path, name), each
-        yield from fields(each, (*path, name))
+    for name, field in schema.get("items", schema).get("properties", {}).items():
+        yield (*path, name), field
+        yield from fields(field, (*path, name))
 
 
 def rules(plan, kind):
-    found = [body for each, body in setup.manifests(plan) if each.name == kind]
-    return {(each["metadata"]["name"], each["metadata"].get("namespace")): each["rules"] for each in found}
+    found = [body for found_kind, body in setup.manifests(plan) if found_kind.name == kind]
+    return {(role["metadata"]["name"], role["metadata"].get("namespace")): role["rules"] for role in found}
 
 
 def resources(granted):
@@ -35,7 +37,7 @@ def test_fields_are_described_and_defaults_are_valid(definition):
 
 
 def test_nested_defaults_are_reached_but_no_verb_is_implied():
-    cluster, operation, *_ = (dict(fields(crds.schema(each))) for each in PLAN.definitions)
+    cluster, operation, *_ = (dict(fields(crds.schema(definition))) for definition in PLAN.definitions)
     assert cluster["spec", "failover"]["default"] == {}
     assert cluster["spec", "failover", "timeout"]["default"] == "3s"
     assert "default" not in operation["spec", "recover"]
@@ -44,7 +46,9 @@ def test_nested_defaults_are_reached_but_no_verb_is_implied():
 def test_with_namespaces_only_nodes_are_read_everywhere():
     assert "secrets" in resources(rules(PLAN, "ClusterRole")["pilotage-operator", None])
     assert resources(rules(LIMITED, "ClusterRole")["pilotage-operator", None]) == {"nodes"}
-    holders = [place for (_, place), each in rules(LIMITED, "Role").items() if "secrets" in resources(each)]
+    holders = [
+        place for (_, place), granted in rules(LIMITED, "Role").items() if "secrets" in resources(granted)
+    ]
     assert holders == ["a", "b"]
 
 
@@ -85,5 +89,5 @@ timeZone timeout tls type weight
 def test_the_api_server_fills_in_no_field_that_the_first_operator_would_refuse(definition):
     """A new field with a default belongs in crds.UNFILLED, unless it lies under another new field."""
     served = crds.crd(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
-    filled = {path[-1] for path, each in fields(served) if "default" in each and path[0] != "rotate"}
+    filled = {path[-1] for path, field in fields(served) if "default" in field and path[0] != "rotate"}
     assert filled - set(FIRST_DEFAULTS.split()) == set()

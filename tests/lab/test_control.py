@@ -1,3 +1,5 @@
+"""The lab's commands: what they refuse, how they enter the lab, and what they leave behind."""
+
 import os
 import subprocess
 from pathlib import Path
@@ -49,7 +51,7 @@ def host_state():
 
 
 def descendants(pid):
-    return [each for child in processes.children(pid) for each in (child, *descendants(child))]
+    return [descendant for child in processes.children(pid) for descendant in (child, *descendants(child))]
 
 
 @pytest.mark.long

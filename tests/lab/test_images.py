@@ -1,3 +1,5 @@
+"""The lab's images, and loading them onto nodes."""
+
 import io
 import json
 import tarfile

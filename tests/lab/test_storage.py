@@ -1,3 +1,5 @@
+"""The decisions of the lab's volume provisioner."""
+
 import pytest
 
 from pilotage.lab import storage

@@ -22,7 +22,7 @@ def kubeconfig(token):
 
 @contextlib.contextmanager
 def limited(namespace, resources):
-    """The same for a new account, which may only read these in the namespace."""
+    """Make the kubeconfig flag for a new account, which may only read these resources in the namespace."""
     name = f"reader-{secrets.token_hex(3)}"
     for words in (
         f"serviceaccount {name}",

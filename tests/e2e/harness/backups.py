@@ -59,7 +59,7 @@ class Vault:
         return self.status(cluster, name)
 
     def back_up(self, cluster, name, **spec):
-        """The status of a backup that succeeded."""
+        """Take a backup, and return its status once it has succeeded."""
         self.begin(cluster, name, **spec)
         status = self.ended(cluster, name)
         assert status["phase"] == "Succeeded", status
@@ -80,9 +80,9 @@ class Vault:
         return Bucket(msgspec.convert(self.spec, StoreSpec), keys)
 
     def files(self, cluster):
-        """The size of each, by its key."""
+        """Return the size of each stored file of the cluster's namespace, by its key."""
         found = asyncio.run(self.bucket.files(cluster.namespace))
-        return {f"{cluster.namespace}/{key}": each.size for key, each in found.items()}
+        return {f"{cluster.namespace}/{key}": file.size for key, file in found.items()}
 
     def get(self, key):
         return bytes(asyncio.run(self.bucket.get(key)))
@@ -145,7 +145,7 @@ class ClaimVault(Vault):
 
 @contextlib.contextmanager
 def server_stopped(meanwhile):
-    """It stops inside the context `meanwhile`."""
+    """Keep the S3 server stopped. The stopping itself happens inside the context `meanwhile`."""
     scale = ("-n", s3.NAMESPACE, "scale", f"deployment/{s3.NAME}")
     try:
         with meanwhile:

@@ -29,7 +29,7 @@ class Cluster:
         self._logins = {}
 
     def apply(self, **spec):
-        """The example, with these fields in place of its own."""
+        """Apply the example, with these fields in place of its own."""
         body = yaml.safe_load(self.example.read_text())
         body["metadata"]["name"] = self.name
         body["spec"] |= spec
@@ -54,11 +54,14 @@ class Cluster:
         return self.get(self.definition.kind, self.name)
 
     def condition(self, name):
-        """Empty unless it judges the present spec."""
+        """Return a condition of the cluster. It is empty unless it is about the present spec."""
         body = self.resource
-        for each in body.get("status", {}).get("conditions", ()):
-            if each["type"] == name and each.get("observedGeneration") == body["metadata"]["generation"]:
-                return each
+        for condition in body.get("status", {}).get("conditions", ()):
+            if (
+                condition["type"] == name
+                and condition.get("observedGeneration") == body["metadata"]["generation"]
+            ):
+                return condition
         return {}
 
     def wait_for(self, reason, timeout=120):
@@ -69,7 +72,7 @@ class Cluster:
         return until(reached, lambda: f"{reason}: {self.condition('Progressing')}", timeout)["message"]
 
     def wait_healthy(self, timeout=150):
-        """By its status, and by its servers, since a status can be a moment behind a fault."""
+        """Wait until both the status and the servers are healthy, since a status can be a moment behind a fault."""
 
         def healthy():
             return self.condition("Healthy").get("status") == "True" and self.settled()
@@ -90,14 +93,14 @@ class Cluster:
         return True
 
     def pods(self):
-        """By name."""
+        """Return the cluster's pods by name."""
         found = kube.items(kinds.POD, self.namespace, f"{meta.CLUSTER}={self.name}")
-        return {each["metadata"]["name"]: each for each in found}
+        return {pod["metadata"]["name"]: pod for pod in found}
 
     def pilots(self):
-        """The status of each, by name."""
+        """Return the status of each Pilot by name."""
         found = kube.items(pilot.KIND, self.namespace, f"{meta.CLUSTER}={self.name}")
-        return {each["metadata"]["name"]: each.get("status", {}) for each in found}
+        return {pilot["metadata"]["name"]: pilot.get("status", {}) for pilot in found}
 
     def pod(self, name):
         return self.get(kinds.POD, name)
@@ -118,19 +121,21 @@ class Cluster:
         return msgspec.convert(self.pilot(name).get("report", {}), self.report_type)
 
     def log(self, name):
-        """With the pilot's lines as `LEVEL message`, so that JSON's escapes hide nothing from a search."""
+        """Return a pod's log, with the pilot's lines as `LEVEL message` so that JSON's escapes hide nothing
+        from a search.
+        """
         return "\n".join(map(_plain, kube.logs(self.namespace, name).split("\n")))
 
     def events(self):
         """The reasons of the operator's Events, oldest first."""
         found = [
-            each
-            for each in kube.items(kinds.EVENT, self.namespace)
-            if each["involvedObject"]["name"] == self.name
+            event
+            for event in kube.items(kinds.EVENT, self.namespace)
+            if event["involvedObject"]["name"] == self.name
         ]
         return [
-            each["reason"]
-            for each in sorted(found, key=lambda each: int(each["metadata"]["resourceVersion"]))
+            event["reason"]
+            for event in sorted(found, key=lambda event: int(event["metadata"]["resourceVersion"]))
         ]
 
     def server_process(self, name):

@@ -30,12 +30,12 @@ class Disk:
         self.folder = control.volume_path(self.name)
 
     def on_node(self, *argv, **options):
-        """In the node's own mounts."""
+        """Run a command in the node's mount namespace, and return its output."""
         containerd = _process(f"containerd\0--config\0{self._node.folder}/containerd.toml\0")
         return kube.run("nsenter", f"--target={containerd}", "--mount", *argv, **options).stdout
 
     def provide(self, size):
-        """Before the claim exists, so that it is bound to this and to nothing else."""
+        """Create the volume. Call it before the claim exists, so that the claim is bound to this one."""
         self.folder.mkdir()
         self.on_node("mount", "-t", "tmpfs", "-o", f"size={units.quantity(size)}", "tmpfs", self.folder)
         term = {
@@ -56,18 +56,18 @@ class Disk:
         ).raise_for_status()
 
     def fill(self, percent=100):
-        """With a file of no use, up to this share."""
+        """Fill the disk to this percentage with a ballast file."""
         total, free, block = map(int, self.on_node("stat", "-fc", "%b %a %S", self.folder).split())
         length = (free - total * (100 - percent) // 100) * block
         into = f"of={self.folder}/ballast-{percent}"
-        count = [f"count={length}", "iflag=count_bytes"] * (percent < 100)
+        count = [f"count={length}", "iflag=count_bytes"] if percent < 100 else []
         self.on_node("dd", "if=/dev/zero", into, "bs=1M", *count, check=percent < 100)
 
     def make_room(self):
         self.on_node("find", self.folder, "-maxdepth", "1", "-name", "ballast-*", "-delete")
 
     def grow(self, size):
-        """What a storage driver does once the claim asks for it."""
+        """Enlarge the disk, as a storage driver does once the claim asks for it."""
 
         def asked():
             return self._cluster.get(kinds.CLAIM, self._claim)["spec"]["resources"]["requests"]["storage"]
@@ -86,7 +86,7 @@ class Disk:
 
 @contextlib.contextmanager
 def small(cluster, size, *members):
-    """A disk for each member, by its name. Apply the cluster inside."""
+    """Yield a small disk for each member, by its name. Apply the cluster inside the context."""
     with contextlib.ExitStack() as stack:
         disks = {
             name: Disk(cluster, name, node) for name, node in zip(members, layout.FIRST.nodes, strict=False)

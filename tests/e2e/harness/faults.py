@@ -23,7 +23,7 @@ def freeze(cluster, *names):
 
 
 def freeze_pod(cluster, *names):
-    """The pilot too, so that nothing in the pod notices."""
+    """Freeze the server and the pilot too, so that nothing in the pod notices."""
     return processes.frozen(
         *filter(
             None, (find(name) for name in names for find in (cluster.pilot_process, cluster.server_process))
@@ -91,7 +91,7 @@ def delete_pod(cluster, name):
 
 @contextlib.contextmanager
 def lose_volume(cluster, name):
-    """With no warning: the pod dies first, so it hands nothing over."""
+    """Take a member's volume away with no warning: the pod dies first, so it hands nothing over."""
     pilot = cluster.pilot_process(name)
     with freeze_pod(cluster, name):
         kube.delete(kinds.CLAIM, cluster.namespace, f"data-{name}")

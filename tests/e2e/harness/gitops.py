@@ -10,14 +10,14 @@ from lupa import lua51
 FOLDER = Path(__file__).parents[3] / "gitops"
 SCRIPTS = yaml.safe_load((FOLDER / "argocd.yaml").read_text())["data"]
 EXPRESSIONS = {
-    each["kind"]: each
-    for each in yaml.safe_load((FOLDER / "flux.yaml").read_text())["spec"]["healthCheckExprs"]
+    check["kind"]: check
+    for check in yaml.safe_load((FOLDER / "flux.yaml").read_text())["spec"]["healthCheckExprs"]
 }
 AS_FLUX = {"Healthy": "current", "Suspended": "current", "Degraded": "failed", "Progressing": "inProgress"}
 
 
 def argo(body):
-    """The health and its message."""
+    """Return the health and the message that Argo CD's script gives an object."""
     lua = lua51.LuaRuntime()
     lua.execute("string, math, io, os = nil; getmetatable('').__index = nil")  # As Argo CD has it.
     lua.globals().obj = lua.table_from(body, recursive=True)
@@ -26,7 +26,10 @@ def argo(body):
 
 
 def flux(body):
-    """Without Flux's own look at status.observedGeneration, so that the expressions must be right alone."""
+    """Evaluate Flux's expressions.
+
+    Flux's own check of status.observedGeneration is left out, so that they must be right alone.
+    """
     variables = {name: celpy.json_to_cel(value) for name, value in body.items()}
     for verdict in ("inProgress", "failed", "current"):
         if expression := EXPRESSIONS[body["kind"]].get(verdict):
@@ -38,7 +41,7 @@ def flux(body):
 
 
 def health(body):
-    """Argo CD's word, once Flux agrees."""
+    """Return Argo CD's health for an object, after checking that Flux agrees."""
     word, _ = argo(body)
     assert flux(body) == AS_FLUX[word], body
     return word

@@ -26,7 +26,7 @@ _site = contextvars.ContextVar("site", default="site1")
 
 @contextlib.contextmanager
 def on(site):
-    """All that is here then goes to that site."""
+    """Direct every call of this module to that site, within the context."""
     token = _site.set(site)
     try:
         yield
@@ -46,8 +46,10 @@ def http():
 
 
 def _read(url, **query):
-    """An API server that has just started asks its clients to come back."""
-    return until(lambda: "Retry-After" not in (each := http().get(url, params=query)).headers and each, url)
+    """GET a URL, trying again while the API server asks for that, as one that has just started does."""
+    return until(
+        lambda: "Retry-After" not in (response := http().get(url, params=query)).headers and response, url
+    )
 
 
 def get(kind, namespace, name):
@@ -86,7 +88,7 @@ def pilotage(*words, **options):
 
 
 def until(condition, what, timeout=120, every=0.2):
-    """The first true value. `what` may be a function, to describe the state at the end."""
+    """Poll until a value is true, and return it. `what` may be a function, to describe the state at the end."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {timeout} s for {what() if callable(what) else what}"
@@ -103,7 +105,7 @@ def throughout(seconds, condition, what):
 
 @contextlib.contextmanager
 def namespace(name=None):
-    """A new one, which enforces the restricted Pod Security Standard."""
+    """Provide a new namespace, which enforces the restricted Pod Security Standard."""
     name = name or f"test-{secrets.token_hex(3)}"
     metadata = {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
     http().post(path(NAMESPACE), json={"metadata": metadata}).raise_for_status()
@@ -132,7 +134,7 @@ def _remove(name):
 
 
 def no_namespace_ending():
-    return all(each["status"]["phase"] == "Active" for each in items(NAMESPACE))
+    return all(found["status"]["phase"] == "Active" for found in items(NAMESPACE))
 
 
 def operator_pods():
@@ -155,10 +157,11 @@ def logs(namespace, pod, **query):
 
 
 def dump(folder):
-    for site in {"site1", *(each for each, _ in _in_use)}:
+    for site in {"site1", *(used_site for used_site, _ in _in_use)}:
         with on(site):
             _dump(
-                folder if site == "site1" else folder / site, [name for each, name in _in_use if each == site]
+                folder if site == "site1" else folder / site,
+                [name for used_site, name in _in_use if used_site == site],
             )
 
 
@@ -179,10 +182,10 @@ def _dump(folder, namespaces):
 
 
 def erase(name):
-    """A namespace, to its last object."""
+    """Delete a namespace, and wait until it is gone."""
     _remove(name)
     until(lambda: not get(NAMESPACE, "", name), f"the namespace {name} to go", 300)
 
 
 def _context():
-    return [f"--context={_site.get()}"] * (_site.get() != "site1")
+    return [] if _site.get() == "site1" else [f"--context={_site.get()}"]

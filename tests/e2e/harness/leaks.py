@@ -25,7 +25,7 @@ from tests.e2e.harness import kube
 EVERY = 2.0
 SHORTEST = 7  # Tests' wrong passwords, such as "wrong", are words that any log may have.
 SECRET_KEYS = re.compile(r"password|secret|token|seed|key$", re.IGNORECASE)
-CLUSTERS = [each.kind for each in DEFINITIONS]
+CLUSTERS = [definition.kind for definition in DEFINITIONS]
 OTHERS = (
     pilot.KIND,
     operation.KIND,
@@ -39,7 +39,7 @@ _bundled = set()  # The kinds of which this run has searched a bundle.
 
 
 def forms(value):
-    """As it may be written."""
+    """Return the encodings in which a secret value might be written."""
     found = {
         value,
         base64.b64encode(value).rstrip(b"="),
@@ -47,7 +47,9 @@ def forms(value):
         quote_plus(value).encode(),
     }
     with contextlib.suppress(UnicodeDecodeError):
-        found |= {json.dumps(value.decode(), ensure_ascii=each)[1:-1].encode() for each in (True, False)}
+        found |= {
+            json.dumps(value.decode(), ensure_ascii=escaped)[1:-1].encode() for escaped in (True, False)
+        }
     return found | {line for line in value.splitlines() if len(line) >= 32 and not line.startswith(b"-----")}
 
 
@@ -56,11 +58,11 @@ def bundle(namespace, *words):
     with tempfile.TemporaryDirectory() as folder:
         kube.pilotage("-n", namespace, "report", "--file", file := f"{folder}/report.tar.gz", *words)
         with tarfile.open(file) as archive:
-            return {each.name.partition("/")[2]: archive.extractfile(each).read() for each in archive}
+            return {entry.name.partition("/")[2]: archive.extractfile(entry).read() for entry in archive}
 
 
 class Lookout:
-    """Of one namespace, from its first moment."""
+    """Watches one namespace for leaked secrets, from its creation on."""
 
     def __init__(self, namespace):
         self._namespace, self._http = namespace, kube.http()
@@ -126,7 +128,7 @@ class Lookout:
                 self.texts.append((f"the arguments of {command.split(bytes(1))[0].decode()}", command))
 
     def look(self):
-        """At all that goes with the namespace. A test may have left the API down."""
+        """Inspect everything that is deleted with the namespace. A test may have left the API down."""
         self._look_at_nodes()
         with contextlib.suppress(httpx.HTTPError):
             for body in self._items(kinds.SECRET):
@@ -140,8 +142,8 @@ class Lookout:
             running = {
                 kind
                 for kind in CLUSTERS
-                for each in found[kind]
-                if each.get("status", {}).get("readyReplicas")
+                for body in found[kind]
+                if body.get("status", {}).get("readyReplicas")
             }
             if new := running - _bundled:
                 _bundled.update(new)

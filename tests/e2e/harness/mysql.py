@@ -69,14 +69,14 @@ class Cluster(cluster.Cluster):
         return self.primary
 
     def connect(self, name, secret=None, timeout=30):
-        """To one member, past the Services: with a Secret's login, or else with full rights."""
+        """Connect to one member, past the Services: with a Secret's login, or else with full rights."""
         if not secret and (connection := self._as_superuser(name, timeout)):
             return connection
         login = self.login(secret or "admin")
         return login.connect(address=self.address(name), connect_timeout=1, timeout=timeout)
 
     def _as_superuser(self, name, timeout):
-        """Through the pod's socket. None for a released pilot, whose admin has full rights."""
+        """Connect through the pod's socket. Return None for a released pilot, whose admin has full rights."""
         pilot = self.pilot_process(name)
         if not pilot:
             raise pymysql.OperationalError(2003, f"Can't connect to {name}, which has no pilot")
@@ -108,7 +108,7 @@ class Cluster(cluster.Cluster):
 
     @contextlib.contextmanager
     def ledger(self, pause=0.01):
-        """Four writers throughout. Afterwards, nothing may be lost, and all members must agree."""
+        """Run four writers throughout the context. Afterwards, nothing may be lost, and all members must agree."""
         with Ledger(self.login(), pause=pause, database="shop") as ledger:
             yield ledger
             ledger.wait_for_writes(120)
@@ -140,7 +140,7 @@ def ask(connection, statement, *values):
 
 
 def fill(cluster, megabytes, table="bulk"):
-    """Rows that compress to about half."""
+    """Insert rows that compress to about half."""
     with cluster.connect(cluster.primary, timeout=300) as connection:
         ask(
             connection,

@@ -34,19 +34,19 @@ class Pooled(Cluster):
     def resize(self, name, replicas):
         return self.change(
             nodePools=[
-                each | {"replicas": replicas} if each["name"] == name else each for each in self.pools()
+                pool | {"replicas": replicas} if pool["name"] == name else pool for pool in self.pools()
             ]
         )
 
     def claims(self):
-        found = (each["metadata"]["name"] for each in kube.items(kinds.CLAIM, self.namespace))
+        found = (claim["metadata"]["name"] for claim in kube.items(kinds.CLAIM, self.namespace))
         return {name.removeprefix("data-") for name in found if name.startswith(f"data-{self.base}-")}
 
     def ready_pods(self):
         return sum(map(_ready, self.pods().values()))
 
     def kill_pilot(self, name):
-        """As PID 1, it takes its server with it."""
+        """Kill a member's pilot. As PID 1, it takes its server with it."""
 
         def restarts():
             return self.pod(name)["status"]["containerStatuses"][0]["restartCount"]
@@ -57,7 +57,7 @@ class Pooled(Cluster):
 
     @contextlib.contextmanager
     def watching(self, look):
-        """The set of all that `look` has answered, three times a second."""
+        """Call `look` three times a second, and yield the growing set of its answers."""
         seen, stopping = set(), threading.Event()
 
         def watch():
@@ -89,5 +89,5 @@ class Pooled(Cluster):
 
 def _ready(pod):
     conditions = pod["status"].get("conditions", ())
-    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+    ready = any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
     return ready and "deletionTimestamp" not in pod["metadata"]

@@ -26,11 +26,11 @@ def scrape(address):
 
 
 def samples(text):
-    """By name and label values, such as `pilotage_member_role primary`."""
+    """Return each sample's value by its name and label values, such as `pilotage_member_role primary`."""
     return {
-        " ".join((each.name, *each.labels.values())): each.value
+        " ".join((sample.name, *sample.labels.values())): sample.value
         for family in text_string_to_metric_families(text)
-        for each in family.samples
+        for sample in family.samples
     }
 
 
@@ -39,7 +39,7 @@ def names(query):
 
 
 def dashboard_queries():
-    """The row, the panel and the query of each."""
+    """List each query of the dashboard, with its row and panel."""
     row = None
     for top in monitoring.dashboard()["panels"]:
         row = top["title"] if top["type"] == "row" else row
@@ -63,7 +63,7 @@ class Prometheus:
     def ask(self, query):
         answer = self._http.get("/api/v1/query", params={"query": query}).json()
         assert answer["status"] == "success", (query, answer)
-        return [each for each in answer["data"]["result"] if each["value"][1] != "NaN"]
+        return [series for series in answer["data"]["result"] if series["value"][1] != "NaN"]
 
     def value(self, query):
         found = self.ask(query)
@@ -75,18 +75,18 @@ class Prometheus:
         return [rule for group in groups for rule in group["rules"]]
 
     def alerts(self, namespace, state=None):
-        """By name."""
+        """Return the alerts of a namespace, by name."""
         return {
-            rule["name"]: each
+            rule["name"]: alert
             for rule in self.rules()
-            for each in rule["alerts"]
-            if each["labels"].get("namespace") == namespace and state in (None, each["state"])
+            for alert in rule["alerts"]
+            if alert["labels"].get("namespace") == namespace and state in (None, alert["state"])
         }
 
 
 @contextlib.contextmanager
 def running(folder, namespace):
-    """It scrapes the operator, and the pilots of one namespace."""
+    """Run a Prometheus that scrapes the operator, and the pilots of one namespace."""
     config = monitoring.scrape_configs(kube.OPERATOR, [namespace])
     for job in config["scrape_configs"]:
         job["kubernetes_sd_configs"][0]["kubeconfig_file"] = os.environ["KUBECONFIG"]

@@ -34,7 +34,7 @@ def namespace(*images):
 
 
 class At:
-    """Any object of the harness, on one site."""
+    """Wraps any object of the harness so that it acts on one site."""
 
     def __init__(self, site, target):
         self._site, self._target = site, target
@@ -56,7 +56,7 @@ class Federated:
         self.namespace, self.name = namespace, name
 
     def apply(self, example=None, **spec):
-        """Around an example's own resource, if one is given."""
+        """Apply the FederatedResource, with an example's resource as its template if one is given."""
         if example:
             template = yaml.safe_load(example.read_text())
             spec["template"] = template | {"metadata": {}, "spec": template["spec"] | spec["template"]}
@@ -75,13 +75,13 @@ class Federated:
 
     @property
     def status(self):
-        """Empty unless it judges the present spec."""
+        """The status, which is empty unless it is about the present spec."""
         body = kube.get(RESOURCE, self.namespace, self.name)
         status = body.get("status", {})
         return status if status.get("observedGeneration") == body["metadata"]["generation"] else {}
 
     def rows(self, field):
-        return {each["name"]: each.get(field, 0) for each in self.status.get("sites", ())}
+        return {site["name"]: site.get(field, 0) for site in self.status.get("sites", ())}
 
     def wait_until(self, field, timeout=180, **expected):
         until(
@@ -94,8 +94,8 @@ class Federated:
     def wait_healthy(self, timeout=300):
         def healthy():
             return any(
-                each["type"] == "Healthy" and each["status"] == "True"
-                for each in self.status.get("conditions", ())
+                condition["type"] == "Healthy" and condition["status"] == "True"
+                for condition in self.status.get("conditions", ())
             )
 
         until(healthy, lambda: f"Healthy: {self.status}", timeout)
@@ -110,4 +110,4 @@ def roaming(login, *addresses):
         def dial(self, address, timeout):
             return super().dial(next(turns), timeout)
 
-    return Roaming(**{each.name: getattr(login, each.name) for each in dataclasses.fields(login)})
+    return Roaming(**{field.name: getattr(login, field.name) for field in dataclasses.fields(login)})

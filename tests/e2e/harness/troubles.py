@@ -12,7 +12,7 @@ def told(cluster, reason, words="", *flags, timeout=90):
 
     def named():
         found[:] = json.loads(cluster.pilotage("status", cluster.name, "-ojson", *flags).stdout)["troubles"]
-        texts = (" ".join(each.values()) for each in found if re.fullmatch(reason, each["reason"]))
+        texts = (" ".join(trouble.values()) for trouble in found if re.fullmatch(reason, trouble["reason"]))
         return next((text for text in texts if re.search(words, text)), "")
 
     text = until(named, lambda: f"{reason} with {words!r}: {found}", timeout, every=2)

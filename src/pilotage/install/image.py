@@ -1,6 +1,10 @@
 """The operator's image, which also carries the pilot's runtime. It is built with no Docker.
 
 From the bottom: Debian, the pilot's runtime, the operator's other wheels, and Pilotage's own code.
+
+Each database pod's init container copies the folder `RUNTIME`, so that holds only the code that runs in pods.
+The whole package is in `OPERATOR_FOLDER`, which the entrypoint finds first, through PYTHONPATH. Programs in
+pods run with `python -I`, which ignores PYTHONPATH.
 """
 
 import hashlib
@@ -10,11 +14,11 @@ from pathlib import Path
 
 import pilotage
 from pilotage.errors import Refusal
-from pilotage.install import cache, host, image_base, image_python, maven, oci
+from pilotage.install import cache, host, image_base, image_python, maven, oci, pod_code
 
 REPOSITORY = "localhost/pilotage"
 RUNTIME = "opt/pilotage/runtime"
-OPERATOR_WHEELS = "opt/pilotage/operator"
+OPERATOR_FOLDER = "opt/pilotage/operator"
 # Every database pod carries these. The rest of Pilotage's dependencies are for the operator alone.
 PILOT_WHEELS = (
     "aiohttp",
@@ -37,7 +41,7 @@ CONFIG = {
     "Entrypoint": [f"/{RUNTIME}/bin/python3", "-P", "-m", "pilotage"],
     "Env": [
         f"PATH=/{RUNTIME}/bin:{host.SYSTEM_PATH}",
-        f"PYTHONPATH=/{OPERATOR_WHEELS}",
+        f"PYTHONPATH=/{OPERATOR_FOLDER}",
         "PYTHONUNBUFFERED=1",
         f"SSL_CERT_FILE=/{RUNTIME}/ssl/cert.pem",
     ],
@@ -104,8 +108,8 @@ def _operator_layer() -> oci.Layer:
     names = [name for name, _ in image_python.requirements("pilotage") if name not in PILOT_WHEELS]
 
     def fill(tree: Path) -> None:
-        image_python.install_wheels(names, tree / OPERATOR_WHEELS)
-        image_python.compile_bytecode(tree / OPERATOR_WHEELS, tree)
+        image_python.install_wheels(names, tree / OPERATOR_FOLDER)
+        image_python.compile_bytecode(tree / OPERATOR_FOLDER, tree)
 
     return oci.layer("operator", [image_python.VERSION, image_python.pins(names)], fill)
 
@@ -114,14 +118,20 @@ def _code_layer() -> oci.Layer:
     sources = package_files(Path(pilotage.__file__).parent)
 
     def fill(tree: Path) -> None:
-        package = tree / RUNTIME / image_python.SITE_PACKAGES / "pilotage"
-        for name, content in sources.items():
-            (package / name).parent.mkdir(parents=True, exist_ok=True)
-            (package / name).write_bytes(content)
-        image_python.compile_bytecode(package, tree)
+        _write_package(sources, tree / OPERATOR_FOLDER, tree)
+        _write_package(pod_code.select(sources), tree / RUNTIME / image_python.SITE_PACKAGES, tree)
 
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in sources.items()}
     return oci.layer("code", [image_python.VERSION, hashes], fill)
+
+
+def _write_package(files: dict[str, bytes], folder: Path, tree: Path) -> None:
+    """Write these files as the package `pilotage` in `folder` of the layer `tree`, with their bytecode."""
+    package = folder / "pilotage"
+    for name, content in files.items():
+        (package / name).parent.mkdir(parents=True, exist_ok=True)
+        (package / name).write_bytes(content)
+    image_python.compile_bytecode(package, tree)
 
 
 def package_files(package: Path) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""The real command line, against an API server that only stores and lists."""
+"""Fixtures that run the real command line against a fake API server, which only stores and lists."""
 
 import json
 import sys
@@ -18,6 +18,8 @@ LISTED = ("clusters", "/pilots", "/pods", "operations", "/secrets", "claims")
 
 
 class Result(NamedTuple):
+    """The exit code, stdout and stderr of one command."""
+
     code: int
     out: str
     err: str
@@ -25,6 +27,7 @@ class Result(NamedTuple):
 
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
+    """A function that runs `pilotage` in this process, and returns its Result."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
@@ -38,6 +41,8 @@ def cli(monkeypatch, capsys, tmp_path):
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Serves the objects of an Api."""
+
     def log_message(self, *_):
         pass
 
@@ -64,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(log.encode())
         elif api.has_crds and path.endswith(LISTED):
             items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
-            items = [each for each in items if self.selects(each["metadata"].get("labels", {}))]
+            items = [item for item in items if self.selects(item["metadata"].get("labels", {}))]
             self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
         else:
             self.answer(404, {"message": "not found"})
@@ -86,9 +91,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Api(ThreadingHTTPServer):
+    """The fake API server. `objects` holds bodies by path, and what is created gets the status `outcome`."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.objects, self.created, self.has_crds = {"/version": {"gitVersion": "v1.34.0"}}, [], True
+        self.objects = {"/version": {"gitVersion": "v1.34.0"}}
+        self.created = []
+        self.has_crds = True
         self.logs = {}
         self.outcome = {"status": {"phase": "Succeeded", "message": "done"}}
 
@@ -98,14 +107,16 @@ class Api(ThreadingHTTPServer):
         return body
 
     def add_shop(self):
-        conditions = [{"type": each, "status": "True", "reason": each} for each in ("Ready", "Healthy")]
+        conditions = [
+            {"type": condition, "status": "True", "reason": condition} for condition in ("Ready", "Healthy")
+        ]
         status = {"observedGeneration": 1, "phase": "Healthy", "readyReplicas": 2, "primary": "shop-mysql-0"}
         spec = {"version": "8.4", "replicas": 2, "storage": {"size": "1Gi"}, "users": [{"name": "App_RW"}]}
         status["conditions"] = conditions
         self.shop = self.put(f"{OURS}/mysqlclusters", "shop", {"generation": 1}, spec=spec, status=status)
         selector = {"statefulset.kubernetes.io/pod-name": "shop-mysql-1"}
         self.service = self.put(f"{CORE}/services", "shop-mysql-primary", spec={"selector": selector})
-        self.reports = [self._add_member(*each) for each in enumerate(("replica", "primary"))]
+        self.reports = [self._add_member(*pair) for pair in enumerate(("replica", "primary"))]
 
     def _add_member(self, number, role):
         name = f"shop-mysql-{number}"
@@ -117,6 +128,7 @@ class Api(ThreadingHTTPServer):
 
 @pytest.fixture
 def api(tmp_path, monkeypatch):
+    """A running Api with the MySQL cluster `shop`, and a kubeconfig that points at it."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Api() as server:
         kubeconfig = {
@@ -134,6 +146,6 @@ def api(tmp_path, monkeypatch):
 
 @pytest.fixture
 def kubectl(tmp_path, monkeypatch):
-    """Only for its presence on the PATH."""
+    """Put an empty file named kubectl on the PATH, for verbs that only check that it is there."""
     (tmp_path / "kubectl").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -1,3 +1,5 @@
+"""`pilotage check`."""
+
 import io
 import json
 import sys
@@ -87,12 +89,12 @@ def test_a_mistake_is_one_line_with_its_place(run, old, new, line):
 def test_every_problem_is_reported(run):
     text = SHOP.replace("replicas: 3", "replicas: x").replace("max_connections", "server_id")
     found = json.loads(run(f"{text}---\n{SWITCHOVER}  restart: {{}}\n", "-o", "json").out)["problems"]
-    places = [(each["line"], each["field"]) for each in found]
+    places = [(problem["line"], problem["field"]) for problem in found]
     assert places == [(7, "spec.replicas"), (11, "spec.config.server_id"), (25, "spec")]
 
 
 @pytest.mark.parametrize("header", ["v1\nkind: Secret", "moco.cybozu.com/v1beta2\nkind: MySQLCluster"])
-def test_other_kinds_are_passed_over(run, header):
+def test_other_kinds_are_skipped(run, header):
     result = json.loads(run(f"apiVersion: {header}\nspec: 1\n---\n{SHOP}", "-ojson").out)
     assert (result["valid"], len(result["skipped"]), result["problems"]) == (["MySQLCluster/shop"], 1, [])
 
@@ -123,7 +125,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     ],
     ids=lambda value: value if len(value) < 30 else "long",
 )
-def test_what_is_no_manifest_is_refused(run, content, words):
+def test_what_is_not_a_manifest_is_refused(run, content, words):
     result = run(content)
     assert result.code == 1
     assert words in result.out + result.err

@@ -22,7 +22,7 @@ def needs(program):
 
 
 @pytest.fixture(autouse=True)
-def surroundings(api, tmp_path, monkeypatch):
+def environment(api, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -35,7 +35,9 @@ def surroundings(api, tmp_path, monkeypatch):
 def offered(line):
     *before, last = line.split(" ")
     found = choices(before, last)
-    return found and [each.partition("\t")[0] for each in found]
+    if found is None:
+        return None
+    return [choice.partition("\t")[0] for choice in found]
 
 
 @pytest.mark.parametrize(
@@ -84,20 +86,21 @@ def test_an_api_that_is_down_offers_nothing(api):
 
 
 def typed(shell, setup, lines):
-    """What each line has become after a tab, in an interactive shell."""
+    """Type each line and a tab into an interactive shell, and return what the lines became."""
     terminal, inside = pty.openpty()
     with subprocess.Popen(
         shell, stdin=inside, stdout=inside, stderr=inside, start_new_session=True
     ) as process:
         os.close(inside)
-        keys = "".join(f"{each}\t\x01echo >>result \n" for each in lines)  # Ctrl-A goes to the line's start.
+        keys = "".join(f"{line}\t\x01echo >>result \n" for line in lines)  # Ctrl-A goes to the line's start.
         os.write(terminal, f"{setup}\n".encode())
         seen = b""
         try:
             while select.select([terminal], [], [], 60)[0]:
                 seen += os.read(terminal, 4096)
                 if keys and b"ready-2" in seen:  # Only now does the shell, not the terminal, read the keys.
-                    keys = os.write(terminal, f"{keys}exit\n".encode()) and ""
+                    os.write(terminal, f"{keys}exit\n".encode())
+                    keys = ""
         except OSError:
             pass
         finally:
@@ -133,11 +136,11 @@ def test_a_tab_finishes_the_word(shell, setup):
 
 @needs("fish")
 def test_fish():
-    script = "pilotage completion fish | source; " + "; ".join(f"complete -C '{each}'" for each in LINES)
+    script = "pilotage completion fish | source; " + "; ".join(f"complete -C '{line}'" for line in LINES)
     lines = subprocess.run(
         ["fish", "--no-config", "-c", script], capture_output=True, text=True
     ).stdout.splitlines()
-    assert [each.partition("\t")[0] for each in lines] == [each.split()[-1] for each in LINES.values()]
+    assert [line.partition("\t")[0] for line in lines] == [line.split()[-1] for line in LINES.values()]
 
 
 @needs("kubectl")

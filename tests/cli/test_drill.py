@@ -1,3 +1,5 @@
+"""The parts of `pilotage drill`, `connect` and `demo` that need no cluster."""
+
 from pathlib import Path
 
 import pytest
@@ -27,9 +29,9 @@ def test_a_long_drill_fits_the_terminal():
 
 @pytest.mark.parametrize("change", [{"lost": 1}, {"resumed": False}, {"newPrimary": ""}])
 def test_what_fails_a_drill(change):
-    drill.require_pass(PASSED)
+    drill.require_passed(PASSED)
     with pytest.raises(Refusal):
-        drill.require_pass(PASSED | change)
+        drill.require_passed(PASSED | change)
 
 
 def test_the_gap_includes_a_silence_that_never_ends(monkeypatch):

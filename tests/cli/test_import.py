@@ -36,7 +36,7 @@ def test_a_pod_of_an_earlier_release_needs_a_restart(cli, api, pod, dump):
     code, _, err = cli("import", "shop", "-f", dump)
     assert (code, err) == (
         1,
-        "shop-mysql-1 has a pilot from before imports: run `pilotage restart shop` first.\n",
+        "shop-mysql-1 runs a pilot that is too old to import: run `pilotage restart shop` first.\n",
     )
 
 

@@ -111,7 +111,7 @@ def printed(cli, *words):
 
 def by_name(bodies):
     found = [
-        ((each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]), each) for each in bodies
+        ((body["kind"], body["metadata"].get("namespace"), body["metadata"]["name"]), body) for body in bodies
     ]
     assert len(dict(found)) == len(found)
     return dict(found)
@@ -162,7 +162,7 @@ def test_helm_keeps_the_crds_and_the_policy_and_uninstall_could_prune_nothing(fi
 
 @needs_helm
 def test_a_release_is_far_from_the_mebibyte_that_helm_can_store(file):
-    chart = [base64.b64encode(each.read_bytes()).decode() for each in CHART.rglob("*") if each.is_file()]
+    chart = [base64.b64encode(path.read_bytes()).decode() for path in CHART.rglob("*") if path.is_file()]
     manifest = template(file(EVERYTHING | {"namespaces": [f"team-{n}" for n in range(300)]})).stdout
     assert "team-299" in manifest
     assert len(base64.b64encode(gzip.compress(json.dumps([chart, manifest]).encode()))) < 2**19
@@ -192,7 +192,7 @@ def test_install_names_a_wrong_value(cli, file, text, words):
 
 @needs_helm
 @pytest.mark.parametrize("text", [text for text, _ in MISTAKES])
-def test_so_does_the_charts_schema(file, text):
+def test_the_charts_schema_refuses_a_wrong_value(file, text):
     done = template(file(text))
     assert done.returncode and "schema" in done.stderr and text.partition(":")[0] in done.stderr
 
@@ -203,7 +203,7 @@ def test_the_charts_own_values_and_an_empty_file_change_nothing(cli, file):
     )
 
 
-def test_flags_come_before_the_file(cli, file):
+def test_flags_override_the_file(cli, file):
     flags = "--replicas=1", "--image-registry=x.example/", "--database-registry=y.example", "--namespaces=z"
     flags += ("--mysql-versions=8.4.3",)
     found = printed(cli, "-f", file(EVERYTHING | {"image": {"tag": "7"}}), *flags, "--image-pull-secret=p, q")
@@ -243,8 +243,8 @@ def test_only_members_and_peers_reach_a_databases_other_ports(cli, file):
     def open_to(values):
         rules = printed(cli, "-f", file({"networkPolicy": {"databaseNamespaces": ["a"]} | values}))
         rules = rules["NetworkPolicy", "a", "pilotage-databases"]["spec"]["ingress"]
-        anyone = [port["port"] for each in rules if not each.get("from") for port in each["ports"]]
-        return anyone, [source for each in rules if "ports" not in each for source in each["from"]]
+        anyone = [port["port"] for rule in rules if not rule.get("from") for port in rule["ports"]]
+        return anyone, [source for rule in rules if "ports" not in rule for source in rule["from"]]
 
     members = {
         "podSelector": {"matchExpressions": [{"key": "pilotage.dev/cluster-id", "operator": "Exists"}]}

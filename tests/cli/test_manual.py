@@ -47,11 +47,11 @@ def test_a_command_parses(place, words, monkeypatch):
 def test_the_prose_names_only_verbs_and_flags_that_exist():
     for page, words in pages.mentions():
         command, arguments = resolve(words)
-        known = {flag for each in command.params for flag in each.opts}
-        assert {each for each in arguments if each.startswith("-")} <= known, (page, words)
+        known = {flag for parameter in command.params for flag in parameter.opts}
+        assert {word for word in arguments if word.startswith("-")} <= known, (page, words)
 
 
-@pytest.mark.parametrize("page", pages.PAGES, ids=lambda each: each.name)
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in pages.links(page):
         target = page.parent / path if path else page
@@ -61,4 +61,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_guide():
     listed = {path for path, _ in pages.links(pages.ROOT / "README.md")}
-    assert {f"docs/{each.name}" for each in (pages.ROOT / "docs").glob("*.md")} <= listed
+    assert {f"docs/{page.name}" for page in (pages.ROOT / "docs").glob("*.md")} <= listed

@@ -1,3 +1,5 @@
+"""`pilotage plan`."""
+
 import json
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`pilotage report` with its redaction, and the diagnosis in `pilotage status`."""
+
 import base64
 import json
 import tarfile
@@ -16,7 +18,7 @@ OWN = {"labels": {meta.ENGINE: "mysql", meta.CLUSTER: "shop"}}
 
 def files(path):
     with tarfile.open(path) as archive:
-        return {each.name.partition("/")[2]: archive.extractfile(each).read().decode() for each in archive}
+        return {entry.name.partition("/")[2]: archive.extractfile(entry).read().decode() for entry in archive}
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def files(path):
         f"login with Pw1-{SECRET:a<28} failed",
     ],
 )
-def test_what_looks_like_a_secret_goes(text):
+def test_what_looks_like_a_secret_is_redacted(text):
     assert SECRET not in redaction.patterns(text)
 
 
@@ -49,7 +51,7 @@ def test_what_looks_like_a_secret_goes(text):
         'secret "absent" not found; num_tokens=16; https://example.com/a',
     ],
 )
-def test_evidence_stays(text):
+def test_what_is_not_a_secret_is_kept(text):
     assert redaction.patterns(text) == text
 
 
@@ -74,23 +76,21 @@ def test_evidence_stays(text):
         {"patch": [{"op": "add", "path": "/spec/x", "value": {"a": SECRET}}]},
     ],
 )
-def test_what_users_write_freely_goes_from_objects_and_from_logs(body):
+def test_what_users_write_freely_is_redacted_in_objects_and_in_logs(body):
     redactor = Redactor()
     stripped = json.dumps(redactor.strip(body))
     assert SECRET not in stripped
     assert "REDACTED" in stripped
-    redactor.settle(["shop"])
+    redactor.finish_learning(["shop"])
     assert redactor.text(f"I was given {SECRET}.") == "I was given REDACTED."
 
 
 def test_sizes_switches_and_names_stay():
-    redactor, config = (
-        Redactor(),
-        {"max_connections": 300, "pool": "128M", "log": True, "ldap_password": 123456},
-    )
+    redactor = Redactor()
+    config = {"max_connections": 300, "pool": "128M", "log": True, "ldap_password": 123456}
     assert redactor.strip({"config": config}) == {"config": config | {"ldap_password": "REDACTED"}}
     redactor.strip({"env": [{"name": "STAGE", "value": "production"}]})
-    redactor.settle(["production"])
+    redactor.finish_learning(["production"])
     assert redactor.text("in production") == "in production"
 
 
@@ -115,7 +115,7 @@ def test_a_bundle_takes_secrets_out_of_logs_and_says_what_it_lacks(cli, api, tmp
     index = json.loads(found["index.json"])
     assert json.loads(result.out) == {"file": str(tmp_path / "a.tgz")} | index
     assert {"logs/shop-mysql-1/mysql.log", "nodes", "the operator's log"} <= {
-        each["what"] for each in index["unread"]
+        entry["what"] for entry in index["unread"]
     }
     assert (tmp_path / "a.tgz").stat().st_mode & 0o077 == 0
 

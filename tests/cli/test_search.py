@@ -67,7 +67,7 @@ def test_status_shows_health_pools_and_members_in_order(cli, logs):
     assert lines[0].endswith("Healthy, 12/12 ready, health green, master logs-os-master-0")
     assert ["data", "11/11"] in map(str.split, lines)
     members = json.loads(cli("status", "osc/logs", "-ojson").out)["members"]
-    assert [(each["name"], each["pool"]) for each in members[9:11]] == [
+    assert [(member["name"], member["pool"]) for member in members[9:11]] == [
         ("logs-os-data-9", "data"),
         ("logs-os-data-10", "data"),
     ]
@@ -87,10 +87,10 @@ def test_two_kinds_of_one_name_must_be_told_apart(cli, logs):
     add_cluster(logs, "logs", {"all": 1}, "elasticsearchclusters", "elasticsearch", "es")
     refused(cli("status", "logs"), "ElasticsearchCluster/logs or OpenSearchCluster/logs")
     members = json.loads(cli("status", "elasticsearch/logs", "-ojson").out)["members"]
-    assert [each["name"] for each in members] == ["logs-es-all-0"]
+    assert [member["name"] for member in members] == ["logs-es-all-0"]
 
 
-def test_connect_picks_a_member_that_is_ready_and_well(cli, logs, executed):
+def test_connect_picks_a_member_that_is_ready_and_healthy(cli, logs, executed):
     logs.objects[f"{CORE}/pods/logs-os-data-0"]["status"] = {}
     logs.objects[f"{OURS}/pilots/logs-os-data-1"]["status"]["healthy"] = False
     argv = json.loads(cli("connect", "logs", "-u", "app", "--", "GET", "/").out)
@@ -115,7 +115,7 @@ def test_operations_name_the_kind(cli, logs, words, verb):
     spec = {"cluster": {"kind": "OpenSearchCluster", "name": "logs"}} | verb
     assert yaml.safe_load(cli(*words.split(), "--print").out)["spec"] == spec
     assert cli(*words.split()).code == 0
-    assert [each["spec"] for each in logs.created] == [spec]
+    assert [body["spec"] for body in logs.created] == [spec]
 
 
 def test_print_needs_no_api_server_once_the_kind_is_clear(cli):
@@ -151,6 +151,6 @@ def test_refusals_create_nothing(cli, logs, kubectl, words, cause):
 
 def test_a_drill_fails_if_its_victim_does_not_return():
     result = {"cluster": "logs", "namespace": "default", "lost": 0, "resumed": True, "returned": True}
-    drill.require_pass(result)
+    drill.require_passed(result)
     with pytest.raises(Refusal, match="did not become Healthy"):
-        drill.require_pass(result | {"returned": False})
+        drill.require_passed(result | {"returned": False})

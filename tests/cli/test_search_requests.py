@@ -22,6 +22,8 @@ PASSWORD = "pä:ss"
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Checks the password, and records each request."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -43,9 +45,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
+    """A search server that fails to index every third document."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.seen, self.documents, self.shard_error = [], set(), ""
+        self.seen = []
+        self.documents = set()
+        self.shard_error = ""
 
     def answer(self, path, body):
         if "/_doc/" in path:

@@ -1,3 +1,5 @@
+"""`pilotage site`."""
+
 SITE = "/apis/pilotage.dev/v1alpha1/sites/b"
 
 

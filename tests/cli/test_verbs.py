@@ -1,3 +1,5 @@
+"""The command line's basics, and the verbs on a MySQL cluster."""
+
 import json
 import os
 import signal
@@ -13,6 +15,7 @@ from pilotage.cli.main import verb_first
 
 
 def refused(result, words):
+    """Assert that a command exited with 1, with `words` in its last line on stderr."""
     assert result.code == 1
     assert words in result.err.splitlines()[-1]
 
@@ -51,7 +54,8 @@ def test_no_kubeconfig(cli):
 
 
 def test_no_crds(cli, api):
-    api.objects, api.has_crds = {}, False
+    api.objects = {}
+    api.has_crds = False
     refused(cli("status", "shop"), "run `pilotage install`")
 
 
@@ -84,7 +88,7 @@ def test_status_shows_waits_operations_and_saved_transactions_as_plain_text(cli,
     api.reports[0]["report"] = {"rescue": {"file": "saved.binlog", "count": 3, "gtids": "u:1-3"}}
     cli("restart", "shop")
     assert "shop-restart" not in cli("status", "shop").out
-    next(each for path, each in api.objects.items() if "restart" in path)["status"] = {"phase": "Running"}
+    next(body for path, body in api.objects.items() if "restart" in path)["status"] = {"phase": "Running"}
     out = cli("status", "shop").out
     assert "Waiting (Cloning): [/bold] \\x1b[2J" in out
     assert (out.count("[/bold]"), out.count("As above.")) == (1, 1)
@@ -139,7 +143,7 @@ def test_operations_are_printed_or_created(cli, api, tmp_path, words, verb):
     (tmp_path / "printed.yaml").write_text(printed)
     assert cli("check", "-f", tmp_path / "printed.yaml").code == 0
     assert cli(*words.split()).code == 0
-    assert [each["spec"] for each in api.created] == [spec]
+    assert [body["spec"] for body in api.created] == [spec]
 
 
 def test_a_failed_operation_exits_1(cli, api):

@@ -1,0 +1,1 @@
+"""The `pilotage` command. `main` finds the verb, and `engines` wires the engines in."""

@@ -1,4 +1,4 @@
-"""`pilotage backup`."""
+"""`pilotage backup`: create a DatabaseBackup, and follow it."""
 
 import time
 
@@ -28,4 +28,4 @@ async def backup(
     body["metadata"]["namespace"] = cluster.namespace
     if print_only:
         return show(body, session.format)
-    operations.conclude(session, await operations.see_through(session.kube, BACKUP, body))
+    operations.show_result(session, await operations.create_and_wait(session.kube, BACKUP, body))

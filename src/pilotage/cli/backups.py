@@ -1,4 +1,4 @@
-"""`pilotage backups`."""
+"""`pilotage backups`: list what a BackupStore holds."""
 
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import Json
@@ -17,13 +17,14 @@ async def backups(
     """List the backups that a store itself holds, oldest first."""
     target = await stores.find(session, store)
     items = [
-        _described(each) for each in (await stores.read(session, target, service_account, image)).backups
+        _described(manifest)
+        for manifest in (await stores.read(session, target, service_account, image)).backups
     ]
     if session.output:
         return show({"items": items}, session.output)
     header = ["ID", "NAMESPACE", "KIND", "CLUSTER", "CLUSTER ID", "VERSION", "MiB"]
     keys = ("id", "namespace", "kind", "cluster", "clusterID", "version")
-    rows = [[*(each[key] for key in keys), f"{each['size'] / 2**20:,.1f}"] for each in items]
+    rows = [[*(item[key] for key in keys), f"{item['size'] / 2**20:,.1f}"] for item in items]
     print("\n".join(table(header, rows)) if rows else f"The store {target.metadata.name} holds no backup.")
 
 

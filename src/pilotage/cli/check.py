@@ -1,4 +1,4 @@
-"""`pilotage check`."""
+"""`pilotage check`: validate manifests with no Kubernetes."""
 
 import sys
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ from typing import Annotated
 import typer
 
 from pilotage.cli import manifest, review
-from pilotage.cli.output import OutputOption, printable, show
+from pilotage.cli.output import OutputOption, UnusedOption, printable, show
 from pilotage.errors import Refusal
 
 MAX_MIB = 16
 SUFFIXES = (".yaml", ".yml", ".json")
-# kubectl's flags are taken, as by every verb, and mean nothing offline.
-UnusedOption = Annotated[str, typer.Option("--namespace", "-n", "--context", "--kubeconfig", hidden=True)]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem, with its place in a file."""
+
     file: str
     line: int
     field: str
@@ -31,27 +31,31 @@ class Finding:
 
 
 @dataclass
-class Verdict:
+class CheckResult:
+    """The outcome of checking some files. Its fields are the keys of `check -o json`."""
+
     valid: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
 
     def add(self, file: str, content: bytes) -> None:
+        """Check every resource in one file."""
         try:
             for document in manifest.documents(content):
                 for node in review.resources(document):
-                    self._judge(file, node)
-        except manifest.Unreadable as error:
+                    self._check(file, node)
+        except manifest.UnreadableManifest as error:
             self.problems.append(Finding(file, error.line, "", str(error)))
 
-    def _judge(self, file: str, node: manifest.Node) -> None:
+    def _check(self, file: str, node: manifest.YamlNode) -> None:
         if review.is_foreign(node):
             self.skipped.append(review.title(node))
         elif found := review.problems(node):
             findings = (
-                Finding(file, node.nearest(each.path).line, each.field, each.message) for each in found
+                Finding(file, node.nearest(problem.path).line, problem.field, problem.message)
+                for problem in found
             )
-            self.problems += sorted(findings, key=lambda each: each.line)
+            self.problems += sorted(findings, key=lambda finding: finding.line)
         else:
             self.valid.append(review.title(node))
 
@@ -67,32 +71,34 @@ def check(
     unused: UnusedOption = "",
 ) -> None:
     """Validate manifests offline, and name the file, line and field of every problem."""
-    verdict = Verdict()
-    for name in _expanded(files):
-        verdict.add("<stdin>" if name == "-" else name, read(name))
-    if verdict == Verdict():
+    result = CheckResult()
+    for name in _expand_directories(files):
+        result.add("<stdin>" if name == "-" else name, read(name))
+    if result == CheckResult():
         raise Refusal(f"There are no resources in {printable(', '.join(files))}.")
     if output:
-        show(asdict(verdict), output)
-    elif verdict.problems:
-        print(*verdict.problems, sep="\n")
+        show(asdict(result), output)
+    elif result.problems:
+        print(*result.problems, sep="\n")
     else:
-        lines = [f"{printable(each)} is valid." for each in verdict.valid]
-        passed = [f"Passed over, as not Pilotage's: {len(verdict.skipped)}."] * bool(verdict.skipped)
-        print(*lines, *passed, sep="\n")
-    raise typer.Exit(bool(verdict.problems))
+        for title in result.valid:
+            print(f"{printable(title)} is valid.")
+        if result.skipped:
+            print(f"Skipped {len(result.skipped)} resource(s) that are not Pilotage's.")
+    raise typer.Exit(1 if result.problems else 0)
 
 
-def _expanded(names: list[str]) -> Iterator[str]:
+def _expand_directories(names: list[str]) -> Iterator[str]:
     for name in dict.fromkeys(names):
         if name != "-" and Path(name).is_dir():
             found = sorted(Path(name).glob("*"))
-            yield from (str(each) for each in found if each.suffix in SUFFIXES and each.is_file())
+            yield from (str(path) for path in found if path.suffix in SUFFIXES and path.is_file())
         else:
             yield name
 
 
 def read(name: str) -> bytes:
+    """Return the content of a file, or of stdin for `-`. Refuse one that is too large."""
     limit = MAX_MIB << 20
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:

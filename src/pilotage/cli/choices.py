@@ -1,4 +1,4 @@
-"""What may come next on a command line."""
+"""Work out what may come next on a command line, for shell completion."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,10 @@ from pilotage.cli import main
 
 
 def choices(before: Sequence[str], last: str) -> list[str] | None:
-    """The ways to finish `last`, each perhaps with a tab and its help. None means any file."""
+    """Return the ways to finish the word `last`, or None if any file name would do.
+
+    A choice may be followed by a tab and its help.
+    """
     words = list(before)
     if last.startswith("-") and "=" in last:
         flag, _, last = last.partition("=")
@@ -18,7 +21,9 @@ def choices(before: Sequence[str], last: str) -> list[str] | None:
     if "--" in words:
         return None
     found = _choices(main.verb_first(words), words[-1] if words else "", last.startswith("-"))
-    return found and [each for each in found if each.startswith(last)]
+    if found is None:
+        return None
+    return [choice for choice in found if choice.startswith(last)]
 
 
 def _choices(words: list[str], previous: str, wants_flag: bool) -> list[str] | None:
@@ -28,36 +33,43 @@ def _choices(words: list[str], previous: str, wants_flag: bool) -> list[str] | N
         return list(verbs)
     if has_verb and words[0] not in verbs:
         return []
-    # Before the verb come kubectl's flags, which `restart` has like most.
-    words = words if has_verb else ["restart", *words]
+    if not has_verb:
+        # Only kubectl's flags may come before the verb. `restart` stands in for any verb that has them.
+        words = ["restart", *words]
     command: Any = typer.main.get_command(main.application(words[:1]))
     while isinstance(command, TyperGroup):
         if not words or words[0] not in command.commands:
             return [] if words and not words[0].startswith("-") else list(command.commands)
         command, words = command.commands[words[0]], words[1:]
-    options = {flag: each for each in command.params for flag in each.opts if flag.startswith("-")}
+    options = {
+        flag: parameter for parameter in command.params for flag in parameter.opts if flag.startswith("-")
+    }
     given, wanted = _parse(words, command.params, options)
     if wants_flag and (not wanted or not wanted.opts[0].startswith("-")):
-        flags = {flag: each for flag, each in options.items() if has_verb or flag in main.SHARED_FLAGS}
-        return [f"{flag}\t{each.help or ''}".strip() for flag, each in flags.items() if not each.hidden] + [
-            "--help"
+        flags = {flag: option for flag, option in options.items() if has_verb or flag in main.SHARED_FLAGS}
+        described = [
+            f"{flag}\t{option.help or ''}".strip() for flag, option in flags.items() if not option.hidden
         ]
+        return [*described, "--help"]
     return _values(wanted, given) if wanted else []
 
 
 def _parse(
     words: Sequence[str], parameters: Sequence[Any], options: dict[str, Any]
 ) -> tuple[dict[str, str], Any]:
-    """The values so far by their parameters' names, and the parameter that the next word is for."""
-    arguments = [each for each in parameters if each not in options.values()]
-    given, waiting = {}, None
+    """Return the values given so far, by parameter name, and the parameter that the next word is for."""
+    arguments = [parameter for parameter in parameters if parameter not in options.values()]
+    given = {}
+    waiting = None  # The option whose value is the next word.
     for word in words:
-        flag, equals, value = (
-            word.partition("=") if word[:2] == "--" else (word[:2], word[2:], word[2:].lstrip("="))
-        )
+        if word.startswith("--"):  # --flag or --flag=value
+            flag, has_value, value = word.partition("=")
+        else:  # -f, -fvalue or -f=value
+            flag, has_value, value = word[:2], word[2:], word[2:].lstrip("=")
         if waiting:
-            given[waiting.name], waiting = word, None
-        elif flag in options and equals:
+            given[waiting.name] = word
+            waiting = None
+        elif flag in options and has_value:
             given[options[flag].name] = value
         elif flag in options and not options[flag].is_flag:
             waiting = options[flag]
@@ -69,15 +81,15 @@ def _parse(
 def _values(parameter: Any, given: dict[str, str]) -> list[str] | None:
     if parameter.metavar == "FILE":
         return None
-    if fixed := _fixed(parameter):
+    if fixed := _fixed_values(parameter):
         return fixed
     from pilotage.cli import names
 
-    return names.of(parameter.name, parameter.metavar or "", given)
+    return names.candidates(parameter.name, parameter.metavar or "", given)
 
 
-def _fixed(parameter: Any) -> list[str]:
+def _fixed_values(parameter: Any) -> list[str]:
     spelled = (parameter.metavar or "").split("|")
-    if len(spelled) > 1 and all(each.islower() for each in spelled):
+    if len(spelled) > 1 and all(word.islower() for word in spelled):
         return spelled
-    return [each.value for each in parameter.shell_complete(None, "")]
+    return [item.value for item in parameter.shell_complete(None, "")]

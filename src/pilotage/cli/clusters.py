@@ -1,4 +1,4 @@
-"""Finding a cluster by the name a person gives, and its members."""
+"""Find a cluster by the name that a user gives, and list its members."""
 
 import asyncio
 import re
@@ -11,8 +11,8 @@ import typer
 from pilotage.api import meta, pilot
 from pilotage.api.cluster import OBJECT_NAME, Cluster, ClusterStatus
 from pilotage.api.schema import Json, Kind
-from pilotage.cli.conformance import suggestion
 from pilotage.cli.engines import ENGINES, Wiring
+from pilotage.cli.output import suggestion
 from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
@@ -21,7 +21,9 @@ NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A cluster, as
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundCluster:
+    """A cluster resource as the API server returned it, with its engine."""
+
     engine: Wiring
     body: Json
 
@@ -47,6 +49,7 @@ class Found:
 
     @property
     def model(self) -> Cluster:
+        """The typed resource. Raises Refusal if it does not fit the engine's model."""
         try:
             model: Cluster = msgspec.convert(self.body, self.engine.definition.model)
         except msgspec.ValidationError as error:
@@ -58,17 +61,18 @@ class Found:
         """Whether the status describes the current spec."""
         return bool(self.status.observed_generation == self.body["metadata"]["generation"])
 
-    def holds(self, condition: str) -> bool:
+    def has_condition(self, condition: str) -> bool:
+        """Whether the condition of this type is True."""
         found = self.status.condition(condition)
         return found is not None and found.status == "True"
 
     @property
     def healthy(self) -> bool:
-        return self.observed and self.holds("Healthy")
+        return self.observed and self.has_condition("Healthy")
 
     @property
     def waiting(self) -> tuple[str, str]:
-        """The reason and the sentence of what is awaited, or nothing."""
+        """The reason and message of what the cluster is waiting for, or two empty strings."""
         if not self.observed:
             return "NotObserved", "the operator has not seen this spec yet"
         found = self.status.condition("Progressing")
@@ -79,6 +83,8 @@ class Found:
 
 @dataclass(frozen=True)
 class Member:
+    """One member of a cluster: its pilot's last report, and its pod if it has one."""
+
     name: str
     status: pilot.PilotStatus
     pod: Json | None
@@ -94,23 +100,25 @@ class Member:
         return str(self.pod["spec"].get("nodeName", "")) if self.pod else ""
 
     @property
-    def well(self) -> bool:
+    def healthy(self) -> bool:
         return self.fresh and self.status.healthy
 
     @property
     def ready(self) -> bool:
         conditions = (self.pod or {}).get("status", {}).get("conditions", ())
-        return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+        return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
 
 
 def parse(text: str) -> tuple[list[Wiring], str]:
-    """The engines that NAME or KIND/NAME may mean, and the name."""
+    """Split NAME or KIND/NAME into the engines that it may mean, and the name."""
     kind, _, name = text.rpartition("/")
     if not re.fullmatch(OBJECT_NAME, name):
         raise Refusal(f"{name!r} cannot be a name, which has lower-case letters, digits and '-'.")
-    engines = [each for each in ENGINES if not kind or kind.lower().partition(".")[0] in _spellings(each)]
+    engines = [
+        engine for engine in ENGINES if not kind or kind.lower().partition(".")[0] in _spellings(engine)
+    ]
     if not engines:
-        known = ", ".join(each.definition.kind.name for each in ENGINES)
+        known = ", ".join(engine.definition.kind.name for engine in ENGINES)
         raise Refusal(f"{kind!r} is not a kind of cluster: Pilotage has {known}.")
     return engines, name
 
@@ -120,7 +128,8 @@ def _spellings(engine: Wiring) -> tuple[str, ...]:
     return kind.name.lower(), kind.plural, engine.definition.short_name, engine.client.name
 
 
-async def listed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
+async def list_objects(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
+    """List objects of a kind. If its CRD is missing, tell the user to install Pilotage."""
     try:
         return (await kube.list(kind, namespace, **selectors))[0]
     except ApiError as error:
@@ -131,8 +140,8 @@ async def listed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> li
         raise
 
 
-async def listed_if_allowed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
-    """None for someone who may not read them, or where the CRDs are from before this kind."""
+async def list_if_allowed(kube: Kube, kind: Kind, namespace: str, **selectors: str) -> list[Json]:
+    """List objects of a kind, or none if the user may not read them or the CRD is missing."""
     try:
         return (await kube.list(kind, namespace, **selectors))[0]
     except ApiError as error:
@@ -141,17 +150,24 @@ async def listed_if_allowed(kube: Kube, kind: Kind, namespace: str, **selectors:
         raise
 
 
-async def everything(kube: Kube, namespace: str) -> list[Found]:
-    return [Found(e, body) for e in ENGINES for body in await listed(kube, e.definition.kind, namespace)]
+async def list_clusters(kube: Kube, namespace: str) -> list[FoundCluster]:
+    """List the clusters of every engine in a namespace, or in all namespaces for ""."""
+    return [
+        FoundCluster(engine, body)
+        for engine in ENGINES
+        for body in await list_objects(kube, engine.definition.kind, namespace)
+    ]
 
 
-async def find(kube: Kube, namespace: str, text: str) -> Found:
+async def find(kube: Kube, namespace: str, text: str) -> FoundCluster:
+    """Return the one cluster that NAME or KIND/NAME means. Refuse if there is none, or several."""
     engines, name = parse(text)
-    found, forbidden = [], []
+    found = []
+    forbidden = []
     for engine in engines:
         try:
             if body := await kube.get(engine.definition.kind, namespace, name):
-                found.append(Found(engine, body))
+                found.append(FoundCluster(engine, body))
         except ApiError as error:
             if error.code != 403:
                 raise
@@ -160,18 +176,19 @@ async def find(kube: Kube, namespace: str, text: str) -> Found:
         raise forbidden[0]
     if len(found) > 1:
         raise Refusal(
-            f"{name} is ambiguous: say {' or '.join(f'{each.kind.name}/{name}' for each in found)}."
+            f"{name} is ambiguous: say {' or '.join(f'{cluster.kind.name}/{name}' for cluster in found)}."
         )
     if not found:
-        hint = suggestion(name, [each.name for each in await everything(kube, namespace)])
+        hint = suggestion(name, [cluster.name for cluster in await list_clusters(kube, namespace)])
         raise Refusal(f"There is no cluster {name} in the namespace {namespace}{hint or '.'}")
     return found[0]
 
 
-async def members(kube: Kube, cluster: Found) -> list[Member]:
+async def members(kube: Kube, cluster: FoundCluster) -> list[Member]:
+    """Return one member for each of the cluster's Pilots, ordered by pool and ordinal."""
     pilots, pods = await asyncio.gather(
         *(
-            listed(kube, kind, cluster.namespace, labelSelector=cluster.selector)
+            list_objects(kube, kind, cluster.namespace, labelSelector=cluster.selector)
             for kind in (pilot.KIND, kinds.POD)
         )
     )
@@ -179,19 +196,19 @@ async def members(kube: Kube, cluster: Found) -> list[Member]:
     return [
         Member(
             name,
-            msgspec.convert(each.get("status", {}), pilot.PilotStatus),
+            msgspec.convert(body.get("status", {}), pilot.PilotStatus),
             running.get(name),
-            running.get(name, each)["metadata"].get("labels", {}).get(meta.POOL, ""),
+            running.get(name, body)["metadata"].get("labels", {}).get(meta.POOL, ""),
         )
-        for name, each in sorted(_by_name(pilots).items(), key=lambda pair: _rank(pair[0]))
+        for name, body in sorted(_by_name(pilots).items(), key=lambda pair: _sort_key(pair[0]))
     ]
 
 
-def _rank(member: str) -> tuple[str, str]:
-    """Ordinal 10 follows 9."""
+def _sort_key(member: str) -> tuple[str, str]:
+    """Order by pool, then by ordinal as a number, so that 10 follows 9."""
     pool, _, ordinal = member.rpartition("-")
     return pool, ordinal.zfill(10)
 
 
 def _by_name(objects: list[Json]) -> dict[str, Any]:
-    return {each["metadata"]["name"]: each for each in objects}
+    return {body["metadata"]["name"]: body for body in objects}

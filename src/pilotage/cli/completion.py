@@ -10,7 +10,9 @@ from typing import Annotated
 
 import typer
 
-FILES, NO_FILES = 0, 4  # Cobra's directives.
+# Cobra's directives: whether the shell should offer file names.
+FILES = 0
+NO_FILES = 4
 
 BASH = r"""
 _pilotage() {
@@ -61,6 +63,8 @@ complete -c pilotage -f -a '(__pilotage)'
 
 
 class Shell(StrEnum):
+    """The shells that have a completion script."""
+
     BASH = "bash"
     ZSH = "zsh"
     FISH = "fish"
@@ -72,6 +76,7 @@ def completion(shell: Annotated[Shell, typer.Argument(metavar="bash|zsh|fish")])
 
 
 def main(words: list[str] | None = None) -> None:
+    """Print the choices for the last of `words`, which default to the program's arguments."""
     from pilotage.cli.choices import choices
 
     *before, last = (sys.argv[1:] if words is None else words) or [""]

@@ -1,14 +1,14 @@
-"""Judging a manifest by a CRD's schema, as the API server would, but in plainer words."""
+"""Validate a manifest against a CRD's schema, as the API server would, but in plainer words."""
 
-import difflib
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from pilotage.api import units
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import Json, Problem
-from pilotage.cli.manifest import Node, Path
+from pilotage.cli.manifest import FieldPath, YamlNode
+from pilotage.cli.output import suggestion
 from pilotage.install import values
 
 TYPES = {
@@ -31,13 +31,8 @@ PATTERNS = {
 }
 
 
-def suggestion(word: str, choices: Collection[str]) -> str:
-    spellings = {each.lower(): each for each in choices}
-    close = difflib.get_close_matches(word.lower()[:100], spellings, n=1, cutoff=0.7)
-    return f"; did you mean {spellings[close[0]]}?" if close else ""
-
-
-def problems(node: Node, schema: Json, path: Path = ()) -> Iterator[Problem]:
+def problems(node: YamlNode, schema: Json, path: FieldPath = ()) -> Iterator[Problem]:
+    """Yield every way in which `node`, which is at `path`, breaks `schema`."""
     if message := _wrong_type(node, schema) or _out_of_bounds(node, schema):
         yield Problem(path, message)
     elif "items" in schema:
@@ -46,23 +41,24 @@ def problems(node: Node, schema: Json, path: Path = ()) -> Iterator[Problem]:
         yield from _fields(node, schema, path)
 
 
-def _fields(node: Node, schema: Json, path: Path) -> Iterator[Problem]:
+def _fields(node: YamlNode, schema: Json, path: FieldPath) -> Iterator[Problem]:
     known = schema.get("properties", {})
-    meant = set()
+    hints = set()  # A required field that was only misspelled is reported once.
     for name, child in node.value.items():
         inner = known.get(name, schema.get("additionalProperties"))
         if inner is None:
-            meant.add(hint := suggestion(name, known))
+            hint = suggestion(name, known)
+            hints.add(hint)
             yield Problem((*path, name), f"unknown field{hint}")
         elif child.value is not None and inner:  # The API server drops a field that is null.
             yield from problems(child, inner, (*path, name))
     for name in schema.get("required", ()):
         absent = name not in node.value or node.value[name].value is None
-        if absent and suggestion(name, known) not in meant:
+        if absent and suggestion(name, known) not in hints:
             yield Problem((*path, name), "is required")
 
 
-def _items(node: Node, schema: Json, path: Path) -> Iterator[Problem]:
+def _items(node: YamlNode, schema: Json, path: FieldPath) -> Iterator[Problem]:
     seen = set()
     for index, item in enumerate(node.value):
         yield from problems(item, schema["items"], (*path, index))
@@ -73,7 +69,7 @@ def _items(node: Node, schema: Json, path: Path) -> Iterator[Problem]:
                 seen.add(field.value)
 
 
-def _wrong_type(node: Node, schema: Json) -> str:
+def _wrong_type(node: YamlNode, schema: Json) -> str:
     if "type" not in schema:
         return "" if type(node.value) in (int, float, str) else f"must be a quantity, not {_shown(node)}"
     wanted, words = TYPES[schema["type"]]
@@ -86,7 +82,7 @@ def _wrong_type(node: Node, schema: Json) -> str:
     return f"must be {words}, not {_shown(node)}"
 
 
-def _out_of_bounds(node: Node, schema: Json) -> str:
+def _out_of_bounds(node: YamlNode, schema: Json) -> str:
     value = node.value
     if "enum" in schema and value not in schema["enum"]:
         choices = schema["enum"]
@@ -105,11 +101,11 @@ def _out_of_bounds(node: Node, schema: Json) -> str:
     return ""
 
 
-def _mismatch(node: Node, pattern: str) -> str:
+def _mismatch(node: YamlNode, pattern: str) -> str:
     return f"must be {PATTERNS.get(pattern, f'of the form {pattern}')}, not {_shown(node)}"
 
 
-def _shown(node: Node) -> str:
+def _shown(node: YamlNode) -> str:
     if isinstance(node.value, dict | list):
         return "a mapping" if isinstance(node.value, dict) else "a list"
     text = json.dumps(node.value, ensure_ascii=False) if isinstance(node.value, str) else node.text or "empty"

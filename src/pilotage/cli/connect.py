@@ -1,4 +1,4 @@
-"""`pilotage connect`."""
+"""`pilotage connect`: run the engine's shell in a member, through `kubectl exec`."""
 
 import os
 import signal
@@ -50,38 +50,41 @@ async def connect(
     else:
         shell = client.shell(client.credentials(cluster.model, user), arguments or ())
     if member is None:
-        pod = await _entrance(session.kube, cluster, " Choose a member with --member." if superuser else "")
+        pod = await _choose_pod(session.kube, cluster, " Choose a member with --member." if superuser else "")
     else:
-        pod = await _member(session.kube, cluster, member)
-    flags = [*_streams(client.prompts(arguments or ())), "--quiet", f"--container={client.name}"]
+        pod = await _require_pod(session.kube, cluster, member)
+    flags = [*_stream_flags(client.prompts(arguments or ())), "--quiet", f"--container={client.name}"]
     argv = session.kubectl("exec", pod, *flags, "--", *shell)
     # Python ignores this signal, and kubectl would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(argv[0], argv)
 
 
-async def _entrance(kube: Kube, cluster: clusters.Found, advice: str) -> str:
-    """The pod in which the shell runs."""
+async def _choose_pod(kube: Kube, cluster: clusters.FoundCluster, advice: str) -> str:
+    """Return the pod to run the shell in: the primary, or else a ready member, healthy if possible."""
     client = cluster.engine.client
     if client.has_primary:
         pod, _ = await client.primary(kube, cluster.namespace, cluster.name)
     else:
-        serving = [each for each in await clusters.members(kube, cluster) if each.ready]
-        pod = max(serving, key=lambda each: each.well).name if serving else ""
+        serving = [member for member in await clusters.members(kube, cluster) if member.ready]
+        pod = max(serving, key=lambda member: member.healthy).name if serving else ""
     if not pod or cluster.model.spec.stopped:
-        lack = "primary" if client.has_primary else "ready member"
-        raise Refusal(f"{cluster.name} has no {lack} now: `pilotage status {cluster.name}` says why.{advice}")
+        missing = "primary" if client.has_primary else "ready member"
+        raise Refusal(
+            f"{cluster.name} has no {missing} now: `pilotage status {cluster.name}` says why.{advice}"
+        )
     return pod
 
 
-async def _member(kube: Kube, cluster: clusters.Found, name: str) -> str:
+async def _require_pod(kube: Kube, cluster: clusters.FoundCluster, name: str) -> str:
     running = [member.name for member in await clusters.members(kube, cluster) if member.pod]
     if name not in running:
         raise Refusal(f"{cluster.name} has no pod {name!r}: it has {', '.join(running) or 'none'}.")
     return name
 
 
-def _streams(prompts: bool) -> list[str]:
+def _stream_flags(prompts: bool) -> list[str]:
+    """Return the flags that attach stdin and a terminal to `kubectl exec`, as far as the shell needs them."""
     if not sys.stdin.isatty():
         return ["--stdin"]
     if not prompts:  # The shell would take the terminal for a pipe, and wait for its end.

@@ -1,4 +1,4 @@
-"""`pilotage demo`."""
+"""`pilotage demo`: start the lab, and run `pilotage.cli.tour` inside it."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ import typer
 
 from pilotage.cli.output import say
 
-NEXT = (
+NEXT_STEPS = (
     ("lab run -- pilotage status shop", "members and conditions"),
     ("lab run -- pilotage connect shop --user app", "a MySQL shell"),
     ("lab run -- pilotage drill shop --fault cut", "cut the primary's node off"),
@@ -33,7 +33,7 @@ def demo(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         control.up()
-        status = _attend(control.command([sys.executable, "-m", "pilotage.cli.tour"]))
+        status = _run_interruptible(control.command([sys.executable, "-m", "pilotage.cli.tour"]))
     finally:
         if take_down:
             say("Taking the lab down")
@@ -42,11 +42,11 @@ def demo(
         raise typer.Exit(1)
     if not take_down:
         print("\nThe lab is still up. Try:")
-        for command, purpose in NEXT:
+        for command, purpose in NEXT_STEPS:
             print(f"  {_program()} {command}   # {purpose}")
 
 
-def _attend(argv: list[str]) -> int:
+def _run_interruptible(argv: list[str]) -> int:
     """Run a program, and let it clean up if this one is interrupted."""
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True) as tour:
         try:
@@ -57,7 +57,7 @@ def _attend(argv: list[str]) -> int:
 
 
 def _program() -> str:
-    """How to type this program in the shell that started it."""
+    """Return how to type this program's name in the shell that started it."""
     script = Path(sys.executable).with_name("pilotage")
     if "SUDO_USER" in os.environ:
         return f"sudo {shlex.quote(str(script))}"

@@ -1,6 +1,7 @@
-"""What is wrong with a cluster's members. It needs no operator, and reads what the operator may not.
+"""Find what is wrong with a cluster's members, for `pilotage status`.
 
-Events, StorageClasses and logs are read with the user's rights. Each one that is refused costs only its detail.
+This needs no operator, and reads what the operator may not: Events, StorageClasses and logs, with the user's
+rights. If one of those is refused, only its detail is left out.
 """
 
 import asyncio
@@ -24,23 +25,31 @@ from pilotage.kube.client import ApiError, Kube, path
 from pilotage.kube.views import Claim, Pod
 
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
-SLOW = timedelta(seconds=20)  # For a provisioner to say anything.
-RECENT = timedelta(minutes=10)  # As long as the kubelet holds a crash against a container.
-LOG_PATIENCE = 3.0
+PROVISIONER_TIMEOUT = timedelta(seconds=20)  # How long a provisioner may take to respond to a claim.
+RECENT_CRASH = timedelta(minutes=10)  # After this long, the kubelet resets a container's back-off.
+LOG_TIMEOUT = 3.0
 _ERROR = re.compile(r"error|exception|fatal|panic|fail|cannot|denied|refused", re.IGNORECASE)
 _MOUNTING = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 
 
 class Diagnosis:
-    def __init__(self, kube: Kube, cluster: clusters.Found) -> None:
-        self._kube, self._cluster = kube, cluster
+    """Diagnoses the members of one cluster, listing each kind of object at most once."""
+
+    def __init__(self, kube: Kube, cluster: clusters.FoundCluster) -> None:
+        self._kube = kube
+        self._cluster = cluster
         self._lists: dict[Kind, list[Json] | None] = {}
 
-    async def of(self, members: list[clusters.Member]) -> list[Json]:
+    async def troubles(self, members: list[clusters.Member]) -> list[Json]:
+        """Return each member's troubles, with the underlying error and advice."""
         found = []
-        for each in members:
-            member = await self._member(each)
-            causes = (await self._obstacle(member), diagnosis.of_disk(member), diagnosis.of_crashes(member))
+        for listed in members:
+            member = await self._member_view(listed)
+            causes = (
+                await self._why_not_running(member),
+                diagnosis.of_disk(member),
+                diagnosis.of_crashes(member),
+            )
             found += [
                 {"member": member.name, "reason": cause.reason, "message": diagnosis.sentence(cause.message)}
                 | {"error": redaction.patterns(cause.error), "advice": cause.advice}
@@ -49,7 +58,8 @@ class Diagnosis:
             ]
         return found
 
-    async def _member(self, member: clusters.Member) -> Member:
+    async def _member_view(self, member: clusters.Member) -> Member:
+        """Convert a member to the operator's view of it, so that the operator's diagnosis applies."""
         claims = [] if member.ready else await self._list(kinds.CLAIM, labelSelector=self._cluster.selector)
         claim = _named(claims, CLAIM_PREFIX + member.name)
         spec = PilotSpec(cluster_id="", tls=SecretRevision(name="", revision=""))
@@ -60,31 +70,31 @@ class Diagnosis:
             pilot=Pilot(metadata=Metadata(name=member.name), spec=spec, status=member.status),
         )
 
-    async def _obstacle(self, member: Member) -> Trouble | None:
+    async def _why_not_running(self, member: Member) -> Trouble | None:
         pod, report = member.pod, member.report
         if not pod:
-            return await self._uncreated(member.name)
+            return await self._why_no_pod(member.name)
         if member.leaving:
             return None
         if member.claim and member.claim.status.phase == "Pending":
-            return await self._unbound(member.name, member.claim) or diagnosis.of_pod(member)
+            return await self._why_unbound(member.name, member.claim) or diagnosis.of_pod(member)
         if report and report.failing and report.ailments and report.ailments.disk == DISK_FULL:
-            return None  # That is the cause, and is told by itself.
-        if found := diagnosis.of_pod(member) or _restarted(member.name, pod):
+            return None  # The full disk is the cause, and is reported separately.
+        if found := diagnosis.of_pod(member) or _recent_crash(member.name, pod):
             return replace(found, error=found.error or await self._last_error(pod, found))
         if pod.status.phase == "Pending":
-            return await self._unstarted(member.name, pod)
+            return await self._why_not_started(member.name, pod)
         if report and report.failing:
-            advice = diagnosis.START_ADVICE.format(name=member.name) * (report.state == "StartFailed")
+            advice = diagnosis.START_ADVICE.format(name=member.name) if report.state == "StartFailed" else ""
             return Trouble(report.state, f"The server of {member.name} is down", advice, report.message)
         return None
 
-    async def _uncreated(self, name: str) -> Trouble | None:
+    async def _why_no_pod(self, name: str) -> Trouble | None:
         set_name, _, ordinal = name.rpartition("-")
         found = _named(await self._list(kinds.STATEFUL_SET, labelSelector=self._cluster.selector), set_name)
         if not found or found["spec"]["replicas"] <= int(ordinal):
             return None
-        event = await self._event(found["metadata"]["uid"], "FailedCreate", "SuccessfulCreate")
+        event = await self._latest_event(found["metadata"]["uid"], "FailedCreate", "SuccessfulCreate")
         if not event or event["reason"] != "FailedCreate":
             return None
         error = event["message"].partition("failed error: ")[2] or event["message"]
@@ -99,10 +109,11 @@ class Diagnosis:
         advice += " Kubernetes tries again by itself, at growing intervals."
         return Trouble("PodRefused", f"Kubernetes refuses to create the pod {name}", advice, error)
 
-    async def _unbound(self, name: str, claim: Claim) -> Trouble | None:
-        wanted, subject = claim.spec.storage_class_name, f"The claim of {name} is not bound"
+    async def _why_unbound(self, name: str, claim: Claim) -> Trouble | None:
+        wanted = claim.spec.storage_class_name
+        subject = f"The claim of {name} is not bound"
         classes = await self._list(STORAGE_CLASS)
-        known = ", ".join(each["metadata"]["name"] for each in classes or ())
+        known = ", ".join(storage_class["metadata"]["name"] for storage_class in classes or ())
         advice = (
             f"Set storage.className to one of: {known}."
             if known
@@ -113,61 +124,61 @@ class Diagnosis:
         if classes is not None and not _named(classes, wanted):
             return Trouble("ClaimUnbound", f"{subject}: there is no StorageClass {wanted}", advice)
         advice = (
-            f"Mend the provisioner of the StorageClass {wanted}, or change storage.className or storage.size."
+            f"Fix the provisioner of the StorageClass {wanted}, or change storage.className or storage.size."
         )
-        if event := await self._event(claim.metadata.uid, "ProvisioningFailed", "FailedBinding"):
+        if event := await self._latest_event(claim.metadata.uid, "ProvisioningFailed", "FailedBinding"):
             return Trouble("ClaimUnbound", subject, advice, event["message"])
-        event = await self._event(claim.metadata.uid, "ExternalProvisioning")
-        if event and _age(event["metadata"]["creationTimestamp"]) > SLOW:
+        event = await self._latest_event(claim.metadata.uid, "ExternalProvisioning")
+        if event and _age(event["metadata"]["creationTimestamp"]) > PROVISIONER_TIMEOUT:
             return Trouble("ClaimUnbound", f"{subject}: its provisioner is silent", advice, event["message"])
         return None
 
-    async def _unstarted(self, name: str, pod: Pod) -> Trouble | None:
-        event = await self._event(pod.metadata.uid, *_MOUNTING, "FailedCreatePodSandBox", "Started")
+    async def _why_not_started(self, name: str, pod: Pod) -> Trouble | None:
+        event = await self._latest_event(pod.metadata.uid, *_MOUNTING, "FailedCreatePodSandBox", "Started")
         if not event or event["reason"] == "Started":
             return None
-        advice = "Create what it names, mend the volumes in podTemplate, or look at the storage driver."
-        advice = (
-            advice
-            if event["reason"] in _MOUNTING
-            else f"Look at the node {pod.spec.node_name} and its network."
-        )
+        if event["reason"] in _MOUNTING:
+            advice = "Create what it names, mend the volumes in podTemplate, or look at the storage driver."
+        else:
+            advice = f"Look at the node {pod.spec.node_name} and its network."
         return Trouble(event["reason"], f"The containers of {name} are not created", advice, event["message"])
 
     async def _last_error(self, pod: Pod, trouble: Trouble) -> str:
+        """Return the likeliest cause of a trouble, from Events or from the end of the container's log."""
         if trouble.reason == "ImagePullBackOff" and "ErrImagePull" not in trouble.message:
             # An older kubelet keeps the registry's answer only in an Event.
             events = await self._events(pod.metadata.uid, "Failed")
-            return next((each["message"] for each in events if "Failed to pull" in each["message"]), "")
-        if not (container := next((each for each in pod.containers if each.name == trouble.container), None)):
+            return next((event["message"] for event in events if "Failed to pull" in event["message"]), "")
+        if not (
+            container := next((status for status in pod.containers if status.name == trouble.container), None)
+        ):
             return ""
-        url, previous = (
-            path(kinds.POD, pod.metadata.namespace, pod.metadata.name, "log"),
-            not container.state.terminated,
-        )
+        url = path(kinds.POD, pod.metadata.namespace, pod.metadata.name, "log")
+        previous = not container.state.terminated
         query = {"container": container.name, "previous": str(previous).lower(), "tailLines": "40"}
         try:
-            async with asyncio.timeout(LOG_PATIENCE):
+            async with asyncio.timeout(LOG_TIMEOUT):
                 text = (await self._kube.request("GET", url, **query)).text
         except (ApiError, TimeoutError):
             return ""
         lines = [] if text.startswith("unable to retrieve") else text.strip().splitlines()[::-1]
         return next(filter(_ERROR.search, lines), lines[0] if lines else "")[-400:]
 
-    async def _event(self, uid: str, *reasons: str) -> Json | None:
+    async def _latest_event(self, uid: str, *reasons: str) -> Json | None:
         return next(iter(await self._events(uid, *reasons)), None)
 
     async def _events(self, uid: str, *reasons: str) -> list[Json]:
-        """The latest first."""
-        every = await self._list(kinds.EVENT) or ()
+        """Return an object's Events that have one of these reasons, the latest first."""
+        events = await self._list(kinds.EVENT) or ()
         own = (
-            each
-            for each in every
-            if each["involvedObject"].get("uid") == uid and each.get("reason") in reasons
+            event
+            for event in events
+            if event["involvedObject"].get("uid") == uid and event.get("reason") in reasons
         )
-        return sorted(own, key=lambda each: (moment(each), each["type"] == "Warning"), reverse=True)
+        return sorted(own, key=lambda event: (event_time(event), event["type"] == "Warning"), reverse=True)
 
     async def _list(self, kind: Kind, **selectors: str) -> list[Json] | None:
+        """List a kind once, and remember it. None means that it could not be listed."""
         if kind not in self._lists:
             try:
                 self._lists[kind], _ = await self._kube.list(kind, self._cluster.namespace, **selectors)
@@ -177,19 +188,25 @@ class Diagnosis:
 
     @property
     def unread(self) -> list[str]:
-        """What might have told more."""
+        """The kinds that could not be listed, and might have explained more."""
         return [kind.plural for kind, found in self._lists.items() if found is None]
 
 
-def moment(event: Json) -> str:
+def event_time(event: Json) -> str:
+    """Return when an Event last happened, as RFC 3339 text."""
     return str(event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"])
 
 
-def _restarted(name: str, pod: Pod) -> Trouble | None:
-    """Between two crashes a container runs, and its pod looks well."""
+def _recent_crash(name: str, pod: Pod) -> Trouble | None:
+    """Report a recent OOM kill or crash loop. Between two crashes, the pod itself looks fine."""
     for container in pod.status.container_statuses:
         ended = container.last_state.terminated
-        if not ended or not ended.exit_code or not ended.finished_at or _age(ended.finished_at) > RECENT:
+        if (
+            not ended
+            or not ended.exit_code
+            or not ended.finished_at
+            or _age(ended.finished_at) > RECENT_CRASH
+        ):
             continue
         if ended.reason == "OOMKilled" or container.restart_count > 2:
             return diagnosis.of_exit(name, pod, container)
@@ -197,7 +214,7 @@ def _restarted(name: str, pod: Pod) -> Trouble | None:
 
 
 def _named(found: list[Json] | None, name: str) -> Json | None:
-    return next((each for each in found or () if each["metadata"]["name"] == name), None)
+    return next((body for body in found or () if body["metadata"]["name"] == name), None)
 
 
 def _age(written: str) -> timedelta:

@@ -1,4 +1,4 @@
-"""`pilotage drill`."""
+"""`pilotage drill`: inject a fault under writes, and measure the gap and any loss."""
 
 import asyncio
 import secrets
@@ -11,7 +11,7 @@ import typer
 
 from pilotage.api.schema import Json
 from pilotage.cli import clusters, drill_faults, drill_writers, operations
-from pilotage.cli.clusters import Found, Member
+from pilotage.cli.clusters import FoundCluster, Member
 from pilotage.cli.drill_chart import chart
 from pilotage.cli.drill_faults import ON_NODES, Fault
 from pilotage.cli.output import YesOption, confirm, printable, say, show
@@ -21,8 +21,10 @@ from pilotage.kube.client import Kube
 
 # How long a new primary may take, beyond the cluster's own failover.timeout.
 ELECTION_SECONDS = 120
-# How long a fault may go unnoticed, and how long its victim may then take to be well again.
-NOTICE_SECONDS, RETURN_SECONDS = 120, 600
+# How long a fault may go unnoticed.
+NOTICE_SECONDS = 120
+# How long the victim may then take to be healthy again.
+RETURN_SECONDS = 600
 
 
 @verb
@@ -36,36 +38,38 @@ async def drill(
     yes: YesOption = False,
 ) -> None:
     """Write through the Service, inject a fault, and report the gap and any lost write."""
-    await conduct(session, name, fault, yes, member)
+    await run_drill(session, name, fault, yes, member)
 
 
-async def conduct(session: Session, name: str, fault: Fault, yes: bool, member: str = "") -> None:
+async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member: str = "") -> None:
+    """Confirm and run one drill, and print its result. Raises Refusal if the drill fails."""
     if fault in ON_NODES:
         drill_faults.require_lab(session, fault)
-    session.kubectl()  # Its absence is refused before anything is made.
+    session.kubectl()  # Fail now if kubectl is missing, before anything is created.
     cluster = await clusters.find(session.kube, session.namespace, name)
-    victim, is_primary = await _victim(session.kube, cluster, fault, member)
+    victim, is_primary = await _choose_victim(session.kube, cluster, fault, member)
     action = drill_faults.description(fault, victim, is_primary)
     confirm(f"This will {action}, and interrupt the clients of {cluster.namespace}/{cluster.name}", yes)
     result = await _measure(session, cluster, victim, fault, is_primary)
     if session.output:
         show(result, session.output)
     else:
-        print(*report(result), sep="\n", flush=True)
-    require_pass(result)
+        print(*result_lines(result), sep="\n", flush=True)
+    require_passed(result)
 
 
-async def _victim(kube: Kube, cluster: Found, fault: Fault, chosen: str) -> tuple[Member, bool]:
-    """The member to strike, and whether it is the primary."""
-    client, refusal = cluster.engine.client, f"A drill needs a Healthy cluster, and {cluster.name} is not"
+async def _choose_victim(kube: Kube, cluster: FoundCluster, fault: Fault, chosen: str) -> tuple[Member, bool]:
+    """Return the member to inject the fault into, and whether it is the primary."""
+    client = cluster.engine.client
+    refusal = f"A drill needs a Healthy cluster, and {cluster.name} is not"
     if fault is Fault.SWITCHOVER:
         operations.require_verb(cluster.engine, "switchover")
     if not cluster.healthy:
         raise Refusal(printable(f"{refusal}: {cluster.waiting[1].rstrip('.') or cluster.status.phase}."))
     # With the operator down the conditions stand still, but the pilots go on reporting.
-    members = {each.name: each for each in await clusters.members(kube, cluster)}
-    if unwell := [name for name, each in members.items() if not each.well]:
-        raise Refusal(f"{refusal}: {unwell[0]} is not well.")
+    members = {member.name: member for member in await clusters.members(kube, cluster)}
+    if unhealthy := [name for name, member in members.items() if not member.healthy]:
+        raise Refusal(f"{refusal}: {unhealthy[0]} is not well.")
     if len(members) < 2 and (fault is Fault.SWITCHOVER or fault in ON_NODES):
         raise Refusal(f"The fault {fault} needs a replica to take over, and {cluster.name} has none.")
     primary, _ = await client.primary(kube, cluster.namespace, cluster.name)
@@ -78,11 +82,15 @@ async def _victim(kube: Kube, cluster: Found, fault: Fault, chosen: str) -> tupl
     return members[name], name == primary
 
 
-async def _measure(session: Session, cluster: Found, victim: Member, fault: Fault, is_primary: bool) -> Json:
+async def _measure(
+    session: Session, cluster: FoundCluster, victim: Member, fault: Fault, is_primary: bool
+) -> Json:
+    """Start the writers, inject the fault, wait for recovery, and return the result as data."""
     assert victim.pod
-    kube, client = session.kube, cluster.engine.client
-    patience = ELECTION_SECONDS + client.failover_seconds(cluster.model)
-    seconds = int(patience if is_primary else NOTICE_SECONDS + RETURN_SECONDS) + 600
+    kube = session.kube
+    client = cluster.engine.client
+    election_timeout = ELECTION_SECONDS + client.failover_seconds(cluster.model)
+    seconds = int(election_timeout if is_primary else NOTICE_SECONDS + RETURN_SECONDS) + 600
     name = f"{cluster.name}-drill-{secrets.token_hex(3)}"
     pod = drill_writers.pod(cluster, name, victim.pod, apart=fault in ON_NODES, seconds=seconds)
     result: Json = {"cluster": cluster.name, "namespace": cluster.namespace, "fault": fault.value}
@@ -98,51 +106,57 @@ async def _measure(session: Session, cluster: Found, victim: Member, fault: Faul
         async with drill_faults.injected(session, cluster, victim, fault):
             if is_primary:
                 result["oldPrimary"] = victim.name
-                result["newPrimary"] = await _elected(kube, cluster, before, patience)
+                result["newPrimary"] = await _wait_for_election(kube, cluster, before, election_timeout)
             else:
-                await _noticed(kube, cluster, victim)
+                await _wait_until_noticed(kube, cluster, victim)
                 if fault not in ON_NODES:  # Its return can interrupt writes too.
-                    result["returned"] = await _returned(kube, cluster, victim)
+                    result["returned"] = await _wait_for_recovery(kube, cluster, victim)
             await writers.step()
         if not is_primary and fault in ON_NODES:
-            result["returned"] = await _returned(kube, cluster, victim)
+            result["returned"] = await _wait_for_recovery(kube, cluster, victim)
         say("Reading back every acknowledged write")
         return result | await writers.step()
 
 
-async def _noticed(kube: Kube, cluster: Found, victim: Member) -> None:
-    """Until then, the cluster's health is that from before the fault."""
+async def _wait_until_noticed(kube: Kube, cluster: FoundCluster, victim: Member) -> None:
+    """Wait until the fault shows. Until then, the cluster's health is that from before it."""
 
-    async def struck() -> bool:
-        now = {each.name: each for each in await clusters.members(kube, cluster)}.get(victim.name)
-        return not (now and now.well and now.ready and now.status.pod_uid == victim.status.pod_uid)
+    async def noticed() -> bool:
+        now = {member.name: member for member in await clusters.members(kube, cluster)}.get(victim.name)
+        return not (now and now.healthy and now.ready and now.status.pod_uid == victim.status.pod_uid)
 
-    if not await _eventually(struck, NOTICE_SECONDS):
-        raise Refusal(f"The drill failed, as {victim.name} still passes for well after {NOTICE_SECONDS} s.")
+    if not await _eventually(noticed, NOTICE_SECONDS):
+        raise Refusal(
+            f"The drill failed, as {victim.name} is still reported healthy after {NOTICE_SECONDS} s."
+        )
 
 
-async def _returned(kube: Kube, cluster: Found, victim: Member) -> bool:
-    async def whole() -> bool:
-        if not all(each.well and each.ready for each in await clusters.members(kube, cluster)):
+async def _wait_for_recovery(kube: Kube, cluster: FoundCluster, victim: Member) -> bool:
+    """Wait until every member and the cluster are healthy. Return False on a timeout."""
+
+    async def recovered() -> bool:
+        if not all(member.healthy and member.ready for member in await clusters.members(kube, cluster)):
             return False
         return (await clusters.find(kube, cluster.namespace, f"{cluster.kind.name}/{cluster.name}")).healthy
 
-    say(f"Waiting for {victim.name} to be well again")
-    return await _eventually(whole, RETURN_SECONDS, every=1)
+    say(f"Waiting for {victim.name} to be healthy again")
+    return await _eventually(recovered, RETURN_SECONDS, every=1)
 
 
-async def _eventually(holds: Callable[[], Awaitable[bool]], seconds: float, every: float = 0.25) -> bool:
+async def _eventually(condition: Callable[[], Awaitable[bool]], seconds: float, every: float = 0.25) -> bool:
     deadline = time.monotonic() + seconds
-    while not await holds():
+    while not await condition():
         if time.monotonic() > deadline:
             return False
         await asyncio.sleep(every)
     return True
 
 
-async def _elected(kube: Kube, cluster: Found, before: tuple[str, str], patience: float) -> str:
-    """The winner of the next election, who may be the old primary; or nothing."""
-    deadline = time.monotonic() + patience
+async def _wait_for_election(
+    kube: Kube, cluster: FoundCluster, before: tuple[str, str], election_timeout: float
+) -> str:
+    """Return the winner of the next election, who may be the old primary, or "" on a timeout."""
+    deadline = time.monotonic() + election_timeout
     while time.monotonic() < deadline:
         now = await cluster.engine.client.primary(kube, cluster.namespace, cluster.name)
         if now[0] and now != before:
@@ -151,23 +165,29 @@ async def _elected(kube: Kube, cluster: Found, before: tuple[str, str], patience
     return ""
 
 
-def report(result: Json) -> list[str]:
+def result_lines(result: Json) -> list[str]:
+    """Format a drill's result for a terminal: a chart and a summary."""
     width = min(100, shutil.get_terminal_size().columns - 1)
     drawing = chart(result["writes"], result["slotSeconds"], result["gapStart"], result["gapSeconds"], width)
     gap = f"{result['gapSeconds']:.2f} s" + ("" if result["resumed"] else ", and writes did not resume")
     if "newPrimary" in result:
         outcome = f"Primary    {result['oldPrimary']} -> {result['newPrimary'] or 'none elected'}"
     else:
-        outcome = f"Member     {result['member']}, {'well again' if result['returned'] else 'still unwell'}"
+        outcome = (
+            f"Member     {result['member']}, {'healthy again' if result['returned'] else 'still unhealthy'}"
+        )
     return [
-        *("", *drawing, ""),
+        "",
+        *drawing,
+        "",
         outcome,
         f"Write gap  {gap}",
         f"Writes     {result['acknowledged']} acknowledged, {result['lost']} lost",
     ]
 
 
-def require_pass(result: Json) -> None:
+def require_passed(result: Json) -> None:
+    """Raise Refusal if the drill lost a write, or the cluster did not recover."""
     hint = f"see `pilotage status {result['cluster']} -n {result['namespace']}`"
     if result["lost"]:
         raise Refusal(f"The drill failed: {result['lost']} acknowledged writes are missing.")

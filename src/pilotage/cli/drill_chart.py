@@ -1,4 +1,4 @@
-"""A drill's writes over time, drawn in text."""
+"""Draw a drill's writes over time, in text."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,10 @@ MARGIN = 7
 
 
 def chart(writes: Sequence[int], slot: float, gap_start: float, gap: float, width: int = 72) -> list[str]:
-    """`writes` counts the acknowledgements in each `slot` seconds."""
+    """Return the lines of a bar chart with the gap marked.
+
+    `writes` counts the acknowledged writes in each `slot` seconds.
+    """
     span = max(1, math.ceil(len(writes) / max(10, width - MARGIN - 1)))
     groups = [writes[at : at + span] for at in range(0, len(writes), span)]
     rates = [sum(group) / len(group) / slot for group in groups]
@@ -18,7 +21,7 @@ def chart(writes: Sequence[int], slot: float, gap_start: float, gap: float, widt
     eighths = [math.ceil(rate / top * HEIGHT * 8) for rate in rates]
     rows = [
         f"{f'{top:.0f}' if row == HEIGHT - 1 else '':>{MARGIN - 1}} │"
-        + "".join(BLOCKS[min(8, max(0, each - row * 8))] for each in eighths).rstrip()
+        + "".join(BLOCKS[min(8, max(0, height - row * 8))] for height in eighths).rstrip()
         for row in reversed(range(HEIGHT))
     ]
     first = min(len(rates) - 1, round(gap_start / slot / span))

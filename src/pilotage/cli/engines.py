@@ -1,47 +1,125 @@
-"""The engines, and where their parts are."""
+"""The list of engines, which wires each one into the operator, the CRDs and the verbs.
 
-import pkgutil
+An engine's parts are imported only when they are needed, so that a verb starts fast. Each import is in a
+function with a return type, so that mypy checks the part against its interface.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pilotage.api import cassandra, mysql, search
 from pilotage.api.schema import Definition, Problem
 from pilotage.client.engine import Client
 
+if TYPE_CHECKING:
+    from pilotage.cluster.engine import Engine
+    from pilotage.federation.adapters import Adapter
+
 
 @dataclass(frozen=True)
 class Wiring:
-    """An engine's parts are imported when a verb needs them."""
+    """One kind of cluster: its CRD, and the functions that load its engine's parts."""
 
     definition: Definition
-    package: str
-    class_name: str  # In its `operator.engine`, its `client` and its `federation`.
+    load_client: Callable[[], Client]
+    operator: "Callable[[], Engine[Any]]"
+    adapter: "Callable[[], Adapter]"
 
     @property
     def client(self) -> Client:
-        client: Client = pkgutil.resolve_name(f"{self.package}.client:{self.class_name}")()
-        return client
-
-    def operator(self) -> Any:
-        return pkgutil.resolve_name(f"{self.package}.operator.engine:{self.class_name}")()
+        return self.load_client()
 
     def problems(self, cluster: object) -> list[Problem]:
-        """What the operator will refuse, and what the server will, if the engine can foresee that."""
+        """Return what the operator will refuse in a spec, and what the server will if the engine can tell."""
         engine = self.operator()
         foreseen = engine.foreseen(cluster) if hasattr(engine, "foreseen") else []
         return [*engine.problems(cluster), *foreseen]
 
 
+def _mysql_client() -> Client:
+    from pilotage.engines.mysql.client import MySQL
+
+    return MySQL()
+
+
+def _mysql_engine() -> "Engine[mysql.MySQLCluster]":
+    from pilotage.engines.mysql.operator.engine import MySQL
+
+    return MySQL()
+
+
+def _mysql_adapter() -> "Adapter":
+    from pilotage.engines.mysql.federation import MySQL
+
+    return MySQL()
+
+
+def _elasticsearch_client() -> Client:
+    from pilotage.engines.search.client import Elasticsearch
+
+    return Elasticsearch()
+
+
+def _elasticsearch_engine() -> "Engine[search.SearchCluster]":
+    from pilotage.engines.search.operator.engine import Elasticsearch
+
+    return Elasticsearch()
+
+
+def _elasticsearch_adapter() -> "Adapter":
+    from pilotage.engines.search.federation import Elasticsearch
+
+    return Elasticsearch()
+
+
+def _opensearch_client() -> Client:
+    from pilotage.engines.search.client import OpenSearch
+
+    return OpenSearch()
+
+
+def _opensearch_engine() -> "Engine[search.SearchCluster]":
+    from pilotage.engines.search.operator.engine import OpenSearch
+
+    return OpenSearch()
+
+
+def _opensearch_adapter() -> "Adapter":
+    from pilotage.engines.search.federation import OpenSearch
+
+    return OpenSearch()
+
+
+def _cassandra_client() -> Client:
+    from pilotage.engines.cassandra.client import Cassandra
+
+    return Cassandra()
+
+
+def _cassandra_engine() -> "Engine[cassandra.CassandraCluster]":
+    from pilotage.engines.cassandra.operator.engine import Cassandra
+
+    return Cassandra()
+
+
+def _cassandra_adapter() -> "Adapter":
+    from pilotage.engines.cassandra.federation import Cassandra
+
+    return Cassandra()
+
+
 ENGINES = (
-    Wiring(mysql.DEFINITION, "pilotage.engines.mysql", "MySQL"),
-    Wiring(search.ELASTICSEARCH, "pilotage.engines.search", "Elasticsearch"),
-    Wiring(search.OPENSEARCH, "pilotage.engines.search", "OpenSearch"),
-    Wiring(cassandra.DEFINITION, "pilotage.engines.cassandra", "Cassandra"),
+    Wiring(mysql.DEFINITION, _mysql_client, _mysql_engine, _mysql_adapter),
+    Wiring(search.ELASTICSEARCH, _elasticsearch_client, _elasticsearch_engine, _elasticsearch_adapter),
+    Wiring(search.OPENSEARCH, _opensearch_client, _opensearch_engine, _opensearch_adapter),
+    Wiring(cassandra.DEFINITION, _cassandra_client, _cassandra_engine, _cassandra_adapter),
 )
-DEFINITIONS = tuple(each.definition for each in ENGINES)
+DEFINITIONS = tuple(engine.definition for engine in ENGINES)
 
 
-def adapters() -> list[Any]:
-    """For every kind that can be federated."""
-    own = [pkgutil.resolve_name(f"{each.package}.federation:{each.class_name}")() for each in ENGINES]
-    return [*pkgutil.resolve_name("pilotage.federation.adapters:BUILT_IN"), *own]
+def adapters() -> "list[Adapter]":
+    """Return an adapter for every kind that can be federated."""
+    from pilotage.federation.adapters import BUILT_IN
+
+    return [*BUILT_IN, *(engine.adapter() for engine in ENGINES)]

@@ -1,4 +1,4 @@
-"""A FederatedResource as the verbs see it."""
+"""Find, show and operate on FederatedResources."""
 
 import re
 
@@ -17,17 +17,20 @@ from pilotage.kube.client import Kube
 SPELLINGS = (RESOURCE.name.lower(), RESOURCE.plural, "fed")
 
 
-async def listed(kube: Kube, namespace: str, **selectors: str) -> list[FederatedResource]:
-    found = await clusters.listed_if_allowed(kube, RESOURCE, namespace, **selectors)
+async def list_resources(kube: Kube, namespace: str, **selectors: str) -> list[FederatedResource]:
+    found = await clusters.list_if_allowed(kube, RESOURCE, namespace, **selectors)
     return msgspec.convert(found, list[FederatedResource])
 
 
 async def find(session: Session, text: str) -> FederatedResource | None:
-    """A bare name means the federated resource before the hub's own copy of it."""
+    """Return the FederatedResource that NAME or KIND/NAME means, or None if it may mean a cluster.
+
+    The hub may hold a copy of the same name. A bare name means the FederatedResource, not that copy.
+    """
     kind, _, name = text.rpartition("/")
     if kind.lower().partition(".")[0] not in ("", *SPELLINGS) or not re.fullmatch(OBJECT_NAME, name):
         return None
-    found = await listed(session.kube, session.namespace, fieldSelector=f"metadata.name={name}")
+    found = await list_resources(session.kube, session.namespace, fieldSelector=f"metadata.name={name}")
     if kind and not found:
         raise Refusal(f"There is no FederatedResource {name} in the namespace {session.namespace}.")
     return next(iter(found), None)
@@ -36,20 +39,24 @@ async def find(session: Session, text: str) -> FederatedResource | None:
 async def perform(
     session: Session, resource: FederatedResource, verb: str, details: Json, print_only: bool
 ) -> None:
+    """Run a DatabaseOperation on a FederatedResource and show its result, or only print it."""
     metadata = resource.metadata
     body = operations.manifest(RESOURCE.name, metadata.name, metadata.namespace, verb, details)
     if print_only:
-        return show(operations.named(body), session.format)
-    operations.conclude(session, await operations.see_through(session.kube, operation.KIND, body))
+        return show(operations.with_fixed_name(body), session.format)
+    operations.show_result(session, await operations.create_and_wait(session.kube, operation.KIND, body))
 
 
 def overview(resource: FederatedResource) -> Json:
+    """Return a FederatedResource's row in the list of `pilotage status`."""
     status = resource.status
-    healthy = next((each for each in status.conditions if each.type == "Healthy"), None)
+    healthy = next((condition for condition in status.conditions if condition.type == "Healthy"), None)
     if not healthy or status.observed_generation != resource.metadata.generation:
         reason, message = "NotObserved", "the hub has not seen this spec yet"
+    elif healthy.status == "True":
+        reason, message = "", ""
     else:
-        reason, message = ("", "") if healthy.status == "True" else (healthy.reason, healthy.message)
+        reason, message = healthy.reason, healthy.message
     return {
         "kind": RESOURCE.name,
         "namespace": resource.metadata.namespace,
@@ -66,25 +73,27 @@ def overview(resource: FederatedResource) -> Json:
 
 
 def describe(resource: FederatedResource) -> tuple[Json, list[str]]:
+    """Return a FederatedResource's status with its sites, as data and as lines."""
     status = resource.status
     sites = [
-        {"name": each.name, "replicas": each.replicas, "readyReplicas": each.ready_replicas}
-        | {"healthy": each.healthy, "reason": each.reason, "message": each.message}
-        for each in status.sites
+        {"name": site.name, "replicas": site.replicas, "readyReplicas": site.ready_replicas}
+        | {"healthy": site.healthy, "reason": site.reason, "message": site.message}
+        for site in status.sites
     ]
     data = overview(resource) | {"template": status.kind, "shortfall": status.shortfall, "sites": sites}
     data |= {"primarySite": status.primary_site, "conditions": msgspec.to_builtins(status.conditions)}
     headline = "{kind} {namespace}/{name}: {phase}, {readyReplicas}/{replicas} ready".format_map(data)
-    headline += f", primary site {status.primary_site}" * bool(status.primary_site)
-    waiting = [printable("Waiting ({reason}): {message}".format_map(data))] * bool(data["reason"])
+    if status.primary_site:
+        headline += f", primary site {status.primary_site}"
+    waiting = [printable("Waiting ({reason}): {message}".format_map(data))] if data["reason"] else []
     rows = [
         [
-            each.name,
+            site.name,
             status.kind,
-            f"{each.ready_replicas}/{each.replicas}",
-            each.reason or "Healthy",
-            each.message,
+            f"{site.ready_replicas}/{site.replicas}",
+            site.reason or "Healthy",
+            site.message,
         ]
-        for each in status.sites
+        for site in status.sites
     ]
     return data, [headline, *waiting, "", *table(["SITE", "KIND", "READY", "STATE", "MESSAGE"], rows)]

@@ -12,19 +12,21 @@ FOLDERS = (chart.FOLDER, reference.FOLDER, "schemas", "gitops")
 
 
 def files() -> dict[str, str]:
+    """Return the content of every generated file, by its path in the repository."""
     definitions = Installation(clusters=engines.DEFINITIONS, image="").definitions
     made = chart.files(engines.DEFINITIONS) | containerfile.files()
     return made | schemas.files(definitions) | health.files(definitions) | reference.files(definitions)
 
 
 def stale(root: Path) -> dict[Path, str | None]:
-    """What each file that is wrong should hold, or None if it should go."""
+    """Return each generated file that is out of date, with its right content, or None if it should go."""
     found = (path for folder in FOLDERS for path in (root / folder).rglob("*") if path.is_file())
     wanted = dict.fromkeys(found) | {root / name: text for name, text in files().items()}
     return {path: text for path, text in wanted.items() if not path.exists() or path.read_text() != text}
 
 
 def write(root: Path) -> None:
+    """Bring the generated files under `root` up to date."""
     for path, text in stale(root).items():
         if text is None:
             path.unlink()

@@ -1,4 +1,4 @@
-"""`pilotage import`."""
+"""`pilotage import`: stream SQL to a loader in the primary's pod."""
 
 import asyncio
 import contextlib
@@ -47,10 +47,11 @@ async def import_(
     """Load a mysqldump, or other SQL, into a MySQL cluster."""
     if database is not None and (not database or not database.isprintable() or database in SYSTEM_SCHEMAS):
         raise typer.BadParameter(f"nothing can be imported into {database!r}.", param_hint="--database")
-    with _opened(filename) as file:
+    with _open(filename) as file:
         cluster = await clusters.find(session.kube, session.namespace, name)
-        _check(cluster, seed)
-        client, size = cluster.engine.client, _remaining(file)
+        _require_importable(cluster, seed)
+        client = cluster.engine.client
+        size = _remaining(file)
         if size is not None:
             await _verify(file, size)
         pod, _ = await client.primary(session.kube, cluster.namespace, cluster.name)
@@ -60,13 +61,17 @@ async def import_(
         loader = (*MEMBER_PYTHON, "-m", dump.__name__, msgspec.json.encode(request).decode())
         argv = session.kubectl("exec", pod, "--stdin", "--quiet", f"--container={client.name}", "--", *loader)
         with _progress("Importing", size) as advance:
-            report = await import_stream.send(argv, file, advance, _moved(session.kube, cluster, pod))
+            report = await import_stream.send(
+                argv, file, advance, _wait_for_failover(session.kube, cluster, pod)
+            )
     if f"No module named {dump.__name__}" in report.error and not report.done:
-        raise Refusal(f"{pod} has a pilot from before imports: run `pilotage restart {cluster.name}` first.")
-    _conclude(session, cluster, report, seed)
+        raise Refusal(
+            f"{pod} runs a pilot that is too old to import: run `pilotage restart {cluster.name}` first."
+        )
+    _show_result(session, cluster, report, seed)
 
 
-def _check(cluster: clusters.Found, seed: bool) -> None:
+def _require_importable(cluster: clusters.FoundCluster, seed: bool) -> None:
     if cluster.engine.client.name != names.ENGINE:
         raise Refusal(f"Only a MySQLCluster takes an import, and {cluster.name} is a {cluster.kind.name}.")
     model = cluster.model
@@ -78,7 +83,7 @@ def _check(cluster: clusters.Found, seed: bool) -> None:
         )
 
 
-def _opened(filename: str) -> io.BufferedReader:
+def _open(filename: str) -> io.BufferedReader:
     if filename == "-" and sys.stdin.isatty():
         raise typer.BadParameter("- reads a pipe or a file, and stdin is a terminal.", param_hint="-f")
     try:
@@ -88,19 +93,19 @@ def _opened(filename: str) -> io.BufferedReader:
 
 
 def _remaining(file: io.BufferedReader) -> int | None:
-    """The bytes that are left to read, or None for a pipe."""
+    """Return how many bytes are left to read, or None for a pipe."""
     status = os.fstat(file.fileno())
     return status.st_size - file.tell() if stat.S_ISREG(status.st_mode) else None
 
 
 async def _verify(file: io.BufferedReader, size: int) -> None:
-    """Read the file through first, so that a damaged one drops no table. That is far faster than loading it."""
+    """Read the whole file first, so that a damaged one drops no table. That is far faster than loading it."""
     start = file.tell()
     try:
         with _progress("Checking", size) as advance:
             for _ in files.read(file):
                 advance(Report(received=file.tell() - start))
-                await asyncio.sleep(0)  # For Ctrl-C.
+                await asyncio.sleep(0)  # Lets Ctrl-C through.
     except Refusal as refusal:
         raise Refusal(f"{refusal} Nothing was imported.") from None
     except OSError as error:
@@ -123,18 +128,21 @@ def _progress(title: str, size: int | None) -> Iterator[Callable[[Report], None]
         yield lambda report: bar.update(task, completed=report.received)
 
 
-async def _moved(kube: Kube, cluster: clusters.Found, pod: str) -> str:
-    """Return once another member is the primary. A pod that is cut off or frozen would never say so."""
+async def _wait_for_failover(kube: Kube, cluster: clusters.FoundCluster, pod: str) -> str:
+    """Return a message once another member is the primary.
+
+    A pod that is cut off or frozen would never end the import by itself.
+    """
     while True:
         await asyncio.sleep(WATCH_EVERY)
         with contextlib.suppress(ApiError):
             primary, _ = await cluster.engine.client.primary(kube, cluster.namespace, cluster.name)
             if primary and primary != pod:
-                await asyncio.sleep(WATCH_EVERY)  # If the loader can still speak, it knows the exact line.
+                await asyncio.sleep(WATCH_EVERY)  # Let the loader report first: it knows the exact line.
                 return f"The primary moved from {pod} to {primary}."
 
 
-def _conclude(session: Session, cluster: clusters.Found, report: Report, seed: bool) -> None:
+def _show_result(session: Session, cluster: clusters.FoundCluster, report: Report, seed: bool) -> None:
     for note in report.notes:
         say(note)
     if session.output:

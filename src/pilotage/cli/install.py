@@ -1,4 +1,4 @@
-"""`pilotage install`."""
+"""`pilotage install`: turn flags and Helm values into manifests, and apply or print them."""
 
 import re
 from typing import Annotated
@@ -25,8 +25,8 @@ def _registry(text: str) -> str:
 
 
 def _secret_names(text: str) -> str:
-    names = [name for each in text.split(",") if (name := each.strip())]
-    if wrong := [each for each in names if not re.fullmatch(OBJECT_NAME, each)]:
+    names = [name for word in text.split(",") if (name := word.strip())]
+    if wrong := [name for name in names if not re.fullmatch(OBJECT_NAME, name)]:
         raise typer.BadParameter(f"{wrong[0]!r} cannot be the name of a Secret.")
     return ",".join(names)
 
@@ -64,14 +64,15 @@ async def install(
         typer.Option(metavar="N", min=0, max=MAX_REPLICAS, help="The operator's pods. Default: 2."),
     ] = None,
     values_file: Annotated[
-        str, typer.Option("--values", "-f", metavar="FILE", help="The Helm chart's values. Flags come first.")
+        str,
+        typer.Option("--values", "-f", metavar="FILE", help="The Helm chart's values. Flags override them."),
     ] = "",
     print_only: PrintOption = False,
 ) -> None:
     """Install or upgrade the CRDs, RBAC and the operator (default namespace: pilotage-system)."""
     if image and image_registry:
         raise typer.BadParameter("give --image or --image-registry, not both.")
-    values = _read(values_file) if values_file else Values()
+    values = _read_values(values_file) if values_file else Values()
     values = replace(
         values,
         image=replace(values.image, registry=image_registry or values.image.registry),
@@ -84,11 +85,11 @@ async def install(
         image=image or values.image.reference,
         namespace=session.given_namespace or objects.NAMESPACE,
         watched=namespace_names(namespaces or ",".join(values.namespaces)),
-        pull_secret=image_pull_secret or ",".join(each.name for each in values.image_pull_secrets),
+        pull_secret=image_pull_secret or ",".join(secret.name for secret in values.image_pull_secrets),
         values=values,
     )
     if print_only:
-        show(as_list(objects.typed(*each) for each in setup.manifests(plan)), session.format)
+        show(as_list(objects.typed(*pair) for pair in setup.manifests(plan)), session.format)
         return
     await setup.install(session.kube, plan, say)
     if session.output:
@@ -98,28 +99,29 @@ async def install(
         print(f"Pilotage {__version__} is {state} in {plan.namespace}.")
 
 
-def _read(name: str) -> Values:
+def _read_values(name: str) -> Values:
+    """Read and validate a file of the Helm chart's values."""
     try:
         documents = list(manifest.documents(check.read(name)))
-    except manifest.Unreadable as error:
+    except manifest.UnreadableManifest as error:
         raise Refusal(str(check.Finding(name, error.line, "", str(error)))) from error
     if len(documents) > 1:
         raise Refusal(str(check.Finding(name, documents[1].line, "", "the values must be one document")))
     chosen: Json = {}
     for node in documents:
         findings = [
-            check.Finding(name, node.nearest(each.path).line, each.field, each.message)
-            for each in conformance.problems(node, crds.model_schema(Values))
+            check.Finding(name, node.nearest(problem.path).line, problem.field, problem.message)
+            for problem in conformance.problems(node, crds.model_schema(Values))
         ]
         if findings:
             raise Refusal("\n".join(map(str, findings)))
         chosen = node.plain()
     resources = {"resources": msgspec.to_builtins(Values().resources)}
-    return msgspec.convert(_over(resources, chosen), Values)
+    return msgspec.convert(_merge(resources, chosen), Values)
 
 
-def _over(defaults: Json, chosen: Json) -> Json:
-    """As in Helm: maps merge, and null takes a default away."""
+def _merge(defaults: Json, chosen: Json) -> Json:
+    """Merge values over defaults as Helm does: maps merge, and null removes a default."""
     merged = dict(defaults)
     for key, value in chosen.items():
         if value is None and isinstance(defaults.get(key), dict):
@@ -127,5 +129,5 @@ def _over(defaults: Json, chosen: Json) -> Json:
         elif value is None:
             merged.pop(key, None)
         else:
-            merged[key] = _over(defaults.get(key, {}), value) if isinstance(value, dict) else value
+            merged[key] = _merge(defaults.get(key, {}), value) if isinstance(value, dict) else value
     return merged

@@ -1,4 +1,4 @@
-"""The `pilotage` command."""
+"""The entry point of the `pilotage` command, which imports and runs one verb."""
 
 import io
 import keyword
@@ -15,9 +15,28 @@ from pilotage.errors import Refusal
 
 # Each is a module of this package with a function of the same name, or with a Typer `app`.
 VERBS = (
-    *("demo", "install", "uninstall", "check", "status", "connect", "import"),
-    *("switchover", "restart", "replace", "recover", "promote", "rotate", "plan"),
-    *("backup", "backups", "restore", "drill", "report", "monitoring", "operator", "completion"),
+    "demo",
+    "install",
+    "uninstall",
+    "check",
+    "status",
+    "connect",
+    "import",
+    "switchover",
+    "restart",
+    "replace",
+    "recover",
+    "promote",
+    "rotate",
+    "plan",
+    "backup",
+    "backups",
+    "restore",
+    "drill",
+    "report",
+    "monitoring",
+    "operator",
+    "completion",
 )
 GROUPS = ("site", "lab", "image")
 SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")
@@ -42,6 +61,7 @@ def main() -> None:
 
 
 def application(names: Iterable[str]) -> typer.Typer:
+    """Build the Typer application with only these verbs and groups."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -69,7 +89,7 @@ def verb_first(arguments: Sequence[str]) -> list[str]:
         elif word.partition("=")[0] in SHARED_FLAGS or word[:2] in SHARED_FLAGS:
             at += 1
         else:
-            end = at + 1 + (word == "site")  # Its verb is the next word.
+            end = at + 2 if word == "site" else at + 1  # `site` is a group: its verb is the next word.
             return [*arguments[at:end], *arguments[:at], *arguments[end:]]
     return list(arguments)
 

@@ -1,4 +1,4 @@
-"""Reading YAML and JSON as kubectl does, and remembering the line of everything."""
+"""Read YAML and JSON as kubectl does, and remember the line of every value."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,48 +22,54 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 
-Path = tuple[str | int, ...]
+FieldPath = tuple[str | int, ...]
 
 
-class Unreadable(Exception):
+class UnreadableManifest(Exception):
+    """The content is not YAML that kubectl would accept."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
 
 
 @dataclass(frozen=True)
-class Node:
+class YamlNode:
+    """A value in a document, with the line that it is on."""
+
     value: Any  # A scalar, a list of nodes, or a dict of nodes.
     line: int
     text: str = ""  # A scalar as it was typed.
-    weight: int = 1
+    weight: int = 1  # How many values it holds, with aliases expanded.
     depth: int = 0
     repeats: tuple[tuple[str, int], ...] = ()  # Keys given more than once, and their earlier lines.
 
     @property
-    def children(self) -> dict[Any, "Node"]:
+    def children(self) -> dict[Any, "YamlNode"]:
         if isinstance(self.value, list):
             return dict(enumerate(self.value))
         return self.value if isinstance(self.value, dict) else {}
 
     def plain(self) -> Any:
+        """Return the value as ordinary dicts, lists and scalars."""
         if isinstance(self.value, dict):
-            return {key: each.plain() for key, each in self.value.items()}
-        return [each.plain() for each in self.value] if isinstance(self.value, list) else self.value
+            return {key: child.plain() for key, child in self.value.items()}
+        return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
 
-    def nearest(self, path: Sequence[str | int]) -> "Node":
-        """The node at `path`, or the last one on the way there."""
+    def nearest(self, path: Sequence[str | int]) -> "YamlNode":
+        """Return the node at `path`, or the last one that exists on the way there."""
         child = self.children.get(path[0]) if path else None
         return child.nearest(path[1:]) if child else self
 
-    def walk(self, path: Path = ()) -> Iterator[tuple[Path, "Node"]]:
+    def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, "YamlNode"]]:
+        """Yield this node and every one below it, with their paths."""
         yield path, self
         for key, child in self.children.items():
             yield from child.walk((*path, key))
 
 
-def documents(content: bytes) -> Iterator[Node]:
-    """Each document that is not empty."""
+def documents(content: bytes) -> Iterator[YamlNode]:
+    """Yield each document that is not empty."""
     try:
         events = yaml.parse(content, yaml.CSafeLoader)
         for event in events:
@@ -72,10 +78,10 @@ def documents(content: bytes) -> Iterator[Node]:
                 if node.value is not None:
                     yield node
     except yaml.MarkedYAMLError as error:
-        raise Unreadable(*_explained(error)) from error
+        raise UnreadableManifest(*_explained(error)) from error
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
-        raise Unreadable(line, f"this is not text in UTF-8 or UTF-16: {error.reason}") from error
+        raise UnreadableManifest(line, f"this is not text in UTF-8 or UTF-16: {error.reason}") from error
 
 
 def _explained(error: yaml.MarkedYAMLError) -> tuple[int, str]:
@@ -87,7 +93,7 @@ def _explained(error: yaml.MarkedYAMLError) -> tuple[int, str]:
 
 
 def scalar(text: str) -> Any:
-    """The value of an unquoted scalar, once kubectl has made JSON of it."""
+    """Return the value that an unquoted scalar has once kubectl has converted it to JSON."""
     if text in _WORDS:
         return _WORDS[text]
     digits = text if text.startswith("_") else text.replace("_", "")
@@ -99,52 +105,62 @@ def scalar(text: str) -> Any:
 
 
 class _Builder:
-    """An alias shares its anchor's node, so a bomb is weighed and never expanded."""
+    """Builds one document's nodes from the parser's events.
+
+    An alias shares its anchor's node, so a "billion laughs" document is measured and never expanded.
+    """
 
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
 
-    def node(self, event: Any, level: int) -> Node:
+    def node(self, event: Any, level: int) -> YamlNode:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Unreadable(line, f"the alias *{event.anchor} has no complete anchor before it")
+                raise UnreadableManifest(line, f"the alias *{event.anchor} has no complete anchor before it")
             return replace(self._anchors[event.anchor], line=line)
-        node = (
-            _scalar(event, line)
-            if isinstance(event, yaml.ScalarEvent)
-            else self._collection(event, line, level)
-        )
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        node = _scalar(event, line) if is_scalar else self._collection(event, line, level)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _collection(self, start: Any, line: int, level: int) -> Node:
-        parts, weight, depth = [], 1, 0
+    def _collection(self, start: Any, line: int, level: int) -> YamlNode:
+        parts = []
+        weight = 1
+        depth = 0
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             if level + depth > MAX_DEPTH:
-                raise Unreadable(line, f"this is nested more than {MAX_DEPTH} levels deep")
-            parts.append(part := self.node(event, level + 1))
-            weight, depth = weight + part.weight, max(depth, part.depth + 1)
+                raise UnreadableManifest(line, f"this is nested more than {MAX_DEPTH} levels deep")
+            part = self.node(event, level + 1)
+            parts.append(part)
+            weight += part.weight
+            depth = max(depth, part.depth + 1)
             if weight > MAX_VALUES:
-                raise Unreadable(part.line, f"this document expands to more than {MAX_VALUES:,} values")
+                raise UnreadableManifest(
+                    part.line, f"this document expands to more than {MAX_VALUES:,} values"
+                )
         if level + depth > MAX_DEPTH:
-            raise Unreadable(line, f"this is nested more than {MAX_DEPTH} levels deep")
-        node = Node(parts, line, weight=weight, depth=depth)
+            raise UnreadableManifest(line, f"this is nested more than {MAX_DEPTH} levels deep")
+        node = YamlNode(parts, line, weight=weight, depth=depth)
         return _mapping(node) if isinstance(start, yaml.MappingStartEvent) else node
 
 
-def _scalar(event: Any, line: int) -> Node:
-    if not (event.tag in _TYPED if event.tag else event.implicit[0]):
-        return Node(event.value, line, event.value)
+def _scalar(event: Any, line: int) -> YamlNode:
+    may_be_typed = event.tag in _TYPED if event.tag else event.implicit[0]  # Untagged: only if unquoted.
+    if not may_be_typed:
+        return YamlNode(event.value, line, event.value)
     if _NOT_FINITE.fullmatch(event.value):
-        raise Unreadable(line, f"{event.value} is not a number that Kubernetes can hold: put it in quotes")
-    return Node(scalar(event.value), line, event.value)
+        raise UnreadableManifest(
+            line, f"{event.value} is not a number that Kubernetes can hold: put it in quotes"
+        )
+    return YamlNode(scalar(event.value), line, event.value)
 
 
-def _mapping(pairs: Node) -> Node:
-    fields: dict[str, Node] = {}
+def _mapping(pairs: YamlNode) -> YamlNode:
+    """Turn a node of alternating keys and values into a mapping, applying `<<` merges."""
+    fields: dict[str, YamlNode] = {}
     lines: dict[str, int] = {}
     repeats = []
     for key, value in zip(pairs.value[::2], pairs.value[1::2], strict=True):
@@ -152,16 +168,19 @@ def _mapping(pairs: Node) -> Node:
             fields |= _merged(value)
             continue
         if key.value is None or isinstance(key.value, list | dict):
-            raise Unreadable(key.line, "a key must be a word (is this a template that was not rendered?)")
+            raise UnreadableManifest(
+                key.line, "a key must be a word (is this a template that was not rendered?)"
+            )
         name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
         if name in lines:
             repeats.append((name, lines[name]))
-        lines[name], fields[name] = key.line, replace(value, line=key.line)
+        lines[name] = key.line
+        fields[name] = replace(value, line=key.line)
     return replace(pairs, value=fields, repeats=tuple(repeats))
 
 
-def _merged(node: Node) -> dict[str, Node]:
+def _merged(node: YamlNode) -> dict[str, YamlNode]:
     sources = node.value if isinstance(node.value, list) else [node]
-    if not all(isinstance(each.value, dict) for each in sources):
-        raise Unreadable(node.line, "<< takes a mapping, or a list of mappings")
-    return {key: value for each in reversed(sources) for key, value in each.value.items()}
+    if not all(isinstance(source.value, dict) for source in sources):
+        raise UnreadableManifest(node.line, "<< takes a mapping, or a list of mappings")
+    return {key: value for source in reversed(sources) for key, value in source.value.items()}

@@ -1,4 +1,4 @@
-"""Names for completion, from Kubernetes. A person is waiting, so any trouble means no names."""
+"""Look up names in Kubernetes for shell completion. A user is waiting, so any error gives no names."""
 
 import asyncio
 import subprocess
@@ -12,9 +12,9 @@ from pilotage.install.objects import NAMESPACE_KIND
 from pilotage.kube import config
 from pilotage.kube.client import ApiError, Kube
 
-PATIENCE = 3
-CLUSTERS = tuple(each.kind for each in engines.DEFINITIONS)
-# By a parameter's name, or else by its name and metavar, or else by its metavar.
+TIMEOUT = 3
+CLUSTERS = tuple(definition.kind for definition in engines.DEFINITIONS)
+# The kinds whose names complete a parameter. A key is its name, its name and metavar, or its metavar.
 KINDS: dict[object, tuple[Kind, ...]] = {
     "given_namespace": (NAMESPACE_KIND,),
     "store": (backup.STORE,),
@@ -28,27 +28,26 @@ KINDS: dict[object, tuple[Kind, ...]] = {
 }
 
 
-def of(parameter: str, metavar: str, given: dict[str, str]) -> list[str]:
+def candidates(parameter: str, metavar: str, given: dict[str, str]) -> list[str]:
+    """Return the names that a parameter can take. `given` holds the values already on the command line."""
     kinds = KINDS.get(parameter) or KINDS.get((parameter, metavar)) or KINDS.get(metavar)
     try:
         if parameter.endswith("context"):
             return _contexts(given.get("kubeconfig"))
-        return asyncio.run(asyncio.wait_for(_listed(kinds, given), PATIENCE)) if kinds else []
+        return asyncio.run(asyncio.wait_for(_list_names(kinds, given), TIMEOUT)) if kinds else []
     except (Refusal, OSError, ValueError, subprocess.SubprocessError):
         return []
 
 
 def _contexts(kubeconfig: str | None) -> list[str]:
     command = ["kubectl", "config", "get-contexts", "--output=name", f"--kubeconfig={kubeconfig or ''}"]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE).stdout.splitlines()
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT).stdout.splitlines()
 
 
-async def _listed(kinds: tuple[Kind, ...], given: dict[str, str]) -> list[str]:
+async def _list_names(kinds: tuple[Kind, ...], given: dict[str, str]) -> list[str]:
     kube = Kube(config.load(given.get("kubeconfig"), given.get("context")))
-    namespace, cluster = (
-        given.get("given_namespace") or kube.namespace,
-        given.get("name", "").rpartition("/")[2],
-    )
+    namespace = given.get("given_namespace") or kube.namespace
+    cluster = given.get("name", "").rpartition("/")[2]
 
     async def items(kind: Kind) -> list[Json]:
         selectors = {"labelSelector": f"{meta.CLUSTER}={cluster}"} if kind == pilot.KIND and cluster else {}
@@ -62,7 +61,7 @@ async def _listed(kinds: tuple[Kind, ...], given: dict[str, str]) -> list[str]:
     finally:
         await kube.close()
     found = [
-        (kind, each["metadata"]["name"]) for kind, page in zip(kinds, pages, strict=True) for each in page
+        (kind, body["metadata"]["name"]) for kind, page in zip(kinds, pages, strict=True) for body in page
     ]
     uses = Counter(name for kind, name in found if kind in CLUSTERS)
     spelled = (

@@ -1,9 +1,10 @@
-"""Talking to the person at the terminal. Results go to stdout, and everything else to stderr."""
+"""Print to the terminal, and ask the user. Results go to stdout, and everything else to stderr."""
 
+import difflib
 import json
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -15,6 +16,8 @@ from pilotage.errors import Refusal
 
 
 class Format(StrEnum):
+    """The values of `--output`."""
+
     JSON = "json"
     YAML = "yaml"
 
@@ -22,18 +25,29 @@ class Format(StrEnum):
 OutputOption = Annotated[Format | None, typer.Option("--output", "-o", help="Print the result as data.")]
 PrintOption = Annotated[bool, typer.Option("--print", help="Show what would be created, and do nothing.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+# For verbs that work offline: they accept kubectl's flags, as every verb does, and ignore them.
+UnusedOption = Annotated[str, typer.Option("--namespace", "-n", "--context", "--kubeconfig", hidden=True)]
 
 
 def say(message: str) -> None:
+    """Print progress or a remark to stderr."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:
-    """Text on one line, with nothing in it that a terminal would act on."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    """Escape newlines and control characters, so that a terminal acts on nothing in the text."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """Return "; did you mean CHOICE?" to end a message with, or "" if no choice is close to `word`."""
+    spellings = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower()[:100], spellings, n=1, cutoff=0.7)
+    return f"; did you mean {spellings[close[0]]}?" if close else ""
 
 
 def show(data: Any, form: Format) -> None:
+    """Print data as JSON or YAML."""
     text = json.dumps(data, indent=2)
     if form is Format.YAML:  # By way of JSON, so that shared values are not written as anchors.
         text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True).rstrip("\n")
@@ -41,17 +55,19 @@ def show(data: Any, form: Format) -> None:
 
 
 def as_list(items: Iterable[Json]) -> Json:
+    """Wrap objects in a Kubernetes List."""
     return {"apiVersion": "v1", "kind": "List", "items": list(items)}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Columns as kubectl prints them: nothing is cut or wrapped, so they can be searched."""
+    """Format columns as kubectl does: nothing is cut or wrapped, so they can be searched."""
     cells = [[printable(str(cell)) or "-" for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def confirm(consequence: str, yes: bool) -> None:
+    """State a consequence and ask whether to go ahead, unless `yes`. Raises Refusal if not."""
     if yes:
         return
     if not sys.stdin.isatty():

@@ -9,6 +9,7 @@ from pilotage.api.mysql import PINNABLE, PINNED
 
 
 def listed(text: str) -> tuple[str, ...]:
+    """Split the flag's value into versions."""
     return tuple(version for word in text.split(",") if (version := word.strip()))
 
 

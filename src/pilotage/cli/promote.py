@@ -1,4 +1,4 @@
-"""`pilotage promote`."""
+"""`pilotage promote`: make a following MySQL cluster writable."""
 
 from typing import Annotated
 

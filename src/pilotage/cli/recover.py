@@ -1,4 +1,4 @@
-"""`pilotage recover`."""
+"""`pilotage recover`: force a primary, at the risk of losing writes."""
 
 from typing import Annotated
 
@@ -29,31 +29,33 @@ async def recover(
         return await operations.preview(session, name, "recover", details)
     cluster = await clusters.find(session.kube, session.namespace, name)
     operations.require_verb(cluster.engine, "recover")
-    members = [_holdings(cluster, each) for each in await clusters.members(session.kube, cluster)]
+    members = [_holdings(cluster, member) for member in await clusters.members(session.kube, cluster)]
+    tell = say if session.output else print  # With -o, stdout holds only data.
     if session.output and not accept_data_loss:
-        show({"ready": cluster.holds("Ready"), "members": members}, session.output)
+        show({"ready": cluster.has_condition("Ready"), "members": members}, session.output)
     elif members:
-        rows = [[_word(value) for value in each.values()] for each in members]
+        rows = [[_cell(value) for value in member.values()] for member in members]
         for line in table([key.upper() for key in members[0]], rows):
-            (say if session.output else print)(line)
+            tell(line)
     if accept_data_loss:
         await operations.perform(session, cluster, "recover", details)
-    elif cluster.holds("Ready"):
-        (say if session.output else print)(f"{cluster.name} serves clients: there is nothing to recover.")
+    elif cluster.has_condition("Ready"):
+        tell(f"{cluster.name} serves clients: there is nothing to recover.")
     else:
         raise Refusal(
             f"Nothing was done: forcing a primary on {cluster.name} may lose acknowledged writes, "
-            "so it takes --accept-data-loss."
+            "so give --accept-data-loss to go ahead."
         )
 
 
-def _holdings(cluster: clusters.Found, member: clusters.Member) -> Json:
+def _holdings(cluster: clusters.FoundCluster, member: clusters.Member) -> Json:
+    """Return what data a member holds. The values are None if its report is stale."""
     facts = cluster.engine.client.holdings(member.status.report)
     known = facts if member.fresh else dict.fromkeys(facts)
     return {"member": member.name, "state": summary.describe(cluster, member)["state"], **known}
 
 
-def _word(value: object) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "unknown" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""`pilotage replace`."""
+"""`pilotage replace`: rebuild one member on a new volume."""
 
 import re
 from typing import Annotated
@@ -32,12 +32,16 @@ async def replace(
 
 
 async def _cluster_of(session: Session, pod: str) -> str:
-    """A member that needs replacing may have no pod. Its Pilot settles a name that reads two ways."""
+    """Return the cluster of a member as ENGINE/NAME, from the member's name.
+
+    A member that needs replacing may have no pod. If the name fits several clusters, its Pilot's labels
+    decide.
+    """
     owners = [(engine.client.name, name) for engine in ENGINES for name in engine.client.clusters_of(pod)]
     if len(owners) > 1:
         found = await session.kube.get(pilot.KIND, session.namespace, pod)
         labels = found["metadata"].get("labels", {}) if found else {}
-        owners = [each for each in owners if each == (labels.get(meta.ENGINE), labels.get(meta.CLUSTER))]
+        owners = [owner for owner in owners if owner == (labels.get(meta.ENGINE), labels.get(meta.CLUSTER))]
     if not owners:
         raise Refusal(f"{pod!r} is not the name of a member: `pilotage status NAME` lists them.")
     return "/".join(owners[0])

@@ -1,4 +1,4 @@
-"""`pilotage report`."""
+"""`pilotage report`: collect, redact and pack a support bundle."""
 
 import io
 import json
@@ -16,7 +16,7 @@ from pilotage import __version__
 from pilotage.api import times
 from pilotage.api.schema import Json
 from pilotage.cli import clusters
-from pilotage.cli.gathering import Gathering
+from pilotage.cli.gathering import Collector
 from pilotage.cli.output import as_list, printable, say, show
 from pilotage.cli.redaction import Redactor
 from pilotage.cli.session import Session, namespace_name, verb
@@ -46,34 +46,37 @@ async def report(
     ] = None,
 ) -> None:
     """Write a support bundle: resources, Events and logs, with secrets taken out."""
-    now, namespace = datetime.now(UTC), session.namespace
+    now = datetime.now(UTC)
+    namespace = session.namespace
     only = await clusters.find(session.kube, namespace, name) if name else None
     file = file or Path(f"{FOLDER}-{only.name if only else namespace}-{now:%Y%m%d-%H%M%S}.tar.gz")
     if not force and os.path.lexists(file):
         raise Refusal(f"{printable(str(file))} exists: give another --file, or --force to replace it.")
-    found = Gathering(session.kube, namespace, tail)
-    await found.gather(only, operator_namespace)
-    files, unread = _redacted(found)
-    deployments = found.objects.get("operator/deployments", [])
+    collected = Collector(session.kube, namespace, tail)
+    await collected.collect(only, operator_namespace)
+    files, unread = _redacted(collected)
+    deployments = collected.objects.get("operator/deployments", [])
     index: Json = {
         "format": FORMAT,
         "created": times.text(now),
         "namespace": namespace,
         "versions": {
             "pilotage": __version__,
-            "kubernetes": found.kubernetes,
-            "operator": [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in deployments],
+            "kubernetes": collected.kubernetes,
+            "operator": [
+                deployment["spec"]["template"]["spec"]["containers"][0]["image"] for deployment in deployments
+            ],
         },
         "clusters": [
-            {"kind": each.kind.name, "name": each.name, "version": each.status.version}
-            for each in found.clusters
+            {"kind": cluster.kind.name, "name": cluster.name, "version": cluster.status.version}
+            for cluster in collected.clusters
         ],
         "files": sorted(files),
         "unread": unread,
     }
     _write(file, {"index.json": json.dumps(index, indent=2) + "\n"} | files, force)
     if unread:
-        say(f"Could not read {', '.join(each['what'] for each in unread)}. The index says why.")
+        say(f"Could not read {', '.join(entry['what'] for entry in unread)}. The index says why.")
     say("Secrets are taken out, but logs can quote your data: look through it before you share it.")
     if session.output:
         show({"file": str(file)} | index, session.output)
@@ -81,28 +84,33 @@ async def report(
         print(file)
 
 
-def _redacted(found: Gathering) -> tuple[dict[str, str], list[Json]]:
+def _redacted(collected: Collector) -> tuple[dict[str, str], list[Json]]:
+    """Return the bundle's files by name, and the list of what could not be read, both redacted."""
     redactor = Redactor()
-    for values in found.secrets:
+    for values in collected.secrets:
         redactor.learn_secret(values)
-    stripped = redactor.strip(list(found.objects.values()))
-    every = [each["metadata"] for items in stripped for each in items]
-    redactor.settle(each.get(key, "") for each in every for key in ("name", "namespace"))
-    files = {name: redactor.text(text) for name, text in found.texts.items()}
+    stripped = redactor.strip(list(collected.objects.values()))
+    metadata = [body["metadata"] for items in stripped for body in items]
+    redactor.finish_learning(entry.get(key, "") for entry in metadata for key in ("name", "namespace"))
+    files = {name: redactor.text(text) for name, text in collected.texts.items()}
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    for name, items in zip(found.objects, stripped, strict=True):
+    for name, items in zip(collected.objects, stripped, strict=True):
         files[f"{name}.yaml"] = yaml.dump(
-            as_list(redactor.texts(items)), Dumper=dumper, sort_keys=False, allow_unicode=True
+            as_list(redactor.all_text(items)), Dumper=dumper, sort_keys=False, allow_unicode=True
         )
-    return files, [{"what": what, "why": redactor.text(why)} for what, why in sorted(found.unread.items())]
+    return files, [
+        {"what": what, "why": redactor.text(why)} for what, why in sorted(collected.unread.items())
+    ]
 
 
 def _write(file: Path, files: dict[str, str], force: bool) -> None:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         for name, text in files.items():
-            entry, content = tarfile.TarInfo(f"{FOLDER}/{name}"), text.encode()
-            entry.size, entry.mtime = len(content), int(time.time())
+            content = text.encode()
+            entry = tarfile.TarInfo(f"{FOLDER}/{name}")
+            entry.size = len(content)
+            entry.mtime = int(time.time())
             archive.addfile(entry, io.BytesIO(content))
     try:
         with open(

@@ -1,4 +1,4 @@
-"""`pilotage restart`."""
+"""`pilotage restart`: a rolling restart."""
 
 from pilotage.cli import clusters, operations
 from pilotage.cli.output import PrintOption

@@ -1,4 +1,4 @@
-"""`pilotage restore`."""
+"""`pilotage restore`: create a cluster with `spec.fromBackup`, and follow it."""
 
 import asyncio
 import re
@@ -13,18 +13,30 @@ from pilotage.api.cluster import NAME, NAME_RULE, OBJECT_NAME
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import API_VERSION, Json
 from pilotage.cli import clusters, operations, stores
-from pilotage.cli.clusters import Found
-from pilotage.cli.conformance import suggestion
-from pilotage.cli.output import PrintOption, printable, say, show
+from pilotage.cli.clusters import FoundCluster
+from pilotage.cli.output import PrintOption, printable, say, show, suggestion
 from pilotage.cli.session import Session, verb
 from pilotage.errors import Refusal
 
-# The rest of a spec names what the source has to itself: addresses, certificates, Secrets, an archive, a ring.
-CARRIED = (
-    *("version", "image", "config", "resources", "storage", "podTemplate", "serviceAccount", "nodePools"),
-    *("replicas", "port", "databases", "failover", "plugins", "repair"),
+# The fields that a restored cluster takes from its source's spec. The others name what only the source
+# may use: addresses, certificates, Secrets, an archive, a ring.
+COPIED_FIELDS = (
+    "version",
+    "image",
+    "config",
+    "resources",
+    "storage",
+    "podTemplate",
+    "serviceAccount",
+    "nodePools",
+    "replicas",
+    "port",
+    "databases",
+    "failover",
+    "plugins",
+    "repair",
 )
-FINAL = ("RestoreFailed", "Refused", "InvalidSpec")
+FINAL_REASONS = ("RestoreFailed", "Refused", "InvalidSpec")
 
 
 @verb
@@ -51,36 +63,41 @@ async def restore(
     if not re.fullmatch(NAME, new):
         raise typer.BadParameter(f"a cluster's name {NAME_RULE}.")
     try:
-        moment = time and times.parse(time).isoformat().replace("+00:00", "Z")
+        moment = times.parse(time).isoformat().replace("+00:00", "Z") if time else ""
     except ValueError as error:
         raise Refusal(f"The time {error}.") from None
     store, below, source = await _resolve(session, source, store)
     target = await stores.find(session, store)
-    manifest = _pick(
-        (await stores.read(session, target, service_account, image, source, *below)).backups, source
-    )
+    listing = await stores.read(session, target, service_account, image, source, *below)
+    manifest = _pick(listing.backups, source)
     if moment and manifest.lineage.kind != mysql.KIND.name:
         raise Refusal(f"Only MySQL is restored to a time, and this is a backup of a {manifest.lineage.kind}.")
-    body = _cluster(new, session.namespace, manifest, target.metadata.name, moment)
-    if not moment and source in (
-        manifest.id,
-        manifest.name,
-    ):  # Else the pilot picks, and minds one that is damaged.
+    body = _cluster_body(new, session.namespace, manifest, target.metadata.name, moment)
+    # Unless one backup was named, the pilot picks, and can skip one that is damaged.
+    if not moment and source in (manifest.id, manifest.name):
         body["spec"]["fromBackup"]["backup"] = manifest.id
     if print_only:
         return show(body, session.format)
-    [engine], _ = clusters.parse(name := f"{manifest.lineage.kind}/{new}")
+    name = f"{manifest.lineage.kind}/{new}"
+    [engine], _ = clusters.parse(name)
     await session.kube.create(engine.definition.kind, body)
     say(f"Created the {name}")
-    cluster = await _follow(session, name)
+    cluster = await _wait_until_healthy(session, name)
     if session.output:
         return show(cluster.body, session.output)
     print(printable(f"Succeeded: {new} is healthy, with the data of {moment or source}."))
 
 
 async def _resolve(session: Session, source: str, store: str) -> tuple[str, tuple[str, ...], str]:
-    """A DatabaseBackup knows its store, and where in it to look."""
-    body = re.fullmatch(OBJECT_NAME, source) and await session.kube.get(BACKUP, session.namespace, source)
+    """Return the store, the repository path in it, and the backup to look for.
+
+    If `source` names a DatabaseBackup, that knows all three. Otherwise the whole store is searched.
+    """
+    body = (
+        await session.kube.get(BACKUP, session.namespace, source)
+        if re.fullmatch(OBJECT_NAME, source)
+        else None
+    )
     if not body:
         return store, (), source
     found = msgspec.convert(body, DatabaseBackup)
@@ -95,39 +112,43 @@ async def _resolve(session: Session, source: str, store: str) -> tuple[str, tupl
 
 
 def _pick(manifests: list[Manifest], source: str) -> Manifest:
-    matching = [each for each in manifests if source in each.aliases]
+    """Return the latest backup that `source` names. Refuse if it fits none, or several clusters."""
+    matching = [manifest for manifest in manifests if source in manifest.aliases]
     if not matching:
-        hint = suggestion(source, {name for each in manifests for name in each.aliases})
+        hint = suggestion(source, {name for manifest in manifests for name in manifest.aliases})
         raise Refusal(printable(f"The store has no backup {source}{hint or ': see `pilotage backups`.'}"))
-    if len(paths := {each.lineage.path for each in matching}) > 1:
+    if len(paths := {manifest.lineage.path for manifest in matching}) > 1:
         raise Refusal(
             f"{source} fits several clusters ({', '.join(sorted(paths))}): give a backup's or a cluster's ID."
         )
     return matching[-1]
 
 
-def _cluster(name: str, namespace: str, manifest: Manifest, store: str, moment: str) -> Json:
-    old, lineage = manifest.spec, manifest.lineage
-    spec = {key: old[key] for key in CARRIED if key in old} | {"version": manifest.version}
+def _cluster_body(name: str, namespace: str, manifest: Manifest, store: str, moment: str) -> Json:
+    """Build the new cluster from the spec that the backup recorded."""
+    old = manifest.spec
+    path = manifest.lineage
+    spec = {key: old[key] for key in COPIED_FIELDS if key in old} | {"version": manifest.version}
     if users := old.get("users"):
         spec["users"] = [
-            {k: v for k, v in each.items() if k not in ("secretName", "passwordSecret")} for each in users
+            {k: v for k, v in user.items() if k not in ("secretName", "passwordSecret")} for user in users
         ]
     if "required" in old.get("tls", {}):
         spec["tls"] = {"required": old["tls"]["required"]}
-    origin = {"namespace": lineage.namespace, "name": lineage.name, "id": lineage.id}
+    origin = {"namespace": path.namespace, "name": path.name, "id": path.id}
     spec["fromBackup"] = {"store": store, "cluster": origin} | ({"time": moment} if moment else {})
     metadata = {"name": name, "namespace": namespace}
-    return {"apiVersion": API_VERSION, "kind": lineage.kind, "metadata": metadata, "spec": spec}
+    return {"apiVersion": API_VERSION, "kind": path.kind, "metadata": metadata, "spec": spec}
 
 
-async def _follow(session: Session, name: str) -> Found:
+async def _wait_until_healthy(session: Session, name: str) -> FoundCluster:
     shown = ""
     while not (cluster := await clusters.find(session.kube, session.namespace, name)).healthy:
         reason, message = cluster.waiting
-        if reason in FINAL:
-            raise Refusal(printable(f"The {name} is created, and not restored: {message}"))
+        if reason in FINAL_REASONS:
+            raise Refusal(printable(f"The {name} was created, but its data is not restored: {message}"))
         if (line := f"{reason}: {message}") != shown:
-            say(shown := line)
+            say(line)
+            shown = line
         await asyncio.sleep(operations.POLL_SECONDS)
     return cluster

@@ -1,4 +1,4 @@
-"""`pilotage rotate`."""
+"""`pilotage rotate`: renew a cluster's credentials."""
 
 import re
 from typing import Annotated
@@ -26,7 +26,7 @@ async def rotate(
     certificates: Annotated[
         bool, typer.Option("--certificates", help="The members' certificate and key.")
     ] = False,
-    authority: Annotated[bool, typer.Option("--ca", help="The cluster's CA, in three passes.")] = False,
+    authority: Annotated[bool, typer.Option("--ca", help="The cluster's CA, in three steps.")] = False,
     overlap: Annotated[
         str,
         typer.Option(metavar="TIME", help="How long clients have to read their Secret again. Default: 2m."),

@@ -22,18 +22,21 @@ DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 
 
 def namespace_name(text: str | None) -> str | None:
+    """Validate a namespace's name, as the callback of a flag."""
     if text and not re.fullmatch(DNS_LABEL, text):
         raise typer.BadParameter(f"{text!r} cannot be the name of a namespace.")
     return text
 
 
 def namespace_names(text: str) -> tuple[str, ...]:
-    """The names in `a,b`."""
-    return tuple(dict.fromkeys(filter(None, (namespace_name(each.strip()) for each in text.split(",")))))
+    """Split and validate a list of namespaces such as `a,b`, dropping repeats."""
+    return tuple(dict.fromkeys(filter(None, (namespace_name(word.strip()) for word in text.split(",")))))
 
 
 @dataclass
 class Session:
+    """The flags that a verb shares with kubectl, and the Kubernetes clients made from them."""
+
     given_namespace: Annotated[
         str | None,
         typer.Option("--namespace", "-n", metavar="NAME", callback=namespace_name, help="The namespace."),
@@ -47,10 +50,11 @@ class Session:
 
     @functools.cached_property
     def kube(self) -> Kube:
-        """Made at first use, so that `--print` needs no kubeconfig."""
-        return self.other(self.context)
+        """The client for the chosen context. It is made at first use, so `--print` needs no kubeconfig."""
+        return self.kube_for(self.context)
 
-    def other(self, context: str | None) -> Kube:
+    def kube_for(self, context: str | None) -> Kube:
+        """Make a client for a context of the kubeconfig. It is closed when the verb ends."""
         try:
             kube = Kube(config.load(self.kubeconfig, context))
         except (OSError, ValueError) as error:
@@ -67,22 +71,23 @@ class Session:
         return self.output or Format.YAML
 
     def kubectl(self, *arguments: str) -> list[str]:
-        """A kubectl command line for the same cluster and namespace."""
+        """Return a kubectl command line for the same cluster and namespace."""
         if not shutil.which("kubectl"):
             raise Refusal("This command needs kubectl, which is not on the PATH.")
         flags = {"namespace": self.namespace, "context": self.context, "kubeconfig": self.kubeconfig}
         return ["kubectl", *(f"--{flag}={value}" for flag, value in flags.items() if value), *arguments]
 
     def run(self, work: Callable[["Session"], Awaitable[None]]) -> None:
+        """Run a verb to its end. An API error becomes a Refusal, and SIGTERM cancels it as Ctrl-C does."""
         try:
-            asyncio.run(self._attend(work))
+            asyncio.run(self._run_cancellable(work))
         except ApiError as error:
             message = str(error) if error.code == 0 else f"Kubernetes refused: {error}"
             raise Refusal(printable(f"{message[0].upper()}{message[1:].rstrip('.')}.")) from error
         except asyncio.CancelledError:
             raise SystemExit(128 + signal.SIGTERM) from None
 
-    async def _attend(self, work: Callable[["Session"], Awaitable[None]]) -> None:
+    async def _run_cancellable(self, work: Callable[["Session"], Awaitable[None]]) -> None:
         task = asyncio.current_task()
         assert task
         # Like Ctrl-C, so that the work cleans up after itself.
@@ -92,7 +97,7 @@ class Session:
 
 
 def verb(work: Callable[..., Awaitable[None]]) -> Callable[..., None]:
-    """Make a command of `async work(session, ...)`. The fields of Session become its flags."""
+    """Turn `async work(session, ...)` into a Typer command. The fields of Session become its flags too."""
     shared = inspect.signature(Session).parameters
     _, *own = inspect.signature(work).parameters.values()
 
@@ -100,8 +105,8 @@ def verb(work: Callable[..., Awaitable[None]]) -> Callable[..., None]:
         session = Session(**{name: given.pop(name) for name in shared})
         session.run(functools.partial(work, **given))
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())]
     command.__doc__ = work.__doc__
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return command

@@ -21,7 +21,7 @@ from pilotage.kube import kinds, secrets
 from pilotage.kube.client import Kube
 
 app = typer.Typer(help="Join Kubernetes clusters to this hub, and take them out.", no_args_is_help=True)
-PATIENCE = 60
+TIMEOUT = 60
 SiteArgument = Annotated[str, typer.Argument(metavar="SITE", help="The site's name.")]
 
 
@@ -41,24 +41,24 @@ async def join(
     if not re.fullmatch(SITE_NAME, name) or len(name) > 63:
         raise typer.BadParameter("a site's name has at most 63 lower-case letters, digits and '-'.")
     allowed = {"namespaces": list(namespace_names(namespaces))} if namespaces else {}
-    site: Json = {"metadata": {"name": name}, "spec": {"kubeconfigSecret": _secret(name), **allowed}}
+    site: Json = {"metadata": {"name": name}, "spec": {"kubeconfigSecret": _secret_name(name), **allowed}}
     if print_only:
         return show(as_list([{"apiVersion": SITE.api_version, "kind": SITE.name} | site]), session.format)
-    hub, theirs = session.kube, session.other(site_context)
-    home, their_home = await _home(hub, "this cluster"), await _home(theirs, site_context)
-    for kind, body in hub_access.objects(their_home, [each.kind for each in engines.adapters()]):
-        await theirs.apply(kind, body)
-    token = await _token(theirs, their_home)
-    config = kubeconfig.write(server or theirs.server, token.get("ca.crt", b""), token["token"].decode())
-    metadata = {"name": _secret(name), "namespace": home}
+    hub = session.kube
+    remote = session.kube_for(site_context)
+    namespace = await _operator_namespace(hub, "this cluster")
+    remote_namespace = await _operator_namespace(remote, site_context)
+    for kind, body in hub_access.objects(remote_namespace, [adapter.kind for adapter in engines.adapters()]):
+        await remote.apply(kind, body)
+    token = await _wait_for_token(remote, remote_namespace)
+    config = kubeconfig.write(server or remote.server, token.get("ca.crt", b""), token["token"].decode())
+    metadata = {"name": _secret_name(name), "namespace": namespace}
     await hub.apply(kinds.SECRET, {"metadata": metadata, "data": secrets.data({KUBECONFIG: config})})
-    await (hub.patch(SITE, "", name, site) if await hub.get(SITE, "", name) else hub.create(SITE, site))
-    deadline = time.monotonic() + PATIENCE
-    while (ready := condition(found := await hub.get(SITE, "", name) or {}, "Ready")).get("status") != "True":
-        if time.monotonic() > deadline:
-            cause = ready.get("message", "the hub's operator says nothing; is it limited to some namespaces?")
-            raise Refusal(printable(f"The Site {name} is created, and not ready: {cause}"))
-        await asyncio.sleep(0.3)
+    if await hub.get(SITE, "", name):
+        await hub.patch(SITE, "", name, site)
+    else:
+        await hub.create(SITE, site)
+    found = await _wait_until_ready(hub, name)
     if session.output:
         return show(found, session.output)
     users = ", ".join(found["spec"].get("namespaces", ())) or "none yet: give --namespaces"
@@ -79,12 +79,12 @@ async def leave(
     hub = session.kube
     if not (site := await hub.get(SITE, "", name)):
         raise Refusal(printable(f"There is no Site {name}."))
-    # A list that is refused must not pass for one with no copies.
-    resources = msgspec.convert(await clusters.listed(hub, RESOURCE, ""), list[FederatedResource])
+    # Not `list_if_allowed`: a refused list must not be mistaken for a site with no copies.
+    resources = msgspec.convert(await clusters.list_objects(hub, RESOURCE, ""), list[FederatedResource])
     users = [
-        f"{each.metadata.namespace}/{each.metadata.name}"
-        for each in resources
-        if any(row.name == name and row.occupied for row in each.status.sites)
+        f"{resource.metadata.namespace}/{resource.metadata.name}"
+        for resource in resources
+        if any(row.name == name and row.occupied for row in resource.status.sites)
     ]
     if users and not abandon:
         raise Refusal(
@@ -92,12 +92,12 @@ async def leave(
             "or give --abandon, and they run on there with no hub."
         )
     if site_context:
-        theirs = session.other(site_context)
-        for kind, body in hub_access.objects(await _home(theirs, site_context), []):
-            await theirs.delete(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
+        remote = session.kube_for(site_context)
+        for kind, body in hub_access.objects(await _operator_namespace(remote, site_context), []):
+            await remote.delete(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
     await hub.delete(SITE, "", name, uid=site["metadata"]["uid"])
-    if site["spec"]["kubeconfigSecret"] == _secret(name):
-        await hub.delete(kinds.SECRET, await _home(hub, "this cluster"), _secret(name))
+    if site["spec"]["kubeconfigSecret"] == _secret_name(name):
+        await hub.delete(kinds.SECRET, await _operator_namespace(hub, "this cluster"), _secret_name(name))
     print(f"The site {name} has left.")
 
 
@@ -115,25 +115,41 @@ async def rebuild(
     if not found:
         raise Refusal(printable(f"{resource!r} cannot be the name of a FederatedResource."))
     confirm(
-        f"All that {resource} holds on {name} is deleted, what only {name} has included", yes or print_only
+        f"All that {resource} holds on {name} will be deleted, including writes that no other site has",
+        yes or print_only,
     )
     await federated.perform(session, found, "replace", {"member": name}, print_only)
 
 
-def _secret(name: str) -> str:
+async def _wait_until_ready(hub: Kube, name: str) -> Json:
+    deadline = time.monotonic() + TIMEOUT
+    while True:
+        site = await hub.get(SITE, "", name) or {}
+        ready = condition(site, "Ready")
+        if ready.get("status") == "True":
+            return site
+        if time.monotonic() > deadline:
+            cause = ready.get(
+                "message", "the hub's operator has not reported on it; is it limited to some namespaces?"
+            )
+            raise Refusal(printable(f"The Site {name} was created, but is not ready: {cause}"))
+        await asyncio.sleep(0.3)
+
+
+def _secret_name(name: str) -> str:
     return f"site-{name}"
 
 
-async def _home(kube: Kube, what: str) -> str:
+async def _operator_namespace(kube: Kube, what: str) -> str:
     if not (found := await setup.home(kube)):
         raise Refusal(printable(f"Pilotage is not installed in {what}: run `pilotage install` there."))
     return found
 
 
-async def _token(kube: Kube, home: str) -> dict[str, bytes]:
-    deadline = time.monotonic() + PATIENCE
-    while "token" not in (found := secrets.values(await kube.get(kinds.SECRET, home, hub_access.NAME))):
+async def _wait_for_token(kube: Kube, namespace: str) -> dict[str, bytes]:
+    deadline = time.monotonic() + TIMEOUT
+    while "token" not in (found := secrets.values(await kube.get(kinds.SECRET, namespace, hub_access.NAME))):
         if time.monotonic() > deadline:
-            raise Refusal(f"The site has put no token in the Secret {home}/{hub_access.NAME}.")
+            raise Refusal(f"The site has put no token in the Secret {namespace}/{hub_access.NAME}.")
         await asyncio.sleep(0.2)
     return found

@@ -1,4 +1,4 @@
-"""`pilotage status`."""
+"""`pilotage status`: print or watch the state of clusters."""
 
 import asyncio
 import sys
@@ -34,24 +34,28 @@ async def status(
             return await summary.of_cluster(session.kube, session.namespace, name)
         return await summary.of_all(session.kube, "" if everywhere else session.namespace)
 
-    _print(shown := await read(), session.output, watch)
-    complaint = ""
+    shown = await read()
+    _print(shown, session.output, watch)
+    last_error = ""
     while watch:
         await asyncio.sleep(1)
         try:
             latest = await read()
         except ApiError as error:  # An outage is when a watch is most wanted.
-            if complaint != str(error):
-                say(f"{(complaint := str(error))}; still trying")
+            if last_error != str(error):
+                last_error = str(error)
+                say(f"{last_error}; still trying")
             continue
-        if latest != shown or complaint:
-            _print(shown := latest, session.output, watch)
-        complaint = ""
+        if latest != shown or last_error:
+            shown = latest
+            _print(shown, session.output, watch)
+        last_error = ""
 
 
 def _print(found: summary.Summary, form: Format | None, watch: bool) -> None:
     if form:
-        print("---\n" if watch and form is Format.YAML else "", end="")
+        if watch and form is Format.YAML:
+            print("---")
         show(found.data, form)
     elif watch and sys.stdout.isatty():
         print(CLEAR_SCREEN + "\n".join(found.lines), flush=True)

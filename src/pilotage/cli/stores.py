@@ -1,4 +1,7 @@
-"""Finding a BackupStore, and reading it through a pod: a claim or a private endpoint is out of a laptop's reach."""
+"""Find a BackupStore, and list its backups.
+
+The listing runs in a pod, because a laptop cannot reach a claim or a private endpoint.
+"""
 
 import asyncio
 import secrets
@@ -13,16 +16,15 @@ from pilotage.api.backup import BackupStore
 from pilotage.api.schema import Json
 from pilotage.backup.listing import CREDENTIALS, Listing
 from pilotage.cli import clusters
-from pilotage.cli.conformance import suggestion
-from pilotage.cli.output import printable, say
+from pilotage.cli.output import printable, say, suggestion
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 from pilotage.install import deployment, image, objects, pods, setup
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube, path
 
-PATIENCE = 600
-OBSTACLE_PATIENCE = 30
+READ_TIMEOUT = 600
+START_TIMEOUT = 30
 
 StoreOption = Annotated[
     str, typer.Option("--store", metavar="NAME", help="The BackupStore. Default: the namespace's only one.")
@@ -37,8 +39,9 @@ ImageOption = Annotated[
 
 
 async def find(session: Session, name: str) -> BackupStore:
-    bodies = await clusters.listed(session.kube, backup.STORE, session.namespace)
-    found = {each["metadata"]["name"]: each for each in bodies}
+    """Return the BackupStore of this name, or the namespace's only one if the name is empty."""
+    bodies = await clusters.list_objects(session.kube, backup.STORE, session.namespace)
+    found = {body["metadata"]["name"]: body for body in bodies}
     if name and name not in found:
         raise Refusal(
             f"There is no BackupStore {name} in {session.namespace}{suggestion(name, found) or '.'}"
@@ -49,38 +52,39 @@ async def find(session: Session, name: str) -> BackupStore:
     return msgspec.convert(found[name or next(iter(found))], BackupStore)
 
 
-async def read(session: Session, store: BackupStore, account: str, reader: str, *query: str) -> Listing:
-    """`query` is as for `listing`."""
-    kube, namespace, secret = session.kube, session.namespace, store.spec.credentials_secret
+async def read(session: Session, store: BackupStore, account: str, reader_image: str, *query: str) -> Listing:
+    """List a store's backups from a temporary pod. `query` is passed to `pilotage.backup.listing`."""
+    kube, namespace = session.kube, session.namespace
+    secret = store.spec.credentials_secret
     if secret and not await kube.get(kinds.SECRET, namespace, secret):
         raise Refusal(f"The Secret {secret}, with the store's credentials, does not exist.")
     name = f"pilotage-backups-{secrets.token_hex(3)}"
-    spec = _pod(store, account, query, *((reader, []) if reader else await _operators_image(kube)))
+    pull_secrets: list[Json] = []
+    if not reader_image:
+        reader_image, pull_secrets = await _operators_image(kube)
+    spec = _pod(store, account, query, reader_image, pull_secrets)
     try:
         await kube.create(kinds.POD, {"metadata": {"name": name, "namespace": namespace}, "spec": spec})
-        await _ended(kube, namespace, name)
-        said = (
-            (await kube.request("GET", path(kinds.POD, namespace, name, "log")))
-            .text.strip()
-            .rpartition("\n")[2]
-        )
+        await _wait_until_ended(kube, namespace, name)
+        log = await kube.request("GET", path(kinds.POD, namespace, name, "log"))
+        last_line = log.text.strip().rpartition("\n")[2]
     finally:
         await kube.delete(kinds.POD, namespace, name, now=True)
     try:
-        found = msgspec.json.decode(said, type=Listing)
+        found = msgspec.json.decode(last_line, type=Listing)
     except msgspec.DecodeError:
         raise Refusal(
-            printable(f"The pod that reads the store failed: {said[-300:] or 'it said nothing'}.")
+            printable(f"The pod that reads the store failed: {last_line[-300:] or 'its log is empty'}.")
         ) from None
     if found.failure:
         raise Refusal(printable(found.failure))
-    for each in found.unreadable:
-        say(f"Left out: {each}")
+    for problem in found.unreadable:
+        say(f"Left out: {problem}")
     return found
 
 
 async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
-    """With its pull secrets."""
+    """Return the operator's image and its pull secrets."""
     try:
         found = await kube.get(objects.DEPLOYMENT, await setup.home(kube) or objects.NAMESPACE, objects.NAME)
     except ApiError as error:
@@ -88,13 +92,16 @@ async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
             raise
         found = None
     if not found:
-        raise Refusal("The operator's Deployment cannot be read, for its image: give --image.")
+        raise Refusal("Cannot read the operator's Deployment to learn its image: give --image.")
     spec = found["spec"]["template"]["spec"]
     return spec["containers"][0]["image"], spec.get("imagePullSecrets", [])
 
 
-def _pod(store: BackupStore, account: str, query: tuple[str, ...], reader: str, pull: list[Json]) -> Json:
-    spec, volumes = store.spec, dict[str, Json]()
+def _pod(
+    store: BackupStore, account: str, query: tuple[str, ...], reader_image: str, pull_secrets: list[Json]
+) -> Json:
+    spec = store.spec
+    volumes: dict[str, Json] = {}  # By mount path.
     if spec.claim:
         volumes[pod.claim_path(spec.claim)] = {
             "persistentVolumeClaim": {"claimName": spec.claim, "readOnly": True}
@@ -104,11 +111,11 @@ def _pod(store: BackupStore, account: str, query: tuple[str, ...], reader: str, 
     program = [f"/{image.RUNTIME}/bin/python3", "-I", "-m", "pilotage.backup.listing"]
     container = {
         "name": "reader",
-        "image": reader,
+        "image": reader_image,
         "imagePullPolicy": "IfNotPresent",
         "command": [
             *program,
-            *(each.replace("$", "$$") for each in (msgspec.json.encode(spec).decode(), *query)),
+            *(word.replace("$", "$$") for word in (msgspec.json.encode(spec).decode(), *query)),
         ],
         "resources": {
             "requests": {"cpu": "100m", "memory": "64Mi"},
@@ -121,24 +128,24 @@ def _pod(store: BackupStore, account: str, query: tuple[str, ...], reader: str, 
     }
     return {
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": PATIENCE,
+        "activeDeadlineSeconds": READ_TIMEOUT,
         "serviceAccountName": account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "imagePullSecrets": pull,
+        "imagePullSecrets": pull_secrets,
         "containers": [container],
         "volumes": [{"name": f"v{n}", **source} for n, source in enumerate(volumes.values())],
     }
 
 
-async def _ended(kube: Kube, namespace: str, name: str) -> None:
-    clear = time.monotonic()
+async def _wait_until_ended(kube: Kube, namespace: str, name: str) -> None:
+    unblocked_at = time.monotonic()
     while found := await kube.get(kinds.POD, namespace, name):
         if found["status"]["phase"] in ("Succeeded", "Failed"):
             return
         if not (obstacle := pods.obstacle(found)):
-            clear = time.monotonic()
-        elif time.monotonic() - clear > OBSTACLE_PATIENCE:
+            unblocked_at = time.monotonic()
+        elif time.monotonic() - unblocked_at > START_TIMEOUT:
             raise Refusal(printable(f"The pod that reads the store does not start: {obstacle}"))
         await asyncio.sleep(0.2)
     raise Refusal("The pod that reads the store was deleted.")

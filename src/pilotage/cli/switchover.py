@@ -1,4 +1,4 @@
-"""`pilotage switchover`."""
+"""`pilotage switchover`: move the primary of a cluster, or the writable site of a federated one."""
 
 import re
 from typing import Annotated
@@ -20,7 +20,7 @@ async def switchover(
     print_only: PrintOption = False,
 ) -> None:
     """Move the primary to another member, or the writes to another site, losing nothing."""
-    # A pod is meant if it has a pod's name. Then --print needs no API server.
+    # If --to looks like a pod's name, it is not a site, and --print needs no API server.
     if to and not re.search(r"-mysql-[0-9]+$", to) and (resource := await federated.find(session, name)):
         return await federated.perform(session, resource, "switchover", {"to": to}, print_only)
     if print_only:

@@ -34,10 +34,11 @@ SERVICE_SECONDS = 30
 
 
 async def tour(session: Session) -> None:
+    """Create a MySQL cluster, write to it, read from it, and run a drill on it."""
     kube, namespace = session.kube, session.namespace
     _heading(f"Creating the MySQLCluster {NAME}, with three members")
     await kube.apply(mysql.KIND, {"metadata": {"name": NAME, "namespace": namespace}, "spec": SPEC})
-    cluster = await _healthy(session)
+    cluster = await _wait_until_healthy(session)
 
     secret = cluster.engine.client.credentials(cluster.model, "app")
     found = await kube.get(kinds.SECRET, namespace, secret)
@@ -54,22 +55,23 @@ async def tour(session: Session) -> None:
     print(*(await summary.of_cluster(kube, namespace, NAME)).lines, sep="\n")
 
     _heading(f"pilotage drill {NAME} --fault crash")
-    await drill.conduct(session, NAME, Fault.CRASH, yes=True)
+    await drill.run_drill(session, NAME, Fault.CRASH, yes=True)
     _heading("Waiting for the killed member to rejoin")
-    await _healthy(session)
+    await _wait_until_healthy(session)
 
 
 def _heading(text: str) -> None:
     print(f"\n\033[1m== {text}\033[0m" if sys.stdout.isatty() else f"\n== {text}", flush=True)
 
 
-async def _healthy(session: Session) -> clusters.Found:
-    began, shown = time.monotonic(), ("", "")
+async def _wait_until_healthy(session: Session) -> clusters.FoundCluster:
+    began = time.monotonic()
+    shown = ("", "")
     while True:
         cluster = await clusters.find(session.kube, session.namespace, NAME)
         members = await clusters.members(session.kube, cluster)
         waited = time.monotonic() - began
-        if cluster.healthy and all(each.well for each in members):
+        if cluster.healthy and all(member.healthy for member in members):
             print(f"{waited:4.0f} s  Healthy", flush=True)
             return cluster
         if cluster.waiting[0] and cluster.waiting != shown:
@@ -81,7 +83,7 @@ async def _healthy(session: Session) -> clusters.Found:
 
 
 async def _through_service(work: Callable[[Login], None], login: Login) -> None:
-    """A Service's endpoints, like a replica's rows, arrive a moment after the fact."""
+    """Retry `work` for a while: a Service's endpoints, like a replica's rows, arrive a moment late."""
     deadline = time.monotonic() + SERVICE_SECONDS
     while True:
         try:

@@ -1,4 +1,4 @@
-"""`pilotage uninstall`."""
+"""`pilotage uninstall`: remove the operator, or hand it over to Helm."""
 
 import re
 from typing import Annotated
@@ -39,8 +39,10 @@ async def uninstall(
     elif not home:
         print("The operator is not installed.")
     else:
-        rest = f" Clusters that run on: {running}. Changing or deleting one needs the operator." * bool(
-            running
+        rest = (
+            f" Clusters that keep running: {running}. Changing or deleting one needs the operator."
+            if running
+            else ""
         )
         print(f"The operator is removed, and the CRDs stay.{rest}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pilotage.cli import check, manifest
+from pilotage.cli.check import findings, manifest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHOP = (EXAMPLES / "mysql.yaml").read_text()
@@ -121,7 +121,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (b"a: \xff\xfe", "not text"),
         ("- 1", "must be a mapping"),
         ("# nothing", "no resources"),
-        (b" " * ((check.MAX_MIB << 20) + 1), "larger than 16 MiB"),
+        (b" " * ((findings.MAX_MIB << 20) + 1), "larger than 16 MiB"),
     ],
     ids=lambda value: value if len(value) < 30 else "long",
 )

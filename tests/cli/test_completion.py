@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pilotage.cli import main
-from pilotage.cli.choices import choices
+from pilotage.cli.completion import choices
 
 OURS = "/apis/pilotage.dev/v1alpha1/namespaces"
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pilotage.cli import drill, tour
-from pilotage.cli.drill_chart import chart
+from pilotage.cli import tour
+from pilotage.cli.drill.chart import chart
+from pilotage.cli.drill.run import require_passed
 from pilotage.engines.mysql import shell
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.engines.mysql.login import Login
@@ -29,9 +30,9 @@ def test_a_long_drill_fits_the_terminal():
 
 @pytest.mark.parametrize("change", [{"lost": 1}, {"resumed": False}, {"newPrimary": ""}])
 def test_what_fails_a_drill(change):
-    drill.require_passed(PASSED)
+    require_passed(PASSED)
     with pytest.raises(Refusal):
-        drill.require_passed(PASSED | change)
+        require_passed(PASSED | change)
 
 
 def test_the_gap_includes_a_silence_that_never_ends(monkeypatch):

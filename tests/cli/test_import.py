@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pilotage.cli import import_
+from pilotage.cli.commands import import_
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from pilotage.api import meta
-from pilotage.cli import redaction
-from pilotage.cli.redaction import Redactor
+from pilotage.cli.report import redaction
+from pilotage.cli.report.redaction import Redactor
 from tests.cli.conftest import CORE
 
 SECRET = "hunter2-Xy"

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from pilotage.api import meta
-from pilotage.cli import drill
+from pilotage.cli.drill.run import require_passed
 from pilotage.engines.search.client import OpenSearch
 from pilotage.errors import Refusal
 from tests.cli.conftest import CORE, OURS
@@ -151,6 +151,6 @@ def test_refusals_create_nothing(cli, logs, kubectl, words, cause):
 
 def test_a_drill_fails_if_its_victim_does_not_return():
     result = {"cluster": "logs", "namespace": "default", "lost": 0, "resumed": True, "returned": True}
-    drill.require_passed(result)
+    require_passed(result)
     with pytest.raises(Refusal, match="did not become Healthy"):
-        drill.require_passed(result | {"returned": False})
+        require_passed(result | {"returned": False})

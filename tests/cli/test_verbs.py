@@ -40,7 +40,7 @@ def test_version(cli):
 def test_help_needs_neither_the_lab_extra_nor_the_operator():
     program = "import sys; from pilotage.cli import main; main.application(main.VERBS); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "pilotage.cli.drill" in loaded
+    assert "pilotage.cli.commands.drill" in loaded
     assert not {"rattler", "pilotage.lab.control", "pilotage.operator.run"} & set(loaded)
 
 

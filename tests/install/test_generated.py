@@ -9,7 +9,8 @@ import pytest
 import referencing
 import yaml
 
-from pilotage.cli import generate, review
+from pilotage.cli import generate
+from pilotage.cli.check import review
 from pilotage.install import crds
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import pilotage
-from pilotage.cli import engines, review
+from pilotage.cli import engines
+from pilotage.cli.check import review
 from pilotage.cluster.status import status
 from pilotage.controller.result import Done, Wait
 from pilotage.install.generate import health

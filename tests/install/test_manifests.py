@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pilotage.api import mysql
-from pilotage.cli import review
+from pilotage.cli.check import review
 from pilotage.install import crds, objects, pods, setup
 
 PLAN = objects.Installation(clusters=(mysql.DEFINITION,), image="localhost/pilotage:test")

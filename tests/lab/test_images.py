@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pilotage.cli import lab
+from pilotage.cli.commands import lab
 from pilotage.install import host, oci
 from pilotage.lab import image_store, images
 

@@ -15,7 +15,8 @@ from pilotage.api import times
 from pilotage.api.meta import Metadata
 from pilotage.api.pilot import DISK_FULL, Pilot, PilotSpec, SecretRevision
 from pilotage.api.schema import Json, Kind
-from pilotage.cli import clusters, redaction
+from pilotage.cli import clusters
+from pilotage.cli.report import redaction
 from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.cluster.observe import diagnosis
 from pilotage.cluster.observe.diagnosis import Trouble

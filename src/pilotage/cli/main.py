@@ -13,7 +13,7 @@ import typer
 from pilotage import __version__
 from pilotage.errors import Refusal
 
-# Each is a module of this package with a function of the same name, or with a Typer `app`.
+# Each is a module of `commands`, with a function of the same name, or with a Typer `app`.
 VERBS = (
     "demo",
     "install",
@@ -72,10 +72,10 @@ def application(names: Iterable[str]) -> typer.Typer:
     app.callback()(_root)
     for name in names:
         if name in GROUPS:
-            app.add_typer(pkgutil.resolve_name(f"pilotage.cli.{name}:app"), name=name)
+            app.add_typer(pkgutil.resolve_name(f"pilotage.cli.commands.{name}:app"), name=name)
         elif name in VERBS:
             symbol = f"{name}_" if keyword.iskeyword(name) else name
-            app.command(name)(pkgutil.resolve_name(f"pilotage.cli.{symbol}:{symbol}"))
+            app.command(name)(pkgutil.resolve_name(f"pilotage.cli.commands.{symbol}:{symbol}"))
     return app
 
 

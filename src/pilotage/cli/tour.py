@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from pilotage.api import mysql
 from pilotage.api.schema import Json
-from pilotage.cli import clusters, drill, summary
-from pilotage.cli.drill_faults import Fault
+from pilotage.cli import clusters, summary
+from pilotage.cli.drill.faults import Fault
+from pilotage.cli.drill.run import run_drill
 from pilotage.cli.output import printable, table
 from pilotage.cli.session import Session
 from pilotage.engines.mysql import names
@@ -55,7 +56,7 @@ async def tour(session: Session) -> None:
     print(*(await summary.of_cluster(kube, namespace, NAME)).lines, sep="\n")
 
     _heading(f"pilotage drill {NAME} --fault crash")
-    await drill.run_drill(session, NAME, Fault.CRASH, yes=True)
+    await run_drill(session, NAME, Fault.CRASH, yes=True)
     _heading("Waiting for the killed member to rejoin")
     await _wait_until_healthy(session)
 

@@ -8,7 +8,7 @@ from subprocess import DEVNULL, PIPE
 
 from pilotage.cli import operations
 from pilotage.cli.clusters import FoundCluster, Member
-from pilotage.cli.drill_writers import last_error_line
+from pilotage.cli.drill.writers import last_error_line
 from pilotage.cli.output import say
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal

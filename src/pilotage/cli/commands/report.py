@@ -16,9 +16,9 @@ from pilotage import __version__
 from pilotage.api import times
 from pilotage.api.schema import Json
 from pilotage.cli import clusters
-from pilotage.cli.gathering import Collector
 from pilotage.cli.output import as_list, printable, say, show
-from pilotage.cli.redaction import Redactor
+from pilotage.cli.report.collector import Collector
+from pilotage.cli.report.redaction import Redactor
 from pilotage.cli.session import Session, namespace_name, verb
 from pilotage.errors import Refusal
 

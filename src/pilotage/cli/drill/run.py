@@ -1,21 +1,19 @@
-"""`pilotage drill`: inject a fault under writes, and measure the gap and any loss."""
+"""Run one drill: choose the victim, inject the fault under writes, and judge the result."""
 
 import asyncio
 import secrets
 import shutil
 import time
 from collections.abc import Awaitable, Callable
-from typing import Annotated
-
-import typer
 
 from pilotage.api.schema import Json
-from pilotage.cli import clusters, drill_faults, drill_writers, operations
+from pilotage.cli import clusters, operations
 from pilotage.cli.clusters import FoundCluster, Member
-from pilotage.cli.drill_chart import chart
-from pilotage.cli.drill_faults import ON_NODES, Fault
-from pilotage.cli.output import YesOption, confirm, printable, say, show
-from pilotage.cli.session import Session, verb
+from pilotage.cli.drill import faults, writers
+from pilotage.cli.drill.chart import chart
+from pilotage.cli.drill.faults import ON_NODES, Fault
+from pilotage.cli.output import confirm, printable, say, show
+from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 from pilotage.kube.client import Kube
 
@@ -27,28 +25,14 @@ NOTICE_SECONDS = 120
 RETURN_SECONDS = 600
 
 
-@verb
-async def drill(
-    session: Session,
-    name: clusters.NameArgument,
-    fault: Annotated[Fault, typer.Option(help="What to do to the member. cut and node-crash need the lab.")],
-    member: Annotated[
-        str, typer.Option(metavar="POD", help="Default: the primary or master, or else the last member.")
-    ] = "",
-    yes: YesOption = False,
-) -> None:
-    """Write through the Service, inject a fault, and report the gap and any lost write."""
-    await run_drill(session, name, fault, yes, member)
-
-
 async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member: str = "") -> None:
     """Confirm and run one drill, and print its result. Raises Refusal if the drill fails."""
     if fault in ON_NODES:
-        drill_faults.require_lab(session, fault)
+        faults.require_lab(session, fault)
     session.kubectl()  # Fail now if kubectl is missing, before anything is created.
     cluster = await clusters.find(session.kube, session.namespace, name)
     victim, is_primary = await _choose_victim(session.kube, cluster, fault, member)
-    action = drill_faults.description(fault, victim, is_primary)
+    action = faults.description(fault, victim, is_primary)
     confirm(f"This will {action}, and interrupt the clients of {cluster.namespace}/{cluster.name}", yes)
     result = await _measure(session, cluster, victim, fault, is_primary)
     if session.output:
@@ -92,18 +76,18 @@ async def _measure(
     election_timeout = ELECTION_SECONDS + client.failover_seconds(cluster.model)
     seconds = int(election_timeout if is_primary else NOTICE_SECONDS + RETURN_SECONDS) + 600
     name = f"{cluster.name}-drill-{secrets.token_hex(3)}"
-    pod = drill_writers.pod(cluster, name, victim.pod, apart=fault in ON_NODES, seconds=seconds)
+    pod = writers.pod(cluster, name, victim.pod, apart=fault in ON_NODES, seconds=seconds)
     result: Json = {"cluster": cluster.name, "namespace": cluster.namespace, "fault": fault.value}
     result["member"] = victim.name
     say(f"Starting four writers in the pod {name}")
-    async with drill_writers.running(session, cluster, pod) as writers:
+    async with writers.running(session, cluster, pod) as connection:
         before = await client.primary(kube, cluster.namespace, cluster.name)
         if is_primary and before[0] != victim.name:
             raise Refusal(
                 f"The primary moved to {before[0]} while the drill began, so no fault was injected."
             )
-        say(f"Fault: {drill_faults.description(fault, victim, is_primary)}")
-        async with drill_faults.injected(session, cluster, victim, fault):
+        say(f"Fault: {faults.description(fault, victim, is_primary)}")
+        async with faults.injected(session, cluster, victim, fault):
             if is_primary:
                 result["oldPrimary"] = victim.name
                 result["newPrimary"] = await _wait_for_election(kube, cluster, before, election_timeout)
@@ -111,11 +95,11 @@ async def _measure(
                 await _wait_until_noticed(kube, cluster, victim)
                 if fault not in ON_NODES:  # Its return can interrupt writes too.
                     result["returned"] = await _wait_for_recovery(kube, cluster, victim)
-            await writers.step()
+            await connection.step()
         if not is_primary and fault in ON_NODES:
             result["returned"] = await _wait_for_recovery(kube, cluster, victim)
         say("Reading back every acknowledged write")
-        return result | await writers.step()
+        return result | await connection.step()
 
 
 async def _wait_until_noticed(kube: Kube, cluster: FoundCluster, victim: Member) -> None:

@@ -1,19 +1,14 @@
-"""`pilotage check`: validate manifests with no Kubernetes."""
+"""Read and check files, and place each problem at its file and line."""
 
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from pilotage.cli import manifest, review
-from pilotage.cli.output import OutputOption, UnusedOption, printable, show
+from pilotage.cli.check import manifest, review
+from pilotage.cli.output import printable
 from pilotage.errors import Refusal
 
 MAX_MIB = 16
-SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
@@ -58,43 +53,6 @@ class CheckResult:
             self.problems += sorted(findings, key=lambda finding: finding.line)
         else:
             self.valid.append(review.title(node))
-
-
-def check(
-    files: Annotated[
-        list[str],
-        typer.Option(
-            "--filename", "-f", metavar="FILE", help="A file, a directory, or - for stdin. Repeatable."
-        ),
-    ],
-    output: OutputOption = None,
-    unused: UnusedOption = "",
-) -> None:
-    """Validate manifests offline, and name the file, line and field of every problem."""
-    result = CheckResult()
-    for name in _expand_directories(files):
-        result.add("<stdin>" if name == "-" else name, read(name))
-    if result == CheckResult():
-        raise Refusal(f"There are no resources in {printable(', '.join(files))}.")
-    if output:
-        show(asdict(result), output)
-    elif result.problems:
-        print(*result.problems, sep="\n")
-    else:
-        for title in result.valid:
-            print(f"{printable(title)} is valid.")
-        if result.skipped:
-            print(f"Skipped {len(result.skipped)} resource(s) that are not Pilotage's.")
-    raise typer.Exit(1 if result.problems else 0)
-
-
-def _expand_directories(names: list[str]) -> Iterator[str]:
-    for name in dict.fromkeys(names):
-        if name != "-" and Path(name).is_dir():
-            found = sorted(Path(name).glob("*"))
-            yield from (str(path) for path in found if path.suffix in SUFFIXES and path.is_file())
-        else:
-            yield name
 
 
 def read(name: str) -> bytes:

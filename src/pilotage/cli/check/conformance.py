@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pilotage.api import units
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import Json, Problem
-from pilotage.cli.manifest import FieldPath, YamlNode
+from pilotage.cli.check.manifest import FieldPath, YamlNode
 from pilotage.cli.output import suggestion
 from pilotage.install import values
 

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from pilotage import __version__
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import Json
-from pilotage.cli import check, conformance, engines, manifest, pins
+from pilotage.cli import engines, pins
+from pilotage.cli.check import conformance, manifest
+from pilotage.cli.check.findings import Finding, read
 from pilotage.cli.output import PrintOption, as_list, say, show
 from pilotage.cli.session import Session, namespace_names, verb
 from pilotage.errors import Refusal
@@ -102,15 +104,15 @@ async def install(
 def _read_values(name: str) -> Values:
     """Read and validate a file of the Helm chart's values."""
     try:
-        documents = list(manifest.documents(check.read(name)))
+        documents = list(manifest.documents(read(name)))
     except manifest.UnreadableManifest as error:
-        raise Refusal(str(check.Finding(name, error.line, "", str(error)))) from error
+        raise Refusal(str(Finding(name, error.line, "", str(error)))) from error
     if len(documents) > 1:
-        raise Refusal(str(check.Finding(name, documents[1].line, "", "the values must be one document")))
+        raise Refusal(str(Finding(name, documents[1].line, "", "the values must be one document")))
     chosen: Json = {}
     for node in documents:
         findings = [
-            check.Finding(name, node.nearest(problem.path).line, problem.field, problem.message)
+            Finding(name, node.nearest(problem.path).line, problem.field, problem.message)
             for problem in conformance.problems(node, crds.model_schema(Values))
         ]
         if findings:

@@ -10,8 +10,9 @@ from pilotage.api import backup, federation, operation, pilot
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import API_VERSION, GROUP, Json, Problem
 from pilotage.backup.controller import validation
-from pilotage.cli import conformance, engines
-from pilotage.cli.manifest import FieldPath, YamlNode
+from pilotage.cli import engines
+from pilotage.cli.check import conformance
+from pilotage.cli.check.manifest import FieldPath, YamlNode
 from pilotage.cli.output import suggestion
 from pilotage.errors import Refusal
 from pilotage.federation import templates

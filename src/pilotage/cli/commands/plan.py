@@ -8,7 +8,8 @@ import typer
 
 from pilotage.api import federation
 from pilotage.api.federation import FederatedResource
-from pilotage.cli import check, engines, manifest, review
+from pilotage.cli import engines
+from pilotage.cli.check import findings, manifest, review
 from pilotage.cli.output import OutputOption, UnusedOption, show, table
 from pilotage.errors import Refusal
 from pilotage.federation import planner, templates
@@ -54,8 +55,8 @@ def plan(
 
 
 def _read(file: str) -> FederatedResource:
-    content = check.read(file)
-    result = check.CheckResult()
+    content = findings.read(file)
+    result = findings.CheckResult()
     result.add("stdin" if file == "-" else file, content)
     if result.problems:
         raise Refusal("\n".join(map(str, result.problems)))

@@ -36,14 +36,15 @@ def test_the_example_serves_a_driver_that_has_only_the_secret(ring):
     assert isinstance(refusal(login, username="cassandra", password="cassandra"), AuthenticationFailed)
     assert "CERTIFICATE_VERIFY_FAILED" in str(refusal(login, authority=""))
     assert [ring.factors(name) for name in names.SYSTEM_KEYSPACES] == [{"dc1": 3}] * 3
-    turns = [each for each in ring.events() if each in ("Founding", "Joining", "Joined")]
+    turns = [reason for reason in ring.events() if reason in ("Founding", "Joining", "Joined")]
     assert turns == ["Founding", "Joined", "Joining", "Joined", "Joining", "Joined"]
     assert ring.get(kinds.BUDGET, ring.base)["spec"]["maxUnavailable"] == 1
 
 
 def test_nothing_is_open_but_tls_and_no_password_shows(ring):
     name = ring.member(0)
-    address, options = ring.address(name), b"\x04\x00\x00\x00\x05\x00\x00\x00\x00"
+    address = ring.address(name)
+    options = b"\x04\x00\x00\x00\x05\x00\x00\x00\x00"
     for port in (7199, 8778):
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection((address, port), 10)
@@ -64,7 +65,8 @@ def test_nothing_is_open_but_tls_and_no_password_shows(ring):
 
 @pytest.mark.long
 def test_a_user_has_its_grants_and_no_more_until_it_is_removed(ring):
-    name, password = "O'Neil\"; --%s", "Köln '; DROP ROLE admin; %s $$ 𝄞"
+    name = "O'Neil\"; --%s"
+    password = "Köln '; DROP ROLE admin; %s $$ 𝄞"
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "given"}}
     ring.kubectl("create", "-f-", stdin=json.dumps(secret | {"stringData": {"password": password}}))
     user = {"name": name, "secretName": f"{ring.base}-app", "passwordSecret": {"name": "given"}}
@@ -95,7 +97,8 @@ def test_a_user_has_its_grants_and_no_more_until_it_is_removed(ring):
 
 
 def test_bad_input_names_its_cause_and_leaves_the_ring_untouched(ring):
-    before, spec = (ring.pod_uids(), ring.host_ids()), ring.resource["spec"]
+    before = (ring.pod_uids(), ring.host_ids())
+    spec = ring.resource["spec"]
     [a] = spec["nodePools"]
     ring.cql("CREATE KEYSPACE kept WITH replication = {'class': 'NetworkTopologyStrategy', 'dc1': 3}")
     until(lambda: all("kept" in ring.report(name).sight.keyspaces for name in ring.pods()), "the keyspace")
@@ -123,11 +126,14 @@ def test_a_new_certificate_is_served_with_no_restart(ring):
     before = ring.pod_uids()
     ring.change(tls={"extraNames": ["events.example"]})
     for name in before:
-        until(lambda name=name: shows(ring, name, "events.example"), f"the new certificate on {name}")
+        until(
+            lambda name=name: serves_certificate_for(ring, name, "events.example"),
+            f"the new certificate on {name}",
+        )
     assert ring.change(tls=None).wait_healthy().pod_uids() == before
 
 
-def shows(ring, member, host):
+def serves_certificate_for(ring, member, host):
     login = ring.login()
     with contextlib.suppress(ssl.SSLCertVerificationError), login.dial(ring.address(member), 10) as link:
         return login.tls.wrap_socket(link, server_hostname=host).close() is None
@@ -136,5 +142,5 @@ def shows(ring, member, host):
 def test_status_shows_the_ring_with_its_load(ring):
     lines = ring.pilotage("status", ring.name).stdout.splitlines()
     for name, host_id in ring.host_ids().items():
-        [line] = [each for each in lines if name in each]
+        [line] = [text for text in lines if name in text]
         assert {"Normal", "dc1", "KiB", host_id} <= set(line.split())

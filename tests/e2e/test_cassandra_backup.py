@@ -19,7 +19,8 @@ from tests.e2e.harness.pooled import PATIENCE
 
 pytestmark = pytest.mark.long
 
-ROWS, VALUE = 60, 50_000
+ROWS = 60
+VALUE = 50_000
 USERS = [{"name": "app", "grants": [{"keyspace": "shop", "privileges": ["SELECT"]}]}]
 
 
@@ -28,7 +29,7 @@ def value(key):
 
 
 def fill(ring, factor):
-    """With what a schema's text alone would not bring back: a dropped column, and an index."""
+    """Write rows, and what a schema's text alone would not bring back: a dropped column, and an index."""
     with ring.login().connect() as session:
         replication = {"class": "NetworkTopologyStrategy", "dc1": factor}
         session.execute("CREATE KEYSPACE shop WITH replication = %s", (replication,))
@@ -52,16 +53,19 @@ def snapshots(ring):
 
 
 def piece_of_items(vault, source, backup):
-    """The key of a piece of the table's data."""
+    """Return the key of a piece of the table's data."""
     [part] = [key for key in vault.files(source) if key.endswith(f"{backup}/parts/{source.member(0)}.json")]
     files = json.loads(vault.get(part))["content"]["files"]
-    file = next(each for each in files if each["path"].startswith("shop/") and "Data.db" in each["path"])
+    file = next(entry for entry in files if entry["path"].startswith("shop/") and "Data.db" in entry["path"])
     return f"{part.partition('/backups/')[0]}/pieces/{file['pieces'][0]}.zst"
 
 
 @pytest.fixture(scope="module")
 def lost():
-    """What is known of a ring whose namespace is gone. With `shop` on one node each, every token matters."""
+    """Back a ring up twice, delete its namespace, and return what is known of it.
+
+    `shop` has one replica, so every token matters.
+    """
     with kube.namespace() as name:
         vault = Vault().open_in(name)
         ring = Cassandra(name).apply(nodePools=[pool("a", 2), pool("b", 1)], users=USERS).wait_healthy()
@@ -77,7 +81,8 @@ def lost():
         kube.delete(BACKUP, name, "first")
         until(lambda: not ring.get(BACKUP, "first"), "the first backup to be deleted")
         known = SimpleNamespace(ring=ring, vault=vault, first=first, second=second, promised=promised)
-        known.table, known.host_ids = ledger.table, {*ring.host_ids().values()}
+        known.table = ledger.table
+        known.host_ids = {*ring.host_ids().values()}
         known.logins = [ring.login(secret) for secret in ("admin", "pilot", "user-app")]
     until(lambda: not kube.items(kinds.POD, name), "the source to go")
     return known
@@ -90,7 +95,8 @@ def test_a_second_backup_uploads_only_what_is_new_and_outlives_the_first(lost):
 
 
 def test_a_ring_comes_back_from_the_bucket_alone_but_not_misshapen_or_damaged(lost, namespace):
-    vault, ring = lost.vault.open_in(namespace), Cassandra(namespace, "reborn")
+    vault = lost.vault.open_in(namespace)
+    ring = Cassandra(namespace, "reborn")
 
     def untouched():
         started = [name for name in ring.pods() if ring.server_process(name)]
@@ -120,7 +126,8 @@ def test_a_ring_comes_back_from_the_bucket_alone_but_not_misshapen_or_damaged(lo
 
 
 def test_a_backup_of_4_1_is_restored_by_name_on_5_0(namespace):
-    vault, one = Vault().open_in(namespace), [pool("a", 1)]
+    vault = Vault().open_in(namespace)
+    one = [pool("a", 1)]
     old = Cassandra(namespace).apply(version="4.1", nodePools=one).wait_healthy()
     fill(old, factor=1)
     old.nodetool(old.member(0), "snapshot", "-t", f"{names.BACKUP_PREFIX}cut-short", "shop")

@@ -44,7 +44,8 @@ def test_a_cluster_adds_its_datacenter_to_the_ring_of_another_and_takes_it_out_a
             assert founder.wait_healthy().factors(names.AUTH) == {"dc1": 1, "dc2": 1}
             assert founder.status["clusterID"] != guest.status["clusterID"]
 
-            server, old = guest.server_process(guest.member(0, "b")), founder.pod_uids()[seed]
+            server = guest.server_process(guest.member(0, "b"))
+            old = founder.pod_uids()[seed]
             with faults.delete_pod(founder, seed):
                 until(lambda: founder.pod_uids().get(seed) not in (old, None), "the founder's new pod")
                 until(lambda: founder.pod(seed)["status"].get("podIP"), "its address")

@@ -24,7 +24,8 @@ def ring(shared):
 
 
 def test_three_to_four_to_three_though_the_operator_is_killed_in_each(ring):
-    before, fourth = ring.host_ids(), ring.member(3)
+    before = ring.host_ids()
+    fourth = ring.member(3)
     with ring.ledger() as ledger:
         ring.resize("a", 4).wait_for("Joining")
         until(lambda: ring.report(fourth).sight.mode == "JOINING", "the join", PATIENCE)
@@ -56,7 +57,8 @@ def test_a_decommission_outlives_its_pilot_and_a_revert_of_the_spec(ring):
 
 
 def test_a_lost_volume_is_replaced_and_leaves_no_ghost(ring):
-    before, victim = ring.host_ids(), ring.member(0)
+    before = ring.host_ids()
+    victim = ring.member(0)
     with ring.ledger() as ledger:
         with faults.lose_volume(ring, victim):
             ring.wait_for("Replacing")
@@ -71,7 +73,8 @@ def test_a_lost_volume_is_replaced_and_leaves_no_ghost(ring):
 
 
 def test_the_ring_forms_again_when_all_its_pods_come_back_on_new_addresses(ring):
-    before, addresses = ring.host_ids(), {ring.address(name) for name in ring.pods()}
+    before = ring.host_ids()
+    addresses = {ring.address(name) for name in ring.pods()}
     with ring.ledger():
         uids = ring.pod_uids()
         ring.kubectl("delete", "pods", *uids, "--wait=false")
@@ -83,7 +86,8 @@ def test_the_ring_forms_again_when_all_its_pods_come_back_on_new_addresses(ring)
 
 
 def test_a_volume_that_is_lost_while_the_whole_ring_is_stopped_is_replaced_too(ring):
-    before, victim = ring.host_ids(), ring.member(1)
+    before = ring.host_ids()
+    victim = ring.member(1)
     with ring.ledger():
         ring.change(stopped=True).wait_for("Stopped")
         kube.delete(kinds.CLAIM, ring.namespace, f"data-{victim}")
@@ -94,7 +98,8 @@ def test_a_volume_that_is_lost_while_the_whole_ring_is_stopped_is_replaced_too(r
 
 
 def test_a_second_datacenter_serves_the_earlier_rows_and_goes_again(ring):
-    [a], before = ring.pools(), ring.host_ids()
+    [a] = ring.pools()
+    before = ring.host_ids()
     with ring.ledger() as ledger:
         earlier = {key for key, _ in ledger.acknowledged}
         ring.change(nodePools=[a, pool("b", 2, datacenter="dc2")])

@@ -52,14 +52,15 @@ def test_a_ring_rolls_from_4_1_to_5_0_and_no_request_fails(ring):
 
 
 def test_a_scheduled_repair_brings_back_rows_that_a_node_missed_with_hints_off(ring):
-    victim, rows = ring.member(0, "b"), set(range(50))
+    victim = ring.member(0, "b")
+    rows = set(range(50))
     ring.cql("CREATE KEYSPACE missed WITH replication = {'class': 'NetworkTopologyStrategy', 'dc1': 3}")
     ring.cql("CREATE TABLE missed.t (k int PRIMARY KEY) WITH gc_grace_seconds = 1 AND read_repair = 'NONE'")
     assert "missed.t" in until(lambda: ring.status.get("repair", {}).get("warning"), "a warning")
     ring.cql("ALTER TABLE missed.t WITH gc_grace_seconds = 864000")
 
     def held():
-        """Its own files, with no other replica asked."""
+        """Count the rows in the node's own files, with no other replica asked."""
         ring.nodetool(victim, "flush", "missed")
         stats = json.loads(ring.nodetool(victim, "tablestats", "-F", "json", "missed.t"))
         return stats["missed"]["tables"]["t"]["number_of_partitions_estimate"]
@@ -93,7 +94,8 @@ def test_a_bad_setting_stops_one_node_and_its_revert_heals_it(ring):
 
 def test_replace_gives_a_working_node_a_new_volume(ring):
     victim = ring.member(1)
-    before, claim = ring.host_ids(), ring.get(kinds.CLAIM, f"data-{victim}")["metadata"]["uid"]
+    before = ring.host_ids()
+    claim = ring.get(kinds.CLAIM, f"data-{victim}")["metadata"]["uid"]
     with ring.ledger():
         assert "filled and repaired" in ring.pilotage("replace", victim, "--yes").stdout
         ring.wait_healthy()

@@ -25,6 +25,7 @@ def pool(name, replicas, **fields):
 
 
 def refusal(login, **changes):
+    """Try the login with these changes, and return the error, or None if it works."""
     try:
         with dataclasses.replace(login, **changes).connect():
             return None
@@ -33,15 +34,20 @@ def refusal(login, **changes):
 
 
 class Cassandra(Pooled):
-    definition, example = cassandra.DEFINITION, EXAMPLES / "cassandra.yaml"
-    login_type, report_type, failures = Login, Report, FAILURES
+    """A CassandraCluster on the lab."""
+
+    definition = cassandra.DEFINITION
+    example = EXAMPLES / "cassandra.yaml"
+    login_type = Login
+    report_type = Report
+    failures = FAILURES
     server_command = "org.apache.cassandra.service.CassandraDaemon"
 
     def member(self, ordinal, pool="a"):
         return f"{self.base}-{pool}-{ordinal}"
 
     def cql(self, text, *values, level="QUORUM", secret="admin", datacenter="", at=""):
-        """`at` names the member that coordinates."""
+        """Run one statement, and return its rows. `at` names the member that coordinates it."""
         statement = SimpleStatement(text, consistency_level=getattr(ConsistencyLevel, level))
         with self.login(secret).connect(at and self.address(at), datacenter) as session:
             host = session.cluster.metadata.get_host(self.address(at)) if at else None
@@ -52,23 +58,29 @@ class Cassandra(Pooled):
         return self.kubectl("exec", name, "--", "nodetool", *words).stdout
 
     def ring(self, name):
-        """By a server's own word: the state and the address of each host ID."""
+        """Return the state and the address of each host ID, from `nodetool status` in this member."""
         lines = re.findall(
             r"^([UD][NLJM]) +(\S+) .* ([-0-9a-f]{36}) ", self.nodetool(name, "status"), re.MULTILINE
         )
         return {host_id: (state, address) for state, address, host_id in lines}
 
     def host_ids(self):
-        return {each["name"]: each["hostID"] for each in self.status["ring"]}
+        return {node["name"]: node["hostID"] for node in self.status["ring"]}
 
     def settled(self):
-        """A status can be a moment behind a fault, and a pod's UID cannot."""
-        pods, pilots = self.pod_uids(), self.pilots()
-        reported = {name: each.get("podUID") for name, each in pilots.items() if each.get("healthy")}
+        """Say whether every present pod is healthy.
+
+        A status can be a moment behind a fault, and a pod's UID cannot.
+        """
+        pods = self.pod_uids()
+        pilots = self.pilots()
+        reported = {name: status.get("podUID") for name, status in pilots.items() if status.get("healthy")}
         return reported == pods and all(map(self.server_process, pods)) and (not pods or self.routed())
 
     def routed(self):
-        """kube-proxy can be a second behind a pod that has become Ready."""
+        """Say whether the Service takes connections. kube-proxy can be a second behind a pod that has become
+        Ready.
+        """
         service = self.get(kinds.SERVICE, self.base)["spec"]
         address = service["clusterIP"], service["ports"][0]["port"]
         with contextlib.suppress(OSError), socket.create_connection(address, 1):
@@ -76,7 +88,9 @@ class Cassandra(Pooled):
         return False
 
     def assert_no_ghost(self):
-        """The servers' ring is the pods, at their present addresses, and nothing is left of any other member."""
+        """Assert that the servers' ring is the pods, at their present addresses, with no trace of any other
+        member.
+        """
         expected = {host_id: ("UN", self.address(name)) for name, host_id in self.host_ids().items()}
         assert self.ring(min(self.pods())) == expected
         for name in self.pods():
@@ -99,6 +113,7 @@ class Cassandra(Pooled):
 
     @contextlib.contextmanager
     def ledger(self):
+        """Write throughout the block, and then assert that no write was lost and no read was stale."""
         with Ledger(self.login(), writers=1, pause=0.2) as ledger:
             yield ledger
             ledger.wait_for_writes(120)

@@ -3,10 +3,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pilotage.engines.cassandra.launch import LEFT, Hold, Launch, PeerMessage, decide
+from pilotage.engines.cassandra.launch import LEFT, Launch, MemberState, PeerMessage, decide
 from pilotage.engines.cassandra.orders import Orders, Place, Task, Volume
 
-ME, PEER = "192.0.2.1", "192.0.2.2"
+ME = "192.0.2.1"
+PEER = "192.0.2.2"
 PLACE = Place(cluster="x", datacenter="dc1", rack="a", tokens=16)
 UP = PeerMessage(joined=True, owners={"peer": PEER, "old": "192.0.2.9"})
 
@@ -54,7 +55,7 @@ def test_a_replacement_finds_the_address_by_the_host_id():
     assert decided(entry("Replace")).replace == "192.0.2.9"
     finished = {PEER: PeerMessage(joined=True, owners={"peer": PEER, "new": ME})}
     assert decided(entry("Replace"), heard=finished, host_id="new") == Launch((PEER,), PLACE)
-    assert isinstance(decided(entry("Replace"), heard=finished), Hold)
+    assert isinstance(decided(entry("Replace"), heard=finished), MemberState)
 
 
 def test_a_node_that_was_leaving_starts_only_once_the_seeds_see_it_down_and_in_the_ring():

@@ -12,7 +12,7 @@ from pilotage.engines.cassandra.orders import SIMPLE
 
 RANGES = range(6)
 KEYSPACE = "app"
-MASKS = [sum(1 << row for row in range(each, 6000, len(RANGES))) for each in RANGES]
+MASKS = [sum(1 << row for row in range(part, 6000, len(RANGES))) for part in RANGES]  # Each range's rows.
 
 
 @dataclass(eq=False)
@@ -34,6 +34,11 @@ class Data:
 
 @dataclass(frozen=True)
 class Owner:
+    """A node as gossip knows it.
+
+    `replaces` is the host ID that it takes over, or "removed" in a removenode.
+    """
+
     host_id: str
     datacenter: str
     token: str
@@ -43,57 +48,64 @@ class Owner:
 
 
 class Gossip:
+    """The true state of the ring. Each server sees it with some delay."""
+
     def __init__(self, world):
-        self._world, self.nodes = world, {}  # By host ID, with those that are joining.
+        self._world = world
+        self.nodes = {}  # By host ID, with those that are joining.
         self.keyspaces = {name: {SIMPLE: 1} for name in names.SYSTEM_KEYSPACES}
         self.acknowledged = self._written = 0
-        self.secured = False
+        self.secured = False  # The default login has been replaced.
 
     @property
     def owners(self):
-        return [each for each in self.nodes.values() if each.status != "JOINING"]
+        return [node for node in self.nodes.values() if node.status != "JOINING"]
 
     @property
     def moving(self):
-        return [each for each in self.nodes.values() if each.status != "NORMAL"]
+        return [node for node in self.nodes.values() if node.status != "NORMAL"]
 
     @property
     def future(self):
         """The owners once all that moves has moved."""
-        replaced = {each.replaces for each in self.moving}
+        replaced = {node.replaces for node in self.moving}
         return [
-            each for each in self.nodes.values() if each.status != "LEAVING" and each.host_id not in replaced
+            node for node in self.nodes.values() if node.status != "LEAVING" and node.host_id not in replaced
         ]
 
     def change(self, host_id, **changes):
         self.nodes[host_id] = replace(self.nodes[host_id], **changes)
 
     def server(self, host_id):
+        """Return the node's server, if it is up."""
         return next(
-            (each for each in self._world.servers if each.data.host_id == host_id and each.gossips), None
+            (server for server in self._world.servers if server.data.host_id == host_id and server.gossips),
+            None,
         )
 
     def replicas(self, part, owners=None):
+        """Return the nodes that hold a range, among the present owners or the given ones."""
         ranked = sorted(
             owners or self.owners,
-            key=lambda each: zlib.crc32(f"{part}{each.token}".encode()) * 2654435761 % 2**32,
+            key=lambda node: zlib.crc32(f"{part}{node.token}".encode()) * 2654435761 % 2**32,
         )
         return [
             owner
             for datacenter, factor in self.keyspaces.get(KEYSPACE, {}).items()
-            for owner in [each for each in ranked if each.datacenter == datacenter][:factor]
+            for owner in [node for node in ranked if node.datacenter == datacenter][:factor]
         ]
 
     def ranges(self, host_id, owners=None):
-        return [part for part in RANGES if host_id in (each.host_id for each in self.replicas(part, owners))]
+        return [part for part in RANGES if host_id in (node.host_id for node in self.replicas(part, owners))]
 
     def write(self):
-        """At QUORUM, and to every pending replica too, as the server does."""
-        part, chance = self._written % len(RANGES), self._world.random
+        """Write the next row at QUORUM, and to every pending replica too, as the server does."""
+        part = self._written % len(RANGES)
+        chance = self._world.random
         replicas = self.replicas(part)
-        up = [server for each in replicas if (server := self.server(each.host_id))]
+        up = [server for node in replicas if (server := self.server(node.host_id))]
         pending = [
-            self.server(each.host_id) for each in self.replicas(part, self.future) if each not in replicas
+            self.server(node.host_id) for node in self.replicas(part, self.future) if node not in replicas
         ]
         quorum = len(replicas) // 2 + 1
         if len(up) >= quorum and all(pending) and self._written < 6000:
@@ -103,17 +115,19 @@ class Gossip:
         self._written += 1
 
     def moves(self):
-        """Each stream that the pending change needs: the range, who gives it, and who takes it."""
+        """Yield each stream that the pending change needs: the range, who gives it, and who takes it."""
         for part in RANGES:
-            now, then = self.replicas(part), self.replicas(part, self.future)
-            for taker in (each for each in then if each not in now):
-                losers = [each for each in now if each not in then and each.datacenter == taker.datacenter]
-                dead = taker.replaces or any(each.replaces == "removed" for each in losers)
-                givers = [each for each in now if self.server(each.host_id)] if dead or not losers else losers
+            now = self.replicas(part)
+            then = self.replicas(part, self.future)
+            for taker in (node for node in then if node not in now):
+                losers = [node for node in now if node not in then and node.datacenter == taker.datacenter]
+                dead = taker.replaces or any(node.replaces == "removed" for node in losers)
+                live = [node for node in now if self.server(node.host_id)]
+                givers = live if dead or not losers else losers
                 yield part, self._world.random.choice(givers).host_id if givers else "", taker.host_id
 
     def stream(self, moves):
-        """All of them, or none if a node is down."""
+        """Run all the streams, or none if a node is down. Return whether they ran."""
         streams = [(part, self.server(giver), self.server(taker)) for part, giver, taker in moves]
         if not all(giver and taker for _, giver, taker in streams):
             return False

@@ -14,18 +14,20 @@ UNNOTICED = 15.0  # For this long after a fault, the operator may not know of it
 
 
 def always(world):
+    """Check that one node works at a time, the default login is not exposed, and no keyspace lacks nodes."""
     ring = world.ring
-    working = {each.name for each in world.servers if each.chores or each.mode == "JOINING"}
+    working = {server.name for server in world.servers if server.jobs or server.mode == "JOINING"}
     if len(working) > 1 and not _recently_disturbed(world):
         raise Violation(f"not one at a time: {sorted(working)} work at once")
-    if not ring.secured and any(each.context.ready for each in world.kubelets.containers.values()):
+    if not ring.secured and any(container.context.ready for container in world.kubelets.containers.values()):
         raise Violation("the Service has a node while the default login works")
     for datacenter, factor in ring.keyspaces.get(KEYSPACE, {}).items():
-        if sum(each.datacenter == datacenter for each in ring.owners) < factor:
+        if sum(owner.datacenter == datacenter for owner in ring.owners) < factor:
             raise Violation(f"{datacenter} has fewer nodes than replicas")
 
 
 def durable(world):
+    """Check that every acknowledged row is on at least one of its replicas."""
     for part in RANGES:
         held = 0
         for rows in _copies(world, part):
@@ -35,16 +37,16 @@ def durable(world):
 
 
 def _copies(world, part, datacenter=""):
-    disks = {each.host_id: each.rows for each in world.disks}
+    disks = {disk.host_id: disk.rows for disk in world.disks}
     return [
-        disks.get(each.host_id, 0)
-        for each in world.ring.replicas(part)
-        if datacenter in ("", each.datacenter)
+        disks.get(replica.host_id, 0)
+        for replica in world.ring.replicas(part)
+        if datacenter in ("", replica.datacenter)
     ]
 
 
 def missed(world, rows, datacenter=""):
-    """Whether some read at QUORUM, or at LOCAL_QUORUM there, would miss one of these rows."""
+    """Say whether some read at QUORUM, or at LOCAL_QUORUM in the datacenter, would miss one of these rows."""
     for part in RANGES:
         copies = _copies(world, part, datacenter)
         lacking = [rows & MASKS[part]] + [0] * (len(copies) // 2 + 1)  # By at least so many replicas.
@@ -64,7 +66,7 @@ def _recently_disturbed(world):
 
 
 def on_write(world, kind, event, body, by):
-    """What the operator deletes."""
+    """Check that the operator deletes no volume that owns tokens, and no pod that the ring cannot spare."""
     name = body["metadata"]["name"]
     if (
         by != OPERATOR
@@ -72,22 +74,24 @@ def on_write(world, kind, event, body, by):
         or not (event == "DELETED" or "deletionTimestamp" in body["metadata"])
     ):
         return
-    owners = {each.host_id for each in world.ring.owners}
+    owners = {owner.host_id for owner in world.ring.owners}
     if kind == kinds.CLAIM and (volume := world.volumes.get(body["metadata"]["uid"])) and volume.data:
         asked = any(
-            each["spec"].get("replace", {}).get("member") == volume.member
-            for each in world.api.all(operation.KIND)
+            request["spec"].get("replace", {}).get("member") == volume.member
+            for request in world.api.all(operation.KIND)
         )
         if volume.data.host_id in owners and not asked:
             world.fail(Violation(f"{name} is deleted while its node owns tokens"))
     if kind == kinds.POD and not _recently_disturbed(world):
         live = {
-            each.data.host_id: each.name for each in world.servers if each.gossips and each.mode == "NORMAL"
+            server.data.host_id: server.name
+            for server in world.servers
+            if server.gossips and server.mode == "NORMAL"
         }
         stopping = [
-            each["metadata"]["name"]
-            for each in world.api.all(kinds.POD)
-            if "deletionTimestamp" in each["metadata"]
+            pod["metadata"]["name"]
+            for pod in world.api.all(kinds.POD)
+            if "deletionTimestamp" in pod["metadata"]
         ]
         if name in live.values() and (
             owners - live.keys() or world.ring.moving or {*stopping} & {*live.values()} - {name}
@@ -95,8 +99,8 @@ def on_write(world, kind, event, body, by):
             world.fail(
                 Violation(f"not one at a time: {name} is stopped while another node is down or moving")
             )
-        ready = {each["metadata"]["name"] for each in world.api.all(kinds.POD) if _ready(each)}
-        serving = {each.name for each in world.servers if each.serves}
+        ready = {pod["metadata"]["name"] for pod in world.api.all(kinds.POD) if _ready(pod)}
+        serving = {server.name for server in world.servers if server.serves}
         if name in serving and _ready(body) and (out := serving - ready - {name}):
             world.fail(Violation(f"{name} is stopped before {min(out)} is back in the Service"))
 
@@ -106,15 +110,21 @@ def _ready(pod):
 
 
 def left_behind(world):
-    ring, members = world.ring, sorted(world.members)
-    pods = {each.data.host_id: each.name for each in world.servers if each.mode == "NORMAL" and each.serves}
+    """Say what keeps the ring from being settled, or return an empty text."""
+    ring = world.ring
+    members = sorted(world.members)
+    pods = {
+        server.data.host_id: server.name
+        for server in world.servers
+        if server.mode == "NORMAL" and server.serves
+    }
     if not ring or sorted(pods.get(host_id, host_id) for host_id in ring.nodes) != members:
         return f"the ring is {ring and sorted(ring.nodes)}"
-    if sorted(each.member for each in world.volumes.values()) != members:
+    if sorted(volume.member for volume in world.volumes.values()) != members:
         return "a volume is left"
     sizes = {
-        each.datacenter: min(3, sum(other.datacenter == each.datacenter for other in ring.owners))
-        for each in ring.owners
+        owner.datacenter: min(3, sum(other.datacenter == owner.datacenter for other in ring.owners))
+        for owner in ring.owners
     }
     if any(ring.keyspaces[name] != sizes for name in names.SYSTEM_KEYSPACES):
         return f"the system keyspaces have {ring.keyspaces}"
@@ -123,4 +133,6 @@ def left_behind(world):
             return f"{disk.host_id} keeps rows that it does not own"
         if disk.snapshots or not disk.rewritten:
             return f"{disk.host_id} has a snapshot, or old SSTables"
-    return "a read at QUORUM can miss a row" * missed(world, ring.acknowledged)
+    if missed(world, ring.acknowledged):
+        return "a read at QUORUM can miss a row"
+    return ""

@@ -10,32 +10,40 @@ from tests.sim.kubernetes.world import Violation
 
 # The real server has several of each, and takes none without its signature.
 OVERLOADED = {
-    *("stopNativeTransport", "rebuild", "takeSnapshot", "clearSnapshot"),
-    *("forceKeyspaceCleanup", "forceKeyspaceFlush", "upgradeSSTables"),
+    "stopNativeTransport",
+    "rebuild",
+    "takeSnapshot",
+    "clearSnapshot",
+    "forceKeyspaceCleanup",
+    "forceKeyspaceFlush",
+    "upgradeSSTables",
 }
 
 
 class Jolokia:
+    """Answers the pilot's JMX requests from its simulated server."""
+
     password = ""
 
     def __init__(self):
         self._children = current.get().children
 
     async def ask(self, *requests, timeout=None):
-        server, answers = self._children.server, []
-        for each in requests:
-            _require(server)
-            if each["type"] == "read":
+        server = self._children.server
+        answers = []
+        for request in requests:
+            _require_running(server)
+            if request["type"] == "read":
                 answers.append(attributes(server))
             else:
-                if each["operation"] in OVERLOADED:
-                    raise JmxError(f"{each['operation']} is overloaded")
-                operation = getattr(Operations(server), each["operation"].partition("(")[0])
-                answers.append(await operation(*each["arguments"]))
+                if request["operation"] in OVERLOADED:
+                    raise JmxError(f"{request['operation']} is overloaded")
+                operation = getattr(Operations(server), request["operation"].partition("(")[0])
+                answers.append(await operation(*request["arguments"]))
         return answers
 
 
-def _require(server):
+def _require_running(server):
     if not server or server.status is not None:
         raise JmxError("the server does not answer")
 
@@ -49,10 +57,10 @@ def attributes(server):
         "GossipRunning": server.gossips,
         "NativeTransportRunning": server.serves,
         "SchemaVersion": str(keyspaces),
-        "HostIdToEndpoint": {host_id: each.address for host_id, each in nodes.items()},
+        "HostIdToEndpoint": {host_id: node.address for host_id, node in nodes.items()},
         "LiveNodes": live,
-        "JoiningNodes": [each.address for each in nodes.values() if each.status == "JOINING"],
-        "LeavingNodes": [each.address for each in nodes.values() if each.status == "LEAVING"],
+        "JoiningNodes": [node.address for node in nodes.values() if node.status == "JOINING"],
+        "LeavingNodes": [node.address for node in nodes.values() if node.status == "LEAVING"],
         "MovingNodes": [],
         "NonLocalStrategyKeyspaces": list(keyspaces),
         "CurrentStreams": [],
@@ -61,20 +69,25 @@ def attributes(server):
 
 
 class Operations:
+    """The server's JMX operations, under their Java names."""
+
     def __init__(self, server):
-        self.server, self.world, self.ring, self.data = server, server.world, server.world.ring, server.data
+        self.server = server
+        self.world = server.world
+        self.ring = server.world.ring
+        self.data = server.data
 
     @contextlib.asynccontextmanager
-    async def _chore(self, name):
-        """The work takes its time, and has its effect at the end."""
-        self.server.chores.append(name)
-        self.world.done.append((name, self.server.name))
+    async def _job(self, name):
+        """Run a long job, which takes its time and has its effect at the end."""
+        self.server.jobs.append(name)
+        self.world.jobs_begun.append((name, self.server.name))
         try:
             await self.server.pause(self.world.streaming)
-            _require(self.server)
+            _require_running(self.server)
             yield
         finally:
-            self.server.chores.remove(name)
+            self.server.jobs.remove(name)
 
     def _stream(self, moves):
         if not self.ring.stream(list(moves)):
@@ -94,56 +107,60 @@ class Operations:
         self.server.serves = False
 
     async def drain(self):
-        self.server.mode, self.server.gossips, self.server.serves = "DRAINED", False, False
+        self.server.mode = "DRAINED"
+        self.server.gossips = False
+        self.server.serves = False
 
     async def decommission(self, force):
         me = self.ring.nodes[self.data.host_id]
-        size = sum(each.datacenter == me.datacenter for each in self.ring.owners)
+        size = sum(owner.datacenter == me.datacenter for owner in self.ring.owners)
         for keyspace, factors in self.ring.keyspaces.items():
             if not force and size <= factors.get(me.datacenter, factors.get(SIMPLE, 0)):
                 raise JmxError(f"Not enough live nodes to maintain replication factor in keyspace {keyspace}")
         self.server.mode = "LEAVING"
         self.ring.change(me.host_id, status="LEAVING")
-        async with self._chore("decommission"):
+        async with self._job("decommission"):
             self._stream(self.ring.moves())
             del self.ring.nodes[me.host_id]
         await self.server.pause()  # It waits for the word to spread, and could be started again meanwhile.
-        _require(self.server)
-        self.server.mode, self.server.gossips, self.data.decommissioned = "DECOMMISSIONED", False, True
+        _require_running(self.server)
+        self.server.mode = "DECOMMISSIONED"
+        self.server.gossips = False
+        self.data.decommissioned = True
 
     async def removeNode(self, host_id):
         if host_id not in self.ring.nodes or self.ring.server(host_id):
             raise JmxError("Host ID not found, or its node is alive")
         self.ring.change(host_id, status="LEAVING", replaces="removed")
-        async with self._chore("removenode"):
+        async with self._job("removenode"):
             self._stream(self.ring.moves())
             del self.ring.nodes[host_id]
 
     async def rebuild(self, source):
-        async with self._chore("rebuild"):
+        async with self._job("rebuild"):
             for part in self.ring.ranges(self.data.host_id):
-                givers = [each for each in self.ring.replicas(part) if each.datacenter == source]
+                givers = [replica for replica in self.ring.replicas(part) if replica.datacenter == source]
                 self._stream([(part, self.world.random.choice(givers).host_id, self.data.host_id)])
 
     async def forceKeyspaceCleanup(self, jobs, keyspace, tables):
         if keyspace == KEYSPACE:
-            async with self._chore("cleanup"):
+            async with self._job("cleanup"):
                 self.data.rows &= sum(MASKS[part] for part in self.ring.ranges(self.data.host_id))
 
     async def upgradeSSTables(self, keyspace, *_):
         if keyspace == KEYSPACE:
-            async with self._chore("rewrite"):
+            async with self._job("rewrite"):
                 self.data.rewritten = self.server.format == "NONE"
 
     async def repairAsync(self, keyspace, options):
         if keyspace != KEYSPACE:
             return 0
         if (
-            len({each.version[0] for each in self.world.servers if each.gossips}) > 1
+            len({server.version[0] for server in self.world.servers if server.gossips}) > 1
             and options["primaryRange"] == "true"
         ):
             raise Violation("a repair runs on mixed versions")
-        async with self._chore("repair"):
+        async with self._job("repair"):
             return 1 if self.ring.repair(self.data.host_id, options["primaryRange"] == "true") else 2
 
     async def getParentRepairStatus(self, command):

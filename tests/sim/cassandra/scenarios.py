@@ -46,7 +46,7 @@ async def revert_a_shrink(world):
     await world.found(pool("a", 4))
     old = world.host_ids[pod(3)]
     world.resize("a", 3)
-    await world.until(lambda: ("decommission", pod(3)) in world.done)
+    await world.until(lambda: ("decommission", pod(3)) in world.jobs_begun)
     world.resize("a", 4)
     await world.settle()
     assert world.host_ids[pod(3)] != old
@@ -81,7 +81,7 @@ async def lose_a_volume_during_a_join(world):
 async def lose_a_volume_during_a_decommission(world):
     await world.found(pool("a", 4))
     world.resize("a", 3)
-    await world.until(lambda: ("decommission", pod(3)) in world.done)
+    await world.until(lambda: ("decommission", pod(3)) in world.jobs_begun)
     world.lose_volume(pod(world.random.choice((0, 3))))
     await world.settle()
 
@@ -122,7 +122,7 @@ async def add_and_remove_a_datacenter(world):
         nodePools=[pool("a", 3), pool("b", 2, datacenter="dc2")],
         datacenters=[{"name": "dc2", "replication": {KEYSPACE: 2}}],
     )
-    await world.until(lambda: any(each.serves for each in world.servers if "-b-" in each.name))
+    await world.until(lambda: any(server.serves for server in world.servers if "-b-" in server.name))
     assert not invariants.missed(world, earlier, "dc2")
     await world.settle()
     world.edit(nodePools=[pool("a", 3)], datacenters=[{"name": "dc2", "replication": {KEYSPACE: 0}}])
@@ -138,7 +138,8 @@ async def upgrade(world):
 
 async def restart(world):
     await world.found(pool("a", 2), pool("b", 1))
-    before, status = list(world.servers), world.operate(restart={})
+    before = list(world.servers)
+    status = world.operate(restart={})
     await world.settle()
     assert (status()["phase"], set(before) & set(world.servers)) == ("Succeeded", set())
 
@@ -153,7 +154,8 @@ async def revert_a_bad_setting(world):
 
 async def replace(world):
     await world.found(pool("a", 3))
-    before, status = world.host_ids, world.operate(replace={"member": pod(1)})
+    before = world.host_ids
+    status = world.operate(replace={"member": pod(1)})
     await world.settle()
     assert (status()["phase"], world.host_ids[pod(1)] == before[pod(1)]) == ("Succeeded", False)
 
@@ -177,7 +179,16 @@ async def restore(world):
 
 COMMON = (create, grow, shrink, lose_a_volume, add_and_remove_a_datacenter, upgrade, repair, restore)
 RARE = (
-    *(shrink_to_one, swap_pools, restart, revert_a_shrink, revert_a_bad_setting, replace, delete_every_pod),
-    *(lose_the_record, kill_the_leaver_as_it_leaves, lose_the_joiners_volume),
-    *(lose_a_volume_during_a_join, lose_a_volume_during_a_decommission),
+    shrink_to_one,
+    swap_pools,
+    restart,
+    revert_a_shrink,
+    revert_a_bad_setting,
+    replace,
+    delete_every_pod,
+    lose_the_record,
+    kill_the_leaver_as_it_leaves,
+    lose_the_joiners_volume,
+    lose_a_volume_during_a_join,
+    lose_a_volume_during_a_decommission,
 )

@@ -1,4 +1,7 @@
-"""Random spec edits, operations and faults. Then the faults stop, a bad spec is mended, and it must settle."""
+"""Random spec edits, operations and faults.
+
+Then the faults stop, a bad spec is fixed, and the ring must settle.
+"""
 
 from tests.sim.cassandra.gossip import KEYSPACE
 from tests.sim.cassandra.server import BAD_SETTING
@@ -32,13 +35,13 @@ def upgrade(world):
     world.edit(version="5.0")
 
 
-def spoil(world):
+def break_the_spec(world):
     world.edit(
         **world.random.choice(({"config": {BAD_SETTING: 1}}, {"podTemplate": NOWHERE}, {"stopped": True}))
     )
 
 
-def mend(world):
+def fix_the_spec(world):
     world.edit(config={BAD_SETTING: None}, podTemplate=None, stopped=None, repair={"schedule": ""})
 
 
@@ -51,10 +54,13 @@ def restart(world):
 
 
 def lose_or_replace(world):
-    """Once in a run, since a quorum's writes outlive the loss of one volume and no more."""
+    """Lose or replace a volume, once in a run: a quorum's writes outlive the loss of one and no more."""
     if not any("loses its volume" in line or "'replace'" in line for line in world.story):
         name = pod(world.random.randrange(3))
-        world.lose_volume(name) if world.soon() else world.operate(replace={"member": name})
+        if world.soon():
+            world.lose_volume(name)
+        else:
+            world.operate(replace={"member": name})
 
 
 EDITS = (
@@ -64,22 +70,22 @@ EDITS = (
     remove_the_datacenter,
     configure,
     upgrade,
-    spoil,
-    mend,
+    break_the_spec,
+    fix_the_spec,
     repair,
     restart,
     lose_or_replace,
 )
 
 
-async def _story(world):
+async def _scenario(world):
     choose = world.random.choice
     await world.found(pool("a", choose((3, 4))), version=choose(("4.1", "5.0", "5.0")))
     world.streaming = choose((2, 4, 12))
     await faults.storm(world, EDITS, 30)
-    mend(world)
+    fix_the_spec(world)
     await world.settle()
 
 
 def run(seed):
-    return RingWorld(seed).play(_story)
+    return RingWorld(seed).play(_scenario)

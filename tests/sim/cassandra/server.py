@@ -16,15 +16,26 @@ QUARANTINE = 15.0  # Until the ring forgets a node that died while it joined.
 
 
 class Server(Process):
+    """A simulated Cassandra process.
+
+    It starts, enters the ring if its volume is new, and gossips until it ends.
+    """
+
     def __init__(self, context, conf, say):
-        self.world, self.data, self.conf, self._say = context.world, context.volume.data, conf, say
-        self.name, self.address = context.environment.pod, context.environment.pod_ip
+        self.world = context.world
+        self.data = context.volume.data
+        self.conf = conf
+        self._say = say
+        self.name = context.environment.pod
+        self.address = context.environment.pod_ip
         self.number = context.image.rpartition(":")[2]
-        self.version, self.format = (
-            units.version(self.number),
-            conf.orders.settings.get(settings.COMPATIBILITY, ""),
-        )
-        self.mode, self.status, self.gossips, self.serves, self.chores = "STARTING", None, False, False, []
+        self.version = units.version(self.number)
+        self.format = conf.orders.settings.get(settings.COMPATIBILITY, "")
+        self.mode = "STARTING"
+        self.status = None
+        self.gossips = False
+        self.serves = False
+        self.jobs = []
         self.seen = {}, set(), {}  # Nodes, live addresses and keyspaces: gossip lags.
         self.world.servers.append(self)
         self._life = self.world.spawn(self._start(conf.orders.serve))
@@ -33,8 +44,9 @@ class Server(Process):
         await asyncio.sleep(self.world.random.uniform(0.3, most))
 
     def listen(self):
+        """Catch up with the true state of the ring."""
         ring = self.world.ring
-        live = {each.address for each in self.world.servers if each.gossips}
+        live = {server.address for server in self.world.servers if server.gossips}
         self.seen = dict(ring.nodes), live, dict(ring.keyspaces)
 
     async def _start(self, serve):
@@ -43,38 +55,44 @@ class Server(Process):
             self._say(f"Exception encountered during startup: {refusal}")
             return self.end(3)
         self._check_formats()
-        self.data.version, self.data.mode = self.version, self.format
+        self.data.version = self.version
+        self.data.mode = self.format
         self.data.host_id = self.data.host_id or f"{self.name}@{self.world.now:.2f}"
         if not self.data.bootstrapped and not await self._enter():
             return self._say("Some data streaming failed.")
-        ring, place = self.world.ring, self.conf.launch.place
+        ring = self.world.ring
+        place = self.conf.launch.place
         if self.data.host_id not in ring.nodes:
             raise Violation(f"{self.name} comes back into a ring that has let it go")
         ring.nodes[self.data.host_id] = Owner(
             self.data.host_id, place.datacenter, self.data.token, self.address
         )
-        self.mode, self.gossips, self.serves = "NORMAL", True, serve
+        self.mode = "NORMAL"
+        self.gossips = True
+        self.serves = serve
         self.listen()
 
     def _refusal(self):
-        seeds, ring = self.conf.launch.seeds, self.world.ring
+        """Return the error with which a real server would refuse to start, if any."""
+        seeds = self.conf.launch.seeds
+        ring = self.world.ring
         if BAD_SETTING in self.conf.orders.settings or (self.format and self.version < (5,)):
             return f"Invalid yaml. Please remove properties [{BAD_SETTING}]"
         if self.version < self.data.version or self.data.decommissioned:
             return "This node cannot start on its data"
         if self.address not in seeds and not any(
-            each.gossips and each.address in seeds for each in self.world.servers
+            server.gossips and server.address in seeds for server in self.world.servers
         ):
             return "Unable to gossip with any peers"
-        others = [each for each in ring.owners if each.host_id != self.data.host_id] if ring else []
-        replaced = [each for each in others if each.address == self.conf.launch.replace]
+        others = [owner for owner in ring.owners if owner.host_id != self.data.host_id] if ring else []
+        replaced = [owner for owner in others if owner.address == self.conf.launch.replace]
         if (
             self.conf.launch.replace
             and not self.data.bootstrapped
             and (not replaced or ring.server(replaced[0].host_id))
         ):
             return "Cannot replace a live or an unknown node"
-        if any(each.address == self.address for each in others):
+        if any(owner.address == self.address for owner in others):
             return f"A node with address {self.address} already exists, cancelling join."
         return ""
 
@@ -89,32 +107,40 @@ class Server(Process):
                 raise Violation(f"{self.name} runs with {self.format}, which {other.name} cannot talk to")
 
     async def _enter(self):
-        world, data, launch = self.world, self.data, self.conf.launch
+        """Found the ring, join it or replace a node. Return whether the streaming succeeded."""
+        world = self.world
+        data = self.data
+        launch = self.conf.launch
         data.token = launch.tokens[0] if launch.tokens else data.host_id
         if self.address in launch.seeds:
             if world.ring and world.ring.nodes:
                 raise Violation(f"{self.name} seeds itself beside the ring")
             world.ring = Gossip(world)
             world.ring.keyspaces |= world.source.system_keyspaces if launch.tokens else {}
-        old = next((each for each in world.ring.owners if each.address == launch.replace), None)
+        old = next((owner for owner in world.ring.owners if owner.address == launch.replace), None)
         data.token = old.token if old else data.token
         me = Owner(
             data.host_id, launch.place.datacenter, data.token, self.address, "JOINING", old and old.host_id
         )
         if world.ring.nodes and not launch.tokens:
-            world.ring.nodes[data.host_id], self.mode, self.gossips = me, "JOINING", True
+            world.ring.nodes[data.host_id] = me
+            self.mode = "JOINING"
+            self.gossips = True
             self.listen()
             await self.pause(world.streaming)
             if not world.ring.stream(list(world.ring.moves())):
                 return False
         world.ring.nodes.pop(me.replaces, None)
-        world.ring.nodes[data.host_id], data.bootstrapped = me, True
+        world.ring.nodes[data.host_id] = me
+        data.bootstrapped = True
         return True
 
     def end(self, status):
         if self.status is not None:
             return
-        self.status, self.gossips, self.serves = status, False, False
+        self.status = status
+        self.gossips = False
+        self.serves = False
         self.world.servers.remove(self)
         self._life.cancel()
         if self.mode == "JOINING":

@@ -8,7 +8,7 @@ from unittest.mock import patch
 from pilotage.backup.repository.repository import Part
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Volume
-from pilotage.engines.cassandra.pilot import backup, conf, member, node, schedule, seeds, statements, volume
+from pilotage.engines.cassandra.pilot import backup, conf, loop, member, schedule, seeds, statements, volume
 from tests.sim.cassandra.jmx import Jolokia
 from tests.sim.cassandra.server import Server
 from tests.sim.kubernetes import backup_jobs
@@ -17,9 +17,11 @@ from tests.sim.kubernetes.world import Violation
 
 
 class Children:
+    """Starts a simulated server in place of a process."""
+
     def __init__(self, context):
         self._context = context
-        self.conf = self.server = self.hail = None
+        self.conf = self.server = self.peer_message = None
 
     def start(self, argv, on_line, env):
         self.server = Server(self._context, self.conf, on_line)
@@ -27,11 +29,14 @@ class Children:
 
 
 class Conf:
+    """Keeps the orders and the launch, in place of writing files."""
+
     def __init__(self, address, password):
         current.get().children.conf = self
 
     def prepare(self, orders, launch):
-        self.orders, self.launch = orders, launch
+        self.orders = orders
+        self.launch = launch
 
     write_settings = prepare
 
@@ -40,6 +45,8 @@ class Conf:
 
 
 class Disk(volume.Disk):
+    """A volume whose note and data are in memory."""
+
     def free(self):
         return current.get().world.free
 
@@ -58,28 +65,36 @@ class Disk(volume.Disk):
         return context.volume.data.note or self._write(Volume(id=context.environment.pod_uid))
 
     def _write(self, note):
-        current.get().volume.data.note, current.get().volume.data.noted_tokens = note, self.tokens
+        current.get().volume.data.note = note
+        current.get().volume.data.noted_tokens = self.tokens
         return note
 
 
 class Peers:
+    """Reads the other pilots' messages directly, in place of connecting to them."""
+
     def __init__(self, environment, decode, changed):
-        self._context, self._decode, self.heard, self.addresses = current.get(), decode, {}, {}
+        self._context = current.get()
+        self._decode = decode
+        self.heard = {}
+        self.addresses = {}
 
     async def start(self, *_):
         pass
 
     def publish(self, message):
-        self._context.children.hail = message
+        self._context.children.peer_message = message
 
     def keep(self, wanted):
         others = [
-            each.context for each in self._context.world.kubelets.containers.values() if not each.task.done()
+            container.context
+            for container in self._context.world.kubelets.containers.values()
+            if not container.task.done()
         ]
-        others = [each for each in others if each is not self._context and each.environment.pod in wanted]
-        others = [each for each in others if each.children and each.children.hail]
-        self.heard = {each.environment.pod: self._decode(each.children.hail) for each in others}
-        self.addresses = {each.environment.pod: each.environment.pod_ip for each in others}
+        others = [other for other in others if other is not self._context and other.environment.pod in wanted]
+        others = [other for other in others if other.children and other.children.peer_message]
+        self.heard = {other.environment.pod: self._decode(other.children.peer_message) for other in others}
+        self.addresses = {other.environment.pod: other.environment.pod_ip for other in others}
 
 
 @contextlib.contextmanager
@@ -91,12 +106,13 @@ def login(address, remote, passwords):
 
 
 def set_accounts(ring, accounts, passwords):
-    ring.secured, current.get().world.accounts = True, (accounts, passwords)
+    ring.secured = True
+    current.get().world.accounts = (accounts, passwords)
 
 
 def replicate(ring, changes, now):
-    present = {each.datacenter for each in ring.owners}
-    if ring.moving or not all(ring.server(each.host_id) for each in ring.owners):
+    present = {owner.datacenter for owner in ring.owners}
+    if ring.moving or not all(ring.server(owner.host_id) for owner in ring.owners):
         raise ValueError("a node is down or moving")
     for keyspace in changes.keys() & now.keys():
         merged = now[keyspace] | changes[keyspace]
@@ -104,14 +120,14 @@ def replicate(ring, changes, now):
         if factors.keys() - present or (keyspace == names.AUTH and not all(map(factors.get, present))):
             raise ValueError(f"{keyspace} cannot have the datacenters {sorted(factors)}")
         if keyspace == names.AUTH and any(
-            factors[each] > ring.keyspaces[keyspace].get(each, 0) + 1 for each in factors
+            factors[datacenter] > ring.keyspaces[keyspace].get(datacenter, 0) + 1 for datacenter in factors
         ):
             current.get().world.fail(Violation("system_auth gains two replicas at once"))
         ring.keyspaces[keyspace] = factors
 
 
 class BackupRunner(backup_jobs.BackupRunner):
-    """A fetch takes its time, and has its effect at the end."""
+    """Restores from the simulated backup. A fetch takes its time, and has its effect at the end."""
 
     @contextlib.asynccontextmanager
     async def restoring(self, restore):
@@ -138,7 +154,7 @@ async def in_this_thread(function):
 def patches(world):
     return [
         patch.object(member, "Disk", Disk),
-        patch.object(node, "Jolokia", Jolokia),
+        patch.object(loop, "Jolokia", Jolokia),
         patch.object(backup, "BackupRunner", BackupRunner),
         patch.object(conf, "Conf", Conf),
         patch.multiple(seeds, Peers=Peers, _addresses=look_up),

@@ -17,7 +17,7 @@ async def test_a_backup_waits_for_a_join_and_its_cleanups_and_then_takes_every_n
 
 
 @played
-async def test_a_restore_into_another_shape_starts_nothing_and_goes_on_once_that_is_mended(world):
+async def test_a_restore_into_another_shape_starts_nothing_and_goes_on_once_that_is_fixed(world):
     Backup(world, a=2, b=1).restore(pool("a", 3))
     message = await world.waits("RestoreFailed")
     assert ("2 in dc1/a" in message, "3 in dc1/a" in message, world.servers) == (True, True, [])
@@ -43,4 +43,4 @@ async def test_a_volume_that_is_lost_in_a_restore_is_fetched_again_only_if_it_ha
     await world.until(lambda: world.events.count("Joined") == 2)
     world.lose_volume(pod(0))
     assert f"{pod(0)} lost its volume" in await world.waits("RestoreFailed")
-    assert not any(each.serves for each in world.servers)
+    assert not any(server.serves for server in world.servers)

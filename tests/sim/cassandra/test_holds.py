@@ -6,10 +6,11 @@ from tests.sim.cassandra.gossip import KEYSPACE
 from tests.sim.cassandra.world import played, pod, pool
 from tests.sim.kubernetes import faults
 
-A, B = pool("a", 3), pool("b", 1, datacenter="dc2")
+A = pool("a", 3)
+B = pool("b", 1, datacenter="dc2")
 
 
-def second(**options):
+def with_dc2(**options):
     return {"nodePools": [A, B], "datacenters": [{"name": "dc2", **options}]}
 
 
@@ -21,19 +22,17 @@ HELD = [
     ({"nodePools": [pool("a", 2)]}, "BelowReplicationFactor", "app has 3 replicas in dc1"),
     ({"version": "4.1"}, "DowngradeRefused", "has run on 5.0"),
     ({"repair": {"schedule": "61 * * * *"}}, "InvalidSpec", "bad minute"),
-    (second(), "ReplicationMissing", "the keyspace app"),
-    (second(replication={KEYSPACE: 2}), "BelowReplicationFactor", "which has 1 nodes"),
-    (second(replication={KEYSPACE: 1}, rebuildFrom="dc9"), "NoRebuildSource", "dc9 does not serve"),
+    (with_dc2(), "ReplicationMissing", "the keyspace app"),
+    (with_dc2(replication={KEYSPACE: 2}), "BelowReplicationFactor", "which has 1 nodes"),
+    (with_dc2(replication={KEYSPACE: 1}, rebuildFrom="dc9"), "NoRebuildSource", "dc9 does not serve"),
 ]
 
 
 @played
 async def test_a_bad_change_is_held_with_the_ring_untouched(world):
     await world.found(A)
-    spec, before = (
-        world.resource["spec"],
-        (list(world.servers), dict(world.ring.nodes), dict(world.ring.keyspaces)),
-    )
+    spec = world.resource["spec"]
+    before = (list(world.servers), dict(world.ring.nodes), dict(world.ring.keyspaces))
     for change, reason, cause in HELD:
         world.edit(**change)
         assert cause in await world.waits(reason)
@@ -67,7 +66,7 @@ async def test_a_keyspace_on_simple_strategy_holds_a_new_datacenter(world):
     await world.found(A)
     world.ring.keyspaces["old"] = {SIMPLE: 1}
     await world.settle()
-    world.edit(**second(replication={KEYSPACE: 1, "old": 0}))
+    world.edit(**with_dc2(replication={KEYSPACE: 1, "old": 0}))
     assert "old uses SimpleStrategy" in await world.waits("SimpleStrategy")
     del world.ring.keyspaces["old"]
     await world.settle()
@@ -97,9 +96,9 @@ async def test_two_lost_volumes_wait_for_a_person(world):
     world.lose_volume(pod(1))
     assert f"pilotage replace {pod(0)}" in await world.waits("VolumesLost")
     assert not world.server(pod(0)) and not world.server(pod(1))
-    statuses = [world.operate(replace={"member": pod(each)}) for each in (0, 1)]
+    statuses = [world.operate(replace={"member": pod(ordinal)}) for ordinal in (0, 1)]
     await world.settle()
-    assert [each()["phase"] for each in statuses] == ["Succeeded"] * 2
+    assert [status()["phase"] for status in statuses] == ["Succeeded"] * 2
 
 
 @played
@@ -121,7 +120,7 @@ async def test_replace_keeps_the_only_copy_of_a_keyspace(world):
         for verb in ({"replace": {"member": pod(1)}}, {"replace": {"member": "x"}}, {"switchover": {}})
     ]
     await world.settle()
-    assert [each()["phase"] for each in statuses] == ["Failed"] * 3
+    assert [status()["phase"] for status in statuses] == ["Failed"] * 3
     assert "the only copy of rows of app" in statuses[0]()["message"]
 
 
@@ -142,7 +141,7 @@ async def test_a_shrink_goes_past_a_dead_machine_by_removenode(world):
     await world.waits("NodeNotReady")
     world.operate(replace={"member": pod(3)})
     await world.settle()
-    assert ("removenode", pod(0)) in world.done
+    assert ("removenode", pod(0)) in world.jobs_begun
 
 
 @played
@@ -159,7 +158,8 @@ async def test_an_upgrade_whose_image_is_missing_can_be_reverted(world):
 @played
 async def test_a_pod_that_draws_the_address_of_another_node_draws_again(world):
     await world.found(A)
-    taken, dead = world.server(pod(0)).address, faults.crash_node(world, pod(0))
+    taken = world.server(pod(0)).address
+    dead = faults.crash_node(world, pod(0))
     world.kubelets._addresses = int(taken.rpartition(".")[2]) - 2
     faults.delete_pod(world, pod(1))
     await world.until(lambda: any("address is another node's" in line for line in world.story))
@@ -184,7 +184,8 @@ async def test_a_held_change_holds_up_no_repair_and_no_repair_hides_it(world):
 @played
 async def test_repairs_keep_the_cluster_healthy_and_give_way_to_a_join(world):
     await world.found(A)
-    world.graces, world.streaming = {"app.t": 10}, 20
+    world.graces = {"app.t": 10}
+    world.streaming = 20
     world.ring.keyspaces["other"] = {"dc1": 1}
     await world.until(lambda: "app.t" in world.resource["status"].get("repair", {}).get("warning", ""))
     world.edit(repair={"schedule": "* * * * *"})
@@ -193,7 +194,7 @@ async def test_repairs_keep_the_cluster_healthy_and_give_way_to_a_join(world):
         lambda: world.why["status"] != "True" or world.resource["status"].get("repair", {}).get("lastSuccess")
     )
     assert (world.why["status"], world.api.all(kinds.BUDGET)[0]["spec"]["maxUnavailable"]) == ("True", 1)
-    await world.until(lambda: any(each.chores for each in world.servers))
+    await world.until(lambda: any(server.jobs for server in world.servers))
     world.resize("a", 4)
     await world.until(lambda: len(world.ring.owners) == 4)
     assert "TaskDeferred" in world.events

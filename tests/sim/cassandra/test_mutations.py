@@ -1,4 +1,4 @@
-"""Take one guard out, and a story that otherwise ends well must break an invariant."""
+"""Take one guard out, and a scenario that otherwise ends well must break an invariant."""
 
 import pytest
 from msgspec.structs import replace
@@ -24,7 +24,8 @@ def one_join_at_a_time(patch):
     orders_for = resources.orders_for
 
     def generous(ring, member):
-        task, volume = ring.memory.task, ring.report(member.name).volume
+        task = ring.record.task
+        volume = ring.report(member.name).volume
         orders = orders_for(ring, member)
         if task and task.kind == "Join" and member.name in ring.wanted and member.name not in ring.nodes:
             orders["task"] = resources.as_json(replace(task, member=member.name, volume=volume.id))
@@ -34,7 +35,7 @@ def one_join_at_a_time(patch):
 
 
 def one_restart_at_a_time(patch):
-    patch(gates, "sparing", lambda *_: None)
+    patch(gates, "stop_blocked", lambda *_: None)
 
 
 def one_founder(patch):
@@ -48,16 +49,18 @@ def one_founder(patch):
 
 
 def proof_of_departure(patch):
-    patch(scale_down, "follow", lambda ring, task: scale_down.forget(ring, task.member))
-    patch(scale_down, "_outside", lambda *_: True)
+    patch(scale_down, "track", lambda ring, task: scale_down.record_departure(ring, task.member))
+    patch(scale_down, "_is_outside_ring", lambda *_: True)
     patch(scale_up, "adopt", lambda _: None)
 
 
 def _without(patch, kind):
-    owe = tasks.owe
-    patch(
-        tasks, "owe", lambda ring, each, *rest: ring.memory.owed if each == kind else owe(ring, each, *rest)
-    )
+    owed_with = tasks.owed_with
+
+    def owed_without_kind(ring, added, *rest):
+        return ring.record.owed if added == kind else owed_with(ring, added, *rest)
+
+    patch(tasks, "owed_with", owed_without_kind)
 
 
 def repair_after_replace(patch):
@@ -75,17 +78,17 @@ def snapshot_before_upgrade(patch):
 def one_auth_replica_at_a_time(patch):
     patch(
         replication,
-        "_change",
-        lambda ring, dc, _: tasks.give(ring, Task(kind="Replicate", factors={"system_auth": {dc: 3}})),
+        "_set_factor",
+        lambda ring, dc, _: tasks.assign(ring, Task(kind="Replicate", factors={"system_auth": {dc: 3}})),
     )
 
 
 def whole_before_clients(patch):
-    patch(restore, "bars", lambda *_: False)
+    patch(restore, "keeps_port_closed", lambda *_: False)
 
 
 def back_in_the_service(patch):
-    patch(gates, "_in_service", lambda *_: None)
+    patch(gates, "_peer_unready", lambda *_: None)
 
 
 CASES = [
@@ -103,11 +106,11 @@ CASES = [
 
 
 @pytest.mark.parametrize(
-    ("remove", "story", "violation"), CASES, ids=lambda each: getattr(each, "__name__", "")
+    ("remove", "scenario", "violation"), CASES, ids=lambda value: getattr(value, "__name__", "")
 )
-def test_an_invariant_breaks_without(remove, story, violation, monkeypatch):
+def test_an_invariant_breaks_without(remove, scenario, violation, monkeypatch):
     remove(monkeypatch.setattr)
     world = RingWorld()
     world.patience = 90
     with pytest.raises(Violation, match=violation):
-        world.play(story)
+        world.play(scenario)

@@ -1,4 +1,4 @@
-"""The stories, with the operator crashing at its writes."""
+"""The scenarios, with the operator crashing at its writes."""
 
 import pytest
 
@@ -9,31 +9,31 @@ from tests.sim.kubernetes.client import AFTER, BEFORE
 
 
 @pytest.mark.parametrize(
-    "story",
-    [*scenarios.COMMON, *(pytest.param(each, marks=pytest.mark.long) for each in scenarios.RARE)],
-    ids=lambda story: story.__name__,
+    "scenario",
+    [*scenarios.COMMON, *(pytest.param(rare, marks=pytest.mark.long) for rare in scenarios.RARE)],
+    ids=lambda scenario: scenario.__name__,
 )
 @pytest.mark.parametrize(
     "mishap",
-    [each if each == AFTER else pytest.param(each, marks=pytest.mark.long) for each in faults.MISHAPS],
+    [kind if kind == AFTER else pytest.param(kind, marks=pytest.mark.long) for kind in faults.MISHAPS],
 )
-def test_a_mishap_at_every_write(story, mishap):
-    async def stricken(world):
+def test_a_mishap_at_every_write(scenario, mishap):
+    async def with_mishaps(world):
         world.once_founded = lambda: faults.at_every_write(world, mishap)
-        if story is scenarios.create:
+        if scenario is scenarios.create:
             world.once_founded()
-        await story(world)
+        await scenario(world)
 
-    assert any(mishap in line for line in RingWorld().play(stricken).story)
+    assert any(mishap in line for line in RingWorld().play(with_mishaps).story)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "story", [scenarios.revert_a_shrink, scenarios.lose_a_volume], ids=lambda story: story.__name__
+    "scenario", [scenarios.revert_a_shrink, scenarios.lose_a_volume], ids=lambda scenario: scenario.__name__
 )
 @pytest.mark.parametrize("crash", [BEFORE, AFTER])
-def test_a_crash_at_each_write_in_a_run_of_its_own(story, crash):
-    faults.at_each_write_in_turn(RingWorld, story, crash)
+def test_a_crash_at_each_write_in_a_run_of_its_own(scenario, crash):
+    faults.at_each_write_in_turn(RingWorld, scenario, crash)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 100))])

@@ -21,15 +21,20 @@ def pod(ordinal, pool="a"):
 
 
 class RingWorld(PooledWorld):
-    engine, version = Cassandra(), "5.0"
+    """The simulated Kubernetes, with Cassandra's engine, pilots and servers."""
+
+    engine = Cassandra()
+    version = "5.0"
     probe_lag = 2.0
 
     def __init__(self, seed=0):
         super().__init__(seed)
-        self.ring, self.servers = None, []
-        self.streaming = 4.0  # The longest that a stream or a chore takes.
-        self.free, self.graces = 2**30, {}
-        self.done = []  # Each chore that a server began, and its member.
+        self.ring = None
+        self.servers = []
+        self.streaming = 4.0  # The longest that a stream or another job takes.
+        self.free = 2**30
+        self.graces = {}
+        self.jobs_begun = []  # Each job that a server began, and its member.
         self.source = None  # The ring that `backup` was taken of.
         self.once_founded = lambda: None
         self.api.observers.append(partial(invariants.on_write, self))
@@ -66,16 +71,16 @@ class RingWorld(PooledWorld):
 
     @property
     def host_ids(self):
-        return {each["name"]: each["hostID"] for each in self.resource["status"]["ring"]}
+        return {node["name"]: node["hostID"] for node in self.resource["status"]["ring"]}
 
     def server(self, name):
-        return next((each for each in self.servers if each.name == name), None)
+        return next((server for server in self.servers if server.name == name), None)
 
     def mode(self, name):
         return self.server(name) and self.server(name).mode
 
     async def found(self, *pools, factor=3, **more):
-        """A ring with rows."""
+        """Create a ring, and wait until it has a keyspace with some rows."""
         self.declare(*pools, **more)
         await self.until(lambda: self.why["status"] == "True")
         self.ring.keyspaces[KEYSPACE] = {"dc1": factor}

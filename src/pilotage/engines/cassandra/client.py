@@ -9,6 +9,8 @@ from pilotage.engines.cassandra.orders import Report
 
 
 class Cassandra(Client):
+    """Gives `pilotage status` the columns and notes of a Cassandra member."""
+
     name = infix = names.ENGINE
     process = "java"
 
@@ -18,7 +20,7 @@ class Cassandra(Client):
         return {
             "datacenter": place.datacenter if place else "",
             "rack": place.rack if place else "",
-            "load": size(facts.load) if facts.load else "",
+            "load": format_size(facts.load) if facts.load else "",
             "host id": facts.volume.host_id,
         }
 
@@ -28,6 +30,7 @@ class Cassandra(Client):
         return [note for note in (*down, facts.progress, facts.error, facts.repair_warning) if note]
 
 
-def size(count: int) -> str:
+def format_size(count: int) -> str:
+    """Format a number of bytes in KiB, MiB, GiB or TiB."""
     power = max(1, min(4, (count.bit_length() - 1) // 10))
     return f"{count / 1024**power:.1f} {' KMGT'[power]}iB"

@@ -1,4 +1,7 @@
-"""Connections by the driver, which is imported only by those that speak CQL."""
+"""CQL connections through the Cassandra driver.
+
+The driver is large, so only code that speaks CQL imports this.
+"""
 
 import logging
 import ssl
@@ -16,6 +19,7 @@ logging.getLogger("cassandra").setLevel(logging.CRITICAL)  # Every error that it
 
 
 def identifier(name: str) -> str:
+    """Quote a name for use in a CQL statement."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -28,6 +32,7 @@ def connect(
     policy: LoadBalancingPolicy,
     **options: object,
 ) -> Iterator[Session]:
+    """Open a session over TLS, at QUORUM, and close it afterwards. `options` go to the driver's `Cluster`."""
     profile = ExecutionProfile(policy, consistency_level=ConsistencyLevel.QUORUM, request_timeout=20)
     cluster = Cluster(
         list(hosts),

@@ -1,4 +1,7 @@
-"""A ledger in a keyspace of its own, written and read at QUORUM. As a program, it is a drill's writers."""
+"""A ledger of writes in a keyspace of its own, written and read at QUORUM.
+
+Run as a program, this module is the writers of a drill.
+"""
 
 import sys
 from collections import Counter
@@ -14,7 +17,10 @@ from pilotage.engines.cassandra.login import FAILURES, Login
 
 
 class Ledger(ledger.Ledger):
-    """The driver tries a request again as it does by default, so `errors` holds what an application would see."""
+    """Writes keys to a ring, and reads each back at once.
+
+    The driver retries a request as it does by default, so `errors` holds what an application would see.
+    """
 
     failures = FAILURES
 

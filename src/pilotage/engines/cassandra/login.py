@@ -15,14 +15,19 @@ FAILURES = (DriverException, NoHostAvailable, ConnectionException, ErrorMessage,
 
 
 class Login(login.Login):
+    """A login from one of the cluster's Secrets, which also names the local datacenter."""
+
     @property
     def datacenter(self) -> str:
         return self.values.get("datacenter", b"").decode()
 
     def connect(self, address: str = "", datacenter: str = "") -> AbstractContextManager[Session]:
-        """The driver finds the nodes by address, and each must show a certificate for the Service's name."""
+        """Open a session.
+
+        The driver finds the nodes by address, and each must show a certificate for the Service's name.
+        """
         policy = DCAwareRoundRobinPolicy(datacenter or self.datacenter)
-        names = {"server_hostname": self.host}
+        options = {"server_hostname": self.host}
         return cql.connect(
-            [address or self.host], self.username, self.password, self.tls, policy, ssl_options=names
+            [address or self.host], self.username, self.password, self.tls, policy, ssl_options=options
         )

@@ -4,11 +4,12 @@ from pilotage.api.pod import PRIVATE
 
 ENGINE = CONTAINER = "cassandra"
 REPOSITORY = "docker.io/library/cassandra"
-PINNED = {"4.1": "4.1.10", "5.0": "5.0.8"}
+PINNED = {"4.1": "4.1.10", "5.0": "5.0.8"}  # The release that runs when the spec gives only a series.
 USER = 999
 DATA = "/var/lib/cassandra"
 CONF = f"{PRIVATE}/conf"
-PORT, STORAGE_PORT = 9042, 7000
+PORT = 9042
+STORAGE_PORT = 7000
 
 ADMIN = "admin"
 PILOT = "pilotage"  # The pilots' own login, so that the admin's password can change freely.
@@ -18,10 +19,12 @@ DEFAULT_LOGIN = "cassandra"
 AUTH = "system_auth"
 SYSTEM_KEYSPACES = (AUTH, "system_distributed", "system_traces")
 LOCAL_KEYSPACES = ("system", "system_schema")
-SNAPSHOT_PREFIX, BACKUP_PREFIX = "pilotage-upgrade-", "pilotage-backup-"
+SNAPSHOT_PREFIX = "pilotage-upgrade-"
+BACKUP_PREFIX = "pilotage-backup-"
 
 
 def base(cluster: str) -> str:
+    """Return the name that all of a cluster's objects begin with."""
     return f"{cluster}-{ENGINE}"
 
 

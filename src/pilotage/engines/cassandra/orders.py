@@ -10,25 +10,29 @@ from pilotage.api.pilot import SecretRevision
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
 
+# The kinds of task by which a node enters the ring, and those by which one leaves it.
 ENTRIES = ("Found", "Join", "Replace")
 EXITS = ("Decommission", "RemoveNode")
 SIMPLE = "replication_factor"  # In place of a datacenter, for a keyspace on SimpleStrategy.
 OUT = -1  # In place of a factor, to take the datacenter out.
 
-Factors = dict[str, dict[str, int]]  # By keyspace, then by datacenter.
+Factors = dict[str, dict[str, int]]  # Replication factors by keyspace, then by datacenter.
 
 
 class Place(Model, frozen=True, kw_only=True):
-    """What can never change once a node has joined."""
+    """Where a node is in the ring. None of this can change once the node has joined."""
 
     cluster: str
     datacenter: str
     rack: str
-    tokens: int
+    tokens: int  # num_tokens.
 
 
 class Task(Model, frozen=True, kw_only=True):
-    """One node's turn. It may be begun again at any point, and counts as done only under its own serial."""
+    """A piece of work for one member, such as a join or a repair.
+
+    It may be begun again at any point, and counts as done only when a report gives its own serial.
+    """
 
     kind: str  # One of ENTRIES or EXITS; or Replicate, Rebuild, Cleanup, Repair, Resync, Snapshot, Rewrite.
     member: str = ""  # Without one, the coordinator gets it.
@@ -39,10 +43,12 @@ class Task(Model, frozen=True, kw_only=True):
     known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
     factors: Factors = {}  # Only those that change.
     last: bool = False  # The node that leaves is the last of its datacenter.
-    routine: bool = False  # It gives way to any other work.
+    routine: bool = False  # A scheduled repair, which gives way to any other work.
 
 
 class Account(Model, frozen=True, kw_only=True):
+    """A CQL role, with the Secret that has its password."""
+
     name: str
     secret: SecretRevision
     superuser: bool = False
@@ -50,40 +56,46 @@ class Account(Model, frozen=True, kw_only=True):
 
 
 class Accounts(Model, frozen=True, kw_only=True):
+    """All the roles that the ring is to have, and a digest by which the coordinator confirms them."""
+
     digest: str
     wanted: tuple[Account, ...]
 
 
 class Restoring(Model, frozen=True, kw_only=True):
+    """A member's part in a restore from a backup."""
+
     restore: Restore
     share: str = ""  # The backup's member whose files and tokens this one takes, once that is known.
     last: bool = False  # All the others are in the ring.
 
 
 class Orders(Model, frozen=True, kw_only=True):
-    serial: int = 0  # The record's. A report that answers it tells of the ring as it was since.
-    volume: str = ""  # The one volume that may run as this member of the ring.
+    """What the operator asks of one pilot: the `orders` in its Pilot's spec."""
+
+    serial: int = 0  # The record's serial. A report that answers these orders is newer than that record.
+    volume: str = ""  # The ID of the one volume that may run as this member of the ring.
     seeds: tuple[str, ...] = ()  # Members, by name.
     external_seeds: tuple[str, ...] = ()
-    size: int = 0  # Of the ring.
-    racks: int = 1  # In its datacenter.
+    size: int = 0  # How many nodes the record names.
+    racks: int = 1  # How many racks its datacenter has.
     settings: Json = {}
-    revision: str = ""  # Of the settings.
+    revision: str = ""  # A digest of the settings.
     serve: bool = False  # Take CQL connections.
     admit: bool = False  # Be in the Service.
     task: Task | None = None
-    snapshot: str = ""  # The one snapshot of ours to keep.
-    schedule: str = ""
+    snapshot: str = ""  # The tag of the one upgrade snapshot to keep.
+    schedule: str = ""  # The cron line of repairs.
     repaired: str = ""  # When the last repair of its ranges began.
     restoring: Restoring | None = None
     # The rest is for the coordinator, the one member that speaks CQL.
     login: SecretRevision | None = None
     accounts: Accounts | None = None
-    ring_repaired: str = ""
+    ring_repaired: str = ""  # The earliest `repaired` of all the nodes.
 
 
 class Volume(Model, frozen=True, kw_only=True):
-    """What a volume is to the ring. The pilot keeps this on it."""
+    """A volume's identity, and its node's state in the ring. The pilot keeps this on the volume."""
 
     id: str = ""
     state: Literal["new", "joined", "leaving", "left"] = "new"
@@ -95,13 +107,13 @@ class Volume(Model, frozen=True, kw_only=True):
 
 
 class Sight(Model, frozen=True, kw_only=True):
-    """The ring, as one server sees it."""
+    """The ring as one server sees it, by gossip."""
 
-    mode: str = ""
+    mode: str = ""  # The server's own operation mode, such as JOINING or NORMAL.
     owners: dict[str, str] = {}  # The address of each host ID that owns tokens.
     down: tuple[str, ...] = ()  # Host IDs.
     changing: tuple[str, ...] = ()  # The addresses that join, leave or move.
-    schema: str = ""
+    schema: str = ""  # The schema's version.
     keyspaces: Factors = {}
 
 
@@ -110,17 +122,19 @@ NO_SIGHT = Sight()
 
 
 class Report(Model, frozen=True, kw_only=True):
+    """What one pilot tells the operator: the `report` in its Pilot's status."""
+
     volume: Volume = Volume()
     address: str = ""
     sight: Sight = NO_SIGHT
     revision: str = ""  # Of the settings that the server runs with.
     load: int = 0  # Bytes, to within a tenth.
-    free: int = 0
+    free: int = 0  # Bytes left on the volume, likewise.
     left: bool = False  # The server is out of the ring, and will not be started.
     address_taken: bool = False  # Gossip ties the pod's address to another node.
-    busy: bool = False  # With a task, which may have been withdrawn.
+    busy: bool = False  # It is running a task, which may have been withdrawn.
     done: int = 0  # The serial of the last task that succeeded.
-    began: str = ""  # When that one did.
+    began: str = ""  # When that task began.
     progress: str = ""
     error: str = ""  # Why the last try at the task failed.
     repair_due: bool = False

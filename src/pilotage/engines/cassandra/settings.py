@@ -9,6 +9,7 @@ TOKENS = 16
 COMPATIBILITY = "storage_compatibility_mode"
 CLIENT_TLS = "client_encryption_options"
 
+# Each explanation for the user, with the settings that it is given for.
 _OWNED = {
     "use spec.clusterName": "cluster_name",
     "use spec.externalSeeds": "seed_provider",
@@ -28,6 +29,7 @@ OWNED = {name: why for why, listed in _OWNED.items() for name in listed.split()}
 
 
 def problems(path: tuple[str | int, ...], config: Json) -> Iterator[Problem]:
+    """Yield what is wrong in a user's `config`."""
     for name, value in config.items():
         if not re.fullmatch(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*", name):
             yield Problem((*path, name), "this is not the name of a setting in cassandra.yaml")

@@ -13,6 +13,7 @@ from pilotage.errors import Refusal
 
 
 def credentials(login: Login) -> str:
+    """Return the text of cqlsh's credentials file."""
     for value in (login.username, login.password):
         if value != value.strip() or not value.isprintable():
             raise Refusal(
@@ -22,9 +23,13 @@ def credentials(login: Login) -> str:
 
 
 def run(login: Login, arguments: tuple[str, ...]) -> int:
-    """Its home is in memory, and goes with it: so do the password and the history."""
+    """Run cqlsh, and return its exit status.
+
+    Its home directory is in memory and is removed afterwards, with the password and the history.
+    """
     with tempfile.TemporaryDirectory(dir=PRIVATE) as name:
-        secret, authority = Path(name, "credentials"), Path(name, "ca.crt")
+        secret = Path(name, "credentials")
+        authority = Path(name, "ca.crt")
         secret.touch(0o600)
         secret.write_text(credentials(login))
         authority.write_text(login.authority or Path(RUNTIME, "ssl/cert.pem").read_text())

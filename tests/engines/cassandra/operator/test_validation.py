@@ -1,3 +1,5 @@
+"""Which specs are refused, and in what words."""
+
 import msgspec
 import pytest
 
@@ -7,11 +9,11 @@ from pilotage.engines.cassandra.operator.validation import problems
 POOL = {"name": "a", "replicas": 3}
 
 
-def judged(**changes):
+def problems_with(**changes):
     spec = {"version": "5.0", "storage": {"size": "1Gi"}, "nodePools": [POOL]} | changes
     return [
-        str(each)
-        for each in problems(msgspec.convert({"metadata": {"name": "x"}, "spec": spec}, CassandraCluster))
+        str(problem)
+        for problem in problems(msgspec.convert({"metadata": {"name": "x"}, "spec": spec}, CassandraCluster))
     ]
 
 
@@ -26,8 +28,8 @@ def judged(**changes):
         {"config": {"num_tokens": 4, "audit_logging_options": {"enabled": True}}},
     ],
 )
-def test_what_is_fine(changes):
-    assert judged(**changes) == []
+def test_a_valid_spec_has_no_problems(changes):
+    assert problems_with(**changes) == []
 
 
 @pytest.mark.parametrize(
@@ -90,5 +92,5 @@ def test_what_is_fine(changes):
     ],
 )
 def test_a_mistake_is_named_with_its_field(changes, start):
-    [found] = judged(**changes)
+    [found] = problems_with(**changes)
     assert found.startswith(start)

@@ -1,3 +1,5 @@
+"""The settings and the heap that the server is started with."""
+
 import pytest
 
 from pilotage.engines.cassandra import settings

@@ -1,10 +1,13 @@
+"""When a repair is due, and when its lateness is warned of."""
+
 from datetime import datetime
 
 import pytest
 
 from pilotage.engines.cassandra.pilot import schedule
 
-SUNDAYS, FRIDAY = "0 3 * * 0", "2026-01-02T12:00:00Z"
+SUNDAYS = "0 3 * * 0"
+FRIDAY = "2026-01-02T12:00:00Z"
 
 
 def at(text):
@@ -22,7 +25,7 @@ def at(text):
     ],
 )
 def test_a_repair_is_due_from_the_first_slot_after_the_last_one(line, last, now, due):
-    assert schedule.due(line, last, at(now)) is due
+    assert schedule.is_due(line, last, at(now)) is due
 
 
 def test_the_warning_comes_before_the_shortest_grace_runs_out_and_then_stays_the_same():

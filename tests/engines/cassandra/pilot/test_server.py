@@ -1,3 +1,5 @@
+"""How the pilot reads the server's answers, and which modules it loads."""
+
 import subprocess
 import sys
 
@@ -33,7 +35,7 @@ def test_a_node_that_joins_owns_nothing_and_one_that_leaves_still_does():
 
 
 def test_a_figure_is_reported_again_only_once_it_has_moved_by_a_tenth():
-    assert [reporting.steady(1000, now) for now in (900, 1100, 1101, 0)] == [1000, 1000, 1101, 0]
+    assert [reporting.damped(1000, now) for now in (900, 1100, 1101, 0)] == [1000, 1000, 1101, 0]
 
 
 def test_the_pilot_loads_neither_the_operator_nor_a_driver():

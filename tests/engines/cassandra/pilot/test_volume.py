@@ -1,3 +1,5 @@
+"""The note on a volume, and which volumes are refused."""
+
 import json
 import shutil
 
@@ -20,7 +22,7 @@ def joined(tmp_path):
     return disk
 
 
-def test_a_volume_keeps_what_it_is(joined):
+def test_a_volume_keeps_its_note(joined):
     assert Disk(joined.root, "ours").volume == joined.volume
     assert json.loads((joined.root / NOTE).read_text())["format"] == 1
 

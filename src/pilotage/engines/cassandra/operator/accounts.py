@@ -1,4 +1,4 @@
-"""The ring's logins. The coordinator is given them while the record says that others are in force."""
+"""The ring's logins. The coordinator is ordered to set them until the record says that they are in force."""
 
 from pilotage.cluster.actions import Record
 from pilotage.controller.applied_hash import digest
@@ -9,8 +9,9 @@ from pilotage.engines.cassandra.orders import Account, Accounts
 
 
 def wanted(ring: Ring) -> Accounts:
-    """A grant on a keyspace waits until there is one."""
-    view, grantable = ring.view, {"*", *ring.keyspaces}
+    """Return the accounts that the spec asks for. A grant is left out until its keyspace exists."""
+    view = ring.view
+    grantable = {"*", *ring.keyspaces}
     accounts = (
         Account(name=names.PILOT, secret=view.secret(names.pilot_secret(view.name)), superuser=True),
         Account(name=names.ADMIN, secret=view.secret(names.admin_secret(view.name)), superuser=True),
@@ -27,25 +28,30 @@ def wanted(ring: Ring) -> Accounts:
 
 
 def pending(ring: Ring) -> Accounts | None:
-    """A ring that another cluster founded has that cluster's logins."""
+    """Return the accounts that are still to be set, if any.
+
+    A ring that another cluster founded has that cluster's logins, and gets none from this one.
+    """
     if ring.spec.external_seeds or not ring.keyspaces:
         return None
     accounts = wanted(ring)
-    return accounts if accounts.digest != ring.memory.accounts else None
+    return accounts if accounts.digest != ring.record.accounts else None
 
 
-def note(ring: Ring) -> Record | None:
+def record_applied(ring: Ring) -> Record | None:
+    """Record that the accounts are in force, once the coordinator reports so."""
     accounts = pending(ring)
     if (
         accounts
         and ring.view.member(ring.coordinator).answered
         and ring.report(ring.coordinator).accounts == accounts.digest
     ):
-        return ring.write("AccountsSet", "The logins are as the spec says.", accounts=accounts.digest)
+        return ring.update_record("AccountsSet", "The logins are as the spec says.", accounts=accounts.digest)
     return None
 
 
 def waiting(ring: Ring) -> Wait | None:
+    """Say why the accounts are not in force yet."""
     if not pending(ring):
         return None
     if error := ring.report(ring.coordinator).accounts_error:
@@ -54,6 +60,7 @@ def waiting(ring: Ring) -> Wait | None:
 
 
 def remark(ring: Ring) -> str:
+    """Name the grants that wait for their keyspace, for the Healthy condition's message."""
     named = {grant.keyspace for user in ring.spec.users for grant in user.grants}
     missing = sorted(named - {"*", *ring.keyspaces})
     return f"Grants on {', '.join(missing)} wait for the keyspace to be created." if missing else ""

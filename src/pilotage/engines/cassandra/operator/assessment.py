@@ -1,4 +1,4 @@
-"""How a ring stands, for its status and its disruption budget."""
+"""Sums up a ring's health, for its status and its disruption budget."""
 
 from pilotage.api.cassandra import NodeStatus, RepairStatus
 from pilotage.api.schema import as_json
@@ -13,7 +13,8 @@ _NO_NODES = Wait("NoNodes", "The pools have no replicas, so the cluster is no pa
 
 
 def assess(ring: Ring) -> Assessment:
-    task = ring.memory.task
+    """Say whether the ring serves clients and can spare a pod, and build Cassandra's fields of the status."""
+    task = ring.record.task
     moving = bool(task and task.kind in ENTRIES + EXITS)
     complete = ring.wanted.keys() <= ring.nodes.keys()
     formed = bool(ring.nodes) and (complete or ring.view.cluster.status.phase not in ("", "Creating"))
@@ -22,12 +23,15 @@ def assess(ring: Ring) -> Assessment:
         running=task.member if task and task.kind in ("Repair", "Resync") else "",
         warning=ring.report(ring.coordinator).repair_warning,
     )
-    idle = Wait("Forming", "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
-    status = {"ring": [as_json(_node(ring, name)) for name in sorted(ring.nodes)], "repair": as_json(repair)}
+    unformed = Wait("Forming", "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
+    status = {
+        "ring": [as_json(_node_status(ring, name)) for name in sorted(ring.nodes)],
+        "repair": as_json(repair),
+    }
     return Assessment(
-        unready=_unready(ring) if formed else idle,
+        unready=_unready(ring) if formed else unformed,
         # An eviction would break a stream, or take a second replica of ranges that are moving.
-        well=formed and not moving and not ring.lost and not gates.whole(ring),
+        well=formed and not moving and not ring.lost and not gates.node_down(ring),
         formed=formed,
         roles={},
         status={name: value for name, value in status.items() if value},
@@ -35,27 +39,26 @@ def assess(ring: Ring) -> Assessment:
 
 
 def _unready(ring: Ring) -> Wait | None:
-    """Clients are served while some datacenter has most of its nodes."""
-    for datacenter in ring.having("serving"):
-        members = [ring.view.member(name) for name in ring.within(datacenter)]
+    """Say why clients are not served. They are while some serving datacenter has most of its nodes ready."""
+    for datacenter in ring.datacenters_at("serving"):
+        members = [ring.view.member(name) for name in ring.nodes_in(datacenter)]
         if 2 * sum(member.ready for member in members) > len(members):
             return None
     down = [member for member in map(ring.view.member, ring.nodes) if not member.ready]
     return pools.trouble(down[0]) if down else Wait("Forming", "No datacenter takes clients yet.")
 
 
-def _node(ring: Ring, name: str) -> NodeStatus:
-    node, mode = ring.nodes[name], ring.report(name).sight.mode
-    seen = any(ring.up(each) and ring.sees(each, name) for each in ring.others([name]) or [name])
-    state = (
-        "Lost"
-        if name in ring.lost
-        else "Leaving"
-        if mode == "LEAVING"
-        else "Up"
-        if seen and ring.up(name)
-        else "Down"
-    )
+def _node_status(ring: Ring, name: str) -> NodeStatus:
+    node = ring.nodes[name]
+    witnesses = ring.nodes_except([name]) or [name]
+    if name in ring.lost:
+        state = "Lost"
+    elif ring.report(name).sight.mode == "LEAVING":
+        state = "Leaving"
+    elif ring.is_up(name) and any(ring.is_up(witness) and ring.sees(witness, name) for witness in witnesses):
+        state = "Up"
+    else:
+        state = "Down"
     return NodeStatus(
         name=name, datacenter=node.place.datacenter, rack=node.place.rack, host_id=node.host_id, state=state
     )

@@ -1,4 +1,4 @@
-"""When a ring can be backed up.
+"""Decides when a ring can be backed up.
 
 Invariant: a backup has every node of a ring in which each holds just what its tokens say.
 """
@@ -7,22 +7,25 @@ from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import gates, tasks
 from pilotage.engines.cassandra.operator.state import Ring
 
-_HARMLESS = ("Snapshot", "Rewrite")
+_HARMLESS_TASKS = ("Snapshot", "Rewrite")  # They move no data between nodes.
 
 
 def takers(ring: Ring) -> list[str] | Wait:
+    """Return the members that take a backup, which is all of them, or why it must wait."""
     if not ring.nodes:
         return Wait("Forming", "Waiting for the nodes to join the ring.")
-    if wait := gates.whole(ring) or gates.no_ghost(ring) or gates.still(ring):
+    if wait := gates.node_down(ring) or gates.unknown_node_down(ring) or gates.ranges_moving(ring):
         return wait
-    for task in filter(None, (ring.memory.task, *ring.memory.owed)):
-        if not task.routine and task.kind not in _HARMLESS:
-            return Wait(tasks.WORDS[task.kind][0], f"Waiting for the ring to finish a task: {task.kind}.")
-    for name, stage in ring.memory.datacenters.items():
+    for task in filter(None, (ring.record.task, *ring.record.owed)):
+        if not task.routine and task.kind not in _HARMLESS_TASKS:
+            return Wait(
+                tasks.WORDING[task.kind].reason, f"Waiting for the ring to finish a task: {task.kind}."
+            )
+    for name, stage in ring.record.datacenters.items():
         if stage != "serving":
             return Wait("DatacenterChanging", f"Waiting for the datacenter {name} to be added or removed.")
     ours = {node.host_id for node in ring.nodes.values()}
     if any(ring.report(name).sight.owners.keys() - ours for name in ring.nodes):
         message = "The ring has nodes of another cluster, by externalSeeds, and a part of a ring"
         return Wait("SharedRing", f"{message} cannot be backed up.")
-    return gates.agreed(ring) or sorted(ring.nodes)
+    return gates.schema_disagrees(ring) or sorted(ring.nodes)

@@ -1,7 +1,19 @@
 """Adding and removing datacenters.
 
+The nodes of a new datacenter join with no data, since no keyspace has replicas there yet. If they took
+clients then, reads would miss rows. A datacenter that goes may hold writes that the others lack. So each
+datacenter has a stage in the record: building, filling, serving or closing.
+
 Invariant: a datacenter takes clients only after its keyspaces were streamed in and repaired, and loses a
 keyspace only when the spec says 0, another datacenter has it, and a repair has run since its clients left.
+
+Example: dc2 is added beside dc1 with `replication: {shop: 3}`, and later removed with `{shop: 0}`.
+
+1. building: its nodes join one at a time, with their ports for clients closed.
+2. filling: `shop` gets three replicas in dc2. Each node of dc2 is rebuilt from dc1, and then repaired.
+3. serving: its nodes open their ports.
+4. closing: they close their ports and are repaired, `shop` loses its replicas in dc2, and dc1 is repaired.
+   `scale_down` then decommissions the nodes.
 """
 
 from collections.abc import Iterator
@@ -15,67 +27,87 @@ from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Task
 
 
-def may_join(ring: Ring, datacenter: str) -> Wait | None:
-    """Asked before the first node joins, so that a mistake leaves the ring untouched."""
-    return None if datacenter in ring.memory.datacenters else _unfillable(ring, datacenter)
+def join_blocked(ring: Ring, datacenter: str) -> Wait | None:
+    """Say why a new datacenter's first node must not join.
+
+    Asking this early leaves the ring untouched by a mistake.
+    """
+    return None if datacenter in ring.record.datacenters else _fill_blocked(ring, datacenter)
 
 
 def advance(ring: Ring) -> Record | Wait | None:
-    if ring.memory.owed:
+    """Move a datacenter on to its next stage, once the tasks of the last are done."""
+    if ring.record.owed:
         return None
-    for name, stage in ring.memory.datacenters.items():
-        wanted = ring.wanted_within(name)
+    for name, stage in ring.record.datacenters.items():
+        wanted = ring.wanted_in(name)
         if stage == "filling":
             return _serve(ring, name)
         if stage == "building" and wanted and {*wanted} <= ring.nodes.keys():
-            return gates.settled(ring) or _unfillable(ring, name) or _fill(ring, name)
-    for name, stage in ring.memory.datacenters.items():
-        if stage != "closing" and not ring.wanted_within(name) and ring.wanted.keys() <= ring.nodes.keys():
-            return gates.unchanged(ring) or gates.settled(ring) or _needed(ring, name) or _close(ring, name)
+            return gates.task_blocked(ring) or _fill_blocked(ring, name) or _fill(ring, name)
+    for name, stage in ring.record.datacenters.items():
+        if stage != "closing" and not ring.wanted_in(name) and ring.wanted.keys() <= ring.nodes.keys():
+            return (
+                gates.place_changed(ring)
+                or gates.task_blocked(ring)
+                or _removal_blocked(ring, name)
+                or _close(ring, name)
+            )
     return None
 
 
 def remarks(ring: Ring) -> Iterator[str]:
-    """What spec.datacenters says in vain, while no datacenter comes or goes."""
-    foreign = ring.keyspaces.get(names.AUTH, {})
-    for each in ring.spec.datacenters:
-        name = each.name
-        if name not in ring.memory.datacenters:
-            if not foreign.get(name):
+    """Name the fields of spec.datacenters that have no effect, since no datacenter is being added or removed."""
+    auth_factors = ring.keyspaces.get(names.AUTH, {})  # Other clusters' datacenters are in it too.
+    for entry in ring.spec.datacenters:
+        name = entry.name
+        if name not in ring.record.datacenters:
+            if not auth_factors.get(name):
                 yield f"The entry {name} of spec.datacenters has no effect while no pool is in it."
             continue
         now = {keyspace: factors.get(name, 0) for keyspace, factors in ring.user_keyspaces.items()}
-        if other := sorted(key for key, factor in each.replication.items() if now.get(key, 0) != factor):
+        if other := sorted(key for key, factor in entry.replication.items() if now.get(key, 0) != factor):
             yield f"The replication of {', '.join(other)} in {name} has no effect while it serves: use ALTER KEYSPACE."
-        if each.rebuild_from:
+        if entry.rebuild_from:
             yield f"The rebuildFrom of {name} has no effect now that it is filled."
 
 
 def _options(ring: Ring, name: str) -> Datacenter:
-    return next((each for each in ring.spec.datacenters if each.name == name), Datacenter(name=name))
+    """Return a datacenter's entry in spec.datacenters, or an empty one."""
+    return next((entry for entry in ring.spec.datacenters if entry.name == name), Datacenter(name=name))
 
 
-def _incoming(ring: Ring, name: str) -> dict[str, int]:
-    """The keyspaces that it is to hold. One that its owner has already extended keeps what it was given."""
+def _incoming_keyspaces(ring: Ring, name: str) -> dict[str, int]:
+    """Return the factor of each keyspace that a new datacenter is to hold.
+
+    A keyspace that the spec does not list keeps the factor that its owner has already given it there.
+    """
     given = _options(ring, name).replication
-    factors = {each: given.get(each, now.get(name, 0)) for each, now in ring.user_keyspaces.items()}
-    return {each: factor for each, factor in factors.items() if factor}
+    factors = {
+        keyspace: given.get(keyspace, now.get(name, 0)) for keyspace, now in ring.user_keyspaces.items()
+    }
+    return {keyspace: factor for keyspace, factor in factors.items() if factor}
 
 
-def _source(ring: Ring, name: str) -> str:
-    """A datacenter with every keyspace that is to come. It may be one that another cluster runs."""
-    having = [
-        {each for each, factor in ring.keyspaces[keyspace].items() if factor}
-        for keyspace in _incoming(ring, name)
+def _rebuild_source(ring: Ring, name: str) -> str:
+    """Return a datacenter to rebuild from, or "".
+
+    It must have every incoming keyspace, and may be one that another cluster runs.
+    """
+    holders = [
+        {datacenter for datacenter, factor in ring.keyspaces[keyspace].items() if factor}
+        for keyspace in _incoming_keyspaces(ring, name)
     ]
-    unready = {each for each, stage in ring.memory.datacenters.items() if stage != "serving"}
-    able = sorted(set.intersection(*having) - unready - {name})
+    unready = {datacenter for datacenter, stage in ring.record.datacenters.items() if stage != "serving"}
+    able = sorted(set.intersection(*holders) - unready - {name})
     chosen = _options(ring, name).rebuild_from
-    return next((each for each in able if chosen in ("", each)), "")
+    return next((datacenter for datacenter in able if chosen in ("", datacenter)), "")
 
 
-def _unfillable(ring: Ring, name: str) -> Wait | None:
-    given, size = _options(ring, name).replication, len(ring.wanted_within(name))
+def _fill_blocked(ring: Ring, name: str) -> Wait | None:
+    """Say what in the keyspaces or the spec keeps a new datacenter from being filled."""
+    given = _options(ring, name).replication
+    size = len(ring.wanted_in(name))
     for keyspace, factors in sorted(ring.user_keyspaces.items()):
         if SIMPLE in factors:
             message = f"The keyspace {keyspace} uses SimpleStrategy, and would spread over {name}:"
@@ -90,68 +122,80 @@ def _unfillable(ring: Ring, name: str) -> Wait | None:
             return Wait(
                 "BelowReplicationFactor", f"{message}, which has {size} nodes: change one of the two."
             )
-    if _incoming(ring, name) and not _source(ring, name):
+    if _incoming_keyspaces(ring, name) and not _rebuild_source(ring, name):
         source = _options(ring, name).rebuild_from
         which = f"{source} does not serve" if source else "no one datacenter serves"
-        message = f"{name} cannot be filled, since {which} all of {', '.join(_incoming(ring, name))}:"
+        message = (
+            f"{name} cannot be filled, since {which} all of {', '.join(_incoming_keyspaces(ring, name))}:"
+        )
         return Wait("NoRebuildSource", f"{message} change rebuildFrom or replication.")
     return None
 
 
 def _fill(ring: Ring, name: str) -> Record:
-    if not (incoming := _incoming(ring, name)):
+    """Record the tasks that bring a datacenter its data. With no keyspace to hold, it serves at once."""
+    if not (incoming := _incoming_keyspaces(ring, name)):
         return _serve(ring, name)
     owed = (
         Task(kind="Replicate", factors={keyspace: {name: factor} for keyspace, factor in incoming.items()}),
-        *tasks.owe(ring, "Rebuild", ring.within(name), _source(ring, name)),
+        *tasks.owed_with(ring, "Rebuild", ring.nodes_in(name), _rebuild_source(ring, name)),
         # A rebuild reads each range from one replica, which may have missed a write that a quorum has.
-        *tasks.owe(ring, "Resync", ring.within(name)),
+        *tasks.owed_with(ring, "Resync", ring.nodes_in(name)),
     )
-    stages = ring.memory.datacenters | {name: "filling"}
-    return ring.write(
-        "FillingDatacenter", f"{name} gets {', '.join(incoming)}.", datacenters=stages, owed=owed
+    stages = ring.record.datacenters | {name: "filling"}
+    return ring.update_record(
+        "FillingDatacenter",
+        f"{name} is being filled with {', '.join(incoming)}.",
+        datacenters=stages,
+        owed=owed,
     )
 
 
 def _serve(ring: Ring, name: str) -> Record:
-    stages = ring.memory.datacenters | {name: "serving"}
-    return ring.write("DatacenterAdded", f"{name} takes clients.", datacenters=stages)
+    stages = ring.record.datacenters | {name: "serving"}
+    return ring.update_record("DatacenterAdded", f"{name} takes clients.", datacenters=stages)
 
 
-def _held_by(ring: Ring, name: str) -> list[str]:
+def _keyspaces_in(ring: Ring, name: str) -> list[str]:
     return sorted(keyspace for keyspace, factors in ring.user_keyspaces.items() if factors.get(name))
 
 
-def _needed(ring: Ring, name: str) -> Wait | None:
-    staying = {each for each in ring.having("serving") if ring.wanted_within(each)}
+def _removal_blocked(ring: Ring, name: str) -> Wait | None:
+    """Say why the ring cannot do without a datacenter."""
+    staying = {datacenter for datacenter in ring.datacenters_at("serving") if ring.wanted_in(datacenter)}
     if ring.spec.external_seeds:
         foreign = ring.keyspaces.get(names.AUTH, {}).items()
-        staying |= {each for each, factor in foreign if factor} - ring.memory.datacenters.keys()
+        staying |= {datacenter for datacenter, factor in foreign if factor} - ring.record.datacenters.keys()
     if not staying:
-        return Wait("LastDatacenter", f"{name} cannot go before another datacenter serves.")
-    for keyspace in _held_by(ring, name):
+        return Wait("LastDatacenter", f"{name} cannot be removed before another datacenter serves.")
+    for keyspace in _keyspaces_in(ring, name):
         if _options(ring, name).replication.get(keyspace) != 0:
             message = (
                 f"{name} holds the keyspace {keyspace}. Move its clients, then give the keyspace 0 in the"
             )
             return Wait("DatacenterInUse", f"{message} replication of {name} under spec.datacenters.")
-        if not any(ring.keyspaces[keyspace].get(each) for each in staying):
+        if not any(ring.keyspaces[keyspace].get(datacenter) for datacenter in staying):
             message = f"{name} has the only replicas of the keyspace {keyspace}: extend it or drop it first."
             return Wait("DatacenterInUse", message)
     return None
 
 
 def _close(ring: Ring, name: str) -> Record:
-    """Chores begin only once every node has answered the record, and so has shut its clients out."""
+    """Close a datacenter to clients, and record the tasks that take its keyspaces away.
+
+    A task begins only once every node has answered the record, and so has shut its clients out.
+    """
     owed: tuple[Task, ...] = ()
-    if held := _held_by(ring, name):
+    if held := _keyspaces_in(ring, name):
         withdrawal = Task(kind="Replicate", factors={keyspace: {name: OUT} for keyspace in held})
         # Until the change, a quorum may be mostly of the replicas that go. So those that stay are repaired too.
-        staying = ring.others(ring.within(name))
+        staying = ring.nodes_except(ring.nodes_in(name))
         owed = (
-            *tasks.owe(ring, "Resync", ring.within(name)),
+            *tasks.owed_with(ring, "Resync", ring.nodes_in(name)),
             withdrawal,
-            *tasks.owe(ring, "Repair", staying),
+            *tasks.owed_with(ring, "Repair", staying),
         )
-    stages = ring.memory.datacenters | {name: "closing"}
-    return ring.write("ClosingDatacenter", f"{name} takes no more clients.", datacenters=stages, owed=owed)
+    stages = ring.record.datacenters | {name: "closing"}
+    return ring.update_record(
+        "ClosingDatacenter", f"{name} takes no more clients.", datacenters=stages, owed=owed
+    )

@@ -1,4 +1,4 @@
-"""Cassandra, as the operator's loop sees it."""
+"""Cassandra's implementation of `Engine`, which is all that the cluster reconciler knows of it."""
 
 from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster
@@ -13,6 +13,8 @@ from pilotage.engines.cassandra.operator.state import Ring
 
 
 class Cassandra:
+    """Reads each view as a `Ring`, and hands it to the module that answers the question."""
+
     name = names.ENGINE
     definition = cassandra.DEFINITION
     problems = staticmethod(validation.problems)
@@ -36,4 +38,4 @@ class Cassandra:
         return backup.takers(self._ring(view))
 
     def restored(self, view: View[CassandraCluster]) -> bool:
-        return restore.done(self._ring(view))
+        return restore.is_done(self._ring(view))

@@ -14,20 +14,31 @@ from pilotage.engines.cassandra.operator.state import Ring
 
 
 def advance(ring: Ring) -> Action | Wait | None:
-    """Every replace is looked at, since one dead node cannot be replaced while another is only down."""
+    """Return the next step of the open operations.
+
+    Every replace is looked at, not only the oldest: one dead node cannot be replaced while another is only
+    down.
+    """
     steps = [
-        _replace(ring, each, each.spec.replace.member) for each in ring.view.operations if each.spec.replace
+        _replace(ring, request, request.spec.replace.member)
+        for request in ring.view.operations
+        if request.spec.replace
     ]
     operation = operations.active(ring.view.operations)
     if operation and operation.spec.restart:
-        members, whole = [ring.view.member(name) for name in ring.nodes], not gates.whole(ring)
-        steps.append(operations.restart(operation, members, lambda _: whole))
+        members = [ring.view.member(name) for name in ring.nodes]
+        all_up = not gates.node_down(ring)
+        steps.append(operations.restart(operation, members, lambda _: all_up))
     elif operation and not operation.spec.replace:
         steps.append(operations.fail(operation, f"A Cassandra ring has no {operation.spec.verbs[0]}."))
     return actions.first(steps)
 
 
 def _replace(ring: Ring, operation: DatabaseOperation, name: str) -> Action | Wait | None:
+    """Take a replace one step on: begin it, delete the volume, or end it once the new node is repaired.
+
+    The volume's loss is all that this brings about. `replacement` then does what it does for any lost volume.
+    """
     member = ring.view.member(name)
     if operation.status.phase != "Running":
         if name not in ring.nodes and name not in ring.wanted:
@@ -39,44 +50,47 @@ def _replace(ring: Ring, operation: DatabaseOperation, name: str) -> Action | Wa
         if member.doomed:
             return operations.free_volume(member)
         delete = actions.DeleteVolume(f"Deleting the volume of {name}, as was asked.", name)
-        return _refusal(ring, operation, name) or _unsafe(ring, name) or delete
+        return _refusal(ring, operation, name) or _deletion_blocked(ring, name) or delete
     if name not in ring.nodes and name not in ring.wanted:
         return operations.succeed(operation, f"{name} is out of the ring, as the spec asks.")
-    if ring.up(name) and not gates.whole(ring) and not tasks.owes(ring, "Resync"):
+    if ring.is_up(name) and not gates.node_down(ring) and not tasks.is_owed(ring, "Resync"):
         return operations.succeed(operation, f"{name} has a new volume, filled and repaired.")
     return None
 
 
 def _refusal(ring: Ring, operation: DatabaseOperation, name: str) -> Action | None:
+    """Fail the operation if the volume holds data that no other node has."""
     if name not in ring.nodes or name in ring.lost:
         return None
-    if not ring.others([name, *ring.lost]):
+    if not ring.nodes_except([name, *ring.lost]):
         return operations.fail(operation, f"{name} has the ring's only data, so its volume stays.")
-    if not _dead(ring, name) and (keyspace := replication.only_copy(ring, name)):
+    if not _is_dead(ring, name) and (keyspace := replication.only_copy(ring, name)):
         return operations.fail(
             operation, f"{name} has the only copy of rows of {keyspace}, so its volume stays."
         )
     return None
 
 
-def _dead(ring: Ring, name: str) -> bool:
-    """It cannot start, or its machine is gone; and the nodes that are up do not see it either."""
-    member, host_id = ring.view.member(name), ring.nodes[name].host_id
-    witnesses = [ring.report(each).sight for each in ring.others([name]) if ring.up(each)]
+def _is_dead(ring: Ring, name: str) -> bool:
+    """Say whether a node cannot start or its machine is gone, and all the nodes that are up see it as down."""
+    member = ring.view.member(name)
+    host_id = ring.nodes[name].host_id
+    witnesses = [ring.report(other).sight for other in ring.nodes_except([name]) if ring.is_up(other)]
     hopeless = member.stuck or bool(member.node and not member.node.ready)
     return hopeless and bool(witnesses) and all(host_id in sight.down for sight in witnesses)
 
 
-def _unsafe(ring: Ring, name: str) -> Wait | None:
+def _deletion_blocked(ring: Ring, name: str) -> Wait | None:
+    """Say why the volume may not be deleted yet."""
     if name in ring.lost:
         return None
     if name not in ring.nodes:
         # An unknown volume may be a node of the ring that the record is about to learn of.
         if not ring.nodes and ring.report(name).volume.host_id:
             return Wait("ReplacePending", f"{name} is replaced once the record names the ring's nodes.")
-        return gates.heard(ring) or gates.no_ghost(ring) or gates.still(ring)
-    if _dead(ring, name):
+        return gates.down_or_stale(ring) or gates.unknown_node_down(ring) or gates.ranges_moving(ring)
+    if _is_dead(ring, name):
         return None
-    if ring.memory.task or any(task.kind in ("Resync", "Repair", "Rebuild") for task in ring.memory.owed):
+    if ring.record.task or any(task.kind in ("Resync", "Repair", "Rebuild") for task in ring.record.owed):
         return Wait("ReplacePending", f"{name} is replaced once the ring has no other work.")
-    return gates.sparing(ring, name)
+    return gates.stop_blocked(ring, name)

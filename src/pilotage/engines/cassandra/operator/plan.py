@@ -1,7 +1,10 @@
-"""The next action on a ring.
+"""Chooses the next action on a ring.
+
+Work is taken in this order: Kubernetes objects; members that do not run; the task that the record holds; a
+restore; lost volumes; the rolling restart; changes to the ring's shape or version; a scheduled repair.
 
 Invariant: one thing at a time. While the record holds a task, no other begins and no working node is
-restarted; and nothing but mending goes on while a node is lost or a roll is unfinished.
+restarted; and nothing but recovery goes on while a node is lost or a rolling restart is unfinished.
 """
 
 from collections.abc import Callable, Sequence
@@ -32,71 +35,83 @@ from pilotage.engines.cassandra.orders import ENTRIES, EXITS, Task
 
 
 def next_action(ring: Ring) -> Outcome:
-    view, built = ring.view, resources.pools(ring)
+    """Return the one action to take now, or what the ring waits for, or `Done`."""
+    view = ring.view
+    built = resources.pools(ring)
     if step := pools.provide(view, *built) or first(pools.drop_misfit_volume(view, pool) for pool in built):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *built)
-    task, asked = ring.memory.task, operations.advance(ring)
+    task = ring.record.task
+    operation_step = operations.advance(ring)
     step = first(
         [
-            rollout.mend(ring, built),
-            accounts.note(ring),
+            rollout.update_broken(ring, built),
+            accounts.record_applied(ring),
             scale_down.release(ring),
             nodepools.scale_down(view, built),
-            nodepools.clear_away(view, built, ring.memory.released),
-            asked if isinstance(asked, Action) else None,
-            _follow(ring, built, task) if task else _begin(ring, built),
+            nodepools.clear_away(view, built, ring.record.released),
+            operation_step if isinstance(operation_step, Action) else None,
+            _track_task(ring, built, task) if task else _begin_work(ring, built),
             # Late, because a class that cannot expand refuses it again and again.
             *(pools.grow_volume(view, pool) for pool in built),
         ]
     )
-    turn = isinstance(step, Record) and step.routine
-    if step and (turn or (task and task.routine and step.reason == "Repairing")):
-        return _beside_repair(ring, built, step, asked)
-    return step or asked or _waiting(ring, built) or _done(ring)
+    repair_begins_or_ends = isinstance(step, Record) and step.routine
+    if step and (repair_begins_or_ends or (task and task.routine and step.reason == "Repairing")):
+        return _during_scheduled_repair(ring, built, step, operation_step)
+    return step or operation_step or _waiting(ring, built) or _done(ring)
 
 
-def _beside_repair(ring: Ring, built: Sequence[Pool], step: Action | Wait, asked: Step) -> Outcome:
-    """A scheduled repair leaves the cluster as Healthy as it would be without, and no more."""
-    other = asked or rollout.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
+def _during_scheduled_repair(
+    ring: Ring, built: Sequence[Pool], step: Action | Wait, operation_step: Step
+) -> Outcome:
+    """Return a scheduled repair's step so that the cluster is just as Healthy as it would be without it."""
+    other = operation_step or rollout.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
     if isinstance(step, Record):
         return replace(step, routine=not other)
     return other if isinstance(other, Wait) else _done(ring, step.message)
 
 
-def _follow(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
+def _track_task(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
+    """Return the next step of the task that the record holds."""
     if task.kind in ENTRIES:
-        return scale_up.follow(ring, task)
+        return scale_up.track(ring, task)
     if task.kind in EXITS:
-        return scale_down.follow(ring, task)
-    asked = any(each.spec.replace for each in ring.view.operations)
-    reshaping = task.routine and (asked or isinstance(_reshape(ring), Action))
-    return tasks.follow(ring, task, bool(rollout.behind(ring, built)) or reshaping)
+        return scale_down.track(ring, task)
+    reshaping = task.routine and (_replace_is_open(ring) or isinstance(_reshape(ring), Action))
+    return tasks.track(ring, task, bool(rollout.outdated(ring, built)) or reshaping)
 
 
-def _begin(ring: Ring, built: Sequence[Pool]) -> Step:
+def _begin_work(ring: Ring, built: Sequence[Pool]) -> Step:
+    """Choose the most urgent work, while the record holds no task."""
     if ring.view.restore:
         return restore.advance(ring)
     if not ring.nodes:
-        return scale_up.first(ring)
+        return scale_up.first_node(ring)
     if (
         step := scale_up.adopt(ring)
-        or scale_down.finish_begun(ring)
-        or replacement.mend(ring)
+        or scale_down.finish_departure(ring)
+        or replacement.replace_lost(ring)
         or rollout.roll(ring, built)
     ):
         return step
     step = _reshape(ring)
+    if _replace_is_open(ring) or isinstance(step, Action):
+        return step
     # A change that is held must not hold up the repairs.
-    asked = any(each.spec.replace for each in ring.view.operations)
-    return step if asked or isinstance(step, Action) else tasks.due(ring) or step
+    return tasks.assign_due_repair(ring) or step
+
+
+def _replace_is_open(ring: Ring) -> bool:
+    return any(operation.spec.replace for operation in ring.view.operations)
 
 
 def _reshape(ring: Ring) -> Step:
-    if not ring.memory.accounts and (wait := gates.whole(ring) or accounts.waiting(ring)):
+    """Return the next step towards the spec's version, size and datacenters, after the tasks that are owed."""
+    if not ring.record.accounts and (wait := gates.node_down(ring) or accounts.waiting(ring)):
         return wait
-    if step := tasks.pay(ring, cleanups=False) or replication.keep(ring):
+    if step := tasks.assign_owed(ring, cleanups=False) or replication.adjust_system_keyspaces(ring):
         return step
     stages: tuple[Callable[[Ring], Step], ...] = (
         upgrade.advance,
@@ -109,21 +124,22 @@ def _reshape(ring: Ring) -> Step:
 
 
 def _clean_up(ring: Ring) -> Step:
-    return tasks.pay(ring, cleanups=True)
+    return tasks.assign_owed(ring, cleanups=True)
 
 
 def _shrink(ring: Ring) -> Step:
-    """Not before the cleanups: a node would get back ranges of which it has stale rows."""
-    return None if ring.memory.owed else scale_down.shrink(ring)
+    """Shrink only once nothing is owed: before its cleanup, a node would get back ranges with stale rows."""
+    return None if ring.record.owed else scale_down.shrink(ring)
 
 
 def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
+    """Say why the ring is not Healthy, though there is nothing to do."""
     unready = [ring.view.member(name) for name in ring.nodes if not ring.view.member(name).ready]
     return (
-        gates.whole(ring)
-        or gates.no_ghost(ring)
-        or gates.still(ring)
-        or gates.unchanged(ring)
+        gates.node_down(ring)
+        or gates.unknown_node_down(ring)
+        or gates.ranges_moving(ring)
+        or gates.place_changed(ring)
         or upgrade.version(ring)[1]
         or accounts.waiting(ring)
         or (pools.trouble(unready[0]) if unready else None)
@@ -132,17 +148,12 @@ def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
     )
 
 
-def _done(ring: Ring, doing: str = "") -> Done:
-    return Done(
-        " ".join(
-            filter(
-                None,
-                (
-                    doing,
-                    ring.report(ring.coordinator).repair_warning,
-                    accounts.remark(ring),
-                    *datacenters.remarks(ring),
-                ),
-            )
-        )
+def _done(ring: Ring, activity: str = "") -> Done:
+    """Return `Done`, with the remarks that a user should see in the Healthy condition."""
+    remarks = (
+        activity,
+        ring.report(ring.coordinator).repair_warning,
+        accounts.remark(ring),
+        *datacenters.remarks(ring),
     )
+    return Done(" ".join(filter(None, remarks)))

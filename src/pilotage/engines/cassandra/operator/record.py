@@ -1,4 +1,4 @@
-"""The record of a ring: who is in it, whose turn it is, and what is still owed."""
+"""The record of a ring: its nodes, the task in progress, and the tasks that are still owed."""
 
 from typing import Literal
 
@@ -11,26 +11,33 @@ FORMAT = 1
 Stage = Literal["building", "filling", "serving", "closing"]
 
 
-class Node(Model, frozen=True, kw_only=True):
+class RingNode(Model, frozen=True, kw_only=True):
+    """A node of the ring, and the ID of the volume that holds its data."""
+
     host_id: str
     volume: str
     place: Place
     repaired: str = ""  # When the last repair of its primary ranges began.
 
 
-class Memory(Model, frozen=True, kw_only=True):
+class Record(Model, frozen=True, kw_only=True):
+    """What the operator remembers of a ring, in the ConfigMap BASE-record.
+
+    `Ring.update_record` changes it.
+    """
+
     format: int  # No default, so that it is always written.
-    serial: int = 0
-    nodes: dict[str, Node] = {}  # By member.
+    serial: int = 0  # Rises with every change.
+    nodes: dict[str, RingNode] = {}  # By member.
     datacenters: dict[str, Stage] = {}
     task: Task | None = None  # One for the whole ring: this is the one-at-a-time rule.
-    owed: tuple[Task, ...] = ()
+    owed: tuple[Task, ...] = ()  # Tasks that are still to be assigned, in order.
     released: tuple[str, ...] = ()  # Members outside the ring, whose volumes may be deleted.
-    founded: str = ""
+    founded: str = ""  # When the first node joined.
     accounts: str = ""  # The digest of those in force. Until there is one, the default login works.
-    compatibility: str = ""  # Empty for Cassandra 4's formats.
+    compatibility: str = ""  # The storage_compatibility_mode to run with. Empty for Cassandra 4's formats.
     upgrade: str = ""  # The series that the ring is moving to.
     snapshot: str = ""  # The tag of the snapshots taken before it.
 
 
-BLANK = Memory(format=FORMAT)
+BLANK = Record(format=FORMAT)

@@ -1,4 +1,4 @@
-"""What becomes of a node whose volume is lost.
+"""Replaces or removes a node whose volume is lost.
 
 Invariant: it is replaced or removed only while every node that still has its volume is up and sees it
 down. Where two are lost, a quorum's writes may be, and only a person decides to go on.
@@ -11,49 +11,55 @@ from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import Task
 
 
-def mend(ring: Ring) -> Record | Wait | None:
+def replace_lost(ring: Ring) -> Record | Wait | None:
+    """Return the next step for the lost nodes, if there are any."""
     if not ring.lost:
         return None
-    if not ring.others(ring.lost):
+    if not ring.nodes_except(ring.lost):
         message = (
             "Every volume is empty, though the ring has had data. Restore the volumes, or delete the cluster"
         )
         return Wait("VolumesLost", f"{message} with deletionPolicy Delete and create it again.")
-    if wait := gates.heard(ring, ring.lost):
+    if wait := gates.down_or_stale(ring, ring.lost):
         return wait
     for name in ring.lost:
-        if scale_down.absent(ring, name):
-            return scale_down.forget(ring, name)
-    allowed = [name for name in ring.lost if _alone(ring, name) or _asked_for(ring, name)]
+        if scale_down.is_gone(ring, name):
+            return scale_down.record_departure(ring, name)
+    allowed = [name for name in ring.lost if _is_only_loss(ring, name) or _replace_requested(ring, name)]
     if not allowed:
         message = f"{', '.join(ring.lost)} have lost their volumes, and acknowledged writes may have gone with them."
         return Wait(
             "VolumesLost", f"{message} Restore the volumes, or go on with `pilotage replace {ring.lost[0]}`."
         )
-    return _mend(ring, max(allowed, key=lambda name: bool(ring.report(name).volume.id)))
+    return _replace_or_remove(ring, max(allowed, key=lambda name: bool(ring.report(name).volume.id)))
 
 
-def _mend(ring: Ring, name: str) -> Record | Wait:
+def _replace_or_remove(ring: Ring, name: str) -> Record | Wait:
+    """Assign the task that replaces a lost node, or that removes it if it was to leave anyway."""
     node = ring.nodes[name]
-    for witness in ring.others(ring.lost):
+    for witness in ring.nodes_except(ring.lost):
         sight = ring.report(witness).sight
         if node.host_id not in sight.down:
             return Wait("NodeStillUp", f"Waiting for {witness} to see the lost node of {name} as down.")
         # A node that died as it left stays listed as leaving.
         if set(sight.changing) - {sight.owners.get(node.host_id)}:
-            return gates.still(ring, ring.lost) or Wait("RangesMoving", "Waiting for ranges to stop moving.")
-    dying = any(ring.report(each).sight.changing for each in ring.others(ring.lost))
-    unwanted = scale_down.surplus(ring)[:1] == [name] and not gates.unchanged(ring)
-    if (unwanted or dying) and not replication.needs(ring, name):
-        return tasks.give(ring, Task(kind="RemoveNode", target=node.host_id))
-    return scale_up.enter(ring, "Replace", name, node.place, node.host_id)
+            return gates.ranges_moving(ring, ring.lost) or Wait(
+                "RangesMoving", "Waiting for ranges to stop moving."
+            )
+    was_leaving = any(ring.report(other).sight.changing for other in ring.nodes_except(ring.lost))
+    unwanted = scale_down.surplus(ring)[:1] == [name] and not gates.place_changed(ring)
+    if (unwanted or was_leaving) and not replication.still_needed(ring, name):
+        return tasks.assign(ring, Task(kind="RemoveNode", target=node.host_id))
+    return scale_up.assign_entry(ring, "Replace", name, node.place, node.host_id)
 
 
-def _alone(ring: Ring, name: str) -> bool:
-    """No other node is lost, nor still lacks what it missed when it was replaced."""
-    stale = any(task.kind == "Resync" and task.member != name for task in ring.memory.owed)
+def _is_only_loss(ring: Ring, name: str) -> bool:
+    """Say whether no other node is lost, or still lacks the writes that it missed when it was replaced."""
+    stale = any(task.kind == "Resync" and task.member != name for task in ring.record.owed)
     return ring.lost == [name] and not stale
 
 
-def _asked_for(ring: Ring, name: str) -> bool:
-    return any(each.spec.replace and each.spec.replace.member == name for each in ring.view.operations)
+def _replace_requested(ring: Ring, name: str) -> bool:
+    return any(
+        operation.spec.replace and operation.spec.replace.member == name for operation in ring.view.operations
+    )

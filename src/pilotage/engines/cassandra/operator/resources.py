@@ -9,17 +9,22 @@ from pilotage.cluster.plan import nodepools, records
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
 from pilotage.engines.cassandra import names, settings
-from pilotage.engines.cassandra.operator import accounts, restore, upgrade
-from pilotage.engines.cassandra.operator import record as memory
+from pilotage.engines.cassandra.operator import accounts, record, restore, upgrade
 from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import Orders
 
 SEEDS = 3  # In each datacenter; or one in each rack, where there are more.
-DATACENTER, RACK = "pilotage.dev/datacenter", "pilotage.dev/rack"
+DATACENTER = "pilotage.dev/datacenter"
+RACK = "pilotage.dev/rack"
 
 
 def pools(ring: Ring) -> list[Pool]:
-    (number, held), task = upgrade.version(ring), ring.memory.task
+    """Build the pools. A member keeps its pod for as long as it is in the ring, or has a task."""
+    number, held = upgrade.version(ring)
+    task = ring.record.task
+    kept = list(ring.nodes)
+    if task:
+        kept.append(task.member)
     server = Server(
         container=names.CONTAINER,
         image=ring.spec.image or f"{names.REPOSITORY}:{number}",
@@ -37,8 +42,8 @@ def pools(ring: Ring) -> list[Pool]:
             replace(source, replicas=ring.size(name)),
             server,
             version_held=held is not None,
-            released=ring.memory.released,
-            kept=[*ring.nodes, *([task.member] if task else [])],
+            released=ring.record.released,
+            kept=kept,
             labels={DATACENTER: ring.place(name).datacenter, RACK: ring.place(name).rack},
         )
         for name, source in ring.pools.items()
@@ -46,8 +51,10 @@ def pools(ring: Ring) -> list[Pool]:
 
 
 def blueprint(ring: Ring) -> Blueprint:
-    base, name = ring.base, ring.view.name
-    extra = {"datacenter": _home(ring)}
+    """Describe the cluster's pools, Service, Secrets and record, for the reconciler to create."""
+    base = ring.base
+    name = ring.view.name
+    extra = {"datacenter": _local_datacenter(ring)}
     users = (
         Credential(
             secret=user.secret(base),
@@ -69,20 +76,25 @@ def blueprint(ring: Ring) -> Blueprint:
             Credential(secret=names.pilot_secret(name), username=names.PILOT, service=base, internal=True),
             *users,
         ),
-        records=(records.first(base, memory.BLANK),),
+        records=(records.first(base, record.BLANK),),
         version=upgrade.version(ring)[0],
         accounts_from="the cluster that founded the ring" if ring.spec.external_seeds else "",
     )
 
 
-def _home(ring: Ring) -> str:
-    """The datacenter that the Secrets name: the first in the spec that serves."""
+def _local_datacenter(ring: Ring) -> str:
+    """Return the datacenter that the Secrets name: the first in the spec that serves."""
     listed = [ring.place(name).datacenter for name, pool in ring.pools.items() if pool.replicas]
-    serving = ring.having("serving")
-    return next(iter([each for each in listed if each in serving] or serving or listed), "")
+    serving = ring.datacenters_at("serving")
+    candidates = [name for name in listed if name in serving] or serving or listed
+    return candidates[0] if candidates else ""
 
 
 def wanted_settings(ring: Ring, name: str) -> Json:
+    """Return the settings of cassandra.yaml that the spec asks of a member.
+
+    Its orders may still have others.
+    """
     pool = ring.pools.get(nodepools.set_of(name))
     chosen = {key: value for key, value in (pool.config if pool else {}).items() if key != "num_tokens"}
     if mode := upgrade.compatibility(ring):
@@ -91,11 +103,17 @@ def wanted_settings(ring: Ring, name: str) -> Json:
 
 
 def orders_for(ring: Ring, member: Member) -> Json:
-    name, known, node = member.name, ring.memory, ring.nodes.get(member.name)
-    first = wanted_settings(ring, name)
-    given = orders(member) if member.pilot else Orders(settings=first, revision=digest(first))
-    standing = Orders(
-        serial=known.serial,
+    """Build a member's orders from the record and the spec.
+
+    Its settings stay those that it was last given, since `rollout` changes them one member at a time.
+    """
+    name = member.name
+    node = ring.nodes.get(name)
+    task = ring.record.task
+    initial = wanted_settings(ring, name)
+    given = orders(member) if member.pilot else Orders(settings=initial, revision=digest(initial))
+    built = Orders(
+        serial=ring.record.serial,
         volume=node.volume if node else "",
         seeds=seeds(ring),
         external_seeds=ring.spec.external_seeds,
@@ -103,44 +121,50 @@ def orders_for(ring: Ring, member: Member) -> Json:
         racks=_racks(ring, name),
         settings=given.settings,
         revision=given.revision,
-        serve=ring.serves(name) and not restore.bars(ring, name),
+        serve=ring.serves(name) and not restore.keeps_port_closed(ring, name),
         admit=ring.serves(name)
         and not ring.view.restore
-        and bool(known.accounts or ring.spec.external_seeds),
-        task=known.task if known.task and known.task.member == name else None,
-        snapshot=known.snapshot,
+        and bool(ring.record.accounts or ring.spec.external_seeds),
+        task=task if task and task.member == name else None,
+        snapshot=ring.record.snapshot,
         schedule=ring.spec.repair.schedule if node else "",
-        repaired=(node.repaired or known.founded) if node else "",
-        restoring=restore.order(ring, name),
+        repaired=(node.repaired or ring.record.founded) if node else "",
+        restoring=restore.orders_for(ring, name),
     )
     if name == ring.coordinator:
-        standing = replace(
-            standing,
+        built = replace(
+            built,
             login=ring.view.secret(names.pilot_secret(ring.view.name)),
             accounts=accounts.pending(ring),
-            ring_repaired=ring.repaired or known.founded,
+            ring_repaired=ring.repaired or ring.record.founded,
         )
-    return as_json(standing)
+    return as_json(built)
 
 
 def seeds(ring: Ring) -> tuple[str, ...]:
-    """Only nodes of the ring. Each pilot keeps, of these, the ones that it can reach."""
-    task = ring.memory.task
-    going = task.member if task and task.kind == "Decommission" else ""
+    """Choose the seeds among the ring's nodes: in each datacenter the first of every rack, and at least
+    three.
+
+    Each pilot uses those of them that it can reach.
+    """
+    task = ring.record.task
+    leaving = task.member if task and task.kind == "Decommission" else ""
     chosen: list[str] = []
-    for datacenter in sorted(ring.memory.datacenters):
-        able = sorted(
-            set(ring.within(datacenter)) - {going, *ring.lost},
-            key=lambda each: (meta.ordinal(each), each),
+    for datacenter in sorted(ring.record.datacenters):
+        candidates = sorted(
+            set(ring.nodes_in(datacenter)) - {leaving, *ring.lost},
+            key=lambda name: (meta.ordinal(name), name),
         )
-        heads = list({ring.nodes[name].place.rack: name for name in reversed(able)}.values())
-        chosen += [*heads, *(name for name in able if name not in heads)][: max(SEEDS, len(heads))]
+        rack_firsts = list({ring.nodes[name].place.rack: name for name in reversed(candidates)}.values())
+        chosen += [*rack_firsts, *(name for name in candidates if name not in rack_firsts)][
+            : max(SEEDS, len(rack_firsts))
+        ]
     return tuple(sorted(chosen))
 
 
 def _racks(ring: Ring, name: str) -> int:
-    """Those that the server will count when this member picks its tokens."""
+    """Count the racks that the server will see in its datacenter when this member picks its tokens."""
     if nodepools.set_of(name) not in ring.pools:
         return 1
     datacenter = ring.place(nodepools.set_of(name)).datacenter
-    return len({ring.nodes[each].place.rack for each in ring.within(datacenter)}) or 1
+    return len({ring.nodes[other].place.rack for other in ring.nodes_in(datacenter)}) or 1

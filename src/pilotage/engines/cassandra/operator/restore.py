@@ -1,7 +1,18 @@
-"""Founding a ring on a backup: each member fetches one node's files, and enters with that node's tokens.
+"""Founds a ring on a backup: each member fetches one node's files, and enters with that node's tokens.
+
+A backup has one share for each node of the old ring, with just the rows that its tokens gave it. A new node
+with the same tokens owns the same ranges, so nothing need be streamed. But that holds only for the whole
+ring: until the last node is in, the others answer for ranges of which they have nothing.
 
 Invariant: no server starts before every member has its share, and none takes clients before all are in the
-ring. Until then a node answers for ranges of which it has nothing, so no other work is given out.
+ring. Until then no other task is assigned.
+
+Example: the backup has two nodes in rack a and one in rack b. The pools are x with one member and y with two.
+
+1. The racks are matched by their shape: x-0 gets the share of b-0, and y-0 and y-1 those of a-0 and a-1.
+2. All three fetch their files.
+3. x-0 founds the ring, and the others join one at a time, with their ports for clients closed.
+4. The coordinator opens its port and replaces the default login. The restore is done, and the rest open theirs.
 """
 
 from collections import defaultdict
@@ -19,43 +30,55 @@ from pilotage.engines.cassandra.orders import Place, Restoring
 
 
 def advance(ring: Ring) -> Record | Wait | None:
-    """Asked only while the record holds no task."""
-    if wait := _unfilled(ring):
+    """Return the next step of the restore. Call it only while the record holds no task."""
+    if wait := _files_missing(ring):
         return wait
     if not ring.nodes:
-        return scale_up.first(ring)
+        return scale_up.first_node(ring)
     for name, place in ring.wanted.items():
         if name not in ring.nodes:
-            return scale_up.adopt(ring) or gates.settled(ring) or scale_up.enter(ring, "Join", name, place)
-    return gates.whole(ring) or accounts.waiting(ring)
+            return (
+                scale_up.adopt(ring)
+                or gates.task_blocked(ring)
+                or scale_up.assign_entry(ring, "Join", name, place)
+            )
+    return gates.node_down(ring) or accounts.waiting(ring)
 
 
-def done(ring: Ring) -> bool:
-    return bool(ring.memory.accounts) and not ring.memory.task and not advance(ring)
+def is_done(ring: Ring) -> bool:
+    """Say whether every member is in the ring and up, and the logins are set."""
+    return bool(ring.record.accounts) and not ring.record.task and not advance(ring)
 
 
-def order(ring: Ring, name: str) -> Restoring | None:
+def orders_for(ring: Ring, name: str) -> Restoring | None:
+    """Return the `restoring` field of a member's orders."""
     if not (restore := ring.view.restore):
         return None
     shares = _shares(ring)
     return Restoring(restore=restore, share=shares.get(name, ""), last=shares.keys() <= {name, *ring.nodes})
 
 
-def bars(ring: Ring, name: str) -> bool:
-    """Whether its port stays shut. The coordinator needs its own to replace the default login."""
+def keeps_port_closed(ring: Ring, name: str) -> bool:
+    """Say whether a restore keeps a member's port for clients closed.
+
+    The coordinator's opens once the ring is whole, since it needs CQL to replace the default login.
+    """
     if not ring.view.restore:
         return False
     shares = _shares(ring)
     return name != ring.coordinator or not shares or not shares.keys() <= ring.nodes.keys()
 
 
-def pair(old: Mapping[str, Place], new: Mapping[str, Place]) -> dict[str, str]:
-    """The node whose place each new one takes; nothing, unless the shapes are the same.
+def match_members(old: Mapping[str, Place], new: Mapping[str, Place]) -> dict[str, str]:
+    """Map each new member to the old one whose place it takes. The map is empty unless the shapes are the
+    same.
 
-    Keyspaces name datacenters. Of racks, only which nodes share one decides where replicas lie.
+    Datacenters must keep their names, since keyspaces name them. Racks need not: only which nodes share one
+    decides where replicas lie.
     """
-    theirs, ours = _racks(old), _racks(new)
-    if [_measure(rack, old) for rack in theirs] != [_measure(rack, new) for rack in ours]:
+    theirs = _racks(old)
+    ours = _racks(new)
+    if [_rack_shape(rack, old) for rack in theirs] != [_rack_shape(rack, new) for rack in ours]:
         return {}
     return {
         name: share
@@ -64,39 +87,44 @@ def pair(old: Mapping[str, Place], new: Mapping[str, Place]) -> dict[str, str]:
     }
 
 
-def shape(places: Mapping[str, Place]) -> str:
-    def words(rack: list[str]) -> str:
-        place, tokens = places[rack[0]], sorted({places[name].tokens for name in rack})
+def describe_shape(places: Mapping[str, Place]) -> str:
+    """Describe a ring's racks, for a message."""
+
+    def describe(rack: list[str]) -> str:
+        place = places[rack[0]]
+        tokens = sorted({places[name].tokens for name in rack})
         return f"{len(rack)} in {place.datacenter}/{place.rack} (num_tokens {', '.join(map(str, tokens))})"
 
-    return ", ".join(map(words, _racks(places)))
+    return ", ".join(map(describe, _racks(places)))
 
 
 def _racks(places: Mapping[str, Place]) -> list[list[str]]:
+    """Group the members by rack, in an order that is the same for any two rings of one shape."""
     racks = defaultdict(list)
-    for name in sorted(places, key=lambda each: (places[each].rack, places[each].tokens, each)):
+    for name in sorted(places, key=lambda member: (places[member].rack, places[member].tokens, member)):
         racks[places[name].datacenter, places[name].rack].append(name)
-    return sorted(racks.values(), key=lambda rack: _measure(rack, places))
+    return sorted(racks.values(), key=lambda rack: _rack_shape(rack, places))
 
 
-def _measure(rack: list[str], places: Mapping[str, Place]) -> tuple[str, list[int]]:
+def _rack_shape(rack: list[str], places: Mapping[str, Place]) -> tuple[str, list[int]]:
     return places[rack[0]].datacenter, [places[name].tokens for name in rack]
 
 
-def _sources(ring: Ring) -> dict[str, Place]:
+def _backup_places(ring: Ring) -> dict[str, Place]:
     chosen = ring.view.restore and ring.view.restore.chosen
-    return {each.member: msgspec.convert(each.details, Place) for each in chosen.shares} if chosen else {}
+    return {share.member: msgspec.convert(share.details, Place) for share in chosen.shares} if chosen else {}
 
 
 def _shares(ring: Ring) -> dict[str, str]:
-    return pair(_sources(ring), ring.wanted)
+    return match_members(_backup_places(ring), ring.wanted)
 
 
-def _unfilled(ring: Ring) -> Wait | None:
-    if not (sources := _sources(ring)):
+def _files_missing(ring: Ring) -> Wait | None:
+    """Say why not every member has its files from the backup yet."""
+    if not (sources := _backup_places(ring)):
         return Wait("Choosing", "Looking for the backup.")
     if not (shares := _shares(ring)):
-        message = f"The backup's nodes are {shape(sources)}, and the pools have {shape(ring.wanted)}."
+        message = f"The backup's nodes are {describe_shape(sources)}, and the pools have {describe_shape(ring.wanted)}."
         return Wait(
             "RestoreFailed", f"{message} Give the pools the backup's shape; racks may have other names."
         )

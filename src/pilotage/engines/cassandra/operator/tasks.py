@@ -1,11 +1,14 @@
-"""Handing out the ring's one task, and taking it back.
+"""Assigns the ring's one task, and takes it back.
+
+`scale_up` and `scale_down` track the tasks that change the ring's members. All others, such as repairs and
+cleanups, are maintenance. They wait in the record's `owed` list, and are tracked here.
 
 Invariant: the record holds at most one task, and a node works only on the task that the record holds.
-A chore that is taken back unfinished is owed again.
+Maintenance that is taken back unfinished is owed again.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,89 +19,121 @@ from pilotage.engines.cassandra.operator import gates
 from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import Task
 
-# The reason of the Event and the condition, and what the member does.
-WORDS = {
-    "Found": ("Founding", "founds the ring"),
-    "Join": ("Joining", "joins the ring"),
-    "Replace": ("Replacing", "takes the place of its lost node {target}"),
-    "Decommission": ("Decommissioning", "hands its data over and leaves the ring"),
-    "RemoveNode": ("RemovingNode", "removes the dead node {target} from the ring"),
-    "Replicate": ("Replicating", "changes the replication of {keyspaces}"),
-    "Rebuild": ("Rebuilding", "streams its data from {target}"),
-    "Cleanup": ("CleaningUp", "drops the data that it no longer owns"),
-    "Repair": ("Repairing", "repairs its primary ranges"),
-    "Resync": ("Repairing", "repairs all its ranges"),
-    "Snapshot": ("Snapshotting", "takes the snapshot {target}"),
-    "Rewrite": ("UpgradingSSTables", "rewrites its SSTables in the new format"),
+
+class Wording(NamedTuple):
+    """How a kind of task is shown in Events and conditions."""
+
+    reason: str
+    activity: str  # What the member does.
+
+
+WORDING = {
+    "Found": Wording("Founding", "founds the ring"),
+    "Join": Wording("Joining", "joins the ring"),
+    "Replace": Wording("Replacing", "takes the place of its lost node {target}"),
+    "Decommission": Wording("Decommissioning", "hands its data over and leaves the ring"),
+    "RemoveNode": Wording("RemovingNode", "removes the dead node {target} from the ring"),
+    "Replicate": Wording("Replicating", "changes the replication of {keyspaces}"),
+    "Rebuild": Wording("Rebuilding", "streams its data from {target}"),
+    "Cleanup": Wording("CleaningUp", "drops the data that it no longer owns"),
+    "Repair": Wording("Repairing", "repairs its primary ranges"),
+    "Resync": Wording("Repairing", "repairs all its ranges"),
+    "Snapshot": Wording("Snapshotting", "takes the snapshot {target}"),
+    "Rewrite": Wording("UpgradingSSTables", "rewrites its SSTables in the new format"),
 }
 
 
-def sentence(task: Task) -> str:
-    return (
-        f"{task.member} {WORDS[task.kind][1].format(target=task.target, keyspaces=', '.join(task.factors))}."
-    )
+def describe(task: Task) -> str:
+    """Say in one sentence who does what."""
+    activity = WORDING[task.kind].activity.format(target=task.target, keyspaces=", ".join(task.factors))
+    return f"{task.member} {activity}."
 
 
-def give(ring: Ring, task: Task, **changes: Any) -> Record:
-    task = replace(task, member=task.member or ring.coordinator, serial=ring.memory.serial + 1)
-    action = ring.write(WORDS[task.kind][0], sentence(task), task=task, **changes)
+def assign(ring: Ring, task: Task, **changes: Any) -> Record:
+    """Make this the record's task, under a new serial. A task with no member goes to the coordinator."""
+    task = replace(task, member=task.member or ring.coordinator, serial=ring.record.serial + 1)
+    action = ring.update_record(WORDING[task.kind].reason, describe(task), task=task, **changes)
     return replace(action, routine=task.routine)
 
 
-def owe(ring: Ring, kind: str, members: Iterable[str], target: str = "") -> tuple[Task, ...]:
-    """What is owed, with one more chore for each of these."""
+def owed_with(ring: Ring, kind: str, members: Iterable[str], target: str = "") -> tuple[Task, ...]:
+    """Return the record's owed tasks, with one of this kind added for each member that does not owe it
+    already.
+    """
     more = (Task(kind=kind, member=name, target=target) for name in members)
-    return (*ring.memory.owed, *(task for task in more if task not in ring.memory.owed))
+    return (*ring.record.owed, *(task for task in more if task not in ring.record.owed))
 
 
-def owes(ring: Ring, *kinds: str) -> bool:
-    return any(task and task.kind in kinds for task in (ring.memory.task, *ring.memory.owed))
+def is_owed(ring: Ring, *kinds: str) -> bool:
+    """Say whether a task of one of these kinds is in progress or owed."""
+    return any(task and task.kind in kinds for task in (ring.record.task, *ring.record.owed))
 
 
-def pay(ring: Ring, cleanups: bool) -> Record | Wait | None:
-    """Cleanups are apart, since they wait for the last of several joins."""
-    for task in ring.memory.owed:
+def assign_owed(ring: Ring, cleanups: bool) -> Record | Wait | None:
+    """Assign the first owed cleanup, or the first owed task of any other kind.
+
+    Cleanups are apart, since they wait for the last of several joins.
+    """
+    for task in ring.record.owed:
         if (task.kind == "Cleanup") == cleanups:
-            rest = tuple(each for each in ring.memory.owed if each is not task)
-            return gates.settled(ring) or give(ring, task, owed=rest)
+            rest = tuple(other for other in ring.record.owed if other is not task)
+            return gates.task_blocked(ring) or assign(ring, task, owed=rest)
     return None
 
 
-def due(ring: Ring) -> Record | None:
-    """The scheduled repair that has waited longest. A pilot's word counts only for its present orders."""
-    waiting = [name for name in ring.nodes if ring.fresh(name) and ring.report(name).repair_due]
-    if not waiting or gates.settled(ring):
+def assign_due_repair(ring: Ring) -> Record | None:
+    """Assign the scheduled repair that has waited longest.
+
+    A report counts only if it answers the present orders.
+    """
+    overdue = [name for name in ring.nodes if ring.is_fresh(name) and ring.report(name).repair_due]
+    if not overdue or gates.task_blocked(ring):
         return None
-    name = min(waiting, key=lambda each: ring.nodes[each].repaired)
-    return give(ring, Task(kind="Repair", member=name, routine=True))
+    name = min(overdue, key=lambda member: ring.nodes[member].repaired)
+    return assign(ring, Task(kind="Repair", member=name, routine=True))
 
 
-def follow(ring: Ring, task: Task, wanted_elsewhere: bool) -> Record | Wait:
-    """For a chore: a task that leaves the ring's members as they are."""
+def track(ring: Ring, task: Task, other_work: bool) -> Record | Wait:
+    """Return the next step of a maintenance task: record its end, put it off, or wait.
+
+    It is put off when a node is down. When other work is waiting, so is a scheduled repair or a task that
+    fails.
+    """
     report = ring.report(task.member)
-    if report.done == task.serial and ring.fresh(task.member):
+    if report.done == task.serial and ring.is_fresh(task.member):
         nodes = dict(ring.nodes)
         if task.kind == "Repair":
             nodes[task.member] = replace(nodes[task.member], repaired=report.began)
-        action = ring.write(f"{task.kind}Done", f"Done: {sentence(task)}", task=None, nodes=nodes)
+        action = ring.update_record(f"{task.kind}Done", f"Done: {describe(task)}", task=None, nodes=nodes)
         return replace(action, routine=task.routine)
-    if ring.lost or gates.whole(ring) or (wanted_elsewhere and (task.routine or report.error)):
+    if ring.lost or gates.node_down(ring) or (other_work and (task.routine or report.error)):
         again = () if task.routine else (replace(task, serial=0, member=_owner(task)),)
-        return ring.write(
-            "TaskDeferred", f"Put off: {sentence(task)}", task=None, owed=again + ring.memory.owed
+        return ring.update_record(
+            "TaskDeferred",
+            f"This task is put off until later: {describe(task)}",
+            task=None,
+            owed=again + ring.record.owed,
         )
-    return waiting(ring, task)
+    return progress(ring, task)
 
 
 def _owner(task: Task) -> str:
+    """Return the member that owes a task which was put off.
+
+    A `Replicate` goes to whoever is coordinator by then.
+    """
     return "" if task.kind == "Replicate" else task.member
 
 
-def waiting(ring: Ring, task: Task) -> Wait:
-    member, report = ring.view.member(task.member), ring.report(task.member)
+def progress(ring: Ring, task: Task) -> Wait:
+    """Say how a task is going, or what keeps its member from it."""
+    member = ring.view.member(task.member)
+    report = ring.report(task.member)
     if not member.report or member.stuck or (member.node and not member.node.ready):
         return pools.trouble(member)
     if report.error:
-        return Wait(f"{task.kind}Failed", f"{sentence(task)} It failed, and is tried again: {report.error}")
-    detail = report.progress or ("" if member.report.healthy else member.report.message)
-    return Wait(WORDS[task.kind][0], f"{sentence(task)} {detail}".strip())
+        return Wait(f"{task.kind}Failed", f"{describe(task)} It failed, and is tried again: {report.error}")
+    detail = report.progress
+    if not detail and not member.report.healthy:
+        detail = member.report.message
+    return Wait(WORDING[task.kind].reason, f"{describe(task)} {detail}".strip())

@@ -1,7 +1,18 @@
-"""From one series to the next: snapshots, a roll, two more for the storage format, and new SSTables.
+"""Upgrades a ring from one release series to the next.
+
+A server that has run a new series cannot go back to the old one, so each node takes a snapshot first. And
+Cassandra 5.0 can talk to 4.1 only while it keeps to 4.1's formats, so `storage_compatibility_mode` moves on
+in steps. This module chooses the version and the mode; `rollout` does the restarts.
 
 Invariant: no pod gets the new series before every node has its snapshot, and the storage format moves on
 only once every node runs with the last one.
+
+Example: the spec goes from 4.1 to 5.0.
+
+1. The pods stay on 4.1 while each node takes a snapshot.
+2. The nodes restart in turn on 5.0, still with 4.1's formats.
+3. They restart with the mode `UPGRADING`, and once more with `NONE`.
+4. Each rewrites its SSTables, and the snapshots are cleared.
 """
 
 from pilotage.api import units
@@ -14,14 +25,15 @@ from pilotage.engines.cassandra.operator.state import Ring
 
 
 def series(version: str) -> str:
+    """Return a version's release series, such as 5.0 for 5.0.8."""
     return ".".join(version.split(".")[:2])
 
 
 def version(ring: Ring) -> tuple[str, Wait | None]:
-    """The version to run, and why it is not the spec's."""
+    """Return the version to run, and why it is not the spec's if it is not."""
 
     def unprepared(wanted: str) -> Wait | None:
-        prepared = ring.memory.upgrade == series(wanted) and not tasks.owes(ring, "Snapshot")
+        prepared = ring.record.upgrade == series(wanted) and not tasks.is_owed(ring, "Snapshot")
         if prepared or series(ring.view.identity.version) in ("", series(wanted)):
             return None
         return Wait("UpgradePending", f"The upgrade to {wanted} begins once every node has a snapshot.")
@@ -30,32 +42,41 @@ def version(ring: Ring) -> tuple[str, Wait | None]:
 
 
 def compatibility(ring: Ring) -> str:
-    """Cassandra 4.1 does not know the setting, and 5.0 keeps to 4.1's formats without it."""
+    """Return the storage_compatibility_mode to run with, or "" to leave it unset.
+
+    Cassandra 4.1 does not know the setting, and 5.0 keeps to 4.1's formats without it.
+    """
     if units.version(version(ring)[0]) < (5,):
         return ""
-    return ring.memory.compatibility if ring.nodes else "NONE"
+    return ring.record.compatibility if ring.nodes else "NONE"
 
 
 def advance(ring: Ring) -> Record | Wait | None:
-    """Asked only while no member is left to roll."""
-    memory, (number, held) = ring.memory, version(ring)
-    if memory.owed:
+    """Return the next step of an upgrade. Call it only while no member is left to restart."""
+    record = ring.record
+    number, held = version(ring)
+    if record.owed:
         return None
     if held:  # There is no way back from the new format, so it waits for a spec that asks for this version.
-        return (gates.settled(ring) or _prepare(ring)) if held.reason == "UpgradePending" else None
+        if held.reason != "UpgradePending":
+            return None
+        return gates.task_blocked(ring) or _prepare(ring)
     running = [member.report.version for member in map(ring.view.member, ring.nodes) if member.report]
-    if units.version(number) >= (5,) and memory.compatibility != "NONE":
-        return gates.settled(ring) or _wrong_image(number, running) or _next_format(ring)
-    if memory.upgrade:
-        message = f"The ring runs {number}, and the snapshots {memory.snapshot} are cleared."
-        return gates.heard(ring) or ring.write("UpgradeEnded", message, upgrade="", snapshot="")
+    if units.version(number) >= (5,) and record.compatibility != "NONE":
+        return gates.task_blocked(ring) or _wrong_image(number, running) or _next_format(ring)
+    if record.upgrade:
+        message = f"The ring runs {number}, and the snapshots {record.snapshot} are cleared."
+        return gates.down_or_stale(ring) or ring.update_record(
+            "UpgradeEnded", message, upgrade="", snapshot=""
+        )
     return None
 
 
 def _prepare(ring: Ring) -> Record:
-    target, tag = series(ring.spec.version), f"{names.SNAPSHOT_PREFIX}{ring.memory.serial}"
-    owed = tasks.owe(ring, "Snapshot", ring.nodes, tag)
-    return ring.write(
+    target = series(ring.spec.version)
+    tag = f"{names.SNAPSHOT_PREFIX}{ring.record.serial}"
+    owed = tasks.owed_with(ring, "Snapshot", ring.nodes, tag)
+    return ring.update_record(
         "UpgradeBegun",
         f"Each node takes a snapshot before {target}.",
         upgrade=target,
@@ -65,16 +86,16 @@ def _prepare(ring: Ring) -> Record:
 
 
 def _wrong_image(number: str, running: list[str]) -> Wait | None:
-    for each in running:
-        if series(each) != series(number):
+    for actual in running:
+        if series(actual) != series(number):
             return Wait(
-                "ImageDiffers", f"spec.version asks for {number}, and spec.image holds {each}: change one."
+                "ImageDiffers", f"spec.version asks for {number}, and spec.image holds {actual}: change one."
             )
     return None
 
 
 def _next_format(ring: Ring) -> Record:
-    mode = "NONE" if ring.memory.compatibility else "UPGRADING"
-    owed = tasks.owe(ring, "Rewrite", ring.nodes if mode == "NONE" else [])
+    mode = "NONE" if ring.record.compatibility else "UPGRADING"
+    owed = tasks.owed_with(ring, "Rewrite", ring.nodes if mode == "NONE" else [])
     message = f"The nodes restart in turn with storage_compatibility_mode {mode}."
-    return ring.write("StorageFormat", message, compatibility=mode, owed=owed)
+    return ring.update_record("StorageFormat", message, compatibility=mode, owed=owed)

@@ -1,4 +1,4 @@
-"""What can be wrong in a CassandraCluster by itself. `pilotage check` and the operator both ask here."""
+"""Finds what is wrong in a CassandraCluster's spec by itself, for `pilotage check` and the operator."""
 
 import re
 from collections.abc import Iterator
@@ -11,12 +11,13 @@ from pilotage.engines.cassandra import names, settings
 from pilotage.engines.cassandra.operator import upgrade
 from pilotage.engines.cassandra.orders import SIMPLE
 
-LEAST_MEMORY = "1Gi"
+MIN_MEMORY = "1Gi"
 _HOST = r"[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?"
 
 
 def problems(cluster: CassandraCluster) -> list[Problem]:
-    spec, base = cluster.spec, names.base(cluster.metadata.name)
+    spec = cluster.spec
+    base = names.base(cluster.metadata.name)
     return [
         *pool_validation.problems(cluster, base, names.CONTAINER, names.DATA, settings.problems),
         *_basics(spec),
@@ -54,7 +55,7 @@ def _pools(spec: CassandraSpec) -> Iterator[Problem]:
                 (*path, "datacenter"), f"{pool.datacenter!r} has another meaning in a keyspace's replication"
             )
         yield from validation.memory(
-            path if pool.resources else ("spec",), pool.resources or spec.resources, LEAST_MEMORY
+            path if pool.resources else ("spec",), pool.resources or spec.resources, MIN_MEMORY
         )
 
 

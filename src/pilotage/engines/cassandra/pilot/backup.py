@@ -1,4 +1,6 @@
-"""A node's part of a backup: the SSTables of a snapshot, with its tokens. And a new volume made from one."""
+"""Takes a node's part of a backup, which is a snapshot's SSTables and its tokens; and fills a new volume from
+one.
+"""
 
 import asyncio
 import contextlib
@@ -19,11 +21,14 @@ from pilotage.errors import Refusal
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.wakeup import Wakeup
 
-# They say who a node is, who its peers are and who may log in. A restored ring has its own.
+# Keyspaces that are not backed up. They say who a node is, who its peers are and who may log in.
+# A restored ring has its own.
 LEFT_OUT = ("system", *names.SYSTEM_KEYSPACES)
 
 
 class Details(Model, frozen=True, kw_only=True):
+    """What a backup keeps of a node beside its files."""
+
     host_id: str
     tokens: Annotated[
         tuple[Annotated[str, msgspec.Meta(pattern=r"^-?\d+$")], ...], msgspec.Meta(min_length=1)
@@ -32,11 +37,17 @@ class Details(Model, frozen=True, kw_only=True):
 
 
 def contents(snapshots: list[Path]) -> tuple[dict[str, Path], dict[str, str]]:
-    """The SSTables by their paths in the data directory, and the CQL. An index's folder is built anew."""
-    files, tables = {}, {}
+    """Return a snapshot's SSTables, by their paths in the data directory, and each table's CQL.
+
+    An index's folder is left out, since the server builds it anew.
+    """
+    files = {}
+    tables = {}
     for snapshot in snapshots:
         keyspace, table = snapshot.parts[-4:-2]
-        for path in sorted(snapshot.iterdir()) if keyspace not in LEFT_OUT else ():
+        if keyspace in LEFT_OUT:
+            continue
+        for path in sorted(snapshot.iterdir()):
             if path.name == "schema.cql":
                 tables[f"{keyspace}/{table}"] = path.read_text()
             elif path.is_file() and path.name != "manifest.json":
@@ -47,8 +58,13 @@ def contents(snapshots: list[Path]) -> tuple[dict[str, Path], dict[str, str]]:
 
 
 class Backups(BackupDriver):
+    """Cassandra's `BackupDriver`. It also fetches the member's files in a restore."""
+
     def __init__(self, context: PilotContext, server: Server, disk: Disk) -> None:
-        self._context, self._server, self._disk, self._wakeup = context, server, disk, Wakeup()
+        self._context = context
+        self._server = server
+        self._disk = disk
+        self._wakeup = Wakeup()
         self._backup_runner = BackupRunner(context, names.base(context.environment.cluster), self)
         self._orders = Orders()
 
@@ -58,26 +74,33 @@ class Backups(BackupDriver):
             self._wakeup.notify()
 
     async def run(self) -> None:
-        await asyncio.to_thread(self._disk.clear_backups)  # Of a pilot that was killed.
+        await asyncio.to_thread(self._disk.clear_backups)  # Left by a pilot that was killed.
         await asyncio.gather(self._backup_runner.run(), self._restore())
 
     async def take(self, job: Job) -> Copy:
-        tag, volume = f"{names.BACKUP_PREFIX}{job.order.id.partition('-')[0]}", self._disk.volume
+        """Take a snapshot, upload its SSTables, and clear it whatever happens."""
+        tag = f"{names.BACKUP_PREFIX}{job.order.id.partition('-')[0]}"
+        volume = self._disk.volume
         snapshot = asyncio.create_task(self._snapshot(tag, len(job.order.members)))
         try:
             version, tokens = await asyncio.shield(snapshot)
             files, tables = await asyncio.to_thread(lambda: contents(self._disk.snapshot(tag)))
             await job.put(files, shared=True)
         finally:
-            await asyncio.wait([snapshot])  # The server cannot be called back.
+            await asyncio.wait([snapshot])  # The server's snapshot cannot be cancelled.
             await asyncio.to_thread(self._disk.clear_backups)
         details = Details(host_id=volume.host_id, tokens=tokens, tables=tables)
         return Copy(version, as_json(volume.place), as_json(details))
 
     async def _snapshot(self, tag: str, takers: int) -> tuple[str, tuple[str, ...]]:
+        """Take a snapshot, and return the server's version and tokens.
+
+        `takers` is the backup's number of nodes.
+        """
         try:
             await self._server.snapshot(tag)
-            facts, tokens = await self._server.look(), await self._server.tokens()
+            facts = await self._server.observe()
+            tokens = await self._server.tokens()
         except JmxError as error:
             raise Interrupted(f"It cannot take a snapshot: {error}.") from None
         # After a join, it may have dropped rows that only a node outside the backup has.
@@ -86,9 +109,11 @@ class Backups(BackupDriver):
         return facts.version, tokens
 
     async def _restore(self) -> None:
+        """Fetch the share that the orders name, whenever the volume is unused and does not have it."""
         while True:
             await self._wakeup.wait()
-            order, volume = self._orders.restoring, self._disk.volume
+            order = self._orders.restoring
+            volume = self._disk.volume
             if order and order.share not in ("", volume.share) and not volume.place:
                 with contextlib.suppress(Refusal):  # It has been reported.
                     await self._fetch(order)
@@ -102,12 +127,12 @@ class Backups(BackupDriver):
         disk.note(share="")
         async with self._backup_runner.restoring(order.restore) as source:
             part = await source.part(
-                next(each for each in source.manifest.shares if each.member == order.share)
+                next(share for share in source.manifest.shares if share.member == order.share)
             )
             try:
                 details = msgspec.convert(part.details, Details)
             except msgspec.ValidationError as error:
-                raise Refusal(f"The backup's account of {order.share} is damaged: {error}.") from None
+                raise Refusal(f"The backup's description of {order.share} is damaged: {error}.") from None
             await asyncio.to_thread(disk.empty)
             if part.size > (free := disk.free()):
                 raise Refusal(

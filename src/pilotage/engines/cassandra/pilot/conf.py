@@ -15,7 +15,8 @@ from pilotage.engines.cassandra.pilot import jolokia
 from pilotage.pilot import certificates
 
 FOLDER = Path(names.CONF)
-MEMBER_PEM, SERVER_PEM = FOLDER / "member.pem", FOLDER / "server.pem"
+MEMBER_PEM = FOLDER / "member.pem"
+SERVER_PEM = FOLDER / "server.pem"
 MIB = 2**20
 _NEVER = 10**12  # Milliseconds.
 _PEM = {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"}
@@ -25,7 +26,11 @@ _FOLDERS = {
 
 
 def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -> Json:
-    """By default a write is on disk before it is acknowledged. The stock setting can lose ten seconds of them."""
+    """Return the content of cassandra.yaml: the image's settings, then the user's, then those that Pilotage
+    owns.
+
+    By default a write is on disk before it is acknowledged. The stock setting can lose ten seconds of them.
+    """
     defaults = {key: value for key, value in stock.items() if not key.startswith("commitlog_sync")}
     defaults["commitlog_sync"] = "batch"
     if orders.racks == 2:  # The server refuses to pick tokens for three replicas on two racks.
@@ -69,7 +74,10 @@ def _tls(keys: Path) -> Json:
 
 
 def variables(memory: int, orders: Orders, launch: Launch, inherited: str) -> dict[str, str]:
-    """Half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache."""
+    """Return the server's environment variables, for a memory limit in bytes and the pod's own JVM options.
+
+    Half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache.
+    """
     heap = min((memory // MIB - 384) // 2, 31 * 1024) if memory else 1024
     options = [
         f"-XX:MaxDirectMemorySize={heap // 2}M",
@@ -92,11 +100,15 @@ def variables(memory: int, orders: Orders, launch: Launch, inherited: str) -> di
 
 
 class Conf:
+    """Writes the server's configuration folder."""
+
     def __init__(self, address: str, password: str) -> None:
-        self._address, self._password = address, password
+        self._address = address
+        self._password = password
         self._stock: Json = {}
 
     def prepare(self, orders: Orders, launch: Launch) -> None:
+        """Make the folder anew, for a start of the server."""
         source = Path(os.environ.get("CASSANDRA_CONF", "/etc/cassandra"))
         shutil.rmtree(FOLDER, ignore_errors=True)
         shutil.copytree(source, FOLDER, copy_function=shutil.copyfile)
@@ -104,30 +116,32 @@ class Conf:
         self._stock = yaml.load((source / "cassandra.yaml").read_text(), yaml.CSafeLoader)
         # If it is there, the snitch takes it for a fallback, and misplaces nodes that it has not heard from.
         (FOLDER / "cassandra-topology.properties").unlink(missing_ok=True)
-        _put(
+        _write_atomically(
             FOLDER / "cassandra-rackdc.properties",
             f"dc={launch.place.datacenter}\nrack={launch.place.rack}\n",
         )
-        _put(FOLDER / "jolokia.properties", jolokia.properties(self._password))
+        _write_atomically(FOLDER / "jolokia.properties", jolokia.properties(self._password))
         self.write_keys()
         self.write_settings(orders, launch)
 
     def write_settings(self, orders: Orders, launch: Launch) -> None:
-        """The server reads the file again whenever it wants its seeds."""
-        _put(
+        """Write cassandra.yaml. The server reads it again whenever it wants its seeds."""
+        _write_atomically(
             FOLDER / "cassandra.yaml",
             yaml.safe_dump(server_settings(self._stock, orders, launch, self._address)),
         )
 
     def write_keys(self) -> None:
-        _put(MEMBER_PEM, f"{certificates.KEY.read_text()}\n{certificates.CERTIFICATE.read_text()}")
-        _put(
+        _write_atomically(
+            MEMBER_PEM, f"{certificates.KEY.read_text()}\n{certificates.CERTIFICATE.read_text()}"
+        )
+        _write_atomically(
             SERVER_PEM,
             f"{certificates.SERVER_KEY.read_text()}\n{certificates.SERVER_CERTIFICATE.read_text()}",
         )
 
 
-def _put(path: Path, text: str) -> None:
+def _write_atomically(path: Path, text: str) -> None:
     draft = path.with_suffix(".draft")
     draft.write_text(text)
     draft.replace(path)

@@ -19,23 +19,33 @@ T = TypeVar("T")
 
 
 class CqlError(Exception):
-    pass
+    """Work through CQL failed, for any cause."""
 
 
 class Coordinator:
+    """Does the ring's CQL work. Every pilot has one, which is idle unless its orders carry a `login`."""
+
     def __init__(self, context: PilotContext) -> None:
-        self._context, self._wakeup, self._lock = context, Wakeup(), asyncio.Lock()
-        self._orders, self._facts = Orders(), Facts()
+        self._context = context
+        self._wakeup = Wakeup()
+        self._lock = asyncio.Lock()
+        self._orders = Orders()
+        self._facts = Facts()
         self._password = ""  # The last that worked, so that a new one in the Secret can be put in force.
-        self._surveyed: tuple[str, set[str]] = "", set()  # At which schema, and with which nodes.
-        self.vanished: tuple[str, ...] = ()
-        self.accounts, self.error = "", ""
-        self.graces: dict[str, int] = {}
+        # The schema version and the host IDs for which `graces` and `vanished` were read.
+        self._surveyed: tuple[str, set[str]] = "", set()
+        self.vanished: tuple[str, ...] = ()  # Datacenters that a system keyspace names, with no node.
+        self.accounts = ""  # The digest of those that it has set.
+        self.error = ""
+        self.graces: dict[str, int] = {}  # Each table's gc_grace_seconds.
 
     def follow(self, orders: Orders, facts: Facts) -> None:
-        self._orders, self._facts = orders, facts
+        """Take the latest orders and facts, and wake `run` to act on them."""
+        self._orders = orders
+        self._facts = facts
         if not orders.accounts:
-            self.accounts, self.error = "", ""
+            self.accounts = ""
+            self.error = ""
         self._wakeup.notify()
 
     async def run(self) -> None:
@@ -45,19 +55,22 @@ class Coordinator:
                 await self._step(self._orders, self._facts)
             except CqlError as error:
                 if str(error) != self.error:
-                    log.warning("Cannot work through CQL: %s", error)
+                    log.warning("A CQL request failed, and is tried again: %s", error)
                 self.error = str(error)
                 await asyncio.sleep(1)
 
     async def replicate(self, changes: Factors, now: Factors) -> None:
+        """Alter the keyspaces' replication, from the factors that they have `now`."""
         await self._with_session(lambda statements, session: statements.replicate(session, changes, now))
 
     async def _step(self, orders: Orders, facts: Facts) -> None:
+        """Set the accounts if they are new, or else read the schema again if it or the ring has changed."""
         if not orders.login or not facts.serves:
             return
         if orders.accounts and orders.accounts.digest != self.accounts:
             await self._set_accounts(orders.accounts)
-            self.accounts, self.error = orders.accounts.digest, ""
+            self.accounts = orders.accounts.digest
+            self.error = ""
             self._context.wakeup.notify()
         elif (now := (facts.sight.schema, {*facts.sight.owners})) != self._surveyed:
             self.graces, self.vanished = await self._with_session(
@@ -70,7 +83,9 @@ class Coordinator:
 
     async def _set_accounts(self, accounts: Accounts) -> None:
         passwords = {
-            each.name: (await self._read(each.secret))[0] for each in accounts.wanted if each.secret.revision
+            account.name: (await self._read_passwords(account.secret))[0]
+            for account in accounts.wanted
+            if account.secret.revision
         }
         await self._with_session(
             lambda statements, session: statements.set_accounts(session, accounts.wanted, passwords)
@@ -78,9 +93,10 @@ class Coordinator:
         self._password = passwords.get(names.PILOT, self._password)
 
     async def _with_session(self, work: Callable[[Any, Any], T]) -> T:
+        """Log in, and call `work` in a thread with the `statements` module and the session."""
         if not self._orders.login:
             raise CqlError("this member has no login")
-        passwords = [*await self._read(self._orders.login), self._password]
+        passwords = [*await self._read_passwords(self._orders.login), self._password]
         # A datacenter that has just joined another cluster's ring has no replica of the roles to log in by.
         remote = () if self._facts.serves else self._orders.external_seeds
 
@@ -88,10 +104,9 @@ class Coordinator:
             from pilotage.engines.cassandra.pilot import statements  # With the driver, which is large.
 
             try:
-                with statements.login(self._context.environment.pod_ip, remote, passwords) as (
-                    session,
-                    self._password,
-                ):
+                address = self._context.environment.pod_ip
+                with statements.login(address, remote, passwords) as (session, password):
+                    self._password = password
                     return work(statements, session)
             except Exception as error:  # The driver's errors have no common base.
                 raise CqlError(statements.explain(error)) from error
@@ -99,8 +114,8 @@ class Coordinator:
         async with self._lock:
             return await asyncio.to_thread(run)
 
-    async def _read(self, secret: SecretRevision) -> list[str]:
-        """Its password, and the one from before a rotation, which may still be in force."""
+    async def _read_passwords(self, secret: SecretRevision) -> list[str]:
+        """Return a Secret's password, and the one from before a rotation, which may still be in force."""
         try:
             body = await self._context.kube.get(
                 kinds.SECRET, self._context.environment.namespace, secret.name

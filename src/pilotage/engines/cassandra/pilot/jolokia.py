@@ -8,8 +8,9 @@ import aiohttp
 
 from pilotage.api.schema import Json
 
-PORT, USER = 8778, "pilot"
-STRINGS = "[Ljava.lang.String;"
+PORT = 8778
+USER = "pilot"
+STRINGS = "[Ljava.lang.String;"  # String[], in an operation's signature.
 
 
 class JmxError(Exception):
@@ -17,21 +18,25 @@ class JmxError(Exception):
 
 
 def properties(password: str) -> str:
+    """Return the text of the agent's configuration file."""
     # By default one thread answers, and a decommission would block every other call.
     options = {"host": "127.0.0.1", "port": PORT, "user": USER, "password": password, "executor": "cached"}
     return "".join(f"{key}={value}\n" for key, value in (options | {"discoveryEnabled": "false"}).items())
 
 
 def read(bean: str, *attributes: str) -> Json:
+    """Build a request that reads attributes of a bean."""
     return {"type": "read", "mbean": bean, "attribute": list(attributes), "config": {"maxDepth": 4}}
 
 
 def call(bean: str, operation: str, *arguments: object) -> Json:
-    """An operation that is overloaded needs its signature."""
+    """Build a request that calls an operation of a bean. One that is overloaded needs its signature."""
     return {"type": "exec", "mbean": bean, "operation": operation, "arguments": arguments}
 
 
 class Jolokia:
+    """A client of the agent. It makes up the password that the server is then started with."""
+
     def __init__(self, port: int = PORT) -> None:
         self.password = secrets.token_urlsafe(24)
         self._url = f"http://127.0.0.1:{port}/jolokia/?includeStackTrace=false&includeRequest=false"
@@ -39,6 +44,7 @@ class Jolokia:
         self._session = aiohttp.ClientSession(headers={"Authorization": f"Basic {login}"})
 
     async def ask(self, *requests: Json, timeout: float | None = 10) -> list[Any]:
+        """Send the requests together, and return their values. Raise `JmxError` if any fails."""
         try:
             async with self._session.post(
                 self._url, json=requests, timeout=aiohttp.ClientTimeout(timeout)

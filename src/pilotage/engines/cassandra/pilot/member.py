@@ -1,4 +1,4 @@
-"""A member's pilot, which runs a node only on a volume that it can account for."""
+"""The entry point of a Cassandra member's pilot."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 from pilotage.api.pilot import PilotStatus
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
-from pilotage.engines.cassandra.pilot.node import Node
+from pilotage.engines.cassandra.pilot.loop import MemberLoop
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.errors import Refusal
 from pilotage.pilot import metrics
@@ -16,19 +16,23 @@ from pilotage.telemetry.figures import Readings, Source
 
 
 class Member:
+    """Runs the member's loop, or only reports `VolumeUnusable` if the volume is unreadable or another
+    cluster's.
+    """
+
     def __init__(self, context: PilotContext) -> None:
         self._context = context
-        self._node: Node | None = None
+        self._loop: MemberLoop | None = None
 
     def metrics(self) -> list[Source]:
-        async def of(read: Callable[[Node], Readings]) -> Readings:
-            if self._node:
-                async for each in read(self._node):
-                    yield each
+        async def from_loop(read: Callable[[MemberLoop], Readings]) -> Readings:
+            if self._loop:
+                async for reading in read(self._loop):
+                    yield reading
 
         return [
-            partial(of, Node.of_ring),
-            partial(metrics.of_server, partial(of, Node.of_server), JmxError),
+            partial(from_loop, MemberLoop.of_ring),
+            partial(metrics.of_server, partial(from_loop, MemberLoop.of_server), JmxError),
             partial(metrics.of_certificate, "127.0.0.1", names.PORT),
         ]
 
@@ -47,5 +51,5 @@ class Member:
                 )
                 await context.wakeup.wait()
         else:
-            self._node = Node(context, disk)
-            await self._node.run()
+            self._loop = MemberLoop(context, disk)
+            await self._loop.run()

@@ -17,13 +17,16 @@ GRACE = gauge("cassandra_shortest_gc_grace_seconds", "The shortest gc_grace_seco
 
 
 class Bean(NamedTuple):
-    """By exact names, since a pattern is matched against every bean of every table."""
+    """A JMX bean that is exported as a metric.
+
+    Beans are read by their exact names, since a pattern is matched against every bean of every table.
+    """
 
     name: str  # With {} for the scope.
     figure: Figure
     attribute: str = "Count"
-    scopes: dict[str, str] | None = None  # Each with its label.
-    unit: float = 1
+    scopes: dict[str, str] | None = None  # The label's value for each scope.
+    unit: float = 1  # The bean's value is divided by this.
 
 
 def _requests(name: str, figure: str, help: str, unit: float = 1) -> Bean:
@@ -70,26 +73,31 @@ _BEANS = (
 
 
 async def of_server(jolokia: Jolokia) -> Readings:
-    """Each request has a connection and a thread of the agent to itself."""
+    """Yield the JVM's and the server's own metrics.
+
+    Each request has a connection and an agent's thread to itself.
+    """
     memory, collectors = await jolokia.ask(
         read("java.lang:type=Memory", "HeapMemoryUsage"),
         read("java.lang:type=GarbageCollector,name=*", "Name", "CollectionCount", "CollectionTime"),
     )
     yield metrics.HEAP(memory["HeapMemoryUsage"]["used"])
     yield metrics.HEAP_MAX(memory["HeapMemoryUsage"]["max"])
-    for each in collectors.values():
-        yield metrics.COLLECTIONS(each["CollectionCount"], each["Name"])
-        yield metrics.COLLECTING(each["CollectionTime"] / 1000, each["Name"])
+    for collector in collectors.values():
+        yield metrics.COLLECTIONS(collector["CollectionCount"], collector["Name"])
+        yield metrics.COLLECTING(collector["CollectionTime"] / 1000, collector["Name"])
     for bean in _BEANS:
         scopes = bean.scopes or {"": ""}
         names = (f"org.apache.cassandra.metrics:{bean.name.format(scope)}" for scope in scopes)
         with contextlib.suppress(JmxError):  # Some beans are made at their first use.
             values = await jolokia.ask(*(read(name, bean.attribute) for name in names))
             for label, value in zip(scopes.values(), values, strict=True):
-                yield bean.figure(value[bean.attribute] / bean.unit, *[label] * bool(label))
+                labels = [label] if label else []
+                yield bean.figure(value[bean.attribute] / bean.unit, *labels)
 
 
 def of_ring(orders: Orders, sight: Sight, graces: dict[str, int]) -> Iterator[Reading]:
+    """Yield the metrics that the pilot knows without asking the server."""
     if sight.owners:
         yield NODES(len(sight.owners) - len(sight.down), "up")
         yield NODES(len(sight.down), "down")

@@ -16,29 +16,38 @@ from pilotage.pilot.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
-# Together they fit in the pod's grace period.
-DRAIN, PATIENCE = 80.0, 25.0
-_COMPLAINT = re.compile(
+# Seconds. Together they fit in the pod's grace period.
+DRAIN_TIMEOUT = 80.0
+STOP_TIMEOUT = 25.0
+_STARTUP_ERROR = re.compile(
     r"encountered during startup: (.+)|^((?:Error|Unrecognized|Invalid|Exception in thread .main)\b.*)"
 )
 
 
 class Process:
+    """The server's process, and what it was started with."""
+
     def __init__(self, context: PilotContext, server: Server, password: str) -> None:
-        self._context, self._server = context, server
+        self._context = context
+        self._server = server
         self._conf = conf.Conf(context.environment.pod_ip, password)
-        self.supervisor = Supervisor(context.children, self._complaint, context.resource.problems)
+        self.supervisor = Supervisor(context.children, self._read_log_line, context.resource.problems)
         self.orders = Orders()
-        """Those that it was last started with."""
+        """The orders that it was last started with."""
         self.address_taken = self.join_failed = False
         self._seeds: tuple[str, ...] = ()
         self._seeds_read = self._serving = False
-        self._keys: SecretRevision | None = None
+        self._certificates: SecretRevision | None = None
 
     def start(self, orders: Orders, launch: Launch) -> None:
+        """Write the configuration, and start the server."""
         log.info("Starting Cassandra with the seeds %s", ", ".join(launch.seeds))
-        self.orders, self._seeds, self._seeds_read, self._serving = orders, launch.seeds, True, orders.serve
-        self.join_failed, self._keys = False, self._context.certificates.loaded
+        self.orders = orders
+        self._seeds = launch.seeds
+        self._seeds_read = True
+        self._serving = orders.serve
+        self.join_failed = False
+        self._certificates = self._context.certificates.loaded
         try:
             self._conf.prepare(orders, launch)
         except OSError as error:
@@ -51,47 +60,60 @@ class Process:
         )
         self.supervisor.start(["cassandra", "-f"], variables)
 
-    def reseed(self, launch: Launch) -> None:
+    def update_seeds(self, launch: Launch) -> None:
+        """Write new seeds to cassandra.yaml. `apply_changes` has the server read them."""
         if launch.seeds != self._seeds:
             self._conf.write_settings(self.orders, launch)
-            self._seeds, self._seeds_read = launch.seeds, False
+            self._seeds = launch.seeds
+            self._seeds_read = False
 
-    async def rekey(self, facts: Facts) -> None:
-        """Also while it joins or leaves, which may outlast a certificate."""
-        keys = self._context.certificates.loaded
-        if self.supervisor.running and keys != self._keys:
+    async def reload_certificates(self, facts: Facts) -> None:
+        """Have the server load new certificates, even while it joins or leaves, which may outlast one."""
+        loaded = self._context.certificates.loaded
+        if self.supervisor.running and loaded != self._certificates:
             if facts.sight.mode in ("", "STARTING"):
                 return
             self._conf.write_keys()
             try:
-                await self._server.do("reloadSslCertificates", bean=MESSAGING)
+                await self._server.execute("reloadSslCertificates", bean=MESSAGING)
             except JmxError as error:
-                return log.warning("The server does not take up its certificates: %s", error)
-            self._keys = keys
-        self._context.resource.report_tls(keys.revision if keys else "")
+                log.warning("The server cannot load its new certificates: %s", error)
+                return
+            self._certificates = loaded
+        self._context.resource.report_tls(loaded.revision if loaded else "")
 
-    async def tend(self, facts: Facts, serve: bool) -> None:
-        """For a node that is normal."""
+    async def apply_changes(self, facts: Facts, serve: bool) -> None:
+        """Have a normal server read its new seeds, and open or close its port for clients."""
         if not self._seeds_read:
-            await self._server.do("reloadSeeds", bean=GOSSIPER)
+            await self._server.execute("reloadSeeds", bean=GOSSIPER)
             self._seeds_read = True
         # One that was started to serve opens its port by itself, once it has reached its peers.
         if serve != self._serving and (serve or facts.serves):
-            await self._server.do("startNativeTransport" if serve else "stopNativeTransport()")
+            await self._server.execute("startNativeTransport" if serve else "stopNativeTransport()")
             self._serving = serve
 
     async def stop(self, drain: bool) -> None:
-        """A drain flushes every table, so that the next start replays no commit log."""
+        """Stop the server.
+
+        A drain first flushes every table, so that the next start replays no commit log.
+        """
         if drain and self.supervisor.running:
             log.info("Draining")
             with contextlib.suppress(JmxError):
-                await self._server.do("drain", timeout=DRAIN)
-        await self.supervisor.stop(PATIENCE)
+                await self._server.execute("drain", timeout=DRAIN_TIMEOUT)
+        await self.supervisor.stop(STOP_TIMEOUT)
 
-    def _complaint(self, line: str) -> str:
+    def _read_log_line(self, line: str) -> str:
+        """Return the startup error in a line of the server's log, if any, and note a failed join or a taken
+        address.
+        """
         # After this the server stays up, out of the ring, until a person tells it to resume.
-        self.join_failed |= "Some data streaming failed" in line
-        found = _COMPLAINT.search(line)
-        cause = (found[1] or found[2]) if found else ""
-        self.address_taken |= bool(re.match(r"A node with address .* already exists", cause))
+        if "Some data streaming failed" in line:
+            self.join_failed = True
+        found = _STARTUP_ERROR.search(line)
+        if not found:
+            return ""
+        cause = found[1] or found[2]
+        if re.match(r"A node with address .* already exists", cause):
+            self.address_taken = True
         return cause

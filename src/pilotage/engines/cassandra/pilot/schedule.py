@@ -1,4 +1,7 @@
-"""When a repair is due, and when it is late. The operator has no clock, so the pilots say."""
+"""Says when a repair is due, and when it is late.
+
+The operator's decisions read no clock, so the pilots report this.
+"""
 
 from datetime import UTC, datetime, timedelta
 
@@ -11,26 +14,31 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def stamp(time: datetime) -> str:
+def timestamp(time: datetime) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def due(line: str, last: str, time: datetime) -> bool:
-    """A turn that was missed is made up for, once."""
-    return (
-        bool(line and last) and next(CronSim(line, datetime.fromisoformat(last)), time + timedelta(1)) <= time
-    )
+def is_due(line: str, last: str, time: datetime) -> bool:
+    """Say whether the cron line has come round since the last repair. Missed times are made up for once."""
+    if not line or not last:
+        return False
+    slot = next(CronSim(line, datetime.fromisoformat(last)), None)
+    return slot is not None and slot <= time
 
 
 def warning(graces: dict[str, int], last: str, time: datetime) -> str:
-    """A table with no grace at all has given up on repairing its deletions."""
+    """Return a warning if the last repair is nearly as old as some table's gc_grace_seconds.
+
+    A table with no grace at all is left out: it has given up on repairing its deletions.
+    """
     tables = {table: grace for table, grace in graces.items() if grace}
     if not tables or not last:
         return ""
-    table, since = min(tables, key=lambda each: (tables[each], each)), datetime.fromisoformat(last)
+    table = min(tables, key=lambda name: (tables[name], name))
+    since = datetime.fromisoformat(last)
     if time < since + timedelta(seconds=WARN_AT * tables[table]):
         return ""
     return (
-        f"The ring has had no full repair since {last}. After {stamp(since + timedelta(seconds=tables[table]))}, "
+        f"The ring has had no full repair since {last}. After {timestamp(since + timedelta(seconds=tables[table]))}, "
         f"deleted rows of {table} can come back (gc_grace_seconds): see repair.schedule."
     )

@@ -1,4 +1,4 @@
-"""The running server: what it sees, and what it can be told."""
+"""The running server, through JMX: what it sees, and what it can be told."""
 
 import re
 from typing import Any
@@ -15,28 +15,33 @@ MESSAGING = "org.apache.cassandra.net:type=MessagingService"
 STREAMS = "org.apache.cassandra.net:type=StreamManager"
 LOAD = "org.apache.cassandra.metrics:type=Storage,name=Load"
 _ATTRIBUTES = (
-    *(
-        "OperationMode",
-        "ReleaseVersion",
-        "LocalHostId",
-        "GossipRunning",
-        "NativeTransportRunning",
-        "SchemaVersion",
-    ),
-    *("HostIdToEndpoint", "LiveNodes", "JoiningNodes", "LeavingNodes", "MovingNodes"),
+    "OperationMode",
+    "ReleaseVersion",
+    "LocalHostId",
+    "GossipRunning",
+    "NativeTransportRunning",
+    "SchemaVersion",
+    "HostIdToEndpoint",
+    "LiveNodes",
+    "JoiningNodes",
+    "LeavingNodes",
+    "MovingNodes",
 )
 
 
 class Facts(Struct, frozen=True, kw_only=True):
+    """One observation of the server. It is empty if the server did not answer."""
+
     sight: Sight = NO_SIGHT
     version: str = ""
     host_id: str = ""
     gossips: bool = False
-    serves: bool = False
+    serves: bool = False  # Its port for clients is open.
     load: int = 0
 
 
 def sight(values: Json, keyspaces: Factors) -> Sight:
+    """Build the server's view of the ring from the attributes of its StorageService."""
     owners = {host: at for host, at in values["HostIdToEndpoint"].items() if at not in values["JoiningNodes"]}
     return Sight(
         mode=values["OperationMode"],
@@ -49,17 +54,26 @@ def sight(values: Json, keyspaces: Factors) -> Sight:
 
 
 def factors(info: str) -> dict[str, int]:
-    """From `NetworkTopologyStrategy {dc1=3, dc2=3/1}`, where the part after a slash counts transient replicas."""
+    """Parse replication factors from text such as `NetworkTopologyStrategy {dc1=3, dc2=3/1}`.
+
+    The part after a slash counts transient replicas.
+    """
     return {name: int(factor) for name, factor in re.findall(r"[{ ]([^{=,]+)=(\d+)", info)}
 
 
 class Server:
+    """Reads and commands the server. Every method may raise `JmxError`."""
+
     def __init__(self, jolokia: Jolokia) -> None:
         self._jolokia = jolokia
-        self._keyspaces: tuple[str, Factors] = "", {}
+        self._keyspaces: tuple[str, Factors] = "", {}  # With the schema version at which they were read.
 
-    async def look(self) -> Facts:
-        """Asked too early, some attributes would set up the server's own tables from the wrong thread."""
+    async def observe(self) -> Facts:
+        """Read the server's facts.
+
+        While it starts, only its mode and version are read: some attributes would set up the server's own
+        tables from the wrong thread.
+        """
         [early] = await self._jolokia.ask(read(STORAGE, "OperationMode", "ReleaseVersion"))
         if early["OperationMode"] == "STARTING":
             return Facts(sight=Sight(mode="STARTING"), version=early["ReleaseVersion"])
@@ -76,6 +90,7 @@ class Server:
         )
 
     async def keyspaces(self) -> Factors:
+        """Read the replication factors of every keyspace that is not local to the node."""
         [listed] = await self._jolokia.ask(read(STORAGE, "NonLocalStrategyKeyspaces"))
         found = sorted(listed["NonLocalStrategyKeyspaces"])
         if not found:
@@ -89,17 +104,21 @@ class Server:
         return tuple((await self._jolokia.ask(read(STORAGE, "Tokens")))[0]["Tokens"])
 
     async def snapshot(self, tag: str) -> None:
-        """Of every table, each flushed first."""
-        await self.do(f"takeSnapshot(java.lang.String,java.util.Map,{STRINGS})", tag, {}, [], timeout=None)
+        """Flush every table, and take a snapshot of it."""
+        await self.execute(
+            f"takeSnapshot(java.lang.String,java.util.Map,{STRINGS})", tag, {}, [], timeout=None
+        )
 
     async def streaming(self) -> str:
+        """Say in a sentence how far the node's streams have come, if it has any."""
         [found] = await self._jolokia.ask(read(STREAMS, "CurrentStreams"))
         streams = found["CurrentStreams"]
-        total = sum(each["totalRxBytes"] + each["totalTxBytes"] for each in streams)
-        moved = sum(each["currentRxBytes"] + each["currentTxBytes"] for each in streams)
+        total = sum(stream["totalRxBytes"] + stream["totalTxBytes"] for stream in streams)
+        moved = sum(stream["currentRxBytes"] + stream["currentTxBytes"] for stream in streams)
         return f"Streamed {100 * moved // total}% of {total / 2**20:.1f} MiB." if total else ""
 
-    async def do(
+    async def execute(
         self, operation: str, *arguments: object, bean: str = STORAGE, timeout: float | None = 30
     ) -> Any:
+        """Call a JMX operation, and return its result."""
         return (await self._jolokia.ask(call(bean, operation, *arguments), timeout=timeout))[0]

@@ -18,17 +18,19 @@ PERMISSIONS = ("ALTER", "AUTHORIZE", "CREATE", "DROP", "MODIFY", "SELECT")
 
 
 class LockedOut(Exception):
-    pass
+    """The server refuses every password that the pilot has."""
 
 
 @contextmanager
 def login(address: str, remote: Sequence[str], passwords: Sequence[str]) -> Iterator[tuple[Session, str]]:
-    """As the pilots' own role, which a new ring first gets from its default login. Gives the password too.
+    """Log in as the pilots' own role, and yield the session with the password that worked.
 
-    The first of `passwords` is the wanted one.
+    The first of `passwords` is the wanted one. On a new ring, the role is first created through the default
+    login.
     """
     password = passwords[0]
-    tls, hosts = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), list(remote) or [address]
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    hosts = list(remote) or [address]
     tls.check_hostname = False
     if remote:
         tls.load_verify_locations(certificates.SERVER_CA)
@@ -36,14 +38,15 @@ def login(address: str, remote: Sequence[str], passwords: Sequence[str]) -> Iter
         tls.verify_mode = ssl.CERT_NONE
 
     def attempt(stack: ExitStack, user: str, secret: str) -> Session | None:
+        """Return a session, or None if the password is wrong."""
         try:
             return stack.enter_context(
                 cql.connect(hosts, user, secret, tls, WhiteListRoundRobinPolicy(hosts))
             )
         except NoHostAvailable as error:
             if all(
-                isinstance(each, AuthenticationFailed) and "incorrect" in str(each)
-                for each in error.errors.values()
+                isinstance(cause, AuthenticationFailed) and "incorrect" in str(cause)
+                for cause in error.errors.values()
             ):
                 return None
             raise
@@ -62,17 +65,22 @@ def login(address: str, remote: Sequence[str], passwords: Sequence[str]) -> Iter
                 yield session, password
                 return
     raise LockedOut(
-        f"the server refuses the role {names.PILOT}. A new ring takes it in a moment; else its Secret was changed"
+        f"the server refuses the password of the role {names.PILOT}. On a new ring this passes in a moment; "
+        "otherwise the role's Secret was changed, and needs its old password back"
     )
 
 
 def explain(error: Exception) -> str:
+    """Return a driver's error as a short text."""
     causes = list(error.errors.values()) if isinstance(error, NoHostAvailable) else []
     return str(causes[0] if causes else error)[:400]
 
 
 def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mapping[str, str]) -> None:
-    """An account with no password has no Secret for now, and is left as it is."""
+    """Create or update the roles, drop the managed ones that are not listed, and disable the default login.
+
+    An account with no password has no Secret for now, and is left as it is.
+    """
     logins = {
         row.role: row.can_login for row in session.execute("SELECT role, can_login FROM system_auth.roles")
     }
@@ -97,7 +105,7 @@ def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mappi
 
 def _set_account(session: Session, account: Account, password: str, exists: bool, managed: bool) -> None:
     name = account.name
-    if name == names.PILOT:  # A role cannot alter its own standing.
+    if name == names.PILOT:  # A role cannot alter its own superuser status.
         if password != session.cluster.auth_provider.password:
             session.execute("ALTER ROLE %s WITH PASSWORD = %s", (name, password))
         return
@@ -113,7 +121,10 @@ def _set_account(session: Session, account: Account, password: str, exists: bool
 
 
 def _set_grants(session: Session, account: Account) -> None:
-    """On keyspaces. What was granted on a single table, a function or a role is left alone."""
+    """Make a role's permissions on keyspaces match its grants.
+
+    Those on a table, a function or a role are left alone.
+    """
     wanted = {
         (grant.keyspace, permission)
         for grant in account.grants
@@ -140,6 +151,9 @@ def _resource(keyspace: str) -> str:
 
 
 def replicate(session: Session, changes: Factors, now: Factors) -> None:
+    """Apply the changes to the keyspaces' replication factors, and then bring system_auth's replicas up to
+    date.
+    """
     gone = dict.fromkeys(vanished(session, now), OUT)  # The server refuses their names.
     for keyspace in sorted(changes.keys() & now.keys()):
         merged = now[keyspace] | (gone if keyspace in names.SYSTEM_KEYSPACES else {}) | changes[keyspace]
@@ -158,12 +172,14 @@ def replicate(session: Session, changes: Factors, now: Factors) -> None:
 
 
 def vanished(session: Session, now: Factors) -> tuple[str, ...]:
+    """Return the datacenters that a system keyspace names, and that have no node."""
     named = {datacenter for keyspace in names.SYSTEM_KEYSPACES for datacenter in now.get(keyspace, ())}
     present = {host.datacenter for host in session.cluster.metadata.all_hosts()}
     return tuple(sorted(named - present - {SIMPLE}))
 
 
 def graces(session: Session) -> dict[str, int]:
+    """Return the gc_grace_seconds of each of the users' tables."""
     rows = session.execute("SELECT keyspace_name, table_name, gc_grace_seconds FROM system_schema.tables")
     system = (*names.LOCAL_KEYSPACES, *names.SYSTEM_KEYSPACES)
     return {f"{keyspace}.{table}": grace for keyspace, table, grace in rows if keyspace not in system}

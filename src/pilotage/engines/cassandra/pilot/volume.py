@@ -1,4 +1,4 @@
-"""The note on a member's volume, which says what the volume is to the ring."""
+"""A member's volume, and the note on it that says which node of which cluster it holds."""
 
 import shutil
 import uuid
@@ -19,6 +19,8 @@ NOTE = "pilotage.json"
 
 
 class _Note(Model, frozen=True, kw_only=True):
+    """The content of pilotage.json."""
+
     format: int
     cluster_id: str
     volume: Volume
@@ -26,23 +28,31 @@ class _Note(Model, frozen=True, kw_only=True):
 
 
 class Disk:
+    """The mounted volume. `volume` is what its note says."""
+
     def __init__(self, root: Path, cluster_id: str) -> None:
-        """Refuses data that is not this cluster's, which no server may start on."""
-        self.root, self.data, self._cluster_id = root, root / "data", cluster_id
+        """Read the note, or write a new one.
+
+        Raise `Refusal` for data that is not known to be this cluster's.
+        """
+        self.root = root
+        self.data = root / "data"
+        self._cluster_id = cluster_id
         self.tokens: tuple[str, ...] = ()
         self.volume = self._read()
 
     def note(self, **changes: Any) -> None:
+        """Change fields of the note, durably."""
         if (new := msgspec.structs.replace(self.volume, **changes)) != self.volume:
             self.volume = self._write(new)
 
     def note_restored(self, share: str, tokens: tuple[str, ...]) -> None:
-        """Only this makes the files count."""
+        """Note that a backup's files are complete on the volume. Until then they do not count."""
         self.tokens = tokens
         self.note(share=share)
 
     def empty(self) -> None:
-        """For a volume that no server has run on."""
+        """Empty the data directory of a volume that no server has run on."""
         assert not self.volume.place
         if self.data.exists():
             shutil.rmtree(self.data)
@@ -52,15 +62,18 @@ class Disk:
         return shutil.disk_usage(self.root).free
 
     def snapshots(self) -> set[str]:
-        """The tags of those that were taken for an upgrade."""
+        """Return the tags of the snapshots that were taken for an upgrade."""
         return {path.name for path in self.snapshot(f"{names.SNAPSHOT_PREFIX}*")}
 
     def snapshot(self, tag: str) -> list[Path]:
-        """Its folder in each table."""
+        """Return a snapshot's folder in each table. The tag may be a glob."""
         return sorted(self.data.glob(f"*/*/snapshots/{tag}"))
 
     def clear_backups(self) -> None:
-        """Not through the server, which may be down."""
+        """Delete the snapshots that were taken for backups.
+
+        This does not go through the server, which may be down.
+        """
         for folder in self.snapshot(f"{names.BACKUP_PREFIX}*"):
             shutil.rmtree(folder, ignore_errors=True)
 

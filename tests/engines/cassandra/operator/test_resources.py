@@ -1,3 +1,5 @@
+"""The Kubernetes objects and orders that a CassandraCluster gets."""
+
 from pilotage.api import pilot
 from pilotage.cluster.plan import records
 from pilotage.engines.cassandra.operator.engine import Cassandra

@@ -78,8 +78,9 @@ class Cassandra(Pooled):
         return reported == pods and all(map(self.server_process, pods)) and (not pods or self.routed())
 
     def routed(self):
-        """Say whether the Service takes connections. kube-proxy can be a second behind a pod that has become
-        Ready.
+        """Say whether the Service takes connections.
+
+        kube-proxy can be a second behind a pod that has become Ready.
         """
         service = self.get(kinds.SERVICE, self.base)["spec"]
         address = service["clusterIP"], service["ports"][0]["port"]
@@ -88,9 +89,7 @@ class Cassandra(Pooled):
         return False
 
     def assert_no_ghost(self):
-        """Assert that the servers' ring is the pods, at their present addresses, with no trace of any other
-        member.
-        """
+        """Assert that the servers' ring is just the pods, at their present addresses."""
         expected = {host_id: ("UN", self.address(name)) for name, host_id in self.host_ids().items()}
         assert self.ring(min(self.pods())) == expected
         for name in self.pods():

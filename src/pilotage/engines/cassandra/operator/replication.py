@@ -15,8 +15,9 @@ SYSTEM_REPLICAS = 3
 
 
 def adjust_system_keyspaces(ring: Ring) -> Record | Wait | None:
-    """Move the system keyspaces towards three replicas in each datacenter, or one on each node of a smaller
-    one.
+    """Move the system keyspaces towards three replicas in each datacenter.
+
+    A datacenter with fewer nodes has one on each.
     """
     if not ring.keyspaces:
         return None

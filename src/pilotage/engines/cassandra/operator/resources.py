@@ -142,10 +142,10 @@ def orders_for(ring: Ring, member: Member) -> Json:
 
 
 def seeds(ring: Ring) -> tuple[str, ...]:
-    """Choose the seeds among the ring's nodes: in each datacenter the first of every rack, and at least
-    three.
+    """Choose the seeds among the ring's nodes.
 
-    Each pilot uses those of them that it can reach.
+    Each datacenter gives the first node of every rack, and more to make three. A pilot uses those that it can
+    reach.
     """
     task = ring.record.task
     leaving = task.member if task and task.kind == "Decommission" else ""

@@ -70,11 +70,10 @@ def keeps_port_closed(ring: Ring, name: str) -> bool:
 
 
 def match_members(old: Mapping[str, Place], new: Mapping[str, Place]) -> dict[str, str]:
-    """Map each new member to the old one whose place it takes. The map is empty unless the shapes are the
-    same.
+    """Map each new member to the old one whose place it takes.
 
-    Datacenters must keep their names, since keyspaces name them. Racks need not: only which nodes share one
-    decides where replicas lie.
+    The map is empty unless the shapes are the same. Datacenters must keep their names, since keyspaces name
+    them. Racks need not: only which nodes share one decides where replicas lie.
     """
     theirs = _racks(old)
     ours = _racks(new)

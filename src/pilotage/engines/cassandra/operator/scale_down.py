@@ -152,9 +152,7 @@ def _is_above(other: str, name: str) -> bool:
 
 
 def release(ring: Ring) -> Record | None:
-    """Release a member that is neither wanted nor in the ring, and forget a released one whose objects are
-    gone.
-    """
+    """Release a member that is neither wanted nor in the ring, and forget it once its objects are gone."""
     released = ring.record.released
     task = ring.record.task
     if gone := [name for name in released if name not in ring.view.members]:

@@ -42,9 +42,7 @@ class Ring:
         return self._reports.get(name) or Report()
 
     def update_record(self, event: str, message: str, **changes: Any) -> actions.Record:
-        """Return the action that changes these fields of the record, with an Event of this reason and
-        message.
-        """
+        """Return the action that changes these fields of the record, and gives this Event."""
         return records.write(replace(self.record, serial=self.record.serial + 1, **changes), event, message)
 
     def requested_place(self, pool: CassandraPool) -> Place:
@@ -77,8 +75,9 @@ class Ring:
 
     @cached_property
     def wanted(self) -> dict[str, Place]:
-        """The members that are to be in the ring, in the order of joining: a datacenter at a time, its racks
-        in turn.
+        """The members that are to be in the ring, in the order of joining.
+
+        That is a datacenter at a time, and its racks in turn.
         """
         places = {name: self.place(name) for name in self.pools}
         ranks = [*self.datacenters_at("serving"), *(place.datacenter for place in places.values())]

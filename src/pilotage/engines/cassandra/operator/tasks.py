@@ -57,9 +57,7 @@ def assign(ring: Ring, task: Task, **changes: Any) -> Record:
 
 
 def owed_with(ring: Ring, kind: str, members: Iterable[str], target: str = "") -> tuple[Task, ...]:
-    """Return the record's owed tasks, with one of this kind added for each member that does not owe it
-    already.
-    """
+    """Return the owed tasks, with one of this kind added for each member that does not owe it yet."""
     more = (Task(kind=kind, member=name, target=target) for name in members)
     return (*ring.record.owed, *(task for task in more if task not in ring.record.owed))
 

@@ -1,6 +1,4 @@
-"""Takes a node's part of a backup, which is a snapshot's SSTables and its tokens; and fills a new volume from
-one.
-"""
+"""Backs a node up, as a snapshot's SSTables and its tokens, and fills a new volume from such a backup."""
 
 import asyncio
 import contextlib

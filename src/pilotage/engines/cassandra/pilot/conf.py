@@ -26,8 +26,7 @@ _FOLDERS = {
 
 
 def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -> Json:
-    """Return the content of cassandra.yaml: the image's settings, then the user's, then those that Pilotage
-    owns.
+    """Return the content of cassandra.yaml: the image's settings, then the user's, then Pilotage's.
 
     By default a write is on disk before it is acknowledged. The stock setting can lose ten seconds of them.
     """

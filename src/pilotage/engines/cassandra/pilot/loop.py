@@ -187,9 +187,7 @@ class MemberLoop:
         return reporting.server_state(Facts(), self._serve, up=False)
 
     async def _update_running_server(self, orders: Orders, facts: Facts) -> None:
-        """Bring a normal server's seeds and port up to date, and clear upgrade snapshots that are no longer
-        wanted.
-        """
+        """Bring a normal server's seeds and port up to date, and clear unwanted upgrade snapshots."""
         try:
             await self._process.apply_changes(facts, self._serve)
             if orders.snapshot != self._kept_snapshot and orders.volume == self._disk.volume.id:

@@ -16,8 +16,9 @@ from pilotage.telemetry.figures import Readings, Source
 
 
 class Member:
-    """Runs the member's loop, or only reports `VolumeUnusable` if the volume is unreadable or another
-    cluster's.
+    """Runs the member's loop.
+
+    If the volume is unreadable or another cluster's, it only reports `VolumeUnusable`.
     """
 
     def __init__(self, context: PilotContext) -> None:

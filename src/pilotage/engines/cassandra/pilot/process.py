@@ -104,9 +104,7 @@ class Process:
         await self.supervisor.stop(STOP_TIMEOUT)
 
     def _read_log_line(self, line: str) -> str:
-        """Return the startup error in a line of the server's log, if any, and note a failed join or a taken
-        address.
-        """
+        """Return the startup error in a log line, if any, and note a failed join or a taken address."""
         # After this the server stays up, out of the ring, until a person tells it to resume.
         if "Some data streaming failed" in line:
             self.join_failed = True

@@ -151,9 +151,7 @@ def _resource(keyspace: str) -> str:
 
 
 def replicate(session: Session, changes: Factors, now: Factors) -> None:
-    """Apply the changes to the keyspaces' replication factors, and then bring system_auth's replicas up to
-    date.
-    """
+    """Change the keyspaces' replication factors, and then bring system_auth's replicas up to date."""
     gone = dict.fromkeys(vanished(session, now), OUT)  # The server refuses their names.
     for keyspace in sorted(changes.keys() & now.keys()):
         merged = now[keyspace] | (gone if keyspace in names.SYSTEM_KEYSPACES else {}) | changes[keyspace]

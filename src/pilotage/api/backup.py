@@ -15,11 +15,10 @@ SCHEDULE = Kind(API_VERSION, "BackupSchedule", "backupschedules")
 
 FINALIZER = "pilotage.dev/delete-files"
 SCHEDULED_BY = "pilotage.dev/schedule"
-KEEP = (
-    "pilotage.dev/keep"  # An annotation, whose value says why. No schedule counts or expires such a backup.
-)
+# An annotation, whose value says why. No schedule counts or expires a backup that has it.
+KEEP = "pilotage.dev/keep"
 URL = r"^(s3|gs|az)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_][-A-Za-z0-9._=]*)*/?$"
-MAX_NAME = 200  # Of a backup, whose ID is a file name.
+MAX_NAME = 200  # Characters in a backup's name, which becomes part of a file name.
 MAX_SCHEDULE_NAME = 63
 ONE_PLACE = "give exactly one of url and claim"
 ONLY_WITH_URL = "endpoint, region and credentialsSecret go with url"
@@ -58,7 +57,7 @@ class StoreSpec(Input, frozen=True, kw_only=True):
 
     @property
     def place(self) -> tuple[str, str, str]:
-        """Equal for two stores that hold the same files."""
+        """Where the files are. Two stores with the same place hold the same files."""
         return self.url.rstrip("/"), self.endpoint, self.claim
 
 
@@ -156,6 +155,7 @@ class BackupSchedule(Model, frozen=True, kw_only=True):
 
 
 def _name_within(limit: int) -> tuple[dict[str, str]]:
+    """Return the CEL rule that limits the length of a resource's name."""
     return (
         rule(f"size(self.metadata.name) <= {limit}", f"metadata.name may have at most {limit} characters"),
     )

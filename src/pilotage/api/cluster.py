@@ -15,7 +15,7 @@ NAME = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
 NAME_RULE = "must start with a letter, and hold only lower-case letters, digits and '-'"
 # A pod's controller-revision-hash label is the StatefulSet's name and 11 more characters, at most 63.
 MAX_SET_NAME = 52
-LIFE_RULE = "must be from 2m to 87600h"
+LIFETIME_RULE = "must be from 2m to 87600h"
 
 Annotations = Annotated[dict[str, str], doc("Annotations to put on the object.")]
 
@@ -81,7 +81,7 @@ class Tls(Input, frozen=True, kw_only=True):
         str,
         doc(
             "The life of the certificate that Pilotage issues, such as 2160h. It is renewed with a third left.",
-            rule("duration(self) >= duration('2m') && duration(self) <= duration('87600h')", LIFE_RULE),
+            rule("duration(self) >= duration('2m') && duration(self) <= duration('87600h')", LIFETIME_RULE),
             pattern=units.PERIOD,
             max_length=8,
         ),
@@ -104,7 +104,7 @@ class User(Input, frozen=True, kw_only=True):
     ] = None
 
     def secret(self, base: str) -> str:
-        """A user named `App_RW` gets `BASE-user-app-rw`."""
+        """Return the name of the user's Secret. By default, the user `App_RW` gets `BASE-user-app-rw`."""
         slug = re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")
         return self.secret_name or f"{base}-user-{slug}"
 
@@ -148,6 +148,7 @@ class TimedFromBackup(FromBackup, frozen=True, kw_only=True):
 
 
 def timed(wanted: FromBackup) -> TimedFromBackup:
+    """Return `wanted` as a TimedFromBackup, with an empty time if its kind has no such field."""
     return TimedFromBackup(**asdict(wanted))
 
 
@@ -202,7 +203,7 @@ class ClusterSpec(Input, frozen=True, kw_only=True):
 
     @property
     def stores(self) -> tuple[str, ...]:
-        """The BackupStores that it writes to by itself."""
+        """The BackupStores that the cluster writes to without a DatabaseBackup, as for a binlog archive."""
         return ()
 
 
@@ -249,7 +250,7 @@ class ClusterStatus(Model, frozen=True, kw_only=True):
     conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()
 
     def condition(self, name: str) -> Condition | None:
-        return next((each for each in self.conditions if each.type == name), None)
+        return next((condition for condition in self.conditions if condition.type == name), None)
 
 
 class Cluster(Model, frozen=True, kw_only=True):

@@ -12,15 +12,14 @@ SITE = Kind(API_VERSION, "Site", "sites", namespaced=False)
 RESOURCE = Kind(API_VERSION, "FederatedResource", "federatedresources")
 
 COPY = "pilotage.dev/federated"  # The label of what the hub has put on a site.
-SITE_LABEL = (
-    "pilotage.dev/site"  # On a copy, so that two Sites for one Kubernetes cluster do not undo each other.
-)
+# Names a copy's Site, so that two Sites for one Kubernetes cluster do not undo each other's writes.
+SITE_LABEL = "pilotage.dev/site"
 FINALIZER = "pilotage.dev/remove-copies"
 KUBECONFIG = "kubeconfig"  # The key in a Site's Secret.
 SITE_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
 MAX_SITES = 1000
 MAX_REPLICAS = 1_000_000
-EVERY = "*"
+EVERY = "*"  # In scheduling.sites: every site that has no entry of its own.
 ONE_PLACEMENT = "give exactly one of sites and siteSelector"
 MIN_ABOVE_MAX = "minReplicas is above maxReplicas"
 
@@ -61,19 +60,27 @@ class Requirement(Input, frozen=True, kw_only=True):
     operator: Annotated[Literal["In", "NotIn", "Exists", "DoesNotExist"], doc("What is asked of it.")]
     values: Annotated[tuple[str, ...], doc("For In and NotIn.")] = ()
 
+    def is_met(self, labels: dict[str, str]) -> bool:
+        match self.operator:
+            case "In":
+                return labels.get(self.key) in self.values
+            case "NotIn":
+                return labels.get(self.key) not in self.values
+            case "Exists":
+                return self.key in labels
+            case "DoesNotExist":
+                return self.key not in labels
+
 
 class Selector(Input, frozen=True, kw_only=True):
     match_labels: Annotated[dict[str, str], doc("Labels that must be there.")] = {}
     match_expressions: Annotated[tuple[Requirement, ...], doc("More requirements.")] = ()
 
     def selects(self, labels: dict[str, str]) -> bool:
-        def met(each: Requirement) -> bool:
-            found = (
-                labels.get(each.key) in each.values if each.operator.endswith("In") else each.key in labels
-            )
-            return found == ("Not" not in each.operator)
-
-        return self.match_labels.items() <= labels.items() and all(map(met, self.match_expressions))
+        """Return whether these labels match, by the rules of a Kubernetes label selector."""
+        return self.match_labels.items() <= labels.items() and all(
+            requirement.is_met(labels) for requirement in self.match_expressions
+        )
 
 
 class Placement(Input, frozen=True, kw_only=True):
@@ -153,7 +160,7 @@ class Row(Model, frozen=True, kw_only=True):
 
 
 class Leadership(Model, frozen=True, kw_only=True):
-    """Of a kind in which one site comes first."""
+    """The hub's record of the primary site, for the kinds that have one."""
 
     epoch: Annotated[int, doc("How often the writes have moved.")] = 0
     requested: Annotated[str, doc("The last spec.primarySite that was acted on.")] = ""

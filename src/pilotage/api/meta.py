@@ -20,10 +20,14 @@ POD_NAME = "statefulset.kubernetes.io/pod-name"
 
 
 class Owner(Model, frozen=True):
+    """An owner reference, cut down to the owner's UID."""
+
     uid: str
 
 
 class Metadata(Model, frozen=True, kw_only=True):
+    """The fields of ObjectMeta that Pilotage reads."""
+
     name: str
     namespace: str = ""
     uid: str = ""
@@ -38,11 +42,14 @@ class Metadata(Model, frozen=True, kw_only=True):
 
 
 def ordinal(member: str) -> int:
+    """Return the number at the end of a member's name: 2 for `db-mysql-2`."""
     return int(member.rpartition("-")[2])
 
 
 def toggled(finalizers: Sequence[str], name: str, present: bool) -> list[str] | None:
-    """The finalizers with this one or without it, or None if they already are."""
+    """Return the finalizers with `name` added or removed, as `present` asks, or None if nothing would change."""
     if (name in finalizers) == present:
         return None
-    return [each for each in finalizers if each != name] + [name] * present
+    if present:
+        return [*finalizers, name]
+    return [finalizer for finalizer in finalizers if finalizer != name]

@@ -90,7 +90,8 @@ class Rotate(Input, frozen=True, kw_only=True):
     ] = "2m"
 
     @property
-    def of_passwords(self) -> bool:
+    def includes_passwords(self) -> bool:
+        """Whether passwords are renewed: they are asked for, or nothing else is."""
         return bool(self.passwords or self.users or not (self.certificates or self.authority))
 
 
@@ -105,6 +106,7 @@ class OperationSpec(Input, frozen=True, kw_only=True):
 
     @property
     def verbs(self) -> list[str]:
+        """The operations that are set. A valid spec has exactly one."""
         return [verb for verb in VERBS if getattr(self, verb) is not None]
 
 

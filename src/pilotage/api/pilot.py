@@ -8,7 +8,7 @@ from pilotage.api.meta import Metadata
 from pilotage.api.schema import API_VERSION, Column, Definition, Json, Kind, Model, doc
 
 KIND = Kind(API_VERSION, "Pilot", "pilots")
-DISK_STEPS = (80, 90, 95)  # Percent. At the last, a search node takes no more writes.
+DISK_STEPS = (80, 90, 95)  # The levels reported, in percent. At the last, a search node refuses writes.
 DISK_FULL = 100
 
 

@@ -1,21 +1,22 @@
-"""What the operator and a pilot agree on about the pod between them."""
+"""The paths, ports and environment variables of a database pod, on which the operator and the pilot agree."""
 
 from msgspec import Struct
 
 RUNTIME = "/pilotage"  # The pilot, with its own Python.
 PRIVATE = "/run/pilotage"  # In memory: keys and other files that must not reach a disk.
-STORES = "/backup"  # The claims of BackupStores, each under its name.
+STORES = "/backup"  # The claims of BackupStores are mounted below this, by name.
 PROBE_PORT = 9441
 PEER_PORT = 9442
-METRICS_PORT = 9444  # The operator's too.
+METRICS_PORT = 9444  # The operator serves its metrics on this port too.
 
 
 def claim_path(claim: str) -> str:
+    """Return where a BackupStore's claim is mounted in the pod."""
     return f"{STORES}/{claim}"
 
 
 class Environment(Struct, frozen=True, kw_only=True, rename=lambda name: f"PILOTAGE_{name.upper()}"):
-    """The variables of a pilot's container."""
+    """The environment variables of a pilot's container."""
 
     pod: str
     pod_uid: str

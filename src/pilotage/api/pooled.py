@@ -37,7 +37,10 @@ class Services(Input, frozen=True, kw_only=True):
 
 
 class PooledSpec(ClusterSpec, frozen=True, kw_only=True):
-    """A kind declares `node_pools` again, with its own pool and `POOLS`."""
+    """The spec of a cluster of node pools.
+
+    Each kind redeclares `node_pools`, with its own pool type and `POOLS`.
+    """
 
     node_pools: tuple[NodePool, ...]
     storage: Annotated[Storage | None, doc("Each member's volume, in pools that name none.")] = None
@@ -60,6 +63,7 @@ def definition(
     columns: tuple[Column, ...] = (),
     rules: tuple[Json, ...] = (),
 ) -> Definition:
+    """Return the Definition of a kind with node pools: the given rules and columns, plus those that all share."""
     room = MAX_SET_NAME - len(f"-{infix}-")
     return Definition(
         kind=kind,

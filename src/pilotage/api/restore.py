@@ -1,4 +1,4 @@
-"""What a backup is, in the store, and what a cluster remembers of the one that it came from."""
+"""A backup's manifest and address in its store, and a cluster's record of the backup that it was restored from."""
 
 import msgspec
 
@@ -11,7 +11,7 @@ FORMAT = 1
 
 
 class RepositoryPath(Model, frozen=True):
-    """One cluster, by its identity. Its files lie together."""
+    """The address of one cluster's backups within a store. The ID tells apart clusters of the same name."""
 
     namespace: str
     kind: str
@@ -24,21 +24,25 @@ class RepositoryPath(Model, frozen=True):
 
 
 class Place(Model, frozen=True):
+    """The full address of one cluster's backups: the store, and the path within it."""
+
     store: StoreSpec
     lineage: RepositoryPath
 
 
 class Share(Model, frozen=True, kw_only=True):
-    """One member's part of a backup, in short."""
+    """A summary of one member's part of a backup."""
 
     member: str
-    sha256: str  # Of its list of files.
+    sha256: str  # The digest of the member's list of files.
     size: int = 0
     uploaded: int = 0
-    details: Json = {}  # The engine's.
+    details: Json = {}  # Defined by the engine.
 
 
 class Manifest(Model, frozen=True, kw_only=True):
+    """The description of one finished backup."""
+
     id: str
     name: str
     lineage: RepositoryPath
@@ -46,13 +50,13 @@ class Manifest(Model, frozen=True, kw_only=True):
     started: str  # All that was acknowledged before this is in it.
     finished: str
     shares: tuple[Share, ...]
-    spec: Json = {}  # The cluster's, for `pilotage restore`. Only the store has it.
+    spec: Json = {}  # The cluster's spec, for `pilotage restore`. Only the copy in the store has it.
 
     @property
     def aliases(self) -> tuple[str, ...]:
-        """What a person may call it, or its cluster."""
-        lineage = self.lineage
-        return self.id, self.name, lineage.id, lineage.name, f"{lineage.namespace}/{lineage.name}"
+        """The names by which a user may refer to this backup, or to its cluster."""
+        cluster = self.lineage
+        return self.id, self.name, cluster.id, cluster.name, f"{cluster.namespace}/{cluster.name}"
 
     @property
     def size(self) -> int:
@@ -60,7 +64,10 @@ class Manifest(Model, frozen=True, kw_only=True):
 
 
 class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
-    """Kept with the cluster's identity. Each stage adds a field: `place`, then `chosen`, then `done`."""
+    """The progress of a cluster's restore, kept in an annotation of its identity Secret.
+
+    Each stage sets one more field: `place`, then `chosen`, then `done`.
+    """
 
     format: int = FORMAT
     owner: str  # The UID of the resource that asked.

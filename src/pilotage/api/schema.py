@@ -1,4 +1,4 @@
-"""What the resources are written with. The CRDs are generated from these annotations."""
+"""The base classes and helpers with which the resources are declared. The CRDs are generated from them."""
 
 from typing import Any
 
@@ -29,6 +29,8 @@ class Kind(Model, frozen=True):
 
 
 class Column(Model, frozen=True):
+    """A column of `kubectl get`. A `wide` one is shown only with `-o wide`."""
+
     name: str
     path: str
     type: str = "string"
@@ -36,7 +38,7 @@ class Column(Model, frozen=True):
 
 
 class Definition(Model, frozen=True, kw_only=True):
-    """All that the CRD of one of our kinds is made from."""
+    """Everything that is needed to generate the CRD of one of Pilotage's kinds."""
 
     kind: Kind
     short_name: str
@@ -45,7 +47,7 @@ class Definition(Model, frozen=True, kw_only=True):
     rules: tuple[Json, ...] = ()
     scalable: bool = False
     user_editable: bool = True
-    infix: str = ""  # Of a kind with node pools: what follows a cluster's name in the names of its objects.
+    infix: str = ""  # For a kind with node pools: the word after the cluster's name in its objects' names.
 
 
 class Problem(Model, frozen=True):
@@ -56,6 +58,7 @@ class Problem(Model, frozen=True):
 
     @property
     def field(self) -> str:
+        """The path as a user writes it, such as `spec.users[0].name`."""
         return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path)[1:]
 
     def __str__(self) -> str:
@@ -63,16 +66,20 @@ class Problem(Model, frozen=True):
 
 
 def as_json(value: object) -> Json:
-    """As the API would give it back: with lists for tuples."""
+    """Convert a model to plain JSON data as the API server would return it, with lists in place of tuples."""
     return msgspec.json.decode(msgspec.json.encode(value), type=Json)
 
 
 def rule(expression: str, message: str) -> Json:
+    """Return a CEL validation rule, with the message that a user gets when it fails."""
     return {"rule": expression, "message": message}
 
 
 def doc(text: str, *rules: Json, keyed_by: str = "", **bounds: Any) -> msgspec.Meta:
-    """A field's description, with its CEL rules and bounds."""
+    """Return a field's annotation: its description, CEL rules and bounds.
+
+    `keyed_by` makes a list a map on that field, for server-side apply.
+    """
     extra: Json = {"x-kubernetes-validations": list(rules)} if rules else {}
     if keyed_by:
         extra |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [keyed_by]}

@@ -30,6 +30,7 @@ MASTERS_EMPTIED = (
 
 
 def votes(roles: tuple[str, ...]) -> bool:
+    """Return whether a node with these roles is master-eligible."""
     return any(role in MASTER_ROLES for role in roles)
 
 

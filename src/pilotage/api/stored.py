@@ -1,4 +1,4 @@
-"""Reading what an earlier, or a later, release has stored."""
+"""Decoding of versioned JSON that this release, an earlier one or a later one has stored."""
 
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ class Damaged(Refusal):
 
 
 class _Versioned(msgspec.Struct):
+    """The one field that every stored format has."""
+
     format: int = 1
 
 

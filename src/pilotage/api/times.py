@@ -1,14 +1,15 @@
-"""Moments, as they are written in resources."""
+"""Timestamps, as they are written in resources."""
 
 from datetime import UTC, datetime
 
 
 def text(moment: datetime) -> str:
-    """In UTC, so that texts sort as their moments do."""
+    """Format a time as RFC 3339 in UTC, so that the strings sort in the order of time."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse(written: str) -> datetime:
+    """Parse an ISO 8601 time that has a zone, or raise a ValueError whose message suits a user."""
     try:
         moment = datetime.fromisoformat(written)
     except ValueError:

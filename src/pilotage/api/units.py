@@ -17,6 +17,10 @@ _SCALES = (
 
 
 def quantity(text: str | float) -> Decimal:
+    """Parse a Kubernetes quantity that matches QUANTITY, exactly, or raise ValueError.
+
+    lightkube's parser is no substitute: it refuses some that the CRDs admit, such as `1E3`, and it rounds.
+    """
     match = re.fullmatch(QUANTITY, str(text))
     if not match:
         raise ValueError(f"{text!r} is not a quantity such as 512Mi or 10Gi")
@@ -25,6 +29,7 @@ def quantity(text: str | float) -> Decimal:
 
 
 def seconds(text: str) -> float:
+    """Parse a short duration that matches DURATION, such as `1500ms`, or raise ValueError."""
     match = re.fullmatch(DURATION, text)
     if not match:
         raise ValueError(f"{text!r} is not a duration such as 3s or 1500ms")
@@ -32,9 +37,14 @@ def seconds(text: str) -> float:
 
 
 def period(text: str) -> timedelta:
+    """Parse a long duration that matches PERIOD, such as `2160h`."""
     return timedelta(seconds=int(text[:-1]) * {"s": 1, "m": 60, "h": 3600}[text[-1]])
 
 
 def version(text: str) -> tuple[int, ...]:
-    """The numbers of a version, without a suffix such as `-log`."""
+    """Return the numbers of a version, for ordering: (8, 4, 10) for `8.4.10-log`.
+
+    The empty string, which stands for "nothing has run yet", sorts first. PEP 440 parsers refuse both of
+    these.
+    """
     return tuple(int(part) for part in text.partition("-")[0].split(".") if part)

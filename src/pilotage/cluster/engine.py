@@ -1,4 +1,8 @@
-"""What an engine gives the loop. Every method is a pure function of its arguments."""
+"""The interface between the cluster controller and a database engine. Start at `Engine`, at the end.
+
+The controller does all reading and writing of Kubernetes objects. An engine only decides: it is given a
+`View` of one cluster, and returns the values that are defined here and in `actions`.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -17,34 +21,40 @@ class Server(Struct, frozen=True, kw_only=True):
 
     container: str
     image: str
-    pilot: str  # The module to run.
-    user: int
+    pilot: str  # The Python module of the engine's pilot, which is run with `python -m`.
+    user: int  # The UID and GID, unless the platform assigns its own.
     data: str  # Where the volume is mounted.
     port: int
-    scratch: tuple[str, ...] = ()  # Other folders that it writes to.
-    repository: str = ""  # Of the stock image.
+    scratch: tuple[str, ...] = ()  # Other directories that the server writes to. Each gets an emptyDir.
+    repository: str = ""  # The stock image's name, without its tag.
 
     def pulled(self, registry: str) -> str:
-        """A private registry stands in for the stock image's own, and for no other."""
+        """Return the image to pull.
+
+        A private `registry` replaces that of the stock image, but not of a user's own.
+        """
         if not registry or not self.image.startswith(f"{self.repository}:"):
             return self.image
         return f"{registry.rstrip('/')}/{self.image.partition('/')[2]}"
 
 
 class Pool(Struct, frozen=True, kw_only=True):
+    """A group of identical members, which becomes one StatefulSet."""
+
     name: str
-    set_name: str
+    set_name: str  # The StatefulSet's name.
     replicas: int  # How many members there must be for now, which in a shrink is more than the spec says.
     server: Server
     storage: Storage
     resources: Resources
     template: PodTemplate
-    labels: dict[str, str] = {}  # More of them, for the pods.
+    labels: dict[str, str] = {}  # Extra labels for the pods.
     source: str = ""  # The pool's spec, kept on its StatefulSet for when the pool is taken out of the list.
-    claims: tuple[str, ...] = ()  # Of BackupStores.
+    claims: tuple[str, ...] = ()  # The claims of BackupStores that the pods mount.
 
     @property
     def members(self) -> list[str]:
+        """The names of the members, which are those of their pods."""
         return [f"{self.set_name}-{ordinal}" for ordinal in range(self.replicas)]
 
 
@@ -53,53 +63,61 @@ class Endpoint(Struct, frozen=True, kw_only=True):
 
     name: str
     options: Service
-    selector: dict[str, str] | None  # More labels to select by. None leaves the selector to the pilots.
+    selector: (
+        dict[str, str] | None
+    )  # Labels to select by, beside the cluster's. None leaves the selector to the pilots.
 
 
 class Credential(Struct, frozen=True, kw_only=True):
-    """A Secret by the Service Binding convention."""
+    """One user's login, which the controller keeps in a Secret that follows the Service Binding convention."""
 
     secret: str
     username: str
-    service: str
+    service: str  # The Service whose address goes into the Secret.
     database: str = ""
-    source: SecretKey | None = None  # Of the password. Without it, one is generated.
+    source: SecretKey | None = None  # The user's own Secret with the password. Without it, one is generated.
     extra: dict[str, str] = {}  # More keys that the engine's clients need.
-    internal: bool = False  # The pilots' own, with which they set every password, this one too.
+    internal: bool = False  # The pilots log in with it to set every password, including this one.
 
 
 class Blueprint(Struct, frozen=True, kw_only=True):
-    """The objects that a cluster is made of."""
+    """A description of the Kubernetes objects that a cluster should have. See `Engine.blueprint`."""
 
     pools: tuple[Pool, ...]
     port: int
-    scheme: str
-    binding: str = ""  # The type of the credentials, where it is not the scheme.
+    scheme: str  # Of the URI in each user's Secret.
+    binding: str = ""  # The Service Binding type, if it differs from the scheme.
     endpoints: tuple[Endpoint, ...]
     credentials: tuple[Credential, ...] = ()
-    files: dict[str, str] = {}  # For the ConfigMap.
-    records: tuple[tuple[Kind, Json], ...] = ()  # Created once and retained. From then on, see the engine.
+    files: dict[str, str] = {}  # The content of the cluster's ConfigMap.
+    # Objects that are created if missing, and retained with the volumes. Only actions and pilots change them.
+    records: tuple[tuple[Kind, Json], ...] = ()
     shared: tuple[tuple[Kind, str], ...] = ()  # What the pilots may watch and patch, beside their Pilots.
-    readable: tuple[str, ...] = ()  # The user's own Secrets that they may read.
-    version: str
+    readable: tuple[str, ...] = ()  # The user's own Secrets that the pilots may read.
+    version: str  # The server version to run, from `versions.choose`.
     two_passwords: bool = False  # The server can take an old password beside a new one.
-    accounts_from: str = ""  # Where its accounts are set, if not here.
+    accounts_from: str = ""  # Who sets the passwords, if this cluster does not. It is shown in messages.
 
     def pool(self, name: str) -> Pool:
         return next(pool for pool in self.pools if pool.name == name)
 
 
 class Assessment(Struct, frozen=True, kw_only=True):
-    unready: Wait | None  # Why clients are not served.
-    well: bool  # Every member is. Only then can one be spared.
-    formed: bool  # It has served before.
+    """An engine's judgement of a cluster's health. See `Engine.assess`."""
+
+    unready: Wait | None  # Why clients are not served, or None if they are.
+    well: bool  # Every member is healthy, so one can be spared.
+    formed: bool  # The cluster has served clients before.
     roles: Mapping[str, str]  # The role label of each pod.
-    status: Json = {}  # The engine's own fields.
-    conditions: Mapping[str, tuple[bool, Wait]] = {}  # And its own conditions.
+    status: Json = {}  # The engine's own fields of the resource's status.
+    conditions: Mapping[str, tuple[bool, Wait]] = {}  # Extra conditions by type: whether it holds, and why.
 
 
 def once(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:
-    """A pass asks about one view many times, so an engine decodes only the latest, and once."""
+    """Wrap a function of a view so that it remembers its result for the latest view.
+
+    A reconciliation passes one view to several methods of the engine, and each would decode it again.
+    """
     last: list[tuple[View[C], T]] = []
 
     def decoded(view: View[C]) -> T:
@@ -111,17 +129,61 @@ def once(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:
 
 
 class Engine(Protocol[C]):
-    name: str
-    definition: Definition
+    """The operator's side of one kind of database, whose resource has the model `C`.
+
+    Every method is a pure function: it does no I/O, reads no clock, and may be called many times in one
+    reconciliation. What must be remembered goes into the cluster's record (`plan/records.py`) or its orders.
+
+    A reconciliation asks for `problems`, applies the `blueprint` and the `orders`, carries out at most one
+    `next_action`, and writes status from `assess`. A method that takes a view may raise `Refusal`, as for
+    a record that it cannot read: the reconciliation ends there, and reports it with the reason `Refused`.
+    """
+
+    name: str  # Such as "mysql". It is the label pilotage.dev/engine of every object, so it can never change.
+    definition: Definition  # The resource's kind and model, from which its CRD is generated.
 
     def problems(self, cluster: C) -> list[Problem]:
-        """What is wrong in the resource itself. With any, nothing is changed."""
+        """Return what is wrong in the resource itself, or an empty list if it is valid.
 
-    def blueprint(self, view: View[C]) -> Blueprint: ...
+        With any problem, the cluster reports `InvalidSpec`, and `orders` and `next_action` are not called.
+        Role labels, the disruption budget, certificate renewal and backups go on. So `blueprint` and
+        `assess` must cope with an invalid spec. `pilotage check` prints the same problems.
+        """
+
+    def blueprint(self, view: View[C]) -> Blueprint:
+        """Return the objects that the cluster should have now.
+
+        The controller applies its Services, Secrets, ConfigMap and RBAC at once, and creates its missing
+        records. The pools are only a description: a StatefulSet is created, resized or given a new
+        revision when `next_action` returns a `SetPool` for it, and not before.
+        """
 
     def orders(self, view: View[C], member: Member) -> Json:
-        """A pilot's orders. Those that an `Order` changes are carried over from the Pilot as it is."""
+        """Return all of one member's orders, which replace `spec.orders` of its Pilot.
 
-    def next_action(self, view: View[C]) -> Outcome: ...
+        Keys whose value is None are left out. After any change, the member is not `healthy` until its pilot
+        has answered, so the result must be stable. Keys that an `Order` action sets must be copied from the
+        Pilot as it is (`member.ordered`), or the next reconciliation would undo the action.
+        """
 
-    def assess(self, view: View[C]) -> Assessment: ...
+    def next_action(self, view: View[C]) -> Outcome:
+        """Return the one next step towards the spec, or why there is none.
+
+        - An `Action` is carried out and recorded in an Event, and the cluster is reconciled again at once.
+          If it `actions.destroys` something, this method is first called again with uncached reads, and
+          must return an equal action.
+        - A `Wait` changes nothing. Its reason and message go into the conditions Healthy, which is false,
+          and Progressing. The cluster is reconciled again when one of its objects changes.
+        - `Done` says that the cluster matches its spec, and makes Healthy true.
+
+        The operator may die after any write, so the step must follow from the view alone. `plan/` has the
+        steps that engines share.
+        """
+
+    def assess(self, view: View[C]) -> Assessment:
+        """Return how healthy the cluster is now, whatever `next_action` has yet to do.
+
+        `unready` decides the Ready condition. `well` lets the disruption budget allow one eviction, where it
+        otherwise allows none. With `formed`, the two decide the phase. `roles` become the pods' role labels,
+        by which Services can select.
+        """

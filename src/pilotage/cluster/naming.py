@@ -10,20 +10,28 @@ CLAIM_PREFIX = "data-"
 
 
 class Naming(Struct, frozen=True):
+    """The source of names, labels and metadata for the objects of one cluster."""
+
     key: Key
     kind: Kind
-    uid: str
-    id: str
+    uid: str  # The resource's.
+    id: str  # The cluster ID, which outlives the resource.
     infix: str = ""
 
     @property
     def base(self) -> str:
-        """The ServiceAccount, Role, RoleBinding, ConfigMap and disruption budget."""
+        """The prefix of most names, such as `db-mysql`.
+
+        It is also the whole name of the ServiceAccount, Role, RoleBinding, ConfigMap and disruption budget.
+        """
         return f"{self.key.name}-{self.infix or self.key.engine}"
 
     @property
     def headless(self) -> str:
-        """Where there are pools, the Service for clients has the plain name."""
+        """The headless Service's name.
+
+        With node pools it has a suffix, as the client Service has the plain name.
+        """
         return f"{self.base}-discovery" if self.infix else self.base
 
     @property
@@ -36,7 +44,7 @@ class Naming(Struct, frozen=True):
 
     @property
     def backup(self) -> str:
-        """The ConfigMap of jobs, and the Role for the stores' credentials."""
+        """The name of the ConfigMap of backup jobs, and of the Role that reads the stores' credentials."""
         return f"{self.base}-backup"
 
     @property
@@ -45,20 +53,21 @@ class Naming(Struct, frozen=True):
 
     @property
     def labels(self) -> dict[str, str]:
-        return self._lasting_labels | {"app.kubernetes.io/instance": self.key.name}
+        return self._retained_labels | {"app.kubernetes.io/instance": self.key.name}
 
     @property
-    def _lasting_labels(self) -> dict[str, str]:
+    def _retained_labels(self) -> dict[str, str]:
         return self.selector | {
             "app.kubernetes.io/name": self.key.engine,
             "app.kubernetes.io/managed-by": "pilotage",
         }
 
     def host(self, service: str) -> str:
+        """Return the DNS name of one of the cluster's Services."""
         return f"{service}.{self.key.namespace}.svc"
 
     def owned(self, name: str, annotations: dict[str, str] | None = None) -> Json:
-        """The metadata of an object that goes when the resource goes."""
+        """Return the metadata of an object that is garbage-collected with the resource."""
         owner = {
             "apiVersion": self.kind.api_version,
             "kind": self.kind.name,
@@ -69,6 +78,9 @@ class Naming(Struct, frozen=True):
         return self.retained(name, annotations) | owners
 
     def retained(self, name: str, annotations: dict[str, str] | None = None) -> Json:
-        """With no owner, and without the instance label, by which Argo CD would prune it."""
-        metadata = {"name": name, "namespace": self.key.namespace, "labels": self._lasting_labels}
+        """Return the metadata of an object that outlives the resource.
+
+        It has no owner, and no instance label, by which Argo CD would prune it.
+        """
+        metadata = {"name": name, "namespace": self.key.namespace, "labels": self._retained_labels}
         return {**metadata, "annotations": annotations} if annotations else metadata

@@ -1,4 +1,4 @@
-"""What can be wrong in any cluster of node pools."""
+"""Checks of the fields that every cluster of node pools has."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,7 +12,11 @@ from pilotage.cluster.validation import Path
 def problems(
     cluster: Any, base: str, container: str, data: str, config: Callable[[Path, Json], Iterator[Problem]]
 ) -> Iterator[Problem]:
-    """`config` judges the cluster's settings, and each pool's."""
+    """Yield the problems of a cluster's name, TLS settings and pools.
+
+    `container` and `data` are the server's container and mount path. `config` is the engine's check of server
+    settings, which is run on the cluster's and on each pool's.
+    """
     spec = cluster.spec
     yield from validation.name(cluster.metadata.name)
     yield from validation.tls(spec.tls)

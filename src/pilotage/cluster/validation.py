@@ -1,4 +1,7 @@
-"""What can be wrong in the fields that every cluster has, where the CRD's schema cannot see it."""
+"""Checks of the fields that every cluster has, for the mistakes that the CRD's schema cannot catch.
+
+Each function yields the problems of one field. `path` is where that field is in the resource.
+"""
 
 import difflib
 import ipaddress
@@ -11,7 +14,7 @@ from cronsim import CronSim, CronSimError
 from msgspec import inspect
 
 from pilotage.api import units
-from pilotage.api.cluster import LIFE_RULE, NAME, NAME_RULE, PodTemplate, Resources, Storage, Tls, User
+from pilotage.api.cluster import LIFETIME_RULE, NAME, NAME_RULE, PodTemplate, Resources, Storage, Tls, User
 from pilotage.api.schema import Problem
 
 Path = tuple[str | int, ...]
@@ -25,7 +28,7 @@ _OWNED_LABELS = (
     "app.kubernetes.io/instance",
     "app.kubernetes.io/managed-by",
 )
-_OWNED_POD = (
+_OWNED_POD_FIELDS = (
     "serviceAccountName",
     "serviceAccount",
     "automountServiceAccountToken",
@@ -33,7 +36,7 @@ _OWNED_POD = (
     "subdomain",
     "restartPolicy",
 )
-_OWNED_CONTAINER = {
+_OWNED_CONTAINER_FIELDS = {  # Each with the hint that ends its message.
     "command": "",
     "args": "",
     "image": ": use spec.image",
@@ -47,6 +50,7 @@ def name(value: str) -> Iterator[Problem]:
 
 
 def users(base: str, listed: Sequence[User], reserved: Callable[[str], bool]) -> Iterator[Problem]:
+    """Check that each user has a name that is neither reserved nor repeated, and a Secret of its own."""
     taken = {f"{base}-admin", f"{base}-tls", f"{base}-identity"}
     taken |= {user.password_secret.name for user in listed if user.password_secret}
     seen = set()
@@ -67,14 +71,15 @@ def users(base: str, listed: Sequence[User], reserved: Callable[[str], bool]) ->
 
 
 def repeats(path: Path, listed: Sequence[Any]) -> Iterator[Problem]:
-    """Of a list whose entries have names."""
-    names = [each.name for each in listed]
+    """Check that no two entries of a list have the same name."""
+    names = [entry.name for entry in listed]
     for index, name in enumerate(names):
         if name in names[:index]:
             yield Problem((*path, index, "name"), f"{name!r} is listed twice")
 
 
 def cron(path: Path, line: str) -> Iterator[Problem]:
+    """Check that a cron line has five fields, and ever fires."""
     try:
         if len(line.split()) != 5:
             raise CronSimError("give minute, hour, day of month, month and day of week, in five fields")
@@ -84,7 +89,7 @@ def cron(path: Path, line: str) -> Iterator[Problem]:
 
 
 def memory(path: Path, value: Resources, least: str) -> Iterator[Problem]:
-    """A limit that is no quantity is left to `resources`."""
+    """Check that the memory limit is at least `least`. A malformed one is left for `resources` to report."""
     limit = str(value.limits.get("memory", least))
     if re.fullmatch(units.QUANTITY, limit) and units.quantity(limit) < units.quantity(least):
         yield Problem(
@@ -93,11 +98,13 @@ def memory(path: Path, value: Resources, least: str) -> Iterator[Problem]:
 
 
 def storage(path: Path, value: Storage) -> Iterator[Problem]:
+    """Check that a volume is large enough for any engine."""
     if units.quantity(value.size) < 2**20 * 512:
         yield Problem((*path, "size"), f"{value.size} is too small: give at least 512Mi")
 
 
 def resources(path: Path, value: Resources) -> Iterator[Problem]:
+    """Check the names and amounts of resources, and that no request exceeds its limit."""
     amounts = {}
     for section, given in (("limits", value.limits), ("requests", value.requests)):
         for name, amount in given.items():
@@ -119,8 +126,9 @@ def resources(path: Path, value: Resources) -> Iterator[Problem]:
 
 
 def tls(value: Tls) -> Iterator[Problem]:
+    """Check the certificate's lifetime and extra names."""
     if not timedelta(minutes=2) <= units.period(value.duration) <= timedelta(hours=87600):
-        yield Problem(("spec", "tls", "duration"), f"it {LIFE_RULE}")
+        yield Problem(("spec", "tls", "duration"), f"it {LIFETIME_RULE}")
     for index, name in enumerate(value.extra_names):
         try:
             ipaddress.ip_address(name)
@@ -132,6 +140,10 @@ def tls(value: Tls) -> Iterator[Problem]:
 
 
 def pod_template(path: Path, value: PodTemplate, container: str, data: str = "") -> Iterator[Problem]:
+    """Check that a podTemplate fits a PodSpec, and leaves alone what Pilotage owns.
+
+    `container` is the name of the server's container, and `data` is where the member's volume is mounted.
+    """
     for label in value.metadata.labels:
         if label.startswith(_OWNED_LABELS):
             yield Problem((*path, "metadata", "labels", label), "Pilotage owns this label")
@@ -140,57 +152,63 @@ def pod_template(path: Path, value: PodTemplate, container: str, data: str = "")
     from lightkube.models.core_v1 import PodSpec  # Large, and seldom needed.
 
     path = (*path, "spec")
-    if misfits := list(_misfits(path, value.spec, inspect.type_info(PodSpec))):
-        yield from misfits
+    if mistakes := list(_type_problems(path, value.spec, inspect.type_info(PodSpec))):
+        yield from mistakes
         return
-    for field in _OWNED_POD:
+    for field in _OWNED_POD_FIELDS:
         if field in value.spec:
             yield Problem((*path, field), "Pilotage owns this field")
     for field in ("containers", "initContainers", "volumes"):
-        if field in value.spec and not all(each and each.get("name") for each in value.spec[field] or [None]):
+        if field not in value.spec:
+            continue
+        entries = value.spec[field]
+        if not entries or not all(entry and entry.get("name") for entry in entries):
             yield Problem((*path, field), "give a list in which each entry has a name")
             return
-    for index, each in enumerate(value.spec.get("containers", ())):
-        if each["name"] == container:
-            for field in _OWNED_CONTAINER.keys() & each.keys():
+    for index, entry in enumerate(value.spec.get("containers", ())):
+        if entry["name"] == container:
+            for field in _OWNED_CONTAINER_FIELDS.keys() & entry.keys():
                 yield Problem(
-                    (*path, "containers", index, field), f"Pilotage owns this field{_OWNED_CONTAINER[field]}"
+                    (*path, "containers", index, field),
+                    f"Pilotage owns this field{_OWNED_CONTAINER_FIELDS[field]}",
                 )
-            if any(mount and mount.get("mountPath") == data for mount in each.get("volumeMounts") or ()):
+            if any(mount and mount.get("mountPath") == data for mount in entry.get("volumeMounts") or ()):
                 yield Problem(
                     (*path, "containers", index, "volumeMounts"), f"the member's volume is at {data}"
                 )
-        elif not each.get("image"):
+        elif not entry.get("image"):
             yield Problem(
                 (*path, "containers", index),
                 f"a sidecar needs an image; the server's container is {container!r}",
             )
 
 
-def _misfits(path: Path, value: Any, expected: inspect.Type) -> Iterator[Problem]:
-    """Unknown fields and wrong types. Missing fields are fine, since this is merged over a whole pod."""
+def _type_problems(path: Path, value: Any, expected: inspect.Type) -> Iterator[Problem]:
+    """Yield unknown fields and wrong types. Missing fields are fine, since the template is merged over a pod."""
     options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
-    shape = next(each for each in options if not isinstance(each, inspect.NoneType))
+    shape = next(option for option in options if not isinstance(option, inspect.NoneType))
     if value is None:
         return
     if isinstance(shape, inspect.StructType) and isinstance(value, dict):
         fields = {field.encode_name: field.type for field in shape.fields}
-        for name, each in value.items():
+        for name, item in value.items():
             if name in fields:
-                yield from _misfits((*path, name), each, fields[name])
+                yield from _type_problems((*path, name), item, fields[name])
             else:
                 guess = "".join(
                     f"; did you mean {close}?" for close in difflib.get_close_matches(name, fields, 1)
                 )
                 yield Problem((*path, name), f"unknown field{guess}")
     elif isinstance(shape, inspect.ListType) and isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from _misfits((*path, index), each, shape.item_type)
-    elif (wanted := _NAMES.get(type(shape))) and len(options) <= 2 and type(value) not in wanted[0]:
-        yield Problem(path, f"expected {wanted[1]}")
+        for index, item in enumerate(value):
+            yield from _type_problems((*path, index), item, shape.item_type)
+    elif type(shape) in _JSON_TYPES and len(options) <= 2:  # One type, or that and None.
+        accepted, description = _JSON_TYPES[type(shape)]
+        if type(value) not in accepted:
+            yield Problem(path, f"expected {description}")
 
 
-_NAMES: dict[type, tuple[tuple[type, ...], str]] = {
+_JSON_TYPES: dict[type, tuple[tuple[type, ...], str]] = {
     inspect.StructType: ((dict,), "a map"),
     inspect.DictType: ((dict,), "a map"),
     inspect.ListType: ((list,), "a list"),

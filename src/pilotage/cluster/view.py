@@ -1,4 +1,4 @@
-"""One cluster and all that belongs to it, as frozen data for the decisions."""
+"""A frozen snapshot of one cluster and all of its objects, from which every decision is made."""
 
 from collections.abc import Mapping
 from typing import Generic, NamedTuple, TypeVar
@@ -20,21 +20,27 @@ T = TypeVar("T")
 
 
 class Key(NamedTuple):
+    """The work queue's key for one cluster."""
+
     engine: str
     namespace: str
     name: str
 
 
 class Identity(Struct, frozen=True):
+    """What a cluster's identity Secret says, without its keys. See `security/identity.py`."""
+
     id: str
-    version: str = ""  # The highest that has run on the volumes.
+    version: str = ""  # The highest server version that has run on the volumes.
     restore: Restore | None = None
-    trust: str = ""  # The trustSecret that they came from, where that is on record.
+    trust: str = ""  # The name of the trustSecret that its CA came from, if that was recorded.
     shared: bool = False  # Its CA and passwords came from a trustSecret.
-    tls_by_default: bool = False  # It was created since clients need TLS unless the spec says otherwise.
+    tls_by_default: bool = False  # It was created by a release in which clients need TLS by default.
 
 
 class Member(Struct, frozen=True, kw_only=True):
+    """One database server: its pod, Pilot, claim and node, any of which may be missing."""
+
     name: str
     pod: Pod | None = None
     pilot: Pilot | None = None
@@ -49,44 +55,48 @@ class Member(Struct, frozen=True, kw_only=True):
         return None
 
     def ordered(self, model: type[T]) -> T:
-        """Its orders, in its engine's terms."""
+        """Return the member's orders, decoded as the engine's `model`."""
         return convert(self.pilot.spec.orders if self.pilot else {}, model)
 
     def reported(self, model: type[T]) -> T:
+        """Return the engine's part of the report, decoded as `model`. With no report, it has the defaults."""
         return convert(self.report.report if self.report else {}, model)
 
     @property
     def answered(self) -> bool:
-        """The report answers the present orders."""
+        """Whether the report answers the current orders, and not earlier ones."""
         return bool(
             self.pilot and self.report and self.report.observed_generation == self.pilot.metadata.generation
         )
 
     @property
     def leaving(self) -> bool:
+        """Whether the pod is terminating."""
         return bool(self.pod and self.pod.metadata.deletion_timestamp)
 
     @property
     def ready(self) -> bool:
+        """Whether the pod is ready, and not terminating."""
         return bool(self.pod and self.pod.ready and not self.leaving)
 
     @property
     def healthy(self) -> bool:
+        """Whether the pod is ready, and its pilot reports that it is healthy under the current orders."""
         return bool(self.ready and self.answered and self.report and self.report.healthy)
 
     @property
     def broken(self) -> bool:
-        """It does not run, so no health gate need protect it."""
+        """Whether the member is stuck or its pod is Pending. It does not run, so no health gate need protect it."""
         return self.stuck or bool(self.pod and self.pod.status.phase == "Pending")
 
     @property
     def stuck(self) -> bool:
-        """It does not run, and not because it is only starting."""
+        """Whether the pod or the server fails to run, as opposed to being slow to start."""
         return bool((self.pod and self.pod.trouble) or (self.report and self.report.failing))
 
     @property
     def has_volume(self) -> bool:
-        """A claim that was never bound holds nothing."""
+        """Whether the member has a volume that may hold data. A claim that was never bound holds none."""
         claim = self.claim
         return bool(
             claim and (claim.status.phase != "Pending" or claim.spec.volume_name or claim.spec.data_source)
@@ -94,7 +104,7 @@ class Member(Struct, frozen=True, kw_only=True):
 
     @property
     def doomed(self) -> bool:
-        """Its claim is deleted, so its volume goes as soon as its pod does."""
+        """Whether the claim is being deleted, so that the volume goes as soon as the pod does."""
         return bool(self.claim and self.claim.metadata.deletion_timestamp)
 
     @property
@@ -103,26 +113,27 @@ class Member(Struct, frozen=True, kw_only=True):
 
     @property
     def revision(self) -> str:
+        """The revision of the template that the pod was made from. See `workload.revision`."""
         return self.pod.metadata.annotations.get(meta.REVISION, "") if self.pod else ""
 
 
 class View(Struct, Generic[C], frozen=True, kw_only=True):
-    """Only objects that carry the cluster's ID are in it."""
+    """One cluster's resource and its objects. Of the objects under its labels, it has only those with its ID."""
 
     cluster: C
     identity: Identity
     members: Mapping[str, Member] = {}
-    objects: Mapping[tuple[Kind, str], Json] = {}
+    objects: Mapping[tuple[Kind, str], Json] = {}  # StatefulSets, Secrets, Services and so on, by name.
     operations: tuple[DatabaseOperation, ...] = ()  # The unfinished ones, oldest first.
     backups: tuple[DatabaseBackup, ...] = ()  # Oldest first. Those of an earlier cluster of this name too.
     schedules: tuple[BackupSchedule, ...] = ()
     stores: Mapping[str, BackupStore] = {}  # All in the namespace.
-    origin: DatabaseBackup | None = None  # The one that `fromBackup` names.
+    origin: DatabaseBackup | None = None  # The backup that `fromBackup` names.
     pinned: tuple[str, ...] = ()  # Patch releases that the installation names in place of the engine's own.
 
     @property
     def restore(self) -> Restore | None:
-        """Only until it is done."""
+        """The restore that is under way, or None if there is none or it is done."""
         found = self.identity.restore
         return found if found and not found.done else None
 
@@ -135,9 +146,10 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
         return self.cluster.metadata.namespace
 
     def member(self, name: str) -> Member:
+        """Return the member of this name, or an empty one if none of its objects exists."""
         return self.members.get(name) or Member(name=name)
 
     def secret(self, name: str) -> SecretRevision:
-        """A Secret that is missing has no revision."""
+        """Return a Secret's name and revision, for orders. The revision is empty if the Secret is missing."""
         found = self.objects.get((kinds.SECRET, name))
         return SecretRevision(name=name, revision=found["metadata"]["resourceVersion"] if found else "")

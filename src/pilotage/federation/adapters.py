@@ -1,4 +1,8 @@
-"""What the hub must know of a kind. Every method is a pure function. The engines add their own adapters."""
+"""Adapters: what the hub must know about each kind that it can federate.
+
+Every method is a pure function. The engines add their own adapters. A `body` is an object as the hub would
+write it, and a `copy` is one as a site has it, with its status.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,64 +16,81 @@ from pilotage.kube import kinds, secrets
 
 
 class Adapter:
-    """As it is, for a kind that is only copied."""
+    """The base of all adapters. Used as it is, it suits a kind that is only copied, such as a ConfigMap."""
 
-    counted = False  # It has replicas, and a health that a change must wait for.
-    holds_data = False
-    has_primary = False  # Only its primary site serves.
-    most = MAX_REPLICAS  # On one site.
+    counted = False  # The kind has replicas, and a health that a rollout must wait for.
+    holds_data = False  # Its replicas cannot move in an outage, and its copies outlive the FederatedResource.
+    has_primary = False  # It is Ready only if its primary site serves.
+    most = MAX_REPLICAS  # The most replicas that one site can have.
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
 
     def problems(self, name: str, template: Json, scheduled: bool) -> Iterator[Problem]:
+        """Yield what is wrong in the template. `scheduled` says whether the spec has `scheduling`."""
         if scheduled and not self.counted:
             yield Problem(("spec", "scheduling"), f"a {self.kind.name} has no replicas to divide")
 
     def prepared(self, name: str, site: str, body: Json) -> Json:
-        """The template as a site gets it, before the overrides."""
+        """Return the template as a site gets it, before that site's overrides."""
         return body
 
     def replicas(self, body: Json) -> int:
+        """Return how many replicas the object asks for."""
         return 0
 
     def scaled(self, body: Json, replicas: int) -> Json:
+        """Return the object with this many replicas."""
         return body
 
     def ready(self, copy: Json) -> int:
+        """Return how many of a copy's replicas are ready."""
         return int(copy.get("status", {}).get("readyReplicas", 0))
 
     def serves(self, copy: Json) -> bool:
+        """Return whether a copy serves clients, which decides the Ready condition."""
         return True
 
     def trouble(self, copy: Json) -> Wait | None:
+        """Return why a copy is not healthy on its current spec, or None if it is."""
         return None
 
     def pods(self, copy: Json) -> str:
-        """A label selector, if the decisions need to see its pods now."""
+        """Return a label selector if the hub must list the copy's pods now, or "" if it need not."""
         return ""
 
     def references(self, body: Json) -> set[Reference]:
-        """The Secrets and ConfigMaps that travel with it."""
+        """Return the Secrets and ConfigMaps that the object names, which are copied to its site with it."""
         return set()
 
     def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
-        """`wanted` has the sites that are to have a copy, the unreachable ones too, in the placement's order."""
+        """Return what ties the copies together, such as which site each one replicates from.
+
+        `wanted` has the sites that are to have a copy, including the unreachable ones, in the placement's
+        order.
+        """
         return Steering()
 
     def drained(self, fleet: Fleet, site: str, copy: Json) -> Wait | Json | None:
-        """None if a copy that is no longer wanted may be deleted. Else why not, or the fields that drain it."""
+        """Return None if a copy that is no longer wanted may be deleted now.
+
+        Otherwise return a Wait that says why not, or the spec fields that make it hand over its data.
+        """
         return None
 
 
 class Secret(Adapter):
+    """The adapter for Secrets."""
+
     def prepared(self, name: str, site: str, body: Json) -> Json:
-        """A key that is dropped from stringData would stay on the copy."""
+        """Fold stringData into data, since a key that is dropped from stringData would stay on the copy."""
         data = body.get("data", {}) | secrets.data(body.get("stringData", {}))
         return {key: value for key, value in body.items() if key != "stringData"} | {"data": data}
 
 
 class Workload(Adapter):
+    """The adapter for a kind with `spec.replicas`, such as a Deployment."""
+
     counted = True
 
     def replicas(self, body: Json) -> int:
@@ -82,26 +103,30 @@ class Workload(Adapter):
         return self.ready(copy) > 0
 
     def trouble(self, copy: Json) -> Wait | None:
-        status, wanted = copy.get("status", {}), self.replicas(copy)
-        counts = ["replicas", "availableReplicas", *["updatedReplicas"] * (self.kind == kinds.DEPLOYMENT)]
+        status = copy.get("status", {})
+        wanted = self.replicas(copy)
+        counts = ["replicas", "availableReplicas"]
+        if self.kind == kinds.DEPLOYMENT:
+            counts.append("updatedReplicas")
         observed = status.get("observedGeneration") == copy["metadata"]["generation"]
-        if observed and all(status.get(each, 0) == wanted for each in counts):
+        if observed and all(status.get(count, 0) == wanted for count in counts):
             return None
-        for each in status.get("conditions", ()):
-            if each["type"] == "ReplicaFailure" or each.get("reason") == "ProgressDeadlineExceeded":
-                return Wait(each["reason"], each["message"])
+        for entry in status.get("conditions", ()):
+            if entry["type"] == "ReplicaFailure" or entry.get("reason") == "ProgressDeadlineExceeded":
+                return Wait(entry["reason"], entry["message"])
         return Wait("ReplicasUnready", f"Waiting for {wanted} replicas to be available on the current spec.")
 
     def pods(self, copy: Json) -> str:
         selector = copy["spec"]["selector"]
         terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-        for each in selector.get("matchExpressions", ()):
-            key, operator, values = each["key"], each["operator"], ",".join(each.get("values", ()))
-            terms.append(
-                {"Exists": key, "DoesNotExist": f"!{key}"}.get(
-                    operator, f"{key} {operator.lower()} ({values})"
-                )
-            )
+        for expression in selector.get("matchExpressions", ()):
+            key, operator = expression["key"], expression["operator"]
+            if operator == "Exists":
+                terms.append(key)
+            elif operator == "DoesNotExist":
+                terms.append(f"!{key}")
+            else:
+                terms.append(f"{key} {operator.lower()} ({','.join(expression.get('values', ()))})")
         return ",".join(terms) if self.ready(copy) < self.replicas(copy) else ""
 
     def references(self, body: Json) -> set[Reference]:
@@ -109,7 +134,10 @@ class Workload(Adapter):
 
 
 class Database(Workload):
-    """The copies share a CA and their passwords, through a Secret that the hub makes."""
+    """The base for Pilotage's own clusters.
+
+    The copies share a CA and passwords, through a Secret that the hub makes.
+    """
 
     holds_data = True
     engine = ""
@@ -134,11 +162,11 @@ class Database(Workload):
 
 
 class Pooled(Database):
-    """The replicas that are divided are those of the last pool."""
+    """The base for clusters of node pools. The replicas that are divided among sites are those of the last pool."""
 
     def problems(self, name: str, template: Json, scheduled: bool) -> Iterator[Problem]:
         pools = template.get("spec", {}).get("nodePools")
-        if not isinstance(pools, list) or not pools or not all(isinstance(each, dict) for each in pools):
+        if not isinstance(pools, list) or not pools or not all(isinstance(pool, dict) for pool in pools):
             yield Problem(("spec", "template", "spec", "nodePools"), "give a list of pools")
 
     def replicas(self, body: Json) -> int:
@@ -151,7 +179,7 @@ class Pooled(Database):
     def ready(self, copy: Json) -> int:
         last = copy["spec"]["nodePools"][-1]["name"]
         return sum(
-            each["readyReplicas"] for each in copy.get("status", {}).get("pools", ()) if each["name"] == last
+            pool["readyReplicas"] for pool in copy.get("status", {}).get("pools", ()) if pool["name"] == last
         )
 
     def pods(self, copy: Json) -> str:
@@ -159,22 +187,31 @@ class Pooled(Database):
 
 
 def first_only(copy: Json | None, first: bool) -> Json:
-    """Only the first copy is restored from a backup. The others are filled from that one."""
-    return {} if ("fromBackup" in copy["spec"] if copy else first) else {"fromBackup": None}
+    """Return the steering fields that take `fromBackup` out of every copy but the first.
+
+    Only the first is restored from the backup, and the others are filled from it. A copy that exists keeps
+    what it was created with.
+    """
+    restores = "fromBackup" in copy["spec"] if copy else first
+    return {} if restores else {"fromBackup": None}
 
 
 def trust_secret(name: str) -> str:
+    """Return the name of the trustSecret that the hub makes for a FederatedResource."""
     return f"{name}-federation-trust"
 
 
 def condition(copy: Json, name: str) -> Json:
-    return next((each for each in copy.get("status", {}).get("conditions", ()) if each["type"] == name), {})
+    """Return an object's condition of this type, or an empty dict."""
+    return next(
+        (entry for entry in copy.get("status", {}).get("conditions", ()) if entry["type"] == name), {}
+    )
 
 
 def addresses(pods: Sequence[Json]) -> list[str]:
-    """Of those that are ready, by name."""
-    ready = (each for each in pods if condition(each, "Ready").get("status") == "True")
-    return [each["status"]["podIP"] for each in sorted(ready, key=lambda each: each["metadata"]["name"])]
+    """Return the IP addresses of the pods that are ready, in the order of their names."""
+    ready = (pod for pod in pods if condition(pod, "Ready").get("status") == "True")
+    return [pod["status"]["podIP"] for pod in sorted(ready, key=lambda pod: pod["metadata"]["name"])]
 
 
 BUILT_IN = (

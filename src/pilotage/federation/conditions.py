@@ -1,4 +1,4 @@
-"""A FederatedResource's conditions, from its sites' rows."""
+"""A FederatedResource's conditions, worked out from the status of each of its sites."""
 
 import msgspec
 from msgspec.structs import replace
@@ -6,14 +6,15 @@ from msgspec.structs import replace
 from pilotage.api import times
 from pilotage.api.cluster import Condition
 from pilotage.api.federation import FederatedStatus
-from pilotage.cluster.status import status as statuses
+from pilotage.cluster.status import status as cluster_status
 from pilotage.controller.result import Done, Wait
 from pilotage.federation.view import Fleet
 
 
 def cause(status: FederatedStatus) -> Wait | Done:
+    """Return why the resource is not healthy, or Done. A site that only awaits its turn is named last."""
     waiting = sorted(
-        (each for each in status.sites if not each.healthy), key=lambda each: each.reason == "AwaitingTurn"
+        (row for row in status.sites if not row.healthy), key=lambda row: row.reason == "AwaitingTurn"
     )
     if waiting:
         return Wait(waiting[0].reason, f"{waiting[0].name}: {waiting[0].message}")
@@ -24,10 +25,17 @@ def cause(status: FederatedStatus) -> Wait | Done:
     return Done() if status.sites else Wait("NoSites", "The placement selects no site.")
 
 
-def judged(fleet: Fleet, new: FederatedStatus, unready: Wait | None, why: Wait | Done) -> FederatedStatus:
-    resource, now = fleet.resource, times.text(fleet.now)
-    old, generation = resource.status.conditions, resource.metadata.generation
-    found = [statuses.ready(old, generation, now, unready), *statuses.conditions(old, generation, now, why)]
+def with_conditions(
+    fleet: Fleet, new: FederatedStatus, unready: Wait | None, why: Wait | Done
+) -> FederatedStatus:
+    """Return `new` with its conditions: Ready from `unready`, and Healthy and Progressing from `why`."""
+    now = times.text(fleet.now)
+    old = fleet.resource.status.conditions
+    generation = fleet.resource.metadata.generation
+    found = [
+        cluster_status.ready(old, generation, now, unready),
+        *cluster_status.conditions(old, generation, now, why),
+    ]
     return replace(
         new, observed_generation=generation, conditions=msgspec.convert(found, tuple[Condition, ...])
     )

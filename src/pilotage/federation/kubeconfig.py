@@ -1,4 +1,4 @@
-"""A Site's kubeconfig is data: it may name no program and no file of the hub's."""
+"""Reading and writing a Site's kubeconfig. It is untrusted, so it may name no program or file on the hub."""
 
 import base64
 import re
@@ -17,16 +17,19 @@ _ALLOWED = {
 
 
 def read(content: bytes) -> SingleConfig:
+    """Parse a kubeconfig, or raise a Refusal that never quotes its credentials."""
     try:
         body = yaml.safe_load(content)
         for part, allowed in _ALLOWED.items():
-            for field in (field for each in body[f"{part}s"] for field in each[part] if field not in allowed):
-                raise Refusal(
-                    f"Its kubeconfig has the field {field}. A {part} may have only {', '.join(allowed)}."
-                )
+            for entry in body[f"{part}s"]:
+                if forbidden := [field for field in entry[part] if field not in allowed]:
+                    raise Refusal(
+                        f"Its kubeconfig has the field {forbidden[0]}. "
+                        f"A {part} may have only {', '.join(allowed)}."
+                    )
         config = KubeConfig.from_dict(body).get()
     except (yaml.YAMLError, ConfigError, LookupError, TypeError, AttributeError, ValueError):
-        config = None  # Their words would quote the file, which holds credentials.
+        config = None  # These errors would quote the file, which holds credentials.
     if not config or not _is_https(config.cluster.server):
         raise Refusal(
             "Its kubeconfig needs a current context, with a user and an https server such as https://HOST:6443."
@@ -45,9 +48,10 @@ def _is_https(server: object) -> bool:
 
 
 def write(server: str, authority: bytes, token: str) -> str:
-    cluster = {"server": server} | (
-        {"certificate-authority-data": base64.b64encode(authority).decode()} if authority else {}
-    )
+    """Return a kubeconfig that logs in to `server` with a token. `authority` is its CA in PEM, and may be empty."""
+    cluster = {"server": server}
+    if authority:
+        cluster["certificate-authority-data"] = base64.b64encode(authority).decode()
     return yaml.safe_dump(
         {
             "apiVersion": "v1",

@@ -1,32 +1,38 @@
-"""What a hub shows of its Sites and FederatedResources."""
+"""The hub's metrics about its Sites and FederatedResources."""
 
 from collections.abc import Callable, Iterable
 
 from pilotage.api.federation import FederatedResource, Site
 from pilotage.telemetry.figures import Readings, gauge
 
-_OF = ("namespace", "resource")
+_RESOURCE_LABELS = ("namespace", "resource")
 SITE = gauge("site_ready", "Whether the hub reaches a Site.", "site", "reason")
-CONDITION = gauge("federated_condition", "Whether a condition holds.", *_OF, "condition", "reason")
-COPY = gauge("federated_copy_healthy", "Whether a site's copy is well and current.", *_OF, "site")
-SHORTFALL = gauge("federated_shortfall_replicas", "Replicas that fit on no site.", *_OF)
-PRIMARY = gauge("federated_primary_site", "1 for the site that takes writes.", *_OF, "site")
+CONDITION = gauge(
+    "federated_condition", "Whether a condition holds.", *_RESOURCE_LABELS, "condition", "reason"
+)
+COPY = gauge(
+    "federated_copy_healthy", "Whether a site's copy is well and current.", *_RESOURCE_LABELS, "site"
+)
+SHORTFALL = gauge("federated_shortfall_replicas", "Replicas that fit on no site.", *_RESOURCE_LABELS)
+PRIMARY = gauge("federated_primary_site", "1 for the site that takes writes.", *_RESOURCE_LABELS, "site")
 
 
 async def readings(
     sites: Callable[[], Iterable[Site]], resources: Callable[[], Iterable[FederatedResource]]
 ) -> Readings:
+    """Yield the metrics, from the status of the Sites and FederatedResources that the hub has cached."""
     for site in sites():
-        for each in site.status.conditions:
-            if each.type == "Ready":
-                yield SITE(each.status == "True", site.metadata.name, each.reason)
+        for condition in site.status.conditions:
+            if condition.type == "Ready":
+                yield SITE(condition.status == "True", site.metadata.name, condition.reason)
     for resource in resources():
-        of, status = (resource.metadata.namespace, resource.metadata.name), resource.status
-        for each in status.conditions:
-            yield CONDITION(each.status == "True", *of, each.type, each.reason)
+        labels = resource.metadata.namespace, resource.metadata.name
+        status = resource.status
+        for condition in status.conditions:
+            yield CONDITION(condition.status == "True", *labels, condition.type, condition.reason)
         for row in status.sites:
-            yield COPY(row.healthy, *of, row.name)
+            yield COPY(row.healthy, *labels, row.name)
         if status.conditions:
-            yield SHORTFALL(status.shortfall, *of)
+            yield SHORTFALL(status.shortfall, *labels)
         if status.primary_site:
-            yield PRIMARY(1, *of, status.primary_site)
+            yield PRIMARY(1, *labels, status.primary_site)

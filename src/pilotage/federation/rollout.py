@@ -1,10 +1,17 @@
 """The hub's next step for one FederatedResource, as a pure function. Start reading here.
 
+The template is rendered for each site, the replicas are divided, and the kind's adapter steers the copies.
+From these follow the objects to apply, the copies to delete, and the status.
+
 Invariants: a change of the template reaches one healthy site at a time, and stops at the first that it leaves
 unhealthy. A copy is deleted only from a site that answers, and only because the user took that site out.
+
+Example: sites a, b and c run version 1, a is the primary, and the template changes to version 2. b gets it
+first, while c and a report AwaitingTurn. Once b is healthy on it, c follows, and the primary is last. If b
+never becomes healthy, c and a stay on version 1, and a revert of the template goes to b first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -15,23 +22,28 @@ from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
 from pilotage.federation import conditions, shares, template_annotation, templates
 from pilotage.federation.adapters import Adapter
-from pilotage.federation.view import Decision, Fleet
+from pilotage.federation.view import Decision, Fleet, Steering
 
 
 def decide(fleet: Fleet, adapter: Adapter, invalid: Wait | None = None) -> Decision:
-    """Under an `invalid` spec the copies stay as they are, and are only steered: a deposed site must be closed."""
+    """Return the status and the writes of one reconciliation.
+
+    Under an `invalid` spec the copies keep their templates but are still steered, because a site that is no
+    longer the primary must stop taking writes.
+    """
     return _Rollout(fleet, adapter, invalid).decide()
 
 
 def stalled(fleet: Fleet, why: Wait) -> Decision:
-    """The last status, with this reason."""
+    """Return a decision that writes to no site, and keeps the last status with `why` as its reason."""
     old = fleet.resource.status
-    ready = next((each for each in old.conditions if each.type == "Ready"), None)
+    ready = next((condition for condition in old.conditions if condition.type == "Ready"), None)
     unready = None if ready and ready.status == "True" else why
-    return Decision(status=conditions.judged(fleet, old, unready, why))
+    return Decision(status=conditions.with_conditions(fleet, old, unready, why))
 
 
 def placement(fleet: Fleet) -> list[str]:
+    """Return the names of the sites that the spec selects."""
     wanted = fleet.resource.spec.placement
     if selector := wanted.site_selector:
         return sorted(name for name, site in fleet.sites.items() if selector.selects(site.labels))
@@ -39,94 +51,122 @@ def placement(fleet: Fleet) -> list[str]:
 
 
 class _Rollout:
+    """The working state of one call of `decide`."""
+
     def __init__(self, fleet: Fleet, adapter: Adapter, invalid: Wait | None) -> None:
         self._invalid = invalid
-        self._fleet, self._adapter, self._placed = fleet, adapter, placement(fleet)
+        self._fleet = fleet
+        self._adapter = adapter
         self._deleted = bool(fleet.resource.metadata.deletion_timestamp)
-        if self._deleted or invalid:
-            self._placed = [each.name for each in fleet.resource.status.sites if each.occupied and invalid]
+        if invalid:
+            self._placed = [row.name for row in fleet.resource.status.sites if row.occupied]
+        elif self._deleted:
+            self._placed = []
+        else:
+            self._placed = placement(fleet)
         # A site that has left the hub is given up, unless the placement still names it.
         others = (name for name, site in fleet.sites.items() if site.copy or fleet.row(name).occupied)
         self._rows = {
             name: shares.with_capacity(fleet, adapter, fleet.row(name))
             for name in dict.fromkeys([*self._placed, *sorted(others)])
         }
+        # Why each site cannot have the current template now.
         self._waits = {name: why for name in self._rows if (why := self._obstacle(name))}
         self._copies: dict[str, Json] = {}
 
     def decide(self) -> Decision:
         fleet, adapter = self._fleet, self._adapter
         if unknown := [name for name in self._rows if name in fleet.sites and not fleet.sites[name].known]:
-            return stalled(fleet, Wait("SiteUnknown", f"Waiting to learn how the site {unknown[0]} is."))
-        rendered = dict(self._rendered())
+            message = f"Waiting to learn whether the site {unknown[0]} is reachable."
+            return stalled(fleet, Wait("SiteUnknown", message))
+
+        rendered = dict(self._render())
         plan = shares.divide(fleet, adapter, self._placed, self._rows, self._waits)
         counts = plan.replicas if plan else {name: adapter.replicas(body) for name, body in rendered.items()}
-        for name, row in self._rows.items():
-            found = fleet.copy(name) is not None if fleet.usable(name) else row.occupied
-            count = counts.get(name, row.replicas if name in self._placed else 0)
-            self._rows[name] = replace(row, replicas=count, occupied=found)
+        self._update_rows(counts)
+        # A database's count is part of its template, so it changes one site at a time, and with a count of 0
+        # it has no copy. Any other kind is scaled on every site at once, below.
         wanted = {
             name: adapter.scaled(body, counts[name]) if plan and adapter.holds_data else body
             for name, body in rendered.items()
             if counts[name] or not adapter.holds_data
         }
-        # One that cannot be written to just now is still wanted.
+        # A site that cannot be written to just now is still wanted.
         staying = {
             name: wanted.get(name, {}) for name in self._placed if name in wanted or name in self._waits
         }
         steering = adapter.steer(fleet, staying)
         self._waits = dict(steering.holds) | self._waits
-        order = sorted(
-            (name for name in wanted if name not in self._waits), key=lambda name: name == steering.primary
-        )
-        for name, body in self._advanced(order, wanted):
+
+        writable = (name for name in wanted if name not in self._waits)
+        order = sorted(writable, key=lambda name: name == steering.primary)  # The primary is last.
+        for name, body in self._roll_out(order, wanted):
             fields = dict(steering.fields.get(name, {}))
-            fields |= {"deletionPolicy": "Delete"} if name == steering.erase else {}
-            self._copies[name] = self._steered(
-                adapter.scaled(body, counts[name]) if plan and not adapter.holds_data else body, fields
-            )
+            if name == steering.erase:
+                fields["deletionPolicy"] = "Delete"
+            if plan and not adapter.holds_data:
+                body = adapter.scaled(body, counts[name])
+            self._copies[name] = self._with_fields(body, fields)
         for name in self._placed:
-            if name not in rendered:  # A site whose override is refused may still have to be closed.
-                self._keep(name, steering.fields.get(name, {}))
-        leaving = [
-            name for name in self._rows if name not in staying and fleet.usable(name) and fleet.copy(name)
-        ]
-        removals = [
-            name
-            for name in leaving
-            if not self._invalid and self._may_go(name, steering.fields.get(name, {}))
-        ]
-        if _erasable(fleet.copy(steering.erase)):
-            removals.append(steering.erase)
-        rows = [self._row(name) for name in self._rows if name in self._placed or self._rows[name].occupied]
-        new = FederatedStatus(
-            kind=adapter.kind.name if any(each.occupied for each in rows) else "",
-            replicas=sum(each.replicas for each in rows),
-            ready_replicas=sum(each.ready_replicas for each in rows),
-            shortfall=plan.shortfall if plan else 0,
-            primary_site=steering.primary,
-            leadership=steering.leadership,
-            sites=tuple(rows),
-        )
-        why = self._invalid or steering.wait or conditions.cause(new)
-        front = [steering.primary] if adapter.has_primary else self._rows
-        serving = any((copy := fleet.copy(name)) and adapter.serves(copy) for name in front)
-        unready = (
-            None if serving and not new.leadership.moving_to else why if isinstance(why, Wait) else _NOWHERE
-        )
+            if name not in rendered:  # A site whose override is refused may still have to stop taking writes.
+                self._steer_only(name, steering.fields.get(name, {}))
+
+        removals = self._removals(staying, steering)
         return Decision(
-            status=conditions.judged(fleet, new, unready, why),
+            status=self._status(steering, plan.shortfall if plan else 0),
             copies={name: body for name, body in self._copies.items() if name not in removals},
             fallbacks={
-                name: last for name in order if (last := self._as_it_is(name, steering.fields.get(name, {})))
+                name: last
+                for name in order
+                if (last := self._last_template_steered(name, steering.fields.get(name, {})))
             },
             removals=tuple(removals),
             request=steering.request,
             operation=steering.operation,
         )
 
+    def _update_rows(self, counts: Mapping[str, int]) -> None:
+        """Note each site's planned replicas, and whether it has a copy. An unusable site keeps its last answer."""
+        for name, row in self._rows.items():
+            occupied = self._fleet.copy(name) is not None if self._fleet.usable(name) else row.occupied
+            count = counts.get(name, row.replicas if name in self._placed else 0)
+            self._rows[name] = replace(row, replicas=count, occupied=occupied)
+
+    def _removals(self, staying: Collection[str], steering: Steering) -> list[str]:
+        """Drain the copies that are no longer wanted, and return the sites whose copy can be deleted now."""
+        removals = []
+        for name in self._rows:
+            leaving = name not in staying and self._fleet.usable(name) and self._fleet.copy(name)
+            if leaving and not self._invalid and self._drain(name, steering.fields.get(name, {})):
+                removals.append(name)
+        if _ready_to_erase(self._fleet.copy(steering.erase)):
+            removals.append(steering.erase)
+        return removals
+
+    def _status(self, steering: Steering, shortfall: int) -> FederatedStatus:
+        fleet, adapter = self._fleet, self._adapter
+        rows = [self._row(name) for name in self._rows if name in self._placed or self._rows[name].occupied]
+        new = FederatedStatus(
+            kind=adapter.kind.name if any(row.occupied for row in rows) else "",
+            replicas=sum(row.replicas for row in rows),
+            ready_replicas=sum(row.ready_replicas for row in rows),
+            shortfall=shortfall,
+            primary_site=steering.primary,
+            leadership=steering.leadership,
+            sites=tuple(rows),
+        )
+        why = self._invalid or steering.wait or conditions.cause(new)
+        candidates = [steering.primary] if adapter.has_primary else self._rows
+        serving = any((copy := fleet.copy(name)) and adapter.serves(copy) for name in candidates)
+        unready = None
+        if not serving or new.leadership.moving_to:
+            unready = why if isinstance(why, Wait) else _NO_SITE_SERVES
+        return conditions.with_conditions(fleet, new, unready, why)
+
     def _obstacle(self, name: str) -> Wait | None:
-        site, namespace = self._fleet.sites.get(name), self._fleet.resource.metadata.namespace
+        """Return why the hub cannot write to a site, or None if it can."""
+        site = self._fleet.sites.get(name)
+        namespace = self._fleet.resource.metadata.namespace
         if not site:
             return Wait("UnknownSite", f"There is no Site {name}: join it, or take it out of the placement.")
         if namespace not in site.namespaces:
@@ -136,9 +176,15 @@ class _Rollout:
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
             return Wait(site.away.reason, f"{site.away.message} {way_out}")
-        return site.away or (site.refusal if site.refusal and site.refusal.reason == "NameClash" else None)
+        if site.away:
+            return site.away
+        return site.refusal if site.refusal and site.refusal.reason == "NameClash" else None
 
-    def _rendered(self) -> Iterator[tuple[str, Json]]:
+    def _render(self) -> Iterator[tuple[str, Json]]:
+        """Yield each placed site with its template.
+
+        A site whose template cannot be rendered gets a wait instead.
+        """
         for name in self._placed:
             if self._invalid:
                 self._waits[name] = self._invalid
@@ -148,8 +194,11 @@ class _Rollout:
             except Refusal as refusal:
                 self._waits[name] = Wait("OverrideRefused", str(refusal))
 
-    def _advanced(self, order: list[str], wanted: dict[str, Json]) -> Iterator[tuple[str, Json]]:
-        """Each site with the template that it is to be on now."""
+    def _roll_out(self, order: list[str], wanted: dict[str, Json]) -> Iterator[tuple[str, Json]]:
+        """Yield each site with the template that it is to be on now.
+
+        A new copy starts on the wanted template. Of those that exist, at most one moves to it.
+        """
         if not self._adapter.counted:
             yield from ((name, wanted[name]) for name in order)
             return
@@ -157,58 +206,67 @@ class _Rollout:
             name: found for name in order if (found := template_annotation.reached(self._fleet.copy(name)))
         }
         behind = [name for name in reached if reached[name].body != wanted[name]]
-        unwell = [name for name in reached if self._trouble(name)]
-        # First the site that a bad change has reached, so that a revert heals whatever ails the others.
-        turn = max(behind, key=lambda name: (name in unwell) * reached[name].generation, default="")
-        changed = (name for name in unwell if turn and reached[name].generation > reached[turn].generation)
-        ahead = next((name for name in changed if name not in behind), turn)
+        unhealthy = [name for name in reached if self._trouble(name)]
+        # The site that a bad change has reached goes first, so that a revert heals it whatever the others do.
+        turn = max(behind, key=lambda name: reached[name].generation if name in unhealthy else 0, default="")
+        # But a site that has taken this change, and is not healthy on it yet, keeps the turn.
+        changed = (name for name in unhealthy if turn and reached[name].generation > reached[turn].generation)
+        active = next((name for name in changed if name not in behind), turn)
         for name in order:
-            if name in behind and name != ahead:
-                self._waits[name] = Wait("AwaitingTurn", f"The change waits until {ahead} is healthy.")
-            stays = name in reached and (name != ahead or name not in behind)
-            yield (
-                name,
-                template_annotation.remembered(
-                    reached[name]
-                    if stays
-                    else template_annotation.Reached(wanted[name], self._fleet.resource.metadata.generation)
-                ),
-            )
+            if name in behind and name != active:
+                self._waits[name] = Wait("AwaitingTurn", f"The change waits until {active} is healthy.")
+            if name not in reached or (name == active and name in behind):
+                template = template_annotation.Reached(wanted[name], self._fleet.resource.metadata.generation)
+            else:
+                template = reached[name]
+            yield name, template_annotation.annotated(template)
 
-    def _may_go(self, name: str, fields: Json) -> bool:
+    def _drain(self, name: str, fields: Json) -> bool:
+        """Take the next step in emptying a site that is no longer wanted. Returns whether its copy may go now."""
         copy = self._fleet.copy(name)
         assert copy
         self._waits[name] = Wait("Removing", "Its copy is being deleted.")
         if self._deleted:
             return True
-        # Data must not go while the sites that are to stay are out of sight.
+        # Data must not go while the sites that are to stay are unreachable, so those count too.
         others = [
-            each
-            for each in self._placed
-            if each in self._copies or (self._adapter.holds_data and each in self._waits)
+            site
+            for site in self._placed
+            if site != name and (site in self._copies or (self._adapter.holds_data and site in self._waits))
         ]
-        unwell = [each for each in others if each != name and not self._row(each).healthy]
-        if unwell or (self._adapter.holds_data and not {*others} - {name}):
-            self._waits[name] = Wait(
-                "Draining", f"Its copy stays until {next(iter(unwell), 'another site')} is healthy."
-            )
-            drain: Wait | Json | None = {}
-        elif (drain := self._adapter.drained(self._fleet, name, copy)) is None:
-            return True
+        unhealthy = [site for site in others if not self._row(site).healthy]
+        if unhealthy or (self._adapter.holds_data and not others):
+            awaited = unhealthy[0] if unhealthy else "another site"
+            self._waits[name] = Wait("Draining", f"Its copy stays until {awaited} is healthy.")
         else:
-            self._waits[name] = drain if isinstance(drain, Wait) else self._trouble(name) or _DRAINING
-        self._keep(name, fields | (drain if isinstance(drain, dict) else {}))
+            drain = self._adapter.drained(self._fleet, name, copy)
+            if drain is None:
+                return True
+            if isinstance(drain, Wait):
+                self._waits[name] = drain
+            else:
+                self._waits[name] = self._trouble(name) or _DRAINING
+                fields = fields | drain
+        self._steer_only(name, fields)
         return False
 
-    def _keep(self, name: str, fields: Json) -> None:
-        if body := self._as_it_is(name, fields):
+    def _steer_only(self, name: str, fields: Json) -> None:
+        """Set these spec fields on a site's copy, and leave it on the template that it has."""
+        if body := self._last_template_steered(name, fields):
             self._copies[name] = body
 
-    def _as_it_is(self, name: str, fields: Json) -> Json | None:
-        reached = template_annotation.reached(self._fleet.copy(name))
-        return self._steered(template_annotation.remembered(reached), fields) if fields and reached else None
+    def _last_template_steered(self, name: str, fields: Json) -> Json | None:
+        """Return the template that a copy is on, with these spec fields.
 
-    def _steered(self, body: Json, fields: Json) -> Json:
+        None if there are no fields, or no template.
+        """
+        reached = template_annotation.reached(self._fleet.copy(name))
+        return (
+            self._with_fields(template_annotation.annotated(reached), fields) if fields and reached else None
+        )
+
+    def _with_fields(self, body: Json, fields: Json) -> Json:
+        """Return the object to apply: `body` with these spec fields, where None removes one, and its applied hash."""
         if fields:
             body = body | {
                 "spec": {key: value for key, value in (body["spec"] | fields).items() if value is not None}
@@ -216,15 +274,19 @@ class _Rollout:
         return stamped(self._adapter.kind, body)
 
     def _trouble(self, name: str) -> Wait | None:
+        """Return why a site's copy is not healthy, or None if it is."""
         site = self._fleet.sites[name]
         if site.refusal or not site.copy:
             return site.refusal or Wait("Creating", "Its copy is being created.")
         return self._adapter.trouble(site.copy)
 
     def _row(self, name: str) -> Row:
-        row, copy, body = self._rows[name], self._fleet.copy(name), self._copies.get(name)
+        """Return a site's entry for the new status."""
+        row = self._rows[name]
+        copy = self._fleet.copy(name)
+        body = self._copies.get(name)
         why = self._waits.get(name) or (self._trouble(name) if body else None)
-        if not why and body and not _has(copy, body):
+        if not why and body and not _is_applied(copy, body):
             why = Wait("Updating", "Its copy is being changed.")
         return replace(
             row,
@@ -237,15 +299,15 @@ class _Rollout:
 
 
 _DRAINING = Wait("Draining", "It is handing over its data.")
-_NOWHERE = Wait("NoReplicas", "No site serves it.")
+_NO_SITE_SERVES = Wait("NoReplicas", "No site serves it.")
 
 
-def _has(copy: Json | None, body: Json) -> bool:
+def _is_applied(copy: Json | None, body: Json) -> bool:
     return copy is not None and stamp_of(copy) == stamp_of(body)
 
 
-def _erasable(copy: Json | None) -> bool:
-    """The site's operator has taken note that the volumes are to go too."""
+def _ready_to_erase(copy: Json | None) -> bool:
+    """Return whether deleting the copy deletes its volumes too: its site's operator has added the finalizer."""
     return (
         copy is not None
         and bool(copy["metadata"].get("finalizers"))

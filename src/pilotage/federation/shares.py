@@ -1,47 +1,58 @@
-"""How many replicas each site is to have.
+"""How many replicas each site is to have, given which sites are full or unreachable.
 
-Invariant: an outage moves only replicas that hold no data. A database on a site that is away keeps its plan.
+Invariant: an outage moves only replicas that hold no data. A database on an unreachable site keeps its plan.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from pilotage.api import times
 from pilotage.api.federation import Row
+from pilotage.api.schema import Json
 from pilotage.federation import planner
 from pilotage.federation.adapters import Adapter, condition
 from pilotage.federation.planner import Plan
 from pilotage.federation.view import Fleet
 
 FULL_AFTER = timedelta(seconds=60)
-TRIED_AGAIN_AFTER = timedelta(minutes=5)
+RETRY_FULL_AFTER = timedelta(minutes=5)
 
 
 def with_capacity(fleet: Fleet, adapter: Adapter, row: Row) -> Row:
-    """A site is full once a pod has found no node for a minute. That is remembered for a while."""
+    """Return a site's row with its capacity brought up to date.
+
+    A site is full once a pod has been unschedulable for FULL_AFTER, and its capacity is then the pods that it
+    has scheduled. That is forgotten after RETRY_FULL_AFTER, so that the site is tried again.
+    """
     pods = fleet.sites[row.name].pods if row.name in fleet.sites and not adapter.holds_data else ()
-    live = [each for each in pods if not each["metadata"].get("deletionTimestamp")]
-    waiting = (
-        found for each in live if (found := condition(each, "PodScheduled")).get("reason") == "Unschedulable"
-    )
-    placed = sum(bool(each["spec"].get("nodeName")) and each["status"]["phase"] != "Failed" for each in live)
-    if placed < row.replicas and any(
-        fleet.now - times.parse(each["lastTransitionTime"]) >= FULL_AFTER for each in waiting
-    ):
-        return replace(row, capacity=placed, capacity_since=times.text(fleet.now))
-    if row.capacity_since and fleet.now - times.parse(row.capacity_since) >= TRIED_AGAIN_AFTER:
+    live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+    scheduled = [pod for pod in live if pod["spec"].get("nodeName") and pod["status"]["phase"] != "Failed"]
+    if len(scheduled) < row.replicas and any(_long_unschedulable(pod, fleet.now) for pod in live):
+        return replace(row, capacity=len(scheduled), capacity_since=times.text(fleet.now))
+    if row.capacity_since and fleet.now - times.parse(row.capacity_since) >= RETRY_FULL_AFTER:
         return replace(row, capacity=None, capacity_since="")
     return row
+
+
+def _long_unschedulable(pod: Json, now: datetime) -> bool:
+    scheduling = condition(pod, "PodScheduled")
+    if scheduling.get("reason") != "Unschedulable":
+        return False
+    return now - times.parse(scheduling["lastTransitionTime"]) >= FULL_AFTER
 
 
 def divide(
     fleet: Fleet, adapter: Adapter, placed: Sequence[str], rows: Mapping[str, Row], unusable: Collection[str]
 ) -> Plan | None:
+    """Return the replicas of each `placed` site, or None if the spec has no `scheduling`.
+
+    `unusable` names the sites that cannot be written to now.
+    """
     if not (scheduling := fleet.resource.spec.scheduling):
         return None
-    remembered = {each.name for each in fleet.resource.status.sites}
+    remembered = {row.name for row in fleet.resource.status.sites}
     current = {
         name: adapter.replicas(copy)
         if name not in remembered and (copy := fleet.copy(name))
@@ -49,11 +60,11 @@ def divide(
         for name in placed
     }
     # A copy that cannot be changed, as under a patch that does not apply, goes on running as it is.
-    pinned = {
-        name: current[name] * (rows[name].occupied and (adapter.holds_data or fleet.copy(name) is not None))
-        for name in placed
-        if name in unusable
-    }
+    pinned = {}
+    for name in placed:
+        if name in unusable:
+            runs = rows[name].occupied and (adapter.holds_data or fleet.copy(name) is not None)
+            pinned[name] = current[name] if runs else 0
     capacity = {name: adapter.most if (found := rows[name].capacity) is None else found for name in placed}
     if adapter.holds_data:  # The others get what they would if every site were there.
         sites = list(placed)

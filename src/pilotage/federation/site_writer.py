@@ -1,4 +1,4 @@
-"""Writing to one site: only the hub's own objects, and only when they differ."""
+"""Writes to one site. The hub changes only its own objects there, and only when they differ."""
 
 import contextlib
 from collections.abc import Mapping
@@ -15,35 +15,43 @@ from pilotage.kube.client import ApiError, Kube
 
 
 class SiteWriter:
-    """For one resource on one site. It outlives the pass, to remember how the last write went."""
+    """Write one resource's copy to one site, and remember the last failure between reconciliations."""
 
     def __init__(self, namespace: str, name: str) -> None:
-        self._namespace, self._name, self._manager = namespace, name, f"pilotage-hub-{name}"[:128]
-        self._settled: dict[
-            Reference, object
-        ] = {}  # The server may write a value another way than it was given.
-        self._stranger: Reference | None = None
-        self.refusal: Wait | None = None
-        self.request = ""
+        self._namespace = namespace
+        self._name = name
+        self._manager = f"pilotage-hub-{name}"[:128]
+        # What was last applied, and the version that it gave. The API server may normalise a value, so a
+        # comparison of content alone could find a difference for ever.
+        self._settled: dict[Reference, object] = {}
+        self._clashing: Reference | None = None  # Someone else's object under a name that the hub needs.
+        self.refusal: Wait | None = None  # Why the last write failed.
+        self.request = ""  # How the last DatabaseOperation that was created there stands.
 
     async def deliver(
         self, link: Link, kind: Kind, body: Json, fallback: Json | None, references: Mapping[Reference, Json]
     ) -> None:
+        """Apply the copy and its references. If the site rejects it, set `refusal` and apply `fallback` instead.
+
+        Raises ApiError if the site does not answer or the write conflicts, since a retry may succeed.
+        """
         if not (kube := link.kube):
             raise ApiError(0, "the site has just gone")
         try:
             found = link.copy(kind, self._namespace, self._name) or await self._get(kube, kind, self._name)
-            if found and not _ours(found, link):
+            if found and not _is_own_copy(found, link):
                 return self.clash(kind, self._name)
-            # Its references goes first, and is then given to the copy, so that it is deleted with it.
-            for key, each in references.items() if not found else ():
-                if not await self._carry(kube, key, each, []):
-                    return self.clash(*key)
+            # References are created before the copy, and then owned by it, so that they are deleted with it.
+            if not found:
+                for key, source in references.items():
+                    if not await self._copy_reference(kube, key, source, []):
+                        return self.clash(*key)
             if not found or not found["metadata"].get("deletionTimestamp"):
-                link.keep(kind, found := await self._ensure(kube, kind, body, found))
-                owner = _typed(kind) | {"name": self._name, "uid": found["metadata"]["uid"]}
-                for key, each in references.items():
-                    await self._carry(kube, key, each, [owner])
+                found = await self._ensure(kube, kind, body, found)
+                link.keep(kind, found)
+                owner = _type_meta(kind) | {"name": self._name, "uid": found["metadata"]["uid"]}
+                for key, source in references.items():
+                    await self._copy_reference(kube, key, source, [owner])
             self.refusal = None
         except ApiError as error:
             if error.code in (0, 409):
@@ -53,14 +61,15 @@ class SiteWriter:
             self.refusal = Wait("SiteRefuses", f"The site refuses it: {error}")
 
     async def inspect(self, link: Link) -> None:
-        """Forget a clash once the stranger's object is gone."""
+        """Forget a name clash once the other object is gone."""
         with contextlib.suppress(ApiError):
-            if link.kube and self._stranger:
-                found = await self._get(link.kube, *self._stranger)
-                if not found or _ours(found, link):
-                    self.refusal = self._stranger = None
+            if link.kube and self._clashing:
+                found = await self._get(link.kube, *self._clashing)
+                if not found or _is_own_copy(found, link):
+                    self.refusal = self._clashing = None
 
     async def remove(self, link: Link, kind: Kind) -> None:
+        """Delete the copy, unless it has changed since it was cached."""
         if link.kube and (found := link.copy(kind, self._namespace, self._name)):
             metadata = found["metadata"]
             if not metadata.get("deletionTimestamp"):
@@ -73,7 +82,7 @@ class SiteWriter:
                 )
 
     async def order(self, link: Link, body: Json) -> None:
-        """A DatabaseOperation, once."""
+        """Create a DatabaseOperation on the site unless it exists, and note in `request` how it stands."""
         if not (kube := link.kube):
             return
         name = body["metadata"]["name"]
@@ -83,19 +92,22 @@ class SiteWriter:
             self.request = f"The site refuses the DatabaseOperation {name}: {error}"
         else:
             status = found.get("status", {})
-            again = f" Delete the DatabaseOperation {name} there, to try again." * (
-                status.get("phase") == "Failed"
-            )
-            self.request = status.get("message", "") + again
+            self.request = status.get("message", "")
+            if status.get("phase") == "Failed":
+                self.request += f" Delete the DatabaseOperation {name} there, to try again."
 
     def clash(self, kind: Kind, name: str) -> None:
-        self._stranger = kind, name
+        """Record that the site has an object of this name that is not the hub's."""
+        self._clashing = kind, name
         self.refusal = Wait(
             "NameClash", f"The {kind.name} {name} there is not the hub's, so it is left alone."
         )
 
-    async def _carry(self, kube: Kube, key: Reference, source: Json, owners: list[Json]) -> bool:
-        """A site's own object of that name is left alone, and used. False where that will not do."""
+    async def _copy_reference(self, kube: Kube, key: Reference, source: Json, owners: list[Json]) -> bool:
+        """Copy a Secret or ConfigMap to the site. If the site has its own of that name, that one is used.
+
+        Returns False if the site's own will not do: it is the trustSecret, and has other content.
+        """
         kind, name = key
         found = await self._get(kube, kind, name)
         if found and found["metadata"].get("labels", {}).get(COPY) != "luggage":
@@ -111,33 +123,34 @@ class SiteWriter:
         return True
 
     async def _ensure(self, kube: Kube, kind: Kind, body: Json, found: Json | None) -> Json:
+        """Apply `body` unless `found` already matches it, and return the object as the site has it."""
         key = kind, body["metadata"]["name"]
         if found:
-            settled = self._settled.get(key) == (_version(found), body)
-            if settled or (stamp_of(found) == stamp_of(body) and within(body, found | _typed(kind))):
+            settled = self._settled.get(key) == (_edit_version(found), body)
+            if settled or (stamp_of(found) == stamp_of(body) and within(body, found | _type_meta(kind))):
                 return found
         precondition = {"uid": found["metadata"]["uid"]} if found else {}
         written = await kube.apply(
             kind, body | {"metadata": body["metadata"] | precondition}, manager=self._manager
         )
-        self._settled[key] = _version(written), body
+        self._settled[key] = _edit_version(written), body
         return written
 
     async def _get(self, kube: Kube, kind: Kind, name: str) -> Json | None:
         return await kube.get(kind, self._namespace, name)
 
 
-def _ours(found: Json, link: Link) -> bool:
+def _is_own_copy(found: Json, link: Link) -> bool:
     labels: dict[str, str] = found["metadata"].get("labels", {})
     return (labels.get(COPY), labels.get(SITE_LABEL)) == ("copy", link.name)
 
 
-def _version(body: Json) -> object:
-    """What changes with any edit, and not with a status."""
+def _edit_version(body: Json) -> object:
+    """Return a value that changes with any edit of the object, but not with its status."""
     metadata = body["metadata"]
     edits = metadata.get("generation") or metadata["resourceVersion"]
     return metadata["uid"], edits, metadata.get("labels"), metadata.get("annotations")
 
 
-def _typed(kind: Kind) -> Json:
+def _type_meta(kind: Kind) -> Json:
     return {"apiVersion": kind.api_version, "kind": kind.name}

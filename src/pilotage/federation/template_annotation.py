@@ -1,4 +1,8 @@
-"""What the hub notes on a copy, since its own status cannot hold a template for each site."""
+"""The annotation in which each copy carries the template that it is on.
+
+With it the hub can repair a copy while a later template is held back. The hub's own status has no room for a
+template for each site.
+"""
 
 import msgspec
 
@@ -6,25 +10,29 @@ from pilotage.api import stored
 from pilotage.api.schema import Json
 from pilotage.errors import Refusal
 
-# On a copy: the template that it has reached, so that it can be mended while a later one is held back.
 TEMPLATE = "pilotage.dev/template"
 FORMAT = 1
 
 
 class Reached(msgspec.Struct, frozen=True):
+    """The template that a site has reached, rendered for that site."""
+
     body: Json
     generation: int  # Of the FederatedResource, when the site took it.
     format: int = FORMAT
 
 
-def remembered(mark: Reached) -> Json:
-    body = mark.body
-    notes = body["metadata"]["annotations"] | {TEMPLATE: msgspec.json.encode(mark, order="sorted").decode()}
-    return body | {"metadata": body["metadata"] | {"annotations": notes}}
+def annotated(template: Reached) -> Json:
+    """Return the template's body, with the template itself in its annotation."""
+    body = template.body
+    annotations = body["metadata"]["annotations"] | {
+        TEMPLATE: msgspec.json.encode(template, order="sorted").decode()
+    }
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
 
 def reached(copy: Json | None) -> Reached | None:
-    """Return the template that a copy is on. One whose mark is damaged counts as new, and is written again."""
+    """Return the template that a copy is on. A copy whose annotation is damaged counts as new, and is rewritten."""
     try:
         return _read(copy)
     except Refusal:

@@ -1,4 +1,4 @@
-"""From a FederatedResource's spec to what one site is to have."""
+"""Validation of a FederatedResource's template, and its rendering for one site."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,23 +13,28 @@ from pilotage.federation.adapters import Adapter
 
 
 def adapter_for(template: Json, adapters: Sequence[Adapter]) -> Adapter | None:
+    """Return the adapter for the template's kind, or None if that cannot be federated."""
     named = template.get("apiVersion"), template.get("kind")
-    return next((each for each in adapters if (each.kind.api_version, each.kind.name) == named), None)
+    return next(
+        (adapter for adapter in adapters if (adapter.kind.api_version, adapter.kind.name) == named), None
+    )
 
 
 def problems(resource: FederatedResource, adapters: Sequence[Adapter]) -> Iterator[Problem]:
-    """What is wrong for every site. With any, nothing is changed."""
-    spec, at = resource.spec, ("spec", "template")
+    """Yield the mistakes in the spec that affect every site. With any, no template is rolled out."""
+    spec = resource.spec
+    at = ("spec", "template")
     if (spec.placement.sites is None) == (spec.placement.site_selector is None):
         yield Problem(("spec", "placement"), federation.ONE_PLACEMENT)
-    for name, share in spec.scheduling.sites.items() if spec.scheduling else ():
+    shares = spec.scheduling.sites if spec.scheduling else {}
+    for name, share in shares.items():
         if share.max_replicas is not None and share.min_replicas > share.max_replicas:
             yield Problem(("spec", "scheduling", "sites", name), federation.MIN_ABOVE_MAX)
     if not (adapter := adapter_for(spec.template, adapters)):
-        known = ", ".join(f"{each.kind.api_version} {each.kind.name}" for each in adapters)
+        known = ", ".join(f"{candidate.kind.api_version} {candidate.kind.name}" for candidate in adapters)
         given = f"{spec.template.get('apiVersion')} {spec.template.get('kind')}"
         yield Problem((*at, "kind"), f"{given} cannot be federated; these can: {known}")
-    elif not all(isinstance(spec.template.get(each, {}), dict) for each in ("metadata", "spec")):
+    elif not all(isinstance(spec.template.get(part, {}), dict) for part in ("metadata", "spec")):
         yield Problem(at, "its metadata and spec must be maps")
     else:
         for field in ("name", "namespace"):
@@ -48,8 +53,12 @@ def problems(resource: FederatedResource, adapters: Sequence[Adapter]) -> Iterat
 
 
 def render(resource: FederatedResource, adapter: Adapter, site: str) -> Json:
-    """Raises a Refusal if the site's overrides cannot be used."""
-    name, template = resource.metadata.name, resource.spec.template
+    """Return the template for one site, with its overrides and the hub's labels.
+
+    Raises Refusal if the overrides do not apply, or leave an object that is malformed or has another name.
+    """
+    name = resource.metadata.name
+    template = resource.spec.template
     place = {"name": name, "namespace": resource.metadata.namespace}
     try:
         body = adapter.prepared(name, site, template | {"metadata": template.get("metadata", {}) | place})
@@ -57,11 +66,13 @@ def render(resource: FederatedResource, adapter: Adapter, site: str) -> Json:
         raise Refusal(f"The template is not a well-formed {adapter.kind.name}.") from None
     body.pop("status", None)
     for index, override in enumerate(resource.spec.overrides):
-        for number, step in enumerate(override.patch if override.site == site else ()):
+        if override.site != site:
+            continue
+        for number, step in enumerate(override.patch):
             try:
                 body = jsonpatch.apply_patch(body, [{"value": None} | as_json(step)])
             except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError, ValueError):
-                # The library's words can quote the template, which may be a Secret.
+                # The library's message can quote the template, which may be a Secret.
                 where = f"spec.overrides[{index}].patch[{number}]"
                 raise Refusal(f"{where} does not apply: it cannot {step.op} {step.path}.") from None
     try:
@@ -82,6 +93,8 @@ def render(resource: FederatedResource, adapter: Adapter, site: str) -> Json:
 
 
 class _Metadata(msgspec.Struct):
+    """The metadata that a template may set."""
+
     name: str = ""
     namespace: str = ""
     labels: dict[str, str] = {}
@@ -89,6 +102,8 @@ class _Metadata(msgspec.Struct):
 
 
 class _Head(msgspec.Struct):
+    """The fields that every rendered template must have in the right types."""
+
     apiVersion: str = ""
     kind: str = ""
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)

@@ -1,4 +1,4 @@
-"""Metrics, as they are declared and read. Their names are a public contract: add, and rename none."""
+"""Declarations of metrics, and their readings. Metric names are a public contract: add, and never rename."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from pilotage.api import times
 
 @dataclass(frozen=True)
 class Figure:
+    """The declaration of one metric. Call it with a value and label values to get a Reading."""
+
     name: str
     type: str
     help: str
@@ -21,13 +23,15 @@ class Figure:
 
 
 class Reading(NamedTuple):
+    """One sample of a metric."""
+
     figure: Figure
     value: float | None  # None is unknown, and is left out.
     labels: tuple[str, ...]
 
 
 Readings = AsyncIterator[Reading | Metric]
-Source = Callable[[], Readings]
+Source = Callable[[], Readings]  # Called at every scrape.
 
 
 def gauge(name: str, help: str, *labels: str) -> Figure:
@@ -39,17 +43,19 @@ def counter(name: str, help: str, *labels: str) -> Figure:
 
 
 def durations(name: str, help: str, *labels: str, type: str = "summary") -> Figure:
+    """Declare a summary or histogram of seconds. `timer` makes its collector."""
     return Figure(f"pilotage_{name}_duration_seconds", type, help, labels)
 
 
 def timer(figure: Figure, buckets: Sequence[float] = ()) -> Histogram | Summary:
-    """What keeps the count and the sum of a figure of `durations`."""
+    """Return a collector that accumulates observations of a metric declared with `durations`."""
     if figure.type == "histogram":
         return Histogram(figure.name, figure.help, figure.labels, registry=None, buckets=buckets)
     return Summary(figure.name, figure.help, figure.labels, registry=None)
 
 
 def timestamp(written: str | None) -> float | None:
+    """Convert a resource's timestamp to Unix seconds, or to None if it is empty or malformed."""
     try:
         return times.parse(written).timestamp() if written else None
     except ValueError:

@@ -1,4 +1,4 @@
-"""The log of the operator and of a pilot: one JSON object a line, or text for a person."""
+"""Logging for the operator and the pilots: one JSON object per line, or plain text for a person."""
 
 import contextlib
 import json
@@ -13,12 +13,14 @@ _fields: ContextVar[dict[str, str]] = ContextVar("fields")
 
 
 class Format(StrEnum):
+    """How log lines are written."""
+
     JSON = "json"
     TEXT = "text"
 
 
 def configure(form: Format | None = None, **fields: str) -> None:
-    """Every line gets `fields`. With no `form`, only a terminal gets text."""
+    """Send the log to stderr, with `fields` on every line. By default a terminal gets text, and all else JSON."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(form or (Format.TEXT if sys.stderr.isatty() else Format.JSON), fields))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
@@ -28,7 +30,7 @@ def configure(form: Format | None = None, **fields: str) -> None:
 
 @contextlib.contextmanager
 def about(**fields: str) -> Iterator[None]:
-    """More fields, for what this task logs meanwhile."""
+    """Add `fields` to every line that the current task logs inside this context."""
     token = _fields.set(_fields.get({}) | fields)
     try:
         yield
@@ -37,12 +39,15 @@ def about(**fields: str) -> Iterator[None]:
 
 
 class _Formatter(logging.Formatter):
+    """Format a record with the process's fields and those of the current task."""
+
     def __init__(self, form: Format, fields: dict[str, str]) -> None:
         super().__init__()
         self._form, self._fields = form, fields
 
     def format(self, record: logging.LogRecord) -> str:
-        fields, message = self._fields | _fields.get({}), record.getMessage()
+        fields = self._fields | _fields.get({})
+        message = record.getMessage()
         trace = self.formatException(record.exc_info) if record.exc_info else ""
         if self._form is Format.TEXT:
             pairs = "".join(f" {name}={value}" for name, value in fields.items())

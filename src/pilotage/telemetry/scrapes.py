@@ -1,4 +1,4 @@
-"""The metrics port. Figures are read when a scrape asks for them, and at no other time."""
+"""The /metrics endpoint. Sources are read when a scrape arrives, and at no other time."""
 
 import asyncio
 import contextlib
@@ -16,8 +16,8 @@ from pilotage.telemetry.figures import Reading, Readings, Source
 
 log = logging.getLogger(__name__)
 
-FRESH = 1.0  # Seconds for which an answer is given again, so that no number of scrapers loads a server.
-MEDIA = "text/plain; version=0.0.4; charset=utf-8"
+CACHE_SECONDS = 1.0  # An answer is reused this long, so that many scrapers cannot overload a database.
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -32,27 +32,33 @@ sources: list[Source] = [_process]
 
 @contextlib.contextmanager
 def showing(*more: Source) -> Iterator[None]:
+    """Serve the metrics of these sources for as long as the context lasts."""
     sources.extend(more)
     try:
         yield
     finally:
-        for each in more:
-            sources.remove(each)
+        for source in more:
+            sources.remove(source)
 
 
 async def serve(host: str | None, patience: float, port: int = METRICS_PORT) -> web.ServerRunner:
-    """A port that is taken, as by a sidecar, costs only the metrics."""
-    lock, last = asyncio.Lock(), (-FRESH, b"")
+    """Start the metrics server. `patience` is the timeout for each source, in seconds.
+
+    If the port is taken, as by a sidecar, that is logged and the process goes on without metrics.
+    """
+    lock = asyncio.Lock()
+    scraped_at = -CACHE_SECONDS
+    body = b""
 
     async def answer(request: web.BaseRequest) -> web.Response:
-        nonlocal last
+        nonlocal scraped_at, body
         if request.path != "/metrics":
             return web.Response(status=404, text="The metrics are at /metrics.\n")
         async with lock:
-            if time.monotonic() - last[0] >= FRESH:
+            if time.monotonic() - scraped_at >= CACHE_SECONDS:
                 body = await scrape(list(sources), patience)
-                last = time.monotonic(), body
-        return web.Response(body=last[1], headers={"Content-Type": MEDIA})
+                scraped_at = time.monotonic()
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     runner = web.ServerRunner(web.Server(answer, access_log=None))
     await runner.setup()
@@ -64,14 +70,18 @@ async def serve(host: str | None, patience: float, port: int = METRICS_PORT) -> 
 
 
 async def scrape(wanted: Sequence[Source], patience: float) -> bytes:
-    """A source that fails or takes too long loses what it had yet to give, and holds up no other."""
+    """Read the sources concurrently, and return their metrics in Prometheus' text format.
+
+    A source that fails, or takes over `patience` seconds, loses only the readings that it had not yet
+    yielded.
+    """
     families: dict[str, Metric] = {}
 
     async def read(source: Source) -> None:
         try:
             async with asyncio.timeout(patience):
-                async for each in source():
-                    _file(families, each)
+                async for reading in source():
+                    _add_reading(families, reading)
         except TimeoutError:
             log.debug("A source of metrics took over %g s", patience)
         except Exception:
@@ -80,24 +90,26 @@ async def scrape(wanted: Sequence[Source], patience: float) -> bytes:
     await asyncio.gather(*map(read, wanted))
     parts = []
     for family in families.values():
-        parts.append(prometheus_client.generate_latest(_One(family)))
-        if len(family.samples) > 100:  # As with a thousand clusters.
+        parts.append(prometheus_client.generate_latest(_SingleFamily(family)))
+        if len(family.samples) > 100:  # Formatting a large family is slow, so let other tasks run.
             await asyncio.sleep(0)
     return b"".join(parts)
 
 
-def _file(families: dict[str, Metric], each: Reading | Metric) -> None:
-    if isinstance(each, Metric):
-        families[each.name] = each
-    elif each.value is not None:
-        figure = each.figure
+def _add_reading(families: dict[str, Metric], reading: Reading | Metric) -> None:
+    if isinstance(reading, Metric):
+        families[reading.name] = reading
+    elif reading.value is not None:
+        figure = reading.figure
         if figure.name not in families:
             families[figure.name] = Metric(figure.name.removesuffix("_total"), figure.help, figure.type)
-        labels = dict(zip(figure.labels, each.labels, strict=True))
-        families[figure.name].add_sample(figure.name, labels, float(each.value))
+        labels = dict(zip(figure.labels, reading.labels, strict=True))
+        families[figure.name].add_sample(figure.name, labels, float(reading.value))
 
 
-class _One(NamedTuple):
+class _SingleFamily(NamedTuple):
+    """A collector of one metric family, so that families can be formatted one at a time."""
+
     family: Metric
 
     def collect(self) -> Iterable[Metric]:

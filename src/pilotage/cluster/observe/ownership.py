@@ -1,4 +1,7 @@
-"""Which of the objects under a cluster's labels are its own."""
+"""Ownership: which of the objects that carry a cluster's name in their labels really belong to it.
+
+An earlier cluster of the same name may have left objects behind, so only the cluster ID counts.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -21,6 +24,7 @@ Found = Mapping[Kind, Mapping[str, Any]]  # By kind and name.
 
 
 def objects(found: Found, cluster_id: str) -> dict[tuple[Kind, str], Json]:
+    """Return the cluster's supporting objects, by kind and name."""
     return {
         (kind, name): body
         for kind in SUPPORTING
@@ -30,20 +34,23 @@ def objects(found: Found, cluster_id: str) -> dict[tuple[Kind, str], Json]:
 
 
 def members(found: Found, cluster_id: str, node: Callable[[str], Node | None]) -> dict[str, Member]:
-    pods, claims, pilots = (
-        {
-            name.removeprefix(CLAIM_PREFIX) if kind == kinds.CLAIM else name: each
-            for name, each in found[kind].items()
-            if each.metadata.labels.get(meta.CLUSTER_ID) == cluster_id
+    """Group the cluster's pods, claims and Pilots into members. `node` looks a Node up by its name."""
+
+    def owned(kind: Kind) -> dict[str, Any]:
+        return {
+            name: item
+            for name, item in found[kind].items()
+            if item.metadata.labels.get(meta.CLUSTER_ID) == cluster_id
         }
-        for kind in TYPED
-    )
-    sets = {
+
+    set_uids = {
         body["metadata"]["uid"]
         for body in found[kinds.STATEFUL_SET].values()
         if body["metadata"]["labels"].get(meta.CLUSTER_ID) == cluster_id
     }
-    pods = {name: pod for name, pod in pods.items() if _belongs(pod, sets)}
+    pods = {name: pod for name, pod in owned(kinds.POD).items() if _is_member(pod, set_uids)}
+    claims = {name.removeprefix(CLAIM_PREFIX): claim for name, claim in owned(kinds.CLAIM).items()}
+    pilots = owned(pilot.KIND)
     return {
         name: Member(
             name=name,
@@ -56,10 +63,10 @@ def members(found: Found, cluster_id: str, node: Callable[[str], Node | None]) -
     }
 
 
-def _belongs(pod: Pod, sets: set[str]) -> bool:
-    """Labels can be copied to any pod. A member is one that our StatefulSet owns, or has orphaned."""
+def _is_member(pod: Pod, set_uids: set[str]) -> bool:
+    """Return whether one of the cluster's StatefulSets owns the pod, or has orphaned it. Labels can be copied."""
     owners = {owner.uid for owner in pod.metadata.owner_references}
-    if owners & sets:
+    if owners & set_uids:
         return True
     return pod.metadata.labels.get(meta.POD_NAME) == pod.metadata.name and (
         not owners or bool(pod.metadata.deletion_timestamp)

@@ -1,4 +1,4 @@
-"""Decisions about clusters of several pools, which come and go.
+"""Planning for clusters of several node pools, which a user can add, shrink and remove.
 
 Invariant: a member whose volume may hold data keeps its pod and its volume until its engine releases it.
 """
@@ -26,28 +26,33 @@ P = TypeVar("P", bound=NodePool)
 
 
 def set_of(member: str) -> str:
+    """Return the name of a member's StatefulSet."""
     return member.rpartition("-")[0]
 
 
 def declared(view: View[Any], model: type[P], normal: Callable[[Json], Json] = dict) -> list[P]:
-    """The spec's pools with the cluster's defaults; then, with no replicas, those that were taken out.
+    """Return the pools of the spec, with the cluster's defaults filled in, and then the pools that were removed.
 
-    `normal` brings two ways to write a config to one, so that they can be merged.
+    A removed pool is listed, with no replicas, for as long as its StatefulSet exists. `normal` rewrites a
+    config in one canonical form, so that a pool's can be merged over the cluster's.
     """
     spec = view.cluster.spec
-    listed = [_resolved(spec, pool, normal) for pool in spec.node_pools]
-    built = (built_as(body, model) for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET)
+    listed = [_with_defaults(spec, pool, normal) for pool in spec.node_pools]
+    built = (
+        _recorded_pool(body, model) for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET
+    )
     names = {pool.name for pool in listed}
     return listed + sorted((pool for pool in built if pool.name not in names), key=lambda pool: pool.name)
 
 
-def built_as(stateful_set: Json, model: type[P]) -> P:
+def _recorded_pool(stateful_set: Json, model: type[P]) -> P:
+    """Return the pool's spec that `build` left in an annotation of its StatefulSet."""
     metadata = stateful_set["metadata"]
     what = f"The annotation {meta.POOL_SPEC} of the StatefulSet {metadata['name']}"
     return stored.decode(metadata.get("annotations", {}).get(meta.POOL_SPEC, ""), model, 1, what)
 
 
-def _resolved(spec: Any, pool: P, normal: Callable[[Json], Json]) -> P:
+def _with_defaults(spec: Any, pool: P, normal: Callable[[Json], Json]) -> P:
     storage = pool.storage or spec.storage
     template = workload.merged(as_json(spec.pod_template), as_json(pool.pod_template), keep_nulls=True)
     return replace(
@@ -70,19 +75,24 @@ def build(
     kept: Collection[str] = (),
     labels: dict[str, str] | None = None,
 ) -> Pool:
-    """`kept` names the members that the engine still needs, even with no volume."""
-    name, spec = f"{base}-{source.name}", view.cluster.spec
+    """Return the Pool for one of the `declared` pools, large enough for every member that may not go yet.
+
+    A member stays if it has a volume or is in `kept`, unless the engine has `released` it. A removed pool
+    keeps the image that it has, and so does a pool with a user's own image while `version_held`.
+    """
+    name = f"{base}-{source.name}"
+    spec = view.cluster.spec
     found = view.objects.get((kinds.STATEFUL_SET, name))
     retired = all(pool.name != source.name for pool in spec.node_pools)
     if found and (retired or (version_held and spec.image)):
         server = replace(server, image=pools.image(found, server.container))
-    holders = {*kept, *(each.name for each in view.members.values() if each.has_volume)} - {*released}
+    must_stay = {*kept, *(member.name for member in view.members.values() if member.has_volume)} - {*released}
     assert source.storage
     return Pool(
         name=source.name,
         set_name=name,
         replicas=max(
-            [source.replicas, *(meta.ordinal(each) + 1 for each in holders if set_of(each) == name)]
+            [source.replicas, *(meta.ordinal(member) + 1 for member in must_stay if set_of(member) == name)]
         ),
         server=server,
         storage=source.storage,
@@ -95,6 +105,7 @@ def build(
 
 
 def scale_down(view: View[Any], built: Sequence[Pool]) -> Action | None:
+    """Return the action that shrinks the first StatefulSet that has more pods than its pool needs."""
     for pool in built:
         if (size := pools.size(view, pool)) > pool.replicas:
             message = f"Scaling {pool.set_name} from {size} to {pool.replicas}."
@@ -102,16 +113,16 @@ def scale_down(view: View[Any], built: Sequence[Pool]) -> Action | None:
     return None
 
 
-def outsiders(view: View[Any], built: Sequence[Pool]) -> Iterator[Member]:
-    """What is left of members that no pool has any longer."""
+def _former_members(view: View[Any], built: Sequence[Pool]) -> Iterator[Member]:
+    """Yield the members that no pool has any longer, but of which some object remains."""
     inside = {name for pool in built for name in pool.members}
     return (member for member in view.members.values() if member.name not in inside)
 
 
 def clear_away(view: View[Any], built: Sequence[Pool], released: Collection[str]) -> Action | None:
-    """After `scale_down`: the volumes and Pilots of those that have left, then their empty pools."""
+    """Return the next deletion after `scale_down`: former members' volumes and Pilots, then removed pools."""
     sizes = {pool.set_name: pools.size(view, pool) for pool in built}
-    for member in outsiders(view, built):
+    for member in _former_members(view, built):
         if member.pod or member.doomed or meta.ordinal(member.name) < sizes.get(set_of(member.name), 0):
             continue
         if member.claim and (member.name in released or not member.has_volume):
@@ -119,22 +130,22 @@ def clear_away(view: View[Any], built: Sequence[Pool], released: Collection[str]
         if not member.claim:
             return actions.RemovePilot(f"{member.name} has left.", member.name)
     listed = {pool.name for pool in view.cluster.spec.node_pools}
-    inhabited = {set_of(name) for name in view.members}
+    occupied_sets = {set_of(name) for name in view.members}
     for pool in built:
-        if pool.name not in listed and not pool.replicas and pool.set_name not in inhabited:
+        if pool.name not in listed and not pool.replicas and pool.set_name not in occupied_sets:
             return actions.RemoveNodePool(f"Removing {pool.set_name}, which is empty.", pool.name)
     return None
 
 
 def leftovers(view: View[Any], built: Sequence[Pool]) -> Wait | None:
-    for member in outsiders(view, built):
-        if member.pod or member.doomed or not member.claim:
-            return Wait(
-                "MemberLeaving", f"Waiting for the pod and the volume of {member.name} to be deleted."
-            )
-        return Wait(
-            "PoolMissing",
-            f"The claim {member.claim.metadata.name} may hold data, and its pool is not in the spec: "
-            "list the pool again, or delete the claim.",
-        )
-    return None
+    """Return a wait if anything of a former member remains that `clear_away` cannot delete now."""
+    member = next(_former_members(view, built), None)
+    if member is None:
+        return None
+    if member.pod or member.doomed or not member.claim:
+        return Wait("MemberLeaving", f"Waiting for the pod and the volume of {member.name} to be deleted.")
+    return Wait(
+        "PoolMissing",
+        f"The claim {member.claim.metadata.name} may hold data, and its pool is not in the spec: "
+        "list the pool again, or delete the claim.",
+    )

@@ -13,23 +13,32 @@ from pilotage.controller.result import Wait
 
 
 def active(operations: tuple[DatabaseOperation, ...]) -> DatabaseOperation | None:
-    """One runs at a time. Repairs go first, since the others may be waiting for just that."""
+    """Return the one operation that may run now.
 
-    def rank(each: DatabaseOperation) -> tuple[bool, ...]:
-        spec = each.spec
+    Those that repair a cluster go first, since the others may be waiting for just that: recover, replace, a
+    forced promote, then a lossless one. After that, one that is running goes before the oldest that is
+    pending.
+    """
+
+    def rank(operation: DatabaseOperation) -> tuple[bool, ...]:
+        spec = operation.spec
         forced = spec.promote is not None and not spec.promote.lossless
         return (
             not spec.recover,
             not spec.replace,
             not forced,
             not spec.promote,
-            each.status.phase != "Running",
+            operation.status.phase != "Running",
         )
 
     return min(operations, key=rank, default=None)
 
 
 def begin(operation: DatabaseOperation, message: str, intent: dict[str, str]) -> UpdateOperation:
+    """Return the action that marks an operation Running.
+
+    `intent` records what it will change, so it never acts twice.
+    """
     return _update(operation, OperationStatus(phase="Running", message=message, intent=intent))
 
 
@@ -44,7 +53,10 @@ def fail(operation: DatabaseOperation, message: str) -> UpdateOperation:
 def restart(
     operation: DatabaseOperation, members: Sequence[Member], well: Callable[[Member], bool]
 ) -> Action | None:
-    """The beginning and the end. In between, the engine's roll takes the members that are `restarting`."""
+    """Return the action that begins or completes a restart operation, if one is due.
+
+    In between, the engine's rolling restart replaces the pods of the members that are `restarting`.
+    """
     if operation.status.phase != "Running":
         pods = {member.name: member.pod.metadata.uid for member in members if member.pod}
         return begin(operation, "Restarting the members in turn.", pods)
@@ -54,38 +66,39 @@ def restart(
 
 
 def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
-    """The member still has the pod that a running restart set out to replace."""
+    """Return whether the member still has the pod that a running restart set out to replace."""
     if not operation or not operation.spec.restart or not member.pod:
         return False
     return operation.status.intent.get(member.name) == member.pod.metadata.uid
 
 
 def pod_cause(pool: Pool | None, operation: DatabaseOperation | None, member: Member) -> str:
-    """Why the member needs a new pod, if it does."""
+    """Return why the member needs a new pod, as the end of a sentence, or "" if it does not."""
     if member.pod and pool and member.revision != workload.revision(pool):
         return "for its new pod spec"
     return "as was asked" if restarting(operation, member) else ""
 
 
 def begin_replace(operation: DatabaseOperation, member: Member) -> UpdateOperation:
+    """Return the action that begins a replace operation, and records which claim it is to delete."""
     claim = member.claim.metadata.uid if member.claim else "none"
     return begin(operation, f"Replacing {member.name}.", {"claim": claim})
 
 
 def replacing(operation: DatabaseOperation | None, member: Member) -> bool:
-    """The member still has the volume that a running replace set out to delete."""
+    """Return whether the member still has the volume that a running replace set out to delete."""
     if not operation or not operation.spec.replace or not member.claim:
         return False
     return operation.status.intent.get("claim") == member.claim.metadata.uid
 
 
 def free_volume(member: Member) -> Action | Wait:
-    """A claim that is deleted stays until its pod goes."""
-    placed = member.pod is not None and bool(member.pod.spec.node_name)
-    lost = placed and not (member.node and member.node.ready)
-    if lost or (placed and not member.leaving):
+    """Return the step that lets a deleted claim go: Kubernetes keeps it for as long as a scheduled pod uses it."""
+    scheduled = member.pod is not None and bool(member.pod.spec.node_name)
+    node_lost = scheduled and not (member.node and member.node.ready)
+    if node_lost or (scheduled and not member.leaving):
         return RestartMember(
-            f"Deleting the pod {member.name}, to free its old volume.", member.name, now=lost
+            f"Deleting the pod {member.name}, to free its old volume.", member.name, now=node_lost
         )
     return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
 

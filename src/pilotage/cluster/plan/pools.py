@@ -1,4 +1,4 @@
-"""Decisions about pools, volumes and versions that every engine makes alike."""
+"""Planning steps for StatefulSets and volumes, which every engine uses."""
 
 from pilotage.api import meta, units
 from pilotage.api.schema import Json
@@ -13,29 +13,35 @@ from pilotage.kube import kinds
 
 
 def stateful_set(view: View[C], pool: Pool) -> Json | None:
+    """Return the pool's StatefulSet, if it exists."""
     return view.objects.get((kinds.STATEFUL_SET, pool.set_name))
 
 
 def size(view: View[C], pool: Pool) -> int:
+    """Return the replicas that the pool's StatefulSet has now, or 0 if it does not exist."""
     found = stateful_set(view, pool)
     return int(found["spec"]["replicas"]) if found else 0
 
 
 def provide(view: View[C], *pools: Pool) -> Action | Wait | None:
-    """All that takes nothing away, and so needs no gate. Each stage is done for every pool before the next."""
-    for stage in (_create, _create_pilots, _update, _scale_up):
+    """Return the next step that only adds: a claim, a StatefulSet, a Pilot, a new template or more pods.
+
+    None of these disturbs a running member, so they need no health gate. Each stage is finished for every
+    pool before the next begins.
+    """
+    for stage in (_create, _create_pilots, _update_template, _scale_up):
         for pool in pools:
             if step := stage(view, pool):
                 return step
     return None
 
 
-def _wanted(view: View[C], pool: Pool) -> list[Member]:
+def _wanted_members(view: View[C], pool: Pool) -> list[Member]:
     return [] if view.cluster.spec.stopped else [view.member(name) for name in pool.members]
 
 
 def _create(view: View[C], pool: Pool) -> Action | Wait | None:
-    wanted = _wanted(view, pool)
+    wanted = _wanted_members(view, pool)
     for member in wanted:
         if not member.claim:
             return actions.CreateVolume(f"Creating the volume of {member.name}.", pool.name, member.name)
@@ -52,41 +58,46 @@ def _create_pilots(view: View[C], pool: Pool) -> Action | Wait | None:
     return None
 
 
-def _update(view: View[C], pool: Pool) -> Action | Wait | None:
-    found, now = stateful_set(view, pool), size(view, pool)
+def _update_template(view: View[C], pool: Pool) -> Action | Wait | None:
+    found = stateful_set(view, pool)
+    current = size(view, pool)
     if not found or revision(found) == workload.revision(pool):
         return None
     if image(found, pool.server.container) != pool.server.image:
-        return actions.UpdateVersion(f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, now)
-    return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, now)
+        return actions.UpdateVersion(
+            f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, current
+        )
+    return actions.UpdateNodePool(f"New pods of {pool.set_name} follow the new spec.", pool.name, current)
 
 
 def _scale_up(view: View[C], pool: Pool) -> Action | Wait | None:
-    wanted, now = _wanted(view, pool), size(view, pool)
-    if now >= len(wanted):
+    wanted = _wanted_members(view, pool)
+    current = size(view, pool)
+    if current >= len(wanted):
         return None
-    for member in wanted[now:]:
+    for member in wanted[current:]:
         if member.doomed:
             return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
-    return actions.Scale(f"Scaling {pool.set_name} from {now} to {len(wanted)}.", pool.name, len(wanted))
+    return actions.Scale(f"Scaling {pool.set_name} from {current} to {len(wanted)}.", pool.name, len(wanted))
 
 
 def grow_volume(view: View[C], pool: Pool) -> Action | None:
+    """Return the action that grows the first bound claim that is smaller than the spec says."""
     for member in map(view.member, pool.members):
         claim = member.claim
-        growable = claim and claim.status.phase == "Bound" and not member.doomed
-        if (
-            claim
-            and growable
-            and units.quantity(claim.spec.resources.requests.storage) < units.quantity(pool.storage.size)
-        ):
+        if not claim or claim.status.phase != "Bound" or member.doomed:
+            continue
+        if units.quantity(claim.spec.resources.requests.storage) < units.quantity(pool.storage.size):
             message = f"Growing the volume of {member.name} to {pool.storage.size}."
             return actions.GrowVolume(message, member.name, pool.storage.size)
     return None
 
 
 def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
-    """A claim that was never bound holds nothing, so a mistake in its class or size can be undone."""
+    """Return the action that deletes an unbound claim that is too large, or of the wrong class.
+
+    It holds no data, so a mistake in the spec can be undone by making it again.
+    """
     for member in map(view.member, pool.members):
         claim = member.claim
         if not claim or member.has_volume or member.doomed:
@@ -100,6 +111,7 @@ def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
 
 
 def stop(view: View[C], *pools: Pool) -> Action | Wait:
+    """Return the next step for `spec.stopped`: scale every pool to 0, then wait for the pods to go."""
     for pool in pools:
         if size(view, pool):
             return actions.Scale(f"Stopping {pool.set_name}.", pool.name, 0)
@@ -109,6 +121,7 @@ def stop(view: View[C], *pools: Pool) -> Action | Wait:
 
 
 def volume_wait(view: View[C], pool: Pool) -> Wait | None:
+    """Return a wait for the first volume that does not match the spec, or that is being deleted."""
     wanted = units.quantity(pool.storage.size)
     for member in map(view.member, pool.members):
         if not (claim := member.claim):
@@ -116,7 +129,8 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
         if member.doomed:
             message = f"The claim of {member.name} was deleted, so its data goes when its pod does."
             return Wait("VolumeDeleting", f"{message} Delete the pod once the data is safe elsewhere.")
-        requested, class_name = claim.spec.resources.requests.storage, claim.spec.storage_class_name
+        requested = claim.spec.resources.requests.storage
+        class_name = claim.spec.storage_class_name
         if units.quantity(requested) > wanted:
             message = f"The volume of {member.name} has {requested}, and cannot shrink: set storage.size back to that."
             return Wait("VolumeCannotShrink", message)
@@ -132,21 +146,26 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
 
 
 def revision(found: Json) -> str:
+    """Return the revision of a StatefulSet's pod template. See `workload.revision`."""
     return str(found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.REVISION, ""))
 
 
 def image(found: Json, container: str) -> str:
+    """Return the server's image in a StatefulSet's pod template, as it was before any private registry was applied."""
     if named := found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.IMAGE):
-        return str(named)  # Before a private registry took its place.
+        return str(named)
     return next(
-        str(each["image"])
-        for each in found["spec"]["template"]["spec"]["containers"]
-        if each["name"] == container
+        str(entry["image"])
+        for entry in found["spec"]["template"]["spec"]["containers"]
+        if entry["name"] == container
     )
 
 
 def trouble(member: Member) -> Wait:
-    """Why a member is not healthy, from the outside in."""
+    """Return why a member is not healthy.
+
+    It looks from the outside in: node, pod, claim, then the pilot's report.
+    """
     name, pod, report = member.name, member.pod, member.report
     if not pod:
         message = f"Waiting for the pod {name} to be created; if it is not, a quota or a policy refuses it"
@@ -169,8 +188,9 @@ def trouble(member: Member) -> Wait:
     if report.state == "Starting" and (found := diagnosis.of_crashes(member)):
         return found.wait
     if not report.healthy:
-        advice = diagnosis.START_ADVICE.format(name=name) if report.state == "StartFailed" else ""
-        message = f"{diagnosis.sentence(report.message)} {advice}" if advice else report.message
+        message = report.message
+        if report.state == "StartFailed":
+            message = f"{diagnosis.sentence(message)} {diagnosis.START_ADVICE.format(name=name)}"
         return Wait(report.state or "MemberNotReady", f"{name}: {message}")
     if not member.answered:
         return Wait("OrdersPending", f"Waiting for {name} to carry out its orders.")

@@ -1,6 +1,7 @@
-"""What the operator must remember of a cluster: a ConfigMap that is retained with the volumes.
+"""A cluster's record: what the operator must remember, in a ConfigMap that is retained with the volumes.
 
-An engine gives the model, which has a `format`. Only the `Record` action changes it, and only as it was read.
+An engine defines the model, which has a `format` field. Only the `Record` action changes the ConfigMap, and
+only if it has not changed since it was read.
 """
 
 from typing import Any, TypeVar
@@ -18,15 +19,17 @@ T = TypeVar("T")
 
 
 def name(base: str) -> str:
+    """Return the name of the record's ConfigMap."""
     return f"{base}-record"
 
 
 def first(base: str, value: object) -> tuple[Kind, Json]:
-    """For `Blueprint.records`."""
+    """Return the entry of `Blueprint.records` that creates the record with this initial value."""
     return kinds.CONFIG_MAP, {"metadata": {"name": name(base)}, "data": {KEY: _encoded(value)}}
 
 
 def read(view: View[Any], base: str, model: type[T], newest: int) -> T | None:
+    """Return the record, or None if it does not exist. Raises Refusal if it is damaged, or later than `newest`."""
     found = view.objects.get((kinds.CONFIG_MAP, name(base)))
     if not found:
         return None
@@ -34,6 +37,7 @@ def read(view: View[Any], base: str, model: type[T], newest: int) -> T | None:
 
 
 def write(value: object, event: str, message: str) -> Record:
+    """Return the action that replaces the record. `event` and `message` are the reason and text of its Event."""
     return Record(message, _encoded(value), event)
 
 

@@ -12,13 +12,17 @@ VOLUME_PREFIX = "backup-store-"
 
 
 def used(view: View[Any]) -> list[BackupStore]:
-    names = {each.spec.store for each in view.schedules}
-    names |= {each.spec.store for each in view.backups if each.status.cluster_id in ("", view.identity.id)}
+    """Return the BackupStores that the cluster's schedules, backups, spec or unfinished restore name."""
+    names = {schedule.spec.store for schedule in view.schedules}
+    names |= {
+        backup.spec.store for backup in view.backups if backup.status.cluster_id in ("", view.identity.id)
+    }
     names |= {*view.cluster.spec.stores, restored_from(view)}
     return [view.stores[name] for name in sorted(names) if name in view.stores]
 
 
 def restored_from(view: View[Any]) -> str:
+    """Return the name of the BackupStore that an unfinished restore reads, or ""."""
     wanted = view.cluster.spec.from_backup
     if not view.restore or not wanted:
         return ""
@@ -26,36 +30,43 @@ def restored_from(view: View[Any]) -> str:
 
 
 def mounted(view: View[Any]) -> set[str]:
+    """Return the claims of BackupStores that are in the cluster's pod templates now."""
     sets = (body for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET)
-    volumes = (each for body in sets for each in body["spec"]["template"]["spec"].get("volumes", ()))
+    volumes = (volume for body in sets for volume in body["spec"]["template"]["spec"].get("volumes", ()))
     return {
-        each["persistentVolumeClaim"]["claimName"]
-        for each in volumes
-        if each["name"].startswith(VOLUME_PREFIX)
+        volume["persistentVolumeClaim"]["claimName"]
+        for volume in volumes
+        if volume["name"].startswith(VOLUME_PREFIX)
     }
 
 
 def claims(view: View[Any]) -> tuple[str, ...]:
-    """One that is mounted stays so until its BackupStore is deleted, since each change restarts the members."""
-    wanted = {each.spec.claim for each in used(view) if each.status.claim == each.spec.claim}
-    kept = mounted(view) & {
-        each.status.claim for each in view.stores.values() if each.status.claim == each.spec.claim
-    }
+    """Return the claims of BackupStores that the cluster's pods should mount.
+
+    Every change restarts the members, so a mounted claim stays until its BackupStore is deleted.
+    """
+    usable = [store for store in view.stores.values() if store.status.claim == store.spec.claim]
+    wanted = {store.spec.claim for store in used(view) if store.status.claim == store.spec.claim}
+    kept = mounted(view) & {store.spec.claim for store in usable}
     source = {view.restore.place.store.claim} if view.restore and view.restore.place else set()
     return tuple(sorted((wanted | kept | source) - {""}))
 
 
 def find(view: View[Any], name: str) -> StoreSpec | Wait:
+    """Return a BackupStore's spec, or a wait if it does not exist or its claim cannot be mounted."""
     found = view.stores.get(name)
     if not found:
         return Wait("StoreMissing", f"The BackupStore {name} does not exist: create it.")
     if found.spec.claim and found.spec.claim not in claims(view):
-        return Wait("StoreUnusable", found.status.message or f"Looking at the claim {found.spec.claim}.")
+        return Wait(
+            "StoreUnusable",
+            found.status.message or f"Checking whether the claim {found.spec.claim} can be mounted.",
+        )
     return found.spec
 
 
 def unlocked(view: View[Any], name: str) -> StoreSpec | Wait:
-    """For work that would fail without the store's Secret, which may be applied last."""
+    """Return what `find` does, but also wait for the store's Secret, which a user may apply after the store."""
     found = view.stores.get(name)
     if found and (secret := found.spec.credentials_secret) and secret != found.status.credentials_secret:
         return Wait("StoreUnusable", found.status.message or f"Looking for the Secret {secret}.")
@@ -63,4 +74,5 @@ def unlocked(view: View[Any], name: str) -> StoreSpec | Wait:
 
 
 def own_place(view: View[Any], kind: str, store: StoreSpec) -> Place:
+    """Return where in a store this cluster's own backups go."""
     return Place(store, RepositoryPath(view.namespace, kind, view.name, view.identity.id))

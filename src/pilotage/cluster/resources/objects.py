@@ -1,4 +1,4 @@
-"""A cluster's supporting objects, built and not yet written."""
+"""Builders of a cluster's supporting objects: RBAC, Services, ConfigMap, disruption budget and Pilots."""
 
 from pilotage.api import pilot
 from pilotage.api.cluster import ServiceAccount
@@ -15,7 +15,7 @@ def service_account(naming: Naming, options: ServiceAccount) -> Json:
 
 
 def role(naming: Naming, members: list[str], secrets: list[str], shared: list[tuple[Kind, str]]) -> Json:
-    """Every rule names its objects."""
+    """Return the pilots' Role. Every rule names its objects, so they can reach those of no other cluster."""
     return _role(
         naming.owned(naming.base),
         _rule(pilot.KIND, members, ["get", "list", "watch"]),
@@ -27,12 +27,13 @@ def role(naming: Naming, members: list[str], secrets: list[str], shared: list[tu
 
 
 def secrets_role(naming: Naming, name: str, secrets: list[str]) -> Json:
+    """Return a Role that can read these Secrets, and nothing else."""
     return _role(naming.owned(name), _rule(kinds.SECRET, secrets, ["get"]))
 
 
 def _role(metadata: Json, *rules: Json) -> Json:
     # A rule with no names would reach every object.
-    return {"metadata": metadata, "rules": [each for each in rules if each["resourceNames"]]}
+    return {"metadata": metadata, "rules": [rule for rule in rules if rule["resourceNames"]]}
 
 
 def _rule(kind: Kind, names: list[str], verbs: list[str], subresource: str = "") -> Json:
@@ -54,6 +55,7 @@ def role_binding(naming: Naming, name: str) -> Json:
 
 
 def headless_service(naming: Naming, port: int) -> Json:
+    """Return the Service that gives each pod a DNS name, whether or not it is ready."""
     spec = {
         "clusterIP": "None",
         "publishNotReadyAddresses": True,
@@ -64,6 +66,7 @@ def headless_service(naming: Naming, port: int) -> Json:
 
 
 def service(naming: Naming, endpoint: Endpoint, port: int) -> Json:
+    """Return a Service for clients."""
     spec: Json = {"type": endpoint.options.type, "ports": _ports(port)}
     if endpoint.selector is None:
         # The server itself refuses clients when it must, and sooner than any probe could tell.
@@ -74,6 +77,7 @@ def service(naming: Naming, endpoint: Endpoint, port: int) -> Json:
 
 
 def config_map(naming: Naming, files: dict[str, str], trusted: bytes) -> Json:
+    """Return the ConfigMap with the engine's files, and the CAs that clients should trust."""
     return {
         "metadata": naming.owned(naming.base),
         "data": files | {"ca.crt": trusted.decode(errors="replace")},
@@ -81,15 +85,17 @@ def config_map(naming: Naming, files: dict[str, str], trusted: bytes) -> Json:
 
 
 def budget(naming: Naming, well: bool) -> Json:
+    """Return the PodDisruptionBudget, which allows one eviction if every member is `well`, and otherwise none."""
     spec = {
         "selector": {"matchLabels": naming.selector},
-        "maxUnavailable": int(well),
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",  # Or the member that is down would block its own node's drain.
+        "maxUnavailable": 1 if well else 0,
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",  # Or a member that is down would block its node's drain.
     }
     return {"metadata": naming.owned(naming.base), "spec": spec}
 
 
 def pilot_resource(naming: Naming, member: str, tls_revision: str, orders: Json) -> Json:
+    """Return a member's Pilot resource, with its orders."""
     tls = {"name": naming.tls_secret, "revision": tls_revision}
     return {"metadata": naming.owned(member), "spec": {"clusterID": naming.id, "tls": tls, "orders": orders}}
 

@@ -1,4 +1,4 @@
-"""A pool's StatefulSet, its pods and its claims, built and not yet written."""
+"""Builders of a pool's StatefulSet, pod template and claims."""
 
 from typing import Any
 
@@ -13,8 +13,9 @@ from pilotage.cluster.resources.backup_stores import VOLUME_PREFIX
 from pilotage.cluster.resources.objects import PORT_NAME
 from pilotage.controller.applied_hash import digest
 
-# On each pod. Raise it when pilots learn an order that an earlier one must not silently ignore.
-PILOT_LEVEL, _LEVEL = 2, "pilotage.dev/pilot-level"
+# Noted on each pod. Raise it when pilots learn an order that an earlier pilot must not silently ignore.
+PILOT_LEVEL = 2
+_LEVEL_ANNOTATION = "pilotage.dev/pilot-level"
 _LOCKED_DOWN = {
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,
@@ -23,29 +24,40 @@ _LOCKED_DOWN = {
 
 
 class Platform(Struct, frozen=True):
-    """What the operator knows of its surroundings. None of it ever restarts a member."""
+    """The settings of the operator's installation that go into pods. A change of them never restarts a member."""
 
-    image: str
-    pull_secret: str = ""
-    assigns_users: bool = False
-    registry: str = ""  # In place of the stock images' own.
+    image: str  # The operator's own image, from which the pilot is copied.
+    pull_secret: str = ""  # Names, separated by commas.
+    assigns_users: bool = False  # The platform picks each pod's UID, as OpenShift does.
+    registry: str = ""  # A private registry for the stock images.
     pinned: dict[str, tuple[str, ...]] = {}  # For each engine, the patch releases that new clusters start on.
 
 
 def revision(pool: Pool) -> str:
-    """A digest of what the user chose, so that a new operator or pilot image rolls nothing."""
+    """Return the digest that decides whether a pod is out of date, and so must be restarted.
+
+    It covers only what the user chose, so that a new operator or pilot image restarts nothing.
+    """
     return digest([pool.server.image, pool.server.port, pool.resources, pool.template, *pool.claims])
 
 
 def pilot_level(annotations: dict[str, str]) -> int:
-    """The level of the pilot in a pod with these annotations. The first release noted none."""
-    level = annotations.get(_LEVEL, "")
+    """Return the PILOT_LEVEL of the pod that has these annotations.
+
+    Pods of the first release have none: it is 1.
+    """
+    level = annotations.get(_LEVEL_ANNOTATION, "")
     return int(level) if level.isdecimal() else 1
 
 
 def stateful_set(
     naming: Naming, platform: Platform, pool: Pool, replicas: int, existing: Json | None
 ) -> Json:
+    """Return a pool's StatefulSet. `existing` is the one in Kubernetes, whose claim template must be kept.
+
+    It is Parallel and OnDelete: the pilot decides when its server starts, and the operator which pod
+    restarts.
+    """
     first_claim = {"metadata": {"name": CLAIM_PREFIX[:-1]}, "spec": claim(naming, pool, "")["spec"]}
     spec = {
         "replicas": replicas,
@@ -54,9 +66,9 @@ def stateful_set(
         "updateStrategy": {"type": "OnDelete"},
         "revisionHistoryLimit": 2,
         "selector": {"matchLabels": naming.selector | {meta.POOL: pool.name}},
-        "template": _template(naming, platform, pool),
+        "template": _pod_template(naming, platform, pool),
         "volumeClaimTemplates": [
-            _as_built(existing["spec"]["volumeClaimTemplates"][0]) if existing else first_claim
+            _existing_claim_template(existing["spec"]["volumeClaimTemplates"][0]) if existing else first_claim
         ],
     }
     return {
@@ -66,6 +78,7 @@ def stateful_set(
 
 
 def claim(naming: Naming, pool: Pool, member: str) -> Json:
+    """Return a member's PersistentVolumeClaim, which outlives the resource."""
     metadata = naming.retained(CLAIM_PREFIX + member)
     spec: Json = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": pool.storage.size}}}
     if pool.storage.class_name:
@@ -73,21 +86,22 @@ def claim(naming: Naming, pool: Pool, member: str) -> Json:
     return {"metadata": metadata | {"labels": metadata["labels"] | {meta.POOL: pool.name}}, "spec": spec}
 
 
-def _as_built(template: Json) -> Json:
-    """A claim template can never change. This is it without the server's defaults."""
+def _existing_claim_template(template: Json) -> Json:
+    """Return a StatefulSet's claim template, which can never change, without the API server's defaults."""
     spec = {key: value for key, value in template["spec"].items() if key != "volumeMode"}
     return {"metadata": {"name": template["metadata"]["name"]}, "spec": spec}
 
 
-def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
-    server, chosen = pool.server, pool.template
+def _pod_template(naming: Naming, platform: Platform, pool: Pool) -> Json:
+    server = pool.server
+    overrides = pool.template
     user = {"runAsUser": server.user, "runAsGroup": server.user, "fsGroup": server.user}
     folders = {"pilot": RUNTIME, "tmp": "/tmp"} | {
         f"scratch-{n}": path for n, path in enumerate(server.scratch)
     }
     claims = {f"{VOLUME_PREFIX}{n}": name for n, name in enumerate(pool.claims)}
     mounts = {"private": PRIVATE, CLAIM_PREFIX[:-1]: server.data} | {
-        k: claim_path(v) for k, v in claims.items()
+        volume: claim_path(claim_name) for volume, claim_name in claims.items()
     }
     siblings = {"labelSelector": {"matchLabels": naming.selector}}
     spec = {
@@ -100,7 +114,7 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
             "fsGroupChangePolicy": "OnRootMismatch",
             **({} if platform.assigns_users else user),
         },
-        "imagePullSecrets": [{"name": each} for each in platform.pull_secret.split(",") if each],
+        "imagePullSecrets": [{"name": secret} for secret in platform.pull_secret.split(",") if secret],
         "affinity": {
             "podAntiAffinity": {
                 "preferredDuringSchedulingIgnoredDuringExecution": [
@@ -109,8 +123,8 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
                 ]
             }
         },
-        "initContainers": [_injector(platform)],
-        "containers": [_container(naming, platform, pool, folders | mounts)],
+        "initContainers": [_pilot_init_container(platform)],
+        "containers": [_server_container(naming, platform, pool, folders | mounts)],
         "volumes": [
             *({"name": name, "emptyDir": {}} for name in folders),
             {"name": "private", "emptyDir": {"medium": "Memory"}},
@@ -118,22 +132,23 @@ def _template(naming: Naming, platform: Platform, pool: Pool) -> Json:
         ],
     }
     annotations = {meta.REVISION: revision(pool), "kubectl.kubernetes.io/default-container": server.container}
-    annotations[_LEVEL] = str(PILOT_LEVEL)
+    annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)
     if server.pulled(platform.registry) != server.image:
         annotations[meta.IMAGE] = server.image
     return {
         "metadata": {
-            "labels": chosen.metadata.labels
+            "labels": overrides.metadata.labels
             | naming.labels
             | pool.labels
             | {meta.POOL: pool.name, "app.kubernetes.io/component": "database"},
-            "annotations": chosen.metadata.annotations | annotations,
+            "annotations": overrides.metadata.annotations | annotations,
         },
-        "spec": merged(spec, chosen.spec),
+        "spec": merged(spec, overrides.spec),
     }
 
 
-def _injector(platform: Platform) -> Json:
+def _pilot_init_container(platform: Platform) -> Json:
+    """Return the init container that copies the pilot, with its Python, into the pod."""
     return {
         "name": "pilot",
         "image": platform.image,
@@ -146,7 +161,7 @@ def _injector(platform: Platform) -> Json:
     }
 
 
-def _container(naming: Naming, platform: Platform, pool: Pool, mounts: dict[str, str]) -> Json:
+def _server_container(naming: Naming, platform: Platform, pool: Pool, mounts: dict[str, str]) -> Json:
     server, resources = pool.server, pool.resources
     fields = {
         "POD": "metadata.name",
@@ -191,12 +206,14 @@ def _container(naming: Naming, platform: Platform, pool: Pool, mounts: dict[str,
 
 
 def _port_names(spec: Json) -> list[Any]:
-    def each_of(parent: Json, key: str) -> list[Json]:
-        found = parent.get(key)
-        return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+    """Return the names of the ports in a user's podTemplate, which may be malformed."""
 
-    containers = (*each_of(spec, "containers"), *each_of(spec, "initContainers"))
-    return [port.get("name") for each in containers for port in each_of(each, "ports")]
+    def maps_in(parent: Json, key: str) -> list[Json]:
+        found = parent.get(key)
+        return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+    containers = (*maps_in(spec, "containers"), *maps_in(spec, "initContainers"))
+    return [port.get("name") for container in containers for port in maps_in(container, "ports")]
 
 
 def _probe(path: str, period: int, failures: int) -> Json:
@@ -205,13 +222,18 @@ def _probe(path: str, period: int, failures: int) -> Json:
 
 
 def merged(ours: Any, theirs: Any, keep_nulls: bool = False) -> Any:
-    """Maps merge, and so do lists of named things. Any other value replaces, and null removes."""
+    """Merge `theirs` over `ours`, much as a strategic merge patch does.
+
+    Maps merge by key, and lists by mountPath, containerPort or name. Any other value replaces. A null removes
+    its key, or with `keep_nulls` stays, for a later merge.
+    """
     if isinstance(ours, dict) and isinstance(theirs, dict):
         both = ours | {key: merged(ours.get(key), value, keep_nulls) for key, value in theirs.items()}
         return {key: value for key, value in both.items() if value is not None or keep_nulls}
     if isinstance(ours, list) and isinstance(theirs, list):
         for key in ("mountPath", "containerPort", "name"):
-            if all(isinstance(each, dict) and key in each for each in ours + theirs):
-                named = ({each[key]: each for each in side} for side in (ours, theirs))
-                return list(merged(next(named), next(named), keep_nulls).values())
+            if all(isinstance(item, dict) and key in item for item in ours + theirs):
+                ours_by_key = {item[key]: item for item in ours}
+                theirs_by_key = {item[key]: item for item in theirs}
+                return list(merged(ours_by_key, theirs_by_key, keep_nulls).values())
     return theirs

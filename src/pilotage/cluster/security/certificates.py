@@ -1,4 +1,8 @@
-"""The Secret with the certificate that a cluster's members show, and the CAs that they trust."""
+"""The Secret `BASE-tls`: the certificates that a cluster's members present, and the CAs that they trust.
+
+`tls.crt`, `tls.key` and `ca.crt` come from the cluster's own CA. `server.crt`, `server.key` and
+`server-ca.crt` are what clients see: the same, unless `spec.tls.serverSecret` names the user's own.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -19,19 +23,26 @@ from pilotage.kube import kinds, secrets
 async def ensure(
     writer: Writer, blueprint: Blueprint, tls: Tls, own: Json, now: datetime
 ) -> tuple[bytes, list[Wait]]:
-    """Returns the CAs that clients should trust. While the user's certificate is unusable, the last one stays."""
-    naming, waits, life = writer.naming, [], units.period(tls.duration)
+    """Write the TLS Secret, with a new certificate if one is needed. `own` is the identity Secret.
+
+    Returns the CAs that clients should trust, and a wait if the user's certificate is unusable. In that case
+    the last usable one stays.
+    """
+    naming = writer.naming
+    lifetime = units.period(tls.duration)
+    waits = []
     old = secrets.values(await writer.find(kinds.SECRET, naming.tls_secret))
-    authority, trusted = identity.authority(own), identity.trusted(own)
+    authority = identity.authority(own)
+    trusted = identity.trusted(own)
     names = [*_service_names(naming, blueprint), *tls.extra_names]
     ours = pki.Pair(old.get("tls.crt", b""), old.get("tls.key", b""))
-    # Also with new CAs: from outside a server, only a new certificate shows that it has read them.
-    if old.get("ca.crt") != trusted or not pki.serves(ours, authority, names, now, life):
-        ours = pki.issue(authority, names, now, life)
+    # New CAs get a new certificate too: from outside a server, nothing else shows that it has read them.
+    if old.get("ca.crt") != trusted or not pki.serves(ours, authority, names, now, lifetime):
+        ours = pki.issue(authority, names, now, lifetime)
     served = {"server.crt": ours.certificate, "server.key": ours.key, "server-ca.crt": trusted}
     if tls.server_secret:
         try:
-            served = await _users_certificate(writer, tls.server_secret)
+            served = await _read_server_secret(writer, tls.server_secret)
         except Refusal as refusal:
             if old.get("server.crt") != old.get("tls.crt"):
                 served = {key: old.get(key, value) for key, value in served.items()}
@@ -44,12 +55,10 @@ async def ensure(
 
 
 async def renew(writer: Writer, view: View[Any], now: datetime) -> None:
-    """With no look at the spec."""
+    """Renew the certificate with the names and lifetime that it already has, so that it needs no valid spec."""
     found = view.objects[kinds.SECRET, writer.naming.tls_secret]
-    old, authority = (
-        secrets.values(found),
-        identity.authority(view.objects[kinds.SECRET, writer.naming.identity_secret]),
-    )
+    old = secrets.values(found)
+    authority = identity.authority(view.objects[kinds.SECRET, writer.naming.identity_secret])
     new = pki.renew(old["tls.crt"], authority, now)
     values = {"tls.crt": new.certificate, "tls.key": new.key}
     if old["server.crt"] == old["tls.crt"]:
@@ -62,7 +71,10 @@ async def renew(writer: Writer, view: View[Any], now: datetime) -> None:
 
 
 async def keep_alive(writer: Writer, view: View[Any], now: datetime) -> datetime | None:
-    """While the spec is refused, the certificate is renewed as it is. Returns when to look again."""
+    """Keep the certificate from expiring while the spec is invalid: renew it when due, and tell the pilots.
+
+    Returns when it is next due, or None if there is no certificate yet.
+    """
     name = writer.naming.tls_secret
     if not (found := view.objects.get((kinds.SECRET, name))):
         return None
@@ -77,21 +89,21 @@ async def keep_alive(writer: Writer, view: View[Any], now: datetime) -> datetime
 
 
 def status(naming: Naming, view: View[Any]) -> TlsStatus | None:
-    own, ours = (
-        secrets.values(view.objects.get((kinds.SECRET, name)))
-        for name in (naming.identity_secret, naming.tls_secret)
-    )
+    """Return when the certificates and the CA expire, or None if they cannot be read."""
+    authority = secrets.values(view.objects.get((kinds.SECRET, naming.identity_secret)))
+    tls = secrets.values(view.objects.get((kinds.SECRET, naming.tls_secret)))
     try:
         return TlsStatus(
-            expires=times.text(min(pki.expires(ours[key]) for key in ("tls.crt", "server.crt"))),
-            authority_expires=times.text(pki.expires(own["ca.crt"])),
+            expires=times.text(min(pki.expires(tls[key]) for key in ("tls.crt", "server.crt"))),
+            authority_expires=times.text(pki.expires(authority["ca.crt"])),
         )
-    except (KeyError, ValueError):  # It is not made yet, or is about to be mended.
+    except (KeyError, ValueError):  # A Secret is not made yet, or is about to be repaired.
         return None
 
 
-async def _users_certificate(writer: Writer, name: str) -> dict[str, bytes]:
-    values = await credentials.users_secret(writer, name)
+async def _read_server_secret(writer: Writer, name: str) -> dict[str, bytes]:
+    """Return the user's own certificate under the TLS Secret's keys, or raise Refusal if it is unusable."""
+    values = await credentials.read_secret(writer, name)
     pair = pki.Pair(values.get("tls.crt", b""), values.get("tls.key", b""))
     try:
         pki.check(pair, values.get("ca.crt", b""))

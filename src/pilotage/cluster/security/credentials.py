@@ -1,8 +1,8 @@
-"""One Secret for each of a cluster's users."""
+"""The Secrets that hold the logins of a cluster's users, one for each user."""
 
 import base64
 import hmac
-import secrets as random
+from secrets import token_bytes
 from urllib.parse import quote
 
 from pilotage.api.cluster import SecretKey
@@ -14,13 +14,16 @@ from pilotage.errors import Refusal
 from pilotage.kube import kinds, secrets
 
 BINDING = "servicebinding.io/"
-MOST_PASSWORD_BYTES = 256
+MAX_PASSWORD_BYTES = 256
 
 
 async def ensure_users(
     writer: Writer, blueprint: Blueprint, trusted: bytes, seed: bytes | None = None
 ) -> list[Wait]:
-    """One user's trouble holds up no other."""
+    """Write every user's Secret, and delete those of users that were removed.
+
+    Returns a wait for each Secret that could not be written; one user's problem holds up no other.
+    """
     waits = []
     for credential in blueprint.credentials:
         try:
@@ -31,14 +34,15 @@ async def ensure_users(
             waits.append(
                 Wait("SecretUnusable", f"The user {credential.username!r} has no usable password. {refusal}")
             )
-    if not waits:  # Or a Secret that was renamed might go while its password is still the one in force.
+    if not waits:  # Otherwise a renamed user's old Secret might go while its password is still in force.
         await _prune(writer, blueprint)
     return waits
 
 
 async def _prune(writer: Writer, blueprint: Blueprint) -> None:
-    wanted = {each.secret for each in blueprint.credentials}
-    wanted |= {each.source.name for each in blueprint.credentials if each.source}
+    """Delete the cluster's credential Secrets that the blueprint no longer names."""
+    wanted = {credential.secret for credential in blueprint.credentials}
+    wanted |= {credential.source.name for credential in blueprint.credentials if credential.source}
     for name, body in list(writer.store.get(kinds.SECRET, writer.naming.key).items()):
         ours = writer.naming.selector.items() <= body["metadata"]["labels"].items()
         if ours and body.get("type", "").startswith(BINDING) and name not in wanted:
@@ -50,11 +54,14 @@ async def _prune(writer: Writer, blueprint: Blueprint) -> None:
 async def _ensure_user(
     writer: Writer, blueprint: Blueprint, credential: Credential, trusted: bytes, seed: bytes | None
 ) -> None:
+    """Write one user's Secret. A generated password is kept once it exists."""
     old = secrets.values(await writer.find(kinds.SECRET, credential.secret))
     if credential.source:
         password = await _given_password(writer, credential.source)
     else:
-        password = _password(old.get("password") or generated(seed, credential.username), credential.secret)
+        password = _checked_password(
+            old.get("password") or generated(seed, credential.username), credential.secret
+        )
     binding = blueprint.binding or blueprint.scheme
     values: dict[str, bytes | str] = {
         "type": binding,
@@ -75,36 +82,42 @@ async def _ensure_user(
 
 
 def uri(naming: Naming, blueprint: Blueprint, credential: Credential, password: str) -> str:
-    login, host = f"{quote(credential.username, '')}:{quote(password, '')}", naming.host(credential.service)
+    """Return the connection URI, with the login in it."""
+    login = f"{quote(credential.username, '')}:{quote(password, '')}"
+    host = naming.host(credential.service)
     return f"{blueprint.scheme}://{login}@{host}:{blueprint.port}/{quote(credential.database, '')}"
 
 
 def generated(seed: bytes | None, user: str) -> bytes:
-    """Safe in a URI and a shell, and fit for any password policy."""
-    raw = hmac.digest(seed or random.token_bytes(32), user.encode(), "sha256")
+    """Return a password for a user: derived from `seed` if there is one, and otherwise random.
+
+    It is safe in a URI and a shell, and meets any password policy.
+    """
+    raw = hmac.digest(seed or token_bytes(32), user.encode(), "sha256")
     return b"Pw1-" + base64.urlsafe_b64encode(raw[:21])
 
 
-def _password(value: bytes, secret: str) -> str:
+def _checked_password(value: bytes, secret: str) -> str:
     try:
         password = value.decode()
     except UnicodeDecodeError:
         password = ""
-    if not password or "\0" in password or len(value) > MOST_PASSWORD_BYTES:
+    if not password or "\0" in password or len(value) > MAX_PASSWORD_BYTES:
         raise Refusal(
-            f"The one in the Secret {secret} must be 1 to {MOST_PASSWORD_BYTES} bytes of UTF-8, without NUL."
+            f"The password in the Secret {secret} must be 1 to {MAX_PASSWORD_BYTES} bytes of UTF-8, without NUL."
         )
     return password
 
 
 async def _given_password(writer: Writer, source: SecretKey) -> str:
-    values = await users_secret(writer, source.name)
+    values = await read_secret(writer, source.name)
     if source.key not in values:
         raise Refusal(f"The Secret {source.name} has no key {source.key}.")
-    return _password(values[source.key], source.name)
+    return _checked_password(values[source.key], source.name)
 
 
-async def users_secret(writer: Writer, name: str) -> dict[str, bytes]:
+async def read_secret(writer: Writer, name: str) -> dict[str, bytes]:
+    """Return the values of a Secret that the user owns, or raise Refusal. No cache has it, so it is fetched."""
     body = await writer.kube.get(kinds.SECRET, writer.naming.key.namespace, name)
     if not body:
         raise Refusal(f"The Secret {name} does not exist: create it.")

@@ -1,6 +1,7 @@
-"""A cluster's identity: its ID, its certificate authority, the version on its volumes, and the backup they came from.
+"""A cluster's identity: its ID, its CA, the version on its volumes, and the backup that they came from.
 
-They are in one Secret that is retained with the volumes, so a manifest applied again takes them back.
+All are in the Secret `BASE-identity`. It is retained with the volumes, so a manifest that is applied again
+takes the cluster back.
 """
 
 import uuid
@@ -21,23 +22,24 @@ from pilotage.kube import kinds, secrets
 from pilotage.kube.client import Kube
 
 FORMAT = 1
-SEED = "seed"  # From which passwords follow, where several clusters must have the same.
-NEXT_CERTIFICATE, NEXT_KEY, PREVIOUS = (
-    "next-ca.crt",
-    "next-ca.key",
-    "previous-ca.crt",
-)  # While the CA is replaced.
+# Keys of the Secret. Clusters that share a trustSecret derive the same passwords from its seed.
+SEED = "seed"
+# These exist only while the CA is being replaced. See `rotation`.
+NEXT_CERTIFICATE = "next-ca.crt"
+NEXT_KEY = "next-ca.key"
+PREVIOUS = "previous-ca.crt"
+# Annotations of the Secret.
 _VERSION = "pilotage.dev/version"
 _TLS_BY_DEFAULT = "pilotage.dev/tls-by-default"
 TRUST = "pilotage.dev/trust-secret"
-_RETAINED = (
+_RESTORE_OVER_RETAINED = (
     "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
     "Restore under another name, or take fromBackup out to take that cluster back."
 )
 
 
 async def find_id(kube: Kube, key: Key, known: str) -> str:
-    """The ID in the resource's status, else on whatever was retained, else a new one."""
+    """Return the cluster's ID: the `known` one from its status, else that on any retained object, else a new one."""
     if known:
         return known
     selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name},{meta.CLUSTER_ID}"
@@ -48,12 +50,17 @@ async def find_id(kube: Kube, key: Key, known: str) -> str:
 
 
 async def create(writer: Writer, cluster: Cluster) -> Json:
-    """With what is to be restored, so that there is no moment at which the cluster passes for an empty one."""
-    trust = await shared(writer, name) if (name := cluster.spec.trust_secret) else None
-    body, wanted = _new(writer.naming, trust), cluster.spec.from_backup
-    if wanted:
+    """Create the identity Secret, with a new CA or that of the trustSecret.
+
+    The restore that `fromBackup` asks for is in the same write, so the cluster is never mistaken for an empty
+    one.
+    """
+    name = cluster.spec.trust_secret
+    trust = await shared(writer, name) if name else None
+    body = _new_secret(writer.naming, trust)
+    if wanted := cluster.spec.from_backup:
         if writer.store.get(kinds.CLAIM, writer.naming.key):
-            raise Refusal(_RETAINED)
+            raise Refusal(_RESTORE_OVER_RETAINED)
         body["metadata"]["annotations"] |= Restore(
             owner=cluster.metadata.uid, wanted=timed(wanted)
         ).annotations
@@ -63,40 +70,49 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
 
 
 def require_own_restore(cluster: Cluster, identity: Identity) -> None:
+    """Raise Refusal if the spec has `fromBackup`, but the identity was retained from an earlier resource."""
     if cluster.spec.from_backup and (not identity.restore or identity.restore.owner != cluster.metadata.uid):
-        raise Refusal(_RETAINED)
+        raise Refusal(_RESTORE_OVER_RETAINED)
 
 
 def read(naming: Naming, secret: Json | None) -> Identity:
+    """Decode the identity Secret. Raises Refusal if it has a later format, or its restore cannot be read."""
     if int(secrets.values(secret).get("format", FORMAT)) > FORMAT:
         raise Refusal(f"The Secret {naming.identity_secret} has a format that needs a newer Pilotage.")
-    notes = secret["metadata"].get("annotations", {}) if secret else {}
+    annotations = secret["metadata"].get("annotations", {}) if secret else {}
     what = f"The restore on the Secret {naming.identity_secret}"
     source = (
-        stored.decode(notes[meta.RESTORE], Restore, restore.FORMAT, what) if meta.RESTORE in notes else None
+        stored.decode(annotations[meta.RESTORE], Restore, restore.FORMAT, what)
+        if meta.RESTORE in annotations
+        else None
     )
     return Identity(
         naming.id,
-        notes.get(_VERSION, ""),
+        annotations.get(_VERSION, ""),
         source,
         shared=SEED in secrets.values(secret),
-        trust=notes.get(TRUST, ""),
-        tls_by_default=_TLS_BY_DEFAULT in notes,
+        trust=annotations.get(TRUST, ""),
+        tls_by_default=_TLS_BY_DEFAULT in annotations,
     )
 
 
 def authority(secret: Json) -> pki.Pair:
+    """Return the CA that issues the members' certificate now."""
     values = secrets.values(secret)
     return pki.Pair(values["ca.crt"], values["ca.key"])
 
 
 def trusted(secret: Json) -> bytes:
+    """Return the bundle of CAs to trust: the current one, and during a rotation the next or the previous."""
     values = secrets.values(secret)
     return b"\n".join(values[key] for key in ("ca.crt", NEXT_CERTIFICATE, PREVIOUS) if key in values)
 
 
 async def note_version(writer: Writer, identity: Identity, members: list[Member]) -> Identity:
-    """A server upgrades its data as it starts, so the highest version that has run is the lowest that may."""
+    """Record the highest version that any member reports, and return the identity with it.
+
+    A server upgrades its data as it starts, so the highest version that has run is the lowest that may run.
+    """
     reported = [member.report.version for member in members if member.report]
     highest = max([identity.version, *reported], key=units.version)
     if highest != identity.version:
@@ -107,11 +123,13 @@ async def note_version(writer: Writer, identity: Identity, members: list[Member]
 
 
 def new_authority(name: str) -> dict[str, bytes]:
+    """Return a new CA, under the keys that a Secret holds it in."""
     pair = pki.authority(name, clock.now())
     return {"ca.crt": pair.certificate, "ca.key": pair.key}
 
 
 async def shared(writer: Writer, name: str) -> dict[str, bytes]:
+    """Return the CA and the seed of the trustSecret `name`, or raise Refusal if it is missing or unusable."""
     if not (found := await writer.kube.get(kinds.SECRET, writer.naming.key.namespace, name)):
         raise Refusal(f"The Secret {name} of spec.trustSecret does not exist: create it.")
     values = {key: secrets.values(found).get(key, b"") for key in ("ca.crt", "ca.key", SEED)}
@@ -124,7 +142,7 @@ async def shared(writer: Writer, name: str) -> dict[str, bytes]:
     return values
 
 
-def _new(naming: Naming, trust: dict[str, bytes] | None) -> Json:
+def _new_secret(naming: Naming, trust: dict[str, bytes] | None) -> Json:
     values = {"format": str(FORMAT).encode(), "clusterID": naming.id.encode()} | (
         trust or new_authority(naming.id)
     )

@@ -1,4 +1,4 @@
-"""A cluster's certificate authority, and the certificate that its members share."""
+"""X.509 for a cluster: its certificate authority, and the one certificate that its members share."""
 
 import ipaddress
 import secrets
@@ -15,59 +15,60 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 AUTHORITY_LIFE = timedelta(days=3650)
 LIFE = timedelta(days=365)
-_SKEW = timedelta(hours=1)
+_SKEW = timedelta(hours=1)  # Certificates are backdated by this, for clocks that run behind.
 
 
 class Pair(NamedTuple):
-    """In PEM."""
+    """A certificate and its private key, in PEM."""
 
     certificate: bytes
     key: bytes
 
 
 def authority(cluster_id: str, now: datetime) -> Pair:
-    # A name of its own, since some trust stores keep one certificate for each name.
+    """Create a self-signed CA."""
+    # Each CA gets a unique subject, since some trust stores keep one certificate for each name.
     unit = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, secrets.token_hex(4))
-    key, name = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name([unit, *_name(f"Pilotage CA {cluster_id}")]),
-    )
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([unit, *_name(f"Pilotage CA {cluster_id}")])
     builder = _builder(name, name, key, now, AUTHORITY_LIFE, is_authority=True)
     return _signed(builder, key, key)
 
 
 def issue(issuer: Pair, names: Iterable[str], now: datetime, life: timedelta = LIFE) -> Pair:
+    """Issue a certificate for these DNS names and IP addresses, for use by both servers and clients."""
     signer = serialization.load_pem_private_key(issuer.key, None)
     assert isinstance(signer, ec.EllipticCurvePrivateKey)
-    key, parent = ec.generate_private_key(ec.SECP256R1()), x509.load_pem_x509_certificate(issuer.certificate)
+    key = ec.generate_private_key(ec.SECP256R1())
+    parent = x509.load_pem_x509_certificate(issuer.certificate)
     uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     builder = (
         _builder(_name("Pilotage member"), parent.subject, key, now, life, is_authority=False)
-        .add_extension(_alternatives(names), critical=False)
+        .add_extension(_alternative_names(names), critical=False)
         .add_extension(uses, critical=False)
     )
     return _signed(builder, key, signer)
 
 
 def serves(pair: Pair, issuer: Pair, names: Iterable[str], now: datetime, life: timedelta = LIFE) -> bool:
-    """It is this issuer's, has these names and this life, and is not due."""
+    """Return whether a certificate can be kept: it has this issuer, these names and this lifetime, and is not due."""
     try:
         certificate = x509.load_pem_x509_certificate(pair.certificate)
         certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(issuer.certificate))
         check(pair)
     except (ValueError, InvalidSignature):
         return False
-    named = certificate.extensions.get_extension_for_class(
-        x509.SubjectAlternativeName
-    ).value == _alternatives(names)
-    return named and _life(certificate) == life and now < due(pair.certificate)
+    found = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    return (
+        found == _alternative_names(names) and _lifetime(certificate) == life and now < due(pair.certificate)
+    )
 
 
 def renew(pem: bytes, issuer: Pair, now: datetime) -> Pair:
-    """One like it, with a new key."""
+    """Issue a certificate with the names and lifetime of `pem`, and a new key."""
     old = x509.load_pem_x509_certificate(pem)
     names = old.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    return issue(issuer, (str(each.value) for each in names), now, _life(old))
+    return issue(issuer, (str(name.value) for name in names), now, _lifetime(old))
 
 
 def expires(pem: bytes) -> datetime:
@@ -75,17 +76,17 @@ def expires(pem: bytes) -> datetime:
 
 
 def due(pem: bytes) -> datetime:
-    """When a third of its life is left."""
+    """Return when a certificate is to be renewed: when a third of its lifetime is left."""
     certificate = x509.load_pem_x509_certificate(pem)
-    return certificate.not_valid_after_utc - _life(certificate) / 3
+    return certificate.not_valid_after_utc - _lifetime(certificate) / 3
 
 
-def _life(certificate: x509.Certificate) -> timedelta:
+def _lifetime(certificate: x509.Certificate) -> timedelta:
     return certificate.not_valid_after_utc - certificate.not_valid_before_utc - _SKEW
 
 
 def check(pair: Pair, trusted: bytes = b"") -> None:
-    """Raises ValueError unless a server could use it."""
+    """Raise ValueError unless a server could use this pair and these CAs. The message never quotes the key."""
     try:
         certificate = x509.load_pem_x509_certificates(pair.certificate)[0]
         x509.load_pem_x509_certificates(trusted or pair.certificate)
@@ -99,6 +100,7 @@ def check(pair: Pair, trusted: bytes = b"") -> None:
 
 
 def check_authority(pair: Pair) -> None:
+    """Raise ValueError unless `issue` could sign with this pair."""
     try:
         check(pair)
         assert isinstance(serialization.load_pem_private_key(pair.key, None), ec.EllipticCurvePrivateKey)
@@ -107,7 +109,7 @@ def check_authority(pair: Pair) -> None:
 
 
 def pkcs8(key: bytes) -> bytes:
-    """The one form of a private key that every server reads."""
+    """Convert a private key to PKCS #8, the one form that every server reads."""
     return _pem(serialization.load_pem_private_key(key, None, unsafe_skip_rsa_key_validation=True))
 
 
@@ -121,7 +123,7 @@ def _name(common: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common)])
 
 
-def _alternatives(names: Iterable[str]) -> x509.SubjectAlternativeName:
+def _alternative_names(names: Iterable[str]) -> x509.SubjectAlternativeName:
     def alternative(name: str) -> x509.GeneralName:
         try:
             return x509.IPAddress(ipaddress.ip_address(name))
@@ -139,7 +141,17 @@ def _builder(
     life: timedelta,
     is_authority: bool,
 ) -> x509.CertificateBuilder:
-    usage = x509.KeyUsage(True, False, False, False, False, is_authority, is_authority, False, False)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        encipher_only=False,
+        decipher_only=False,
+    )
     return (
         x509.CertificateBuilder(
             issuer, subject, key.public_key(), x509.random_serial_number(), now - _SKEW, now + life

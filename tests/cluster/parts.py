@@ -35,6 +35,6 @@ def blueprint(*credentials):
 
 
 def writer(kube=None):
-    """As a new operator has it, with empty caches."""
+    """Return a Writer with empty caches, as an operator has when it starts."""
     kube = kube or Memory()
     return Writer(kube, Caches(kube, {"mysql": mysql.KIND}, (), lambda _: None), NAMING, {})

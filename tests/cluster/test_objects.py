@@ -1,3 +1,5 @@
+"""The builders of a cluster's Role, Services and disruption budget."""
+
 import pytest
 
 from pilotage.api.cluster import Service

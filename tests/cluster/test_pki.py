@@ -1,3 +1,5 @@
+"""When a certificate is kept, renewed or refused."""
+
 from datetime import UTC, datetime, timedelta
 
 import pytest

@@ -26,6 +26,8 @@ EVERYTHING = {"passwords": True, "certificates": True, "authority": True, "overl
 
 
 class WithUsers(Toy):
+    """An engine with a generated password, an internal one, and one from the user's Secret."""
+
     def problems(self, cluster):
         return ["it is refused"] if cluster.spec.config else []
 
@@ -41,10 +43,12 @@ class WithUsers(Toy):
 @functools.cache
 def trusts(bundle, pem):
     issuer = x509.load_pem_x509_certificate(pem).issuer
-    return issuer in [each.subject for each in x509.load_pem_x509_certificates(bundle)]
+    return issuer in [authority.subject for authority in x509.load_pem_x509_certificates(bundle)]
 
 
-class Rotating(World):
+class RotationWorld(World):
+    """A simulated cluster that fails as soon as a member presents an untrusted or expired certificate."""
+
     engine, silent = WithUsers(), ()
     rereads = 8  # Seconds between a client's looks at its Secret.
 
@@ -74,7 +78,9 @@ class Rotating(World):
                 self.client = self.values("app")["ca.crt"]
 
     def check(self):
-        bundles = [each["ca.crt"] for each in self.servers.values()] + [self.client] * bool(self.client)
+        bundles = [held["ca.crt"] for held in self.servers.values()]
+        if self.client:
+            bundles.append(self.client)
         for name, held in self.servers.items():
             if not all(trusts(bundle, held["tls.crt"]) for bundle in bundles):
                 raise Violation(f"{name} shows a certificate that is not trusted")
@@ -92,7 +98,7 @@ class Rotating(World):
         return status()
 
 
-async def everything(world, mishap=None, at=0):
+async def rotate_everything(world, mishap=None, at=0):
     await world.begin()
     before, first = {name: world.values(name) for name in ("app", "own", "db-toy-identity")}, world.writes
     world.mishap = lambda write: mishap if write == first + at else None
@@ -102,7 +108,7 @@ async def everything(world, mishap=None, at=0):
     now = world.values("db-toy-identity")
     assert now.keys() == before["db-toy-identity"].keys()
     assert now["ca.key"] != before["db-toy-identity"]["ca.key"]
-    assert {each["ca.crt"] for each in world.servers.values()} == {
+    assert {held["ca.crt"] for held in world.servers.values()} == {
         now["ca.crt"],
         world.values("app")["ca.crt"],
     }
@@ -114,35 +120,36 @@ async def everything(world, mishap=None, at=0):
 
 
 @pytest.mark.parametrize(
-    "mishap", [AFTER, *(pytest.param(each, marks=pytest.mark.long) for each in (BEFORE, REFUSED, UNANSWERED))]
+    "mishap",
+    [AFTER, *(pytest.param(mishap, marks=pytest.mark.long) for mishap in (BEFORE, REFUSED, UNANSWERED))],
 )
 def test_a_rotation_survives_a_mishap_at_any_write(mishap):
-    for at in range(Rotating().play(everything).spent):
-        Rotating(at).play(functools.partial(everything, mishap=mishap, at=at))
+    for at in range(RotationWorld().play(rotate_everything).spent):
+        RotationWorld(at).play(functools.partial(rotate_everything, mishap=mishap, at=at))
 
 
 @pytest.mark.parametrize(
     ("rule", "stand_in", "rereads", "overlap"),
     [
-        ("_laggard", lambda *_, **__: None, 0, "0s"),
-        ("_overlapping", lambda _, mark: replace(mark, until="1970-01-01T00:00:00Z"), 50, "60s"),
+        ("_wait_for_members", lambda *_, **__: None, 0, "0s"),
+        ("_start_overlap", lambda _, mark: replace(mark, until="1970-01-01T00:00:00Z"), 50, "60s"),
     ],
 )
 def test_without_waiting_for_members_or_for_clients_trust_breaks(rule, stand_in, rereads, overlap):
-    async def story(world):
+    async def scenario(world):
         world.rereads = rereads
         await world.begin()
         await asyncio.sleep(60)
         await world.rotate(authority=True, overlap=overlap)
         await asyncio.sleep(30)
 
-    Rotating().play(story)
+    RotationWorld().play(scenario)
     with patch.object(rotation.Rotation, rule, stand_in), pytest.raises(Violation, match="not trusted"):
         for seed in range(10):
-            Rotating(seed).play(story)
+            RotationWorld(seed).play(scenario)
 
 
-@Rotating.played
+@RotationWorld.played
 async def test_a_rotation_of_the_ca_ends_without_its_operation(world):
     await world.begin()
     old = world.values("db-toy-identity")
@@ -153,7 +160,7 @@ async def test_a_rotation_of_the_ca_ends_without_its_operation(world):
     assert world.values("db-toy-identity")["ca.key"] != old["ca.key"]
 
 
-@Rotating.played
+@RotationWorld.played
 async def test_a_pilot_of_an_earlier_release_holds_up_only_a_new_ca(world):
     world.silent = ("db-toy-1",)
     await world.begin()
@@ -168,37 +175,39 @@ async def test_a_pilot_of_an_earlier_release_holds_up_only_a_new_ca(world):
     ("user", "cause"), [("nobody", "no user 'nobody'"), ("theirs", "Secret given: change it there")]
 )
 def test_a_password_that_is_not_ours_is_refused(user, cause):
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         ended = await world.rotate(users=["app", user])
         assert (ended["phase"], cause in ended["message"], len(world.passwords)) == ("Failed", True, 1)
 
-    Rotating().play(story)
+    RotationWorld().play(scenario)
 
 
 @pytest.mark.parametrize(("change", "lasts"), [({"config": {"a": 1}}, True), ({"paused": True}, False)])
 def test_certificates_are_renewed_under_a_refused_spec_and_not_in_a_pause(change, lasts):
-    async def story(world):
+    async def scenario(world):
         await world.begin(tls={"duration": "2m"})
         world.edit(**change)
         await asyncio.sleep(400)
 
     with contextlib.nullcontext() if lasts else pytest.raises(Violation, match="expired"):
-        Rotating().play(story)
+        RotationWorld().play(scenario)
 
 
 def test_an_old_ca_is_replaced_unasked():
-    async def story(world):
+    async def scenario(world):
         await world.begin(tls={"duration": "2m"})
         end = world.resource["status"]["tls"]["authorityExpires"]
         await world.until(lambda: "DropOldAuthority" in world.events, 1500)
         assert world.timestamp() < end < world.resource["status"]["tls"]["authorityExpires"]
 
     with patch.object(pki, "AUTHORITY_LIFE", timedelta(minutes=25)):
-        Rotating().play(story)
+        RotationWorld().play(scenario)
 
 
-class Sharing(Rotating):
+class SharedTrustWorld(RotationWorld):
+    """The same, for a cluster with a trustSecret."""
+
     async def begin(self):
         self.put(kinds.SECRET, "shared")
         self.share("ca", "seed")
@@ -227,16 +236,16 @@ class Sharing(Rotating):
     ],
 )
 def test_what_is_new_in_shared_trust_is_taken(news, phase, said):
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         world.share(*news)
         ended = await world.rotate(authority=True, passwords=True, overlap="10s")
         assert (ended["phase"], said in ended["message"], world.in_step()) == (phase, True, True)
 
-    Sharing().play(story)
+    SharedTrustWorld().play(scenario)
 
 
-@Sharing.played
+@SharedTrustWorld.played
 async def test_shared_passwords_are_rotated_after_some_of_them_were(world):
     await world.begin()
     world.share("seed")
@@ -245,24 +254,26 @@ async def test_shared_passwords_are_rotated_after_some_of_them_were(world):
 
 
 class Joined(WithUsers):
+    """An engine whose passwords another cluster sets."""
+
     def blueprint(self, view):
         return replace(super().blueprint(view), accounts_from="the founder")
 
 
 def test_a_cluster_that_was_locked_out_by_its_founders_rotation_catches_up():
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         world.share("seed")
         with patch.object(Joined, "next_action", lambda *_: Wait("LockedOut", "It cannot log in.")):
             world.operate(rotate={"overlap": "0s"})
             await world.until(world.in_step, 60)
 
-    with patch.object(Sharing, "engine", Joined()):
-        Sharing().play(story)
+    with patch.object(SharedTrustWorld, "engine", Joined()):
+        SharedTrustWorld().play(scenario)
 
 
 def test_a_lagging_cache_never_puts_an_old_password_back():
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         status = world.operate(rotate={"authority": True, "overlap": "10s"})
         world.lag, world.rereads, world.client = 3.0, 0, None
@@ -273,4 +284,4 @@ def test_a_lagging_cache_never_puts_an_old_password_back():
             assert world.values("app")["password"] == mine
 
     for seed in range(8):
-        Rotating(seed).play(story)
+        RotationWorld(seed).play(scenario)

@@ -1,3 +1,5 @@
+"""The reasons and advice that are given for a member that does not run."""
+
 import msgspec
 import pytest
 
@@ -85,7 +87,7 @@ def test_a_crash_loop_reads_the_same_through_the_kubelets_tries():
 
 
 @pytest.mark.parametrize(
-    ("ailments", "why", "reason", "words"),
+    ("problems", "why", "reason", "words"),
     [
         ({"disk": 90}, Done("Two voters."), "", "Two voters. The volume of m is 90% full."),
         ({"disk": 95}, Done(), "DiskNearlyFull", "95% full"),
@@ -102,13 +104,13 @@ def test_a_crash_loop_reads_the_same_through_the_kubelets_tries():
         ({"crashes": 3, "crash": "x"}, Wait("NoQuorum", "No."), "NoQuorum", "No. The server of m comes up"),
     ],
 )
-def test_ailments_explain_other_waits(ailments, why, reason, words):
-    view = View(cluster=None, identity=Identity("id"), members={"m": member(report={"ailments": ailments})})
+def test_full_disks_and_crash_loops_explain_other_waits(problems, why, reason, words):
+    view = View(cluster=None, identity=Identity("id"), members={"m": member(report={"ailments": problems})})
     found = diagnosis.explained(view, why)
     assert getattr(found, "reason", "") == reason
     assert words in (found.message if reason else found.remark)
 
 
-def test_an_earlier_pods_ailments_are_forgotten():
+def test_an_earlier_pods_problems_are_forgotten():
     members = {"m": member(report={"podUID": "earlier", "ailments": {"disk": 100}})}
     assert diagnosis.explained(View(cluster=None, identity=Identity("id"), members=members), Done()) == Done()

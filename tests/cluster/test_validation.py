@@ -1,3 +1,5 @@
+"""The checks of the fields that every cluster has."""
+
 import msgspec
 import pytest
 

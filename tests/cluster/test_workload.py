@@ -1,3 +1,5 @@
+"""The builders of a pool's StatefulSet, pod template and claims."""
+
 import pytest
 from msgspec.structs import replace
 
@@ -91,7 +93,7 @@ def test_an_unnamed_port_does_not_remove_ours():
     spec = {"containers": [{"name": "db", "ports": [{"containerPort": 9104}]}]}
     refused = list(validation.pod_template((), PodTemplate(spec=spec), "db"))
     assert refused or "db" in [
-        each.get("name") for each in pod(pool({"spec": spec}))["containers"][0]["ports"]
+        port.get("name") for port in pod(pool({"spec": spec}))["containers"][0]["ports"]
     ]
 
 
@@ -99,8 +101,8 @@ def test_an_unnamed_port_does_not_remove_ours():
 def test_a_users_own_port_named_metrics_keeps_its_name(container):
     theirs = {"name": container, "ports": [{"name": "metrics", "containerPort": 9404}]}
     found = pod(pool({"spec": {"containers": [theirs]}}))["containers"]
-    ports = [(port["name"], port["containerPort"]) for each in found for port in each["ports"]]
-    assert sorted(each for each in ports if "metrics" in each[0]) == [
+    ports = [(port["name"], port["containerPort"]) for entry in found for port in entry["ports"]]
+    assert sorted(port for port in ports if "metrics" in port[0]) == [
         ("metrics", 9404),
         ("pilot-metrics", 9444),
     ]

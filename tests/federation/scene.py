@@ -1,4 +1,4 @@
-"""The hub's decisions over sites that do as they are told, one step behind."""
+"""The hub's real decisions, over fake sites that do as they are told one step later."""
 
 from datetime import UTC, datetime
 
@@ -19,7 +19,7 @@ MYSQL = {
 
 
 class MySQLSite:
-    """What a site's own operator does with a copy."""
+    """A fake of what a site's own operator does with the copy of a MySQLCluster."""
 
     def __init__(self, name):
         self.name, self.copy, self.cut, self.request = name, None, False, None
@@ -34,7 +34,9 @@ class MySQLSite:
 
     def apply(self, body):
         old = self.copy or {"metadata": {"generation": 0}, "spec": None}
-        generation = old["metadata"]["generation"] + (body["spec"] != old["spec"])
+        generation = old["metadata"]["generation"]
+        if body["spec"] != old["spec"]:
+            generation += 1
         self.copy = body | {
             "metadata": body["metadata"] | {"generation": generation},
             "status": old.get("status", {}),
@@ -54,7 +56,9 @@ class MySQLSite:
             origin = sites[self.source["host"]]
             if origin.closed and not (origin.cut or self.cut):
                 self.promote()
-        role = "Writable" if not self.source else "Following" if self.closed else "Closing"
+        role = "Writable"
+        if self.source:
+            role = "Following" if self.closed else "Closing"
         well = str(self.copy["spec"]["version"] != "bad" and role != "Closing")
         seen = {"status": well, "reason": "R", "observedGeneration": self.copy["metadata"]["generation"]}
         self.copy = self.copy | {
@@ -65,20 +69,23 @@ class MySQLSite:
                     "epoch": (self.source or {}).get("epoch", self.epoch),
                     "address": self.name,
                 },
-                "conditions": [seen | {"type": each} for each in ("Ready", "Healthy")],
+                "conditions": [seen | {"type": name} for name in ("Ready", "Healthy")],
             }
         }
 
 
 class Scene:
+    """One FederatedResource on the sites a, b and c."""
+
     def __init__(self, **spec):
         self.sites = {name: MySQLSite(name) for name in "abc"}
         self.spec = {"template": MYSQL, "placement": {"sites": list("abc")}, "primarySite": "a"} | spec
         self.status, self.known, self.invalid, self._specs = {}, True, None, []
 
     def decide(self, acts=True):
-        """With `acts` false, the hub dies right after it has written its status."""
-        self._specs += [repr(self.spec)] * (self._specs[-1:] != [repr(self.spec)])
+        """Run one reconciliation. With `acts` false, the hub dies right after it has written its status."""
+        if self._specs[-1:] != [repr(self.spec)]:
+            self._specs.append(repr(self.spec))
         body = {
             "metadata": {"name": "db", "namespace": "ns", "uid": "u", "generation": len(self._specs)},
             "spec": self.spec,
@@ -120,7 +127,8 @@ class Scene:
     def writable(self):
         return [name for name, site in self.sites.items() if site.writable]
 
-    def each(self, field):
+    def per_site(self, field):
+        """Return this field of each site's spec, or None for a site without a copy."""
         return [site.copy and site.copy["spec"].get(field) for site in self.sites.values()]
 
     @property

@@ -1,3 +1,5 @@
+"""What a Site's kubeconfig may hold."""
+
 import pytest
 import yaml
 
@@ -15,8 +17,8 @@ def test_what_join_writes_is_read():
     ("part", "field"),
     [
         *(
-            ("user", each)
-            for each in ("exec", "auth-provider", "tokenFile", "client-key", "client-certificate")
+            ("user", field)
+            for field in ("exec", "auth-provider", "tokenFile", "client-key", "client-certificate")
         ),
         ("cluster", "certificate-authority"),
         ("cluster", "proxy-url"),

@@ -12,7 +12,7 @@ from pilotage.kube import kinds, secrets
 from tests.kube.fakes import Memory
 
 
-async def verdict(server):
+async def first_failure(server):
     hub, told = Memory(), asyncio.Event()
     content = kubeconfig.write(server, b"", "t0ken")
     hub.keep(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({KUBECONFIG: content})})
@@ -40,6 +40,6 @@ async def verdict(server):
     ],
 )
 async def test_a_malformed_server_is_refused_by_name_and_never_quoted(server):
-    away = await verdict(server)
+    away = await first_failure(server)
     assert (away.reason, "t0ken" in away.message) == ("SiteRefused", False)
     assert "an https server" in away.message

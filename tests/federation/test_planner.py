@@ -1,3 +1,5 @@
+"""Properties of the division of replicas among sites."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -32,7 +34,7 @@ def share(scheduling, site):
 
 def most(scheduling, capacity, site):
     return min(
-        each for each in (share(scheduling, site).max_replicas, capacity.get(site), 99) if each is not None
+        bound for bound in (share(scheduling, site).max_replicas, capacity.get(site), 99) if bound is not None
     )
 
 
@@ -74,7 +76,9 @@ def test_a_plan_keeps_every_bound_and_falls_short_only_where_all_are_reached(sch
 @given(schedulings, counts, counts)
 def test_a_larger_total_takes_a_replica_from_no_site(scheduling, current, capacity):
     larger = replace(scheduling, total_replicas=scheduling.total_replicas + 1)
-    before, after = (plan(each, "web", SITES, current, capacity).replicas for each in (scheduling, larger))
+    before, after = (
+        plan(variant, "web", SITES, current, capacity).replicas for variant in (scheduling, larger)
+    )
     assert all(before[site] <= after[site] for site in SITES)
 
 
@@ -100,7 +104,7 @@ def test_without_rebalance_no_replica_moves(current, total, weights):
 def test_with_rebalance_it_is_websters_apportionment(total, weights, current):
     """No site has a better claim to one more than another has to its last."""
     weight = dict(zip(SITES, weights, strict=True))
-    sites = {site: Share(weight=each) for site, each in weight.items()}
+    sites = {site: Share(weight=value) for site, value in weight.items()}
     held = plan(Scheduling(total_replicas=total, rebalance=True, sites=sites), "web", SITES, current).replicas
     for one in SITES:
         assert all(

@@ -6,7 +6,7 @@ from tests.federation.scene import MYSQL, MySQLSite, Scene
 
 
 class NewSite(MySQLSite):
-    """Its copy is created since TLS is required by default."""
+    """A site whose copy was created by a release that requires TLS by default."""
 
     def step(self, sites):
         super().step(sites)
@@ -23,11 +23,11 @@ def joined(first, **spec):
 
 def test_a_site_that_joins_an_old_cluster_admits_plain_clients_and_goes_on_alone():
     scene, admitting = joined(MySQLSite, tls={"duration": "1h"}), {"duration": "1h", "required": False}
-    assert scene.each("tls") == [{"duration": "1h"}, admitting, None]
+    assert scene.per_site("tls") == [{"duration": "1h"}, admitting, None]
     scene.spec |= {"primarySite": "b", "placement": {"sites": ["b"]}}
-    assert scene.settle().each("tls") == [None, admitting, None]
+    assert scene.settle().per_site("tls") == [None, admitting, None]
 
 
 @pytest.mark.parametrize(("first", "spec"), [(NewSite, {}), (MySQLSite, {"tls": {"required": True}})])
 def test_otherwise_the_template_decides(first, spec):
-    assert joined(first, **spec).each("tls")[:2] == [spec.get("tls")] * 2
+    assert joined(first, **spec).per_site("tls")[:2] == [spec.get("tls")] * 2

@@ -1,3 +1,5 @@
+"""Rollouts, outages and moves of the primary site, for a federated MySQLCluster."""
+
 import random
 
 import pytest
@@ -27,9 +29,9 @@ def test_a_change_reaches_one_site_at_a_time_and_the_writable_one_last():
 def test_a_bad_change_stops_at_its_first_site_and_a_revert_heals():
     scene = Scene().settle()
     scene.spec["template"] = version("bad")
-    assert scene.settle().each("version") == ["8.4", "bad", "8.4"]
+    assert scene.settle().per_site("version") == ["8.4", "bad", "8.4"]
     scene.spec["template"] = MYSQL
-    assert (scene.settle().each("version"), scene.reason) == (["8.4"] * 3, "Converged")
+    assert (scene.settle().per_site("version"), scene.reason) == (["8.4"] * 3, "Converged")
 
 
 def test_a_site_that_is_away_keeps_its_plan_blocks_no_other_and_is_emptied_only_once_it_answers():
@@ -37,11 +39,11 @@ def test_a_site_that_is_away_keeps_its_plan_blocks_no_other_and_is_emptied_only_
     scene.sites["b"].cut, scene.known = True, False
     assert (scene.decide().copies, scene.reason) == ({}, "SiteUnknown")
     scene.known, scene.spec["template"] = True, version("9")
-    assert (scene.settle().each("replicas"), scene.each("version")) == ([3, 3, 3], ["9", "8.4", "9"])
+    assert (scene.settle().per_site("replicas"), scene.per_site("version")) == ([3, 3, 3], ["9", "8.4", "9"])
     scene.spec["placement"] = {"sites": ["a", "c"]}
     assert scene.settle().sites["b"].copy
     scene.sites["b"].cut = False
-    assert (sorted(filter(None, scene.settle().each("replicas"))), scene.reason) == ([4, 5], "Converged")
+    assert (sorted(filter(None, scene.settle().per_site("replicas"))), scene.reason) == ([4, 5], "Converged")
 
 
 def test_the_writable_site_is_not_removed_until_the_writes_have_moved():
@@ -90,7 +92,7 @@ def test_no_database_is_deleted_while_a_site_that_stays_is_out_of_sight(sites):
 def test_a_shrink_in_an_outage_takes_only_their_own_share_from_the_others():
     scene = Scene(scheduling={"totalReplicas": 9, "sites": {"*": {}}}).settle()
     scene.sites["a"].cut, scene.spec["scheduling"] = True, {"totalReplicas": 3, "sites": {"*": {}}}
-    assert scene.settle().each("replicas") == [3, 1, 1]
+    assert scene.settle().per_site("replicas") == [3, 1, 1]
 
 
 def test_the_hub_yields_to_a_site_that_missed_a_move_and_was_then_promoted():
@@ -106,7 +108,7 @@ def test_a_deposed_site_is_closed_under_an_invalid_spec():
     scene = Scene().settle()
     scene.invalid, scene.spec["template"] = Wait("InvalidSpec", ""), version("bad")
     scene.sites["b"].promote()
-    assert (scene.settle().writable, scene.each("version"), scene.reason) == (
+    assert (scene.settle().writable, scene.per_site("version"), scene.reason) == (
         ["b"],
         ["8.4"] * 3,
         "InvalidSpec",
@@ -120,11 +122,11 @@ def test_a_bad_change_does_not_spread_to_sites_that_are_unwell_for_a_moment():
         site.copy["metadata"]["generation"] += 1
     scene.decide()
     scene.decide()
-    assert scene.settle().each("version") == ["8.4", "bad", "8.4"]
+    assert scene.settle().per_site("version") == ["8.4", "bad", "8.4"]
 
 
-def storm(seed):
-    """Moves are asked for while sites come and go, and the hub dies between its status and its writes."""
+def random_faults(seed):
+    """Ask for moves while sites come and go, and the hub dies between its status and its writes."""
     chance, scene = random.Random(seed), Scene()
     for _ in range(150):
         site = scene.sites[chance.choice("abc")]
@@ -145,14 +147,14 @@ def storm(seed):
 
 def test_planned_moves_never_leave_two_sites_writable():
     for seed in range(40):
-        storm(seed)
+        random_faults(seed)
 
 
 def test_they_do_if_a_new_site_is_not_made_to_follow(monkeypatch):
     monkeypatch.setattr(federation._Helm, "_order", lambda *_: {})
     monkeypatch.setattr(federation, "Steering", lambda **given: STEERING(**given | {"holds": {}}))
     with pytest.raises(AssertionError, match="two sites"):
-        storm(0)
+        random_faults(0)
 
 
 STEERING = federation.Steering
@@ -181,4 +183,4 @@ def test_a_copy_that_a_later_release_wrote_is_left_alone_and_named():
     scene = Scene().settle()
     scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = '{"format":2}'
     scene.spec["template"] = version("9")
-    assert (scene.settle().each("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")
+    assert (scene.settle().per_site("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")

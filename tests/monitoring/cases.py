@@ -12,17 +12,17 @@ POD = CLUSTER | {"job": "pilotage-pilots", "pod": "db-0"}
 
 
 def last(minutes, value, before):
-    """`value` only for the last minutes."""
+    """Return a series that is `before`, and then `value` for the last minutes."""
     return f"{before}+0x{AT - minutes - 1} {value}+0x{minutes}"
 
 
 def steps(*minutes):
-    """A counter that rises by one at so many minutes before the end."""
-    return " ".join(str(sum(at >= AT - each for each in minutes)) for at in range(AT + 1))
+    """Return a counter that rises by one at each of these many minutes before the end."""
+    return " ".join(str(sum(at >= AT - before for before in minutes)) for at in range(AT + 1))
 
 
 def simple(series, bad, good, labels, **more):
-    """One series decides. It is quiet when it is good, and when it has only just turned bad."""
+    """Return the case of an alert on one series, which is quiet while that is good or has only just turned bad."""
     return {
         "labels": labels,
         "fires": [more | {series: bad}],
@@ -38,7 +38,7 @@ def ready(reason):
     return f'pilotage_cluster_condition{{C,condition="Ready",reason="{reason}"}}'
 
 
-def passes(failed, done):
+def reconciliations(failed, done):
     name = 'pilotage_operator_pass_duration_seconds_count{loop="clusters",result="%s"}'
     return {name % "failed": f"0+{failed}x{AT}", name % "done": f"0+{done}x{AT}"}
 
@@ -55,7 +55,7 @@ def certificate(life, left):
 
 def requests(kind, rate):
     rates = {"": 1000, "timed_out_": 0, "failed_": 0, "unavailable_": 0} | {kind: rate}
-    return {f"pilotage_cassandra_{each}requests_total{{P}}": f"0+{rates[each]}x{AT}" for each in rates}
+    return {f"pilotage_cassandra_{prefix}requests_total{{P}}": f"0+{rates[prefix]}x{AT}" for prefix in rates}
 
 
 EPOCH = {"pilotage_mysql_epoch{P}": 3}
@@ -81,8 +81,8 @@ CASES = {
     },
     "PilotageOperatorPassesFailing": {
         "labels": {"loop": "clusters"},
-        "fires": [passes(6, 4)],
-        "quiet": [passes(4, 6), passes(0, 0)],
+        "fires": [reconciliations(6, 4)],
+        "quiet": [reconciliations(4, 6), reconciliations(0, 0)],
     },
     "PilotageOperatorBehind": simple('pilotage_operator_queue_depth{loop="a"}', 21, 20, {"loop": "a"}),
     "PilotageClusterUnavailable": {
@@ -94,7 +94,7 @@ CASES = {
         ],
         "quiet": [
             {ready("Serving"): 1, phase("Degraded"): 1},
-            *({ready("A"): 0, phase(each): 1} for each in ("Creating", "Stopped", "Deleting")),
+            *({ready("A"): 0, phase(name): 1} for name in ("Creating", "Stopped", "Deleting")),
         ],
     },
     "PilotageClusterDegraded": {
@@ -176,7 +176,7 @@ CASES = {
         "labels": CLUSTER,
         "fires": [{'pilotage_mysql_source_state{P,state="SourceUnreachable"}': 1}],
         "quiet": [
-            {f'pilotage_mysql_source_state{{P,state="{each}"}}': 1} for each in ("Linked", "SourceLagging")
+            {f'pilotage_mysql_source_state{{P,state="{state}"}}': 1} for state in ("Linked", "SourceLagging")
         ],
     },
     "PilotageMySQLSourceLagging": simple("pilotage_mysql_source_lag_seconds{P}", 61, 60, CLUSTER),

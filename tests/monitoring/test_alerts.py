@@ -1,3 +1,5 @@
+"""Every alert fires and stays quiet under promtool, and has a runbook."""
+
 import re
 import subprocess
 from pathlib import Path
@@ -46,7 +48,7 @@ def test_an_alert_fires_and_stays_quiet(name, tmp_path):
         {
             "name": f"{outcome} {number}",
             "interval": "1m",
-            "input_series": [series(*each, minutes) for each in given.items()],
+            "input_series": [series(metric, values, minutes) for metric, values in given.items()],
             "alert_rule_test": [{"eval_time": f"{minutes}m", "alertname": name, "exp_alerts": expected}],
         }
         for outcome, expected in (("fires", [fired]), ("quiet", []))

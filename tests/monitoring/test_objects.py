@@ -1,3 +1,5 @@
+"""The PodMonitors, rules, dashboard and manual agree with the metrics that are declared."""
+
 import gc
 import importlib
 import json
@@ -25,7 +27,7 @@ def figures():
     for path in root.rglob("*.py"):
         if "telemetry.figures import" in path.read_text():
             importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
-    return [each for each in gc.get_objects() if type(each) is Figure and each.help]
+    return [item for item in gc.get_objects() if type(item) is Figure and item.help]
 
 
 def run(*words):
@@ -38,38 +40,42 @@ def test_the_manual_has_every_metric_once_with_its_labels(figures):
     rows = re.findall(r"^\| `(pilotage_\w+)` \|(.*?)\|", MANUAL.read_text(), re.MULTILINE)
     common = ("namespace", "engine", "db_cluster")
     assert sorted((name, tuple(re.findall(r"\w+", labels))) for name, labels in rows) == sorted(
-        (each.name, each.labels[3:] if each.labels[:3] == common else each.labels) for each in figures
+        (figure.name, figure.labels[3:] if figure.labels[:3] == common else figure.labels)
+        for figure in figures
     )
 
 
 def test_alerts_and_panels_name_only_metrics_that_are_declared(figures):
-    queries = [*(rule["expr"] for rule in alerts().values()), *(each[2] for each in dashboard_queries())]
+    queries = [*(rule["expr"] for rule in alerts().values()), *(panel[2] for panel in dashboard_queries())]
     named = {
-        re.sub("_seconds_(count|sum|bucket)$", "_seconds", name) for each in queries for name in names(each)
+        re.sub("_seconds_(count|sum|bucket)$", "_seconds", name) for query in queries for name in names(query)
     }
-    assert {name for name in named if name.startswith("pilotage_")} <= {each.name for each in figures}
+    assert {name for name in named if name.startswith("pilotage_")} <= {figure.name for figure in figures}
 
 
 def test_no_two_panels_share_an_id_or_a_place():
     tops = monitoring.dashboard()["panels"]
-    ids = [each["id"] for top in tops for each in (top, *top.get("panels", ()))]
+    ids = [panel["id"] for top in tops for panel in (top, *top.get("panels", ()))]
     assert len(set(ids)) == len(ids)
     for group in (tops, *(top.get("panels", ()) for top in tops)):
-        for a, b in combinations((each["gridPos"] for each in group), 2):
+        for a, b in combinations((panel["gridPos"] for panel in group), 2):
             assert any(p[at] + p[size] <= q[at] for p, q in ((a, b), (b, a)) for at, size in ("xw", "yh"))
 
 
 def test_the_pod_monitor_finds_a_members_port():
     spec, template = monitoring.pod_monitors("home")[1]["spec"], built()["spec"]["template"]
     assert spec["selector"]["matchLabels"].items() <= template["metadata"]["labels"].items()
-    [kept] = [each for each in spec["podMetricsEndpoints"][0]["relabelings"] if each.get("action") == "keep"]
+    [kept] = [rule for rule in spec["podMetricsEndpoints"][0]["relabelings"] if rule.get("action") == "keep"]
     port = {"name": "metrics", "containerPort": int(kept["regex"]), "protocol": "TCP"}
     assert port in template["spec"]["containers"][0]["ports"]
 
 
 def test_the_command_prints_objects_and_plain_files():
     monitors = yaml.safe_load(run("monitors", "-n", "ops", "--namespaces", "a,b").stdout)["items"]
-    assert [each["spec"]["namespaceSelector"]["matchNames"] for each in monitors] == [["ops"], ["a", "b"]]
+    assert [monitor["spec"]["namespaceSelector"]["matchNames"] for monitor in monitors] == [
+        ["ops"],
+        ["a", "b"],
+    ]
     rules = yaml.safe_load(run("rules", "--plain", "--runbooks", "/wiki/db").stdout)
     assert rules == monitoring.prometheus_rule("ops", "/wiki/db")["spec"]
     assert rules["groups"][0]["rules"][0]["annotations"]["runbook_url"].startswith("/wiki/db#pilotage")

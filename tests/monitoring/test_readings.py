@@ -1,3 +1,5 @@
+"""The values of the metrics for replication lag, elections and backups."""
+
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,9 +83,9 @@ async def test_only_the_winner_times_an_election_and_only_once():
 def shown(status, *backups):
     readings = cluster_metrics.of_cluster(Key("e", "ns", "db"), status, backups, ())
     return {
-        " ".join((each.figure.name.removeprefix("pilotage_cluster_"), *each.labels[3:])): each.value
-        for each in readings
-        if each.value is not None
+        " ".join((reading.figure.name.removeprefix("pilotage_cluster_"), *reading.labels[3:])): reading.value
+        for reading in readings
+        if reading.value is not None
     }
 
 
@@ -92,7 +94,7 @@ def backup(phase, day, cluster_id="id"):
     body = {
         "metadata": {"name": "b", "creationTimestamp": time},
         "spec": {"cluster": {"kind": "MySQLCluster", "name": "db"}, "store": "s"},
-        "status": {"phase": phase, "clusterID": cluster_id, "finishedAt": time * (phase == "Failed")},
+        "status": {"phase": phase, "clusterID": cluster_id, "finishedAt": time if phase == "Failed" else ""},
     }
     return msgspec.convert(body, DatabaseBackup)
 

@@ -1,3 +1,5 @@
+"""The metrics endpoint, and the format of the log."""
+
 import asyncio
 import json
 import logging
@@ -45,7 +47,7 @@ async def test_a_server_that_fails_is_down_and_has_no_figures():
 
 
 async def test_scrapes_that_come_together_read_once(monkeypatch):
-    monkeypatch.setattr(scrapes, "FRESH", 3600)
+    monkeypatch.setattr(scrapes, "CACHE_SECONDS", 3600)
     reads = []
 
     async def source():
@@ -102,10 +104,10 @@ async def test_a_log_line_is_one_object_with_the_fields_of_its_own_task(log, cap
     await asyncio.gather(work("a"), work("b"))
     log.error("Failed", exc_info=KeyError("cause"))
     lines = list(map(json.loads, capsys.readouterr().err.splitlines()))
-    assert all(datetime.fromisoformat(each.pop("time")).tzinfo == UTC for each in lines)
+    assert all(datetime.fromisoformat(line.pop("time")).tzinfo == UTC for line in lines)
     common = {"logger": "pilotage.test", "pod": "p"}
     assert lines == [
-        *(common | {"level": "info", "message": f"{each}\n\u2028\udc80", "cluster": each} for each in "ab"),
+        *(common | {"level": "info", "message": f"{name}\n\u2028\udc80", "cluster": name} for name in "ab"),
         common | {"level": "error", "message": "Failed", "exception": "KeyError: 'cause'"},
     ]
 

@@ -1,8 +1,8 @@
-"""What may become of a change, and the check of each.
+"""The possible results of changing a field, and the check of each.
 
-A subject is a resource at rest, in the simulation or on the lab. It has a `spec` and two coroutines.
-`become(spec, reason)` writes a spec, and returns once the resource is at rest with that reason.
-`look()` gives a `Sight`.
+A subject is a converged resource, in the simulation or on the lab. It has a `spec` and two coroutines.
+`become(spec, reason)` writes a spec, and returns once the resource is at rest with that reason. `look()`
+returns a `Sight`.
 """
 
 import re
@@ -15,12 +15,16 @@ CONVERGED = "Converged"
 
 
 class Sight(NamedTuple):
+    """What can be observed of a subject at one moment."""
+
     said: str  # The resource's own message.
     facts: frozenset  # All that it has brought about, as lines of PATH=VALUE.
 
 
 @dataclass(frozen=True)
 class Case:
+    """A new value for one field. The subclass says what must come of it."""
+
     value: object
     _: KW_ONLY
     given: dict = field(default_factory=dict)  # Changes to the base, with which the resource is made.
@@ -31,32 +35,32 @@ class Case:
 
 @dataclass(frozen=True)
 class Applied(Case):
-    """A fact appears that matches `shows`, or with a leading `-`, goes. Changed back, all is as before."""
+    """The change makes a fact appear that matches `shows`, or with a leading `-` disappear. Reverting undoes it."""
 
     shows: str
 
     def judge(self, before, after):
         gained, lost = after.facts - before.facts, before.facts - after.facts
         pattern, among = (self.shows[1:], lost) if self.shows[0] == "-" else (self.shows, gained)
-        assert any(re.search(pattern, each) for each in among), (
+        assert any(re.search(pattern, fact) for fact in among), (
             f"no {self.shows} in {_difference(before, after)}"
         )
 
 
 @dataclass(frozen=True)
 class Held(Case):
-    """It is refused with `reason` and a message that `says` why, and no server is touched."""
+    """The change is held back with `reason` and a message that `says` why, and no server is touched."""
 
     says: str
 
     def judge(self, before, after):
         assert self.says in after.said and self.says not in before.said, after.said
-        assert not [each for each in before.facts - after.facts if each.startswith(("Pod/", "Server/"))]
+        assert not [fact for fact in before.facts - after.facts if fact.startswith(("Pod/", "Server/"))]
 
 
 @dataclass(frozen=True)
-class Moot(Case):
-    """It comes too late to have an effect, and the status `says` so."""
+class TooLate(Case):
+    """The change comes too late to have an effect, and the status `says` so."""
 
     says: str
 
@@ -66,30 +70,30 @@ class Moot(Case):
 
 
 @dataclass(frozen=True)
-class Steady(Case):
-    """It asks that what `shows` now stays so, and nothing changes."""
+class Unchanged(Case):
+    """The change asks for what already `shows`, so nothing changes."""
 
     shows: str
 
     def judge(self, before, after):
-        assert before == after and any(re.search(self.shows, each) for each in after.facts)
+        assert before == after and any(re.search(self.shows, fact) for fact in after.facts)
 
 
 @dataclass(frozen=True)
 class Refused(Case):
-    """The API server does not take it, by a rule that `says` why. Only the lab has one."""
+    """The API server rejects the change, by a rule that `says` why. Only the lab has a real one."""
 
     says: str
 
 
 async def sweep(subject, cases):
-    """Changes these fields at once, and then back. Where `back` is a reason, nothing may be undone."""
+    """Change these fields at once, and then revert them. Where `back` is a reason, the revert must undo nothing."""
     spec, before = subject.spec, await subject.look()
-    [(reason, back)] = {(each.reason, each.back) for each in cases.values()}
+    [(reason, back)] = {(case.reason, case.back) for case in cases.values()}
     await subject.become(fields.changed(spec, changes(cases)), reason)
     after = await subject.look()
-    for each in cases.values():
-        each.judge(before, after)
+    for case in cases.values():
+        case.judge(before, after)
     await subject.become(spec, back)
     last = await subject.look()
     if back == CONVERGED:
@@ -99,12 +103,13 @@ async def sweep(subject, cases):
 
 
 def changes(cases):
+    """Return the new value of every path that these cases change."""
     return {
-        key: value for path, each in cases.items() for key, value in (each.along | {path: each.value}).items()
+        key: value for path, case in cases.items() for key, value in (case.along | {path: case.value}).items()
     }
 
 
 def _difference(old, new):
     return sorted(
-        [*(f"-{each}" for each in old.facts - new.facts), *(f"+{each}" for each in new.facts - old.facts)]
+        [*(f"-{fact}" for fact in old.facts - new.facts), *(f"+{fact}" for fact in new.facts - old.facts)]
     )

@@ -1,4 +1,4 @@
-"""What a cluster has brought about, as lines that stay the same while nothing but time passes."""
+"""A cluster's objects as lines of PATH=VALUE, which stay the same while nothing but time passes."""
 
 import re
 
@@ -16,20 +16,25 @@ _NO_EFFECT = re.compile(
 
 
 def lines(prefix, value):
+    """Flatten a JSON value into facts that begin with `prefix`."""
     if isinstance(value, dict):
-        return {line for key, each in value.items() for line in lines(f"{prefix}.{key}", each)}
-    if isinstance(value, list | tuple) and any(isinstance(each, dict) for each in value):
+        return {line for key, item in value.items() for line in lines(f"{prefix}.{key}", item)}
+    if isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value):
         return {
-            line for n, each in enumerate(value) for line in lines(f"{prefix}.{each.get('name', n)}", each)
+            line for n, item in enumerate(value) for line in lines(f"{prefix}.{item.get('name', n)}", item)
         }
     line = f"{prefix}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
     return set() if _NO_EFFECT.search(line) else {line}
 
 
 def of_cluster(resource, listed):
-    """`listed` gives the objects of a kind. A MySQL pilot's orders stand for its server, which the lab also asks."""
+    """Return the facts of a cluster. `listed` returns the objects of a kind.
+
+    A MySQL pilot's orders stand in for its server, which on the lab is asked as well.
+    """
     found = lines("Finalizers", resource["metadata"].get("finalizers", []))
-    for kind in (*KINDS, *[pilot.KIND] * (resource["kind"] == "MySQLCluster")):
+    wanted = (*KINDS, pilot.KIND) if resource["kind"] == "MySQLCluster" else KINDS
+    for kind in wanted:
         for body in listed(kind):
             metadata = body["metadata"]
             if metadata.get("labels", {}).get(meta.CLUSTER) == resource["metadata"]["name"]:
@@ -53,10 +58,12 @@ def _readable(value):
         return value.decode(errors="replace")
     certificate = x509.load_pem_x509_certificate(value)
     names = (
-        each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName)
+        extension.value
+        for extension in certificate.extensions
+        if isinstance(extension.value, x509.SubjectAlternativeName)
     )
     return {
         "issuer": certificate.issuer.rfc4514_string(),
-        "names": [str(each.value) for each in next(names, ())],
+        "names": [str(name.value) for name in next(names, ())],
         "days": (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days,
     }

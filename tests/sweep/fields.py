@@ -4,7 +4,8 @@ from msgspec import inspect
 
 
 def of(definition):
-    [spec] = (each.type for each in inspect.type_info(definition.model).fields if each.name == "spec")
+    """Return the path of every leaf field of a kind's spec."""
+    [spec] = (field.type for field in inspect.type_info(definition.model).fields if field.name == "spec")
     return _leaves(spec, ())
 
 
@@ -24,7 +25,7 @@ def _leaves(info, path):
 
 
 def changed(spec, changes):
-    """In a list, it is the first entry that changes. None takes a field out."""
+    """Return the spec with these paths set. In a list the first entry changes, and None removes a field."""
     for path, value in changes.items():
         spec = _with(spec, path.split("."), value)
     return spec
@@ -36,4 +37,4 @@ def _with(within, path, value):
     if isinstance(within, list):
         return [_with(within[0], path, value), *within[1:]]
     both = within | {path[0]: _with(within.get(path[0], {}), path[1:], value)}
-    return {key: each for key, each in both.items() if each is not None}
+    return {key: item for key, item in both.items() if item is not None}

@@ -11,6 +11,8 @@ QUIET = 3.0
 
 
 class Simulated:
+    """A subject of the sweep. Subclasses add `look`."""
+
     name = NAME
 
     def __init__(self, world, kind, spec):
@@ -18,7 +20,7 @@ class Simulated:
 
     @classmethod
     def play(cls, world, table, cases):
-        async def story(_):
+        async def scenario(_):
             for name, values in belongings("db").items():
                 world.put(kinds.SECRET, name, data=secrets.data(values))
             subject = cls(world, table.definition.kind, fields.changed(table.base, cases[0][1].given))
@@ -28,7 +30,7 @@ class Simulated:
                 await sweep(subject, {path: case})
 
         world.patience = 200
-        world.play(story)
+        world.play(scenario)
 
     @property
     def body(self):

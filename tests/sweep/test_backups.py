@@ -1,4 +1,4 @@
-"""The real operator and backup_runners, with MySQL, over a store in memory."""
+"""The sweep of the backup kinds: the real operator and backup runners, with MySQL, over a store in memory."""
 
 import itertools
 
@@ -10,15 +10,15 @@ from tests.sim.mysql.world import SPEC
 from tests.sweep import facts
 from tests.sweep.case import Sight
 from tests.sweep.simulated import Simulated
-from tests.sweep.tables import each_run
+from tests.sweep.tables import parametrize_runs
 
 
 class World(BackedMySQL):
     bystanders = (OpenSearch,)
 
 
-class Beside(Simulated):
-    """A resource that belongs to a cluster."""
+class WithCluster(Simulated):
+    """A subject that needs a running cluster beside it."""
 
     stores = ("vault", "other")
 
@@ -34,7 +34,7 @@ class Beside(Simulated):
         return self.world.why["reason"] == reason and not self.world.statuses("Running")
 
 
-class Store(Beside):
+class Store(WithCluster):
     name, stores, serials = "vault", (), itertools.count()
 
     async def look(self):
@@ -42,23 +42,24 @@ class Store(Beside):
         world.opened, status = None, world.back_up(name)
         await self.rest("Converged")
         phase = status()["phase"]
-        found = {f"Backup={phase}: {status()['message'] * (phase != 'Succeeded')}"}
+        message = "" if phase == "Succeeded" else status()["message"]
+        found = {f"Backup={phase}: {message}"}
         if world.opened:
             found |= facts.lines("Opened", as_json(world.opened[0]))
             found |= facts.lines(
-                "Opened.secret", {key: each.decode() for key, each in world.opened[1].items()}
+                "Opened.secret", {key: value.decode() for key, value in world.opened[1].items()}
             )
         world.api.delete(BACKUP, name)
         return Sight(self.body.get("status", {}).get("message", ""), frozenset(found))
 
 
-class Backup(Beside):
+class Backup(WithCluster):
     async def look(self):
         found = facts.lines("Finalizers", self.body["metadata"].get("finalizers", []))
         return Sight(self.body["status"]["message"], frozenset(found))
 
 
-class Schedule(Beside):
+class Schedule(WithCluster):
     async def look(self):
         world, due = self.world, self.body["status"].get("nextScheduleTime", "")
         if not due.startswith(world.timestamp()[:10]):
@@ -68,7 +69,7 @@ class Schedule(Beside):
         await self.rest("Converged")
         await world.until(lambda: not world.statuses("Expiring"))
         store = world.api.all(BACKUP)[-1]["spec"]["store"]
-        kept = sum(each["spec"]["store"] == store for each in world.api.all(BACKUP))
+        kept = sum(backup["spec"]["store"] == store for backup in world.api.all(BACKUP))
         return Sight(
             self.body["status"].get("message", ""), frozenset({f"Last.store={store}", f"Kept={kept}"})
         )
@@ -77,6 +78,6 @@ class Schedule(Beside):
 SUBJECTS = {"BackupStore": Store, "DatabaseBackup": Backup, "BackupSchedule": Schedule}
 
 
-@each_run(SUBJECTS)
+@parametrize_runs(SUBJECTS)
 def test_each_change_and_its_reversal(table, cases, tmp_path):
     SUBJECTS[table.definition.kind.name].play(World(tmp_path), table, cases)

@@ -1,4 +1,4 @@
-"""The real operator, and for all but MySQL the real pilots, over simulated servers."""
+"""The sweep of the cluster kinds: the real operator, and for all but MySQL the real pilots, over simulated servers."""
 
 import msgspec
 import pytest
@@ -16,7 +16,7 @@ from tests.sim.search.world import SearchWorld
 from tests.sweep import facts
 from tests.sweep.case import CONVERGED, Sight
 from tests.sweep.simulated import Simulated
-from tests.sweep.tables import TABLES, each_run
+from tests.sweep.tables import TABLES, parametrize_runs
 
 
 class Cluster(Simulated):
@@ -43,7 +43,7 @@ class Pooled(Cluster):
         accounts, passwords = self.world.accounts
         given = {"accounts": msgspec.to_builtins(accounts), "passwords": passwords}
         return facts.lines("Server", given).union(
-            *(facts.lines(f"Server/{name}", each) for name, each in self.each())
+            *(facts.lines(f"Server/{name}", settings) for name, settings in self.server_settings())
         )
 
 
@@ -53,18 +53,18 @@ class Search(Pooled):
         self.world.cluster.routing.shards.append(Shard("rows", 0, 0))
         await self.rest(CONVERGED)
 
-    def each(self):
+    def server_settings(self):
         yield "cluster", self.world.cluster.persistent
         for container in self.world.kubelets.containers.values():
             children = container.context.children
             # Some depend on its pod, and on the moment of its start.
-            settings = {key: each for key, each in children.node.settings.items() if not _of_the_moment(key)}
+            settings = {key: value for key, value in children.node.settings.items() if not _is_volatile(key)}
             plugins = msgspec.to_builtins(children.plugins)
             yield children.node.name, settings | {"version": children.node.number, "plugins": plugins}
 
 
-def _of_the_moment(setting):
-    return any(each in setting for each in (".initial_", "_host", ".host", "pod_uid", "k8s_node"))
+def _is_volatile(setting):
+    return any(part in setting for part in (".initial_", "_host", ".host", "pod_uid", "k8s_node"))
 
 
 class Ring(Pooled):
@@ -75,7 +75,7 @@ class Ring(Pooled):
         self.world.ring.keyspaces[KEYSPACE] = {"dc1": 1}
         await self.rest(CONVERGED)
 
-    def each(self):
+    def server_settings(self):
         for container in self.world.kubelets.containers.values():
             if server := container.context.children.server:
                 orders = container.context.pilot.spec.orders
@@ -96,7 +96,7 @@ SUBJECTS = {
 }
 
 
-@each_run(SUBJECTS)
+@parametrize_runs(SUBJECTS)
 def test_each_change_and_its_reversal(table, cases):
     subject, world = SUBJECTS[table.definition.kind.name]
     subject.play(world(), table, cases)

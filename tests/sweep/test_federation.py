@@ -1,10 +1,12 @@
+"""The sweep of Site and FederatedResource: the real hub, over simulated sites."""
+
 from pilotage.api import federation, mysql
 from pilotage.kube import kinds
 from tests.sim.federation.world import LABELS, HubWorld
 from tests.sweep import facts
 from tests.sweep.case import Sight
 from tests.sweep.simulated import Simulated
-from tests.sweep.tables import each_run, others
+from tests.sweep.tables import others, parametrize_runs
 
 
 class Federated(Simulated):
@@ -21,11 +23,11 @@ class Federated(Simulated):
                 for body in api.all(kind):
                     found |= facts.lines(f"{name}/{kind.name}.spec", body["spec"])
         # An epoch counts the moves, so it never goes back.
-        return Sight(self.world.why["message"], frozenset(each for each in found if ".epoch=" not in each))
+        return Sight(self.world.why["message"], frozenset(fact for fact in found if ".epoch=" not in fact))
 
     def reached(self):
-        """The hub cannot take its copy from a Kubernetes cluster to which no Site leads any more."""
-        named = (each["spec"]["kubeconfigSecret"] for each in self.world.api.all(federation.SITE))
+        """Return the API of each site that a Site still leads to. The hub cannot delete its copy from any other."""
+        named = (site["spec"]["kubeconfigSecret"] for site in self.world.api.all(federation.SITE))
         return {name: self.world.apis[name] for name in named if name in self.world.apis}
 
 
@@ -45,6 +47,6 @@ class Site(Federated):
 SUBJECTS = {"Site": Site, "FederatedResource": Federated}
 
 
-@each_run(SUBJECTS)
+@parametrize_runs(SUBJECTS)
 def test_each_change_and_its_reversal(table, cases):
     SUBJECTS[table.definition.kind.name].play(HubWorld(), table, cases)

@@ -20,7 +20,7 @@ class World(MySQLWorld):
 
 
 def outcome(spec):
-    async def story(world):
+    async def scenario(world):
         await world.create(SPEC | {"users": [{"name": "app"}]} | (FOLLOWING if "promote" in spec else {}))
         if "recover" in spec:
             for name in list(world.pilots):
@@ -30,7 +30,7 @@ def outcome(spec):
         await asyncio.sleep(1)
         await world.until(lambda: world.now > world.last_write + 5)
 
-    return "{phase}: {message}".format(**World().play(story).api.get(operation.KIND, "it")["status"])
+    return "{phase}: {message}".format(**World().play(scenario).api.get(operation.KIND, "it")["status"])
 
 
 @pytest.mark.parametrize(("path", "case"), TABLE.cases, ids=TABLE.by_path)

@@ -1,3 +1,5 @@
+"""The sweep's tables cover every field of every kind."""
+
 import msgspec
 import pytest
 
@@ -11,7 +13,10 @@ from tests.sweep.tables import TABLES
 
 
 def test_every_kind_that_people_write_has_a_table():
-    installed = {each.kind.name for each in Installation(clusters=engines.DEFINITIONS, image="").definitions}
+    installed = {
+        definition.kind.name
+        for definition in Installation(clusters=engines.DEFINITIONS, image="").definitions
+    }
     assert TABLES.keys() == installed - {pilot.KIND.name}
 
 

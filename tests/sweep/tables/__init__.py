@@ -11,22 +11,24 @@ from tests.sweep.tables import clusters, others
 
 
 class Table(NamedTuple):
+    """The cases of one kind's fields, and the spec from which they start."""
+
     definition: Definition
     base: dict
     by_path: dict
 
     @property
     def cases(self):
-        """Each with its path."""
-        listed = {path: each if isinstance(each, list) else [each] for path, each in self.by_path.items()}
-        return [(path, each) for path, found in listed.items() for each in found]
+        """Every case, with the path of its field."""
+        listed = {path: entry if isinstance(entry, list) else [entry] for path, entry in self.by_path.items()}
+        return [(path, case) for path, found in listed.items() for case in found]
 
 
 STORE, BACKUP, SCHEDULE = backup.DEFINITIONS
 SITE, FEDERATED = federation.DEFINITIONS
 TABLES = {
-    each.definition.kind.name: each
-    for each in (
+    table.definition.kind.name: table
+    for table in (
         Table(mysql.DEFINITION, clusters.MYSQL_BASE, clusters.MYSQL),
         Table(
             search.ELASTICSEARCH, clusters.search_base("8.19.1"), clusters.search("8.19.1", "9.1.0", "-es")
@@ -43,18 +45,19 @@ TABLES = {
 }
 
 
-def each_run(kinds):
-    """The cases that an API server takes. Those with one `given` share a resource, unless they cannot be undone."""
+def parametrize_runs(kinds):
+    """Parametrize a test with the cases of these kinds that an API server accepts.
+
+    Cases with the same `given` run on one resource, unless they cannot be undone.
+    """
     runs = {}
     for kind in kinds:
         for path, case in TABLES[kind].cases:
             if not isinstance(case, Refused):
                 key = kind, repr(case.given), case.back == CONVERGED or path
                 runs.setdefault(key, []).append((path, case))
-    found = [
-        pytest.param(
-            TABLES[kind], cases, id=f"{kind}-{cases[0][0]}{f'-and-{len(cases) - 1}-more' * bool(cases[1:])}"
-        )
-        for (kind, *_), cases in runs.items()
-    ]
+    found = []
+    for (kind, *_), cases in runs.items():
+        more = f"-and-{len(cases) - 1}-more" if len(cases) > 1 else ""
+        found.append(pytest.param(TABLES[kind], cases, id=f"{kind}-{cases[0][0]}{more}"))
     return pytest.mark.parametrize(("table", "cases"), found)

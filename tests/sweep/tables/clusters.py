@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from pilotage.cluster.security import identity, pki
-from tests.sweep.case import Applied, Held, Moot, Refused, Steady
+from tests.sweep.case import Applied, Held, Refused, TooLate, Unchanged
 
 SIZE = {"size": "1Gi"}
 APP = {"name": "app", "passwordSecret": {"name": "given"}}
@@ -15,7 +15,7 @@ TOO_LATE = "spec.fromBackup has no effect"
 
 
 def belongings(host):
-    """The user's own Secrets, which the cases name. Clients reach the cluster at `host`."""
+    """Return the user's own Secrets that the cases name. Clients reach the cluster at `host`."""
     now = datetime.now(UTC)
     authority = pki.authority("of the user", now)
     pair = pki.issue(authority, [host], now)
@@ -28,7 +28,7 @@ def belongings(host):
 
 
 def _of_pods(prefix=""):
-    """Those that a pool has too."""
+    """Return the cases of the pod fields, which both a cluster and a pool have."""
     cases = {
         "resources.limits": Applied({"cpu": 2}, "Pod/.*limits.cpu=2"),
         "resources.requests": Applied({"cpu": "10m"}, "Pod/.*(?<!pilot).resources.requests.cpu=10m"),
@@ -40,7 +40,7 @@ def _of_pods(prefix=""):
             "fast", "pilotage replace", reason="VolumeClassDiffers", along={f"{prefix}storage.size": "1Gi"}
         ),
     }
-    return {prefix + path: each for path, each in cases.items()}
+    return {prefix + path: case for path, case in cases.items()}
 
 
 def _of_service(name, suffix):
@@ -51,7 +51,7 @@ def _of_service(name, suffix):
 
 
 def _of_all(accounts):
-    """`accounts` begins the facts about the accounts that a server was given."""
+    """Return the cases that every engine has. `accounts` is the prefix of the facts about a server's accounts."""
     return _of_pods() | {
         "serviceAccount.annotations": Applied({"note": "a"}, "ServiceAccount/.*annotations.note=a"),
         "tls.serverSecret": [
@@ -66,13 +66,13 @@ def _of_all(accounts):
         "stopped": Applied(True, "-^Pod/", reason="Stopped"),
         "deletionPolicy": Applied("Delete", "Finalizers=pilotage.dev/delete-data"),
         "trustSecret": [
-            Moot("trust", "made without one"),
-            Moot("other", "other has no effect until", given=TRUSTING),
-            Moot(None, "Taking spec.trustSecret out has no effect", given=TRUSTING),
+            TooLate("trust", "made without one"),
+            TooLate("other", "other has no effect until", given=TRUSTING),
+            TooLate(None, "Taking spec.trustSecret out has no effect", given=TRUSTING),
         ],
-        "fromBackup.name": [Moot("other", TOO_LATE, given=BY_NAME), Refused("nightly", "cannot be added")],
+        "fromBackup.name": [TooLate("other", TOO_LATE, given=BY_NAME), Refused("nightly", "cannot be added")],
         **{
-            f"fromBackup.{path}": Moot("other", TOO_LATE, given=BY_STORE)
+            f"fromBackup.{path}": TooLate("other", TOO_LATE, given=BY_STORE)
             for path in ("store", "backup", "cluster.namespace", "cluster.name", "cluster.id")
         },
         "users.name": Applied("other", f"{accounts}.other.name"),
@@ -134,7 +134,7 @@ MYSQL = {
     "users.grants.privileges": Applied(["INSERT"], "orders.accounts.app.grants.0.privileges=INSERT"),
     "failover.timeout": [Applied("9s", "orders.timeout=9"), Refused("1ms", "between 1s and 10m")],
     "binlogArchive.store": Applied("vault", "orders.archive.place.store.url=s3://"),
-    "fromBackup.time": Moot("2030-01-01T00:00:00Z", TOO_LATE, given=BY_STORE),
+    "fromBackup.time": TooLate("2030-01-01T00:00:00Z", TOO_LATE, given=BY_STORE),
     "replicaOf.host": Applied("old-mysql", "orders.source.host=old-mysql$", given=FOLLOWING),
     "replicaOf.port": Applied(3307, "orders.source.port=3307", reason="SourceUnreachable", given=FOLLOWING),
     "replicaOf.credentialsSecret": Applied("old-mysql-admin", "Role/.*=.*old-mysql-admin", given=FOLLOWING),
@@ -147,7 +147,7 @@ MYSQL = {
     "replicaOf.seed": Applied("Manual", "orders.source.seed=Manual", given=FOLLOWING),
     "replicaOf.epoch": Applied(1, "orders.source.epoch=1", given=FOLLOWING),
     "replicaOf.clusterIDs": Applied(["a"], "orders.source.clusterIDs=a", given=FOLLOWING),
-    "replicaOf": Moot(None, "Taking spec.replicaOf out has no effect", given=FOLLOWING),
+    "replicaOf": TooLate(None, "Taking spec.replicaOf out has no effect", given=FOLLOWING),
 }
 
 
@@ -166,7 +166,7 @@ def search(version, later, base):
     return _of_pools("search.max_buckets", base) | {
         "version": Applied(later, f"Server/.*version={later}", back="DowngradeRefused"),
         "image": Applied(f"mine:{version}", "Pod/.*image=mine:"),
-        "tls.required": Steady(True, "Secret/.*-admin.uri=https://"),  # These servers have no plain port.
+        "tls.required": Unchanged(True, "Secret/.*-admin.uri=https://"),  # These servers have no plain port.
         "nodePools.roles": [
             Applied(["master", "data", "ingest"], "Server/.*node.roles=.*ingest"),
             Refused(["data"], "no pool has the role master"),
@@ -196,9 +196,9 @@ CASSANDRA = _of_pools("concurrent_reads", "-cassandra") | {
     "clusterName": Held("other", "cannot be renamed", reason="ClusterNameChanged"),
     "nodePools.datacenter": Held("east", "datacenter dc1", reason="DatacenterChanged"),
     "nodePools.rack": Held("r1", "rack a", reason="RackChanged"),
-    "datacenters.name": Moot("dc9", "dc9 of spec.datacenters has no effect", given=_FIRST),
+    "datacenters.name": TooLate("dc9", "dc9 of spec.datacenters has no effect", given=_FIRST),
     "datacenters.rebuildFrom": [
-        Moot("dc9", "rebuildFrom of dc1 has no effect", given=_FIRST),
+        TooLate("dc9", "rebuildFrom of dc1 has no effect", given=_FIRST),
         Held(
             "dc9",
             "dc9 does not serve",
@@ -206,7 +206,7 @@ CASSANDRA = _of_pools("concurrent_reads", "-cassandra") | {
             along=_SECOND | {"datacenters": [{"name": "dc2", "replication": {"app": 1}}]},
         ),
     ],
-    "datacenters.replication": Moot({"app": 2}, "app in dc1 has no effect", given=_FIRST),
+    "datacenters.replication": TooLate({"app": 2}, "app in dc1 has no effect", given=_FIRST),
     "repair.schedule": Applied("5 4 * * *", r"Server/.*schedule=5 4 \* \* \*"),
     "externalSeeds": [
         Applied(["192.0.2.251"], "Server/.*externalSeeds=192.0.2.251", given={"users": None}),

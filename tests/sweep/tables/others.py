@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
-from tests.sweep.case import Applied, Held, Refused, Steady
+from tests.sweep.case import Applied, Held, Refused, Unchanged
 
 CLUSTER = {"kind": "MySQLCluster", "name": "db"}
 
 
 @dataclass(frozen=True)
 class Once(Refused):
-    """An operation cannot be changed. So it is run with and without the change, and only one of them `shows` this."""
+    """A field of an operation, which cannot be changed.
+
+    Of a run with it and one without, only the first `shows` this.
+    """
 
     says: str = "an operation cannot be changed"
     shows: str = ""
@@ -153,7 +156,7 @@ FEDERATED = {
     "overrides.patch.from": Applied("/spec/revisionHistoryLimit", "a/.*minReadySeconds=2", given=_COPYING),
     "overrides.patch.value": Applied(6, "a/Deployment.spec.minReadySeconds=6", given=_PATCHING),
     "scheduling.totalReplicas": Applied(8, "a/Deployment.spec.replicas=4", given=_SHARING),
-    "scheduling.rebalance": Steady(
+    "scheduling.rebalance": Unchanged(
         False, "a/Deployment.spec.replicas=3", given=_SHARING, along={"scheduling.sites.*.weight": 2}
     ),
     "scheduling.sites.*.weight": Applied(2, "a/Deployment.spec.replicas=4", given=_SHARING),

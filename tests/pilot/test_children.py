@@ -11,14 +11,14 @@ from tests.kube.fakes import until
 
 
 @pytest.fixture
-async def family():
+async def children_and_exits():
     exits = []
     yield Children(lambda: exits.append(1)), exits
     asyncio.get_running_loop().remove_signal_handler(signal.SIGCHLD)
 
 
-async def test_output_is_relayed_whole_and_the_status_kept(family, capfd):
-    (children, exits), lines = family, []
+async def test_output_is_relayed_whole_and_the_status_kept(children_and_exits, capfd):
+    (children, exits), lines = children_and_exits, []
     child = children.start(
         ["sh", "-c", r"printf o; printf 'ne\n'; printf '\377\n' >&2; exit 3"], lines.append
     )
@@ -27,15 +27,15 @@ async def test_output_is_relayed_whole_and_the_status_kept(family, capfd):
     assert "one\n" in capfd.readouterr().out
 
 
-async def test_a_process_that_it_did_not_start_is_reaped_in_silence(family):
+async def test_a_process_that_it_did_not_start_is_reaped_in_silence(children_and_exits):
     orphan = os.posix_spawnp("true", ["true"], os.environ)
     await until(lambda: not Path(f"/proc/{orphan}").exists())
-    assert family[1] == []
+    assert children_and_exits[1] == []
 
 
-async def test_a_child_has_its_own_session_and_killing_it_twice_is_harmless(family):
+async def test_a_child_has_its_own_session_and_killing_it_twice_is_harmless(children_and_exits):
     lines = []
-    child = family[0].start(["sh", "-c", "echo $$; exec sleep 60"], lines.append)
+    child = children_and_exits[0].start(["sh", "-c", "echo $$; exec sleep 60"], lines.append)
     await until(lambda: lines)
     session = os.getsid(int(lines[0]))
     await child.kill()
@@ -57,9 +57,9 @@ time.sleep(60)
 @pytest.mark.skipif(
     tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9), reason="needs Linux 6.9's pidfds for threads"
 )
-async def test_a_killed_server_is_seen_dying_but_not_one_whose_thread_just_ends(family):
+async def test_a_killed_server_is_seen_dying_but_not_one_whose_thread_just_ends(children_and_exits):
     lines, deaths = [], []
-    child = family[0].start([sys.executable, "-c", THREADS], lines.append)
+    child = children_and_exits[0].start([sys.executable, "-c", THREADS], lines.append)
     await until(lambda: lines)
     child.watch(lambda: deaths.append(child.status))
     descriptors = len(list(Path("/proc/self/fd").iterdir()))

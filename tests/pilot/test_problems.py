@@ -10,7 +10,7 @@ MIB = 2**20
 
 
 def usage(free, total=1000, reserved=0, inodes=(100, 50)):
-    """In MiB."""
+    """Return what `statvfs` would, for sizes in MiB."""
     return os.statvfs_result(
         (MIB, MIB, total, free + reserved, free, inodes[0], inodes[1], inodes[1], 0, 255)
     )
@@ -38,16 +38,16 @@ def clock(monkeypatch):
         (usage(0, total=0), 0),
     ],
 )
-def test_steps(found, step):
-    assert problems.step(found, 0) == step
+def test_disk_use_is_reported_in_steps(found, step):
+    assert problems.disk_step(found, 0) == step
 
 
 def test_use_that_wavers_around_a_step_is_reported_once():
-    book, said = Problems(), []
+    tracker, reported = Problems(), []
     for free in (400, 300, 199, 205, 195, 215, 150, 230):
-        book.look(usage(free))
-        said.append(book.ailments)
-    assert said == [None, None, *[MemberProblems(disk=80)] * 5, None]
+        tracker.update(usage(free))
+        reported.append(tracker.summary)
+    assert reported == [None, None, *[MemberProblems(disk=80)] * 5, None]
 
 
 @pytest.mark.parametrize(
@@ -68,26 +68,26 @@ def test_use_that_wavers_around_a_step_is_reported_once():
     ],
 )
 def test_the_servers_words_on_a_full_disk_stand_until_there_is_room(clock, line, quoted):
-    book = Problems()
-    book.heard(line, "")
-    assert book.ailments is None
-    book.look(usage(0))
-    book.heard("Later: No space left on device", "")
+    tracker = Problems()
+    tracker.heard(line, "")
+    assert tracker.summary is None
+    tracker.update(usage(0))
+    tracker.heard("Later: No space left on device", "")
     clock[0] += 100
-    book.look(usage(0))
-    assert book.ailments == MemberProblems(disk=100, disk_error=quoted)
-    book.look(usage(150))
-    assert book.ailments == MemberProblems(disk=80)
+    tracker.update(usage(0))
+    assert tracker.summary == MemberProblems(disk=100, disk_error=quoted)
+    tracker.update(usage(150))
+    assert tracker.summary == MemberProblems(disk=80)
 
 
 def test_a_server_that_dies_on_a_full_disk_without_a_word_of_it(clock):
-    book, started = Problems(), clock[0]
+    tracker, started = Problems(), clock[0]
     clock[0] += 1
-    book.died(-7)
-    book.look(usage(0))
-    assert (book.ailments.disk_error, book.relieved(started)) == ("it was ended by signal 7", False)
-    book.look(usage(500))
-    assert (book.relieved(started), book.relieved(clock[0] + 1)) == (True, False)
+    tracker.died(-7)
+    tracker.update(usage(0))
+    assert (tracker.summary.disk_error, tracker.relieved(started)) == ("it was ended by signal 7", False)
+    tracker.update(usage(500))
+    assert (tracker.relieved(started), tracker.relieved(clock[0] + 1)) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -102,30 +102,30 @@ def test_a_server_that_dies_on_a_full_disk_without_a_word_of_it(clock):
         ),
     ],
 )
-def test_only_a_want_of_memory_explains_a_kill(line, error, crash):
-    book = Problems()
+def test_only_a_lack_of_memory_explains_a_kill(line, error, crash):
+    tracker = Problems()
     for _ in range(3):
-        book.heard(line, error)
-        book.died(-9)
-    assert book.ailments.crash == f"it was ended by signal 9{crash}"
+        tracker.heard(line, error)
+        tracker.died(-9)
+    assert tracker.summary.crash == f"it was ended by signal 9{crash}"
 
 
 def test_three_deaths_in_a_row_are_a_loop_until_it_has_stayed_up(clock):
-    book = Problems()
-    book.died(1)
-    book.died(1)
-    assert book.ailments is None
-    book.heard("", "Assertion failure")
-    book.heard("mysqld got signal 6 ;", "")
-    book.died(2)
-    assert book.ailments == MemberProblems(
+    tracker = Problems()
+    tracker.died(1)
+    tracker.died(1)
+    assert tracker.summary is None
+    tracker.heard("", "Assertion failure")
+    tracker.heard("mysqld got signal 6 ;", "")
+    tracker.died(2)
+    assert tracker.summary == MemberProblems(
         crashes=3, crash="it exited with status 2, after: Assertion failure"
     )
-    book.heard("", "a client's mistake")
+    tracker.heard("", "a client's mistake")
     clock[0] += 60
-    book.died(-6)
-    assert book.ailments == MemberProblems(crashes=4, crash="it was ended by signal 6")
-    clock[0] += problems.CALM + 1
-    book.look(None)
-    book.died(1)
-    assert book.ailments is None
+    tracker.died(-6)
+    assert tracker.summary == MemberProblems(crashes=4, crash="it was ended by signal 6")
+    clock[0] += problems.CRASH_LOOP_RESET + 1
+    tracker.update(None)
+    tracker.died(1)
+    assert tracker.summary is None

@@ -19,7 +19,7 @@ def pilot(version, cluster_id="id", generation=1, **fields):
 @pytest.fixture
 async def opened(monkeypatch):
     monkeypatch.setattr(module, "QUIET", 0.001)
-    monkeypatch.setattr(module, "AT_MOST", 0.005)
+    monkeypatch.setattr(module, "MAX_DELAY", 0.005)
     kube, news = Scripted(([], "1")), []
     resource = module.PilotResource(
         kube, environment("a"), lambda: news.append(resource.pilot.metadata.generation)

@@ -40,8 +40,8 @@ def main():
             raise
         if done % 1000 == 0 or done == args.schedules:
             shown = ", ".join(f"{counts[name]} {name}" for name in SHOWN)
-            each = time.process_time() * 1000 / done
-            print(f"{done} schedules, {failures} failed, {each:.1f} ms of CPU each: {shown}", flush=True)
+            cpu_ms = time.process_time() * 1000 / done
+            print(f"{done} schedules, {failures} failed, {cpu_ms:.1f} ms of CPU each: {shown}", flush=True)
     return 1 if failures else 0
 
 

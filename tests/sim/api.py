@@ -5,14 +5,17 @@ from msgspec.structs import replace
 from pilotage.engines.mysql.orders import Orders
 from pilotage.engines.mysql.record import BLANK
 
-PATIENCE = 1.0  # How long a pilot waits for the reply to a write.
+REPLY_TIMEOUT = 1.0  # How long a pilot waits for the reply to a write.
 
 
 def path(name):
+    """Return the network path from a member to the API, as `World.cuts` names it."""
     return name, "", "api"
 
 
 class Api:
+    """Holds the Lease, the orders and the write Service, and delivers their changes to the pilots."""
+
     def __init__(self, world):
         self.world = world
         self.record = BLANK
@@ -35,6 +38,7 @@ class Api:
         self._changed()
 
     def restore(self, record):
+        """Put an earlier record back, as a restore of Kubernetes from a backup would."""
         changed = record != self.record
         self.store(record)
         if changed or self.restored == self.version - 1:
@@ -44,7 +48,8 @@ class Api:
         if not route or not self.reachable(name):
             return
         target, epoch = self.routes[-1] if self.routes else ("", 0)
-        if (target, epoch) != (name, route.epoch) and epoch + route.tentative <= route.epoch:
+        allowed = epoch < route.epoch if route.tentative else epoch <= route.epoch
+        if allowed and (target, epoch) != (name, route.epoch):
             self.routes.append((name, route.epoch))
 
     def order(self, **changes):
@@ -58,24 +63,25 @@ class Api:
         self.world.after(self.world.random() * 1.5, self._operate)
 
     def notify(self, member):
-        """The watch: late, perhaps, but in order."""
+        """Deliver the record and the orders as a watch does: perhaps late, but in order."""
         pilot = member.pilot
         if pilot and self.reachable(member.name):
             update = self.version, self.record, next(self.world.serial), self.orders
             self.world.after(self.world.delay(path(member.name)), pilot.watched, *update)
 
     def write(self, pilot, record):
+        """Take a pilot's compare-and-swap. It may land late, or go unanswered."""
         world, name = self.world, pilot.member.name
         late, unanswered = world.chance(self.flaky), world.chance(self.flaky)
         if self.reachable(name):
-            delay = world.random() * 4 * PATIENCE if late else world.delay(path(name))
-            answered = not unanswered and delay < PATIENCE
+            delay = world.random() * 4 * REPLY_TIMEOUT if late else world.delay(path(name))
+            answered = not unanswered and delay < REPLY_TIMEOUT
             world.after(
                 delay, self._swap, pilot, pilot.read, record, pilot.member.disk, pilot.unaware(), answered
             )
             if answered:
                 return
-        world.after(PATIENCE, pilot.answered)
+        world.after(REPLY_TIMEOUT, pilot.answered)
 
     def _swap(self, pilot, version, record, disk, unaware, answered):
         if version != self.version:
@@ -83,8 +89,9 @@ class Api:
                 self.world.after(0.2, pilot.answered)
             return
         before = self.record
-        self.forked |= version == self.restored and record.epoch > 0 and unaware
-        self.forked |= not before.epoch and self._forgotten()
+        built_on_restored = version == self.restored and record.epoch > 0 and unaware
+        if built_on_restored or (not before.epoch and self._forgotten()):
+            self.forked = True
         self.store(record)
         if record.primary and record.run != before.run:
             self.world.counts["elections"] += 1
@@ -94,11 +101,12 @@ class Api:
             pilot.answered()
 
     def _forgotten(self):
-        """Every volume that noted the latest record is gone."""
+        """Whether every volume that noted the latest record is gone."""
         copies = [member.notes.seen or BLANK for member in self.world.members.values()]
-        return all(each.order < self.most_seen for each in copies)
+        return all(copy.order < self.most_seen for copy in copies)
 
     def _operate(self):
+        """Do the operator's part: put a missing Lease back, and remove members that no longer vote."""
         record, orders = self.record, self.orders
         if record is None:
             return self.store(BLANK)

@@ -25,7 +25,10 @@ def take(step, member):
     if type(step) in ON_PROCESS:
         yield from _on_process(step, member, member.world)
     elif mysqld and mysqld.running:
-        yield from (_as_replica if type(step) in AS_REPLICA else _as_source)(step, member, mysqld)
+        if type(step) in AS_REPLICA:
+            yield from _as_replica(step, member, mysqld)
+        else:
+            yield from _as_source(step, member, mysqld)
     yield
 
 
@@ -95,7 +98,8 @@ def _as_source(step, member, mysqld):
     world = member.world
     match step:
         case steps.Beat(number, tagged):
-            world.counts["tagged heartbeats"] += tagged
+            if tagged:
+                world.counts["tagged heartbeats"] += 1
             mysqld.write(heartbeat.gtid(mysqld.disk.uuid, number, tagged), "beat")
         case steps.Mark(gtid):
             mysqld.write(gtid, "marker" if gtid.highest(CLUSTER) else "beat")
@@ -136,7 +140,7 @@ def _as_source(step, member, mysqld):
             mysqld.shut_out = tuple(sorted({*mysqld.shut_out, name}))
             mysqld.drop_followers(name)
         case steps.Readmit(name):
-            mysqld.shut_out = tuple(each for each in mysqld.shut_out if each != name)
+            mysqld.shut_out = tuple(member_name for member_name in mysqld.shut_out if member_name != name)
         case _:
             raise NotImplementedError(step)
     if world.chance(0.3):

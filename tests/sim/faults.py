@@ -29,16 +29,16 @@ def crash_pilot(world, member, seconds):
     member.end_pilot(seconds)
 
 
-def doom_pilots(world, member, seconds):
-    """Crash within the steps that another fault sets off."""
-    for each in world.members.values():
-        if each.pilot and world.random() < 0.6:
-            each.pilot.doom = world.rng.randrange(16)
+def crash_pilots_mid_step(world, member, seconds):
+    """Crash pilots within the steps that another fault sets off."""
+    for other in world.members.values():
+        if other.pilot and world.random() < 0.6:
+            other.pilot.crash_after = world.rng.randrange(16)
     world.rng.choice([crash_mysqld, switch_over])(world, member, seconds)
 
 
 def pause_pilot(world, member, seconds):
-    """mysqld goes on without it."""
+    """Stop the pilot for a while, as mysqld goes on without it."""
     if member.pilot:
         member.pilot.paused_until = world.now + seconds
 
@@ -65,6 +65,7 @@ def cut_one_way(world, member, seconds):
 
 
 def starve_replicas(world, member, seconds):
+    """Cut some replicas off from the binlog, while their signals still get through."""
     world.cut(_paths(NAMES, [name for name in NAMES if world.random() < 0.5], ["binlog"]), seconds)
 
 
@@ -100,8 +101,9 @@ def cut_power(world, member, seconds):
 
 
 def blackout(world, member, seconds):
-    for each in world.members.values():
-        each.cut_power(seconds * world.random())
+    """Cut the power of every member."""
+    for other in world.members.values():
+        other.cut_power(seconds * world.random())
     member.cut_power(seconds)
 
 
@@ -165,7 +167,7 @@ def scale(world, size):
 
 
 def lose_lease(world, member, seconds):
-    """It is deleted, or restored from a backup."""
+    """Delete the Lease, or restore it from a backup."""
     backups = [record for record in world.api.history if record and record.epoch]
     if backups and world.random() < 0.5:
         world.api.restore(world.rng.choice(backups))
@@ -174,7 +176,16 @@ def lose_lease(world, member, seconds):
 
 
 ALL = (
-    *(crash_mysqld, freeze_mysqld, crash_pilot, doom_pilots, pause_pilot, cut_power, blackout, lose_volume),
+    *(
+        crash_mysqld,
+        freeze_mysqld,
+        crash_pilot,
+        crash_pilots_mid_step,
+        pause_pilot,
+        cut_power,
+        blackout,
+        lose_volume,
+    ),
     *(isolate, partition, cut_one_way, starve_replicas, drop_links, slow_network),
     *(slow_watches, cut_api, stop_api, lose_lease),
     *(delete_pod, switch_over, break_applier, purge_binlogs, resize, large_commit),
@@ -183,7 +194,7 @@ ALL = (
 # Faults that are dangerous together: lag, and then something that needs what lags.
 CRASHES = (starve_replicas, crash_mysqld, crash_pilot)
 SPLITS = (starve_replicas, pause_pilot, isolate, cut_one_way, slow_watches)
-AMNESIA = (starve_replicas, blackout, cut_power, lose_volume)
+LOST_STATE = (starve_replicas, blackout, cut_power, lose_volume)
 RESIZES = (resize, resize, starve_replicas, cut_api, crash_pilot)
 RECORDS = (lose_lease, resize, slow_watches, slow_network, crash_pilot)
 SNAPSHOTS = (
@@ -195,4 +206,4 @@ SNAPSHOTS = (
     isolate,
     delete_pod,
 )
-THEMES = ((), (), (), CRASHES, SPLITS, AMNESIA, RESIZES, RECORDS)
+THEMES = ((), (), (), CRASHES, SPLITS, LOST_STATE, RESIZES, RECORDS)

@@ -6,15 +6,15 @@ CLUSTER = "cluster"
 
 
 class Violation(AssertionError):
-    pass
+    """An invariant was broken."""
 
 
 class LostWrite(Violation):
-    pass
+    """A transaction that a client saw committed is not safe."""
 
 
 class Ledger:
-    """Told of every event that could break an invariant, as it happens."""
+    """Checks each event that could break an invariant, as it happens."""
 
     def __init__(self, world):
         self.world = world
@@ -24,6 +24,7 @@ class Ledger:
         self.base = GtidSet()
 
     def issued(self, transaction):
+        """Check that a GTID is given to only one transaction."""
         if transaction.kind != "beat":
             key = tuple(transaction.gtid.parts.items())
             if self.authors.setdefault(key, transaction) is not transaction:
@@ -40,16 +41,19 @@ class Ledger:
         }
 
     def shown(self, mysqld, gtids):
+        """Count these transactions as committed, and check that no deposed primary committed them."""
         self.committed |= gtids
         if mysqld.run != self.run and not gtids <= self.base:
             raise LostWrite(f"the deposed {mysqld.name} committed {gtids - self.base}")
 
     def named(self, record, holds):
+        """Check that a new primary holds all that was committed."""
         self.run, self.base = record.run, holds
         if lost := self.committed - holds:
             raise LostWrite(f"{record.primary} was named in epoch {record.epoch} without {lost}")
 
     def initialised(self, name):
+        """Check that no empty volume is initialised once a primary has been named."""
         if self.run is None:
             return
         if any(member.disk for member in self.world.members.values()) or not self.world.counts["lose_lease"]:
@@ -62,7 +66,7 @@ class Erased(Exception):
 
 
 def unsettled(world):
-    """What keeps the cluster from being healthy, if anything."""
+    """Return what keeps the cluster from being healthy, or ""."""
     record, wanted = world.api.record, world.api.orders.voters
     if not (record and record.primary and record.formed):
         return "no primary"
@@ -86,18 +90,18 @@ def unsettled(world):
 
 
 def equal(world):
-    """Every member holds the same, which includes all that was committed."""
+    """Whether every member holds the same, including all that was committed."""
     first, *others = (member.disk.holds for member in world.members.values())
-    return all(each == first for each in others) and world.ledger.committed <= first
+    return all(holds == first for holds in others) and world.ledger.committed <= first
 
 
 def beyond_saving(world):
-    """Volumes were lost, and those that are left cannot prove that they hold every write."""
+    """Whether volumes were lost, and those that are left cannot prove that they hold every write."""
     record, members = world.api.record, world.members
     if record and not record.epoch:
         # A member that was removed on the word of a record since lost can never report.
         seen = [member.notes.seen for member in members.values() if member.notes.seen]
-        return bool(seen) and not set(max(seen, key=lambda each: each.order).voters) <= set(members)
+        return bool(seen) and not set(max(seen, key=lambda copy: copy.order).voters) <= set(members)
     if not (world.counts["lose_volume"] and record):
         return False
     disks = {name: members[name].disk for name in record.voters if name in members and members[name].disk}

@@ -2,6 +2,8 @@
 
 
 class Link:
+    """Carries the binlog down and acknowledgements up, and reconnects by itself as mysqld does."""
+
     def __init__(self, replica, address, acking):
         self.replica, self.world, self.address = replica, replica.world, address
         self.down, self.up = (address, replica.name, "binlog"), (replica.name, address, "binlog")
@@ -73,12 +75,12 @@ class Link:
         self.position = len(binlog)
         if acked:
             replica.apply_soon()
-            replica.member.stir()
+            replica.member.positions_moved()
             if self.acking and self.up not in world.cuts:
                 world.after(world.delay(self.up), self._acknowledge, source, acked)
 
     def _acknowledge(self, source, position):
-        """It may arrive after the replica has detached. If it is missed, it is not sent again."""
+        """Deliver an acknowledgement, even if the replica has since detached. A missed one is not sent again."""
         name = self.replica.name
         if source.running and source.need and name not in source.shut_out:
             source.acked[name] = max(position, source.acked.get(name, 0))

@@ -11,18 +11,21 @@ from tests.sim.pilot import Pilot
 
 
 class Member:
+    """One simulated member, which plays the part of the real pilot's `Lifecycle` and `Volume`."""
+
     def __init__(self, world, name):
         self.world, self.name = world, name
         self.disk, self.notes = None, Notes()
         self.boot = world.unique("boot")
         self.pilot = self.mysqld = None
-        self.released = self.upgrading = False  # It runs the last release's pilot; and its next pod will not.
+        self.released = False  # It runs the last release's pilot.
+        self.upgrading = False  # Its next pod will run today's.
         self.pod, self.reported_starts = f"{name}-pod", 0
         self.witnessed, self.forgot = None, False
         self.state, self.run, self.clone_epoch = "down", "", 0
         self.job = 0  # Names what is under way in the background, so that a kill can cancel it.
         self.apply_lag = world.rng.choice([0.005, 0.005, 0.1, 0.8])
-        self.roomy = world.random() < 0.7
+        self.roomy = world.random() < 0.7  # The volume has room for a clone beside the old data.
 
     def note(self, **changes):
         self.notes = replace(self.notes, **changes)
@@ -35,9 +38,9 @@ class Member:
         if self.mysqld:
             self.mysqld.resume()
 
-    def stir(self):
-        """Positions moved. A pilot with nothing to do sees that at its next tick."""
-        if self.pilot and not self.pilot.calm:
+    def positions_moved(self):
+        """Wake the pilot, unless it has nothing to do. Then it sees the new positions at its next tick."""
+        if self.pilot and not self.pilot.steady:
             self.pilot.wake()
 
     def process(self):
@@ -57,9 +60,11 @@ class Member:
 
     def replace_pod(self):
         self.pod, self.witnessed = self.world.unique("pod"), None
-        self.released &= not self.upgrading
+        if self.upgrading:
+            self.released = False
 
     def begin(self, state, seconds, finish, *args):
+        """Start a background job, which calls `finish` after `seconds` unless it is cancelled."""
         self.state, self.job = state, self.job + 1
         self.world.after(seconds, self._finish, self.job, finish, args)
 
@@ -79,7 +84,7 @@ class Member:
         self.disk = Disk(self.world.unique(self.name))
 
     def copy(self, donor):
-        """The end of a clone."""
+        """Finish a clone, or go on waiting for the donor."""
         world = self.world
         if not donor or donor.member.mysqld is not donor:
             return
@@ -116,7 +121,7 @@ class Member:
         self.pilot = Pilot(self)
 
     def end_pilot(self, restart_after, silently=False):
-        """The container ends, and mysqld with it."""
+        """End the container, and mysqld with it."""
         pilot, self.pilot = self.pilot, None
         self.kill_mysqld()
         if pilot and not silently:
@@ -135,7 +140,7 @@ class Member:
         return disk, self.notes
 
     def restore(self, snapshot, seconds):
-        """Under a new pod, on the same node."""
+        """Put a snapshot of the volume under a new pod, on the same node."""
         self.end_pilot(seconds)
         self.disk, self.notes = snapshot
         self.replace_pod()

@@ -16,6 +16,8 @@ class Transaction(NamedTuple):
 
 
 class Disk:
+    """A data directory: the binlog, the relay log, and the GTID sets that follow from them."""
+
     def __init__(self, uuid, gtids=NOTHING):
         self.uuid = uuid
         self.executed = self.holds = self.purged = gtids
@@ -30,8 +32,8 @@ class Disk:
     def commit(self, end):
         """Commit the binlog up to here, and return what that was."""
         batch, self.done = self.binlog[self.done : end], max(end, self.done)
-        for each in batch:
-            self.executed |= each.gtid
+        for transaction in batch:
+            self.executed |= transaction.gtid
         self.holds = self.holds | self.executed if self.relay else self.executed
         return batch
 
@@ -39,8 +41,8 @@ class Disk:
         del self.relay[count:]
         self.synced = min(count, self.synced)
         self.holds = self.executed
-        for each in self.relay:
-            self.holds |= each.gtid
+        for transaction in self.relay:
+            self.holds |= transaction.gtid
 
     def drop_channel(self):
         self.keep_relay(0)
@@ -48,22 +50,29 @@ class Disk:
         self.damage = self.damage if self.damage == BAD_DATA else 0
 
     def purge(self):
-        for each in self.binlog[self.first : self.done]:
-            self.purged |= each.gtid
+        for transaction in self.binlog[self.first : self.done]:
+            self.purged |= transaction.gtid
         self.first = self.done
 
     def first_stray(self, keep):
-        strays = (at for at, each in enumerate(self.binlog) if each.kind != "beat" and not each.gtid <= keep)
+        """Return the position of the first transaction that a rewind to `keep` must cut, or None."""
+        strays = (
+            at
+            for at, transaction in enumerate(self.binlog)
+            if transaction.kind != "beat" and not transaction.gtid <= keep
+        )
         return next((at for at in strays if at >= self.first), None)
 
     def cut(self, at):
-        for each in self.binlog[at : self.done]:
-            self.purged |= each.gtid
+        for transaction in self.binlog[at : self.done]:
+            self.purged |= transaction.gtid
         del self.binlog[at:]
         self.done = min(at, self.done)
 
 
 class Mysqld:
+    """One run of a server, with semi-synchronous commits and an applier."""
+
     def __init__(self, member, run):
         self.member, self.world, self.name, self.disk = member, member.world, member.name, member.disk
         self.run = run
@@ -95,7 +104,9 @@ class Mysqld:
             offline=self.offline,
             need=self.need,
             shut_out=self.shut_out,
-            beating=len([each for each in disk.binlog[disk.done :] if each.kind != "client"]),
+            beating=len(
+                [transaction for transaction in disk.binlog[disk.done :] if transaction.kind != "client"]
+            ),
             progress=self.progress,
             channel=disk.channel,
             receiving=link is not None,
@@ -106,12 +117,12 @@ class Mysqld:
         )
 
     def client_waits(self):
-        return any(each.kind == "client" for each in self.disk.binlog[self.disk.done :])
+        return any(transaction.kind == "client" for transaction in self.disk.binlog[self.disk.done :])
 
     def client_writes(self):
         disk = self.disk
         if self.writable and not self.offline and self.running:
-            waiting = sum(each.kind == "client" for each in disk.binlog[disk.done :])
+            waiting = sum(transaction.kind == "client" for transaction in disk.binlog[disk.done :])
             self.write(GtidSet.of(disk.uuid, disk.executed.highest(disk.uuid) + waiting + 1), "client")
 
     def write(self, gtid, kind):
@@ -132,15 +143,17 @@ class Mysqld:
         end = positions[-self.need] if self.need else len(self.disk.binlog)
         if end <= self.disk.done:
             return
-        for each in self.disk.commit(end):
-            if each.kind == "client":
+        for transaction in self.disk.commit(end):
+            if transaction.kind == "client":
                 self.world.counts["acknowledged writes"] += 1
-                self.world.ledger.shown(self, each.gtid)
+                self.world.ledger.shown(self, transaction.gtid)
             else:
                 self.member.wake()
-        self.member.stir()
+        self.member.positions_moved()
 
     def block(self, seconds, moving):
+        """Hold up all commits: behind a large one if `moving`, or else as a dead disk does."""
+
         def move():
             if self.running and self.world.now < end:
                 self.progress += 1
@@ -170,7 +183,7 @@ class Mysqld:
         disk.executed, disk.done = disk.holds, len(disk.binlog)
         for link in self.followers:
             link.send()
-        self.member.stir()
+        self.member.positions_moved()
 
     def detach(self):
         if self.link:
@@ -178,7 +191,7 @@ class Mysqld:
             self.link = None
 
     def drop_followers(self, name=None):
-        for link in [each for each in self.followers if name in (None, each.replica.name)]:
+        for link in [follower for follower in self.followers if name in (None, follower.replica.name)]:
             link.broken()
 
     def resume(self):

@@ -11,7 +11,7 @@ from tests.sim.invariants import CLUSTER
 NEVER = float("inf")
 
 
-def _gist(signal):
+def _without_positions(signal):
     """A signal without its positions."""
     if not signal:
         return None
@@ -22,20 +22,22 @@ def _gist(signal):
 
 
 class Pilot:
+    """One run of a simulated pilot, with today's protocol or the last release's."""
+
     def __init__(self, member):
         self.member, self.world = member, member.world
         api = self.world.api
         self.version, self.stored, self.orders, self.ordered = api.version, api.record, api.orders, 0
         self.read = self.version
         self.protocol = released if member.released else decide
-        self.mind = released.mind() if member.released else ProtocolState()
+        self.protocol_state = released.initial_state() if member.released else ProtocolState()
         self.may_write = True
-        self.leaving = self.server = self.facts = self.step = self.gist = None
+        self.leaving = self.server = self.facts = self.step = self.summary = None
         self.inbox = {}  # For each peer, the signals on their way, with their times of arrival.
         self.heard = {}
-        self.state, self.calm = "", False
+        self.state, self.steady = "", False
         self.due, self.paused_until = NEVER, 0.0
-        self.doom = None  # The number of actions, within steps too, after which it crashes.
+        self.crash_after = None  # The number of actions, within steps too, after which it crashes.
         self.wake()
 
     def wake(self, delay=0.004):
@@ -45,6 +47,7 @@ class Pilot:
             self.world.at(due, self._turn, due)
 
     def watched(self, version, record, serial, orders):
+        """Take in what the API's watch delivers, unless it is older than what the pilot has."""
         if version > self.version:
             self.version, self.stored = version, record
             self.wake()
@@ -54,26 +57,27 @@ class Pilot:
         self.ordered = max(serial, self.ordered)
 
     def unaware(self):
-        """Neither it nor a peer that it heard knew of a record later than the one it read."""
+        """Whether neither it nor a peer that it heard knew of a record later than the one it read."""
         facts = self.facts
         known = [facts.notes.seen, *(peer.seen for peer in facts.peers.values())]
-        return all(each.order <= facts.stored.order for each in known if each)
+        return all(record.order <= facts.stored.order for record in known if record)
 
     def answered(self):
+        """End a write to the Lease, whatever came of it."""
         self.may_write = True
         self.wake()
 
     def publish(self, signal):
-        """None is the end of the connection."""
-        world, me, gist = self.world, self.member.name, _gist(signal)
-        news, self.gist = gist != self.gist, gist
+        """Send a signal to every peer that can be reached. None ends the connections."""
+        world, me, summary = self.world, self.member.name, _without_positions(signal)
+        news, self.summary = summary != self.summary, summary
         for name, member in world.members.items():
             peer, path = member.pilot, (me, name, "signal")
             if peer and name != me and path not in world.cuts:
                 delay = world.delay(path)
                 queue = peer.inbox.get(me) or peer.inbox.setdefault(me, deque())
                 queue.append((world.now + delay, signal))
-                # Few turns keep a schedule short: a contented follower heeds only its primary at once.
+                # Few turns keep a schedule short: a steady follower wakes at once only for its primary.
                 if news and (peer.state != "Following" or not signal or me == member.notes.seen.primary):
                     world.after(delay, peer.wake)
                 elif peer.state == "HandingOver":
@@ -103,27 +107,29 @@ class Pilot:
 
     def _take(self, step):
         for _ in executor.take(step, self.member):
-            if self.doom is not None and self.world.stormy:
-                self.doom -= 1
-                if self.doom < 0:
+            if self.crash_after is not None and self.world.faults_active:
+                self.crash_after -= 1
+                if self.crash_after < 0:
                     self.world.log(self.member.name, "crashes in", type(step).__name__)
                     return self.member.end_pilot(self.world.random() * 2)
 
     def _decide(self):
         member, world = self.member, self.world
         facts = self.facts = self._observe()
-        decision = self.protocol.decide(self.mind, facts)
-        self.mind, step = decision.mind, decision.step
+        decision = self.protocol.decide(self.protocol_state, facts)
+        self.protocol_state, step = decision.mind, decision.step
         world.counts["decisions"] += 1
         self.publish(decision.signal)
         world.api.route(member.name, decision.route)
         if type(step) is steps.Wait:
             if step.state != self.state:
                 world.log(member.name, step.state, step.message)
-            self.state, self.calm = step.state, step.state in ("Serving", "Following") and not step.urgent
-            return self.wake(0.2 if step.urgent else facts.tick * (0.95 if self.calm else 0.6))
+            self.state = step.state
+            self.steady = step.state in ("Serving", "Following") and not step.urgent
+            pause = facts.tick * (0.95 if self.steady else 0.6)
+            return self.wake(0.2 if step.urgent else pause)
         world.log(member.name, step)
-        self.step, self.state, self.calm = step, "", False
+        self.step, self.state, self.steady = step, "", False
         self.wake()
 
     def _observe(self):

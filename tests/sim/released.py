@@ -1,4 +1,7 @@
-"""The last release's protocol, taken from git, behind the interface of today's."""
+"""The last release's protocol, taken from git, behind the interface of today's.
+
+The two are matched by name: the steps, and the fields of `Facts`, of all that it holds, and of `Signal`.
+"""
 
 import importlib
 import sys
@@ -20,7 +23,7 @@ PACKAGE = "released_protocol"
 
 @cache
 def _modules():
-    """It shares today's GTID sets, records and orders, which are only data."""
+    """Import the release's protocol. It shares today's GTID sets, records and orders, which are only data."""
     with tempfile.TemporaryDirectory() as folder:
         (package := Path(folder) / PACKAGE).mkdir()
         for file in (release.source() / "src/pilotage/engines/mysql/protocol").glob("*.py"):
@@ -37,23 +40,23 @@ def _modules():
 
 
 @cache
-def _shared(one, other):
+def _shared_fields(one, other):
     return [field.name for field in fields(one) if field.name in other.__struct_fields__]
 
 
-def _as(kind, value, **changes):
-    """As JSON would carry it: unknown fields are dropped, and missing ones take their defaults."""
-    return kind(**{name: getattr(value, name) for name in _shared(kind, type(value))} | changes)
+def _convert(kind, value, **changes):
+    """Convert as JSON would: unknown fields are dropped, and missing ones take their defaults."""
+    return kind(**{name: getattr(value, name) for name in _shared_fields(kind, type(value))} | changes)
 
 
-def mind():
+def initial_state():
     return _modules().mind.Mind()
 
 
-def decide(mind, facts):
-    decision = _modules().decide.decide(mind, _as(_modules().facts.Facts, facts))
-    step = _as(getattr(current_steps, type(decision.step).__name__), decision.step)
+def decide(state, facts):
+    decision = _modules().decide.decide(state, _convert(_modules().facts.Facts, facts))
+    step = _convert(getattr(current_steps, type(decision.step).__name__), decision.step)
     if isinstance(step, current_steps.Beat):
         step = current_steps.Beat(step.number, tagged=True)
     route = current.Route(decision.route) if decision.route else None
-    return current.Decision(decision.mind, _as(current_facts.Signal, decision.signal), step, route)
+    return current.Decision(decision.mind, _convert(current_facts.Signal, decision.signal), step, route)

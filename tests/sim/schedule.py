@@ -1,4 +1,4 @@
-"""One schedule: a cluster, clients, a burst of faults, and then calm, in which it must heal."""
+"""One schedule: a cluster, clients, a burst of faults, and then a time without any, in which it must heal."""
 
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.record import Record
@@ -12,7 +12,7 @@ QUIET = 4  # Seconds of health with no write to the record: more than the failov
 
 
 def cluster(seed, size=None, new=False, trace=None, released=0.0):
-    """A cluster with clients. Unless it is new, it has just elected its first primary.
+    """Return a world with a cluster and clients. Unless it is new, it has just elected its first primary.
 
     `released` is the share of members that run the last release's pilot.
     """
@@ -42,21 +42,21 @@ def _form(world):
 
 
 def _clients(world):
-    """They write to any server that lets them, as connections outlive a change of routing."""
+    """Write to any server that allows it, as clients' connections outlive a change of routing."""
     for member in world.members.values():
         if member.mysqld and member.mysqld.writable:
             member.mysqld.client_writes()
-    world.after(world.random() * (0.6 if world.stormy else 3), _clients, world)
+    world.after(world.random() * (0.6 if world.faults_active else 3), _clients, world)
 
 
-def strike(world, fault, member, seconds):
+def inject(world, fault, member, seconds):
     world.log("FAULT", fault.__name__, member.name, f"{seconds:.2f} s")
     world.counts[fault.__name__] += 1
     fault(world, member, seconds)
 
 
-def storm(world, kinds=None, extra=()):
-    """Each schedule favours a few kinds of fault, so that they meet each other."""
+def inject_faults(world, kinds=None, extra=()):
+    """Inject a burst of faults. Each schedule favours a few kinds, so that they meet each other."""
     rng = world.rng
     kinds = kinds or (*rng.sample(faults.ALL, rng.randint(1, 4)), *rng.choice(faults.THEMES))
     kinds = (*kinds, *extra)
@@ -71,15 +71,15 @@ def storm(world, kinds=None, extra=()):
             world.run(rng.random() * world.latency)
         victim = primary if primary and rng.random() < 0.5 else rng.choice([*world.members.values()])
         seconds = rng.choice([0.5, 2, 5, 7]) * (0.5 + rng.random() / 2)
-        strike(world, rng.choice(kinds), victim, seconds)
+        inject(world, rng.choice(kinds), victim, seconds)
         end = max(end, world.now + seconds)
-        _lull(world)
+        _pause_between_faults(world)
     world.run(max(0, end - world.now))
-    world.stormy = False
+    world.faults_active = False
 
 
-def _lull(world):
-    """The time between faults. It often ends just as the record changes, when most is in flight."""
+def _pause_between_faults(world):
+    """Let time pass. The pause often ends just as the record changes, when most is in flight."""
     version, end = world.api.version, world.now + world.rng.choice([0.03, 0.3, 1.5, 4]) * world.random()
     if world.random() < 0.5:
         return world.run(end - world.now)
@@ -113,7 +113,7 @@ def run(seed, kinds=None, size=None, trace=None):
     mixed = not kinds and seed % 5 == 1  # In the middle of an upgrade.
     world = cluster(seed, size, new=seed % 10 == 0, trace=trace, released=0.6 if mixed else 0)
     try:
-        storm(world, kinds, (faults.upgrade, faults.upgrade) if mixed else ())
+        inject_faults(world, kinds, (faults.upgrade, faults.upgrade) if mixed else ())
         world.counts[settle(world)] += 1
     except invariants.Erased:
         world.counts["erased"] += 1

@@ -106,7 +106,7 @@ def test_a_volume_from_a_snapshot_loses_no_write(size):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_last_primary_from_a_snapshot_does_not_win_without_what_it_acknowledged_as_a_replica(seed):
     world, first, (second, third) = healthy(seed, 3)
-    world.stormy = False
+    world.faults_active = False
     snapshot = second.snapshot()
     world.cut([(first.name, third.name, "binlog")], 5)
     for _ in range(5):

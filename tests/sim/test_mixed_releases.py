@@ -14,7 +14,7 @@ def settled(world):
 def roll(seed, size):
     """Upgrade one member at a time, with a crash of the primary and a switchover after each."""
     world = schedule.cluster(seed, size, released=1)
-    world.stormy = False
+    world.faults_active = False
     settled(world)
     for member in world.rng.sample(list(world.members.values()), size):
         faults.upgrade(world, member, 0)

@@ -12,17 +12,18 @@ from tests.sim.invariants import LostWrite, Violation
 
 def fence(patch):
     """A voter casts its ballot, and goes on acknowledging."""
-    take_part = decide._take_part
+    follow_or_vote = decide._follow_or_vote
 
-    def unfenced(mind, facts, server, signal):
+    def unfenced(state, facts, server, signal):
         voting = facts.record and not facts.record.primary
-        return take_part(mind, facts, replace(server, receiving=False) if voting else server, signal)
+        return follow_or_vote(state, facts, replace(server, receiving=False) if voting else server, signal)
 
-    patch(electing, "fenced", lambda server: True)
-    patch(decide, "_take_part", unfenced)
+    patch(electing, "is_fenced", lambda server: True)
+    patch(decide, "_follow_or_vote", unfenced)
 
 
 def quorum(patch):
+    """An election makes do with one intact voter fewer."""
     patch(electing, "quorum", lambda record: max(1, len(record.voters) - record.acks - 1))
 
 
@@ -32,6 +33,7 @@ def marker(patch):
 
 
 def intact(patch):
+    """Every voter says that it is intact."""
     signal = decide._signal
     patch(decide, "_signal", lambda term, facts: replace(signal(term, facts), intact=True))
 
@@ -72,7 +74,7 @@ CASES = [
     (fence, (faults.pause_pilot, faults.cut_one_way), 3),
     (quorum, faults.CRASHES, 3),
     (marker, faults.CRASHES, 3),
-    (intact, faults.AMNESIA, 3),
+    (intact, faults.LOST_STATE, 3),
     (pod, faults.SNAPSHOTS, 3),
     (every_voter, faults.SNAPSHOTS, 3),
     (shut_out, RESIZING, 4),

@@ -1,3 +1,5 @@
+"""Random schedules, and single faults with a known outcome."""
+
 import pytest
 
 from tests.sim import faults, invariants, schedule
@@ -22,6 +24,7 @@ def test_a_seed_names_one_schedule():
 
 
 def healthy(seed, size):
+    """Return a settled world, its primary, and its replicas."""
     world = schedule.cluster(seed, size)
     assert schedule.settle(world) == "healed"
     primary = world.members[world.api.record.primary]
@@ -35,7 +38,7 @@ def writes_within(world, seconds):
 
 
 def heal(world):
-    world.stormy = False
+    world.faults_active = False
     assert schedule.settle(world) == "healed"
 
 
@@ -85,7 +88,7 @@ def test_an_old_primary_rewinds_rather_than_clones():
 def test_it_waits_when_too_many_copies_are_gone():
     world, primary, (replica, _) = healthy(1, 3)
     for member in primary, replica:
-        schedule.strike(world, faults.lose_volume, member, 1)
+        schedule.inject(world, faults.lose_volume, member, 1)
     assert schedule.settle(world) == "waiting for a person"
     assert not world.api.record.primary
 

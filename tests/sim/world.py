@@ -10,6 +10,8 @@ from tests.sim.invariants import Ledger
 
 
 class World:
+    """A queue of timed events. All randomness comes from the seed, so a schedule can be replayed."""
+
     def __init__(self, seed, trace=None):
         self.rng = random.Random(seed)
         self.random = self.rng.random
@@ -21,7 +23,7 @@ class World:
         self.members = {}
         self.cuts = []  # Of (sender, receiver, traffic), where traffic is "signal", "binlog" or "api".
         self.slow = {}  # The most that each such path adds to a message's delay.
-        self.stormy = True  # Faults may still happen.
+        self.faults_active = True
         self.latency = self.rng.choice([0.002, 0.01, 0.05])
         self.ledger = Ledger(self)
         self.api = Api(self)
@@ -46,8 +48,8 @@ class World:
         return self.random() * (self.latency + self.slow.get(path, 0))
 
     def chance(self, probability):
-        """Bad luck, which ends with the other faults."""
-        return self.stormy and self.random() < probability
+        """Whether something goes wrong this time. It never does once the faults have ended."""
+        return self.faults_active and self.random() < probability
 
     def unique(self, prefix):
         return f"{prefix}.{next(self.serial)}"

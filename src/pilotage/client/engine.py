@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MEMBER_PYTHON = (f"{RUNTIME}/bin/python3", "-I")
 IMAGE_PYTHON = ("/opt/pilotage/runtime/bin/python3", "-I")
 ADMIN = "admin"
-# Whole in the command, so that it works whichever release of the pilot the pod has.
+# This script is passed whole in the command, so that it works whichever release of the pilot the pod has.
 KILL = """\
 import contextlib, os, pathlib, sys
 killed = 0
@@ -43,32 +43,35 @@ class Client:
     highlights: tuple[str, ...] = ()  # The fields of a cluster's status that `status` adds to its headline.
 
     async def primary(self, kube: "Kube", namespace: str, name: str) -> tuple[str, str]:
-        """The pod that clients reach, and a mark that changes with every election."""
+        """Return the pod that clients reach, and a token that changes with every election."""
         return "", ""
 
     def victim(self, cluster: Any) -> str:
-        """Where there is no primary, the member that a drill strikes. Nothing means the last."""
+        """Return the member that a drill fails where there is no primary. "" means the last one."""
         return ""
 
     def failover_seconds(self, cluster: Any) -> float:
+        """Return how long the cluster waits for a silent primary before it replaces it."""
         return 0
 
     def clusters_of(self, pod: str) -> list[str]:
-        """The clusters in which a member could have this name."""
+        """Return the names of the clusters that a pod with this name could belong to."""
         marks = re.finditer(rf"(?<=.)(?=-{self.infix}-.+-[0-9]+$)", pod)
         return [pod[: mark.start()] for mark in marks]
 
     def credentials(self, cluster: Any, user: str | None) -> str:
-        """The name of a user's Secret, or of the administrator's."""
+        """Return the name of a user's Secret, or of the administrator's."""
         name = cluster.metadata.name
         base = f"{name}-{self.infix}"
-        secrets = {ADMIN: f"{base}-{ADMIN}"} | {each.name: each.secret(base) for each in cluster.spec.users}
+        secrets = {ADMIN: f"{base}-{ADMIN}"} | {
+            account.name: account.secret(base) for account in cluster.spec.users
+        }
         if user is not None and user not in secrets:
             raise Refusal(f"{name} has no user {user!r}: it has {', '.join(map(repr, secrets))}.")
         return str(secrets[user or ADMIN])
 
     def shell(self, secret: str, arguments: Sequence[str]) -> list[str]:
-        """The command, in a member's container, of a shell that is logged in."""
+        """Return the command that opens a logged-in shell in a member's container."""
         return [*MEMBER_PYTHON, "-m", self._module("shell"), secret, *arguments]
 
     def prompts(self, arguments: Sequence[str]) -> bool:
@@ -76,23 +79,23 @@ class Client:
         return True
 
     def crash(self) -> list[str]:
-        """The command, in a member's container, that kills its server."""
+        """Return the command that kills the server in a member's container."""
         return [*MEMBER_PYTHON, "-S", "-c", KILL, self.process]
 
     def writers(self, credentials_folder: str) -> list[str]:
-        """The command, in the pilot image, of a drill's writers."""
+        """Return the command that runs a drill's writers in the pilot image."""
         return [*IMAGE_PYTHON, "-m", self._module("ledger"), credentials_folder]
 
     def columns(self, report: Json) -> Json:
-        """More columns for a member in `status`, by their lower-case titles."""
+        """Return more columns for a member in `pilotage status`, by their lower-case titles."""
         return {}
 
     def notes(self, report: Json) -> list[str]:
-        """What a person should know of a member's report."""
+        """Return the sentences that `pilotage status` prints about a member's report."""
         return []
 
     def holdings(self, report: Json) -> Json:
-        """The facts by which a person picks the member to recover from."""
+        """Return what a member holds, by which a person picks the one to recover from."""
         return {}
 
     def _module(self, name: str) -> str:

@@ -31,11 +31,13 @@ Write = Callable[[int], object]
 
 
 class Ledger(ABC):
-    failures: tuple[type[Exception], ...]  # What a write may raise, and go on.
+    """Threads that write numbered keys to a cluster, to measure outages and find lost writes."""
+
+    failures: tuple[type[Exception], ...]  # Errors after which a writer reconnects and goes on.
 
     def __init__(self, host: str, writers: int, pause: float) -> None:
         self.name = f"{PREFIX}{secrets.token_hex(4)}"
-        self.acknowledged: list[tuple[int, float]] = []  # Each key, and when.
+        self.acknowledged: list[tuple[int, float]] = []  # Each key, and when it was acknowledged.
         self.errors: Counter[str] = Counter()
         self._host, self._pause = host, pause
         self._keys = itertools.count(1)
@@ -48,22 +50,22 @@ class Ledger(ABC):
 
     @abstractmethod
     def _create(self) -> None:
-        """Make the place that is written to."""
+        """Create the table or index that is written to."""
 
     @abstractmethod
     def _writer(self, address: str) -> AbstractContextManager[Write]:
-        """One thread's connection, as a function that returns only once a key is acknowledged."""
+        """Open one thread's connection, as a function that returns only once a key is acknowledged."""
 
     @abstractmethod
     def _held(self, keys: Collection[int], timeout: float) -> set[int]:
-        """At least those of `keys` that the cluster holds. It raises if it cannot tell."""
+        """Return at least those of `keys` that the cluster holds. Raise if it cannot tell."""
 
     @abstractmethod
     def drop(self, timeout: float = 20) -> None:
         """Remove what `start` made."""
 
     def _cause(self, error: Exception) -> str:
-        """What `errors` counts a failure as."""
+        """Return the name under which `errors` counts this failure."""
         return type(error).__name__
 
     def __enter__(self) -> Self:
@@ -74,7 +76,7 @@ class Ledger(ABC):
         self.stop()
 
     def start(self) -> None:
-        """Return once writes are being acknowledged."""
+        """Start the writers, and return once writes are being acknowledged."""
         self._create()
         # A Service keeps its address, and a slow DNS is not the database's gap.
         self._address = str(socket.getaddrinfo(self._host, None, type=socket.SOCK_STREAM)[0][4][0])
@@ -101,22 +103,23 @@ class Ledger(ABC):
                 raise TimeoutError(f"no write was acknowledged in {timeout:g} s; errors: {dict(self.errors)}")
 
     def silence(self, since: float = 0) -> tuple[float, float]:
-        """The start and the end of the longest time with no acknowledgement, up to now or the stop."""
+        """Return the start and the end of the longest time with no acknowledgement, up to now or the stop."""
         start, end = max(since, self._began), self._ended or time.monotonic()
         moments = [start, *(when for _, when in self.acknowledged[:] if start < when < end), end]
         return max(itertools.pairwise(moments), key=lambda pair: pair[1] - pair[0])
 
     def gap(self, since: float = 0) -> float:
+        """Return the length of `silence`, in seconds."""
         start, end = self.silence(since)
         return end - start
 
     def lost(self, timeout: float = 60) -> list[int]:
-        """The acknowledged keys that the cluster lacks."""
+        """Return the acknowledged keys that the cluster lacks."""
         promised = {key for key, _ in self.acknowledged[:]}
         return sorted(promised - self._held(promised, timeout))
 
     def _insist(self, attempt: Callable[[], Answer], timeout: float) -> Answer:
-        """Try until there is an answer, or `timeout` has passed."""
+        """Retry `attempt` until it returns, or `timeout` has passed."""
         deadline = time.monotonic() + timeout
         while True:
             try:

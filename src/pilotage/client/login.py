@@ -16,32 +16,32 @@ from pilotage.errors import Refusal
 
 @dataclass(frozen=True, kw_only=True)
 class Login:
-    """An engine's subclass adds `connect`."""
+    """The contents of a credential Secret. An engine's subclass adds `connect`."""
 
     host: str
     port: int
     username: str
     password: str = field(repr=False)
     database: str = ""
-    authority: str = field(default="", repr=False)  # Empty means those that the system trusts.
-    values: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)  # Every key.
+    authority: str = field(default="", repr=False)  # The CA, in PEM. Empty means the system's.
+    values: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)  # The whole Secret.
 
     @classmethod
     def from_secret(cls, secret: Json) -> Self:
-        return cls._of({key: base64.b64decode(value) for key, value in secret["data"].items()})
+        return cls._from_data({key: base64.b64decode(value) for key, value in secret["data"].items()})
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
-        """From a Secret that is mounted as a volume."""
-        return cls._of({file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()})
+        """Read a Secret that is mounted as a volume."""
+        return cls._from_data({file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()})
 
     @classmethod
     def from_api(cls, name: str) -> Self:
-        """From a Secret that this pod may read."""
-        return cls.from_secret(asyncio.run(_read(name)))
+        """Read a Secret from the Kubernetes API, with this pod's own permissions."""
+        return cls.from_secret(asyncio.run(_read_secret(name)))
 
     @classmethod
-    def _of(cls, data: Mapping[str, bytes]) -> Self:
+    def _from_data(cls, data: Mapping[str, bytes]) -> Self:
         return cls(
             host=data["host"].decode(),
             port=int(data["port"]),
@@ -59,13 +59,15 @@ class Login:
         return context
 
     def dial(self, address: str, timeout: float) -> socket.socket:
-        """A plain connection. `address` spares the DNS lookup; TLS still verifies the name."""
+        """Open a TCP connection, with no TLS yet. `address` spares the DNS lookup; TLS still verifies the
+        name.
+        """
         link = socket.create_connection((address or self.host, self.port), timeout)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return link
 
 
-async def _read(name: str) -> Json:
+async def _read_secret(name: str) -> Json:
     from pilotage.kube import config, kinds
     from pilotage.kube.client import ApiError, Kube
 

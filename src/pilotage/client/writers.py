@@ -19,6 +19,7 @@ SLOT_SECONDS = 0.02
 
 
 def steps(ledger: Ledger) -> Iterator[Json]:
+    """Write through a drill, and yield before the fault, before it is healed, and with the results."""
     ledger.start()
     began = time.monotonic()
     time.sleep(CALM_SECONDS)
@@ -47,6 +48,7 @@ def steps(ledger: Ledger) -> Iterator[Json]:
 
 
 def _per_slot(moments: list[float], began: float, ended: float) -> list[int]:
+    """Count the acknowledgements in each slot of time, for the drill's chart."""
     counts = [0] * int((ended - began) / SLOT_SECONDS)
     for when in moments:
         if when >= began and (slot := int((when - began) / SLOT_SECONDS)) < len(counts):
@@ -55,6 +57,7 @@ def _per_slot(moments: list[float], began: float, ended: float) -> list[int]:
 
 
 def serve(ledger: Ledger) -> None:
+    """Run `steps` over stdin and stdout, and drop the scratch data at the end."""
     failures: tuple[type[Exception], ...] = (TimeoutError, *ledger.failures)
     try:
         for answer in steps(ledger):

@@ -16,8 +16,8 @@ SERVER_CERTIFICATE, SERVER_KEY = FOLDER / "server.crt", FOLDER / "server.key"
 SERVER_CA = FOLDER / "server-ca.crt"
 
 
-class _Changing(ssl.SSLContext):
-    """A context can never forget a CA. This one hands each connection to the latest."""
+class _RenewableContext(ssl.SSLContext):
+    """A TLS context that hands each connection to the latest real one, since a context can never forget a CA."""
 
     latest: ssl.SSLContext
 
@@ -33,16 +33,21 @@ class _Changing(ssl.SSLContext):
 
 
 class Certificates:
-    """The two contexts trust the cluster's CA alone, and take new certificates in place."""
+    """The certificates on disk, and the TLS contexts for connections between pilots.
+
+    Both contexts trust the cluster's CA alone, and take new certificates in place.
+    """
 
     def __init__(self, kube: Kube, namespace: str) -> None:
         self._kube, self._namespace = kube, namespace
         self.loaded: SecretRevision | None = None
-        self.accepting = _Changing(ssl.PROTOCOL_TLS_SERVER)
-        self.dialling = _Changing(ssl.PROTOCOL_TLS_CLIENT)
+        self.accepting = _RenewableContext(ssl.PROTOCOL_TLS_SERVER)
+        self.dialling = _RenewableContext(ssl.PROTOCOL_TLS_CLIENT)
 
     async def load(self, wanted: SecretRevision) -> None:
-        """An API read, because a mounted Secret can lag by minutes."""
+        """Load this revision of the Secret, if it is new. It is read from the API, as a mount can lag by
+        minutes.
+        """
         if wanted == self.loaded:
             return
         values = secrets.values(await self._kube.get(kinds.SECRET, self._namespace, wanted.name))
@@ -51,7 +56,7 @@ class Certificates:
             raise ApiError(404, f"the Secret {wanted.name} is missing or incomplete")
         FOLDER.mkdir(mode=0o700, exist_ok=True)
         draft = FOLDER.with_name("tls-draft")
-        for file in files:  # Each whole or not at all, since a server may be reading.
+        for file in files:  # Replace each whole or not at all, since a server may be reading.
             draft.write_bytes(values[file.name] or values[CA.name])  # A public certificate comes with no CA.
             draft.replace(file)
         self.accepting.renew()

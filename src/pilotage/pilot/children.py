@@ -12,11 +12,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 _EXITING = 0x404  # The kernel's PF_EXITING and PF_SIGNALED.
-_PIDFD_OPEN, _PIDFD_THREAD = 434, os.O_EXCL
+_SIGKILL_BIT = 1 << (signal.SIGKILL - 1)  # In a mask of pending signals.
+_PIDFD_OPEN = 434  # The number of the system call.
+_PIDFD_THREAD = os.O_EXCL
 
 
 def _open_thread(thread: int) -> int:
-    """A Python that is built for old kernels has no os.pidfd_open."""
+    """Return a pidfd for a thread. A Python that is built for old kernels has no os.pidfd_open."""
     descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, thread, _PIDFD_THREAD)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), "pidfd_open")
@@ -24,21 +26,25 @@ def _open_thread(thread: int) -> int:
 
 
 class Child:
+    """One running program. Its output goes to the pod's log and, line by line, to `on_line`."""
+
     def __init__(
         self, process: subprocess.Popen[bytes], on_line: Callable[[str], None], hidden: bytes
     ) -> None:
         self._hidden = hidden
-        self._process, self._on_line, self._rest = process, on_line, b""
+        self._process, self._on_line = process, on_line
+        self._partial_line = b""  # Output since the last newline.
         self.ended = asyncio.Event()
-        self.pid, self.dying = process.pid, False
+        self.pid = process.pid
+        self.dying = False  # It has ended, or is about to.
         assert process.stdout
         self._output = process.stdout
         os.set_blocking(self._output.fileno(), False)
-        asyncio.get_running_loop().add_reader(self._output, self._relay)
+        asyncio.get_running_loop().add_reader(self._output, self._read_output)
 
     @property
     def status(self) -> int | None:
-        """The exit status, or minus the signal that ended it."""
+        """The exit status, or minus the signal that ended it. None while it runs."""
         return self._process.returncode
 
     def watch(self, on_death: Callable[[], None]) -> None:
@@ -47,7 +53,8 @@ class Child:
         SIGCHLD comes only once all its memory is freed, which for a large server takes seconds. One thread
         does that work and the others end at once, so two are watched.
         """
-        loop, folder = asyncio.get_running_loop(), Path(f"/proc/{self.pid}")
+        loop = asyncio.get_running_loop()
+        folder = Path(f"/proc/{self.pid}")
 
         def check(descriptor: int) -> None:
             loop.remove_reader(descriptor)
@@ -55,16 +62,17 @@ class Child:
             with contextlib.suppress(OSError):
                 flags = int((folder / "stat").read_text().rpartition(") ")[2].split()[6])
                 pending = re.findall(r"^S..Pnd:\s*(\w+)", (folder / "status").read_text(), re.MULTILINE)
-                if flags & _EXITING or any(int(each, 16) >> (signal.SIGKILL - 1) & 1 for each in pending):
+                if flags & _EXITING or any(int(mask, 16) & _SIGKILL_BIT for mask in pending):
                     self.dying = True
                     on_death()
 
         with contextlib.suppress(OSError):
-            for thread in sorted(int(each.name) for each in (folder / "task").iterdir())[1:3]:
+            for thread in sorted(int(task.name) for task in (folder / "task").iterdir())[1:3]:
                 descriptor = _open_thread(thread)
                 loop.add_reader(descriptor, check, descriptor)
 
     def signal(self, number: int) -> None:
+        """Send a signal to the child's process group, unless it has ended."""
         if self.status is None:
             os.killpg(self.pid, number)
 
@@ -77,23 +85,27 @@ class Child:
         await self.wait()
 
     def reaped(self, status: int) -> None:
-        self._process.returncode, self.dying = status, True
-        self._relay()
-        if self._rest:
-            self._pass_on([self._rest])
+        """Take the exit status from `Children`, and pass on the last of the output."""
+        self._process.returncode = status
+        self.dying = True
+        self._read_output()
+        if self._partial_line:
+            self._forward([self._partial_line])
         asyncio.get_running_loop().remove_reader(self._output)
         self._output.close()
         self.ended.set()
 
-    def _relay(self) -> None:
+    def _read_output(self) -> None:
         chunk = self._output.read()
         if chunk == b"":
             asyncio.get_running_loop().remove_reader(self._output)
-        *lines, self._rest = (self._rest + (chunk or b"")).split(b"\n")
-        self._pass_on(lines)
+        *lines, self._partial_line = (self._partial_line + (chunk or b"")).split(b"\n")
+        self._forward(lines)
 
-    def _pass_on(self, lines: list[bytes]) -> None:
-        """To the pod's log, unchanged, so that parsers of the server's format work. The pilot's own has stderr."""
+    def _forward(self, lines: list[bytes]) -> None:
+        """Copy lines to stdout unchanged, so that parsers of the server's format work. The pilot logs to
+        stderr.
+        """
         shown = (line for line in lines if not self._hidden or self._hidden not in line)
         sys.stdout.buffer.write(b"".join(line + b"\n" for line in shown))
         sys.stdout.buffer.flush()
@@ -102,7 +114,7 @@ class Child:
 
 
 class Children:
-    """`on_exit` is called when a child that was started here ends."""
+    """Starts and reaps child processes. `on_exit` is called when one that was started here ends."""
 
     def __init__(self, on_exit: Callable[[], None]) -> None:
         self._on_exit = on_exit
@@ -116,7 +128,7 @@ class Children:
         env: Mapping[str, str] | None = None,
         hidden: bytes = b"",
     ) -> Child:
-        """Lines that hold `hidden` stay out of the log."""
+        """Start a program. Lines of its output that contain `hidden` stay out of the log."""
         # A session of its own, so that no signal meant for the pilot reaches the server.
         process = subprocess.Popen(
             argv,

@@ -14,7 +14,7 @@ def sync(path: Path) -> None:
 
 
 def write(path: Path, data: bytes, writer: str = "") -> None:
-    """Replace a file, whole or not at all. Where several may write it at once, each names itself."""
+    """Replace a file, whole or not at all. Where several may write it at once, each passes its own `writer`."""
     draft = path.with_name(f"{path.name}{writer}.draft")
     try:
         draft.write_bytes(data)

@@ -12,7 +12,7 @@ from pilotage import __version__
 from pilotage.api.pilot import PilotStatus
 from pilotage.telemetry.figures import Readings, counter, gauge
 
-PATIENCE = 3.0
+PATIENCE = 3.0  # Seconds that a scrape waits for its sources.
 
 INFO = gauge("pilot_info", "Always 1, with the pilot's version.", "version")
 ROLE = gauge("member_role", "1 for the role that the member has.", "role")
@@ -38,11 +38,12 @@ COLLECTING = counter("jvm_gc_seconds", "Time spent on them.", "collector")
 
 # A volume that hangs must not use up the threads that an election writes with.
 _disk_thread = ThreadPoolExecutor(1)
-_ANY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-_ANY.check_hostname, _ANY.verify_mode = False, ssl.CERT_NONE
+_UNVERIFIED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_UNVERIFIED.check_hostname, _UNVERIFIED.verify_mode = False, ssl.CERT_NONE
 
 
 async def of_member(ready: Callable[[], bool], report: Callable[[], PilotStatus | None]) -> Readings:
+    """Yield the member's readiness, and what its latest report says."""
     yield INFO(1, __version__)
     yield READY(ready())
     status = report() or PilotStatus(state="AwaitingOrders")
@@ -56,6 +57,7 @@ async def of_member(ready: Callable[[], bool], report: Callable[[], PilotStatus 
 
 
 async def of_volume(path: str) -> Readings:
+    """Yield the size and use of the file system at `path`."""
     with contextlib.suppress(OSError):
         found = await asyncio.get_running_loop().run_in_executor(_disk_thread, os.statvfs, path)
         yield SIZE(found.f_blocks * found.f_frsize)
@@ -66,21 +68,24 @@ async def of_volume(path: str) -> Readings:
 
 
 async def of_server(read: Callable[[], Readings], failure: type[Exception]) -> Readings:
-    """What `read` gives, and whether the server answered in time. `failure` is how it fails to."""
+    """Yield what `read` gives, and whether the server answered in time. `failure` is what `read` may raise."""
     found = []
     with contextlib.suppress(TimeoutError, failure):
         async with asyncio.timeout(PATIENCE - 0.5):
-            async for each in read():
-                found.append(each)
+            async for reading in read():
+                found.append(reading)
     yield UP(bool(found))
-    for each in found:
-        yield each
+    for reading in found:
+        yield reading
 
 
 async def of_certificate(host: str, port: int) -> Readings:
-    """By a handshake, since a server may go on showing a certificate that its files no longer hold."""
+    """Yield the dates of the certificate that the server shows.
+
+    They come from a handshake, since a server may go on showing a certificate that its files no longer hold.
+    """
     with contextlib.suppress(OSError):
-        _, writer = await asyncio.open_connection(host, port, ssl=_ANY)
+        _, writer = await asyncio.open_connection(host, port, ssl=_UNVERIFIED)
         shown = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
         writer.close()
         start, end = validity(shown)
@@ -89,20 +94,24 @@ async def of_certificate(host: str, port: int) -> Readings:
 
 
 def validity(certificate: bytes) -> tuple[float, float]:
-    """From DER. `ssl` decodes only a certificate that it has verified, and a pilot has no other library."""
-    fields = _elements(_elements(_elements(certificate)[0][1])[0][1])
+    """Return the start and the end of a DER certificate's validity, as Unix times.
+
+    `ssl` decodes only a certificate that it has verified, and a pilot has no other library.
+    """
+    fields = _der_elements(_der_elements(_der_elements(certificate)[0][1])[0][1])
     # The version, which comes first, is optional.
-    (_, start), (_, end) = _elements(fields[4 if fields[0][0] == 0xA0 else 3][1])
-    return _moment(start.decode()), _moment(end.decode())
+    (_, start), (_, end) = _der_elements(fields[4 if fields[0][0] == 0xA0 else 3][1])
+    return _parse_time(start.decode()), _parse_time(end.decode())
 
 
-def _moment(text: str) -> float:
-    century = "" if len(text) > 13 else "19" if text >= "50" else "20"
-    return datetime.strptime(century + text, "%Y%m%d%H%M%SZ").replace(tzinfo=UTC).timestamp()
+def _parse_time(text: str) -> float:
+    if len(text) <= 13:  # UTCTime, whose year has two digits.
+        text = ("19" if text >= "50" else "20") + text
+    return datetime.strptime(text, "%Y%m%d%H%M%SZ").replace(tzinfo=UTC).timestamp()
 
 
-def _elements(content: bytes) -> list[tuple[int, bytes]]:
-    """The tag and the content of each."""
+def _der_elements(content: bytes) -> list[tuple[int, bytes]]:
+    """Split a run of DER elements into the tag and the content of each."""
     found = []
     while content:
         start = 2 + (content[1] - 0x80 if content[1] > 0x80 else 0)

@@ -23,7 +23,11 @@ T = TypeVar("T")
 
 
 class Peers(Generic[T]):
-    """`heard` holds the peers that are connected and spoke within `timeout`. `changed` gets old and new."""
+    """The connections to the other members' pilots.
+
+    `heard` holds the latest message of each peer that is connected and spoke within `timeout`. `changed` is
+    called with a peer's old and new message, where None means no contact.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,7 @@ class Peers(Generic[T]):
         self._message = b""
         self._listeners: set[Wakeup] = set()
         self._dialers: dict[str, tuple[asyncio.Task[None], Wakeup]] = {}
-        self._hints: dict[str, str] = {}
+        self._hints: dict[str, str] = {}  # Each peer's last known address, which is tried before DNS.
 
     async def start(self, accepting: ssl.SSLContext, dialling: ssl.SSLContext) -> None:
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=dialling, ttl_dns_cache=1))
@@ -55,6 +59,7 @@ class Peers(Generic[T]):
         await self._runner.cleanup()
 
     def publish(self, message: bytes) -> None:
+        """Make this the message that peers get: at once if it is new, and again often enough to stay heard."""
         if message != self._message:
             self._message = message
             for wakeup in self._listeners:
@@ -70,6 +75,7 @@ class Peers(Generic[T]):
             self._dialers[name] = asyncio.create_task(self._dial(name, wakeup)), wakeup
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
+        """Stream this pilot's messages to a peer that has called."""
         if request.match_info["name"] != self._environment.pod:
             raise web.HTTPMisdirectedRequest  # The address was another member's before.
         caller = request.query["from"]
@@ -90,8 +96,11 @@ class Peers(Generic[T]):
         return socket
 
     async def _dial(self, name: str, wakeup: Wakeup) -> None:
-        host, failures = f"{name}.{self._environment.domain}", 0
+        """Keep listening to one peer, and reconnect whenever that ends."""
+        host = f"{name}.{self._environment.domain}"
+        failures = 0
         while True:
+            # Every third try asks DNS, in case the known address is stale.
             address = self._hints.get(name, host) if failures % 3 < 2 else host
             try:
                 await self._listen(name, host, address)
@@ -115,5 +124,6 @@ class Peers(Generic[T]):
         async with socket:
             self._hints[name] = self.addresses[name] = socket.get_extra_info("peername", (address,))[0]
             while (message := await socket.receive(self.timeout)).type == aiohttp.WSMsgType.BINARY:
-                old, self.heard[name] = self.heard.get(name), self._decode(message.data)
+                old = self.heard.get(name)
+                self.heard[name] = self._decode(message.data)
                 self._changed(old, self.heard[name])

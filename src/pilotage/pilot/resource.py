@@ -19,10 +19,13 @@ log = logging.getLogger(__name__)
 
 # A failover passes through many states. Reporting them would slow it, and a role label that moved in the
 # middle of it would use up kube-proxy's one sync a second. So a report waits until things are quiet.
-QUIET, AT_MOST = 0.3, 1.5
+QUIET = 0.3
+MAX_DELAY = 1.5
 
 
 class PilotResource:
+    """Watches the Pilot for orders, and writes reports to its status. `changed` is called on new orders."""
+
     def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
         self._kube, self._environment, self._changed = kube, environment, changed
         self._cache = cache.one(
@@ -42,22 +45,25 @@ class PilotResource:
         return self._status
 
     def report(self, status: PilotStatus) -> None:
+        """Replace the report. It is sent in the background, once it has stopped changing."""
         status = msgspec.structs.replace(
             status,
             pod_uid=self._environment.pod_uid,
             backup=self._backup,
             tls=self._tls,
-            ailments=self.problems.ailments,
+            ailments=self.problems.summary,
         )
         if status != self._status:
             self._status = status
             self._wakeup.notify()
 
     def report_backup(self, report: Json) -> None:
+        """Replace the part of the report that is about backup jobs."""
         self._backup = report
         self._report_again()
 
     def report_tls(self, revision: str) -> None:
+        """Report the revision of the certificates that the server has loaded."""
         self._tls = revision
         self._report_again()
 
@@ -75,12 +81,8 @@ class PilotResource:
     def _on_change(self) -> None:
         self._wakeup.notify()
         if current := self._current():
-            news = not self.pilot or (self.pilot.metadata.generation, self.pilot.spec) != (
-                current.metadata.generation,
-                current.spec,
-            )
-            self.pilot = current
-            if news:
+            old, self.pilot = self.pilot, current
+            if not old or old.metadata.generation != current.metadata.generation or old.spec != current.spec:
                 self._changed()
         elif foreign := self._cache.group().get(self._environment.pod):
             log.error(
@@ -93,7 +95,7 @@ class PilotResource:
     async def _send(self) -> None:
         while True:
             await self._wakeup.wait()
-            for _ in range(round(AT_MOST / QUIET)):
+            for _ in range(round(MAX_DELAY / QUIET)):
                 before = self._status
                 await asyncio.sleep(QUIET)
                 if self._status is before:

@@ -1,4 +1,4 @@
-"""A pilot's life: what every engine's pilot is given, and what it must do."""
+"""The pilot's process: what every engine's pilot is given, and what it must do."""
 
 import asyncio
 import logging
@@ -28,17 +28,17 @@ log = logging.getLogger(__name__)
 
 
 class PilotContext:
-    """All that an engine's pilot works with. `wakeup` rings on new orders, a child's exit, and SIGTERM."""
+    """All that an engine's pilot works with. `wakeup` is notified of new orders, a child's exit, and SIGTERM."""
 
     def __init__(self, environment: Environment, kube: Kube) -> None:
         self.environment, self.kube = environment, kube
         self.wakeup = Wakeup()
         self.children = Children(self.wakeup.notify)
         self.certificates = Certificates(kube, environment.namespace)
-        self._ordered = Wakeup()
+        self._new_orders = Wakeup()
         self.resource = PilotResource(kube, environment, self._on_orders)
-        self.briefed = asyncio.Event()  # There are orders and certificates.
-        self.leaving_since: float | None = None
+        self.has_orders = asyncio.Event()  # Set once the first orders and certificates are loaded.
+        self.leaving_since: float | None = None  # When SIGTERM came.
         self.ready = False  # The answer to the readiness probe.
 
     @property
@@ -47,44 +47,50 @@ class PilotContext:
         return self.resource.pilot
 
     def leave(self) -> None:
-        """SIGTERM stays here: how a server stops safely is its engine's business."""
+        """Note that the pod is terminating. The signal is not passed on: each engine stops its server its own
+        way.
+        """
         self.leaving_since = self.leaving_since or time.monotonic()
         self.wakeup.notify()
 
     async def keep_certificates(self) -> None:
+        """Load the certificates that the orders name, whenever the orders change."""
         while True:
-            await self._ordered.wait()
+            await self._new_orders.wait()
             try:
                 await self.certificates.load(self.pilot.spec.tls)
             except ApiError as error:
                 log.warning("Cannot load certificates: %s", error)
                 await asyncio.sleep(1)
-                self._ordered.notify()
+                self._new_orders.notify()
             else:
-                self.briefed.set()
+                self.has_orders.set()
                 self.wakeup.notify()
 
     def _on_orders(self) -> None:
-        self._ordered.notify()
+        self._new_orders.notify()
         self.wakeup.notify()
 
 
 class Member(Protocol):
+    """What an engine implements to run as a pilot."""
+
     async def run(self) -> None:
         """Supervise the server. Return once the pod is leaving and the server has stopped."""
 
     def metrics(self) -> list[Source]:
-        """What a scrape reads. It must share no lock and no connection with `run`."""
+        """Return the sources that a scrape reads. They must share no lock and no connection with `run`."""
 
 
 def main(member: Callable[[PilotContext], Member]) -> None:
+    """Run a pilot with this engine's member, and exit the process when it ends."""
     about = {name: os.environ.get(f"PILOTAGE_{name.upper()}", "") for name in ("namespace", "cluster", "pod")}
     logs.configure(logs.Format.JSON, **about)
     # Not asyncio.run, which at the end would wait for threads that may be stuck in a DNS lookup.
     try:
         asyncio.new_event_loop().run_until_complete(_run(member))
     except Exception:
-        log.exception("The pilot failed, and takes the server with it")
+        log.exception("The pilot failed, so its container and the database server will restart")
         os._exit(1)
     os._exit(0)
 
@@ -97,7 +103,7 @@ async def _run(member: Callable[[PilotContext], Member]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, context.leave)
     await _serve_probes(context)
     await _serve_metrics(context)
-    problems = context.resource.problems.keep(context.environment.data)
+    problems = context.resource.problems.watch_volume(context.environment.data)
     jobs = (context.resource.run(), problems, context.keep_certificates(), _supervise(context, member))
     tasks = [asyncio.create_task(job) for job in jobs]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -106,7 +112,7 @@ async def _run(member: Callable[[PilotContext], Member]) -> None:
 
 async def _supervise(context: PilotContext, member: Callable[[PilotContext], Member]) -> None:
     log.info("Waiting for the Pilot %s and its certificates", context.environment.pod)
-    while not context.briefed.is_set():
+    while not context.has_orders.is_set():
         if context.leaving_since:
             return
         await context.wakeup.wait()
@@ -122,11 +128,14 @@ async def _serve_metrics(context: PilotContext) -> None:
 
 
 async def _serve_probes(context: PilotContext) -> None:
-    """Liveness is the pilot's own: a server that is slow to recover must never be killed for it."""
+    """Answer the kubelet's probes.
+
+    Liveness is the pilot's own: a server that is slow to recover must never be killed for it.
+    """
 
     async def answer(request: web.BaseRequest) -> web.Response:
-        well = request.path == "/live" or (request.path == "/ready" and context.ready)
-        return web.Response(status=200 if well else 503)
+        ok = request.path == "/live" or (request.path == "/ready" and context.ready)
+        return web.Response(status=200 if ok else 503)
 
     runner = web.ServerRunner(web.Server(answer, access_log=None))
     await runner.setup()

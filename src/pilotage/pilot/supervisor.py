@@ -1,4 +1,4 @@
-"""A server that is started again when it ends, and the story of why it does not stay up."""
+"""Supervision of a server process: starts, back-off after failed ones, and why they failed."""
 
 import asyncio
 import contextlib
@@ -16,14 +16,21 @@ LONGEST_PAUSE = 60.0
 
 
 class Supervisor:
-    """`complaint` gives the error in a line of output, or nothing. The last one is taken for the cause."""
+    """Runs one server. The engine's loop calls `start` whenever `may_start` allows it.
+
+    `find_error` returns the error in a line of output, or "". The last one is taken for the cause of a failed
+    start.
+    """
 
     def __init__(
-        self, children: Children, complaint: Callable[[str], str], problems: Problems | None = None
+        self, children: Children, find_error: Callable[[str], str], problems: Problems | None = None
     ) -> None:
-        self._children, self._complaint, self._problems = children, complaint, problems or Problems()
+        self._children, self._find_error = children, find_error
+        self._problems = problems or Problems()
         self._child: Child | None = None
-        self._error, self._failures, self._not_before = "", 0, 0.0
+        self._error = ""  # The last in this run's output.
+        self._failures = 0
+        self._not_before = 0.0
         self._started = 0.0
         self.up = False
         """The present run has come up."""
@@ -32,7 +39,7 @@ class Supervisor:
 
     @property
     def running(self) -> bool:
-        """Notes the end of a run, so ask before reading anything else."""
+        """Whether the process is alive. This is what notices its end, so read it before `up` and `failure`."""
         if self._child and (status := self._child.status) is not None:
             log.warning("The server is down: %s", ending(status))
             if self.up:
@@ -48,28 +55,35 @@ class Supervisor:
 
     @property
     def relieved(self) -> bool:
-        """The volume was full during this run, and has room again."""
+        """Whether the volume was full during this run, and has room again."""
         return self._problems.relieved(self._started)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
-        self._error, self._started = "", time.monotonic()
+        self._error = ""
+        self._started = time.monotonic()
         try:
             self._child = self._children.start(argv, self._on_line, env)
         except OSError as error:
             self.fail(f"{argv[0]} cannot be run ({error.strerror}): is this the right image?")
 
     def came_up(self) -> None:
-        self.up, self.failure, self._failures = True, "", 0
+        """Note that the server answers. If it ends from now on, that is a crash, not a failed start."""
+        self.up = True
+        self.failure, self._failures = "", 0
 
     def fail(self, cause: str) -> None:
-        self.failure, self._failures = cause, self._failures + 1
+        """Count a failed start, and put off the next one."""
+        self.failure = cause
+        self._failures += 1
         self._not_before = time.monotonic() + min(5 * 2.0 ** min(self._failures - 1, 10), LONGEST_PAUSE)
 
     def forgive(self) -> None:
-        """For new settings, which deserve a try at once."""
-        self.failure, self._failures, self._not_before = "", 0, 0.0
+        """Forget the failed starts, so that new settings are tried at once."""
+        self.failure, self._failures = "", 0
+        self._not_before = 0.0
 
     async def stop(self, patience: float) -> None:
+        """Send SIGTERM, and SIGKILL after `patience` seconds."""
         if child := self._child:
             child.signal(signal.SIGTERM)
             with contextlib.suppress(TimeoutError):
@@ -78,6 +92,6 @@ class Supervisor:
         self._child, self.up = None, False
 
     def _on_line(self, line: str) -> None:
-        error = self._complaint(line)[:400]
+        error = self._find_error(line)[:400]
         self._error = error or self._error
         self._problems.heard(line, error)

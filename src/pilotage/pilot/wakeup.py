@@ -1,11 +1,11 @@
-"""Waking loops that look at the present state, and need no queue of events."""
+"""Wake-ups for loops that look at the present state, and so need no queue of events."""
 
 import asyncio
 import contextlib
 
 
 class Wakeup:
-    """One waiter. A ring while it is busy is not lost."""
+    """Wakes one waiter. A notification that comes while it is busy is not lost."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
@@ -14,6 +14,7 @@ class Wakeup:
         self._event.set()
 
     async def wait(self, at_most: float | None = None) -> None:
+        """Return when notified, or after `at_most` seconds."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(at_most):
                 await self._event.wait()

@@ -23,10 +23,12 @@ class GtidSet:
 
     @classmethod
     def of(cls, uuid: str, first: int, last: int = 0, tag: str = "") -> "GtidSet":
+        """Return the set of one GTID, or of the range from `first` to `last`."""
         return cls({(uuid, tag): ((first, last or first),)})
 
     @classmethod
     def parse(cls, text: str) -> "GtidSet":
+        """Read a set as MySQL prints it, tags and newlines included. Raise ValueError for anything else."""
         found: dict[Source, list[tuple[int, int]]] = {}
         for entry in filter(None, map(str.strip, text.lower().split(","))):
             uuid, *words = map(str.strip, entry.split(":"))
@@ -41,9 +43,10 @@ class GtidSet:
                     tag = word
                 else:
                     raise ValueError(f"{word!r} in a GTID set is neither an interval nor a tag")
-        return cls({source: _joined(intervals) for source, intervals in found.items()})
+        return cls({source: _merged(intervals) for source, intervals in found.items()})
 
     def highest(self, uuid: str, tag: str = "") -> int:
+        """Return the highest number under this UUID and tag, or 0."""
         intervals = self.parts.get((uuid, tag))
         return intervals[-1][1] if intervals else 0
 
@@ -54,7 +57,7 @@ class GtidSet:
         return sum(last - first + 1 for intervals in self.parts.values() for first, last in intervals)
 
     def __iter__(self) -> Iterator["GtidSet"]:
-        """Each GTID, as a set of one."""
+        """Yield each GTID, as a set of one."""
         for (uuid, tag), intervals in sorted(self.parts.items()):
             for first, last in intervals:
                 yield from (GtidSet.of(uuid, number, tag=tag) for number in range(first, last + 1))
@@ -63,7 +66,7 @@ class GtidSet:
         parts = dict(self.parts)
         for source, theirs in other.parts.items():
             mine = parts.get(source)
-            parts[source] = theirs if mine is None or mine == theirs else _joined(mine + theirs)
+            parts[source] = theirs if mine is None or mine == theirs else _merged(mine + theirs)
         return GtidSet(parts)
 
     def __sub__(self, other: "GtidSet") -> "GtidSet":
@@ -92,15 +95,17 @@ class GtidSet:
     def __str__(self) -> str:
         words: dict[str, list[str]] = {}
         for (uuid, tag), intervals in sorted(self.parts.items()):
-            words.setdefault(uuid, [uuid]).extend([tag] if tag else [])
+            words.setdefault(uuid, [uuid])
+            if tag:
+                words[uuid].append(tag)
             words[uuid] += (str(first) if first == last else f"{first}-{last}" for first, last in intervals)
-        return ",".join(":".join(each) for each in words.values())
+        return ",".join(":".join(entry) for entry in words.values())
 
     def __repr__(self) -> str:
         return f"GtidSet({str(self)!r})"
 
 
-def _joined(intervals: Iterable[tuple[int, int]]) -> Intervals:
+def _merged(intervals: Iterable[tuple[int, int]]) -> Intervals:
     joined: list[tuple[int, int]] = []
     for first, last in sorted(intervals):
         if joined and first <= joined[-1][1] + 1:
@@ -111,6 +116,7 @@ def _joined(intervals: Iterable[tuple[int, int]]) -> Intervals:
 
 
 def _outside(intervals: Intervals, holes: Intervals) -> Iterator[tuple[int, int]]:
+    """Yield the parts of `intervals` that no hole covers."""
     for first, last in intervals:
         for start, end in holes:
             if start <= last and end >= first:

@@ -10,19 +10,20 @@ from functools import lru_cache
 
 from pilotage.engines.mysql.gtid import GtidSet
 
-PREFIX = (
-    "bea7bea7-bea7-8"  # Version 8 is for custom UUIDs. mysqld makes version 1, and cluster IDs are 4 or 5.
-)
+# Version 8 is for custom UUIDs. mysqld makes version 1, and cluster IDs are 4 or 5.
+PREFIX = "bea7bea7-bea7-8"
 TAG = "beat"
 
 
 @lru_cache(maxsize=256)
 def uuid_of(server_uuid: str) -> str:
+    """Return the UUID under which this server numbers its heartbeats."""
     digits = hashlib.sha256(server_uuid.encode()).hexdigest()
     return f"{PREFIX}{digits[:3]}-8{digits[3:6]}-{digits[6:18]}"
 
 
 def gtid(server_uuid: str, number: int, tagged: bool = False) -> GtidSet:
+    """Return the GTID of this server's heartbeat with this number. `tagged` asks for format 1."""
     return GtidSet.of(server_uuid, number, tag=TAG) if tagged else GtidSet.of(uuid_of(server_uuid), number)
 
 
@@ -32,12 +33,12 @@ def matches(uuid: str, tag: str) -> bool:
 
 
 def latest(gtids: GtidSet, server_uuid: str) -> int:
-    """The number of that server's last heartbeat in the set, or 0. Both formats share one count."""
+    """Return the number of that server's last heartbeat in the set, or 0. Both formats share one count."""
     return max(gtids.highest(uuid_of(server_uuid)), gtids.highest(server_uuid, TAG))
 
 
 def excluded(gtids: GtidSet) -> GtidSet:
-    """The set without its heartbeats."""
+    """Return the set without its heartbeats."""
     return GtidSet({source: intervals for source, intervals in gtids.parts.items() if not matches(*source)})
 
 

@@ -16,6 +16,8 @@ CANNOT_COMMIT = "cannot commit"
 
 
 class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
+    """One version of the record. Its fields are stored as JSON in an annotation of the Lease."""
+
     format: int = FORMAT
     epoch: int = 0  # 0 is a blank record, which must be rebuilt.
     revision: int = 0  # Counts the writes within an epoch.
@@ -31,6 +33,7 @@ class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
 
     @property
     def order(self) -> tuple[int, int]:
+        """A key by which a later record compares greater."""
         return self.epoch, self.revision
 
     @property
@@ -44,10 +47,11 @@ class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
         return self.last if self.cause == f"{self.last} {CANNOT_COMMIT}" else ""
 
     def amended(self, **changes: Any) -> "Record":
+        """Return the next revision within this epoch."""
         return msgspec.structs.replace(self, revision=self.revision + 1, **changes)
 
     def opened(self, cause: str, **changes: Any) -> "Record":
-        """The next epoch, with no primary."""
+        """Return the record that opens an election: the next epoch, with no primary."""
         fresh = {
             "epoch": self.epoch + 1,
             "revision": 0,
@@ -63,11 +67,15 @@ BLANK = Record()
 
 
 def first(founder: str) -> Record:
+    """Return a new cluster's record, in which the member that creates the data is the only voter."""
     return Record(epoch=1, voters=(founder,), cause="the cluster is new")
 
 
 def read(lease: Json) -> Record:
-    """A Lease's record. One that cannot be read is blank, but one of a later format is not ours to rebuild."""
+    """Return a Lease's record, or a blank one if it is missing or damaged.
+
+    One of a later format raises, as it is not this release's to rebuild.
+    """
     text = lease["metadata"].get("annotations", {}).get(ANNOTATION, "")
     try:
         return stored.decode(text, Record, FORMAT, "The election record")
@@ -76,7 +84,7 @@ def read(lease: Json) -> Record:
 
 
 def written(record: Record) -> Json:
-    """The parts of a Lease that hold a record."""
+    """Return the parts of a Lease that hold this record, as a merge patch."""
     return {
         "metadata": {"annotations": {ANNOTATION: msgspec.json.encode(record).decode()}},
         "spec": {"holderIdentity": record.primary},

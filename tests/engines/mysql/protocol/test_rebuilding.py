@@ -19,7 +19,7 @@ EMPTY = {"process": Process(state="down", has_data=False), "server": None}
 
 
 def step(**changes):
-    """What a decides. By default it is alone in an election."""
+    """Return the step that member a decides on. By default it is alone in an election."""
     facts = Facts(
         now=0,
         me="a",

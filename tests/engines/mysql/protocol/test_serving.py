@@ -19,17 +19,17 @@ def pilots():
 
 def test_a_read_only_primary_is_opened(pilots):
     facts = replace(pilots[0].facts, server=replace(pilots[0].facts.server, read_only=True))
-    assert decide(pilots[0].mind, facts).step == steps.Admit(writable=True)
+    assert decide(pilots[0].protocol_state, facts).step == steps.Admit(writable=True)
 
 
 def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots):
-    mind, facts = pilots[0].mind, pilots[0].facts
+    state, facts = pilots[0].protocol_state, pilots[0].facts
     server = replace(facts.server, commit_error="it is denied", offline=True)
-    mind = replace(mind, term=replace(mind.term, issued=mind.term.issued + 1, unacked_since=facts.now))
+    state = replace(state, term=replace(state.term, issued=state.term.issued + 1, unacked_since=facts.now))
     taken = []
     for tenths in range(31, 160):
-        decision = decide(mind, replace(facts, server=server, now=facts.now + tenths / 10))
-        mind = decision.mind
+        decision = decide(state, replace(facts, server=server, now=facts.now + tenths / 10))
+        state = decision.mind
         taken.append(decision.step)
     waits = [step for step in taken if isinstance(step, steps.Wait)]
     assert {wait.state for wait in waits} == {"CannotCommit"}
@@ -39,7 +39,7 @@ def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots)
 
 @pytest.mark.parametrize(("blameless", "step"), [("", steps.Clone), ("The volume is full.", steps.Start)])
 def test_failed_starts_cause_a_clone_only_if_the_data_may_be_at_fault(pilots, blameless, step):
-    process = Process(state="down", has_data=True, failures=starting.HOPELESS, blameless=blameless)
+    process = Process(state="down", has_data=True, failures=starting.MAX_FAILED_STARTS, blameless=blameless)
     facts = replace(pilots[1].facts, process=process, server=None, now=1000)
     assert type(starting.start(ProtocolState(), facts, facts.record)) is step
 
@@ -49,7 +49,7 @@ def test_failed_starts_cause_a_clone_only_if_the_data_may_be_at_fault(pilots, bl
     [
         ((1000, 1000), 900, 0),
         ((1000, 1000), 2000, 0.02),
-        ((1000, 1000), 99_000, backlog.MOST),
+        ((1000, 1000), 99_000, backlog.MAX_DELAY),
         ((100, 4000), 2000, 0),  # One replica that keeps up is enough for a failover.
         ((0, 0), 2000, 0),
         ((1, 1), 50, 0),

@@ -12,6 +12,8 @@ from pilotage.pilot.run import PilotContext
 
 
 class Task(Protocol):
+    """A job that runs for as long as the pilot does."""
+
     problem: str  # Why its work is not done, or nothing. A member with a problem is not Healthy.
 
     async def run(self) -> None:
@@ -19,6 +21,8 @@ class Task(Protocol):
 
 
 class Background:
+    """Runs the tasks for time zones and scheduled events, and gathers their problems."""
+
     def __init__(self, context: PilotContext, observation: Observation) -> None:
         self._tasks: list[Task] = [
             TimeZones(observation),

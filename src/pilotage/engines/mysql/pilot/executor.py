@@ -1,4 +1,4 @@
-"""Carrying out the protocol's steps. Nothing is decided here."""
+"""Carries out the protocol's steps, as `protocol/steps.py` describes them. Nothing is decided here."""
 
 import asyncio
 import logging
@@ -16,16 +16,20 @@ from pilotage.pilot.peers import Peers
 
 log = logging.getLogger(__name__)
 
-CLOSE_PATIENCE = 0.3  # A commit that has waited this long on a deposed primary will never be acknowledged.
-STEP_PATIENCE = 15.0
+CLOSE_TIMEOUT = 0.3  # A commit that has waited this long on a deposed primary will never be acknowledged.
+STEP_TIMEOUT = 15.0
 
 
 class Executor:
+    """Turns each step into statements for mysqld, work on its process, and notes on the volume."""
+
     def __init__(self, lifecycle: Lifecycle, volume: Volume, peers: Peers[PeerMessage]) -> None:
         self._lifecycle, self._volume, self._peers = lifecycle, volume, peers
 
     async def take(self, step: steps.Step, facts: Facts, tunable: Settings) -> str:
-        """Returns why mysqld refused it, if it did. The next observation shows what is left to do."""
+        """Take the step, and return why mysqld refused it, or "". The next observation shows what is left to
+        do.
+        """
         try:
             await self._take(step, facts, tunable)
         except sql.Error as error:
@@ -48,82 +52,87 @@ class Executor:
                 await lifecycle.rewind(keep)
             case steps.Clone(keep, unique=unique):
                 assert facts.record
-                await lifecycle.clone(keep, unique, tunable, facts.record.epoch, *self._source(facts))
+                await lifecycle.clone(keep, unique, tunable, facts.record.epoch, *self._primary_access(facts))
             case steps.Trust() | steps.Distrust():
                 await self._volume.note(intact=isinstance(step, steps.Trust))
             case _:
-                assert lifecycle.live and facts.server
+                assert lifecycle.client and facts.server
                 try:
-                    async with asyncio.timeout(max(STEP_PATIENCE, facts.orders.timeout)):
-                        await self._tell(lifecycle.live, step, facts, facts.server)
+                    async with asyncio.timeout(max(STEP_TIMEOUT, facts.orders.timeout)):
+                        await self._take_on_server(lifecycle.client, step, facts, facts.server)
                 except TimeoutError:
                     # The statement might yet take effect, behind the back of the next decision.
                     log.warning("Killing mysqld, which did not finish %s", type(step).__name__)
                     await lifecycle.kill()
 
-    async def _tell(self, live: MysqlServer, step: steps.Step, facts: Facts, server: Server) -> None:
+    async def _take_on_server(
+        self, client: MysqlServer, step: steps.Step, facts: Facts, server: Server
+    ) -> None:
         match step:
             case steps.Beat(number, tagged):
-                await live.commit(heartbeat.gtid(server.uuid, number, tagged), voters.current(facts, server))
+                await client.commit(
+                    heartbeat.gtid(server.uuid, number, tagged), voters.current(facts, server)
+                )
             case steps.Mark(gtid):
-                await live.commit(gtid)
+                await client.commit(gtid)
             case steps.Refuse():
-                await live.refuse()
+                await client.refuse()
             case steps.Close(or_kill):
-                async with asyncio.timeout(CLOSE_PATIENCE if or_kill else None):
-                    await live.refuse()
-                    await live.make_read_only()
+                async with asyncio.timeout(CLOSE_TIMEOUT if or_kill else None):
+                    await client.refuse()
+                    await client.make_read_only()
             case steps.Demote():
-                await live.demote()
+                await client.demote()
                 await self._volume.note(led=False)
             case steps.Admit(writable):
-                await live.admit(writable)
+                await client.admit(writable)
             case steps.Promote(need):
                 await asyncio.gather(
                     self._volume.note(intact=True, led=True, boot="", took_writes=True, moved=False),
-                    _promote(live, server, need),
+                    _promote(client, server, need),
                 )
             case steps.Require(need):
-                await live.require(need)
+                await client.require(need)
             case steps.ShutOut(member):
-                await live.shut_out(member)
+                await client.shut_out(member)
             case steps.Readmit(member):
-                await live.readmit(member)
+                await client.readmit(member)
             case steps.Attach(acking):
-                await self._attach(live, facts, server, acking)
+                await self._attach(client, facts, server, acking)
             case steps.Seal():
-                await live.seal()
+                await client.seal()
             case steps.Detach():
-                await live.detach()
+                await client.detach()
             case steps.Apply():
-                await live.apply()
+                await client.apply()
             case steps.Forget():
                 await self._volume.note(intact=False)
                 self._lifecycle.rename_run()
-                await live.drop_channel()
+                await client.drop_channel()
             case steps.Stop():
                 await self._lifecycle.stop()
             case _:
                 raise NotImplementedError(step)
 
-    async def _attach(self, live: MysqlServer, facts: Facts, server: Server, acking: bool) -> None:
-        address, password = self._source(facts)
+    async def _attach(self, client: MysqlServer, facts: Facts, server: Server, acking: bool) -> None:
+        address, password = self._primary_access(facts)
         if acking:
             await self._volume.note(boot=self._volume.boot)
-        await live.attach(address, options.replication_account(facts.me), password, acking, server.channel)
+        await client.attach(address, options.replication_account(facts.me), password, acking, server.channel)
         # Had the applier stopped just now, the change of source would have dropped the relay log.
-        if not server.holds <= server.executed and not server.holds <= (await live.observe()).holds:
+        if not server.holds <= server.executed and not server.holds <= (await client.observe()).holds:
             await self._volume.note(intact=False)
             self._lifecycle.rename_run()
 
-    def _source(self, facts: Facts) -> tuple[str, str]:
+    def _primary_access(self, facts: Facts) -> tuple[str, str]:
+        """Return the primary's address, and the password for replicating from it."""
         assert facts.record
         return self._peers.addresses[facts.record.primary], self._peers.heard[facts.record.primary].password
 
 
-async def _promote(live: MysqlServer, server: Server, need: int) -> None:
-    await live.refuse()
-    await live.readmit_all()
+async def _promote(client: MysqlServer, server: Server, need: int) -> None:
+    await client.refuse()
+    await client.readmit_all()
     if server.channel:
-        await live.drop_channel()
-    await live.require(need)
+        await client.drop_channel()
+    await client.require(need)

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class Lease:
+    """The Lease that holds the record. `changed` is called when it changes, and when a swap ends."""
+
     def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
         self._kube, self._environment, self._changed = kube, environment, changed
         self._name = names.base(environment.cluster)
@@ -26,19 +28,24 @@ class Lease:
 
     @property
     def stored(self) -> tuple[str, Record | None]:
-        """The Lease's version, and its record."""
+        """The Lease's resource version and its record, as last read. The record is None if there is no Lease."""
         return self.cache.group().get(self._name, ("", None))
 
     @property
     def idle(self) -> bool:
+        """Whether no swap is in flight."""
         return not self._writing or self._writing.done()
 
     def swap(self, version: str, new: Record) -> None:
+        """Write the record in the background, unless the Lease has changed since `version`."""
         self._writing = asyncio.create_task(self._swap(version, new))
         self._writing.add_done_callback(lambda _: self._changed())
 
     def catch_up(self) -> None:
-        """A peer knows a later record. After a partition, the watch can be slow to notice."""
+        """Read the Lease again in the background, as when a peer knows a later record.
+
+        After a partition, the watch can be slow to notice.
+        """
         if not self._reading or self._reading.done():
             self._reading = asyncio.create_task(self._read())
 
@@ -53,7 +60,7 @@ class Lease:
             self.cache.put(await self._kube.patch(kinds.LEASE, self._environment.namespace, self._name, body))
         except ApiError as error:
             if error.code != 409:
-                log.warning("Cannot write the record: %s", error)
+                log.warning("Cannot write the election record to the Lease %s: %s", self._name, error)
                 await asyncio.sleep(0.5)
             await self._read()
 

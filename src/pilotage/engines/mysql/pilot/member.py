@@ -21,7 +21,7 @@ from pilotage.engines.mysql.pilot.election_timer import Elections
 from pilotage.engines.mysql.pilot.executor import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.pilot.lifecycle import Lifecycle
-from pilotage.engines.mysql.pilot.metrics import Meter
+from pilotage.engines.mysql.pilot.metrics import MemberMetrics
 from pilotage.engines.mysql.pilot.observation import Observation
 from pilotage.engines.mysql.pilot.replication.flow_control import FlowControl
 from pilotage.engines.mysql.pilot.replication.relay import Relay
@@ -43,38 +43,42 @@ from pilotage.telemetry.figures import Source
 log = logging.getLogger(__name__)
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-STEADY = ("Serving", "Following")
-SOON = 0.01
+STEADY = ("Serving", "Following")  # In these states, a peer's new positions alone do not wake the loop.
+SOON = 0.01  # The shortest pause between observations, in seconds.
 
 
 class MySQLMember:
+    """The pilot of one MySQL pod. It runs the protocol's loop, and every other task beside it."""
+
     def __init__(self, context: PilotContext) -> None:
         self._context, self._environment = context, context.environment
         self._lease = Lease(context.kube, context.environment, context.wakeup.notify)
         self._router = Router(context.kube, context.environment, self._lease, context.wakeup.notify)
-        self._peers = Peers(context.environment, peer_message.decode, self._on_hail)
+        self._peers = Peers(context.environment, peer_message.decode, self._on_peer_message)
         self._upkeep = Upkeep(context)
         self._observation = Observation()
         self._relay = Relay(context, self._observation)
         self._background = Background(context, self._observation)
         self._flow_control = FlowControl(self._observation)
-        self._meter, self._elections = Meter(self._observation, self._flow_control), Elections()
-        self._unsafe = UnsafeTables(context, self._observation)
-        self._mind = ProtocolState()
+        self._metrics = MemberMetrics(self._observation, self._flow_control)
+        self._elections = Elections()
+        self._unsafe_tables = UnsafeTables(context, self._observation)
+        self._state = ProtocolState()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
         self._pause = SOON
         self._spec: object = None
         self._orders = Orders()
-        self._answered = 0
+        self._observed_generation = 0  # The generation of the Pilot whose orders have been carried out.
 
     def metrics(self) -> list[Source]:
-        return [self._meter.of_member, self._meter.of_server, self._elections.readings]
+        return [self._metrics.of_member, self._metrics.of_server, self._elections.readings]
 
     @property
     def _last_report(self) -> Report:
         return msgspec.convert(self._context.pilot.status.report, Report)
 
     async def run(self) -> None:
+        """Open the volume, and run the loop until the protocol decides to exit."""
         try:
             self._volume = await asyncio.to_thread(
                 Volume,
@@ -90,14 +94,14 @@ class MySQLMember:
             self._context, names.base(self._environment.cluster), Cloner(self._observation, self._volume)
         )
         self._archiver = Archiver(backup_runner, self._observation, self._volume.data)
-        self._meter.beside = self._relay, self._archiver
+        self._metrics.relay_and_archiver = self._relay, self._archiver
         self._lifecycle = Lifecycle(self._context, self._volume, backup_runner)
         self._executor = Executor(self._lifecycle, self._volume, self._peers)
         await self._peers.start(self._context.certificates.accepting, self._context.certificates.dialling)
         async with asyncio.TaskGroup() as group:
             helpers = [
-                group.create_task(each.run())
-                for each in (
+                group.create_task(helper.run())
+                for helper in (
                     self._lease.cache,
                     self._router,
                     self._upkeep,
@@ -106,14 +110,14 @@ class MySQLMember:
                     self._relay,
                     self._background,
                     self._flow_control,
-                    self._unsafe,
+                    self._unsafe_tables,
                     SlowLog(),
                 )
             ]
             while not self._lease.cache.synced.is_set() and not self._context.leaving_since:
                 await self._context.wakeup.wait(0.02)
             try:
-                while await self._turn():
+                while await self._decide_and_act():
                     pass
             except OSError as error:  # Most likely a full disk. With no notes, it cannot take part.
                 await self._lifecycle.kill()
@@ -123,6 +127,7 @@ class MySQLMember:
                 helper.cancel()
 
     async def _stand_by(self, cause: str) -> None:
+        """Report that the volume is unusable, and wait until the container should restart and try again."""
         log.error("Not running mysqld: %s", cause)
         self._context.ready = False
         report = as_json(Report(starts=self._last_report.starts))
@@ -138,21 +143,25 @@ class MySQLMember:
         while not self._context.leaving_since and time.monotonic() < deadline:
             await self._context.wakeup.wait(1)
 
-    async def _turn(self) -> bool:
+    async def _decide_and_act(self) -> bool:
+        """Run the loop once, and return whether to go on."""
         self._read_orders()
         version, facts = await self._observe()
-        decision = decide(self._mind, facts)
-        self._mind, step, live = decision.mind, decision.step, self._lifecycle.live
-        password = live.mysqld.peer_password if live else ""
+        decision = decide(self._state, facts)
+        self._state = decision.mind
+        step = decision.step
+        client = self._lifecycle.client
+        password = client.mysqld.peer_password if client else ""
         self._peers.publish(
             peer_message.encode(
                 peer_message.PeerMessage(decision.signal, password, self._observation.told_events)
             )
         )
         self._router.want(decision.route)
-        self._show(facts, step)
+        self._report(facts, step)
         self._elections.see(facts, step)
-        self._meter.starts += isinstance(step, steps.Start)
+        if isinstance(step, steps.Start):
+            self._metrics.starts += 1
         tunable = options.tunable(self._environment, self._orders.settings)
         match step:
             case steps.Exit():
@@ -165,25 +174,28 @@ class MySQLMember:
                 if state == "Empty":
                     self._lifecycle.recipient.prepare(tunable)
                 # mysqld sends no events: look soon after anything happened, then less and less often.
-                self._pause = (
-                    SOON if urgent else min(self._pause * 1.5, facts.tick if facts.leaving is None else 0.1)
-                )
+                longest = facts.tick if facts.leaving is None else 0.1
+                self._pause = SOON if urgent else min(self._pause * 1.5, longest)
                 await self._context.wakeup.wait(self._pause)
             case _:
                 if failure := await self._executor.take(step, facts, tunable):
-                    self._show(facts, steps.Wait("StepFailed", failure))
+                    self._report(facts, steps.Wait("StepFailed", failure))
         return True
 
     def _read_orders(self) -> None:
         spec = self._context.pilot.spec
         if spec is not self._spec:
-            self._spec, old, self._orders = spec, self._orders, msgspec.convert(spec.orders, Orders)
+            old = self._orders
+            self._orders = msgspec.convert(spec.orders, Orders)
+            self._spec = spec
             self._peers.timeout = self._orders.timeout
             if old.settings != self._orders.settings:
                 self._lifecycle.failures = 0  # The new ones deserve a start at once.
 
     async def _observe(self) -> tuple[str, Facts]:
-        (version, stored), may_write = self._lease.stored, self._lease.idle
+        """Return the Lease's resource version, and the facts. A newer record is noted on the volume first."""
+        version, stored = self._lease.stored
+        may_write = self._lease.idle
         seen = self._volume.notes.seen
         if stored and stored.epoch and (not seen or stored.order > seen.order):
             log.info("%s", stored.summary)
@@ -191,7 +203,8 @@ class MySQLMember:
         process, server = await self._lifecycle.observe(min(0.5, self._orders.timeout / 3))
         seen = self._volume.notes.seen
         self._peers.keep((*self._orders.members, *(seen.voters if seen else ())))
-        now, leaving = time.monotonic(), self._context.leaving_since
+        now = time.monotonic()
+        leaving = self._context.leaving_since
         return version, Facts(
             now=now,
             me=self._environment.pod,
@@ -202,24 +215,27 @@ class MySQLMember:
             notes=self._volume.notes,
             process=process,
             server=server,
-            peers={name: each.signal for name, each in self._peers.heard.items()},
+            peers={name: message.signal for name, message in self._peers.heard.items()},
             leaving=None if leaving is None else now - leaving,
         )
 
-    def _show(self, facts: Facts, step: steps.Step) -> None:
+    def _report(self, facts: Facts, step: steps.Step) -> None:
+        """Pass the decision on to the log, the other tasks, the readiness probe and the Pilot's status."""
         if isinstance(step, steps.Wait):
             if step != self._wait:
                 log.info("%s: %s", step.state, step.message)
-                self._wait, self._pause = step, SOON
+                self._wait = step
+                self._pause = SOON
         elif not isinstance(step, steps.Beat):
             log.info("%s", f"{type(step).__name__} {getattr(step, 'cause', '')}".strip())
             self._pause = SOON
-        live, server, term = self._lifecycle.live, facts.server, self._mind.term
-        self._observation.facts, self._observation.mysqld = facts, live.mysqld if live else None
+        client, server, term = self._lifecycle.client, facts.server, self._state.term
+        self._observation.facts = facts
+        self._observation.mysqld = client.mysqld if client else None
         self._observation.closing = term.closing
         writable = facts.leading and bool(server and server.writable and not server.offline)
-        self._upkeep.aim(
-            Goal(live.mysqld, self._orders, self._context.certificates.loaded, writable) if live else None
+        self._upkeep.set_goal(
+            Goal(client.mysqld, self._orders, self._context.certificates.loaded, writable) if client else None
         )
         self._context.ready = reporting.ready(term, facts, self._wait)
         pilot = self._context.pilot
@@ -228,30 +244,35 @@ class MySQLMember:
             and pilot.spec is self._spec
             and pilot.spec.tls == self._context.certificates.loaded
         ):
-            self._answered = pilot.metadata.generation
+            self._observed_generation = pilot.metadata.generation
         if isinstance(step, steps.Wait):
-            version = live.mysqld.version if live else ""
+            version = client.mysqld.version if client else ""
             status = reporting.status(
                 term,
                 facts,
                 step,
                 self._router,
                 self._upkeep,
-                self._answered,
+                self._observed_generation,
                 version,
                 self._archiver.report,
                 self._relay.report,
                 self._background.problem,
-                self._unsafe.found,
+                self._unsafe_tables.found,
             )
             self._context.resource.report(status)
 
-    def _on_hail(self, old: peer_message.PeerMessage | None, new: peer_message.PeerMessage | None) -> None:
-        theirs, ours = new and new.signal.seen, self._volume.notes.seen
+    def _on_peer_message(
+        self, old: peer_message.PeerMessage | None, new: peer_message.PeerMessage | None
+    ) -> None:
+        theirs = new.signal.seen if new else None
+        ours = self._volume.notes.seen
         if theirs and (not ours or theirs.order > ours.order) and theirs != self._lease.stored[1]:
             self._lease.catch_up()
         if (old.events if old else ()) != (new.events if new else ()):
             heard = self._peers.heard.values()
             self._observation.heard_events = tuple(sorted({state for peer in heard for state in peer.events}))
-        if self._wait.state not in STEADY or peer_message.gist(old) != peer_message.gist(new):
+        if self._wait.state not in STEADY or peer_message.without_positions(
+            old
+        ) != peer_message.without_positions(new):
             self._context.wakeup.notify()

@@ -61,10 +61,10 @@ _SECONDS = {
 }
 _LABELLED = {
     **{
-        f"Com_{each}": (COMMANDS, each)
-        for each in ("select", "insert", "update", "delete", "commit", "rollback")
+        f"Com_{command}": (COMMANDS, command)
+        for command in ("select", "insert", "update", "delete", "commit", "rollback")
     },
-    **{f"Innodb_rows_{each}": (ROWS, each) for each in ("read", "inserted", "updated", "deleted")},
+    **{f"Innodb_rows_{verb}": (ROWS, verb) for verb in ("read", "inserted", "updated", "deleted")},
 }
 # Of the certificate in use on the clients' port. They are empty while there is none.
 _DATES = {"Ssl_server_not_before": metrics.VALID_FROM, "Ssl_server_not_after": metrics.CERTIFICATE}
@@ -72,21 +72,25 @@ _SHOW = f"SHOW GLOBAL STATUS WHERE Variable_name IN {(*_STATUS, *_SECONDS, *_LAB
 _VARIABLES = ("max_connections", "innodb_buffer_pool_size")
 
 
-class Meter:
+class MemberMetrics:
+    """The sources of a scrape. It has a session of its own, so that a scrape never delays an election."""
+
     def __init__(self, observation: Observation, flow_control: FlowControl) -> None:
         self._observation, self._flow_control = observation, flow_control
         self._session: tuple[Mysqld, sql.Session] | None = None
-        self.beside: tuple[Relay, Archiver] | None = None
+        self.relay_and_archiver: tuple[Relay, Archiver] | None = None  # Once the volume is open.
         self.starts = 0
 
     async def of_member(self) -> Readings:
+        """Yield what the pilot knows without asking mysqld."""
         yield metrics.STARTS(self.starts)
         yield DELAY(self._flow_control.delay)
-        for each in of_facts(self._observation.facts) if self._observation.facts else ():
-            yield each
-        if not self.beside:
+        if self._observation.facts:
+            for reading in of_facts(self._observation.facts):
+                yield reading
+        if not self.relay_and_archiver:
             return
-        relay, archiver = self.beside
+        relay, archiver = self.relay_and_archiver
         if link := relay.report:
             yield LINK(1, link.state)
             yield SOURCE_LAG(relay.lag)
@@ -94,16 +98,19 @@ class Meter:
             yield ARCHIVED(timestamp(archived.latest) or None)
 
     def of_server(self) -> Readings:
-        return metrics.of_server(self._ask, sql.Error)
+        """Yield mysqld's own counters, and whether it answered."""
+        return metrics.of_server(self._query_server, sql.Error)
 
-    async def _ask(self) -> Readings:
+    async def _query_server(self) -> Readings:
         server = self._observation.mysqld
         if self._session and self._session[0] is not server:
             self._session[1].close()
             self._session = None
         if not server:
             return
-        _, session = self._session = self._session or (server, server.session())
+        if self._session is None:
+            self._session = server, server.session()
+        _, session = self._session
         found = dict(await session.run(_SHOW))
         [variables] = await session.run("SELECT " + ", ".join(f"@@global.{name}" for name in _VARIABLES))
         found |= zip(_VARIABLES, variables, strict=True)
@@ -111,14 +118,17 @@ class Meter:
             if name in _STATUS:
                 yield _STATUS[name](float(value))
             elif name in _SECONDS:
-                yield _SECONDS[name][0](float(value) / _SECONDS[name][1])
+                metric, per_second = _SECONDS[name]
+                yield metric(float(value) / per_second)
             elif name in _LABELLED:
-                yield _LABELLED[name][0](float(value), _LABELLED[name][1])
+                metric, label = _LABELLED[name]
+                yield metric(float(value), label)
             elif value:
                 yield _DATES[name](ssl.cert_time_to_seconds(value))
 
 
 def of_facts(facts: Facts) -> Iterator[Reading]:
+    """Yield the epoch, and the member's part in replication."""
     record, server, primary = facts.record, facts.server, facts.primary
     yield EPOCH(record.epoch if record else None)
     if facts.process.mute:  # What it last said may no longer be so.

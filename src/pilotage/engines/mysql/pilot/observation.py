@@ -8,16 +8,23 @@ from pilotage.engines.mysql.protocol.facts import Facts
 
 
 class Observation:
+    """The latest facts, which the loop writes and the other tasks only read, and the events that they
+    exchange.
+    """
+
     def __init__(self) -> None:
         self.facts: Facts | None = None
         self.mysqld: Mysqld | None = None
         self.closing = False  # It is handing over.
-        self.told_events: tuple[State, ...] = ()  # For the peers.
-        self.heard_events: tuple[State, ...] = ()  # From the peers.
+        self.told_events: tuple[State, ...] = ()  # States of scheduled events, to send to the peers.
+        self.heard_events: tuple[State, ...] = ()  # And those that the peers sent.
 
     @property
     def acknowledged(self) -> GtidSet | None:
-        """Transactions that no election can undo: those that a primary shows once its marker is acknowledged."""
+        """The transactions that no election can undo, or None if that is unknown.
+
+        They are those that a primary shows once its marker is acknowledged.
+        """
         facts = self.facts
         if not facts or not facts.record or not facts.server:
             return None
@@ -28,7 +35,7 @@ class Observation:
 
     @property
     def writable(self) -> bool:
-        """This member is the primary, and takes clients' writes."""
+        """Whether this member is the primary, and takes clients' writes."""
         facts = self.facts
         if not facts or not facts.server or not facts.leading or facts.orders.source or self.closing:
             return False
@@ -36,6 +43,7 @@ class Observation:
 
     @property
     def all_following(self) -> bool:
+        """Whether every other member is heard, and is attached to a primary."""
         facts = self.facts
         others = [facts.peers.get(name) for name in facts.orders.members if name != facts.me] if facts else []
         return all(peer and peer.link for peer in others)

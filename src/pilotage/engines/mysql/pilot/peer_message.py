@@ -8,6 +8,8 @@ from pilotage.engines.mysql.protocol.facts import Signal
 
 
 class PeerMessage(msgspec.Struct, frozen=True):
+    """The latest state of one pilot. Its `repr` leaves the password out."""
+
     signal: Signal
     password: str = ""  # For replicating from, or cloning, this run of the sender's mysqld.
     events: tuple[State, ...] = ()  # What it knows of scheduled events, and their record lacks.
@@ -20,12 +22,12 @@ encode = msgspec.json.Encoder(enc_hook=str).encode
 decode = msgspec.json.Decoder(PeerMessage, dec_hook=lambda _, text: GtidSet.parse(text)).decode
 
 
-def gist(hail: PeerMessage | None) -> Signal | None:
-    """A signal without the positions, which change with every heartbeat."""
-    if not hail:
+def without_positions(message: PeerMessage | None) -> Signal | None:
+    """Return the message's signal without the positions, which change with every heartbeat."""
+    if not message:
         return None
-    lead = hail.signal.lead and msgspec.structs.replace(hail.signal.lead, issued=0)
-    return msgspec.structs.replace(hail.signal, executed=_NONE, holds=_NONE, lead=lead)
+    lead = msgspec.structs.replace(message.signal.lead, issued=0) if message.signal.lead else None
+    return msgspec.structs.replace(message.signal, executed=_NONE, holds=_NONE, lead=lead)
 
 
 _NONE = GtidSet()

@@ -14,7 +14,10 @@ from pilotage.engines.mysql.protocol.steps import Wait
 
 
 def ready(term: Term, facts: Facts, wait: Wait) -> bool:
-    """It stays so through an election: a change of endpoints just then would delay the new route."""
+    """Whether the pod should be ready: it lets clients in, and is not far behind.
+
+    It stays ready through an election, since a change of endpoints just then would delay the new route.
+    """
     server, record = facts.server, facts.record
     if not server or not record or server.offline or wait.state in ("Lagging", "ApplierBroken", "Mute"):
         return False
@@ -35,16 +38,22 @@ def status(
     problem: str,
     unsafe_tables: tuple[str, ...],
 ) -> PilotStatus:
+    """Build the Pilot's status, with the report that the operator plans from."""
     server, record, notes = facts.server, facts.record, facts.notes
     routed = facts.leading and (router.routed or term.closing)
     serving = routed and bool(server and server.writable == (not facts.orders.source) and not server.offline)
-    well = (
-        serving and wait.state != "StepFailed"
-        if facts.leading
-        else wait.state == "Following" and bool(term.acking)
-    )
+    if facts.leading:
+        healthy = serving and wait.state != "StepFailed"
+    else:
+        healthy = wait.state == "Following" and bool(term.acking)
+    if routed:
+        role = PRIMARY
+    elif server and not server.offline:
+        role = REPLICA
+    else:
+        role = ""
     unrouted = router.problem if facts.leading else ""
-    # What a member holds is news only while nobody writes.
+    # GTIDs are reported only while nobody writes. Otherwise the status would change with every commit.
     stuck = wait.state in ("NoQuorum", "RecordLost", "AwaitingAcks")
     holds = heartbeat.excluded(server.holds) if server and stuck else None
     report = Report(
@@ -68,17 +77,18 @@ def status(
     )
     return PilotStatus(
         observed_generation=generation,
-        role=PRIMARY if routed else REPLICA if server and not server.offline else "",
+        role=role,
         state="Unrouted" if unrouted else wait.state,
         message=unrouted or wait.message,
         version=version,
-        healthy=well and upkeep.current,
+        healthy=healthy and upkeep.current,
         failing=facts.process.failures > 0,
         report=msgspec.json.decode(msgspec.json.encode(report)),
     )
 
 
 def _followers(facts: Facts) -> tuple[str, ...]:
+    """Return, on the primary, the voters that acknowledge and are intact."""
     if not facts.leading or not facts.record:
         return ()
     return tuple(name for name in voters.acking(facts, facts.record) if facts.peers[name].intact)

@@ -1,4 +1,4 @@
-"""The primary points the write Service at itself.
+"""How the primary points the write Service at itself.
 
 One change of the selector is one update of the endpoints, where moving a label would be two.
 """
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Router:
+    """Keeps the write Service's selector on this pod while a route is wanted. `problem` says why it cannot."""
+
     def __init__(
         self, kube: Kube, environment: Environment, lease: Lease, changed: Callable[[], None]
     ) -> None:
@@ -34,12 +36,14 @@ class Router:
         self.problem = ""
 
     def want(self, route: Route | None) -> None:
+        """Ask for this route. None leaves the Service as it is."""
         if route != self._wanted:
             self._wanted = route
             self._wakeup.notify()
 
     @property
     def routed(self) -> bool:
+        """Whether the Service points at this pod, in the wanted epoch."""
         service, route = self._cache.group().get(self._name), self._wanted
         if not service or not route:
             return False
@@ -47,19 +51,20 @@ class Router:
         return service["spec"].get("selector") == here and _epoch(service) == route.epoch
 
     async def run(self) -> None:
-        await asyncio.gather(self._cache.run(), self._keep())
+        await asyncio.gather(self._cache.run(), self._keep_routed())
 
-    async def _keep(self) -> None:
+    async def _keep_routed(self) -> None:
         while True:
             await self._wakeup.wait(0.5 if self.problem else None)
             try:
                 self.problem = await self._route(self._wanted) if self._wanted and not self.routed else ""
             except ApiError as error:
-                self.problem = f"The Service {self._name} cannot be pointed here: {error}"
+                self.problem = f"The Service {self._name} cannot be pointed at this pod: {error}"
             if self._wanted:
                 self._changed()
 
     async def _route(self, route: Route) -> str:
+        """Patch the Service, unless another member has the better claim. Return the problem, or ""."""
         epoch = route.epoch
         if self.problem:
             await self._cache.refresh(self._name)
@@ -70,13 +75,15 @@ class Router:
         ):
             return f"The Service {self._name} is missing, or is not this cluster's."
         if route.tentative and _epoch(service) >= epoch:
-            return ""  # Another was first. The patch is a swap, so it cannot land after that one's either.
+            # Another member was first. The patch below is a compare-and-swap, so it cannot overtake one either.
+            return ""
         if _epoch(service) > epoch:
             # Nearly always this member is deposed. If the record says otherwise, the annotation is wrong.
             await self._lease.cache.refresh(names.base(self._environment.cluster))
             record = self._lease.stored[1]
             if not record or record.epoch != epoch:
-                return f"The Service {self._name} belongs to a later epoch."
+                return f"The Service {self._name} was pointed at the primary of a later epoch, so it is left alone."
+        # In a merge patch, None removes a key.
         selector = dict.fromkeys(service["spec"].get("selector", {})) | {meta.POD_NAME: self._environment.pod}
         metadata = {
             "resourceVersion": service["metadata"]["resourceVersion"],

@@ -1,4 +1,4 @@
-"""Keeping a running server in step with its orders: settings, certificates, databases and users.
+"""Keeps a running server in step with its orders: settings, certificates, databases and users.
 
 None of this bears on elections, so it runs beside them, on sessions of its own.
 """
@@ -17,16 +17,18 @@ from pilotage.pilot.run import PilotContext
 from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
-RETRY = 5.0
-WATCH = 1.0  # How often a primary looks for accounts and databases that were changed by hand.
+RETRY_AFTER = 5.0
+DRIFT_INTERVAL = 1.0  # How often a primary looks for accounts and databases that were changed by hand.
 # A reload, unlike a start, would refuse a certificate whose root it lacks. The operator has checked the key.
 _RELOAD_TLS = [
-    f"ALTER INSTANCE RELOAD TLS FOR CHANNEL {each} NO ROLLBACK ON ERROR"
-    for each in ("mysql_main", "mysql_admin")
+    f"ALTER INSTANCE RELOAD TLS FOR CHANNEL {channel} NO ROLLBACK ON ERROR"
+    for channel in ("mysql_main", "mysql_admin")
 ]
 
 
 class Goal(NamedTuple):
+    """What one run of mysqld should be brought to. Databases and users are synced only if it is `writable`."""
+
     server: mysqld.Mysqld
     orders: Orders
     certificates: SecretRevision | None
@@ -34,64 +36,68 @@ class Goal(NamedTuple):
 
 
 class Upkeep:
+    """Applies each new goal, retries what failed, and undoes changes that were made by hand."""
+
     def __init__(self, context: PilotContext) -> None:
         self._context = context
         self._wakeup = Wakeup()
         self._goal: Goal | None = None
-        self._reached: Goal | None = None
+        self._applied: Goal | None = None
         self._session: tuple[mysqld.Mysqld, sql.Session] | None = None
-        self._synced: object = (
-            None  # The grant tables and databases, when a pass last left them as they were.
-        )
-        self._glimpsed: object = None  # And at the last look.
-        self._verdict: tuple[Settings, str] | None = None
+        # Fingerprints of the accounts and databases: when a sync last changed nothing, and as last read.
+        self._synced: object = None
+        self._last_read: object = None
+        self._validated: tuple[Settings, str] | None = None  # The settings last validated, and the error.
         self.needs_restart: tuple[str, ...] = ()
         self.problem = ""
 
-    def aim(self, goal: Goal | None) -> None:
+    def set_goal(self, goal: Goal | None) -> None:
         if goal != self._goal:
             self._goal = goal
             self._wakeup.notify()
 
     @property
     def current(self) -> bool:
-        """`needs_restart` and `problem` describe the present orders."""
-        return self._goal == self._reached
+        """Whether `needs_restart` and `problem` describe the present goal."""
+        return self._goal == self._applied
 
     async def run(self) -> None:
         tried = 0.0
         while True:
             watching = self._goal and self._goal.writable
-            await self._wakeup.wait(WATCH if watching or self.problem else None)
+            await self._wakeup.wait(DRIFT_INTERVAL if watching or self.problem else None)
             goal = self._goal
-            due = goal != self._reached or (self.problem and time.monotonic() - tried >= RETRY)
+            due = goal != self._applied or (self.problem and time.monotonic() - tried >= RETRY_AFTER)
             if due or (goal and goal.writable and await self._has_drifted(goal)):
-                self.needs_restart, self.problem = await self._reach(goal) if goal else ((), "")
-                self._reached, tried = goal, time.monotonic()
+                self.needs_restart, self.problem = await self._apply(goal) if goal else ((), "")
+                self._applied = goal
+                tried = time.monotonic()
                 self._context.wakeup.notify()
 
     def _session_with(self, server: mysqld.Mysqld) -> sql.Session:
-        """One that is kept, so that a look costs no login."""
+        """Return a session that is kept open, so that a check for drift costs no login."""
         if self._session and self._session[0] is not server:
             self._session[1].close()
             self._session = None
         self._session = self._session or (server, server.session())
         return self._session[1]
 
-    async def _look(self, goal: Goal) -> object:
+    async def _fingerprint(self, goal: Goal) -> object:
         session = self._session_with(goal.server)
         return await grant_tables.checksums(session), await databases.read(session, goal.orders)
 
     async def _has_drifted(self, goal: Goal) -> bool:
-        """Whether two looks in a row differ from what was synced. One might fall between a DROP and a CREATE."""
+        """Whether two reads in a row differ from what was synced. One might fall between a DROP and a CREATE."""
         try:
-            before, self._glimpsed = self._glimpsed, await self._look(goal)
+            before, self._last_read = self._last_read, await self._fingerprint(goal)
         except sql.Error:  # Someone holds a lock, or mysqld has ended, which the member's loop sees too.
             return False
-        return self._synced not in (before, self._glimpsed)
+        return self._synced not in (before, self._last_read)
 
-    async def _reach(self, goal: Goal) -> tuple[tuple[str, ...], str]:
-        server, problems = goal.server, []
+    async def _apply(self, goal: Goal) -> tuple[tuple[str, ...], str]:
+        """Bring the server to the goal. Return the settings that need a restart, and what went wrong."""
+        server = goal.server
+        problems = []
         tunable = options.tunable(self._context.environment, goal.orders.settings)
         session = self._session_with(server)
         try:
@@ -100,39 +106,42 @@ class Upkeep:
                 server.certificates = goal.certificates
             self._context.resource.report_tls(goal.certificates.revision if goal.certificates else "")
             static = await dynamic.apply(session, server.settings, tunable)
-            if static and (refusal := await self._refusal(tunable)):
-                static, problems = (), [f"mysqld refuses the new settings: {refusal}"]
+            if static and (refusal := await self._validate(tunable)):
+                static = ()
+                problems.append(f"mysqld refuses the new settings: {refusal}")
             if goal.writable:
-                self._synced, before = None, await self._look(goal)
+                before = await self._fingerprint(goal)
+                self._synced = None
                 problems += await confinement.confine(session)
                 problems += await databases.sync(session, goal.orders)
                 problems += await users.sync(session, goal.orders, self._password)
-                self._glimpsed = await self._look(goal)
-                if self._glimpsed == before:  # Otherwise someone else may have changed something too.
+                self._last_read = await self._fingerprint(goal)
+                if self._last_read == before:  # Otherwise someone else may have changed something too.
                     self._synced = before
         except sql.Error as error:
-            return (), f"The orders cannot be carried out: {sql.message(error)}"
+            return (), f"Settings, databases or users cannot be applied: {sql.message(error)}"
         except ApiError as error:
             return (), f"A password cannot be read: {error}"
-        except Exception as error:  # Nothing here is worth the server's life.
-            log.exception("Upkeep failed")
+        except Exception as error:  # An error here must not end the pilot, and mysqld with it.
+            log.exception("Failed to apply settings, databases or users")
             return (), f"The pilot failed with {type(error).__name__}; see the pod's log."
         return static, " ".join(problems)
 
-    async def _refusal(self, tunable: Settings) -> str:
-        """Why a restart with these settings would fail, as far as mysqld can tell beforehand."""
-        if not self._verdict or self._verdict[0] != tunable:
+    async def _validate(self, tunable: Settings) -> str:
+        """Return why a restart with these settings would fail, as far as mysqld can tell beforehand, or ""."""
+        if not self._validated or self._validated[0] != tunable:
             try:
                 await mysqld.validate(self._context, tunable)
-                self._verdict = tunable, ""
+                self._validated = tunable, ""
             except mysqld.Failure as failure:
-                self._verdict = tunable, str(failure)
-        return self._verdict[1]
+                self._validated = tunable, str(failure)
+        return self._validated[1]
 
     async def _password(self, account: Account) -> tuple[str, str]:
+        """Return the account's password, and the resource version of its Secret."""
         secret = await self._context.kube.get(
             kinds.SECRET, self._context.environment.namespace, account.secret.name
         )
         if not secret or not (password := secrets.values(secret).get("password")):
-            raise ApiError(404, f"the Secret {account.secret.name} holds none")
+            raise ApiError(404, f"the Secret {account.secret.name} is missing, or has no password")
         return password.decode(), secret["metadata"]["resourceVersion"]

@@ -20,10 +20,15 @@ FORMAT = 1
 
 
 class Volume:
+    """The directories and notes on the volume. A crash leaves the old data or the new, never a mix."""
+
     def __init__(self, root: Path, cluster_id: str, boot: str, pod: str, reported_starts: int = 0) -> None:
         """Open it after any kind of stop. A member that may have forgotten something is not intact."""
-        self.data, self.draft, self.rescued = root / "data", root / "data.new", root / "diverged"
-        self._old, self._file = root / "data.old", root / "pilot.json"
+        self.data = root / "data"
+        self.draft = root / "data.new"  # New data, until it is complete.
+        self.rescued = root / "diverged"  # What repairs have saved.
+        self._old = root / "data.old"  # Replaced data, until it is deleted.
+        self._file = root / "pilot.json"
         self.copy = root / "data.backup"  # While a backup is being taken.
         self.boot = boot
         # Its own thread: the default pool can fill up with DNS lookups just when a node is cut off.
@@ -31,7 +36,7 @@ class Volume:
         self._lock = asyncio.Lock()
         self.notes = self._read(cluster_id)
         if self._old.exists() and self.draft.exists() and not self.has_data:
-            self.draft.rename(self.data)
+            self.draft.rename(self.data)  # The last pilot died in the middle of `_swap`.
         for leftover in (self.draft, self._old, self.copy):
             shutil.rmtree(leftover, ignore_errors=True)
         notes = rollback.reopened(
@@ -43,14 +48,14 @@ class Volume:
 
     @property
     def has_data(self) -> bool:
-        """Whether there is a data directory. This one `stat` is the only file work that is left on the loop."""
+        """Whether there is a data directory. This one `stat` is the only file work on the event loop."""
         return (self.data / "mysql.ibd").exists()
 
     async def work(self, function: Callable[..., T], *arguments: Any) -> T:
         """Run file work off the loop, which must go on with elections while a disk is slow."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
 
-    async def _finish(self, function: Callable[..., None], *arguments: Any) -> None:
+    async def _work_to_end(self, function: Callable[..., None], *arguments: Any) -> None:
         """Like `work`, but a cancellation waits for it, so that mysqld is not started on a half-moved directory."""
         task = asyncio.ensure_future(self.work(function, *arguments))
         try:
@@ -59,7 +64,7 @@ class Volume:
             await asyncio.wait([task])
 
     async def note(self, **changes: Any) -> None:
-        """`notes` shows a change only once it is durable."""
+        """Change these fields of the notes. `notes` shows a change only once it is durable."""
         await asyncio.shield(self._note(changes))
 
     async def _note(self, changes: dict[str, Any]) -> None:
@@ -75,19 +80,23 @@ class Volume:
     async def adopt_draft(self, keep_old_as: Path | None = None, **notes: Any) -> None:
         """Make the finished draft the data directory. The old one is deleted, unless it has a place to go."""
         await self.note(**notes, boot="", led=False)
-        await self._finish(self._swap, keep_old_as)
+        await self._work_to_end(self._swap, keep_old_as)
         await self.work(shutil.rmtree, self._old, True)
 
     async def erase(self) -> None:
-        """The note comes last, as a full disk has no room for it. An empty volume is never taken as intact."""
+        """Delete the data, to make room for a clone.
+
+        The note comes last, as a full disk has no room for it. That is safe, because an empty volume is never
+        taken as intact.
+        """
         await self.clear_draft()
-        await self._finish(self._set_aside)
+        await self._work_to_end(self._set_aside)
         await self.work(shutil.rmtree, self._old, True)
         await self.note(intact=False, boot="", led=False, moved=False)
 
     async def drop_uuid(self) -> None:
-        """mysqld makes a new one at its next start."""
-        await self._finish((self.data / "auto.cnf").unlink, True)
+        """Delete the server's UUID, so that mysqld makes a new one at its next start."""
+        await self._work_to_end((self.data / "auto.cnf").unlink, True)
         await self.work(durable.sync, self.data)
         await self.note(moved=False)
 
@@ -115,7 +124,7 @@ class Volume:
         try:
             notes = stored.decode(self._file.read_bytes(), Notes, FORMAT, str(self._file))
         except stored.Damaged as error:
-            raise Refusal(f"{error} Replace this member.") from None
+            raise Refusal(f"{error} Replace this member with `pilotage replace`.") from None
         if notes.cluster_id != cluster_id:
             raise Refusal(f"The volume holds the data of another cluster, {notes.cluster_id}.")
         return notes

@@ -1,4 +1,4 @@
-"""What mysqld last held, kept in the pod's memory. It shows a volume that went back in time under a running pod."""
+"""Detects a volume that went back in time under a running pod."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ from pilotage.engines.mysql.protocol.facts import Server
 
 
 class Witness:
+    """Keeps what mysqld last held in a file in the pod's memory, which outlives a restart of the container."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
 

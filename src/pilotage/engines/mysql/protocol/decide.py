@@ -1,11 +1,27 @@
 """A MySQL pilot's next step, as a pure function of what it knows. Start reading here.
 
-The promise: a transaction that a client saw committed is held by the primary and by `acks` other
-voters, and every later primary holds it. Clocks decide when to act, never what is safe.
+The members must replace a failed primary among themselves, while any of them may crash or be cut off. They
+share one record in a Lease, which changes only by compare-and-swap, and send each other signals. Each pilot
+observes, calls `decide`, publishes its signal, takes the step, and starts over.
 
-A member leads only in the run of mysqld that the record names. Any other run is first fenced, and
-then votes or follows. The executor observes, calls `decide`, publishes the signal, takes the step,
-and starts over.
+Invariant: a transaction that a client saw committed is held by the primary and by `acks` other voters, and
+every later primary holds it. Clocks decide when to act, never what is safe.
+
+A member leads only in the run of mysqld that the record names. Any other run is first fenced, which means
+that it can take no more writes, and then votes or follows.
+
+Example: a is the primary of a, b and c in epoch 7, and its mysqld crashes.
+
+  a     Write              opens epoch 8, with no primary
+  b, c  Detach             stop receiving; their signals are now ballots
+  b     Refuse, Write      holds the most, so it goes offline and names itself    (electing)
+  b     Promote, Mark      commits the marker of epoch 8, which waits for an ack  (leading)
+  c     Attach             replicates from b, and acknowledges the marker         (following)
+  b     Admit              lets clients in                                        (leading)
+  a     Rewind, Start      drops what nobody acknowledged, and then follows b     (starting)
+
+`handover` covers switchovers, `voters` scaling, `rebuilding` a lost record, and `rollback` a volume that is
+restored from a snapshot.
 """
 
 from msgspec import Struct
@@ -22,49 +38,55 @@ from pilotage.engines.mysql.protocol import (
     steps,
 )
 from pilotage.engines.mysql.protocol.facts import SIGNAL_FORMAT, Facts, Lead, Server, Signal
-from pilotage.engines.mysql.protocol.state import ProtocolState, Term, after, remember, stalled
+from pilotage.engines.mysql.protocol.state import ProtocolState, Term, remember_facts, remember_step, stalled
 from pilotage.engines.mysql.record import Record
 
-PATIENCE = 5  # Timeouts, for a mute mysqld that keeps no other from leading.
+UNRESPONSIVE_TIMEOUTS = 5  # Before a silent mysqld is killed, unless it keeps another member from leading.
 LINGER = 1.0  # Seconds that a leaving follower stays, in case the primary is leaving too.
-LINGER_MOST = 30.0
+MAX_LINGER = 30.0
 
 
 class Route(Struct, frozen=True):
-    """That the write Service should point here."""
+    """A request to point the write Service at this member, in this epoch."""
 
     epoch: int
     tentative: bool = False  # It has yet to win, so it leaves another member's route of this epoch alone.
 
 
 class Decision(Struct, frozen=True):
-    mind: ProtocolState
+    """What a pilot should remember, tell its peers, do, and ask of the write Service."""
+
+    mind: ProtocolState  # The state to pass to the next call of `decide`.
     signal: Signal
     step: steps.Step
     route: Route | None = None
 
 
-def decide(mind: ProtocolState, facts: Facts) -> Decision:
-    mind = remember(mind, facts)
+def decide(state: ProtocolState, facts: Facts) -> Decision:
+    """Return the next decision. A Lease that is lost or out of date is corrected before anything else."""
+    state = remember_facts(state, facts)
     record, server = facts.record, facts.server
     if facts.leading and record and server and not facts.process.mute:
-        mind = replace(mind, term=handover.advance(mind.term, facts, record, server))
-    signal = _signal(mind.term, facts)
-    route = _route(mind.term, facts, signal)
+        state = replace(state, term=handover.advance(state.term, facts, record, server))
+    signal = _signal(state.term, facts)
+    route = _route(state.term, facts, signal)
     if facts.may_write and (correction := rebuilding.correction(facts, signal)):
-        return Decision(mind, signal, steps.Write(correction), route)
-    may_write = facts.may_write and rebuilding.current(facts)
-    step = _step(mind, replace(facts, may_write=may_write), signal)
+        return Decision(state, signal, steps.Write(correction), route)
+    may_write = facts.may_write and rebuilding.lease_is_current(facts)
+    step = _step(state, replace(facts, may_write=may_write), signal)
     no_quorum = isinstance(step, steps.Wait) and step.state == "NoQuorum"
-    if (isinstance(step, steps.Write) and not may_write) or (no_quorum and not rebuilding.trusted(facts)):
-        step = _unwritable(facts, signal)
-    return Decision(after(mind, step, facts), signal, step, route)
+    if (isinstance(step, steps.Write) and not may_write) or (
+        no_quorum and not rebuilding.lease_is_trusted(facts)
+    ):
+        step = _wait_for_record(facts, signal)
+    return Decision(remember_step(state, step, facts), signal, step, route)
 
 
 def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
-    """A new route takes longer to spread than an election takes, so the winner asks for it beforehand.
+    """Return the route that this member should ask for, if any.
 
-    That is safe, because it is offline by then, and stays so until its marker is acknowledged.
+    A new route takes longer to spread than an election takes, so the winner asks for it beforehand. That is
+    safe, because it is offline by then, and stays so until its marker is acknowledged.
     """
     record, server, primary = facts.record, facts.server, facts.primary
     if not record or not server:
@@ -74,7 +96,8 @@ def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
     if not server.offline:
         return None
     if primary and primary.lead:
-        return Route(record.epoch) if primary.lead.closing and primary.lead.successor == facts.me else None
+        taking_over = primary.lead.closing and primary.lead.successor == facts.me
+        return Route(record.epoch) if taking_over else None
     about_to_win = (
         signal.ballot
         and server.holds <= server.executed
@@ -83,15 +106,16 @@ def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
     return Route(record.epoch, tentative=True) if about_to_win else None
 
 
-def _step(mind: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
+def _step(state: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
+    """Choose the step. The order of the checks is their priority."""
     record, server, process = facts.record, facts.server, facts.process
     if facts.leaving is not None and not server:
         if process.state == "busy":
             return steps.Wait("Stopping", "Shutting down.")
         ended = process.state == "down"
-        if not (
-            ended and record and record.primary == facts.me and facts.may_write and facts.leaving < LINGER
-        ):
+        # A primary first opens the election for its successor, below.
+        resigns = record and record.primary == facts.me and facts.may_write and facts.leaving < LINGER
+        if not (ended and resigns):
             return steps.Exit() if ended else steps.Kill("the pod is stopping")
     if (
         record
@@ -102,35 +126,35 @@ def _step(mind: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
     ):
         return steps.Write(record.opened(f"mysqld on {facts.me} stopped"))
     if not server:
-        return _without_server(mind, facts)
+        return _without_server(state, facts)
     if process.mute:
-        in_the_way = facts.leading and record and len(record.voters) > 1
-        patience = facts.orders.timeout * (1 if in_the_way else PATIENCE)
-        return steps.Kill("mysqld does not answer") if process.mute >= patience else _MUTE
+        blocks_others = facts.leading and record and len(record.voters) > 1
+        limit = facts.orders.timeout * (1 if blocks_others else UNRESPONSIVE_TIMEOUTS)
+        return steps.Kill("mysqld does not answer") if process.mute >= limit else _UNRESPONSIVE
     if server.locked_out:
-        return steps.Kill(f"{server.locked_out}, and a start makes Pilotage's accounts again")
+        return steps.Kill(f"{server.locked_out}, and a restart creates Pilotage's accounts again")
     if not facts.leading:
         if rollback.must_disown(facts):
             return steps.Disown()
         return (
-            _fence(mind.term, facts, server)
-            or _leave(mind.term, facts)
-            or _take_part(mind, facts, server, signal)
+            _fence(state.term, facts, server)
+            or _leave(state.term, facts)
+            or _follow_or_vote(state, facts, server, signal)
         )
     assert record
-    step = handover.step(mind.term, facts, record, server) or leading.lead(mind.term, facts, record, server)
-    if isinstance(step, steps.Wait) and mind.term.attempt:
-        return steps.Wait("HandingOver", f"Handing over to {mind.term.attempt.to}.", urgent=True)
+    step = handover.step(state.term, facts, record, server) or leading.lead(state.term, facts, record, server)
+    if isinstance(step, steps.Wait) and state.term.attempt:
+        return steps.Wait("HandingOver", f"Handing over to {state.term.attempt.to}.", urgent=True)
     return step
 
 
-_MUTE = steps.Wait("Mute", "mysqld is slow to answer.")
+_UNRESPONSIVE = steps.Wait("Mute", "mysqld is slow to answer. It is restarted if it stays silent.")
 
 
-def _without_server(mind: ProtocolState, facts: Facts) -> steps.Step:
+def _without_server(state: ProtocolState, facts: Facts) -> steps.Step:
     process, record = facts.process, facts.record
     if process.state == "down":
-        return steps.Disown() if rollback.must_disown(facts) else starting.start(mind, facts, record)
+        return steps.Disown() if rollback.must_disown(facts) else starting.start(state, facts, record)
     if process.state == "restoring":
         if not facts.orders.restore:
             return steps.Wait("Seeding", "Cloning the source.")
@@ -143,16 +167,17 @@ def _without_server(mind: ProtocolState, facts: Facts) -> steps.Step:
 
 
 def _fence(term: Term, facts: Facts, server: Server) -> steps.Step | None:
+    """Return the next step that turns a former primary into a replica, or None if it is one."""
     if server.writable:
         return steps.Close(or_kill=True)
-    if server.need and electing.standing_aside(term, facts):
+    if server.need and electing.should_stand_aside(term, facts):
         # Turning semi-sync off can take a second, and clients that still arrive here would hang as long.
         return steps.Wait("Closed", "No longer the primary.")
     return steps.Demote() if server.need or facts.notes.led else None
 
 
 def _leave(term: Term, facts: Facts) -> steps.Step | None:
-    """Stop, unless a handover or an election still needs this member."""
+    """Stop mysqld in a terminating pod, unless a handover or an election still needs this member."""
     if facts.leaving is None or facts.leaving < LINGER:
         return None
     if primary := facts.primary:
@@ -160,41 +185,43 @@ def _leave(term: Term, facts: Facts) -> steps.Step | None:
     else:
         needed = any(peer.up and not peer.leaving for peer in facts.peers.values())
     recent = facts.now - term.since < facts.orders.timeout or bool(primary and primary.leaving)
-    return None if needed and recent and facts.leaving < LINGER_MOST else steps.Stop()
+    return None if needed and recent and facts.leaving < MAX_LINGER else steps.Stop()
 
 
-def _take_part(mind: ProtocolState, facts: Facts, server: Server, signal: Signal) -> steps.Step:
-    record, term, primary = facts.record, mind.term, facts.primary
+def _follow_or_vote(state: ProtocolState, facts: Facts, server: Server, signal: Signal) -> steps.Step:
+    record, term, primary = facts.record, state.term, facts.primary
     if not record:
-        return _unwritable(facts, signal)
+        return _wait_for_record(facts, signal)
     # A link belongs to one epoch.
     if server.receiving and (term.acking is None or (server.unsealed and not primary)):
         return steps.Detach()
     cause = electing.suspicion(term, facts) if record.primary else ""
-    verdict = electing.depose(facts, record, signal, cause) if cause else None
-    if isinstance(verdict, steps.Write) and facts.may_write:
-        return verdict
+    deposal = electing.depose(facts, record, signal, cause) if cause else None
+    if isinstance(deposal, steps.Write) and facts.may_write:
+        return deposal
     if primary:
-        return following.follow(mind, facts, record, server, primary)
-    if server.channel and not server.applying and mind.repairs.due(facts.now, 0.5, 30):
+        return following.follow(state, facts, record, server, primary)
+    if server.channel and not server.applying and state.repairs.due(facts.now, 0.5, 30):
         return steps.Apply()
     if not record.primary:
         return electing.elect(term, facts, record, server, signal)
-    return verdict or steps.Wait("Electing", f"Waiting to hear from the primary {record.primary}.")
+    return deposal or steps.Wait("Electing", f"Waiting to hear from the primary {record.primary}.")
 
 
-def _unwritable(facts: Facts, signal: Signal) -> steps.Wait:
-    if rebuilding.trusted(facts):
+def _wait_for_record(facts: Facts, signal: Signal) -> steps.Wait:
+    """Say why the record cannot be written now."""
+    if rebuilding.lease_is_trusted(facts):
         return steps.Wait("Electing", "Waiting for the Kubernetes API to take the election record.")
     if facts.stored is None:
         return steps.Wait("RecordLost", "The election record's Lease is missing; the operator puts it back.")
-    absent = ", ".join(rebuilding.absent(facts, signal)) or "none"
+    missing = ", ".join(rebuilding.unreported(facts, signal)) or "none"
     return steps.Wait(
-        "RecordLost", f"The election record is rebuilt once every member reports. Missing: {absent}."
+        "RecordLost", f"The election record is rebuilt once every member reports. Missing: {missing}."
     )
 
 
 def _signal(term: Term, facts: Facts) -> Signal:
+    """Build what this member tells its peers. It has a vote only while mysqld answers and has lost nothing."""
     record, server, process = facts.record, facts.server, facts.process
     signal = Signal(
         format=SIGNAL_FORMAT,
@@ -223,7 +250,7 @@ def _signal(term: Term, facts: Facts) -> Signal:
         signal,
         able=not server.applier_error or server.holds <= server.executed,
         suspects=record.epoch if suspects and electing.suspicion(term, facts) else 0,
-        ballot=record.epoch if not record.primary and electing.fenced(server) else 0,
+        ballot=record.epoch if not record.primary and electing.is_fenced(server) else 0,
         link=record.epoch if linked else 0,
         acking=linked and bool(term.acking),
     )

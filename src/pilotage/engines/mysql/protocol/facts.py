@@ -1,4 +1,13 @@
-"""All that a pilot knows when it decides. Times are seconds on its own monotonic clock."""
+"""The input of a decision: all that a pilot knows of its own mysqld, its volume, the record and its peers.
+
+The sources lag and can disagree. The Lease may have been restored from a backup, and a peer's signal may be a
+timeout old. Times are seconds on the pilot's own monotonic clock.
+
+Invariant: `Facts.record` never goes back, because it is the copy that the pilot has noted on its volume.
+
+Example: a member has noted epoch 8, and the Lease is restored to epoch 6. `stored` is then epoch 6, and
+`record` is still epoch 8. `rebuilding` deals with the difference.
+"""
 
 from typing import Literal
 
@@ -12,7 +21,7 @@ SIGNAL_FORMAT = 2  # A pilot that sends format 1 recognises only tagged heartbea
 
 
 class Process(Struct, frozen=True, kw_only=True):
-    """What runs under the pilot."""
+    """The state of the mysqld process, or of the job that runs in its place."""
 
     state: Literal["down", "starting", "up", "busy", "cloning", "restoring"]
     has_data: bool
@@ -21,29 +30,29 @@ class Process(Struct, frozen=True, kw_only=True):
     failures: int = 0  # Starts that failed in a row.
     blameless: str = ""  # Why the data is not the cause of those failures, if it is not.
     forgot: bool = False  # This run began with less than an earlier one in this pod held.
-    clone_epoch: int = 0
-    error: str = ""  # Of the last start.
+    clone_epoch: int = 0  # The epoch in which the last clone began.
+    error: str = ""  # Why the last start failed.
     clone_error: str = ""
 
 
 class Server(Struct, frozen=True, kw_only=True):
-    """mysqld, as it last answered."""
+    """What mysqld answered when it was last asked."""
 
     uuid: str
     executed: GtidSet  # On a primary, a commit shows here only once it is acknowledged.
-    holds: GtidSet  # With the relay log.
+    holds: GtidSet  # `executed`, and what waits in the relay log.
     purged: GtidSet = GtidSet()
     writable: bool = False
     read_only: bool = False  # Ordinary users cannot write, though `writable` may say that others can.
-    offline: bool = True
+    offline: bool = True  # `offline_mode`: clients are refused.
     need: int = 0  # Voters' acknowledgements that each commit is sure to wait for.
-    shut_out: tuple[str, ...] = ()
+    shut_out: tuple[str, ...] = ()  # Members whose replication accounts are locked here.
     beating: int = 0  # Heartbeats and markers in flight.
     progress: int = 0  # Rises while they wait behind a large commit that is being written or sent.
     commit_error: str = ""  # Why the last of them failed, if it did.
     locked_out: str = ""  # What has happened to Pilotage's own accounts, if anything.
     relaying: bool = False  # It has a channel to a source outside the cluster.
-    channel: bool = False
+    channel: bool = False  # It has a replication channel to a member, running or not.
     receiving: bool = False
     applying: bool = False
     unsealed: bool = False  # mysqld would go on acknowledging after a reconnect of its own.
@@ -53,18 +62,20 @@ class Server(Struct, frozen=True, kw_only=True):
 
 
 class Notes(Struct, frozen=True, kw_only=True):
-    """What a pilot keeps on the volume, outside the data directory."""
+    """What a pilot keeps in `pilot.json` on the volume, outside the data directory."""
 
     format: int = 1
     cluster_id: str = ""
     intact: bool = False  # It cannot have forgotten anything that it acknowledged.
-    boot: str = ""  # It has acknowledged under this boot of the kernel, and not synced since.
-    led: bool = False  # The last binlog may end in commits that nobody acknowledged.
-    seen: Record | None = None
-    repaired_by: str = ""
-    rescue: Rescue | None = None
+    boot: str = ""  # The kernel's boot ID, if it has acknowledged writes that may not be on disk yet.
+    led: bool = False  # It was primary, so its last binlog may end in commits that nobody acknowledged.
+    seen: Record | None = None  # The newest record that it has read.
+    repaired_by: str = ""  # The last repair: "rewind" or "clone".
+    rescue: Rescue | None = None  # Where diverged transactions or data were last saved.
     pod: str = ""  # The UID of the pod that has the volume. It is cleared when the pilot ends in order.
-    starts: int = 0  # Of pods on this volume. The Pilot's status has a copy, which no snapshot takes back.
+    starts: int = (
+        0  # Pods that have used this volume. The Pilot's status has a copy, which no snapshot reverts.
+    )
     moved: bool = False  # The volume came to this pod with no orderly stop, so it may be a snapshot.
     took_writes: bool = True  # Clients have written to this data directory, perhaps past the binlog.
     untried: bool = False  # The data is a clone on which mysqld has yet to start.
@@ -75,13 +86,13 @@ class Lead(Struct, frozen=True, kw_only=True):
     """What a primary adds to its signal."""
 
     epoch: int
-    marked: bool
-    stalled: bool
-    issued: int  # The last heartbeat.
+    marked: bool  # The epoch's marker is acknowledged.
+    stalled: bool  # It has been unable to commit for the timeout.
+    issued: int  # The number of its last heartbeat.
     purged: GtidSet
     shut_out: tuple[str, ...]
     heard: dict[str, tuple[str, int]]  # For each peer: its run, and the first heartbeat since that was heard.
-    successor: str
+    successor: str  # The member that it is handing over to, if any.
     closing: bool = False  # It has stopped taking writes, for the successor.
     relaying: bool = False  # Its cluster follows a source, or has yet to let go of it.
 
@@ -110,12 +121,14 @@ class Signal(Struct, frozen=True, kw_only=True):
 
 
 class Facts(Struct, frozen=True, kw_only=True):
+    """Everything that one decision may depend on, apart from the `ProtocolState`."""
+
     now: float
-    me: str
+    me: str  # The name of this member's pod.
     cluster_id: str  # Also the UUID of epoch markers.
     orders: Orders
     stored: Record | None  # The Lease as last read; None if there is none.
-    may_write: bool  # No write to the Lease is in flight, or has just failed.
+    may_write: bool  # False while a write to the Lease is in flight, and just after one failed.
     notes: Notes
     process: Process
     server: Server | None  # Only while the process is up.
@@ -129,25 +142,28 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     @property
     def tick(self) -> float:
+        """The seconds between heartbeats, and between observations while nothing happens."""
         return min(1.0, self.orders.timeout / 3)
 
     @property
     def leading(self) -> bool:
+        """Whether the record names this member, in this run of mysqld, as the primary."""
         record = self.notes.seen
         return bool(record and self.server and record.primary == self.me and record.run == self.process.run)
 
     @property
     def primary(self) -> Signal | None:
-        """The record's primary, if it is heard and leads in the record's epoch."""
+        """The signal of the record's primary, if that is a peer that is heard and leads in this epoch."""
         record = self.notes.seen
         peer = self.peers.get(record.primary) if record else None
         return peer if record and peer and peer.lead and peer.lead.epoch == record.epoch else None
 
     def marker(self, gtids: GtidSet) -> int:
+        """Return the epoch of the newest marker in the set, or 0."""
         return gtids.highest(self.cluster_id)
 
     def history(self, primary: Signal) -> GtidSet:
-        """All that a follower of this primary may hold, which includes what it has yet to show."""
+        """Return all that a follower of this primary may hold, including commits that it has yet to show."""
         assert primary.lead
         own = GtidSet.of(primary.uuid, 1, LARGEST) | GtidSet.of(self.cluster_id, primary.lead.epoch)
         return primary.executed | own

@@ -1,43 +1,52 @@
-"""What a member does under another's lead, repairs included.
+"""What a member does while another is the primary: attach, catch up, serve reads, and repair itself.
 
-Invariant: it acknowledges only as a listed voter, only to the primary of the epoch it knows, and only
-while it holds nothing that this primary lacks.
+MySQL lets a replica attach and acknowledge even if it has diverged or its applier is broken. Such an
+acknowledgement would count a copy that no election can use, so the pilot checks first.
+
+Invariant: it acknowledges only as a listed voter, only to the primary of the epoch it knows, and only while
+it holds nothing that this primary lacks.
+
+Example: b is the new primary, and holds transactions 1-100 of the old one. A member with 1-99 attaches, and
+receives the rest. A member with 1-101 has diverged: it never attaches, but saves 101 and clones b.
 """
 
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
-from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, incurable
+from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, applier_beyond_repair
 from pilotage.engines.mysql.record import Record
 
 MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
 
 
-def diverged(mind: ProtocolState, facts: Facts, server: Server, primary: Signal) -> GtidSet:
-    # It was checked before it attached. Since then it may have had a source's transactions that still await it.
-    if primary.lead and primary.lead.relaying and mind.term.acking is not None:
+def diverged(state: ProtocolState, facts: Facts, server: Server, primary: Signal) -> GtidSet:
+    """Return the transactions that this member holds and the primary does not, heartbeats aside."""
+    # It was checked before it attached. Since then it may have received an outside source's transactions,
+    # which the primary shows only once they are acknowledged.
+    if primary.lead and primary.lead.relaying and state.term.acking is not None:
         return GtidSet()
     return heartbeat.excluded(server.holds) - facts.history(primary)
 
 
-def follow(mind: ProtocolState, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
-    lead, term = primary.lead, mind.term
+def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
+    """Return a follower's step: repairs come first, then the link to the primary, then serving reads."""
+    lead, term = primary.lead, state.term
     assert lead
-    if _incomplete(mind, server, primary) and facts.notes.intact:
+    if _is_incomplete(state, server, primary) and facts.notes.intact:
         return steps.Distrust()  # Or it could win an election without that data.
-    if cause := _beyond_repair(mind, facts, server, primary):
+    if cause := _reason_to_clone(state, facts, server, primary):
         if server.receiving:
             return steps.Detach()
         # Rows that were written past the binlog are one reason for an applier to fail.
-        unique = facts.notes.took_writes and incurable(mind, server)
-        return steps.Refuse() if not server.offline else clone(mind, facts, primary, cause, unique)
+        unique = facts.notes.took_writes and applier_beyond_repair(state, server)
+        return steps.Refuse() if not server.offline else clone(state, facts, primary, cause, unique)
     if server.channel and not server.applying:
-        if not mind.repairs.due(facts.now, 0.5, 30):
+        if not state.repairs.due(facts.now, 0.5, 30):
             return steps.Wait(
                 "ApplierBroken", f"The applier stopped, and will be repaired: {server.applier_error}"
             )
-        return steps.Forget() if mind.repairs.count == FORGET_AFTER else steps.Apply()
+        return steps.Forget() if state.repairs.count == FORGET_AFTER else steps.Apply()
     run, first_beat = lead.heard.get(facts.me, ("", 0))
     acking = facts.me in record.voters
     if server.receiving and term.acking != acking:
@@ -52,10 +61,8 @@ def follow(mind: ProtocolState, facts: Facts, record: Record, server: Server, pr
         return steps.Attach(acking)
     if server.unsealed and not term.attaches.count:
         return steps.Seal()
-    if _incomplete(mind, server, primary):
-        message = (
-            f"It lacks data that {record.primary} got with no binlog, and clones it after the other replicas."
-        )
+    if _is_incomplete(state, server, primary):
+        message = f"{record.primary} has data that is in no binlog. This member will clone it after the other replicas."
         return steps.Wait("Incomplete", message) if server.offline else steps.Refuse()
     if not facts.notes.intact:
         if run == facts.process.run and heartbeat.latest(server.holds, primary.uuid) >= first_beat:
@@ -77,37 +84,43 @@ def follow(mind: ProtocolState, facts: Facts, record: Record, server: Server, pr
     return steps.Wait("Following", f"Replicating from {record.primary}.")
 
 
-def clone(mind: ProtocolState, facts: Facts, primary: Signal, cause: str, unique: bool = False) -> steps.Step:
-    if not mind.clones.due(facts.now, 2, 120):
+def clone(
+    state: ProtocolState, facts: Facts, primary: Signal, cause: str, unique: bool = False
+) -> steps.Step:
+    """Return the step that clones the primary, or a `Wait` while the back-off from the last clone lasts."""
+    if not state.clones.due(facts.now, 2, 120):
         failure = f" The last one failed: {facts.process.clone_error}" if facts.process.clone_error else ""
-        return steps.Wait("CloneBackoff", f"Pausing before another clone, as {cause}.{failure}")
+        return steps.Wait(
+            "CloneBackoff", f"Waiting to try another clone, which is needed because {cause}.{failure}"
+        )
     # A primary that refuses to send may lack GTIDs of its own UUID, which its history would cover.
     refused = facts.server is not None and facts.server.unservable
     return steps.Clone(primary.executed if refused else facts.history(primary), cause, unique)
 
 
-def _beyond_repair(mind: ProtocolState, facts: Facts, server: Server, primary: Signal) -> str:
+def _reason_to_clone(state: ProtocolState, facts: Facts, server: Server, primary: Signal) -> str:
+    """Return why replication alone cannot bring this member up to date, or ""."""
     assert primary.lead
-    if diverged(mind, facts, server, primary):
+    if diverged(state, facts, server, primary):
         return "it holds transactions that the primary lacks"
     if not server.receiving and not primary.lead.purged <= server.holds:
         return "the primary has purged binlogs that it needs"
-    if _incomplete(mind, server, primary) and _first_to_lack(facts, primary.lead.purged):
+    if _is_incomplete(state, server, primary) and _is_next_to_clone(facts, primary.lead.purged):
         return "the primary holds transactions that are in none of its binlogs"
-    if not server.receiving and server.unservable and mind.term.attaches.count >= 5:
+    if not server.receiving and server.unservable and state.term.attaches.count >= 5:
         return "the primary cannot send what it lacks"
-    if incurable(mind, server):
+    if applier_beyond_repair(state, server):
         return "its applier keeps failing"
     return ""
 
 
-def _incomplete(mind: ProtocolState, server: Server, primary: Signal) -> bool:
-    """The primary has GTIDs that replication will never bring, as after `SET GLOBAL gtid_purged`."""
-    return 0 < mind.term.gap <= heartbeat.latest(server.holds, primary.uuid)
+def _is_incomplete(state: ProtocolState, server: Server, primary: Signal) -> bool:
+    """Whether the primary has GTIDs that replication will never bring, as after `SET GLOBAL gtid_purged`."""
+    return 0 < state.term.gap <= heartbeat.latest(server.holds, primary.uuid)
 
 
-def _first_to_lack(facts: Facts, purged: GtidSet) -> bool:
-    """Replicas clone one at a time, so that the others go on acknowledging."""
+def _is_next_to_clone(facts: Facts, purged: GtidSet) -> bool:
+    """Whether it is this member's turn. Replicas clone one at a time, so that the others go on acknowledging."""
     return not any(
         peer.cloning or (name < facts.me and not purged <= peer.holds) for name, peer in facts.peers.items()
     )

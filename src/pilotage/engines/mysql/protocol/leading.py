@@ -1,7 +1,15 @@
-"""What the primary does.
+"""What the primary does: commit its epoch's marker, let clients in, and keep proving that it can commit.
 
-Invariant: clients are let in only once the epoch's marker is acknowledged, and every commit waits
-for at least the record's `acks`.
+A new primary may hold transactions that no other member has. If it showed them to clients and then failed,
+the next election could drop them. So it first commits a marker, an empty transaction whose GTID is
+`CLUSTER_ID:EPOCH`. A voter that acknowledges the marker has everything before it.
+
+Invariant: clients are let in only once the epoch's marker is acknowledged, and every commit waits for at
+least the record's `acks`.
+
+Example: b has won epoch 8, and `acks` is 1. It takes `Promote` and `Mark`, and waits in `AwaitingAcks` until
+c attaches and acknowledges. Then it takes `Admit`, and a `Beat` each tick. If no heartbeat commits for the
+timeout, it takes `Refuse`, so that clients fail rather than hang.
 """
 
 from pilotage.engines.mysql import heartbeat
@@ -11,30 +19,36 @@ from pilotage.engines.mysql.protocol.facts import SIGNAL_FORMAT, Facts, Server
 from pilotage.engines.mysql.protocol.state import Term, stalled
 from pilotage.engines.mysql.record import Record
 
-MOST_STUCK = 64  # Heartbeats in flight, each on a session of its own.
-MOST_FAILING = 5  # Timeouts for which heartbeats may end in an error, before mysqld is restarted.
+MAX_STUCK_HEARTBEATS = 64  # Heartbeats in flight, each on a session of its own.
+FAILING_TIMEOUTS = 5  # Timeouts for which heartbeats may end in an error, before mysqld is restarted.
 
 
 def marked(facts: Facts, record: Record, server: Server) -> bool:
+    """Whether this epoch's marker is committed here, which on the primary means acknowledged."""
     return facts.marker(server.executed) == record.epoch
 
 
 def relays(facts: Facts, server: Server) -> bool:
+    """Whether the cluster follows an outside source, or has yet to let go of it. It then stays read-only."""
     return facts.orders.source is not None or server.relaying
 
 
 def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step:
+    """Return the primary's step. The order of the checks is their priority."""
     if server.channel or not facts.notes.led:
         return steps.Promote(record.acks)
     if server.need < record.acks:
         return steps.Require(record.acks)
-    is_marked, is_stalled = marked(facts, record, server), stalled(term, facts)
+    is_marked = marked(facts, record, server)
+    is_stalled = stalled(term, facts)
     if not is_marked and not server.beating and term.beats.due(facts.now, 0.1, facts.tick):
         return steps.Mark(GtidSet.of(facts.cluster_id, record.epoch))
-    if server.beating >= MOST_STUCK:
+    if server.beating >= MAX_STUCK_HEARTBEATS:
         return steps.Kill("too many heartbeats are stuck")
-    failing = facts.now - term.unacked_since if server.commit_error and term.unacked_since is not None else 0
-    if failing >= MOST_FAILING * facts.orders.timeout:
+    failing_for = (
+        facts.now - term.unacked_since if server.commit_error and term.unacked_since is not None else 0
+    )
+    if failing_for >= FAILING_TIMEOUTS * facts.orders.timeout:
         return steps.Kill(f"its heartbeats fail: {server.commit_error}")
     if is_stalled and server.writable and any(peer.cloning for peer in facts.peers.values()):
         return steps.Kill("commits that wait for an acknowledgement would block a clone")
@@ -49,7 +63,7 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
     if _beat_due(term, facts, server) and (server.beating or not term.closing):
         return steps.Beat(term.issued + 1, _needs_tag(facts, server))
     if is_marked and not term.closing:
-        step = voters.change(term, facts, record, server) or _adopt(facts, record, server)
+        step = voters.change(term, facts, record, server) or _adopt_stray_heartbeat(facts, record, server)
         if step and (facts.may_write or not isinstance(step, steps.Write)):
             return step
     if is_stalled and server.commit_error:
@@ -80,17 +94,17 @@ def _needs_tag(facts: Facts, server: Server) -> bool:
 
 
 def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
+    """Whether to send a heartbeat: each tick, sooner if something awaits one, and to free one that is stuck."""
     elapsed = facts.now - term.beats.at
     if server.beating:
         # A missed acknowledgement is never repeated: only a later commit frees the one that waits.
         return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 30)
-    awaited = max(
-        term.proof, term.attempt.probe if term.attempt else 0, *(n for _, n in term.heard.values()), 0
-    )
+    probe = term.attempt.probe if term.attempt else 0
+    awaited = max(term.proof, probe, *(first_beat for _, first_beat in term.heard.values()), 0)
     return elapsed >= facts.tick * 0.9 or term.issued < awaited
 
 
-def _adopt(facts: Facts, record: Record, server: Server) -> steps.Step | None:
+def _adopt_stray_heartbeat(facts: Facts, record: Record, server: Server) -> steps.Step | None:
     """Commit the heartbeats of earlier primaries that only a follower has, so that GTID sets end equal."""
     if server.beating or relays(facts, server):
         return None

@@ -1,4 +1,4 @@
-"""Noticing that a volume has gone back in time, as when it is restored from a snapshot.
+"""How a pilot notices that its volume has gone back in time, as when it is restored from a snapshot.
 
 Such a volume says that it is intact, and lacks what its member has acknowledged since. Only something
 outside the volume can tell.
@@ -20,7 +20,7 @@ from pilotage.engines.mysql.protocol.facts import Facts, Notes, Signal
 
 
 def reopened(notes: Notes, *, boot: str, pod: str, has_data: bool, reported_starts: int) -> Notes:
-    """The notes with which a pilot begins. `reported_starts` is the count that an earlier one reported."""
+    """Return the notes with which a pilot begins. `reported_starts` is the count in its Pilot's status."""
     moved = has_data and (notes.pod not in ("", pod) or reported_starts > notes.starts)
     doubtful = moved or notes.boot not in ("", boot) or not has_data
     return replace(
@@ -33,13 +33,14 @@ def reopened(notes: Notes, *, boot: str, pod: str, has_data: bool, reported_star
     )
 
 
-def lacks_its_own(uuid: str, holds: GtidSet, others: Iterable[Signal]) -> bool:
+def lacks_own_writes(uuid: str, holds: GtidSet, others: Iterable[Signal]) -> bool:
     """Whether another member holds something that this server wrote, and no longer has.
 
     A server syncs its binlog before it sends it, so a crash cannot cause that.
-    Ask only of one with no commit in flight.
+    The answer means nothing while the server has a commit in flight.
     """
-    transactions, beats = holds.highest(uuid), heartbeat.latest(holds, uuid)
+    transactions = holds.highest(uuid)
+    beats = heartbeat.latest(holds, uuid)
     return any(
         other.holds.highest(uuid) > transactions or heartbeat.latest(other.holds, uuid) > beats
         for other in others
@@ -49,11 +50,12 @@ def lacks_its_own(uuid: str, holds: GtidSet, others: Iterable[Signal]) -> bool:
 def must_disown(facts: Facts) -> bool:
     """Whether this member must give up its UUID, as it may have forgotten GTIDs that it gave out.
 
-    The last primary keeps it while it may win by it. Then every voter has shown that it forgot none.
+    The last primary keeps its UUID even on a moved volume, as it may win an election by it. It wins that way
+    only once every voter has shown that it forgot none.
     """
     server, record = facts.server, facts.record
     if facts.process.forgot or (facts.notes.moved and record and record.last != facts.me):
         return True
     if not server or server.writable or server.beating:
         return False
-    return lacks_its_own(server.uuid, server.holds, facts.peers.values())
+    return lacks_own_writes(server.uuid, server.holds, facts.peers.values())

@@ -1,4 +1,14 @@
-"""What a pilot remembers between decisions. None of it needs to outlive the pilot."""
+"""What a pilot remembers between decisions: timers, counts of retries, and the progress of heartbeats.
+
+`Facts` show one moment, but some decisions depend on how long something has been so, or how often it was
+tried.
+
+Invariant: none of this needs to outlive the pilot. What safety needs after a restart is in the `Notes`.
+
+Example: the primary sends a heartbeat at second 10, and `remember_step` sets `unacked_since` to 10. If the
+heartbeat commits, `remember_facts` clears that. If nothing moves and the timeout is 3 s, the primary is
+`stalled` from second 13.
+"""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,24 +18,27 @@ from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Server
 
-WELL_AFTER = 10.0  # Seconds of keeping up, after which earlier repairs no longer count.
+RESET_REPAIRS_AFTER = 10.0  # Seconds of keeping up, after which earlier repairs no longer count.
 FORGET_AFTER = 2  # Starts of the applier, after which its relay log is blamed.
 
 
-class Tries(Struct, frozen=True):
-    """Attempts at something that keeps failing."""
+class Retries(Struct, frozen=True):
+    """How often something has been tried, and when last, for exponential back-off."""
 
     count: int = 0
     at: float = 0.0
 
-    def again(self, now: float) -> "Tries":
-        return Tries(self.count + 1, now)
+    def again(self, now: float) -> "Retries":
+        return Retries(self.count + 1, now)
 
-    def due(self, now: float, first: float, most: float) -> bool:
-        return not self.count or now - self.at >= min(first * 2.0 ** min(self.count - 1, 30), most)
+    def due(self, now: float, first_pause: float, longest_pause: float) -> bool:
+        """Whether the pause since the last try is over. It doubles with each try."""
+        return not self.count or now - self.at >= min(
+            first_pause * 2.0 ** min(self.count - 1, 30), longest_pause
+        )
 
 
-class Attempt(Struct, frozen=True, kw_only=True):
+class HandoverAttempt(Struct, frozen=True, kw_only=True):
     """A handover in progress."""
 
     id: str
@@ -33,43 +46,46 @@ class Attempt(Struct, frozen=True, kw_only=True):
     since: float
     probe: int = 0  # A heartbeat whose round trip measures the successor's lag.
     probed_at: float = 0.0
-    closed_at: float | None = None
+    closed_at: float | None = None  # When the primary decided to stop taking writes.
 
 
-class Refusal(Struct, frozen=True):
+class HandoverRefusal(Struct, frozen=True):
+    """A handover that was given up, and why."""
+
     id: str
     cause: str
     at: float
 
 
 class Term(Struct, frozen=True, kw_only=True):
-    """Forgotten whenever the epoch, its primary, or this member's run changes."""
+    """What a pilot remembers only until the epoch, its primary, or this member's run of mysqld changes."""
 
     key: tuple[int, str, str] = (0, "", "")
-    since: float = 0.0
+    since: float = 0.0  # When the term began.
     # As a follower.
-    met: bool = False  # The primary was heard leading.
-    missed: float | None = None  # Since when it has not been.
-    acking: bool | None = None  # How this member attached, if it did.
-    attaches: Tries = Tries()
+    primary_seen: bool = False  # The primary was heard leading.
+    primary_lost_at: float | None = None  # When it stopped being heard.
+    acking: bool | None = None  # Whether this member attached as a voter. None until it has attached.
+    attaches: Retries = Retries()
     holds: GtidSet | None = None
     progressed: float = 0.0  # When `holds` last changed.
-    gap: int = 0  # It lacks what the primary has purged. By this heartbeat that has come, or never will.
+    # Set while it lacks GTIDs that the primary has purged: they arrive before this heartbeat, or never.
+    gap: int = 0
     # In an election.
     applied_since: float | None = None  # Since when it has had nothing left to apply.
     # As the primary.
-    issued: int = 0
-    confirmed: int = 0
-    beats: Tries = Tries()  # Since the last was confirmed, or the followers changed.
+    issued: int = 0  # The number of the last heartbeat sent.
+    confirmed: int = 0  # And of the last that committed.
+    beats: Retries = Retries()  # Since the last was confirmed, or the followers changed.
     unacked_since: float | None = None  # Since when a heartbeat has waited with nothing moving.
-    progress: int = 0
-    links: tuple[tuple[str, str], ...] = ()
+    progress: int = 0  # `Server.progress`, as last seen.
+    links: tuple[tuple[str, str], ...] = ()  # The name and run of each attached follower.
     guard: tuple[int, tuple[str, ...]] = (0, ())  # What commits wait for, and who is shut out.
     proof: int = 0  # The first heartbeat under that guard.
     amending: tuple[int, int] = (0, 0)  # The record against which a write may still be on its way.
-    heard: dict[str, tuple[str, int]] = {}
-    attempt: Attempt | None = None
-    refusal: Refusal | None = None
+    heard: dict[str, tuple[str, int]] = {}  # Sent as `Lead.heard`.
+    attempt: HandoverAttempt | None = None
+    refusal: HandoverRefusal | None = None
 
     @property
     def closing(self) -> bool:
@@ -77,19 +93,21 @@ class Term(Struct, frozen=True, kw_only=True):
 
 
 class ProtocolState(Struct, frozen=True, kw_only=True):
+    """The present term, and the history of repairs, which outlasts it."""
+
     term: Term = Term()
-    repairs: Tries = Tries()  # Of the applier.
-    clones: Tries = Tries()
-    condemned: str = ""  # The UUID of data on which the applier was given up.
+    repairs: Retries = Retries()  # Of the applier.
+    clones: Retries = Retries()
+    unrepairable_uuid: str = ""  # The UUID of data on which the applier was given up.
 
 
-def remember(mind: ProtocolState, facts: Facts) -> ProtocolState:
-    """The mind, brought up to date with what was just observed."""
+def remember_facts(state: ProtocolState, facts: Facts) -> ProtocolState:
+    """Return the state, brought up to date with what was just observed."""
     record, server = facts.record, facts.server
     key = (record.epoch, record.primary, facts.process.run) if record else (0, "", facts.process.run)
-    term = mind.term if mind.term.key == key else Term(key=key, since=facts.now)
+    term = state.term if state.term.key == key else Term(key=key, since=facts.now)
     if not server:
-        return replace(mind, term=term, repairs=Tries())
+        return replace(state, term=term, repairs=Retries())
     if facts.leading:
         return ProtocolState(term=_as_primary(term, facts, server))
     if facts.process.mute:  # That it received nothing meanwhile says nothing of the primary.
@@ -100,19 +118,21 @@ def remember(mind: ProtocolState, facts: Facts) -> ProtocolState:
         )
     if record and not record.primary:
         term = _in_election(term, facts, server)
-    if term.met and term.missed is None and not facts.primary:
-        term = replace(term, missed=facts.now)
+    if term.primary_seen and term.primary_lost_at is None and not facts.primary:
+        term = replace(term, primary_lost_at=facts.now)
     if primary := facts.primary:
-        term = term if term.met and term.missed is None else replace(term, met=True, missed=None)
+        if not term.primary_seen or term.primary_lost_at is not None:
+            term = replace(term, primary_seen=True, primary_lost_at=None)
         assert primary.lead
         gap = 0 if primary.lead.purged <= server.holds else term.gap or primary.lead.issued + 1
-        term = term if gap == term.gap else replace(term, gap=gap)
+        if gap != term.gap:
+            term = replace(term, gap=gap)
         keeping_up = (
             server.applying and primary.lead.issued - heartbeat.latest(server.executed, primary.uuid) <= 2
         )
-        if keeping_up and facts.now - max(mind.repairs.at, mind.clones.at) > WELL_AFTER:
+        if keeping_up and facts.now - max(state.repairs.at, state.clones.at) > RESET_REPAIRS_AFTER:
             return ProtocolState(term=term)
-    return replace(mind, term=term)
+    return replace(state, term=term)
 
 
 def _in_election(term: Term, facts: Facts, server: Server) -> Term:
@@ -122,6 +142,7 @@ def _in_election(term: Term, facts: Facts, server: Server) -> Term:
 
 
 def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
+    """Update the primary's view of its heartbeats and its followers."""
     confirmed = heartbeat.latest(server.executed, server.uuid)
     issued = max(term.issued, confirmed)
     links = tuple(sorted((name, peer.run) for name, peer in facts.peers.items() if peer.link == term.key[0]))
@@ -142,7 +163,7 @@ def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
         term,
         issued=issued,
         confirmed=confirmed,
-        beats=Tries(0, term.beats.at) if fresh else term.beats,
+        beats=Retries(0, term.beats.at) if fresh else term.beats,
         unacked_since=unacked_since,
         progress=server.progress,
         links=links,
@@ -152,39 +173,41 @@ def _as_primary(term: Term, facts: Facts, server: Server) -> Term:
     )
 
 
-def after(mind: ProtocolState, step: steps.Step, facts: Facts) -> ProtocolState:
-    """The mind once this step is attempted, whether or not it works."""
-    term, now = mind.term, facts.now
+def remember_step(state: ProtocolState, step: steps.Step, facts: Facts) -> ProtocolState:
+    """Return the state once this step is attempted, whether or not it works."""
+    term, now = state.term, facts.now
     match step:
         case steps.Write(record) if facts.leading and facts.record and record.epoch == facts.record.epoch:
-            return replace(mind, term=replace(term, amending=facts.record.order))
+            return replace(state, term=replace(term, amending=facts.record.order))
         case steps.Beat() | steps.Mark():
             issued = step.number if isinstance(step, steps.Beat) else term.issued
             since = now if term.unacked_since is None else term.unacked_since
             return replace(
-                mind, term=replace(term, issued=issued, beats=term.beats.again(now), unacked_since=since)
+                state, term=replace(term, issued=issued, beats=term.beats.again(now), unacked_since=since)
             )
         case steps.Attach(acking):
-            return replace(mind, term=replace(term, acking=acking, attaches=term.attaches.again(now)))
+            return replace(state, term=replace(term, acking=acking, attaches=term.attaches.again(now)))
         case steps.Apply() | steps.Forget():
-            return replace(mind, repairs=mind.repairs.again(now))
+            return replace(state, repairs=state.repairs.again(now))
         case steps.Clone():
             server = facts.server
-            condemned = server.uuid if server and incurable(mind, server) else mind.condemned
-            return replace(mind, clones=mind.clones.again(now), condemned=condemned)
-    return mind
+            unrepairable_uuid = (
+                server.uuid if server and applier_beyond_repair(state, server) else state.unrepairable_uuid
+            )
+            return replace(state, clones=state.clones.again(now), unrepairable_uuid=unrepairable_uuid)
+    return state
 
 
-def incurable(mind: ProtocolState, server: Server) -> bool:
-    """The applier fails even on a fresh relay log.
+def applier_beyond_repair(state: ProtocolState, server: Server) -> bool:
+    """Whether the applier fails even on a fresh relay log, so that only a clone can help.
 
-    The verdict outlives an abandoned clone. Otherwise the member would acknowledge the next marker, and
-    so let in the clients whose commits block its next clone.
+    The answer outlives an abandoned clone. Otherwise the member would acknowledge the next marker, and so let
+    in the clients whose commits block its next clone.
     """
-    tried = mind.repairs.count > FORGET_AFTER + (0 if server.applier_error else 1)
-    return server.uuid == mind.condemned or (server.channel and not server.applying and tried)
+    tried = state.repairs.count > FORGET_AFTER + (0 if server.applier_error else 1)
+    return server.uuid == state.unrepairable_uuid or (server.channel and not server.applying and tried)
 
 
 def stalled(term: Term, facts: Facts) -> bool:
-    """For the timeout, the primary has neither committed nor come closer to it."""
+    """Whether the primary has neither committed nor come closer to it for the timeout."""
     return term.unacked_since is not None and facts.now - term.unacked_since >= facts.orders.timeout

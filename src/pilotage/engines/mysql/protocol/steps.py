@@ -1,4 +1,15 @@
-"""What a pilot can decide to do. Each docstring is the contract that its executor keeps."""
+"""What a pilot can decide to do. Each docstring is a contract for two executors: the pilot's and the
+simulation's.
+
+A pilot can die, and mysqld can refuse a statement, in the middle of any step. To "note" something is to write
+it durably to the `Notes` on the volume.
+
+Invariant: every step is safe to interrupt. The next decision starts from a new observation, and never assumes
+that the step worked.
+
+Example: `Forget` notes "not intact" first, and then drops the relay log. A pilot that dies in between only
+has to catch up again. In the other order, it would vote as if it still held all that it had acknowledged.
+"""
 
 from msgspec import Struct
 
@@ -7,11 +18,11 @@ from pilotage.engines.mysql.record import Record
 
 
 class Step(Struct, frozen=True):
-    pass
+    """One action of a pilot. A decision has exactly one."""
 
 
 class Wait(Step, frozen=True):
-    """Nothing to do, and why. `urgent` asks to look again within milliseconds."""
+    """Do nothing, and report why. `urgent` asks for the next observation within milliseconds."""
 
     state: str
     message: str
@@ -19,13 +30,13 @@ class Wait(Step, frozen=True):
 
 
 class Write(Step, frozen=True):
-    """Swap the Lease from the record last read to this one, in the background."""
+    """Compare-and-swap the Lease from the record last read to this one, in the background."""
 
     record: Record
 
 
 class Found(Step, frozen=True):
-    """Note the member as intact, and initialise its empty volume."""
+    """Create the cluster's first data on this empty volume, and note the member as intact."""
 
 
 class Start(Step, frozen=True):
@@ -47,7 +58,7 @@ class Exit(Step, frozen=True):
 
 
 class Disown(Step, frozen=True):
-    """Note "not intact", kill mysqld, and give up its UUID, whose next GTIDs may be in use, and clear `moved`."""
+    """Note "not intact", kill mysqld, drop its UUID, whose next GTIDs may be in use, and clear `moved`."""
 
 
 class Rewind(Step, frozen=True):
@@ -88,7 +99,10 @@ class Admit(Step, frozen=True):
 
 
 class Promote(Step, frozen=True):
-    """Go offline, drop the channel, require `need`, and note: intact, `led`, `took_writes`, no `boot`, not `moved`."""
+    """Go offline, drop the channel, and require `need` acknowledgements for each commit.
+
+    Note `intact`, `led` and `took_writes`, and clear `boot` and `moved`.
+    """
 
     need: int
 
@@ -119,6 +133,8 @@ class ShutOut(Step, frozen=True):
 
 
 class Readmit(Step, frozen=True):
+    """Unlock a member's replication account here."""
+
     member: str
 
 

@@ -1,7 +1,14 @@
-"""How the primary changes the voters and `acks`, one step at a time.
+"""How the primary changes the voters and `acks` when the cluster is scaled, one step at a time.
 
-Invariant: the record never overstates. `acks` rises in mysqld first and falls in the record first,
-and a voter is unlisted only after a commit that it could not acknowledge.
+An election trusts the record to say how many voters hold each write, but it is mysqld that waits for them.
+The two cannot change at the same moment, and the primary may die in between.
+
+Invariant: the record never overstates. `acks` rises in mysqld first and falls in the record first, and a
+voter is unlisted only after a commit that it could not acknowledge.
+
+Example: a, b and c grow to four members. The primary lists d once it has caught up, makes mysqld wait for 2
+acknowledgements, sees a heartbeat commit under that rule, and only then writes `acks` = 2. To shrink again it
+writes `acks` = 1, makes mysqld wait for 1, shuts d out, sees a heartbeat commit without d, and unlists it.
 """
 
 from pilotage.engines.mysql import heartbeat
@@ -14,7 +21,7 @@ CAUGHT_UP = 3  # Heartbeats behind. A follower with no lag can seem two behind.
 
 
 def acking(facts: Facts, record: Record) -> list[str]:
-    """The voters that are attached to this primary, and acknowledge."""
+    """Return the voters that are attached to this primary, and acknowledge."""
     peers = facts.peers
     return [
         name
@@ -24,18 +31,19 @@ def acking(facts: Facts, record: Record) -> list[str]:
 
 
 def current(facts: Facts, server: Server) -> list[str]:
-    """The acknowledging voters that have received the primary's recent heartbeats."""
+    """Return the acknowledging voters that have received the primary's recent heartbeats."""
     least = heartbeat.latest(server.executed, server.uuid) - CAUGHT_UP
     names = acking(facts, facts.record) if facts.record else []
     return [name for name in names if heartbeat.latest(facts.peers[name].holds, server.uuid) >= least]
 
 
 def proven(term: Term) -> bool:
-    """A commit was acknowledged under what mysqld requires now, and so was every commit before it."""
+    """Whether a commit was acknowledged under what mysqld requires now, and so was every commit before it."""
     return term.confirmed >= term.proof
 
 
 def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step | None:
+    """Return the next step towards the voters that the orders want, or None if there is none to take now."""
     wanted = facts.orders.voters
     staying = [name for name in record.voters if name in wanted or name == facts.me]
     acks = len(staying) // 2
@@ -44,18 +52,18 @@ def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.St
         return steps.Write(record.amended(formed=True))
     for name in server.shut_out:
         if _may_return(term, facts, record, name):
-            return _relaxed(term, record, steps.Readmit(name))
+            return _after_pending_write(term, record, steps.Readmit(name))
     if record.acks > acks:
         return steps.Write(record.amended(acks=record.acks - 1))
     if server.need > record.acks:
         if server.need > acks or stalled(term, facts):
-            return _relaxed(term, record, steps.Require(record.acks))
+            return _after_pending_write(term, record, steps.Require(record.acks))
         return steps.Write(record.amended(acks=server.need)) if proven(term) else None
     for name in record.voters:
         if name not in staying and len(attached) >= server.need and not stalled(term, facts):
             if name not in server.shut_out:
                 return steps.ShutOut(name)
-            rest = tuple(each for each in record.voters if each != name)
+            rest = tuple(voter for voter in record.voters if voter != name)
             return steps.Write(record.amended(voters=rest)) if proven(term) else None
     if record.acks < acks and len(attached) > record.acks and not stalled(term, facts):
         return steps.Require(record.acks + 1)
@@ -68,12 +76,19 @@ def change(term: Term, facts: Facts, record: Record, server: Server) -> steps.St
     return None
 
 
-def _relaxed(term: Term, record: Record, step: steps.Step) -> steps.Step:
-    """A write that timed out may yet land, and overstate. Another write first makes its swap fail."""
+def _after_pending_write(term: Term, record: Record, step: steps.Step) -> steps.Step:
+    """Return a step that weakens what mysqld requires, unless a write to the record must come first.
+
+    A write that timed out may yet land, and would then overstate. Another write first makes its swap fail.
+    """
     return steps.Write(record.amended()) if term.amending == record.order else step
 
 
 def _may_return(term: Term, facts: Facts, record: Record, name: str) -> bool:
+    """Whether a member that is shut out may replicate again.
+
+    One that is unlisted must have seen that, or it would go on acknowledging.
+    """
     if name in record.voters:
         return name in facts.orders.voters or stalled(term, facts)
     peer = facts.peers.get(name)

@@ -268,8 +268,9 @@ class Lifecycle:
         self._start_job("cloning", clone())
 
     async def _save_before_clone(self, keep: GtidSet, unique: bool) -> Rescue | None:
-        """Save what the logs have beyond `keep`. If that may not be all, return where to keep the whole data
-        directory.
+        """Save what the logs have beyond `keep`.
+
+        If that may not be all, return where to keep the whole data directory.
         """
         await self._save_diverged(keep)
         markers = GtidSet.of(self._context.environment.cluster_id, 1, LARGEST)

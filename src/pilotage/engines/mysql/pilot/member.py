@@ -272,7 +272,6 @@ class MySQLMember:
         if (old.events if old else ()) != (new.events if new else ()):
             heard = self._peers.heard.values()
             self._observation.heard_events = tuple(sorted({state for peer in heard for state in peer.events}))
-        if self._wait.state not in STEADY or peer_message.without_positions(
-            old
-        ) != peer_message.without_positions(new):
+        changed = peer_message.without_positions(old) != peer_message.without_positions(new)
+        if changed or self._wait.state not in STEADY:
             self._context.wakeup.notify()

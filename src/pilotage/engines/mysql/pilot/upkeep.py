@@ -119,11 +119,11 @@ class Upkeep:
                 if self._last_read == before:  # Otherwise someone else may have changed something too.
                     self._synced = before
         except sql.Error as error:
-            return (), f"Settings, databases or users cannot be applied: {sql.message(error)}"
+            return (), f"Settings, certificates, databases or users cannot be applied: {sql.message(error)}"
         except ApiError as error:
             return (), f"A password cannot be read: {error}"
         except Exception as error:  # An error here must not end the pilot, and mysqld with it.
-            log.exception("Failed to apply settings, databases or users")
+            log.exception("Failed to apply settings, certificates, databases or users")
             return (), f"The pilot failed with {type(error).__name__}; see the pod's log."
         return static, " ".join(problems)
 

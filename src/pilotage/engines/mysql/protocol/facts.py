@@ -73,9 +73,8 @@ class Notes(Struct, frozen=True, kw_only=True):
     repaired_by: str = ""  # The last repair: "rewind" or "clone".
     rescue: Rescue | None = None  # Where diverged transactions or data were last saved.
     pod: str = ""  # The UID of the pod that has the volume. It is cleared when the pilot ends in order.
-    starts: int = (
-        0  # Pods that have used this volume. The Pilot's status has a copy, which no snapshot reverts.
-    )
+    # Pods that have used this volume. The Pilot's status has a copy, which no snapshot reverts.
+    starts: int = 0
     moved: bool = False  # The volume came to this pod with no orderly stop, so it may be a snapshot.
     took_writes: bool = True  # Clients have written to this data directory, perhaps past the binlog.
     untried: bool = False  # The data is a clone on which mysqld has yet to start.

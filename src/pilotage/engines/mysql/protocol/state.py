@@ -33,9 +33,9 @@ class Retries(Struct, frozen=True):
 
     def due(self, now: float, first_pause: float, longest_pause: float) -> bool:
         """Whether the pause since the last try is over. It doubles with each try."""
-        return not self.count or now - self.at >= min(
-            first_pause * 2.0 ** min(self.count - 1, 30), longest_pause
-        )
+        if not self.count:
+            return True
+        return now - self.at >= min(first_pause * 2.0 ** min(self.count - 1, 30), longest_pause)
 
 
 class HandoverAttempt(Struct, frozen=True, kw_only=True):

@@ -46,13 +46,13 @@ async def tidy(bucket, at="20310101T000000Z", **what):
 
 
 async def listed(bucket):
-    return [each.id for each in (await listing(bucket)).backups]
+    return [manifest.id for manifest in (await listing(bucket)).backups]
 
 
 @pytest.fixture
 async def two(bucket):
-    for each in (OLD, NEW):
-        await take(bucket, each)
+    for backup in (OLD, NEW):
+        await take(bucket, backup)
     return bucket
 
 
@@ -64,7 +64,7 @@ async def test_a_backup_does_not_exist_until_every_member_has_its_part_in(bucket
 
 
 async def test_a_backup_is_chosen_by_id_by_name_or_as_the_latest(two):
-    assert [await choose(two, each) for each in (OLD, "old", "")] == [OLD, OLD, NEW]
+    assert [await choose(two, wanted) for wanted in (OLD, "old", "")] == [OLD, OLD, NEW]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ async def test_a_flip_of_any_byte_of_a_manifest_is_found_and_no_older_backup_tak
         with pytest.raises(Refusal, match="is damaged"):
             await choose(two)
     found = await listing(two)
-    assert ([each.id for each in found.backups], len(found.unreadable)) == ([OLD], 1)
+    assert ([manifest.id for manifest in found.backups], len(found.unreadable)) == ([OLD], 1)
 
 
 async def test_an_expired_backup_goes_with_the_pieces_that_only_it_needs(two):

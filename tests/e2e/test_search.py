@@ -39,8 +39,8 @@ def test_the_example_serves_a_client_that_has_only_the_secret(cluster):
         "green",
         cluster.ask("GET", "/_cluster/state/version")["cluster_uuid"],
     )
-    assert {each["name"]: each["readyReplicas"] for each in status["pools"]} == {
-        each["name"]: each["replicas"] for each in cluster.pools()
+    assert {node_pool["name"]: node_pool["readyReplicas"] for node_pool in status["pools"]} == {
+        node_pool["name"]: node_pool["replicas"] for node_pool in cluster.pools()
     }
     assert {node["jvm"]["mem"]["heap_init_in_bytes"] for node in cluster.nodes("jvm").values()} == {
         512 * 2**20
@@ -87,7 +87,7 @@ def test_a_user_has_its_grants_and_no_more_until_it_is_removed(cluster):
     assert not app.ask("POST", "/_bulk?refresh", b'{"index":{"_index":"app-a"}}\n{"n":1}\n')["errors"]
     assert app.ask("GET", "/app-a/_search")["hits"]["total"]["value"] == 1
     forbidden = [("PUT", "/other/_doc/1", {"n": 1}), ("DELETE", "/app-a"), ("GET", "/_cluster/settings")]
-    assert [status_of(app, *each) for each in forbidden] == [403, 403, 403]
+    assert [status_of(app, *request) for request in forbidden] == [403, 403, 403]
     cluster.change(users=[{"name": "reader", "roles": ["absent"]}])
     assert "absent" in cluster.wait_for("OrdersRefused")
     cluster.change(users=[]).wait_healthy()

@@ -60,9 +60,9 @@ def fill(cluster):
 def tidied(cluster):
     def leftovers():
         return [
-            each["status"]
-            for each in kube.items(BACKUP, cluster.namespace)
-            if each["status"].get("leftovers")
+            backup["status"]
+            for backup in kube.items(BACKUP, cluster.namespace)
+            if backup["status"].get("leftovers")
         ]
 
     until(lambda: not leftovers(), lambda: f"failed attempts to be removed: {leftovers()}")
@@ -124,7 +124,7 @@ def test_a_deleted_backup_takes_its_snapshot_along(story):
     kube.delete(BACKUP, cluster.namespace, "first")
     until(lambda: not cluster.get(BACKUP, "first"), lambda: story.vault.status(cluster, "first"))
     assert len(snapshots(story)) == 1
-    assert [each["name"] for each in story.vault.listed(cluster.namespace)] == ["second"]
+    assert [backup["name"] for backup in story.vault.listed(cluster.namespace)] == ["second"]
 
 
 def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
@@ -156,7 +156,7 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
     assert copy.ask("GET", "/heavy/_source/1") == {"text": BULK}
     assert copy.ask("GET", "/closed/_source/1") == {"n": 1}
     if isinstance(copy, OpenSearch):
-        assert [each["name"] for each in copy.ask("GET", "/_data_stream")["data_streams"]] == ["events"]
+        assert [stream["name"] for stream in copy.ask("GET", "/_data_stream")["data_streams"]] == ["events"]
         assert copy.ask("GET", "/events/_count")["count"] == 1
     assert status_of(dataclasses.replace(copy.login(), password=old.password), "GET", "/") == 401
     assert not {status["uuid"], status["clusterID"]} & {copy.status["uuid"], copy.status["clusterID"]}
@@ -171,8 +171,11 @@ def why(cluster):
 def serving(cluster):
     pods = kube.items(kinds.POD, cluster.namespace)
     every = (*pods, cluster.resource or {})
-    conditions = (each for body in every for each in body.get("status", {}).get("conditions", ()))
-    return any(each["type"] in ("Ready", "Healthy") and each["status"] == "True" for each in conditions)
+    conditions = (condition for body in every for condition in body.get("status", {}).get("conditions", ()))
+    return any(
+        condition["type"] in ("Ready", "Healthy") and condition["status"] == "True"
+        for condition in conditions
+    )
 
 
 def past_service(cluster, method, path, body=None):

@@ -101,7 +101,7 @@ def test_a_plugin_is_installed_and_one_that_is_missing_is_named(single):
     assert "the plugin absent cannot be installed" in message
     single.change(**plugin_fields(single), config={"search.max_buckets": 77})
     [node] = single.wait_healthy().nodes("plugins,settings").values()
-    assert PLUGIN in {each["name"] for each in node["plugins"]}
+    assert PLUGIN in {plugin["name"] for plugin in node["plugins"]}
     assert node["settings"]["search.max_buckets"] == "77"
 
 
@@ -148,7 +148,7 @@ def test_a_lost_volume_is_refilled_and_lost_quorum_starts_no_second_cluster(name
     def seeking():
         pods, pilots = cluster.pod_uids(), cluster.pilots()
         new = all(pilots[name].get("podUID") == pods.get(name) != before[name] for name in names[:2])
-        return new and {each.get("state") for each in pilots.values()} == {"NoQuorum"}
+        return new and {pilot.get("state") for pilot in pilots.values()} == {"NoQuorum"}
 
     until(seeking, lambda: f"all to seek a master: {cluster.pilots()}", 600)
     assert "No second cluster" in cluster.wait_for("NoQuorum")

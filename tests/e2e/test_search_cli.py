@@ -46,8 +46,8 @@ def test_check_accepts_what_the_api_server_holds(logs):
 def test_status(logs):
     status = json.loads(logs.pilotage("status", "logs", "-ojson").stdout)
     assert (status["health"], status["master"], status["readyReplicas"]) == ("green", MASTER, 2)
-    assert {each["name"]: each["readyReplicas"] for each in status["pools"]} == {"main": 1, "data": 1}
-    members = [(each["name"], each["pool"], each["version"]) for each in status["members"]]
+    assert {pool["name"]: pool["readyReplicas"] for pool in status["pools"]} == {"main": 1, "data": 1}
+    members = [(member["name"], member["pool"], member["version"]) for member in status["members"]]
     assert members == [(OTHER, "data", "3.5.0"), (MASTER, "main", "3.5.0")]
 
 

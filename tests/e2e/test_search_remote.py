@@ -16,7 +16,7 @@ READER = {"name": "reader", "grants": [{"indices": ["idx"], "privileges": ["read
 
 
 def found(login, indices):
-    return {each["_index"] for each in login.ask("GET", f"/{indices}/_search")["hits"]["hits"]}
+    return {hit["_index"] for hit in login.ask("GET", f"/{indices}/_search")["hits"]["hits"]}
 
 
 @pytest.mark.parametrize("flavour", [OpenSearch, Elasticsearch])
@@ -25,13 +25,13 @@ def test_a_remote_is_searched_moved_lost_and_removed_with_no_restart(namespace, 
     trust = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "shared"}, "data": data}
     with kube.namespace() as elsewhere:
         here, there = flavour(namespace), flavour(elsewhere)
-        for each in (here, there):
-            each.kubectl("create", "-f-", stdin=json.dumps(trust))
-            each.apply(nodePools=[pool("all", 1, EVERY_ROLE)], trustSecret="shared", users=[READER])
-        for each in (here, there):
+        for cluster in (here, there):
+            cluster.kubectl("create", "-f-", stdin=json.dumps(trust))
+            cluster.apply(nodePools=[pool("all", 1, EVERY_ROLE)], trustSecret="shared", users=[READER])
+        for cluster in (here, there):
             for index in ("idx", "private"):
-                each.wait_healthy().ask("PUT", f"/{index}", {"settings": {"number_of_replicas": 0}})
-                each.ask("PUT", f"/{index}/_doc/1?refresh", {"n": 1})
+                cluster.wait_healthy().ask("PUT", f"/{index}", {"settings": {"number_of_replicas": 0}})
+                cluster.ask("PUT", f"/{index}/_doc/1?refresh", {"n": 1})
         node = f"{here.base}-all-0"
         before = here.server_process(node)
         for port, expected in ((9, {"idx"}), (9300, {"idx", "other:idx"})):

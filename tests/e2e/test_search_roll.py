@@ -59,7 +59,7 @@ def test_pods_that_can_never_be_scheduled_stop_one_node_and_a_revert_heals(clust
     pools, nowhere = cluster.pools(), {"spec": {"nodeSelector": {"no": "such-node"}}}
     with cluster.ledger(), cluster.never_red(), cluster.one_down_at_most():
         before = cluster.pod_uids()
-        stays = [each for each in pools if each["name"] != cluster.data_pool]
+        stays = [node_pool for node_pool in pools if node_pool["name"] != cluster.data_pool]
         cluster.change(nodePools=[*stays, pool("never", 2, pools[-1]["roles"], podTemplate=nowhere)])
         assert "-never-" in cluster.wait_for("Unschedulable")
         assert cluster.change(nodePools=pools).wait_healthy().pod_uids() == before

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.long
 def voters(cluster):
     state = cluster.ask("GET", "/_cluster/state/metadata,nodes")
     return {
-        state["nodes"][each]["name"]
-        for each in state["metadata"]["cluster_coordination"]["last_committed_config"]
+        state["nodes"][node_id]["name"]
+        for node_id in state["metadata"]["cluster_coordination"]["last_committed_config"]
     }
 
 
@@ -26,8 +26,8 @@ def test_pools_resize_and_are_replaced_and_health_is_never_red(namespace, flavou
     with cluster.ledger(), cluster.ledger(replicas=0, shards=6), cluster.never_red():
         for name, replicas in (("data", 2), ("data", 4), ("master", 3), ("master", 1)):
             cluster.resize(name, replicas).wait_healthy()
-            assert sum(each.startswith(f"{base}-{name}") for each in cluster.nodes()) == replicas
-            assert voters(cluster) == {each for each in cluster.pods() if "-master-" in each}
+            assert sum(node.startswith(f"{base}-{name}") for node in cluster.nodes()) == replicas
+            assert voters(cluster) == {pod for pod in cluster.pods() if "-master-" in pod}
         # The elected master goes too, so its vote must move.
         cluster.change(nodePools=[pool("lead", 1, ["master"]), pool("new", 2)]).wait_healthy()
     assert cluster.pods().keys() == {f"{base}-lead-0", f"{base}-new-0", f"{base}-new-1"}

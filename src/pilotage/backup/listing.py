@@ -25,18 +25,20 @@ class Listing(Model, frozen=True, kw_only=True):
 async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
     """This goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec."""
     found = [
-        each for repository in await repositories(bucket, *below) async for each in repository.manifests()
+        entry for repository in await repositories(bucket, *below) async for entry in repository.manifests()
     ]
-    backups = sorted((each for each in found if isinstance(each, Manifest)), key=lambda each: each.id)
-    last = next((each for each in reversed(backups) if wanted in each.aliases), None)
+    backups = sorted((entry for entry in found if isinstance(entry, Manifest)), key=lambda backup: backup.id)
+    last = next((backup for backup in reversed(backups) if wanted in backup.aliases), None)
     return Listing(
-        backups=[each if each is last else msgspec.structs.replace(each, spec={}) for each in backups],
-        unreadable=[str(each) for each in found if isinstance(each, Refusal)],
+        backups=[
+            backup if backup is last else msgspec.structs.replace(backup, spec={}) for backup in backups
+        ],
+        unreadable=[str(entry) for entry in found if isinstance(entry, Refusal)],
     )
 
 
 def main(store: str, *below: str) -> Listing:
-    secret = {each.name: each.read_bytes() for each in Path(CREDENTIALS).glob("[!.]*")}
+    secret = {file.name: file.read_bytes() for file in Path(CREDENTIALS).glob("[!.]*")}
     try:
         return asyncio.run(listing(Bucket(msgspec.json.decode(store, type=StoreSpec), secret), *below))
     except Refusal as refusal:

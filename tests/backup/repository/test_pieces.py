@@ -35,7 +35,7 @@ async def test_files_come_back_as_they_were(bucket, sources, tmp_path):
     )
     assert {name: (tmp_path / "out" / name).read_bytes() for name in CONTENTS} == CONTENTS
     assert (sent.done, sent.total, taken.done, taken.total) == (264,) * 4
-    assert sent.uploaded == sum(each.size for each in (await bucket.files("p")).values())
+    assert sent.uploaded == sum(entry.size for entry in (await bucket.files("p")).values())
 
 
 async def test_only_what_the_store_lacks_is_sent_again(bucket, sources):

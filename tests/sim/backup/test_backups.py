@@ -13,7 +13,7 @@ async def retention(world):
     world.schedule("* * * * *", 2)
     seen = set()
     await world.until(lambda: seen.update(world.manifests()) or len(seen) == 4)
-    await world.until(lambda: [each.get("phase") for each in world.statuses()] == ["Succeeded"] * 2)
+    await world.until(lambda: [status.get("phase") for status in world.statuses()] == ["Succeeded"] * 2)
     world.suspend()
     await world.settle()
     assert len(world.manifests()) == 2
@@ -24,7 +24,7 @@ async def killed_pilot(world):
     await world.until(lambda: world.stored)
     faults.kill_pilot(world, MEMBERS[0])
     await world.settle()
-    assert [(each["phase"], each["attempts"]) for each in world.statuses()] == [("Succeeded", 2)]
+    assert [(status["phase"], status["attempts"]) for status in world.statuses()] == [("Succeeded", 2)]
 
 
 async def deletions(world):
@@ -40,7 +40,7 @@ async def deletions(world):
     await world.until(lambda: len(world.stored) > before)
     world.api.delete(BACKUP, "cut")
     await world.settle()
-    assert [each["metadata"]["name"] for each in world.api.all(BACKUP)] == ["new"]
+    assert [backup["metadata"]["name"] for backup in world.api.all(BACKUP)] == ["new"]
 
 
 async def outage(world):
@@ -51,7 +51,7 @@ async def outage(world):
     await asyncio.sleep(300)
     assert (len(world.statuses("Succeeded")), [*world.manifests()]) == (1, good)
     world.store_down = False
-    await world.until(lambda: good[0] not in [each.get("id") for each in world.statuses()])
+    await world.until(lambda: good[0] not in [status.get("id") for status in world.statuses()])
     await world.until(lambda: len(world.statuses()) == 4)
     world.suspend()
     await world.settle()
@@ -95,7 +95,7 @@ async def storm(world):
             faults.strike(world)
         elif world.soon():
             world.back_up(f"extra-{number}", deletionPolicy="Delete")
-        elif extras := [each for each in world.api.objects[BACKUP] if each.startswith("extra")]:
+        elif extras := [name for name in world.api.objects[BACKUP] if name.startswith("extra")]:
             world.api.delete(BACKUP, world.random.choice(extras))
     world.store_down = False
     faults.calm(world)

@@ -15,7 +15,7 @@ from tests.sim.mysql.world import SPEC
 
 
 def good(world):
-    return {each["id"] for each in world.statuses("Succeeded")}
+    return {status["id"] for status in world.statuses("Succeeded")}
 
 
 async def start_again_empty(world):
@@ -34,7 +34,10 @@ async def start_again_empty(world):
 
 @pytest.mark.parametrize(
     "mishap",
-    [each if each == AFTER else pytest.param(each, marks=pytest.mark.long) for each in faults.MISHAPS],
+    [
+        mishap if mishap == AFTER else pytest.param(mishap, marks=pytest.mark.long)
+        for mishap in faults.MISHAPS
+    ],
 )
 def test_a_cluster_that_starts_again_empty_keeps_the_backups_that_had_the_data(tmp_path, mishap):
     async def story(world):
@@ -42,9 +45,9 @@ def test_a_cluster_that_starts_again_empty_keeps_the_backups_that_had_the_data(t
         faults.at_every_write(world, mishap)
         earlier = await start_again_empty(world)
         assert earlier <= good(world) & world.manifests().keys()
-        for each in world.api.all(BACKUP):
-            assert (KEEP in each["metadata"].get("annotations", {})) == (each["status"]["id"] in earlier)
-            world.api.patch(BACKUP, each["metadata"]["name"], {"metadata": {"annotations": {KEEP: None}}})
+        for backup in world.api.all(BACKUP):
+            assert (KEEP in backup["metadata"].get("annotations", {})) == (backup["status"]["id"] in earlier)
+            world.api.patch(BACKUP, backup["metadata"]["name"], {"metadata": {"annotations": {KEEP: None}}})
         await world.until(lambda: not earlier & world.manifests().keys())
 
     BackedMySQL(tmp_path).play(story)
@@ -81,9 +84,7 @@ async def on_a_claim(world):
 
 
 def mounting(world):
-    return sum(
-        backup_stores.VOLUME_PREFIX in str(each["spec"]["volumes"]) for each in world.api.all(kinds.POD)
-    )
+    return sum(backup_stores.VOLUME_PREFIX in str(pod["spec"]["volumes"]) for pod in world.api.all(kinds.POD))
 
 
 def test_a_deleted_claim_is_let_go_and_a_backup_waits_until_there_is_another(tmp_path):

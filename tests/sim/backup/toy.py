@@ -40,7 +40,9 @@ class Toy:
         return self.blueprint(view).pools[0].members
 
     def next_action(self, view):
-        unwell = (pools.trouble(each) for each in map(view.member, self.takers(view)) if not each.healthy)
+        unwell = (
+            pools.trouble(member) for member in map(view.member, self.takers(view)) if not member.healthy
+        )
         return pools.provide(view, *self.blueprint(view).pools) or next(unwell, Done())
 
     def assess(self, view):

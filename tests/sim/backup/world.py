@@ -48,8 +48,8 @@ class BackupWorld(World):
     def backup_runner(self, context):
         """The real one, which finds its pod's claims."""
         name, mounts = context.environment.pod, self.folder / context.environment.pod_uid
-        for each in self.api.get(kinds.POD, name)["spec"]["volumes"]:
-            if claim := each.get("persistentVolumeClaim"):
+        for volume in self.api.get(kinds.POD, name)["spec"]["volumes"]:
+            if claim := volume.get("persistentVolumeClaim"):
                 (mounts / claim["claimName"]).mkdir(parents=True, exist_ok=True)
         with patch.object(runner, "STORES", mounts):
             return runner.BackupRunner(context, f"{NAME}-{self.engine.name}", Files(self, name))
@@ -83,8 +83,8 @@ class BackupWorld(World):
         self.api.patch(SCHEDULE, "often", {"spec": {"suspend": True}})
 
     def statuses(self, phase=None):
-        found = (each.get("status", {}) for each in self.api.all(BACKUP))
-        return [each for each in found if phase in (None, each.get("phase"))]
+        found = (backup.get("status", {}) for backup in self.api.all(BACKUP))
+        return [status for status in found if phase in (None, status.get("phase"))]
 
     def manifests(self):
         """The keys that each needs, by its ID."""
@@ -94,14 +94,14 @@ class BackupWorld(World):
 
     def _manifests(self):
         found = {}
-        for key in [each for each in self.stored if each.endswith("/manifest.json")]:
+        for key in [key for key in self.stored if key.endswith("/manifest.json")]:
             folder, manifest = key.rpartition("/")[0], json.loads(self.stored[key])["content"]
             parts = [f"{folder}/parts/{share['member']}.json" for share in manifest["shares"]]
             files = (
                 f
-                for each in parts
-                if each in self.stored
-                for f in json.loads(self.stored[each])["content"]["files"]
+                for part in parts
+                if part in self.stored
+                for f in json.loads(self.stored[part])["content"]["files"]
             )
             root = folder.rsplit("/", 2)[0]
             found[manifest["id"]] = {
@@ -115,25 +115,25 @@ class BackupWorld(World):
         manifests = self.manifests()
         if broken := [name for name, keys in manifests.items() if not keys <= self.stored.keys()]:
             raise Broken(f"{broken[0]} lacks files")
-        for each in self.api.all(BACKUP):
-            status, deleted = each.get("status", {}), "deletionTimestamp" in each["metadata"]
+        for backup in self.api.all(BACKUP):
+            status, deleted = backup.get("status", {}), "deletionTimestamp" in backup["metadata"]
             if status.get("phase") == "Succeeded" and not deleted and status["id"] not in manifests:
                 raise Untrue(f"{status['id']} is not in the store")
 
     def unsettled(self):
         if any(
-            each.get("phase") not in ("Succeeded", "Failed") or each.get("leftovers")
-            for each in self.statuses()
+            status.get("phase") not in ("Succeeded", "Failed") or status.get("leftovers")
+            for status in self.statuses()
         ):
             return f"backups are unfinished: {self.statuses()}"
-        if any("deletionTimestamp" in each["metadata"] for each in self.api.all(BACKUP)):
+        if any("deletionTimestamp" in backup["metadata"] for backup in self.api.all(BACKUP)):
             return "a backup is being deleted"
         if (jobs := self.api.get(kinds.CONFIG_MAP, f"{NAME}-{self.engine.name}-backup")) and jobs["data"] != {
             KEY: "{}"
         }:
             return "an job is left"
         manifests = self.manifests()
-        if manifests.keys() != {each["id"] for each in self.statuses("Succeeded")}:
+        if manifests.keys() != {status["id"] for status in self.statuses("Succeeded")}:
             return f"the store has {sorted(manifests)}"
         litter = self.stored.keys() - set().union(*manifests.values())
         return f"the store has litter: {sorted(litter)}" if litter else ""

@@ -24,7 +24,7 @@ async def record_deleted(world):
 async def lost_quorum(world):
     """Two of three masters come back empty, and the record is gone too. They could form a cluster."""
     await world.found(pool("m", 3, "master"), pool("d", 2, "data"))
-    volumes = [each for each in world.volumes.values() if each.member in (f"{BASE}-m-0", f"{BASE}-m-1")]
+    volumes = [volume for volume in world.volumes.values() if volume.member in (f"{BASE}-m-0", f"{BASE}-m-1")]
     disks = [volume.data for volume in volumes]
     for contents in ([None, None], disks):
         for volume, disk in zip(volumes, contents, strict=True):
@@ -115,7 +115,7 @@ async def second_drain_with_old_reports(world):
     faults.mute(world, 40)
     world.change("d", replicas=3)
     world.operator.start()
-    await world.until(lambda: any(each.name == name and each.disk.copies for each in world.nodes))
+    await world.until(lambda: any(node.name == name and node.disk.copies for node in world.nodes))
     world.copying = 20
     world.change("d", replicas=2)
     await world.settle()

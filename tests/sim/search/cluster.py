@@ -11,8 +11,8 @@ def bootstrap(world):
         if node in found and 2 * len(found) > len(node.first_masters):
             voters = {blank[name].disk.id if name in blank else f"no {name}" for name in node.first_masters}
             cluster = Cluster(world, f"uuid-{world.now}", voters)
-            for each in found:
-                each.disk.cluster = cluster
+            for founder in found:
+                founder.disk.cluster = cluster
             return cluster
     return None
 
@@ -54,7 +54,7 @@ class Cluster:
         old, self.master = self.master, None
         if not old and self.quorate(eligible) and self._world.soon():
             self.master = self._world.random.choice(
-                [each for each in eligible if each.disk.id in self.voters]
+                [node for node in eligible if node.disk.id in self.voters]
             )
             self.nodes += [node for node in eligible if node not in self.nodes]
         if self.master != old:

@@ -80,7 +80,10 @@ class Availability:
         ):
             return
         nodes = world.cluster.nodes if world.cluster and world.served else ()
-        node = next((each for each in nodes if each.up and each.pod == body["metadata"]["uid"]), None)
+        node = next(
+            (candidate for candidate in nodes if candidate.up and candidate.pod == body["metadata"]["uid"]),
+            None,
+        )
         if not node or self._taken.get(name) is node:
             return
         claim = world.api.get(kinds.CLAIM, CLAIM_PREFIX + name)
@@ -94,8 +97,8 @@ class Availability:
 
     def _judge(self, node, for_good):
         world, cluster = self._world, self._world.cluster
-        others = [each for each in cluster.nodes if each.up and each is not node]
-        back = {each.name for each in others if each is not self._taken.get(each.name)}
+        others = [other for other in cluster.nodes if other.up and other is not node]
+        back = {other.name for other in others if other is not self._taken.get(other.name)}
         self._taken = {
             name: old
             for name, old in self._taken.items()
@@ -107,7 +110,7 @@ class Availability:
         masters = sum(disk.votes for disk in world.disks)
         if node.votes and not cluster.quorate(others) and (for_good or masters > 2):
             raise LostQuorum(f"{node.name} is stopped, and the voters are {sorted(cluster.voters)}")
-        spare = any(each.holds_data for each in others)
+        spare = any(other.holds_data for other in others)
         for shard in cluster.routing.shards:
             if shard.started == [node] and (for_good or (shard.replicas and spare)):
                 raise TurnedRed(f"{node.name} is stopped with the only started copy of {shard}")

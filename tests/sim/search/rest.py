@@ -76,8 +76,8 @@ def _health(cluster):
     return {
         "status": cluster.routing.health,
         "timed_out": False,
-        "initializing_shards": sum(not source for each in shards for source, _ in each.recovering.values()),
-        "delayed_unassigned_shards": sum(each.missing for each in shards if now < each.delayed_until),
+        "initializing_shards": sum(not source for shard in shards for source, _ in shard.recovering.values()),
+        "delayed_unassigned_shards": sum(shard.missing for shard in shards if now < shard.delayed_until),
         "number_of_in_flight_fetch": 0,
     }
 
@@ -101,7 +101,9 @@ def _routing_nodes(routing):
 
 def _explain(routing, question):
     shard = next(
-        each for each in routing.shards if (each.index, each.number) == (question["index"], question["shard"])
+        shard
+        for shard in routing.shards
+        if (shard.index, shard.number) == (question["index"], question["shard"])
     )
     source = next((node for node in shard.started if node.name == question.get("current_node")), None)
     if "current_node" in question and not source:

@@ -76,10 +76,10 @@ class Routing:
             return "enable"
         if shard.started and node.version < shard.started[0].version:
             return "node_version"
-        others = [each for each in (*shard.started, *shard.recovering) if each is not source]
+        others = [holder for holder in (*shard.started, *shard.recovering) if holder is not source]
         for name in split(setting(AWARENESS)):
-            values = {each.attributes[name] for each in self.nodes}
-            here = sum(each.attributes[name] == node.attributes[name] for each in others)
+            values = {peer.attributes[name] for peer in self.nodes}
+            here = sum(other.attributes[name] == node.attributes[name] for other in others)
             if here * len(values) > shard.replicas:
                 return "awareness"
         return ""

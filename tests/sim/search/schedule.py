@@ -29,7 +29,7 @@ def rearrange(world):
 
 def revert(world):
     specs = [body["spec"] for _, body in world.api.history[world.kind]]
-    earlier = [each["nodePools"] for each in specs if each["nodePools"] != specs[-1]["nodePools"]]
+    earlier = [spec["nodePools"] for spec in specs if spec["nodePools"] != specs[-1]["nodePools"]]
     world.edit(nodePools=(earlier or [specs[-1]["nodePools"]])[-1])
 
 
@@ -87,11 +87,15 @@ async def _relist(world):
     """A pool that was taken out keeps the spec that it had, even a bad one."""
     wanted = world.resource["spec"]["nodePools"]
     latest = {
-        each["name"]: each for _, body in world.api.history[world.kind] for each in body["spec"]["nodePools"]
+        node_pool["name"]: node_pool
+        for _, body in world.api.history[world.kind]
+        for node_pool in body["spec"]["nodePools"]
     }
     world.edit(
         nodePools=[
-            each for name, each in latest.items() if world.api.get(kinds.STATEFUL_SET, f"{BASE}-{name}")
+            node_pool
+            for name, node_pool in latest.items()
+            if world.api.get(kinds.STATEFUL_SET, f"{BASE}-{name}")
         ]
     )
     await world.settle()

@@ -46,7 +46,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("remove", "story", "violation"), CASES, ids=lambda each: each.__name__)
+@pytest.mark.parametrize(("remove", "story", "violation"), CASES, ids=lambda value: value.__name__)
 def test_an_invariant_breaks_without(remove, story, violation, monkeypatch):
     remove(monkeypatch.setattr)
     with pytest.raises(violation):

@@ -22,7 +22,10 @@ def test_trouble_is_told_and_passes(story):
 @each(scenarios.MAIN)
 @pytest.mark.parametrize(
     "mishap",
-    [each if each == AFTER else pytest.param(each, marks=pytest.mark.long) for each in faults.MISHAPS],
+    [
+        mishap if mishap == AFTER else pytest.param(mishap, marks=pytest.mark.long)
+        for mishap in faults.MISHAPS
+    ],
 )
 def test_a_mishap_at_all_writes_of_one_run(story, mishap):
     world = SearchWorld()

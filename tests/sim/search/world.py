@@ -82,7 +82,9 @@ class SearchWorld(PooledWorld):
             self.cluster = formed
         if self.cluster:
             self.cluster.tick()
-        self.served = self.served or any(each.context.ready for each in self.kubelets.containers.values())
+        self.served = self.served or any(
+            container.context.ready for container in self.kubelets.containers.values()
+        )
         self.excuse_a_stop()
 
     def edit(self, **changes):

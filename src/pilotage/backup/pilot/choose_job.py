@@ -40,7 +40,7 @@ async def _candidates(bucket: Bucket, order: Choose) -> tuple[Repository, list[M
     # An older backup is never taken in silence for one that cannot be read.
     if isinstance(newest := found[repository][0], Refusal):
         raise newest
-    return repository, [each for each in found[repository] if isinstance(each, Manifest)]
+    return repository, [entry for entry in found[repository] if isinstance(entry, Manifest)]
 
 
 async def _matching(repository: Repository, name: str) -> list[Manifest | Refusal]:

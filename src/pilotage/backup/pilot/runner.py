@@ -50,7 +50,7 @@ class BackupRunner:
             self._wakeup.notify,
         )
         self._report = Report(
-            run=random.token_hex(6), claims=tuple(each.name for each in Path(STORES).glob("*"))
+            run=random.token_hex(6), claims=tuple(mount.name for mount in Path(STORES).glob("*"))
         )
         self._running: dict[str, tuple[str, asyncio.Task[None]]] = {}
         self._progress: dict[str, Progress] = {}

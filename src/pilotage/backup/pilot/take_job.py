@@ -38,7 +38,7 @@ async def _seal(job: Job) -> Manifest:
         share = Share(member=member, sha256=hashlib.sha256(content).hexdigest())
         part = await repository.part(order.id, share)
         for file in part.files:
-            if not all(pieces.name(each) in present for each in file.pieces):
+            if not all(pieces.name(digest) in present for digest in file.pieces):
                 raise Refusal(f"A piece of {file.path} was sent, and is not in the store.")
         versions.append(part.version)
         shares.append(

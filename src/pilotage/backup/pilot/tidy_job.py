@@ -14,7 +14,7 @@ from pilotage.errors import Refusal
 async def tidy(driver: BackupDriver, repository: Repository, order: Tidy) -> dict[str, str]:
     """Returns the backups that were spared, each with the reason."""
     spared, unwanted = {}, {*order.drop, *order.expire}
-    if order.expire and not [each for each in order.kept if await repository.manifest(each)]:
+    if order.expire and not [backup_id for backup_id in order.kept if await repository.manifest(backup_id)]:
         spared = dict.fromkeys(order.expire, "no later backup is in the store")
     for backup in unwanted - spared.keys():
         if not await _withdraw(repository, backup):
@@ -62,7 +62,7 @@ async def _clear_shared(repository: Repository, kept: list[Manifest]) -> None:
         for manifest in kept:
             for share in manifest.shares:
                 files = (await repository.part(manifest.id, share)).files
-                needed.update(pieces.name(each) for file in files for each in file.pieces)
+                needed.update(pieces.name(digest) for file in files for digest in file.pieces)
         await _clear(repository, folder, needed)
 
 

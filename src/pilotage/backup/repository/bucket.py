@@ -116,15 +116,15 @@ class Bucket:
             while page := await self._answer(anext(pages, None)):
                 found += page
         return {
-            each["path"].removeprefix(f"{prefix}/"): Entry(each["size"], each["last_modified"])
-            for each in found
+            entry["path"].removeprefix(f"{prefix}/"): Entry(entry["size"], entry["last_modified"])
+            for entry in found
         }
 
     async def children(self, prefix: str) -> list[str]:
         """The names of the folders and files in a folder. Some servers go on listing a folder that was emptied."""
         with self._explained():
             found = await self._answer(self._store.list_with_delimiter_async(prefix or None))
-        paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
+        paths = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     async def _answer(self, request: Awaitable[T]) -> T:

@@ -42,7 +42,9 @@ def name(digest: str) -> str:
 
 async def whole(bucket: Bucket, folder: str) -> set[str]:
     """The names of the pieces there, but for any that was cut short."""
-    return {key for key, each in (await bucket.files(folder)).items() if key.endswith(name(f"-{each.size}"))}
+    return {
+        key for key, entry in (await bucket.files(folder)).items() if key.endswith(name(f"-{entry.size}"))
+    }
 
 
 async def upload(
@@ -54,17 +56,17 @@ async def upload(
     earlier: Iterable[File] = (),
 ) -> list[File]:
     """The pieces named in `present` are not sent, and a file that is as it was `earlier` is not even read."""
-    known = {(each.path, each.size, each.modified): each for each in earlier}
+    known = {(file.path, file.size, file.modified): file for file in earlier}
     stats = {path: source.stat() for path, source in sources.items()}
-    progress.add(total=sum(each.st_size for each in stats.values()))
+    progress.add(total=sum(stat.st_size for stat in stats.values()))
     digests: dict[tuple[str, int], str] = {}
     sent: set[str] = set()
 
     def wanted() -> Iterator[tuple[str, int]]:
         for path, stat in stats.items():
             old = known.get((path, stat.st_size, stat.st_mtime_ns))
-            if old and all(name(each) in present for each in old.pieces):
-                digests.update({(path, at * PIECE): each for at, each in enumerate(old.pieces)})
+            if old and all(name(digest) in present for digest in old.pieces):
+                digests.update({(path, at * PIECE): digest for at, digest in enumerate(old.pieces)})
                 progress.add(done=old.size)
             else:
                 yield from ((path, offset) for offset in range(0, stat.st_size, PIECE))
@@ -110,7 +112,9 @@ async def download(
         progress.add(done=size)
 
     await each_of(((file, number) for file in files for number in range(len(file.pieces))), fetch)
-    folders = {parent for each in targets.values() for parent in each.parents if parent.is_relative_to(root)}
+    folders = {
+        parent for target in targets.values() for parent in target.parents if parent.is_relative_to(root)
+    }
     await each_of([*targets.values(), *folders], lambda path: threads.run(durable.sync, path))
 
 

@@ -103,7 +103,7 @@ class Repository:
         """The backups that are being restored."""
         holds = await self.bucket.files(f"{self.root}/holds")
         return {
-            key.partition("/")[0] for key, each in holds.items() if datetime.now(UTC) - each.modified < HOLD
+            key.partition("/")[0] for key, entry in holds.items() if datetime.now(UTC) - entry.modified < HOLD
         }
 
 
@@ -116,4 +116,4 @@ async def repositories(bucket: Bucket, *path: str) -> list[Repository]:
             for parent in found
             for child in ([wanted] if wanted else await bucket.children("/".join(parent)))
         ]
-    return [Repository(bucket, RepositoryPath(*each)) for each in found]
+    return [Repository(bucket, RepositoryPath(*parts)) for parts in found]

@@ -21,13 +21,13 @@ class _Search(Pooled):
         for site, body in wanted.items():
             # A site with no node in sight keeps the seeds that it had.
             had = (fleet.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
-            remotes = {each["name"]: each for each in had if each["name"] in wanted}
+            remotes = {remote["name"]: remote for remote in had if remote["name"] in wanted}
             remotes |= {
-                name: {"name": name, "seeds": [f"{_bracketed(each)}:9300" for each in found]}
+                name: {"name": name, "seeds": [f"{_bracketed(address)}:9300" for address in found]}
                 for name, found in seeds.items()
                 if found and name != site
             }
-            remotes |= {each["name"]: each for each in body.get("spec", {}).get("remoteClusters", ())}
+            remotes |= {remote["name"]: remote for remote in body.get("spec", {}).get("remoteClusters", ())}
             fields[site] = {"remoteClusters": [remotes[name] for name in sorted(remotes)] or None}
         return Steering(fields=fields)
 

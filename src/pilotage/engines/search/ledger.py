@@ -59,11 +59,11 @@ class Ledger(ledger.Ledger):
 
     def _look_up(self, keys: list[int]) -> set[int]:
         found = self._login.ask("POST", f"/{self.name}/_mget?_source=false", {"ids": list(map(str, keys))})
-        for each in found["docs"]:
+        for document in found["docs"]:
             # A shard that does not answer has lost nothing yet.
-            if "error" in each and each["error"]["type"] != GONE:
-                raise Rejected(503, json.dumps(each).encode())
-        return {int(each["_id"]) for each in found["docs"] if each.get("found")}
+            if "error" in document and document["error"]["type"] != GONE:
+                raise Rejected(503, json.dumps(document).encode())
+        return {int(document["_id"]) for document in found["docs"] if document.get("found")}
 
     def drop(self, timeout: float = 20) -> None:
         self._ask("DELETE", f"/{self.name}", None, timeout, unless=GONE)

@@ -76,12 +76,12 @@ def problems(path: Path, config: Json) -> Iterator[Problem]:
         if not re.fullmatch(r"[-\w*]+(\.[-\w*]+)*", key, re.ASCII):
             yield Problem(where, f"{key!r} is not a setting's name")
         elif why := next(
-            (why for why, keys in _OWNED.items() if any(fnmatchcase(key, each) for each in keys)), ""
+            (why for why, keys in _OWNED.items() if any(fnmatchcase(key, pattern) for pattern in keys)), ""
         ):
             yield Problem(where, f"Pilotage owns {key}: {why}")
         elif key.startswith("index."):
             yield Problem(where, f"{key} belongs to an index: put it in an index template")
-        elif isinstance(value, list) and any(isinstance(each, dict | list | None) for each in value):
+        elif isinstance(value, list) and any(isinstance(item, dict | list | None) for item in value):
             yield Problem(where, "a list may hold only strings, numbers and booleans")
         elif seen.setdefault(key, value) != value:
             yield Problem(where, f"{key} is given twice, with different values")

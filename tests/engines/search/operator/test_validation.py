@@ -16,7 +16,7 @@ def problems(engine=OpenSearch, name="x", **spec):
         "nodePools": [pool()],
     }
     cluster = msgspec.convert({"metadata": {"name": name}, "spec": whole | spec}, SearchCluster)
-    return [str(each) for each in engine().problems(cluster)]
+    return [str(problem) for problem in engine().problems(cluster)]
 
 
 def user(name="app", indices=("a",)):

@@ -6,7 +6,7 @@ THEIRS = {"cluster.remote.theirs.seeds": ["192.0.2.9:9300"]}
 
 
 def linked(settings, **seeds):
-    remotes = tuple(RemoteCluster(name=name, seeds=each) for name, each in seeds.items())
+    remotes = tuple(RemoteCluster(name=name, seeds=addresses) for name, addresses in seeds.items())
     body = update(Current({"persistent": settings, "transient": {}}), remotes)
     both = settings | body["persistent"]
     after = {name: value for name, value in both.items() if value is not None}

@@ -12,8 +12,8 @@ def placement(unassigned="", hosts="ABC", **held):
 
     def copies(text):
         return [
-            {"index": each[0].lower(), "shard": 0, "primary": each[0].isupper(), "state": STATES[each[1:]]}
-            for each in text.split()
+            {"index": word[0].lower(), "shard": 0, "primary": word[0].isupper(), "state": STATES[word[1:]]}
+            for word in text.split()
         ]
 
     nodes = {
@@ -25,7 +25,7 @@ def placement(unassigned="", hosts="ABC", **held):
 
 def test_a_copy_that_moves_counts_on_both_nodes():
     loads = placement(n0="A>", n1="A?", n2="").loads()
-    assert [each.shards for each in loads.values()] == [1, 1, 0]
+    assert [load.shards for load in loads.values()] == [1, 1, 0]
     assert loads["n0"].sole == 1
 
 

@@ -24,26 +24,26 @@ def takers(state: State) -> tuple[str] | Wait:
 def restored(state: State) -> bool:
     assert state.view.restore and state.view.restore.chosen
     wanted = state.view.restore.chosen.id, state.memory.uuid
-    return any((each.restored, each.uuid) == wanted for each in map(report, state.members))
+    return any((reported.restored, reported.uuid) == wanted for reported in map(report, state.members))
 
 
 def locked(state: State) -> tuple[StoreSpec, ...]:
     """The stores whose keys every node needs. A backup may have work in one whose BackupStore is gone."""
     view = state.view
     busy = (
-        each.status.store
-        for each in view.backups
-        if each.status.phase in ("Running", "Expiring")
-        or each.status.leftovers
-        or each.metadata.deletion_timestamp
+        backup.status.store
+        for backup in view.backups
+        if backup.status.phase in ("Running", "Expiring")
+        or backup.status.leftovers
+        or backup.metadata.deletion_timestamp
     )
     source = view.restore.place.store if view.restore and view.restore.place else None
-    every = (*(each.spec for each in backup_stores.used(view)), *busy, source)
-    return tuple(dict.fromkeys(each for each in every if each and each.credentials_secret))
+    every = (*(store.spec for store in backup_stores.used(view)), *busy, source)
+    return tuple(dict.fromkeys(spec for spec in every if spec and spec.credentials_secret))
 
 
 def restore(state: State) -> Restore | None:
     """Once every node is there to take its share of the shards."""
-    wanted, reports = state.view.restore, [report(each) for each in state.wanted]
-    ready = state.memory.uuid and all(each.master and each.unlocked for each in reports)
+    wanted, reports = state.view.restore, [report(member) for member in state.wanted]
+    ready = state.memory.uuid and all(reported.master and reported.unlocked for reported in reports)
     return wanted if wanted and wanted.chosen and ready and not rollout.due(state, None) else None

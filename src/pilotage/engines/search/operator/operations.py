@@ -36,7 +36,7 @@ def _back(state: State, member: Member) -> bool:
 def _replace(state: State, operation: DatabaseOperation, member: Member) -> Action | Wait | None:
     name = member.name
     if not operation.status.intent:
-        if votes(member) and not any(votes(each) for each in state.wanted if each != member):
+        if votes(member) and not any(votes(other) for other in state.wanted if other != member):
             return fail(operation, f"{name} is the only master, so it holds the cluster's only state.")
         if not state.latest and state.view.cluster.status.phase != "Creating":
             return fail(operation, f"There is no master, so {name} may hold what is needed to elect one.")
@@ -63,8 +63,10 @@ def _replace(state: State, operation: DatabaseOperation, member: Member) -> Acti
 
 def _others_down(state: State, survey: Survey, member: Member) -> Wait | None:
     """A node that has joined is not stopped beside one that is down, unless that one's node is lost."""
-    others = (each for each in state.wanted if each != member and not (each.node and not each.node.ready))
-    down = next((each for each in others if not state.well(each)), None)
+    others = (
+        other for other in state.wanted if other != member and not (other.node and not other.node.ready)
+    )
+    down = next((other for other in others if not state.well(other)), None)
     if not down or member.name not in survey.nodes:
         return None
     why, advice = state.trouble(down), f"To replace {down.name} first, delete this operation."

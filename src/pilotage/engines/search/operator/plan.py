@@ -62,11 +62,11 @@ def _waiting(state: State) -> Wait | Done:
     waits = (
         state.unwell(),
         *(
-            Wait("OrdersRefused", f"{each.name}: {why}")
-            for each in state.wanted
-            if (why := report(each).pending)
+            Wait("OrdersRefused", f"{member.name}: {why}")
+            for member in state.wanted
+            if (why := report(member).pending)
         ),
-        *(pools.trouble(each) for each in state.wanted if not each.answered),
+        *(pools.trouble(member) for member in state.wanted if not member.answered),
         nodepools.leftovers(view, state.pools),
         state.held,
         *(group.held for group in state.groups),

@@ -31,7 +31,9 @@ class Layout:
         self.flavour, self.view, self.base = flavour, view, flavour.base(view.name)
         self.memory = records.read(view, self.base, Memory, FORMAT) or Memory(format=FORMAT)
         self.version, self.held = versions.choose(view, flavour.pinned, self._too_far)
-        self.groups = [self._group(each) for each in nodepools.declared(view, SearchPool, settings.flattened)]
+        self.groups = [
+            self._group(source) for source in nodepools.declared(view, SearchPool, settings.flattened)
+        ]
         self.pools = [group.pool for group in self.groups]
 
     @property
@@ -89,9 +91,13 @@ class Layout:
 
     def _running_roles(self, set_name: str) -> tuple[str, ...]:
         """Those that any volume of the pool has been given. A server refuses one that has data of another role."""
-        members = (each for each in self.view.members.values() if nodepools.set_of(each.name) == set_name)
+        members = (
+            member for member in self.view.members.values() if nodepools.set_of(member.name) == set_name
+        )
         setups = (
-            each.pilot.spec.orders.get("setup", {}) for each in members if each.pilot and each.has_volume
+            member.pilot.spec.orders.get("setup", {})
+            for member in members
+            if member.pilot and member.has_volume
         )
         return tuple(sorted({role for setup in setups for role in setup.get("roles", ())}))
 
@@ -104,7 +110,7 @@ class Layout:
             for user in spec.users
         )
         # Beside volumes, a missing record is a blank one, which bootstraps nothing.
-        fresh = not view.identity.version and not any(each.has_volume for each in view.members.values())
+        fresh = not view.identity.version and not any(member.has_volume for member in view.members.values())
         fresh = fresh and not any(kind == kinds.STATEFUL_SET for kind, _ in view.objects)
         return Blueprint(
             pools=tuple(self.pools),

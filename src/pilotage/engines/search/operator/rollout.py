@@ -40,21 +40,21 @@ def mend(state: State, operation: DatabaseOperation | None) -> Action | None:
 
 
 def due(state: State, operation: DatabaseOperation | None) -> list[Member]:
-    return [each for each in state.wanted if each.pod and _cause(state, operation, each)]
+    return [member for member in state.wanted if member.pod and _cause(state, operation, member)]
 
 
 def under_way(state: State) -> bool:
     """A roll that needs no person to go on."""
     operation = active(state.view.operations)
     step = finish(state, operation) or begin(state, operation, gentle=not state.memory.draining)
-    return bool(step and step.reason != "OnlyCopy" and not any(each.stuck for each in state.members))
+    return bool(step and step.reason != "OnlyCopy" and not any(member.stuck for member in state.members))
 
 
 def begin(state: State, operation: DatabaseOperation | None, gentle: bool) -> Action | Wait | None:
     """Without `gentle`, only a member that is down anyway gets a turn."""
     if state.memory.turn or state.memory.bootstrap or state.view.restore:
         return None
-    member = min(due(state, operation), key=lambda each: _rank(state, each), default=None)
+    member = min(due(state, operation), key=lambda candidate: _rank(state, candidate), default=None)
     if (
         not member
         or not member.pod
@@ -99,19 +99,19 @@ def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait |
 
 
 def _gate(state: State, operation: DatabaseOperation | None, member: Member) -> Wait | None:
-    others = [each for each in state.wanted if each != member]
+    others = [other for other in state.wanted if other != member]
     if _down(state, member):
         # It may only be starting. If the new spec has just stopped another node, it must not stop this one.
-        suspects = [each for each in others if _down(state, each) and not _cause(state, operation, each)]
+        suspects = [other for other in others if _down(state, other) and not _cause(state, operation, other)]
         return state.trouble(suspects[0]) if suspects else None
     if not (survey := state.survey):
         return state.unsurveyed()
-    if unwell := [each for each in others if not state.well(each)]:
-        return state.trouble(max(unwell, key=lambda each: each.stuck))
+    if unwell := [other for other in others if not state.well(other)]:
+        return state.trouble(max(unwell, key=lambda other: other.stuck))
     if state.memory.unvoted:
         return Wait("ExcludingVoter", f"Waiting for {state.memory.unvoted} to leave.")
     if backup := next(
-        (each.metadata.name for each in state.view.backups if each.status.phase == "Running"), ""
+        (backup.metadata.name for backup in state.view.backups if backup.status.phase == "Running"), ""
     ):
         message = f"{member.name} is next to restart, which would cut the backup {backup} short."
         return Wait("BackupRunning", f"{message} To go on at once, delete the backup.")
@@ -121,7 +121,9 @@ def _gate(state: State, operation: DatabaseOperation | None, member: Member) -> 
     # Yellow that stays is no reason to wait: in an upgrade, a replica cannot follow to an older node.
     if survey.health == RED or not survey.quiet or member.name not in survey.loads:
         return Wait(f"Health{survey.health.title()}", f"{waiting} {survey.cause}".strip())
-    alone = not any(search.holds_data(orders(each).setup.roles) for each in state.members if each != member)
+    alone = not any(
+        search.holds_data(orders(other).setup.roles) for other in state.members if other != member
+    )
     if (index := survey.loads[member.name].exposed) and not alone:
         return Wait(
             "OnlyCopy", f"{waiting} It has the only copy of a shard of {index}. {survey.cause}".strip()

@@ -24,11 +24,11 @@ def surplus(state: State) -> list[Member]:
     names = {member.name for member in state.members} | ({released} & state.view.members.keys())
     return sorted(
         map(state.view.member, names - wanted),
-        key=lambda each: (
-            each.name != released,
-            _pool_votes(state, each),
-            nodepools.set_of(each.name),
-            -meta.ordinal(each.name),
+        key=lambda member: (
+            member.name != released,
+            _pool_votes(state, member),
+            nodepools.set_of(member.name),
+            -meta.ordinal(member.name),
         ),
     )
 
@@ -46,7 +46,7 @@ def _going(state: State, operation: DatabaseOperation | None) -> list[str]:
 def revise(state: State, operation: DatabaseOperation | None) -> Action | None:
     """Forget those that have left, and those that are to stay after all."""
     memory, going = state.memory, _going(state, operation)
-    released = memory.released if any(each.name == memory.released for each in surplus(state)) else ""
+    released = memory.released if any(member.name == memory.released for member in surplus(state)) else ""
     over = {*memory.draining, memory.unvoted} - {*going, ""} | {memory.released} - {released}
     if not over:
         return None
@@ -103,7 +103,7 @@ def _emptied(state: State, survey: Survey, member: Member) -> Wait | None:
         return Wait(BLOCKED, f"{name} cannot be drained: {load.stuck} Or put the node back in the spec.")
     if name in survey.nodes and (not load or load.shards):
         return Wait("Draining", f"Waiting for {load.shards if load else 'the'} shards to move off {name}.")
-    if survey.health == RED and (stuck := [each for each in surplus(state) if each.stuck]):
+    if survey.health == RED and (stuck := [other for other in surplus(state) if other.stuck]):
         why = state.trouble(stuck[0])
         advice = "If its pool is out of the spec, list it again, with a spec that runs."
         return Wait(why.reason, f"{why.message} Health is red, and it may hold what is missing. {advice}")

@@ -30,26 +30,28 @@ class State(Layout):
     def __init__(self, flavour: Flavour, view: View[SearchCluster]) -> None:
         super().__init__(flavour, view)
         self.members = [view.member(name) for pool in self.pools for name in pool.members]
-        self.wanted = [view.member(name) for each in self.groups for name in each.pool.members[: each.wanted]]
+        self.wanted = [
+            view.member(name) for group in self.groups for name in group.pool.members[: group.wanted]
+        ]
 
     def group(self, member: Member) -> Group | None:
         return next(
-            (each for each in self.groups if each.pool.set_name == nodepools.set_of(member.name)), None
+            (group for group in self.groups if group.pool.set_name == nodepools.set_of(member.name)), None
         )
 
     @cached_property
     def seeds(self) -> tuple[str, ...]:
         return tuple(
-            each.pod.status.pod_ip
-            for each in self.members
-            if each.pod and each.pod.status.pod_ip and votes(each)
+            member.pod.status.pod_ip
+            for member in self.members
+            if member.pod and member.pod.status.pod_ip and votes(member)
         )
 
     @cached_property
     def master(self) -> Member | None:
         """The one that most members name, since a master that is cut off cannot withdraw its own word."""
-        reports = {each.name: report(each) for each in self.members if each.ready}
-        named = Counter(each.master for each in reports.values() if each.uuid == self.memory.uuid)
+        reports = {member.name: report(member) for member in self.members if member.ready}
+        named = Counter(reported.master for reported in reports.values() if reported.uuid == self.memory.uuid)
         ranked = named.most_common(2)
         if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
             return None
@@ -79,7 +81,9 @@ class State(Layout):
         """The trouble of the wanted member that is worst off."""
         members = [member for member in self.wanted if not self.well(member)]
         return (
-            self.trouble(max(members, key=lambda each: (each.stuck, not each.healthy))) if members else None
+            self.trouble(max(members, key=lambda member: (member.stuck, not member.healthy)))
+            if members
+            else None
         )
 
     def trouble(self, member: Member) -> Wait:
@@ -97,10 +101,12 @@ class State(Layout):
     def outage(self) -> Wait:
         """Why no master reports."""
         masters = [member for member in self.members if votes(member)]
-        seeking = [each for each in masters if each.report and each.report.state in ("NoMaster", "NoQuorum")]
-        lost = [each for each in masters if each not in seeking and not each.healthy]
+        seeking = [
+            member for member in masters if member.report and member.report.state in ("NoMaster", "NoQuorum")
+        ]
+        lost = [member for member in masters if member not in seeking and not member.healthy]
         if lost:
-            return pools.trouble(max(lost, key=lambda each: (each.stuck, not each.ready)))
+            return pools.trouble(max(lost, key=lambda member: (member.stuck, not member.ready)))
         if seeking:
             return pools.trouble(seeking[0])
         return Wait("NoMaster", "Waiting for the elected master to report.")
@@ -113,20 +119,22 @@ class State(Layout):
 
     def assess(self) -> Assessment:
         survey, memory = self.latest, self.memory
-        serving = [each for each in self.members if each.ready and orders(each).setup.roles != ("master",)]
+        serving = [
+            member for member in self.members if member.ready and orders(member).setup.roles != ("master",)
+        ]
         unready = self.outage() if not survey else self.ailing() if survey.health == RED else None
         if not unready and not serving:
             unready = self.unwell()
         if (
             not unready
             and self.view.cluster.status.phase in ("", "Creating")
-            and not all(each.answered for each in (self.master, *serving) if each)
+            and not all(member.answered for member in (self.master, *serving) if member)
         ):
             unready = Wait("OrdersPending", "Waiting for the users to be created.")
         return Assessment(
             unready=unready,
             well=bool(survey and survey.health == GREEN and not memory.turn and not memory.unvoted)
-            and all(self.well(each) for each in self.members),
+            and all(self.well(member) for member in self.members),
             formed=bool(memory.uuid or self.view.identity.version),
             roles={},
             status={

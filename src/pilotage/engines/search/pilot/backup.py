@@ -37,7 +37,7 @@ class Snapshots(BackupDriver):
                     raise Interrupted(f"The snapshot is {found['state']}: {_failure(found)}.")
                 await self._measure(path, job.progress)
             nodes = (await self._api.call("GET", "/_nodes/_all/none?filter_path=nodes.*.version"))["nodes"]
-        version = max((each["version"].partition("-")[0] for each in nodes.values()), key=units.version)
+        version = max((node["version"].partition("-")[0] for node in nodes.values()), key=units.version)
         return Copy(version, {"snapshot": found["snapshot"], "indices": len(found["indices"])})
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
@@ -48,8 +48,8 @@ class Snapshots(BackupDriver):
                 return
             async with self._registry.writing(repository):
                 listed = await self._api.call("GET", f"{PATH}/_all?verbose=false", patience=SLOW)
-                needed = {name(each.id) for each in kept}
-                for snapshot in sorted({each["snapshot"] for each in listed["snapshots"]} - needed):
+                needed = {name(manifest.id) for manifest in kept}
+                for snapshot in sorted({entry["snapshot"] for entry in listed["snapshots"]} - needed):
                     self._require_election()
                     await self._registry.delete(snapshot)
 
@@ -71,8 +71,6 @@ class Snapshots(BackupDriver):
 
 
 def _failure(snapshot: Json) -> str:
-    for each in snapshot.get("failures", ()):
-        return (
-            f"shard {each['shard_id']} of the index {each['index']} failed with {innermost(each['reason'])}"
-        )
+    for failure in snapshot.get("failures", ()):
+        return f"shard {failure['shard_id']} of the index {failure['index']} failed with {innermost(failure['reason'])}"
     return innermost(snapshot.get("reason", "the server gives no reason"))

@@ -87,13 +87,13 @@ class Coordinator:
         loads = placement.loads()
         for name in loads.keys() & {*wanted.draining}:
             loads[name] = replace(loads[name], stuck=await self._stuck(placement, name, wanted))
-        copies = (each for held in placement.held.values() for each in held)
+        copies = (copy for held in placement.held.values() for copy in held)
         busy = health["timed_out"] or any(health[name] for name in _MOVING)
         return Survey(
             serial=wanted.serial,
             health=health["status"],
             nodes=placement.pods,
-            quiet=not busy and not any(each.state == "INITIALIZING" and each.primary for each in copies),
+            quiet=not busy and not any(copy.state == "INITIALIZING" and copy.primary for copy in copies),
             cause="" if health["status"] == GREEN else await self._cause(placement),
             loads=loads,
         )
@@ -102,12 +102,14 @@ class Coordinator:
         copies = placement.held.get(name, [])
         if crowded := placement.crowded(name, wanted.draining):
             return crowded
-        if not copies or any(each.state != "STARTED" for each in copies):
+        if not copies or any(copy.state != "STARTED" for copy in copies):
             return ""
-        copy = min(copies, key=lambda each: (each.index, each.shard))
+        copy = min(copies, key=lambda copy: (copy.index, copy.shard))
         answer = await self._api.call("POST", EXPLAIN, copy.question | {"current_node": name}, tolerate=400)
         # The overall verdict is "no" for a move that is only throttled, too.
-        if {each["node_decision"].lower() for each in answer.get("node_allocation_decisions", ())} != {"no"}:
+        if {
+            decision["node_decision"].lower() for decision in answer.get("node_allocation_decisions", ())
+        } != {"no"}:
             return ""
         return f"shard {copy.shard} of the index {copy.index} cannot move: {shards.objection(answer, wanted.draining)}."
 
@@ -115,7 +117,7 @@ class Coordinator:
         missing = placement.routing_nodes.unassigned
         if not missing:
             return "Shards are recovering."
-        copy = min(missing, key=lambda each: (not each.primary, each.index, each.shard))
+        copy = min(missing, key=lambda copy: (not copy.primary, copy.index, copy.shard))
         answer = await self._api.call("POST", EXPLAIN, copy.question, tolerate=400)
         what = f"{'The primary' if copy.primary else 'A replica'} of shard {copy.shard} of the index {copy.index}"
         if str(answer.get("can_allocate")).lower() not in ("no", "no_valid_shard_copy"):

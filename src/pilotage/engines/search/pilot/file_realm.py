@@ -67,7 +67,9 @@ class FileRealm:
         for account in self._accounts:
             for role in _roles(account):
                 held.setdefault(role, []).append(account.name)
-        files.write_yaml("roles.yml", {ROLE_PREFIX + each.name: _role(each) for each in self._accounts})
+        files.write_yaml(
+            "roles.yml", {ROLE_PREFIX + account.name: _role(account) for account in self._accounts}
+        )
         files.write("users_roles", "".join(f"{role}:{','.join(users)}\n" for role, users in held.items()))
         listed = (names.PILOT_USER, *(account.name for account in self._accounts))
         files.write("users", "".join(f"{name}:{self._users[name][1]}\n" for name in listed))
@@ -91,7 +93,7 @@ def _role(account: Account) -> dict[str, object]:
     indices = [
         {
             "names": grant.indices,
-            "privileges": [name for each in grant.privileges for name in _PRIVILEGES[each]],
+            "privileges": [name for privilege in grant.privileges for name in _PRIVILEGES[privilege]],
         }
         for grant in account.grants
     ]

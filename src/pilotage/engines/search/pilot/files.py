@@ -69,10 +69,10 @@ def prepare(flavour: Flavour, environment: Environment) -> None:
 
 def refresh(environment: Environment, orders: Orders) -> None:
     """What a running server reads again by itself."""
-    addresses = (f"[{each}]" if ":" in each else each for each in (*orders.seeds, environment.domain))
-    write("unicast_hosts.txt", "".join(f"{each}:{names.TRANSPORT_PORT}\n" for each in addresses))
+    addresses = (f"[{host}]" if ":" in host else host for host in (*orders.seeds, environment.domain))
+    write("unicast_hosts.txt", "".join(f"{address}:{names.TRANSPORT_PORT}\n" for address in addresses))
     # The CA first: whoever sees the new certificate then knows that the server has read both.
-    for file in sorted(certificates.FOLDER.iterdir(), key=lambda each: each != certificates.CA):
+    for file in sorted(certificates.FOLDER.iterdir(), key=lambda path: path != certificates.CA):
         write(f"tls/{file.name}", file.read_text())
 
 

@@ -59,6 +59,6 @@ class Keyring:
             if failure := await self._server.tool("keystore", "add-file", "--force", *words):
                 raise Refusal(failure)
         answer = await self._api.call("POST", "/_nodes/_local/reload_secure_settings", patience=60)
-        if [each for each in answer["nodes"].values() if "reload_exception" not in each] == []:
+        if [node for node in answer["nodes"].values() if "reload_exception" not in node] == []:
             raise Refusal("the server does not take them; its own log says why")
         self._loaded.add((run, client.name))

@@ -79,7 +79,7 @@ class Member:
                 Keys(self._context, self._api, self._server.process).confirm,
             )
             tasks = [
-                group.create_task(each) for each in (*map(self._repeat, jobs), self._backup_runner.run())
+                group.create_task(loop) for loop in (*map(self._repeat, jobs), self._backup_runner.run())
             ]
             while not self._context.leaving_since:
                 pilot = self._context.pilot

@@ -57,16 +57,16 @@ def sources(api: Api, server: Server, elected: Callable[[], bool]) -> list[Sourc
         if server.process.up:
             for statistics in (await api.call("GET", _STATISTICS)).get("nodes", {}).values():
                 for path, figure in _NODE.items():
-                    for each in _pick(figure, statistics, path.split(".")):
-                        yield each
+                    for reading in _pick(figure, statistics, path.split(".")):
+                        yield reading
 
     async def cluster() -> Readings:
         try:
             health = await api.call("GET", "/_cluster/health?local=true") if elected() else None
         except Error:
             return
-        for each in _of_health(health) if health else ():
-            yield each
+        for reading in _of_health(health) if health else ():
+            yield reading
 
     return [
         own,

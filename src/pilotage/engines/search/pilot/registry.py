@@ -69,8 +69,8 @@ class Registry:
             except Error as error:
                 if "currently used" not in str(error) or time.monotonic() > deadline:
                     raise
-            for each in (await self._api.call("GET", f"{PATH}/_status"))["snapshots"]:
-                await self.delete(each["snapshot"])
+            for running in (await self._api.call("GET", f"{PATH}/_status"))["snapshots"]:
+                await self.delete(running["snapshot"])
             await asyncio.sleep(PAUSE)
 
     async def delete(self, snapshot: str) -> None:

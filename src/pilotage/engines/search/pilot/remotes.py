@@ -25,8 +25,8 @@ def update(current: Current, remotes: tuple[RemoteCluster, ...]) -> Json | None:
     """The body to put, if anything differs."""
     found = read_mark(current.persistent | current.transient, MARK, Mark, FORMAT)
     ours = found.names if found else ()
-    seeds = dict.fromkeys(ours, "") | {each.name: ",".join(each.seeds) for each in remotes}
-    mark = Mark(format=FORMAT, names=tuple(sorted(each.name for each in remotes)))
+    seeds = dict.fromkeys(ours, "") | {remote.name: ",".join(remote.seeds) for remote in remotes}
+    mark = Mark(format=FORMAT, names=tuple(sorted(remote.name for remote in remotes)))
     wanted = {MARK: msgspec.json.encode(mark).decode() if remotes else None}
     for name, addresses in seeds.items():
         wanted[f"cluster.remote.{name}.seeds"] = addresses or None

@@ -28,7 +28,10 @@ FORMAT = 1
 SECURITY_INDEX = ".opendistro_security"
 FIRST_PAUSE, LONGEST_PAUSE = 10.0, 600.0  # Each try may read the whole backup.
 # These name nodes of the cluster that is gone.
-_PINS = [f"index.routing.allocation.*.{each}" for each in ("_name", "_id", "_ip", "_host*", "_publish_ip")]
+_PINS = [
+    f"index.routing.allocation.*.{attribute}"
+    for attribute in ("_name", "_id", "_ip", "_host*", "_publish_ip")
+]
 
 
 class Mark(Model, frozen=True, kw_only=True):
@@ -41,7 +44,7 @@ class Contents:
     """What is restored of a snapshot: all but the accounts, and Elasticsearch's own indices."""
 
     def __init__(self, snapshot: Json) -> None:
-        features = (name for each in snapshot.get("feature_states", ()) for name in each["indices"])
+        features = (name for feature in snapshot.get("feature_states", ()) for name in feature["indices"])
         self.indices = {*snapshot["indices"]} - {SECURITY_INDEX, *features}
         self.streams = {*snapshot.get("data_streams", ())}
         self.request = {
@@ -53,7 +56,7 @@ class Contents:
     def lacking(self, health: Json) -> list[str]:
         """The indices that are absent, or have a primary that has not started."""
         found = health["indices"].items()
-        whole = {name for name, each in found if each["active_primary_shards"] == each["number_of_shards"]}
+        whole = {name for name, index in found if index["active_primary_shards"] == index["number_of_shards"]}
         return sorted(self.indices - whole)
 
 
@@ -100,7 +103,7 @@ class Restorer:
         ran, running = False, "/_cluster/state/customs?filter_path=restore.snapshots.state"
         while await self._api.call("GET", running):
             rows = await self._api.call("GET", "/_cat/recovery?format=json&bytes=b&h=type,bytes_recovered")
-            done = sum(int(each["bytes_recovered"]) for each in rows if each["type"] == "snapshot")
+            done = sum(int(row["bytes_recovered"]) for row in rows if row["type"] == "snapshot")
             source.progress.add(done=done - source.progress.done)
             ran = True
             await asyncio.sleep(PAUSE)
@@ -110,7 +113,7 @@ class Restorer:
         """What a failed try has left, and what a plugin has made under the same name."""
         present = (await self._health())["indices"].keys()
         for stream in contents.streams:
-            if any(each.startswith(f".ds-{stream}-") for each in present):
+            if any(index.startswith(f".ds-{stream}-") for index in present):
                 await self._change("DELETE", f"/_data_stream/{quote(stream)}", tolerate=404)
         for index in contents.indices & present:
             await self._change("DELETE", f"/{quote(index)}", tolerate=404)

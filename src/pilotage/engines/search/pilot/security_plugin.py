@@ -20,7 +20,10 @@ LOGIN_SECONDS = 2.0  # Longer than the server takes to check a password.
 _PRIVILEGES = {
     "read": [
         "read",
-        *(f"indices:admin/{each}" for each in ("mappings/get", "get", "aliases/get", "shards/search_shards")),
+        *(
+            f"indices:admin/{action}"
+            for action in ("mappings/get", "get", "aliases/get", "shards/search_shards")
+        ),
     ],
     "write": ["write", "create_index", "indices:admin/refresh*", "indices:admin/flush*"],
     "manage": ["manage"],
@@ -84,7 +87,7 @@ class SecurityPlugin:
         self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
         if not elected:
             return ""
-        users, roles = [await self._api.call("GET", f"{API}/{each}") for each in ("internalusers", "roles")]
+        users, roles = [await self._api.call("GET", f"{API}/{kind}") for kind in ("internalusers", "roles")]
         refusal = ""
         for account in accounts:
             try:
@@ -131,11 +134,13 @@ def _role(account: Account) -> dict[str, object]:
     permissions = [
         {
             "index_patterns": list(grant.indices),
-            "allowed_actions": [name for each in grant.privileges for name in _PRIVILEGES[each]],
+            "allowed_actions": [name for privilege in grant.privileges for name in _PRIVILEGES[privilege]],
         }
         for grant in account.grants
     ]
-    grants = "; ".join(f"{' '.join(each.privileges)} on {' '.join(each.indices)}" for each in account.grants)
+    grants = "; ".join(
+        f"{' '.join(grant.privileges)} on {' '.join(grant.indices)}" for grant in account.grants
+    )
     return {
         "description": f"From Pilotage: {grants}",
         "cluster_permissions": _CLUSTER,

@@ -29,7 +29,7 @@ _NO_NEWS = ("did not exit normally", "died while starting", "Could not create th
 def complaint(line: str) -> str:
     """The innermost cause of a stack trace comes last."""
     match = _COMPLAINT.search(line)
-    if not match or any(each in line for each in _NO_NEWS):
+    if not match or any(phrase in line for phrase in _NO_NEWS):
         return ""
     return (match[1] or match[2]).partition("\\n")[0].strip()
 

@@ -60,19 +60,19 @@ class Placement(Nodes):
     def copies(self) -> Counter[tuple[str, int]]:
         """How many started copies each shard has."""
         return Counter(
-            (each.index, each.shard) for held in self.held.values() for each in held if each.started
+            (copy.index, copy.shard) for held in self.held.values() for copy in held if copy.started
         )
 
     def loads(self) -> dict[str, Load]:
         started, held = self.copies(), self.held
-        starting = (each for copies in held.values() for each in copies if not each.primary)
-        replicated = {each.index for each in (*self.routing_nodes.unassigned, *starting)}
+        starting = (copy for copies in held.values() for copy in copies if not copy.primary)
+        replicated = {copy.index for copy in (*self.routing_nodes.unassigned, *starting)}
         loads = dict.fromkeys(self.pods, Load())
         for name, copies in held.items():
             sole = [
-                each.index
-                for each in copies
-                if each.primary and started[each.index, each.shard] <= each.started
+                copy.index
+                for copy in copies
+                if copy.primary and started[copy.index, copy.shard] <= copy.started
             ]
             exposed = min((index for index in sole if index in replicated), default="")
             loads[name] = Load(shards=len(copies), sole=len(sole), exposed=exposed)
@@ -82,10 +82,10 @@ class Placement(Nodes):
         """Why this node can never be emptied, if an index has more copies than there would be nodes."""
         started, held = self.copies(), self.held
         staying = len(held.keys() - {*draining})
-        for each in sorted(held.get(name, ()), key=lambda each: each.index):
-            if (count := started[each.index, each.shard]) > staying:
+        for copy in sorted(held.get(name, ()), key=lambda copy: copy.index):
+            if (count := started[copy.index, copy.shard]) > staying:
                 return (
-                    f"the index {each.index} keeps {count} copies of a shard, and {staying} data "
+                    f"the index {copy.index} keeps {count} copies of a shard, and {staying} data "
                     f"node{'s' * (staying != 1)} would stay. Lower its number_of_replicas, or add nodes."
                 )
         return ""
@@ -107,17 +107,23 @@ class Placement(Nodes):
             return len(staying[attribute]) * -(-copies // (len(every[attribute]) or 1)) >= copies
 
         counts, wanted = {*self.copies().values()}, list(attributes)
-        kept = [each for each in wanted if staying[each] == every[each] or all(fits(each, n) for n in counts)]
+        kept = [
+            attribute
+            for attribute in wanted
+            if staying[attribute] == every[attribute] or all(fits(attribute, n) for n in counts)
+        ]
         return ",".join(kept) if kept != wanted else None
 
 
 def objection(explanation: dict[str, Any], ignored: Collection[str]) -> str:
     """The most telling of the reasons that the other nodes give, in an allocation explanation."""
     nodes = (
-        each for each in explanation.get("node_allocation_decisions", ()) if each["node_name"] not in ignored
+        node for node in explanation.get("node_allocation_decisions", ()) if node["node_name"] not in ignored
     )
-    refusals = [each for node in nodes for each in node.get("deciders", ()) if each["decision"] == "NO"]
-    if telling := next((each for each in refusals if each["decider"] not in _ECHOES), None):
+    refusals = [
+        decider for node in nodes for decider in node.get("deciders", ()) if decider["decision"] == "NO"
+    ]
+    if telling := next((refusal for refusal in refusals if refusal["decider"] not in _ECHOES), None):
         return str(telling["explanation"])[:400].rstrip(".")
     if refusals:
         return "every data node already has a copy. Lower its number_of_replicas, or add nodes"

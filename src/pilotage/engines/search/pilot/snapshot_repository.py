@@ -48,7 +48,7 @@ class Client:
         self.name, self.secure = "default", dict[str, bytes]()
         if not (kind := cloud(store)) or not store.credentials_secret:
             return
-        login = next((each for each in kind.logins if all(secret.get(key) for key in each)), None)
+        login = next((keys for keys in kind.logins if all(secret.get(key) for key in keys)), None)
         if not login:
             raise Refusal(f"The Secret {store.credentials_secret} needs {' and '.join(kind.logins[-1])}.")
         values = {setting: secret[key].strip() for key, setting in login.items()}

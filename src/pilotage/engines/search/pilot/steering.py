@@ -68,7 +68,7 @@ class Current:
 
 
 def split(text: str | None) -> list[str]:
-    return [each.strip() for each in (text or "").split(",") if each.strip()]
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
 
 
 def update(current: Current, steering: Steering, awareness: str | None) -> Json | None:

@@ -1,6 +1,6 @@
 """Snapshots, and restores from the store alone: OpenSearch through S3, Elasticsearch through a claim.
 
-A flavour's tests tell one story, in order.
+A flavour's tests share one cluster, and each builds on the one before.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ LARGE = 2_000_000  # Only the file that holds BULK is.
     params=[(OpenSearch, Vault), (Elasticsearch, ClaimVault)],
     ids=["OpenSearch", "Elasticsearch"],
 )
-def story(request):
+def shared(request):
     flavour, vault = request.param
     with kube.namespace() as name:
         cluster, vault = flavour(name), vault().open_in(name)
@@ -57,7 +57,7 @@ def fill(cluster):
     cluster.wait_healthy().ask("POST", "/closed/_close")
 
 
-def tidied(cluster):
+def wait_for_cleanup(cluster):
     def leftovers():
         return [
             backup["status"]
@@ -68,24 +68,24 @@ def tidied(cluster):
     until(lambda: not leftovers(), lambda: f"failed attempts to be removed: {leftovers()}")
 
 
-def snapshots(story):
-    """Each has one such file at the top of the repository."""
-    return [key for key in story.vault.files(story.cluster) if "/snapshots/snap-" in key]
+def snapshots(shared):
+    """Return one key for each snapshot: its file at the top of the repository."""
+    return [key for key in shared.vault.files(shared.cluster) if "/snapshots/snap-" in key]
 
 
-def test_the_first_backup_brings_the_claim_or_asks_for_the_plugin(story):
-    cluster, vault = story.cluster, story.vault
+def test_the_first_backup_brings_the_claim_or_asks_for_the_plugin(shared):
+    cluster, vault = shared.cluster, shared.vault
     if isinstance(cluster, OpenSearch):
         vault.begin(cluster, "early")
         status = vault.ended(cluster, "early")
         assert status["phase"] == "Failed"
         assert "add `plugins: [{name: repository-s3}]`" in status["message"]
         cluster.change(plugins=S3_PLUGIN)
-    story.first = vault.back_up(cluster, "first", deletionPolicy="Delete")
-    assert story.first["attempts"] == 1
-    assert story.first["uploaded"] == story.first["size"] > LARGE
+    shared.first = vault.back_up(cluster, "first", deletionPolicy="Delete")
+    assert shared.first["attempts"] == 1
+    assert shared.first["uploaded"] == shared.first["size"] > LARGE
     assert max(vault.files(cluster).values()) > LARGE  # The data itself is in the cluster's folder.
-    tidied(cluster)
+    wait_for_cleanup(cluster)
     assert cluster.wait_healthy().ask("GET", "/_snapshot") == {}
     if isinstance(cluster, OpenSearch):
         key = kube.kubectl(
@@ -94,15 +94,15 @@ def test_the_first_backup_brings_the_claim_or_asks_for_the_plugin(story):
         assert not any(key.stdout in cluster.log(name) for name in cluster.pods())
 
 
-def test_a_snapshot_that_is_cut_short_is_taken_again_under_load(story):
-    cluster, vault = story.cluster, story.vault
+def test_a_snapshot_that_is_cut_short_is_taken_again_under_load(shared):
+    cluster, vault = shared.cluster, shared.vault
     with Ledger(cluster.login(), pause=0.05) as ledger:
         until(lambda: len(ledger.acknowledged) > 200, "documents to back up")
         # A snapshot waits for a shard that is on the move.
         cluster.put_settings(**{THROTTLE: "50kb"})
         cluster.ask("PUT", "/bulk/_settings", {PIN: f"{cluster.base}-main-0"})
         until(lambda: cluster.ask("GET", "/_cluster/health")["relocating_shards"], "the shard to move")
-        story.promised = ledger.acknowledged[:]
+        shared.promised = ledger.acknowledged[:]
         vault.begin(cluster, "second")
         until(lambda: cluster.ask("GET", "/_snapshot/_status")["snapshots"], "the snapshot to begin")
         kill_operator()
@@ -111,24 +111,24 @@ def test_a_snapshot_that_is_cut_short_is_taken_again_under_load(story):
         second = vault.ended(cluster, "second")
         ledger.wait_for_writes()
     assert (second["phase"], second["attempts"] > 1) == ("Succeeded", True), second
-    assert len(ledger.acknowledged) > len(story.promised) > 0
-    tidied(cluster)
-    assert len(snapshots(story)) == 2
-    print(f"{second['uploaded']} of {second['size']} bytes sent; {len(story.promised)} documents promised")
+    assert len(ledger.acknowledged) > len(shared.promised) > 0
+    wait_for_cleanup(cluster)
+    assert len(snapshots(shared)) == 2
+    print(f"{second['uploaded']} of {second['size']} bytes sent; {len(shared.promised)} documents promised")
     assert second["uploaded"] < second["size"] - LARGE
-    story.ledger = ledger.name
+    shared.ledger = ledger.name
 
 
-def test_a_deleted_backup_takes_its_snapshot_along(story):
-    cluster = story.cluster
+def test_a_deleted_backup_takes_its_snapshot_along(shared):
+    cluster = shared.cluster
     kube.delete(BACKUP, cluster.namespace, "first")
-    until(lambda: not cluster.get(BACKUP, "first"), lambda: story.vault.status(cluster, "first"))
-    assert len(snapshots(story)) == 1
-    assert [backup["name"] for backup in story.vault.listed(cluster.namespace)] == ["second"]
+    until(lambda: not cluster.get(BACKUP, "first"), lambda: shared.vault.status(cluster, "first"))
+    assert len(snapshots(shared)) == 1
+    assert [backup["name"] for backup in shared.vault.listed(cluster.namespace)] == ["second"]
 
 
-def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
-    source, vault, old = story.cluster, story.vault, story.cluster.login()
+def test_the_store_alone_restores_but_not_from_a_damaged_file(shared, namespace):
+    source, vault, old = shared.cluster, shared.vault, shared.cluster.login()
     status = source.status
     kube.erase(source.namespace)
     [large] = [key for key, size in vault.files(source).items() if size > LARGE]
@@ -140,18 +140,18 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
             if isinstance(copy, OpenSearch):
                 assert "lacks the plugin repository-s3" in copy.wait_for("RestoreFailed")
                 copy.change(plugins=S3_PLUGIN)
-            until(lambda: "index bulk" in why(copy), lambda: why(copy), PATIENCE)
-            print(why(copy))
-            assert "checksum" in why(copy) or "verification failed" in why(copy)
-            past_service(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: "50kb"}})
+            until(lambda: "index bulk" in progress_message(copy), lambda: progress_message(copy), PATIENCE)
+            print(progress_message(copy))
+            assert "checksum" in progress_message(copy) or "verification failed" in progress_message(copy)
+            ask_master_directly(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: "50kb"}})
         active = "/_cat/recovery?format=json&active_only=true&h=index"
-        until(lambda: {"index": "bulk"} in past_service(copy, "GET", active), "the next try", PATIENCE)
+        until(lambda: {"index": "bulk"} in ask_master_directly(copy, "GET", active), "the next try", PATIENCE)
         copy.kill_pilot(f"{copy.base}-main-0")
     assert served == {False}
-    past_service(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: None}})
+    ask_master_directly(copy, "PUT", "/_cluster/settings", {"persistent": {THROTTLE: None}})
     copy.wait_healthy()
     ledger = Ledger(copy.login())
-    ledger.name, ledger.acknowledged = story.ledger, story.promised
+    ledger.name, ledger.acknowledged = shared.ledger, shared.promised
     assert ledger.lost() == []
     assert copy.ask("GET", "/heavy/_source/1") == {"text": BULK}
     assert copy.ask("GET", "/closed/_source/1") == {"n": 1}
@@ -164,7 +164,7 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(story, namespace):
     assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restore.MARK]
 
 
-def why(cluster):
+def progress_message(cluster):
     return cluster.condition("Progressing").get("message", "")
 
 
@@ -178,8 +178,8 @@ def serving(cluster):
     )
 
 
-def past_service(cluster, method, path, body=None):
-    """The Service reaches no node during a restore."""
+def ask_master_directly(cluster, method, path, body=None):
+    """Send a request to the master's pod, since the Service reaches no node during a restore."""
 
     def attempt():
         address = cluster.address(f"{cluster.base}-main-0")

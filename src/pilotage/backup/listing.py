@@ -17,13 +17,18 @@ CREDENTIALS = "/credentials"
 
 
 class Listing(Model, frozen=True, kw_only=True):
+    """The program's output: the backups, why others cannot be read, or why the store cannot be."""
+
     backups: list[Manifest] = []
     unreadable: list[str] = []
     failure: str = ""
 
 
 async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
-    """This goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec."""
+    """Return the backups under the path `below`, oldest first.
+
+    The result goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec.
+    """
     found = [
         entry for repository in await repositories(bucket, *below) async for entry in repository.manifests()
     ]
@@ -38,6 +43,7 @@ async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
 
 
 def main(store: str, *below: str) -> Listing:
+    """List the store whose spec is given as JSON, with the credentials that are mounted in the pod."""
     secret = {file.name: file.read_bytes() for file in Path(CREDENTIALS).glob("[!.]*")}
     try:
         return asyncio.run(listing(Bucket(msgspec.json.decode(store, type=StoreSpec), secret), *below))

@@ -1,6 +1,6 @@
-"""What the operator and the pilots say to each other about backups.
+"""The backup jobs that the operator gives to pilots, and what the pilots report of them.
 
-BackupJobs are in a ConfigMap of their own, so that giving one changes no member's orders, nor its health.
+Jobs are in a ConfigMap of their own, so that giving one changes no member's orders, nor its health.
 """
 
 from pilotage.api.restore import Manifest, Place, Restore
@@ -10,13 +10,17 @@ KEY = "errands.json"
 
 
 class BackupJob(Model, frozen=True, kw_only=True):
+    """Work in one backup store, for the pilots of the named members."""
+
     id: str
-    members: dict[str, str]  # Each with the run of its pilot. No later run takes it up.
+    members: dict[
+        str, str
+    ]  # The `Report.run` of each one's pilot. A pilot that has restarted ignores the job.
     place: Place
 
 
 class Take(BackupJob, frozen=True, kw_only=True):
-    """`id` is the backup's."""
+    """Take a backup. `id` is the backup's."""
 
     name: str
     started: str
@@ -24,10 +28,13 @@ class Take(BackupJob, frozen=True, kw_only=True):
 
 
 class Tidy(BackupJob, frozen=True, kw_only=True):
-    """Delete backups, and what no backup needs. `id` is the time of the order, as it begins a backup's ID."""
+    """Delete backups, and the files that no backup needs.
 
-    drop: tuple[str, ...] = ()
-    expire: tuple[str, ...] = ()  # These only while one of `kept` is in the store.
+    `id` is the time of the order, in the form with which a backup's ID begins.
+    """
+
+    drop: tuple[str, ...] = ()  # The IDs of backups to delete.
+    expire: tuple[str, ...] = ()  # These too, but only while one of `kept` is in the store.
     kept: tuple[str, ...] = ()
 
 
@@ -40,7 +47,10 @@ class Choose(BackupJob, frozen=True, kw_only=True):
 
 
 class BackupJobs(Model, frozen=True, kw_only=True):
-    """There is never a `take` beside a `tidy`, which might delete a piece that the backup counts on."""
+    """The content of the ConfigMap: at most one job of each kind.
+
+    There is never a `take` beside a `tidy`, which might delete a piece that the backup counts on.
+    """
 
     take: Take | None = None
     tidy: Tidy | None = None
@@ -48,21 +58,26 @@ class BackupJobs(Model, frozen=True, kw_only=True):
 
 
 class Outcome(Model, frozen=True, kw_only=True, omit_defaults=False):
-    """With every field, since server-side apply leaves a null for a map that loses all its keys."""
+    """How one job is going on one member, or how it ended.
+
+    Every field is sent, since server-side apply leaves a null for a map that loses all its keys.
+    """
 
     id: str = ""  # Of the job.
     ended: bool = False
     failure: str = ""
-    passing: bool = False  # The failure is this member's, and another attempt may do.
+    passing: bool = False  # The failure is transient and this member's: another attempt may succeed.
     done: int = 0  # Bytes.
     total: int = 0
-    manifest: Manifest | None = None  # That was written, or chosen.
-    spared: tuple[str, ...] = ()  # By a tidy; `failure` says why.
+    manifest: Manifest | None = None  # The one that was written, or chosen.
+    spared: tuple[str, ...] = ()  # The backups that a tidy did not delete; `failure` says why.
 
 
 class Report(Model, frozen=True, kw_only=True, omit_defaults=False):
+    """What a pilot reports about backups: the `backup` in its Pilot's status."""
+
     run: str = ""  # Random, and new with each start of the pilot.
-    claims: tuple[str, ...] = ()  # That are mounted.
+    claims: tuple[str, ...] = ()  # The backup stores' claims that are mounted in the pod.
     take: Outcome = Outcome()
     tidy: Outcome = Outcome()
     choose: Outcome = Outcome()

@@ -19,6 +19,7 @@ def pool(name, replicas, roles=("data", "ingest"), **fields):
 
 
 def status_of(login, method, path, body=None):
+    """Return the HTTP status of a request, with 200 for any success."""
     try:
         login.ask(method, path, body)
     except Rejected as error:
@@ -27,13 +28,15 @@ def status_of(login, method, path, body=None):
 
 
 class Search(Pooled):
+    """A search cluster on the lab, of either flavour."""
+
     login_type, report_type, failures = Login, Report, FAILURES
 
     def ask(self, method, path, body=None):
         return self.login().ask(method, path, body, timeout=60)
 
     def insist(self, method, path, body=None):
-        """While nodes come and go."""
+        """Retry a request until it succeeds, as is needed while nodes come and go."""
 
         def attempt():
             with contextlib.suppress(*FAILURES):
@@ -64,6 +67,7 @@ class Search(Pooled):
 
     @contextlib.contextmanager
     def ledger(self, **options):
+        """Write documents during the block, and assert that none that was acknowledged is lost."""
         with Ledger(self.login(), writers=1, pause=0.2, **options) as ledger:
             yield ledger
             ledger.wait_for_writes(120)

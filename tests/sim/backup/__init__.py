@@ -1,1 +1,1 @@
-"""The real plan_backups and backup_runners, with a toy engine and a store in memory, on the simulated Kubernetes."""
+"""The real backup controller and BackupRunner, with a toy engine and a store in memory, on the simulated Kubernetes."""

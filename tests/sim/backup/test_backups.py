@@ -1,3 +1,5 @@
+"""Backups, their retention and their deletion, with faults in the operator, the pilots and the store."""
+
 import asyncio
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from pilotage.api.backup import BACKUP
 from pilotage.backup.controller import backups
 from pilotage.backup.pilot import tidy_job
-from tests.sim.backup.world import MEMBERS, BackupWorld, Broken, Untrue
+from tests.sim.backup.world import MEMBERS, BackupWorld, FalseSuccess, MissingFiles
 from tests.sim.kubernetes import faults
 
 
@@ -57,23 +59,27 @@ async def outage(world):
     await world.settle()
 
 
-def play(folder, story, trouble=lambda world: None, seed=0):
-    async def scenario(world):
+def play(folder, scenario, trouble=lambda world: None, seed=0):
+    async def run(world):
         await world.begin()
         trouble(world)
-        await story(world)
+        await scenario(world)
 
-    return BackupWorld(folder, seed).play(scenario)
+    return BackupWorld(folder, seed).play(run)
 
 
 @pytest.mark.parametrize("mishap", [None, *faults.MISHAPS])
-@pytest.mark.parametrize("story", [retention, killed_pilot, deletions, outage])
-def test_a_story_ends_well_with_a_mishap_at_every_write(tmp_path, story, mishap):
-    play(tmp_path, story, lambda world: mishap and faults.at_every_write(world, mishap))
+@pytest.mark.parametrize("scenario", [retention, killed_pilot, deletions, outage])
+def test_a_scenario_ends_well_with_a_mishap_at_every_write(tmp_path, scenario, mishap):
+    def trouble(world):
+        if mishap:
+            faults.at_every_write(world, mishap)
+
+    play(tmp_path, scenario, trouble)
 
 
 def test_missed_times_are_made_up_for_once(tmp_path):
-    async def story(world):
+    async def scenario(world):
         world.schedule("*/5 * * * *", 9)
         world.operator.stop()
         await asyncio.sleep(3600 - world.now % 300 + 10)
@@ -81,7 +87,7 @@ def test_missed_times_are_made_up_for_once(tmp_path):
         await world.settle()
         assert len(world.statuses()) == 1
 
-    play(tmp_path, story)
+    play(tmp_path, scenario)
 
 
 async def storm(world):
@@ -108,7 +114,8 @@ async def storm(world):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.long] * (n not in (0, 1, 2, 3, 12, 23))) for n in range(100)]
+    "seed",
+    [pytest.param(n, marks=[] if n in (0, 1, 2, 3, 12, 23) else [pytest.mark.long]) for n in range(100)],
 )
 def test_random_faults_break_no_backup(tmp_path, seed):
     play(tmp_path, storm, seed=seed)
@@ -116,24 +123,25 @@ def test_random_faults_break_no_backup(tmp_path, seed):
 
 def manifest_first(patch):
     async def keep(repository, backup):
-        await tidy_job._clear(repository, f"{repository.folder(backup)}/parts", set())
+        await tidy_job._delete_files(repository, f"{repository.folder(backup)}/parts", set())
         return True
 
-    patch(tidy_job, "_withdraw", keep)
+    patch(tidy_job, "_delete_manifest", keep)
 
 
-def word_of_a_manifest(patch):
+def success_needs_a_manifest(patch):
     follow = backups.follow
     patch(backups, "follow", lambda *given: backups.replace(follow(*given), phase="Succeeded"))
 
 
 def shared_pieces(patch):
-    clear = tidy_job._clear_shared
-    patch(tidy_job, "_clear_shared", lambda repository, kept: clear(repository, []))
+    clear = tidy_job._delete_shared_pieces
+    patch(tidy_job, "_delete_shared_pieces", lambda repository, kept: clear(repository, []))
 
 
 @pytest.mark.parametrize(
-    ("remove", "violation"), [(manifest_first, Broken), (word_of_a_manifest, Untrue), (shared_pieces, Broken)]
+    ("remove", "violation"),
+    [(manifest_first, MissingFiles), (success_needs_a_manifest, FalseSuccess), (shared_pieces, MissingFiles)],
 )
 def test_an_invariant_breaks_without(tmp_path, monkeypatch, remove, violation):
     remove(monkeypatch.setattr)

@@ -40,7 +40,7 @@ async def start_again_empty(world):
     ],
 )
 def test_a_cluster_that_starts_again_empty_keeps_the_backups_that_had_the_data(tmp_path, mishap):
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         faults.at_every_write(world, mishap)
         earlier = await start_again_empty(world)
@@ -50,20 +50,20 @@ def test_a_cluster_that_starts_again_empty_keeps_the_backups_that_had_the_data(t
             world.api.patch(BACKUP, backup["metadata"]["name"], {"metadata": {"annotations": {KEEP: None}}})
         await world.until(lambda: not earlier & world.manifests().keys())
 
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)
 
 
 def test_without_the_mark_they_would_expire(tmp_path, monkeypatch):
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         assert not await start_again_empty(world) & world.manifests().keys()
 
     monkeypatch.setattr(schedules, "spare", lambda _: [])
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)
 
 
 def test_a_recovery_that_forces_nothing_keeps_nothing(tmp_path):
-    async def story(world):
+    async def scenario(world):
         await world.begin()
         world.schedule("* * * * *", 1)
         await world.until(lambda: good(world))
@@ -71,7 +71,7 @@ def test_a_recovery_that_forces_nothing_keeps_nothing(tmp_path):
         await world.until(lambda: not earlier & world.manifests().keys())
         assert "nothing to recover" in recovery()["message"]
 
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)
 
 
 async def on_a_claim(world):
@@ -88,7 +88,7 @@ def mounting(world):
 
 
 def test_a_deleted_claim_is_let_go_and_a_backup_waits_until_there_is_another(tmp_path):
-    async def story(world):
+    async def scenario(world):
         await on_a_claim(world)
         world.api.delete(kinds.CLAIM, "repository")
         # No watch covers the claim, so it is the next backup that finds out.
@@ -103,11 +103,11 @@ def test_a_deleted_claim_is_let_go_and_a_backup_waits_until_there_is_another(tmp
         await world.settle()
         assert (second()["phase"], mounting(world)) == ("Succeeded", 3)
 
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)
 
 
 def test_a_claim_that_hangs_holds_up_no_switchover_and_its_backup_ends_once_it_answers(tmp_path):
-    async def story(world):
+    async def scenario(world):
         await on_a_claim(world)
         world.claim_hangs, second = True, world.back_up("second")
         await asyncio.sleep(30)
@@ -118,11 +118,11 @@ def test_a_claim_that_hangs_holds_up_no_switchover_and_its_backup_ends_once_it_a
         await world.settle()
         assert second()["phase"] == "Succeeded"
 
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)
 
 
 def test_a_claim_that_hangs_for_good_fails_its_backup_and_stops_none_to_another_store(tmp_path):
-    async def story(world):
+    async def scenario(world):
         await on_a_claim(world)
         world.claim_hangs, second = True, world.back_up("second")
         await world.until(lambda: second().get("phase") == "Failed")
@@ -134,4 +134,4 @@ def test_a_claim_that_hangs_for_good_fails_its_backup_and_stops_none_to_another_
         world.api.delete(BACKUP, "second")
         await world.until(lambda: third()["phase"] == "Succeeded" and not world.api.get(BACKUP, "second"))
 
-    BackedMySQL(tmp_path).play(story)
+    BackedMySQL(tmp_path).play(scenario)

@@ -14,6 +14,8 @@ from pilotage.errors import Refusal
 
 
 class Toy:
+    """An Engine and BackupPolicy that only keeps two pods running."""
+
     name, definition = "toy", mysql.DEFINITION
 
     def problems(self, cluster):
@@ -49,7 +51,9 @@ class Toy:
         return Assessment(unready=None, well=True, formed=True, roles={})
 
 
-class Files(BackupDriver):
+class ToyDriver(BackupDriver):
+    """Backs up a member's two files, and takes a few seconds over it."""
+
     def __init__(self, world, member):
         self._world, self._folder = world, world.folder / member
         self._folder.mkdir(exist_ok=True)
@@ -62,8 +66,8 @@ class Files(BackupDriver):
         return Copy("1.0")
 
 
-class Memory:
-    """In a Bucket's place. Every request takes a while, and the world is checked after each change."""
+class MemoryBucket:
+    """Stands in for a Bucket. Every request takes a while, and the world is checked after each change."""
 
     name = "memory"
 
@@ -71,31 +75,31 @@ class Memory:
         self.spec, self._world, self._objects = spec, world, world.stored
         world.opened = spec, secret
 
-    async def _travel(self):
+    async def _round_trip(self):
         await asyncio.sleep(self._world.random.uniform(0.01, 0.5))
-        patience = 60 * bool(self.spec.claim)  # As a Bucket has, but shorter.
-        while self._world.claim_hangs and (patience := patience - 1) > 0:
+        seconds_left = 60 if self.spec.claim else 0  # A Bucket's timeout, but shorter.
+        while self._world.claim_hangs and (seconds_left := seconds_left - 1) > 0:
             await asyncio.sleep(1)
         if self._world.store_down or (self._world.claim_hangs and self.spec.claim):
             raise Refusal("The store does not answer.")
 
     async def get(self, key):
-        await self._travel()
+        await self._round_trip()
         return self._objects.get(key)
 
     async def put(self, key, content):
-        await self._travel()
+        await self._round_trip()
         self._objects[key] = content
         self._world.verify()
 
     async def delete(self, keys):
         for key in keys:
-            await self._travel()
+            await self._round_trip()
             self._objects.pop(key, None)
             self._world.verify()
 
     async def files(self, prefix):
-        await self._travel()
+        await self._round_trip()
         below = (key for key in self._objects if key.startswith(f"{prefix}/"))
         return {key[len(prefix) + 1 :]: Entry(len(self._objects[key]), datetime.now(UTC)) for key in below}
 

@@ -10,7 +10,7 @@ from pilotage.backup.orders import KEY
 from pilotage.backup.pilot import runner
 from pilotage.backup.repository import threads
 from pilotage.kube import kinds
-from tests.sim.backup.toy import Files, Memory, Toy
+from tests.sim.backup.toy import MemoryBucket, Toy, ToyDriver
 from tests.sim.kubernetes.world import NAME, Violation, World
 from tests.sim.mysql.world import MySQLWorld
 
@@ -18,11 +18,11 @@ SIZE = {"storage": "1Gi"}
 MEMBERS = (f"{NAME}-toy-0", f"{NAME}-toy-1")
 
 
-class Broken(Violation):
+class MissingFiles(Violation):
     """A manifest names what the store lacks."""
 
 
-class Untrue(Violation):
+class FalseSuccess(Violation):
     """A resource says Succeeded, and the store has no such backup."""
 
 
@@ -31,6 +31,8 @@ async def inline(function, *arguments):
 
 
 class BackupWorld(World):
+    """A toy cluster whose pilots run the real BackupRunner, on a store in memory."""
+
     engine = Toy()
 
     def __init__(self, folder, seed=0):
@@ -41,21 +43,21 @@ class BackupWorld(World):
 
     def patches(self):
         return [
-            patch.object(runner, "Bucket", partial(Memory, self)),
+            patch.object(runner, "Bucket", partial(MemoryBucket, self)),
             patch.multiple(threads, run=inline, on_claim=inline),
         ]
 
     def backup_runner(self, context):
-        """The real one, which finds its pod's claims."""
+        """Return a real BackupRunner that finds its pod's claims mounted."""
         name, mounts = context.environment.pod, self.folder / context.environment.pod_uid
         for volume in self.api.get(kinds.POD, name)["spec"]["volumes"]:
             if claim := volume.get("persistentVolumeClaim"):
                 (mounts / claim["claimName"]).mkdir(parents=True, exist_ok=True)
         with patch.object(runner, "STORES", mounts):
-            return runner.BackupRunner(context, f"{NAME}-{self.engine.name}", Files(self, name))
+            return runner.BackupRunner(context, f"{NAME}-{self.engine.name}", ToyDriver(self, name))
 
     def claim(self, name):
-        """One that is fit for a store."""
+        """Create a bound claim that is fit for a store."""
         self.put(kinds.CLAIM, name, spec={"accessModes": ["ReadWriteMany"], "resources": {"requests": SIZE}})
         self.api.patch(kinds.CLAIM, name, {"status": {"phase": "Bound", "capacity": SIZE}}, "status")
 
@@ -87,7 +89,7 @@ class BackupWorld(World):
         return [status for status in found if phase in (None, status.get("phase"))]
 
     def manifests(self):
-        """The keys that each needs, by its ID."""
+        """Return the keys that each backup in the store needs, by its ID."""
         if self._read[0] != self.stored:
             self._read = dict(self.stored), self._manifests()
         return self._read[1]
@@ -114,11 +116,11 @@ class BackupWorld(World):
     def check(self):
         manifests = self.manifests()
         if broken := [name for name, keys in manifests.items() if not keys <= self.stored.keys()]:
-            raise Broken(f"{broken[0]} lacks files")
+            raise MissingFiles(f"{broken[0]} lacks files")
         for backup in self.api.all(BACKUP):
             status, deleted = backup.get("status", {}), "deletionTimestamp" in backup["metadata"]
             if status.get("phase") == "Succeeded" and not deleted and status["id"] not in manifests:
-                raise Untrue(f"{status['id']} is not in the store")
+                raise FalseSuccess(f"{status['id']} is not in the store")
 
     def unsettled(self):
         if any(
@@ -131,7 +133,7 @@ class BackupWorld(World):
         if (jobs := self.api.get(kinds.CONFIG_MAP, f"{NAME}-{self.engine.name}-backup")) and jobs["data"] != {
             KEY: "{}"
         }:
-            return "an job is left"
+            return "a job is left"
         manifests = self.manifests()
         if manifests.keys() != {status["id"] for status in self.statuses("Succeeded")}:
             return f"the store has {sorted(manifests)}"
@@ -140,6 +142,6 @@ class BackupWorld(World):
 
 
 class BackedMySQL(BackupWorld, MySQLWorld):
-    """For what takes a roll or a recovery."""
+    """A MySQL cluster with backups, for tests that need a roll or a recovery."""
 
     engine, pilot = MySQLWorld.engine, MySQLWorld.pilot

@@ -1,4 +1,4 @@
-"""Stories of a fault at the worst moment."""
+"""Scenarios with a fault at the worst moment."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ async def record_deleted(world):
     await world.until(lambda: world.cluster.persistent != world.users_settings)
     world.api.delete(kinds.CONFIG_MAP, records.name(BASE))
     await world.settle()
-    assert world.memory.uuid == world.cluster.uuid
+    assert world.record.uuid == world.cluster.uuid
 
 
 async def lost_quorum(world):
@@ -108,7 +108,7 @@ async def second_drain_with_old_reports(world):
     await world.found(*SPLIT, indices={"bare": 0, "too": 0})
     name = f"{BASE}-d-2"
     world.change("d", replicas=2)
-    await world.until(lambda: world.memory.draining)
+    await world.until(lambda: world.record.draining)
     await world.until(lambda: world.now > world.last_write + 0.1)
     world.operator.stop()
     await asyncio.sleep(15)

@@ -18,6 +18,8 @@ def bootstrap(world):
 
 
 class Cluster:
+    """One formed cluster: its nodes, voters, master and settings."""
+
     def __init__(self, world, uuid, voters):
         self._world, self.uuid, self.voters = world, uuid, voters
         self.master, self.nodes = None, []

@@ -7,27 +7,29 @@ from tests.sim.kubernetes.client import OPERATOR
 from tests.sim.kubernetes.controllers import STATEFUL_SETS, deleting
 from tests.sim.kubernetes.world import Violation
 
-NEWS = 15.0  # A fault this shortly before a decision may be unknown to it, or its node still on the way back.
+NOTICE_DELAY = (
+    15.0  # A fault this shortly before a decision may be unknown to it, or its node still on the way back.
+)
 
 
 class LostDocuments(Violation):
-    pass
+    """No volume has all the acknowledged documents of a shard."""
 
 
 class SecondCluster(Violation):
-    pass
+    """A cluster was formed beside one that exists or has served clients."""
 
 
 class LostQuorum(Violation):
-    pass
+    """Pilotage stopped a master that the quorum needed."""
 
 
 class TurnedRed(Violation):
-    pass
+    """Pilotage stopped a node with the only started copy of a shard."""
 
 
 class TwoDown(Violation):
-    pass
+    """Pilotage stopped a node while another that it had stopped was still down."""
 
 
 def documents(world):
@@ -38,12 +40,13 @@ def documents(world):
 
 
 def one_cluster(world):
-    """As another is formed. One that nobody has seen, and of which nothing is left, does not count."""
+    """Check a new cluster's forming. An earlier one that nobody saw, and that left nothing, does not count."""
     if world.served or any(disk.cluster is world.cluster for disk in world.disks):
         raise SecondCluster(f"a cluster was formed beside {world.cluster.uuid}")
 
 
 def left_behind(world):
+    """Return what shows that the cluster has not settled, or ""."""
     cluster, settings = world.cluster, world.cluster.persistent | world.cluster.transient
     if world.resource["spec"].get("remoteClusters"):
         settings = {name: value for name, value in settings.items() if "remote" not in name}
@@ -65,6 +68,8 @@ def left_behind(world):
 
 
 class Availability:
+    """Checks each pod deletion by Pilotage against the state of the cluster at that moment."""
+
     def __init__(self, world):
         self._world, self._decided = world, 0.0
         self._taken = {}  # The nodes that Pilotage has stopped, by name, until they are back or gone for good.
@@ -87,7 +92,7 @@ class Availability:
         if not node or self._taken.get(name) is node:
             return
         claim = world.api.get(kinds.CLAIM, CLAIM_PREFIX + name)
-        unknown = world.disturbed > self._decided - NEWS - 2 * (world.lag + world.lateness)
+        unknown = world.disturbed > self._decided - NOTICE_DELAY - 2 * (world.lag + world.lateness)
         if not unknown:
             try:
                 self._judge(node, for_good=by == STATEFUL_SETS or deleting(claim))

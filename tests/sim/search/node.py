@@ -10,6 +10,8 @@ BAD_SETTING = "no.such.setting"
 
 @dataclass(eq=False)
 class Disk:
+    """What a server keeps on its volume."""
+
     id: str
     cluster: object = None
     version: tuple = ()
@@ -18,6 +20,8 @@ class Disk:
 
 
 class Node(Process):
+    """One run of a simulated search server."""
+
     def __init__(self, context, settings, say):
         self._world, self._say = context.world, say
         self.name, self.pod, self.settings = settings["node.name"], context.environment.pod_uid, settings
@@ -48,9 +52,9 @@ class Node(Process):
             return f"unknown setting [{BAD_SETTING}]"
         if self.version < self.disk.version:
             return "cannot downgrade a node"
-        return "node does not have the data role but has shard data" * (
-            bool(self.disk.copies) and not self.holds_data
-        )
+        if self.disk.copies and not self.holds_data:
+            return "node does not have the data role but has shard data"
+        return ""
 
     def end(self, status):
         if self.status is None:

@@ -8,6 +8,8 @@ from tests.sim.kubernetes import context
 
 
 class Api:
+    """Answers a pilot's requests from the simulated cluster."""
+
     def __init__(self):
         self._context = context.current.get()
 
@@ -119,7 +121,7 @@ def _explain(routing, question):
             {
                 "node_name": name,
                 "node_decision": "no" if why else "yes",
-                "deciders": [{"decider": why, "decision": "NO", "explanation": why}] * bool(why),
+                "deciders": [{"decider": why, "decision": "NO", "explanation": why}] if why else [],
             }
             for name, why in objections.items()
         ],

@@ -9,6 +9,8 @@ DELAY = 30.0  # Before a copy whose node left is rebuilt elsewhere.
 
 @dataclass(eq=False)
 class Shard:
+    """One shard, and the nodes that have or are getting a copy of it."""
+
     index: str
     number: int
     replicas: int
@@ -32,6 +34,8 @@ class Shard:
 
 
 class Routing:
+    """The master's allocation of shards to nodes."""
+
     def __init__(self, world, cluster):
         self._world, self._cluster = world, cluster
         self.shards = []
@@ -90,7 +94,7 @@ class Routing:
         )
 
     def holders(self, shard):
-        """Those that can have the primary. One with the data is forced to, even if it is excluded."""
+        """Return the nodes that can have the primary. One with the data is forced to, even if it is excluded."""
         return (
             [node for node in self.nodes if shard.whole_on(node.disk)]
             if shard.acknowledged

@@ -1,4 +1,4 @@
-"""The main stories. Each must end well whatever happens to the operator's writes, so none counts on Events."""
+"""The main scenarios. Each must end well whatever happens to the operator's writes, so none counts on Events."""
 
 from pilotage.kube import kinds
 from tests.sim.kubernetes import faults
@@ -16,7 +16,7 @@ async def create(world):
     world.declare(pool("m", 3, "master"), pool("d", 1, "data"))
     await world.settle()
     assert world.resource["status"]["uuid"] == world.cluster.uuid
-    assert not world.memory.bootstrap
+    assert not world.record.bootstrap
 
 
 async def resize_data(world):

@@ -1,4 +1,4 @@
-"""Random spec edits, operations and faults. Then the faults stop, a bad spec is mended, and it must settle."""
+"""Random spec edits, operations and faults. Then the faults stop, a bad spec is fixed, and it must settle."""
 
 from pilotage.cluster.plan import records
 from pilotage.kube import kinds
@@ -9,7 +9,7 @@ from tests.sim.search.world import BASE, SearchWorld, pool
 
 
 def layout(choose):
-    """Always two data nodes at least, so that every drain can end."""
+    """Return random pools, with at least two data nodes, so that every drain can end."""
     if choose((True, False)):
         return [pool(choose("ab"), choose((2, 3, 3, 4)), "master", "data")]
     return [
@@ -19,8 +19,10 @@ def layout(choose):
 
 
 def resize(world):
-    each = world.random.choice(world.resource["spec"]["nodePools"])
-    world.change(each["name"], replicas=world.random.randint(2 if "data" in each["roles"] else 1, 4))
+    node_pool = world.random.choice(world.resource["spec"]["nodePools"])
+    world.change(
+        node_pool["name"], replicas=world.random.randint(2 if "data" in node_pool["roles"] else 1, 4)
+    )
 
 
 def rearrange(world):
@@ -41,13 +43,13 @@ def upgrade(world):
     world.edit(version="3.5.0")
 
 
-def spoil(world):
+def break_spec(world):
     world.edit(
         **world.random.choice(({"config": {BAD_SETTING: 1}}, {"podTemplate": NOWHERE}, {"stopped": True}))
     )
 
 
-def mend(world):
+def fix_spec(world):
     world.edit(config={BAD_SETTING: None}, podTemplate=None, stopped=None)
 
 
@@ -59,16 +61,29 @@ def replace(world):
     world.operate(replace={"member": world.random.choice(world.members)})
 
 
-def forget(world):
+def delete_record(world):
     if world.served:  # Before that, nothing tells a new cluster from one that has lost its masters.
         world.tell("fault: the record is deleted")
         world.api.delete(kinds.CONFIG_MAP, records.name(BASE))
 
 
-EDITS = (resize, resize, rearrange, revert, revert, configure, upgrade, spoil, mend, restart, replace, forget)
+EDITS = (
+    resize,
+    resize,
+    rearrange,
+    revert,
+    revert,
+    configure,
+    upgrade,
+    break_spec,
+    fix_spec,
+    restart,
+    replace,
+    delete_record,
+)
 
 
-async def _story(world):
+async def _scenario(world):
     choose = world.random.choice
     if choose(range(6)):
         await world.found(*layout(choose), indices=choose(({"replicated": 1}, {"replicated": 1, "bare": 0})))
@@ -76,7 +91,7 @@ async def _story(world):
         world.declare(*layout(choose))
     world.copying, world.recovering = choose((1, 3, 15)), choose((1, 8))
     await faults.storm(world, EDITS, 40)
-    mend(world)
+    fix_spec(world)
     await world.until(lambda: world.why["status"] == "True" or "list it again" in world.why["message"])
     if world.why["status"] != "True":
         await _relist(world)
@@ -84,7 +99,10 @@ async def _story(world):
 
 
 async def _relist(world):
-    """A pool that was taken out keeps the spec that it had, even a bad one."""
+    """List the pools that still exist in the spec again, until the cluster settles.
+
+    A pool that was taken out keeps the spec that it had, even a bad one.
+    """
     wanted = world.resource["spec"]["nodePools"]
     latest = {
         node_pool["name"]: node_pool
@@ -103,4 +121,4 @@ async def _relist(world):
 
 
 def run(seed):
-    return SearchWorld(seed).play(_story)
+    return SearchWorld(seed).play(_scenario)

@@ -10,7 +10,7 @@ SETTING = "thread_pool.write.size"
 
 
 def test_a_roll_waits_for_a_backup():
-    async def story(world):
+    async def scenario(world):
         world.open_store()
         await world.found(*MIXED)
         before, status = pods(world), world.back_up("b")
@@ -22,11 +22,11 @@ def test_a_roll_waits_for_a_backup():
         await world.settle()
         assert (status().get("phase"), pods(world) & before) == ("Succeeded", set())
 
-    SearchWorld().play(story)
+    SearchWorld().play(scenario)
 
 
 def test_a_backup_waits_for_a_roll():
-    async def story(world):
+    async def scenario(world):
         world.open_store()
         await world.found(*MIXED)
         world.edit(config={SETTING: 2})
@@ -35,11 +35,11 @@ def test_a_backup_waits_for_a_roll():
         await world.until(lambda: status().get("phase") == "Running")
         assert [node.settings.get(SETTING) for node in world.cluster.nodes] == ["2"] * 3
 
-    SearchWorld().play(story)
+    SearchWorld().play(scenario)
 
 
 def test_no_client_is_served_until_the_restore_is_whole_and_settings_can_change_meanwhile():
-    async def story(world):
+    async def scenario(world):
         world.open_store()
         world.declare(pool("m", 1, "master"), pool("d", 2, "data"), fromBackup=GONE)
         await world.until(lambda: world.restore_tried_with)
@@ -54,4 +54,4 @@ def test_no_client_is_served_until_the_restore_is_whole_and_settings_can_change_
 
     world = SearchWorld()
     faults.at_every_write(world, AFTER)
-    world.play(story)
+    world.play(scenario)

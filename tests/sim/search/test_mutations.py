@@ -1,4 +1,4 @@
-"""Take one guard out of the operator, and a story that otherwise ends well must break an invariant."""
+"""Take one guard out of the operator, and a scenario that otherwise ends well must break an invariant."""
 
 import pytest
 from msgspec.structs import replace
@@ -10,19 +10,19 @@ from tests.sim.search.world import SearchWorld
 
 
 def drain_check(patch):
-    patch(scale_down, "_emptied", lambda *_: None)
+    patch(scale_down, "_drain_blocker", lambda *_: None)
 
 
 def voting_exclusion(patch):
-    patch(scale_down, "unvote", lambda *_: None)
+    patch(scale_down, "exclude_voter", lambda *_: None)
 
 
 def restart_gate(patch):
-    patch(rollout, "_gate", lambda *_: None)
+    patch(rollout, "_restart_blocker", lambda *_: None)
 
 
 def serial_check(patch):
-    patch(State, "survey", property(lambda state: state.latest))
+    patch(State, "survey", property(lambda state: state.latest_survey))
 
 
 def bootstrap_once(patch):
@@ -46,8 +46,8 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("remove", "story", "violation"), CASES, ids=lambda value: value.__name__)
-def test_an_invariant_breaks_without(remove, story, violation, monkeypatch):
+@pytest.mark.parametrize(("remove", "scenario", "violation"), CASES, ids=lambda value: value.__name__)
+def test_an_invariant_breaks_without(remove, scenario, violation, monkeypatch):
     remove(monkeypatch.setattr)
     with pytest.raises(violation):
-        SearchWorld().play(story)
+        SearchWorld().play(scenario)

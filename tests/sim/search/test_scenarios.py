@@ -1,4 +1,4 @@
-"""The stories, with the operator crashing at its writes, and with a change of mind at any of them."""
+"""The scenarios, with the operator crashing at its writes, and with a change of mind at any of them."""
 
 import pytest
 
@@ -10,16 +10,16 @@ from tests.sim.search.troubles import TROUBLES
 from tests.sim.search.world import SearchWorld, pool
 
 
-def each(stories):
-    return pytest.mark.parametrize("story", stories, ids=lambda story: story.__name__)
+def for_scenarios(scenarios_to_run):
+    return pytest.mark.parametrize("scenario", scenarios_to_run, ids=lambda scenario: scenario.__name__)
 
 
-@each(TROUBLES + ACCIDENTS)
-def test_trouble_is_told_and_passes(story):
-    SearchWorld().play(story)
+@for_scenarios(TROUBLES + ACCIDENTS)
+def test_trouble_is_reported_and_passes(scenario):
+    SearchWorld().play(scenario)
 
 
-@each(scenarios.MAIN)
+@for_scenarios(scenarios.MAIN)
 @pytest.mark.parametrize(
     "mishap",
     [
@@ -27,24 +27,24 @@ def test_trouble_is_told_and_passes(story):
         for mishap in faults.MISHAPS
     ],
 )
-def test_a_mishap_at_all_writes_of_one_run(story, mishap):
+def test_a_mishap_at_all_writes_of_one_run(scenario, mishap):
     world = SearchWorld()
     faults.at_every_write(world, mishap)
-    world.play(story)
+    world.play(scenario)
 
 
 @pytest.mark.long
-@each(scenarios.MAIN)
+@for_scenarios(scenarios.MAIN)
 @pytest.mark.parametrize("crash", [BEFORE, AFTER])
-def test_a_crash_at_each_write_in_a_run_of_its_own(story, crash):
-    faults.at_each_write_in_turn(SearchWorld, story, crash)
+def test_a_crash_at_each_write_in_a_run_of_its_own(scenario, crash):
+    faults.at_each_write_in_turn(SearchWorld, scenario, crash)
 
 
 def shrink_and_revert(seed, after):
     """Reverts after so many of the operator's Events. Returns whether the shrink was still going on."""
     pools, reverted = [pool("n", 3, "master", "data")], []
 
-    async def story(world):
+    async def scenario(world):
         def revert(kind, event, body, by):
             if by == OPERATOR and len(world.events) == moment and not reverted:
                 reverted.append(True)
@@ -56,7 +56,7 @@ def shrink_and_revert(seed, after):
         world.change("n", replicas=2)
         await world.settle()
 
-    SearchWorld(seed).play(story)
+    SearchWorld(seed).play(scenario)
     return bool(reverted)
 
 
@@ -75,11 +75,11 @@ def test_a_random_schedule(seed):
     schedule.run(seed)
 
 
-def test_a_seed_tells_the_same_story_again():
-    def story(seed):
+def test_a_seed_gives_the_same_trace_again():
+    def trace(seed):
         world = SearchWorld(seed)
         faults.slow(world)
         faults.at_random_writes(world)
         return world.play(scenarios.create).story
 
-    assert story(1) == story(1) != story(2)
+    assert trace(1) == trace(1) != trace(2)

@@ -1,4 +1,4 @@
-"""Stories of a spec that cannot be met: the operator must wait, say why, and go on once it is mended."""
+"""Scenarios with a spec that cannot be met: the operator must wait, say why, and go on once it is fixed."""
 
 import asyncio
 

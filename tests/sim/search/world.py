@@ -8,12 +8,11 @@ import msgspec
 
 from pilotage.cluster.plan import records
 from pilotage.engines.search.operator.engine import OpenSearch
-from pilotage.engines.search.operator.record import Memory
+from pilotage.engines.search.operator.record import Record
 from pilotage.engines.search.pilot import files, member, plugins, steering
 from pilotage.engines.search.pilot.coordinator import Coordinator
 from pilotage.kube import kinds
-from tests.sim.kubernetes import backup_jobs
-from tests.sim.kubernetes import context as context
+from tests.sim.kubernetes import backup_jobs, context
 from tests.sim.kubernetes.pooled import PooledWorld
 from tests.sim.kubernetes.world import NAME
 from tests.sim.search import cluster, invariants, rest
@@ -29,6 +28,8 @@ def pool(name, replicas, *roles, **more):
 
 
 class SearchWorld(PooledWorld):
+    """Runs the real operator and pilots over simulated servers, and checks the invariants."""
+
     engine, version = OpenSearch(), "2.19.1"
 
     def __init__(self, seed=0):
@@ -38,7 +39,7 @@ class SearchWorld(PooledWorld):
         self.copying, self.recovering = 3.0, 1.0  # The longest that a shard takes: anew, and from a copy.
         self.users_settings = {}
         self.backup = backup_jobs.manifest(self.kind, self.version)
-        self.restore_tried_with = []  # So many nodes.
+        self.restore_tried_with = []  # How many nodes had joined at each try.
         self.api.observers.append(invariants.Availability(self).observe)
 
     async def pilot(self, context):
@@ -62,7 +63,7 @@ class SearchWorld(PooledWorld):
             patch.multiple(
                 member,
                 Api=rest.Api,
-                Keys=_Keys,
+                CertificateCheck=_CertificateCheck,
                 SecurityPlugin=_Security,
                 FileRealm=_Security,
                 Coordinator=coordinator,
@@ -99,12 +100,12 @@ class SearchWorld(PooledWorld):
         return invariants.left_behind(self)
 
     @property
-    def memory(self):
+    def record(self):
         found = self.api.get(kinds.CONFIG_MAP, records.name(BASE))
-        return msgspec.json.decode(found["data"][records.KEY], type=Memory) if found else Memory(format=0)
+        return msgspec.json.decode(found["data"][records.KEY], type=Record) if found else Record(format=0)
 
     async def found(self, *pools, indices=INDICES):
-        """A cluster with data, whose user has excluded a node for reasons of their own."""
+        """Create a cluster with data, whose user has excluded a node for reasons of their own."""
         self.declare(*pools)
         await self.until(lambda: self.why["status"] == "True")
         self.users_settings = {steering.EXCLUDE: "the-users-own"}
@@ -131,7 +132,7 @@ class _Security:
         return ""
 
 
-class _Keys:
+class _CertificateCheck:
     def __init__(self, context, *_):
         self._context = context
 
@@ -146,4 +147,4 @@ class _Restorer:
 
     async def attempt(self, restore):
         self._world.restore_tried_with.append(len(self._world.cluster.nodes))
-        self.restored = restore.chosen.id * self._world.copied
+        self.restored = restore.chosen.id if self._world.copied else ""

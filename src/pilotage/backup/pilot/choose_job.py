@@ -1,4 +1,4 @@
-"""Finding the backup that a new cluster asks for."""
+"""The Choose job: finds the backup that a new cluster asks to be restored from."""
 
 from pilotage.api import units
 from pilotage.api.restore import Manifest
@@ -10,6 +10,7 @@ from pilotage.errors import Refusal
 
 
 async def choose(driver: BackupDriver, bucket: Bucket, order: Choose) -> Manifest:
+    """Return the manifest of the backup to restore, or raise a Refusal that says why there is none."""
     repository, candidates = await _candidates(bucket, order)
     chosen = await driver.choose(repository, candidates, order.restore.time)
     if units.version(chosen.version) > units.version(order.version):
@@ -21,10 +22,14 @@ async def choose(driver: BackupDriver, bucket: Bucket, order: Choose) -> Manifes
 
 
 async def _candidates(bucket: Bucket, order: Choose) -> tuple[Repository, list[Manifest]]:
-    wanted, name = order.place.lineage, order.restore.backup
+    """Return the one repository that fits the order, and its matching backups, newest first."""
+    wanted = order.place.lineage
+    name = order.restore.backup
     title = f"{wanted.namespace}/{wanted.name}"
-    every = await repositories(bucket, wanted.namespace, "", wanted.name, wanted.id)
-    found = {repository: matching for repository in every if (matching := await _matching(repository, name))}
+    searched = await repositories(bucket, wanted.namespace, "", wanted.name, wanted.id)
+    found = {
+        repository: matching for repository in searched if (matching := await _matching(repository, name))
+    }
     ours = [repository for repository in found if repository.lineage.kind == order.kind]
     if found and not ours:
         raise Refusal(
@@ -37,18 +42,23 @@ async def _candidates(bucket: Bucket, order: Choose) -> tuple[Repository, list[M
         ids = ", ".join(repository.lineage.id for repository in ours)
         raise Refusal(f"Several clusters were named {title}: set fromBackup.cluster.id to one of {ids}.")
     [repository] = ours
-    # An older backup is never taken in silence for one that cannot be read.
+    # If the newest cannot be read, say so rather than restore an older one in silence.
     if isinstance(newest := found[repository][0], Refusal):
         raise newest
     return repository, [entry for entry in found[repository] if isinstance(entry, Manifest)]
 
 
 async def _matching(repository: Repository, name: str) -> list[Manifest | Refusal]:
+    """Return the backups with this ID or name, or all if it is empty, newest first.
+
+    One whose manifest cannot be read is returned as a Refusal.
+    """
     found: list[Manifest | Refusal] = []
     for backup in reversed(await repository.ids()):
         if name in ("", backup, backup.partition("-")[2]):
             try:
-                found += filter(None, [await repository.manifest(backup)])
+                if manifest := await repository.manifest(backup):
+                    found.append(manifest)
             except Refusal as refusal:
                 found.append(refusal)
     return found

@@ -1,4 +1,4 @@
-"""What an engine's pilot gives the backup_runner, and what it is given to work with."""
+"""BackupDriver, which an engine's pilot implements, and the objects that it is given to work with."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,38 +14,51 @@ from pilotage.errors import Refusal
 
 
 class Interrupted(Refusal):
-    """The member cannot go on just now, as when its server stops. The backup is begun again."""
+    """The member cannot go on just now, as when its server stops. The operator starts the backup again."""
 
 
 class Copy(NamedTuple):
-    """What a member took, beside the files that it put."""
+    """What an engine says about its part of a backup, beside the files that it uploaded."""
 
-    version: str
+    version: str  # Of the server. A backup is not restored into an older one.
     summary: Json = {}  # It goes into the manifest and onto Kubernetes objects: keep it small.
-    details: Json = {}
+    details: Json = {}  # It stays in the store, as `Part.details`, for a restore to read.
 
 
 class Job:
-    """One member's part of one backup. Where the server writes the files itself, add to `progress`."""
+    """One member's part of a backup that is being taken.
+
+    Upload files with `put`. If the server writes to the store itself, add to `progress` instead.
+    """
 
     def __init__(self, repository: Repository, order: Take, member: str, progress: Progress) -> None:
-        self.repository, self.order, self.member, self.progress = repository, order, member, progress
+        self.repository = repository
+        self.order = order
+        self.member = member
+        self.progress = progress
         self.files: list[File] = []
         self.shared = False
 
     async def put(self, sources: Mapping[str, Path], shared: bool = False) -> None:
-        """Once. `shared` is for files that never change: what an earlier backup sent is not sent again."""
-        folder, self.shared = self.repository.pieces(self.order.id, shared), shared
+        """Upload the files, each under its key in `sources`. Call it at most once.
+
+        `shared` is for files that never change: what an earlier backup sent is not sent again.
+        """
+        self.shared = shared
+        folder = self.repository.pieces(self.order.id, shared)
         present = await pieces.whole(self.repository.bucket, folder) if shared else set()
-        earlier = await self._earlier() if present else ()
+        earlier = await self._earlier_files() if present else ()
         self.files = await pieces.upload(
             self.repository.bucket, folder, sources, self.progress, present, earlier
         )
 
-    async def _earlier(self) -> Sequence[File]:
+    async def _earlier_files(self) -> Sequence[File]:
+        """Return this member's files in the newest backup that it had a part in."""
         async for manifest in self.repository.manifests():
-            for share in manifest.shares if isinstance(manifest, Manifest) else ():
-                if share.member == self.member and isinstance(manifest, Manifest):
+            if not isinstance(manifest, Manifest):
+                continue
+            for share in manifest.shares:
+                if share.member == self.member:
                     try:
                         return (await self.repository.part(manifest.id, share)).files
                     except Refusal:  # A damaged backup must not stop the next.
@@ -60,24 +73,44 @@ class Source:
         self.repository, self.manifest, self.progress = repository, manifest, progress
 
     async def part(self, share: Share) -> Part:
+        """Read the part that one of the manifest's shares stands for."""
         return await self.repository.part(self.manifest.id, share)
 
     async def fetch(self, part: Part, root: Path) -> None:
-        """The part's files, checked and durable, into a directory that holds none of them."""
+        """Download, verify and sync the part's files, into a directory that holds none of them."""
         folder = self.repository.pieces(self.manifest.id, part.shared)
         await pieces.download(self.repository.bucket, folder, part.files, root, self.progress)
 
 
 class BackupDriver:
-    """Any method may be cancelled. A Refusal is shown to the user as it is."""
+    """The engine's half of backups in a pilot. BackupRunner calls it, and does the rest.
+
+    Any method may be cancelled. A Refusal fails the job, and is shown to the user as it is. A restore is not
+    a method here: the engine begins it at the right moment, inside `BackupRunner.restoring`.
+    """
 
     async def take(self, job: Job) -> Copy:
-        """It must hold all that was acknowledged before it was called."""
+        """Copy this member's data to the store, and return what a restore needs to know.
+
+        Every engine must implement it. It is called on each member that `BackupPolicy.takers` names. The copy
+        must hold all that was acknowledged before the call. Upload it with `job.put`, or have the server
+        write it under `job.repository.root`. The runner writes the manifest afterwards. Raise Interrupted if
+        another attempt may succeed.
+        """
         raise NotImplementedError
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
-        """Delete whatever the engine keeps outside `backups/` and `pieces/`, and no kept backup needs."""
+        """Delete the engine's own files that none of the `kept` backups needs.
+
+        Only an engine that stores something outside `backups/` and `pieces/`, such as binlogs or snapshots,
+        must implement it. It is called on one member after old backups have been deleted, and only if `kept`
+        is known to be every backup that remains.
+        """
 
     async def choose(self, repository: Repository, candidates: Sequence[Manifest], time: str) -> Manifest:
-        """Of candidates that come newest first. Only an engine that takes a `time` gets one."""
+        """Return the backup to restore from `candidates`, which are newest first and never empty.
+
+        The default is the newest. An engine that restores to a point in time must return a backup from which
+        it can reach `time`, or raise a Refusal. For any other engine `time` is empty.
+        """
         return candidates[0]

@@ -1,11 +1,11 @@
-"""The part of every pilot that runs jobs for backups. Nothing that goes wrong here touches the server."""
+"""Runs backup jobs in a pilot, for any engine. Nothing that goes wrong here touches the server."""
 
 import asyncio
 import contextlib
 import logging
-import secrets as random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import msgspec
@@ -20,7 +20,7 @@ from pilotage.backup.orders import BackupJob, BackupJobs, Choose, Outcome, Repor
 from pilotage.backup.pilot import choose_job, take_job, tidy_job
 from pilotage.backup.pilot.driver import BackupDriver, Interrupted, Job, Source
 from pilotage.backup.repository import threads
-from pilotage.backup.repository.bucket import Bucket, timely
+from pilotage.backup.repository.bucket import Bucket, with_claim_timeout
 from pilotage.backup.repository.pieces import Progress
 from pilotage.backup.repository.repository import HOLD, Repository
 from pilotage.errors import Refusal
@@ -36,11 +36,18 @@ PROGRESS_EVERY = 2.0
 
 
 class BackupRunner:
-    """Run it beside the engine's own loop. `base` is the name that the cluster's objects begin with."""
+    """Watches the ConfigMap `BASE-backup`, runs this member's jobs, and reports how they go.
+
+    Run it beside the engine's own loop. `base` is the name that the cluster's objects begin with. A `slot` is
+    a kind of job, named as its field of the Report.
+    """
 
     def __init__(self, context: PilotContext, base: str, driver: BackupDriver) -> None:
-        self._context, self._driver, self._wakeup = context, driver, Wakeup()
-        self._me, self._name = context.environment.pod, f"{base}-backup"
+        self._context = context
+        self._driver = driver
+        self._wakeup = Wakeup()
+        self._me = context.environment.pod
+        self._name = f"{base}-backup"
         self._cache = cache.one(
             context.kube,
             kinds.CONFIG_MAP,
@@ -49,29 +56,28 @@ class BackupRunner:
             _decode,
             self._wakeup.notify,
         )
-        self._report = Report(
-            run=random.token_hex(6), claims=tuple(mount.name for mount in Path(STORES).glob("*"))
-        )
+        self._report = Report(run=token_hex(6), claims=tuple(mount.name for mount in Path(STORES).glob("*")))
         self._running: dict[str, tuple[str, asyncio.Task[None]]] = {}
         self._progress: dict[str, Progress] = {}
 
     async def run(self) -> None:
+        """Start and cancel jobs as the ConfigMap changes, until cancelled."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self._cache.run())
             while True:
                 jobs = self._cache.group().get(self._name, BackupJobs())
-                await self._follow(group, "tidy", jobs.tidy, self._tidy)
-                await self._follow(group, "take", jobs.take, self._take)
-                await self._follow(group, "choose", jobs.choose, self._choose)
+                await self._sync_job(group, "tidy", jobs.tidy, self._tidy)
+                await self._sync_job(group, "take", jobs.take, self._take)
+                await self._sync_job(group, "choose", jobs.choose, self._choose)
                 for slot, progress in self._progress.items():
-                    self._note(slot, done=progress.done, total=progress.total)
+                    self._update_outcome(slot, done=progress.done, total=progress.total)
                 self._context.resource.report_backup(as_json(self._report))
                 await self._wakeup.wait(PROGRESS_EVERY if self._progress else None)
 
     async def bucket(self, store: StoreSpec) -> Bucket:
-        """With the credentials as they are now."""
+        """Open a backup store, with the credentials that its Secret has now."""
         if store.claim:
-            return await timely(store, threads.on_claim(Bucket, store, {}))
+            return await with_claim_timeout(store, threads.on_claim(Bucket, store, {}))
         if not (name := store.credentials_secret):
             return await threads.run(Bucket, store, {})
         for tries_left in reversed(range(10)):  # The right to read it may be a moment behind the job.
@@ -91,21 +97,25 @@ class BackupRunner:
 
     @contextlib.asynccontextmanager
     async def restoring(self, restore: Restore) -> AsyncIterator[Source]:
-        """For a restore that is `chosen`. Its progress is reported, and so is any failure, as a Refusal."""
+        """Yield the chosen backup of a restore, and report the progress of the block.
+
+        Any failure in the block is reported, and raised as a Refusal.
+        """
         assert restore.place and restore.chosen
         last = self._report.restore.failure  # It stands while the next try runs.
-        self._note("restore", id=restore.chosen.id, ended=False, failure=last)
-        async with self._reported("restore", swallow=False) as progress:
+        self._update_outcome("restore", id=restore.chosen.id, ended=False, failure=last)
+        async with self._reporting("restore", suppress_failure=False) as progress:
             repository = await self.repository(Place(restore.place.store, restore.chosen.lineage))
             yield Source(repository, restore.chosen, progress)
 
-    async def _follow(
+    async def _sync_job(
         self,
         group: asyncio.TaskGroup,
         slot: str,
         job: BackupJob | None,
         work: Callable[[Any], Awaitable[None]],
     ) -> None:
+        """Cancel the slot's task if its job was withdrawn, and start one if this pilot has a new job."""
         wanted = job.id if job and job.members.get(self._me) == self._report.run else ""
         if (running := self._running.get(slot)) and running[0] != wanted:
             self._running.pop(slot)[1].cancel()
@@ -113,34 +123,37 @@ class BackupRunner:
             self._report = replace(self._report, **{slot: Outcome()})
         if wanted and slot not in self._running:
             log.info("Beginning the job %s %s", slot, wanted)
-            self._note(slot, id=wanted)
+            self._update_outcome(slot, id=wanted)
             self._running[slot] = wanted, group.create_task(_call(work, job))
 
     async def _take(self, order: Take) -> None:
-        async with self._reported("take") as progress:
+        async with self._reporting("take") as progress:
             job = Job(await self.repository(order.place), order, self._me, progress)
             if manifest := await take_job.take(self._driver, job):
-                self._note("take", manifest=replace(manifest, spec={}))
+                self._update_outcome("take", manifest=replace(manifest, spec={}))
 
     async def _tidy(self, order: Tidy) -> None:
-        self._note("tidy", spared=(*order.drop, *order.expire))
-        async with self._reported("tidy"):
+        self._update_outcome("tidy", spared=(*order.drop, *order.expire))
+        async with self._reporting("tidy"):
             spared = await tidy_job.tidy(self._driver, await self.repository(order.place), order)
-            self._note("tidy", spared=tuple(spared))
+            self._update_outcome("tidy", spared=tuple(spared))
             if spared:
                 raise Refusal(f"It is kept, since {', or '.join(sorted({*spared.values()}))}.")
 
     async def _choose(self, order: Choose) -> None:
-        chosen, hold = order.restore.chosen, None
+        """Choose the backup to restore, and renew a hold on it until the job is cancelled."""
+        chosen = order.restore.chosen
+        hold = None
         try:
             while True:
-                async with self._reported("choose"):
+                async with self._reporting("choose"):
                     bucket = await self.bucket(order.place.store)
                     found = chosen or await choose_job.choose(self._driver, bucket, order)
                     hold = await self._hold(bucket, found)
                     if not await Repository(bucket, found.lineage).manifest(found.id):
                         raise Refusal(f"The backup {found.id} has been deleted from the store.")
-                    self._note("choose", manifest=(chosen := replace(found, spec={})))
+                    chosen = replace(found, spec={})
+                    self._update_outcome("choose", manifest=chosen)
                 await asyncio.sleep(RETRY if self._report.choose.failure else HOLD.total_seconds() / 6)
         finally:
             if hold:
@@ -148,6 +161,7 @@ class BackupRunner:
                     await hold[0].delete([hold[1]])
 
     async def _hold(self, bucket: Bucket, manifest: Manifest) -> tuple[Bucket, str] | None:
+        """Write a hold, which keeps the backup from being deleted. Return where it is, if it was written."""
         if bucket.spec.read_only:
             return None
         key = Repository(bucket, manifest.lineage).hold_key(manifest.id, f"{self._me}-{self._report.run}")
@@ -159,7 +173,8 @@ class BackupRunner:
         return bucket, key
 
     @contextlib.asynccontextmanager
-    async def _reported(self, slot: str, swallow: bool = True) -> AsyncIterator[Progress]:
+    async def _reporting(self, slot: str, suppress_failure: bool = True) -> AsyncIterator[Progress]:
+        """Report the progress of the block, and its success or failure, as the slot's outcome."""
         progress = self._progress[slot] = Progress()
         self._wakeup.notify()
         try:
@@ -170,16 +185,18 @@ class BackupRunner:
                 str(error) if known else f"The pilot failed with {type(error).__name__}; see the pod's log."
             )
             log.warning("The job %s failed: %s", slot, failure, exc_info=not known)
-            self._note(slot, ended=True, failure=failure[:1000], passing=isinstance(error, Interrupted))
-            if not swallow:
+            self._update_outcome(
+                slot, ended=True, failure=failure[:1000], passing=isinstance(error, Interrupted)
+            )
+            if not suppress_failure:
                 raise Refusal(failure) from None
         else:
-            self._note(slot, ended=True, failure="", done=progress.done, total=progress.total)
+            self._update_outcome(slot, ended=True, failure="", done=progress.done, total=progress.total)
         finally:
             del self._progress[slot]
             self._wakeup.notify()
 
-    def _note(self, slot: str, **changes: Any) -> None:
+    def _update_outcome(self, slot: str, **changes: Any) -> None:
         self._report = replace(self._report, **{slot: replace(getattr(self._report, slot), **changes)})
 
 

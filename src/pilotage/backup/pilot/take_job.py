@@ -1,4 +1,4 @@
-"""Taking one member's part of a backup. Whoever finds every part in the store writes the manifest."""
+"""The Take job: takes one member's part of a backup. The member that finds every part in writes the manifest."""
 
 import hashlib
 from datetime import UTC, datetime
@@ -12,8 +12,9 @@ from pilotage.errors import Refusal
 
 
 async def take(driver: BackupDriver, job: Job) -> Manifest | None:
+    """Take and store this member's part. Return the manifest if that completed the backup."""
     repository, order = job.repository, job.order
-    await repository.ids()  # A store that cannot be used is found before the server is troubled.
+    await repository.ids()  # Fail on an unusable store before the server does any work.
     copy = await driver.take(job)
     part = Part(
         version=copy.version,
@@ -25,12 +26,17 @@ async def take(driver: BackupDriver, job: Job) -> Manifest | None:
         details=copy.details,
     )
     await repository.bucket.put(repository.part_key(order.id, job.member), sealed(part))
-    there = await repository.bucket.children(f"{repository.folder(order.id)}/parts")
-    return await _seal(job) if all(f"{name}.json" in there for name in order.members) else None
+    stored_parts = await repository.bucket.children(f"{repository.folder(order.id)}/parts")
+    return (
+        await _write_manifest(job) if all(f"{name}.json" in stored_parts for name in order.members) else None
+    )
 
 
-async def _seal(job: Job) -> Manifest:
-    repository, order, shares, versions = job.repository, job.order, [], []
+async def _write_manifest(job: Job) -> Manifest:
+    """Check that every piece of every part is in the store, and write the manifest."""
+    repository, order = job.repository, job.order
+    shares = []
+    versions = []
     present = await pieces.whole(repository.bucket, repository.pieces(order.id, job.shared))
     for member in sorted(order.members):
         key = repository.part_key(order.id, member)

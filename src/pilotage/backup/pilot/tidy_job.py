@@ -1,4 +1,4 @@
-"""Deleting backups, and what none needs.
+"""The Tidy job: deletes backups, and the files that no backup needs.
 
 Invariant: a manifest goes before its files, and a file stays while any manifest may name it.
 """
@@ -12,31 +12,37 @@ from pilotage.errors import Refusal
 
 
 async def tidy(driver: BackupDriver, repository: Repository, order: Tidy) -> dict[str, str]:
-    """Returns the backups that were spared, each with the reason."""
-    spared, unwanted = {}, {*order.drop, *order.expire}
+    """Delete the order's backups, and what unfinished ones left. Return those that were spared, with why."""
+    spared = {}
+    unwanted = {*order.drop, *order.expire}
     if order.expire and not [backup_id for backup_id in order.kept if await repository.manifest(backup_id)]:
         spared = dict.fromkeys(order.expire, "no later backup is in the store")
     for backup in unwanted - spared.keys():
-        if not await _withdraw(repository, backup):
+        if not await _delete_manifest(repository, backup):
             spared[backup] = "it is being restored"
     kept: list[Manifest] = []
-    certain = True
+    all_known = True  # Shared files may go only if every backup that could need them is known.
     for backup in await repository.ids():
         if await repository.bucket.get(repository.manifest_key(backup)) is not None:
-            kept += filter(None, [found := await _readable(repository, backup)])
-            certain &= found is not None
+            if manifest := await _readable_manifest(repository, backup):
+                kept.append(manifest)
+            else:
+                all_known = False
         elif backup < order.id or backup in unwanted:
-            await _clear(repository, repository.folder(backup), set())
+            await _delete_files(repository, repository.folder(backup), set())
         else:  # Begun since the order, which must be stale.
-            certain = False
-    if certain:
-        await _clear_shared(repository, kept)
+            all_known = False
+    if all_known:
+        await _delete_shared_pieces(repository, kept)
         await driver.tidy(repository, kept)
     return spared
 
 
-async def _withdraw(repository: Repository, backup: str) -> bool:
-    """A restore writes its hold and then reads the manifest, and this does the reverse: one sees the other."""
+async def _delete_manifest(repository: Repository, backup: str) -> bool:
+    """Delete a backup's manifest unless a restore holds it, and return whether it is gone.
+
+    A restore writes its hold and then reads the manifest. This does the reverse, so one sees the other.
+    """
     key = repository.manifest_key(backup)
     if (manifest := await repository.bucket.get(key)) is None:
         return True
@@ -49,23 +55,24 @@ async def _withdraw(repository: Repository, backup: str) -> bool:
     return True
 
 
-async def _readable(repository: Repository, backup: str) -> Manifest | None:
+async def _readable_manifest(repository: Repository, backup: str) -> Manifest | None:
     try:
         return await repository.manifest(backup)
     except Refusal:
         return None
 
 
-async def _clear_shared(repository: Repository, kept: list[Manifest]) -> None:
-    folder, needed = repository.pieces("", shared=True), set[str]()
+async def _delete_shared_pieces(repository: Repository, kept: list[Manifest]) -> None:
+    folder = repository.pieces("", shared=True)
+    needed: set[str] = set()
     if await repository.bucket.files(folder):
         for manifest in kept:
             for share in manifest.shares:
                 files = (await repository.part(manifest.id, share)).files
                 needed.update(pieces.name(digest) for file in files for digest in file.pieces)
-        await _clear(repository, folder, needed)
+        await _delete_files(repository, folder, needed)
 
 
-async def _clear(repository: Repository, folder: str, needed: set[str]) -> None:
+async def _delete_files(repository: Repository, folder: str, needed: set[str]) -> None:
     found = (await repository.bucket.files(folder)).keys() - needed
     await pieces.each_of(found, lambda key: repository.bucket.delete([f"{folder}/{key}"]))

@@ -1,4 +1,7 @@
-"""Objects in a BackupStore. Every failure is a Refusal that names its cause and holds no credential."""
+"""Reads and writes the objects in a BackupStore.
+
+Every failure is a Refusal that names its cause and holds no credential.
+"""
 
 import asyncio
 import contextlib
@@ -18,7 +21,7 @@ from pilotage.errors import Refusal
 from pilotage.pilot import durable
 
 T = TypeVar("T")
-_PATIENCE = timedelta(seconds=45)  # For a server that is away.
+_RETRY_TIMEOUT = timedelta(seconds=45)  # For a server that is away.
 TIMEOUT = timedelta(minutes=5)  # For one request.
 # The keys of a credentials Secret, and obstore's names for them. No other key is read.
 CREDENTIALS = {
@@ -34,8 +37,10 @@ CREDENTIALS = {
         "AZURE_STORAGE_SAS_KEY": "sas_key",
     },
 }
+_NO_BUCKET = "NoSuchBucket|ContainerNotFound"
+# Patterns in the text of an error, and what they mean.
 _CAUSES = {
-    "NoSuchBucket|ContainerNotFound": "its bucket does not exist",
+    _NO_BUCKET: "its bucket does not exist",
     "InvalidAccessKeyId|SignatureDoesNotMatch|AuthenticationFailed|401 Unauthorized": "it refuses the credentials",
     "AccessDenied|403 Forbidden": "it denies access: check the credentials, and the bucket's name",
     "No space left|[Qq]uota|507 Insufficient|StorageFull": "it is full",
@@ -44,12 +49,14 @@ _CAUSES = {
 
 
 class Entry(NamedTuple):
+    """The size and modification time of one object."""
+
     size: int
     modified: datetime
 
 
 class Bucket:
-    """`secret` is the content of the store's credentials Secret."""
+    """An open BackupStore: S3, GCS, Azure, or a mounted claim. `secret` is its credentials Secret's content."""
 
     def __init__(self, spec: StoreSpec, secret: Mapping[str, bytes]) -> None:
         self.spec, self.secret = spec, secret
@@ -57,9 +64,10 @@ class Bucket:
         self.folder = Path(claim_path(spec.claim)) if spec.claim else None
         if self.folder and not self.folder.is_dir():
             raise Refusal(
-                f"The claim {spec.claim} is not mounted in this pod: delete the pod, to have it made anew."
+                f"The claim {spec.claim} is not mounted in this pod: "
+                "delete the pod, so that it is created again with the claim."
             )
-        with self._explained():
+        with self._as_refusal():
             self._store = self._connect()
 
     def _connect(self) -> Any:
@@ -81,39 +89,41 @@ class Bucket:
         # The pilot's own roots, since a database's image may have none.
         roots = Path(ssl.get_default_verify_paths().cafile or os.devnull).read_bytes()
         client["root_certificate"] = self.secret.get("ca.crt", roots)
-        retries: Any = {"max_retries": 20, "retry_timeout": _PATIENCE}
+        retries: Any = {"max_retries": 20, "retry_timeout": _RETRY_TIMEOUT}
         opener: Any = store.from_url
         return opener(spec.url.rstrip("/"), config=config, client_options=client, retry_config=retries)
 
     async def get(self, key: str) -> memoryview | None:
-        with self._explained(), self._absent():
+        """Return an object's content, or None if there is no such object."""
+        with self._as_refusal(), self._suppress_not_found():
             return memoryview(
-                await self._answer((await self._answer(self._store.get_async(key))).bytes_async())
+                await self._with_timeout((await self._with_timeout(self._store.get_async(key))).bytes_async())
             )
         return None
 
     async def put(self, key: str, content: bytes) -> None:
-        """Whole or not at all, and in one request, so that no half upload can be left behind."""
+        """Write an object atomically, in one request, so that no half upload can be left behind."""
         self._require_writable()
-        with self._explained():
+        with self._as_refusal():
             if self.folder:
-                await self._answer(threads.on_claim(_write, self.folder, self.folder / key, content))
+                await self._with_timeout(threads.on_claim(_write, self.folder, self.folder / key, content))
             else:
                 await self._store.put_async(key, content, use_multipart=False)
 
     async def delete(self, keys: Iterable[str]) -> None:
+        """Delete the objects that exist among these."""
         self._require_writable()
-        with self._explained():
+        with self._as_refusal():
             for key in keys:
-                with self._absent():
-                    await self._answer(self._store.delete_async(key))
+                with self._suppress_not_found():
+                    await self._with_timeout(self._store.delete_async(key))
 
     async def files(self, prefix: str) -> dict[str, Entry]:
-        """Everything below a folder, by its path from there."""
+        """Return every object below a folder, by its path from there."""
         found = []
-        with self._explained():
+        with self._as_refusal():
             pages = aiter(self._store.list(prefix, chunk_size=1000))
-            while page := await self._answer(anext(pages, None)):
+            while page := await self._with_timeout(anext(pages, None)):
                 found += page
         return {
             entry["path"].removeprefix(f"{prefix}/"): Entry(entry["size"], entry["last_modified"])
@@ -121,29 +131,33 @@ class Bucket:
         }
 
     async def children(self, prefix: str) -> list[str]:
-        """The names of the folders and files in a folder. Some servers go on listing a folder that was emptied."""
-        with self._explained():
-            found = await self._answer(self._store.list_with_delimiter_async(prefix or None))
+        """Return the sorted names of the folders and files in a folder.
+
+        Some servers go on listing a folder that was emptied.
+        """
+        with self._as_refusal():
+            found = await self._with_timeout(self._store.list_with_delimiter_async(prefix or None))
         paths = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
-    async def _answer(self, request: Awaitable[T]) -> T:
-        return await timely(self.spec, request)
+    async def _with_timeout(self, request: Awaitable[T]) -> T:
+        return await with_claim_timeout(self.spec, request)
 
     def _require_writable(self) -> None:
         if self.spec.read_only:
             raise Refusal(f"The store {self.name} is readOnly.")
 
     @contextlib.contextmanager
-    def _absent(self) -> Iterator[None]:
+    def _suppress_not_found(self) -> Iterator[None]:
+        """Suppress the error for a missing object, but not the one for a missing bucket."""
         try:
             yield
         except FileNotFoundError as error:
-            if re.search(next(iter(_CAUSES)), str(error)):
+            if re.search(_NO_BUCKET, str(error)):
                 raise
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_refusal(self) -> Iterator[None]:
         from obstore.exceptions import BaseError
 
         try:
@@ -151,18 +165,22 @@ class Bucket:
         except (BaseError, OSError, ValueError) as error:
             raise Refusal(self._explanation(str(error))) from None
 
-    def _explanation(self, said: str) -> str:
+    def _explanation(self, text: str) -> str:
+        """Turn the text of an error into a message for the user, with the credentials masked."""
         for value in filter(None, map(bytes.strip, self.secret.values())):
-            said = said.replace(value.decode(errors="replace"), "***")
-        cause = next((f": {words}" for signs, words in _CAUSES.items() if re.search(signs, said)), "")
+            text = text.replace(value.decode(errors="replace"), "***")
+        cause = next((f": {words}" for pattern, words in _CAUSES.items() if re.search(pattern, text)), "")
         # A server's own words come last, after the request, whose query may hold a signature.
-        own = re.search(r"<Message>(.*?)</Message>", said, re.DOTALL)
-        detail = own[1] if own else re.sub(r"\?\S*", "", said.partition("\n")[0])
+        own = re.search(r"<Message>(.*?)</Message>", text, re.DOTALL)
+        detail = own[1] if own else re.sub(r"\?\S*", "", text.partition("\n")[0])
         return f"The store {self.name} cannot be used{cause} ({detail[-300:].rstrip('.')})."
 
 
-async def timely(spec: StoreSpec, request: Awaitable[T]) -> T:
-    """A file system can hang for good, and would hold up every later backup. obstore limits the other stores."""
+async def with_claim_timeout(spec: StoreSpec, request: Awaitable[T]) -> T:
+    """Await a request, with a time limit if the store is a claim.
+
+    A file system can hang for good, and would hold up every later backup. obstore limits the other stores.
+    """
     try:
         async with asyncio.timeout(TIMEOUT.total_seconds() if spec.claim else None) as limit:
             return await request
@@ -173,7 +191,7 @@ async def timely(spec: StoreSpec, request: Awaitable[T]) -> T:
 
 
 def _write(root: Path, path: Path, content: bytes) -> None:
-    """obstore would not sync it."""
+    """Write a file on a claim and sync it, with any new folders. obstore would not sync it."""
     new = [parent for parent in path.parents if parent.is_relative_to(root) and not parent.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     for folder in new:

@@ -1,4 +1,4 @@
-"""Files in a bucket. Each is cut into pieces, and each piece is a zstd frame named by its SHA-256 and length."""
+"""Uploads and downloads files. Each is cut into pieces: zstd frames named by their SHA-256 and length."""
 
 import asyncio
 import hashlib
@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class File(Model, frozen=True, kw_only=True):
+    """One file of a backup, and the digests of its pieces."""
+
     path: str
     size: int
     modified: int = 0  # Nanoseconds. With the size, it tells a file that an earlier backup has.
@@ -27,21 +29,26 @@ class File(Model, frozen=True, kw_only=True):
 
 
 class Progress:
+    """Counts the bytes of a job: to do, done, and really sent after compression and sharing."""
+
     def __init__(self, changed: Callable[[], None] = lambda: None) -> None:
         self._changed = changed
         self.total = self.done = self.uploaded = 0
 
     def add(self, total: int = 0, done: int = 0, uploaded: int = 0) -> None:
-        self.total, self.done, self.uploaded = self.total + total, self.done + done, self.uploaded + uploaded
+        self.total += total
+        self.done += done
+        self.uploaded += uploaded
         self._changed()
 
 
 def name(digest: str) -> str:
+    """Return the object name of the piece with this digest."""
     return f"{digest}.zst"
 
 
 async def whole(bucket: Bucket, folder: str) -> set[str]:
-    """The names of the pieces there, but for any that was cut short."""
+    """Return the names of the pieces in a folder, except any that was cut short."""
     return {
         key for key, entry in (await bucket.files(folder)).items() if key.endswith(name(f"-{entry.size}"))
     }
@@ -55,7 +62,10 @@ async def upload(
     present: Collection[str] = (),
     earlier: Iterable[File] = (),
 ) -> list[File]:
-    """The pieces named in `present` are not sent, and a file that is as it was `earlier` is not even read."""
+    """Upload the files as pieces in a folder, and return their descriptions.
+
+    The pieces named in `present` are not sent, and a file that is as it was `earlier` is not even read.
+    """
     known = {(file.path, file.size, file.modified): file for file in earlier}
     stats = {path: source.stat() for path, source in sources.items()}
     progress.add(total=sum(stat.st_size for stat in stats.values()))
@@ -75,10 +85,12 @@ async def upload(
         path, offset = piece
         size = min(PIECE, stats[path].st_size - offset)
         frame, digests[piece] = await threads.run(_pack, sources[path], offset, size)
-        if new := (key := name(digests[piece])) not in present and key not in sent:
+        key = name(digests[piece])
+        is_new = key not in present and key not in sent
+        if is_new:
             sent.add(key)
             await bucket.put(f"{folder}/{key}", frame)
-        progress.add(done=size, uploaded=len(frame) * new)
+        progress.add(done=size, uploaded=len(frame) if is_new else 0)
 
     await each_of(wanted(), send)
     return [
@@ -95,7 +107,7 @@ async def upload(
 async def download(
     bucket: Bucket, folder: str, files: Collection[File], root: Path, progress: Progress
 ) -> None:
-    """Into a directory that holds none of them. They are durable when this returns."""
+    """Download and verify the files, into a directory that holds none of them, and sync them to disk."""
     targets = {file.path: _target(root, file) for file in files}
     progress.add(total=sum(file.size for file in files))
     for target in targets.values():
@@ -104,7 +116,8 @@ async def download(
 
     async def fetch(piece: tuple[File, int]) -> None:
         file, number = piece
-        key, size = f"{folder}/{name(file.pieces[number])}", min(PIECE, file.size - number * PIECE)
+        key = f"{folder}/{name(file.pieces[number])}"
+        size = min(PIECE, file.size - number * PIECE)
         if (frame := await bucket.get(key)) is None:
             raise Refusal(f"A piece of {file.path} is missing from the store: {key}.")
         if not await threads.run(_unpack, frame, file.pieces[number], targets[file.path], number, size):
@@ -119,7 +132,7 @@ async def download(
 
 
 async def each_of(items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
-    """A few at a time. The first failure stops the rest, and is raised as it is."""
+    """Run `work` on every item, a few at a time. The first failure stops the rest, and is raised as it is."""
     queue = iter(items)
 
     async def worker() -> None:
@@ -135,16 +148,16 @@ async def each_of(items: Iterable[T], work: Callable[[T], Awaitable[object]]) ->
 
 
 def within(root: Path, path: str) -> Path:
-    """For any path that comes from a store."""
+    """Return `root / path`, or refuse a path that would leave `root`. Use it on any path from a store."""
     if "\0" in path or any(part in ("", ".", "..") for part in path.split("/")):
         raise Refusal(f"The backup names the path {path!r}, which is not within the data directory.")
     return root / path
 
 
 def _target(root: Path, file: File) -> Path:
-    if len(file.pieces) != -(-file.size // PIECE) or not all(
-        re.fullmatch("[0-9a-f]{64}-[0-9]+", e) for e in file.pieces
-    ):
+    expected = -(-file.size // PIECE)  # Rounded up.
+    well_formed = all(re.fullmatch("[0-9a-f]{64}-[0-9]+", digest) for digest in file.pieces)
+    if len(file.pieces) != expected or not well_formed:
         raise Refusal(f"The backup's list of the pieces of {file.path} is damaged.")
     return within(root, file.path)
 
@@ -165,6 +178,7 @@ def _pack(source: Path, offset: int, size: int) -> tuple[bytes, str]:
 
 
 def _unpack(frame: memoryview, digest: str, target: Path, number: int, size: int) -> bool:
+    """Write a piece into its file. Return False, and write nothing, if the piece is damaged."""
     import zstandard
 
     if _digest(frame) != digest or zstandard.frame_content_size(frame) != size:

@@ -1,4 +1,7 @@
-"""One cluster's backups in a bucket. A backup exists once its manifest does, and that is written last."""
+"""The layout of one cluster's backups in a bucket.
+
+A backup exists once its manifest does, and that is written last.
+"""
 
 import hashlib
 from collections.abc import AsyncIterator
@@ -20,7 +23,7 @@ T = TypeVar("T")
 
 
 class Part(Model, frozen=True, kw_only=True):
-    """What one member put in."""
+    """One member's part of a backup: its files, and what the engine says about them."""
 
     version: str
     files: tuple[File, ...] = ()
@@ -32,24 +35,32 @@ class Part(Model, frozen=True, kw_only=True):
 
 
 class _Envelope(msgspec.Struct):
+    """The stored form of a document: its format, its checksum and its content."""
+
     format: int
     sha256: str
     content: msgspec.Raw
 
 
 def sealed(value: object) -> bytes:
+    """Encode a document for the store, with its format and a checksum. `Repository.read` decodes it."""
     content = msgspec.json.encode(value, order="deterministic")
     return msgspec.json.encode(_Envelope(FORMAT, hashlib.sha256(content).hexdigest(), msgspec.Raw(content)))
 
 
 class Repository:
+    """One cluster's folder in a bucket. An argument called `backup` is a backup's ID."""
+
     def __init__(self, bucket: Bucket, lineage: RepositoryPath) -> None:
-        self.bucket, self.lineage, self.root = bucket, lineage, lineage.path
+        self.bucket = bucket
+        self.lineage = lineage
+        self.root = lineage.path
 
     def folder(self, backup: str) -> str:
         return f"{self.root}/backups/{backup}"
 
     def pieces(self, backup: str, shared: bool) -> str:
+        """Return the folder of a backup's own pieces, or of those that all backups share."""
         return f"{self.root if shared else self.folder(backup)}/pieces"
 
     def manifest_key(self, backup: str) -> str:
@@ -59,7 +70,7 @@ class Repository:
         return f"{self.folder(backup)}/parts/{member}.json"
 
     async def read(self, key: str, model: type[T], sha256: str = "") -> T | None:
-        """A document that was `sealed`."""
+        """Read and verify a document that was `sealed`. Return None if it does not exist."""
         if (found := await self.bucket.get(key)) is None:
             return None
         try:
@@ -73,16 +84,19 @@ class Repository:
             raise Refusal(f"{key} is damaged: {error}.") from None
 
     async def ids(self) -> list[str]:
-        """Oldest first, with those that are unfinished or deleted."""
+        """Return the IDs of the backups, oldest first, including unfinished and half-deleted ones."""
         return await self.bucket.children(f"{self.root}/backups")
 
     async def manifest(self, backup: str) -> Manifest | None:
+        """Return a backup's manifest, or None if the backup is unfinished or deleted."""
         found = await self.read(self.manifest_key(backup), Manifest)
-        # Where it lies counts, so that a cluster's folder can be moved.
-        return found and msgspec.structs.replace(found, id=backup, lineage=self.lineage)
+        if found is None:
+            return None
+        # Its location overrides what it says, so that a cluster's folder can be moved.
+        return msgspec.structs.replace(found, id=backup, lineage=self.lineage)
 
     async def manifests(self) -> AsyncIterator[Manifest | Refusal]:
-        """Newest first. One that cannot be read comes as its cause."""
+        """Yield the manifests, newest first, with a Refusal in place of one that cannot be read."""
         for backup in reversed(await self.ids()):
             try:
                 if found := await self.manifest(backup):
@@ -91,16 +105,18 @@ class Repository:
                 yield refusal
 
     async def part(self, backup: str, share: Share) -> Part:
+        """Read a member's part of a backup, and verify it against the manifest's share."""
         key = self.part_key(backup, share.member)
         if part := await self.read(key, Part, share.sha256):
             return part
         raise Refusal(f"{key} is missing from the store.")
 
     def hold_key(self, backup: str, holder: str) -> str:
+        """Return the key of a hold: an object that keeps a backup from being deleted during a restore."""
         return f"{self.root}/holds/{backup}/{holder}"
 
     async def held(self) -> set[str]:
-        """The backups that are being restored."""
+        """Return the IDs of the backups that are being restored."""
         holds = await self.bucket.files(f"{self.root}/holds")
         return {
             key.partition("/")[0] for key, entry in holds.items() if datetime.now(UTC) - entry.modified < HOLD
@@ -108,7 +124,7 @@ class Repository:
 
 
 async def repositories(bucket: Bucket, *path: str) -> list[Repository]:
-    """Those under a namespace, kind, name and ID, of which any may be empty or left out."""
+    """Return the repositories under a namespace, kind, name and ID. An empty or omitted one matches all."""
     found: list[tuple[str, ...]] = [()]
     for wanted in (*path, "", "", "", "")[:4]:
         found = [

@@ -1,4 +1,4 @@
-"""A search cluster as the command line sees it."""
+"""What the command line needs to know about a search cluster."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,8 @@ from pilotage.engines.search.orders import Report
 
 
 class _Search(Client):
+    """The client of either flavour. A drill's default victim is the elected master."""
+
     process = "java"
     highlights = ("health", "master")
 
@@ -25,14 +27,22 @@ class _Search(Client):
         facts = msgspec.convert(report, Report)
         found = [f"pending: {facts.pending}"] if facts.pending else []
         if survey := facts.survey:
-            found += [f"health is {survey.health}: {survey.cause}"] if survey.cause else []
-            found += [survey.refusal] if survey.refusal else []
+            if survey.cause:
+                found.append(f"health is {survey.health}: {survey.cause}")
+            if survey.refusal:
+                found.append(survey.refusal)
         return found
 
 
 class Elasticsearch(_Search):
-    name, infix = flavours.ELASTICSEARCH.name, flavours.ELASTICSEARCH.definition.infix
+    """The command line's client for Elasticsearch."""
+
+    name = flavours.ELASTICSEARCH.name
+    infix = flavours.ELASTICSEARCH.definition.infix
 
 
 class OpenSearch(_Search):
-    name, infix = flavours.OPENSEARCH.name, flavours.OPENSEARCH.definition.infix
+    """The command line's client for OpenSearch."""
+
+    name = flavours.OPENSEARCH.name
+    infix = flavours.OPENSEARCH.definition.infix

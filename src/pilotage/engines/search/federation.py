@@ -1,4 +1,4 @@
-"""Search across sites: a cluster on each, and each knows the others by their sites' names."""
+"""Federation of search clusters: each site runs its own, with the others as remotes named after their sites."""
 
 from collections.abc import Mapping
 
@@ -11,17 +11,20 @@ SEEDS = 3
 
 
 class _Search(Pooled):
+    """The federation adapter of either flavour."""
+
     def __init__(self, flavour: flavours.Flavour) -> None:
         super().__init__(flavour.definition.kind)
         self.engine = flavour.name
 
     def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
+        """Return each site's `remoteClusters`: a few node addresses of every other site, and the user's own."""
         seeds = {name: addresses(fleet.sites[name].pods)[:SEEDS] for name in wanted if name in fleet.sites}
         fields = {}
         for site, body in wanted.items():
-            # A site with no node in sight keeps the seeds that it had.
-            had = (fleet.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
-            remotes = {remote["name"]: remote for remote in had if remote["name"] in wanted}
+            # A remote whose nodes are unknown just now keeps the seeds that it had.
+            current = (fleet.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
+            remotes = {remote["name"]: remote for remote in current if remote["name"] in wanted}
             remotes |= {
                 name: {"name": name, "seeds": [f"{_bracketed(address)}:9300" for address in found]}
                 for name, found in seeds.items()
@@ -37,10 +40,14 @@ def _bracketed(address: str) -> str:
 
 
 class Elasticsearch(_Search):
+    """The federation adapter for Elasticsearch."""
+
     def __init__(self) -> None:
         super().__init__(flavours.ELASTICSEARCH)
 
 
 class OpenSearch(_Search):
+    """The federation adapter for OpenSearch."""
+
     def __init__(self) -> None:
         super().__init__(flavours.OPENSEARCH)

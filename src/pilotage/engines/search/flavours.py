@@ -1,4 +1,4 @@
-"""Where Elasticsearch and OpenSearch differ, but for security, which is in `pilot`."""
+"""How Elasticsearch and OpenSearch differ. For security, see `pilot/security.py`."""
 
 from collections.abc import Mapping
 
@@ -9,16 +9,18 @@ from pilotage.api.schema import Definition
 
 
 class Flavour(Struct, frozen=True, kw_only=True):
+    """The names, image and supported versions of one of the two servers."""
+
     name: str  # Of the engine, the container, the program, and its files.
     title: str
     definition: Definition
-    repository: str
-    variable: str  # What its environment variables start with.
+    repository: str  # Of its image.
+    env_prefix: str  # What its environment variables start with.
     master: str  # Its word for master, in roles, settings and the API.
     oldest: int  # The first major that is supported.
-    pinned: Mapping[str, str]  # A series that is not here starts on its first release.
-    gateways: Mapping[int, str]  # The release from which each major can be reached.
-    foreign_roles: tuple[str, ...] = ()
+    pinned: Mapping[str, str]  # The release to run for a series; any other series starts on its .0.
+    gateways: Mapping[int, str]  # For each major, the oldest release that can be upgraded to it.
+    unsupported_roles: tuple[str, ...] = ()
 
     @property
     def home(self) -> str:
@@ -29,7 +31,7 @@ class Flavour(Struct, frozen=True, kw_only=True):
         return f"{self.home}/data"
 
     def base(self, cluster: str) -> str:
-        """The Service for clients, and the start of every other name."""
+        """Return the name of the cluster's client Service, with which its other objects' names start."""
         return f"{cluster}-{self.definition.infix}"
 
 
@@ -38,7 +40,7 @@ ELASTICSEARCH = Flavour(
     title="Elasticsearch",
     definition=search.ELASTICSEARCH,
     repository="docker.elastic.co/elasticsearch/elasticsearch",
-    variable="ES",
+    env_prefix="ES",
     master="master",
     oldest=8,
     pinned={"8.19": "8.19.21"},
@@ -49,11 +51,11 @@ OPENSEARCH = Flavour(
     title="OpenSearch",
     definition=search.OPENSEARCH,
     repository="docker.io/opensearchproject/opensearch",
-    variable="OPENSEARCH",
+    env_prefix="OPENSEARCH",
     master="cluster_manager",
     oldest=2,
     pinned={"2.19": "2.19.1", "3.5": "3.5.0"},
     gateways={3: "2.19"},
-    foreign_roles=("data_content", "data_hot", "data_warm", "data_cold", "data_frozen", "transform"),
+    unsupported_roles=("data_content", "data_hot", "data_warm", "data_cold", "data_frozen", "transform"),
 )
 BY_NAME = {flavour.name: flavour for flavour in (ELASTICSEARCH, OPENSEARCH)}

@@ -1,4 +1,6 @@
-"""A ledger of documents. As a program, the writers of a drill."""
+"""Writes documents and checks that none that was acknowledged is lost. Run as a program, it is a drill's
+writers.
+"""
 
 import contextlib
 import json
@@ -20,7 +22,7 @@ DRILL_PAUSE = 0.05
 
 
 class Ledger(ledger.Ledger):
-    """Writes to an index of its own, `name`; by default under 20 documents a second.
+    """A ledger in an index of its own, `name`. By default it writes under 20 documents a second.
 
     With `replicas` of None, each shard has one replica unless the cluster has a single data node.
     """
@@ -36,7 +38,8 @@ class Ledger(ledger.Ledger):
     def _create(self) -> None:
         replicas = self._replicas
         if replicas is None:
-            replicas = int(self._ask("GET", "/_cluster/health", None, 30)["number_of_data_nodes"] > 1)
+            data_nodes = self._ask("GET", "/_cluster/health", None, 30)["number_of_data_nodes"]
+            replicas = 1 if data_nodes > 1 else 0
         # Nothing searches it: a lookup by ID needs no refresh.
         settings = {"number_of_shards": self._shards, "number_of_replicas": replicas, "refresh_interval": -1}
         body = {"settings": settings, "mappings": {"dynamic": False}}
@@ -72,7 +75,10 @@ class Ledger(ledger.Ledger):
         return f"{error.status} {error.kind}".strip() if isinstance(error, Rejected) else type(error).__name__
 
     def _ask(self, method: str, path: str, body: object, timeout: float, unless: str | None = None) -> Any:
-        """`unless` names the error that an earlier try, whose answer was lost, would cause."""
+        """Send a request, and retry until `timeout`.
+
+        The error `unless` counts as success: an earlier try, whose answer was lost, would cause it.
+        """
 
         def attempt() -> Any:
             try:

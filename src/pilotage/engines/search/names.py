@@ -6,7 +6,7 @@ HTTP_PORT = 9200
 TRANSPORT_PORT = 9300
 SERVES = "pilotage.dev/serves"  # The label of the pods that clients reach: all but dedicated masters.
 
-# Attributes of a node.
+# Attributes of a search node.
 ZONE, HOST, POD_UID = "zone", "k8s_node_name", "pod_uid"
 
 

@@ -1,4 +1,4 @@
-"""What the operator and a search pilot tell each other."""
+"""The orders that the operator gives a search pilot, and the report that the pilot gives back."""
 
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pilot import SecretRevision
@@ -22,15 +22,17 @@ class Setup(Model, frozen=True, kw_only=True):
 
 # Steering and Load are never empty: server-side apply leaves a null for a map that loses all its keys.
 class Steering(Model, frozen=True, kw_only=True, omit_defaults=False):
-    """For the whole cluster. The pilot of the elected master carries it out."""
+    """Temporary cluster-wide settings for drains and restarts. The elected master's pilot applies them."""
 
-    serial: int = 0
-    draining: tuple[str, ...] = ()
+    serial: int = 0  # Of the record that this came from.
+    draining: tuple[str, ...] = ()  # The members to move all shards off.
     unvoted: str = ""  # The master to take out of the voting configuration.
     hold: bool = False  # Leave replicas where they are, for a restart.
 
 
 class Account(Model, frozen=True, kw_only=True):
+    """A user that the server should have, and the Secret with its password."""
+
     name: str
     secret: SecretRevision
     grants: tuple[Grant, ...] = ()
@@ -38,6 +40,8 @@ class Account(Model, frozen=True, kw_only=True):
 
 
 class Orders(Model, frozen=True, kw_only=True):
+    """What one pilot should do: the `orders` in its Pilot's spec."""
+
     flavour: str = ""
     setup: Setup = Setup()
     zone: str = ""  # Empty until the pod has a node.
@@ -53,11 +57,11 @@ class Orders(Model, frozen=True, kw_only=True):
 
 
 class Load(Model, frozen=True, kw_only=True, omit_defaults=False):
-    """What one node holds."""
+    """The shard copies on one search node."""
 
-    shards: int = 0  # With those on their way to it.
+    shards: int = 0  # Including those that are moving to it.
     sole: int = 0  # Those with no started copy elsewhere.
-    exposed: str = ""  # An index among those that is meant to have replicas.
+    exposed: str = ""  # The index of one such shard, if that index should have replicas.
     stuck: str = ""  # Why a drain cannot end.
 
 
@@ -67,7 +71,7 @@ class Survey(Model, frozen=True, kw_only=True):
     serial: int
     health: str
     nodes: dict[str, str]  # The pod UID of each node that has joined.
-    quiet: bool = False  # No copy that is missing is on its way, or about to be.
+    quiet: bool = False  # No missing copy is recovering, or about to.
     cause: str = ""  # Why health is not green.
     loads: dict[str, Load] = {}  # Of every node, in a drain and while health is not green.
     unvoted: str = ""  # The master that is excluded, and no longer votes.
@@ -75,6 +79,8 @@ class Survey(Model, frozen=True, kw_only=True):
 
 
 class Report(Model, frozen=True, kw_only=True):
+    """What one pilot knows: the `report` in its Pilot's status."""
+
     setup: str = ""  # The revision that the server was started with.
     up: bool = False  # This run of the server has joined the cluster.
     uuid: str = ""
@@ -82,4 +88,4 @@ class Report(Model, frozen=True, kw_only=True):
     survey: Survey | None = None
     pending: str = ""  # Why an account or a remote cluster is not as ordered.
     unlocked: bool = False  # This run of the server has been offered the stores' keys.
-    restored: str = ""  # The ID of the backup that is whole in the cluster.
+    restored: str = ""  # The ID of the backup that is fully restored.

@@ -1,4 +1,4 @@
-"""A user's `config` as server settings. Nested and dotted keys mean the same."""
+"""Validates a user's `config` and turns it into server settings. Nested and dotted keys mean the same."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from pilotage.engines.search.orders import Settings
 
 Path = tuple[str | int, ...]
 
+# The settings that a user may not set, under the explanation that the user gets.
 _OWNED = {
     "use the pool's roles": ("node.roles", "node.master", "node.data", "node.ingest"),
     "use spec.tls": (
@@ -59,10 +60,12 @@ _OWNED = {
 
 
 def flattened(config: Json) -> Json:
+    """Return the config with dotted keys in place of nested ones."""
     return {key: value for _, key, value in _leaves((), "", config)}
 
 
 def from_config(flat: Json) -> Settings:
+    """Return a flattened config with every value as text, and without the nulls."""
     return {
         key: tuple(map(_text, value)) if isinstance(value, list) else _text(value)
         for key, value in flat.items()
@@ -71,13 +74,12 @@ def from_config(flat: Json) -> Settings:
 
 
 def problems(path: Path, config: Json) -> Iterator[Problem]:
+    """Yield the mistakes in a config, such as a setting that Pilotage owns."""
     seen: Json = {}
     for where, key, value in _leaves(path, "", config):
         if not re.fullmatch(r"[-\w*]+(\.[-\w*]+)*", key, re.ASCII):
             yield Problem(where, f"{key!r} is not a setting's name")
-        elif why := next(
-            (why for why, keys in _OWNED.items() if any(fnmatchcase(key, pattern) for pattern in keys)), ""
-        ):
+        elif why := _why_owned(key):
             yield Problem(where, f"Pilotage owns {key}: {why}")
         elif key.startswith("index."):
             yield Problem(where, f"{key} belongs to an index: put it in an index template")
@@ -85,6 +87,13 @@ def problems(path: Path, config: Json) -> Iterator[Problem]:
             yield Problem(where, "a list may hold only strings, numbers and booleans")
         elif seen.setdefault(key, value) != value:
             yield Problem(where, f"{key} is given twice, with different values")
+
+
+def _why_owned(key: str) -> str:
+    for why, patterns in _OWNED.items():
+        if any(fnmatchcase(key, pattern) for pattern in patterns):
+            return why
+    return ""
 
 
 def _leaves(path: Path, prefix: str, config: Json) -> Iterator[tuple[Path, str, Any]]:

@@ -16,11 +16,14 @@ TIMEOUT = 24 * 3600  # A request may wait for a snapshot, or a merge.
 
 
 class Misuse(Refusal):
-    pass
+    """A request is not of the form METHOD PATH [BODY]."""
 
 
 def send(login: Login, words: Sequence[str], piped: bool = False) -> None:
-    """With `piped`, a BODY of `-` is stdin, and so is the missing BODY of a method that takes one."""
+    """Send the request METHOD PATH [BODY], and print the answer.
+
+    With `piped`, a BODY of `-` is stdin, and so is the missing BODY of a method that takes one.
+    """
     if len(words) not in (2, 3) or (method := words[0].upper()) not in METHODS:
         raise Misuse(USAGE)
     path, body = words[1], "".join(words[2:]).encode(errors="surrogateescape")
@@ -58,11 +61,12 @@ def _prompt(login: Login) -> None:
         except KeyboardInterrupt:
             print()
         except EOFError:
-            return print()
+            print()
+            return
 
 
 def run(login: Login, arguments: Sequence[str]) -> None:
-    """A script ends at its first failure."""
+    """Send the request in `arguments`, or else those on stdin. A script ends at its first failure."""
     if arguments:
         send(login, arguments, piped=True)
     elif sys.stdin.isatty():

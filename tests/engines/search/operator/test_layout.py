@@ -49,10 +49,10 @@ def test_a_pool_keeps_every_member_that_has_a_volume():
 
 
 def test_a_role_that_volumes_have_had_cannot_be_removed():
-    [group] = layout(nodes=["3.5.0"], roles=["cluster_manager"]).groups
-    assert (group.held.reason, group.setup.roles) == ("RoleRemovalRefused", ("data", "master"))
-    assert layout(roles=["master"]).groups[0].held is None
-    assert layout(nodes=["3.5.0"], had=["data", "ingest", "master"]).groups[0].held is None
+    [pool_plan] = layout(nodes=["3.5.0"], roles=["cluster_manager"]).pool_plans
+    assert (pool_plan.held.reason, pool_plan.setup.roles) == ("RoleRemovalRefused", ("data", "master"))
+    assert layout(roles=["master"]).pool_plans[0].held is None
+    assert layout(nodes=["3.5.0"], had=["data", "ingest", "master"]).pool_plans[0].held is None
 
 
 def test_a_pool_takes_the_clusters_fields_as_defaults():

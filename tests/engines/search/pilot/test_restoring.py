@@ -6,7 +6,7 @@ import pytest
 
 from pilotage.backup.repository.pieces import Progress
 from pilotage.engines.search.pilot import restore
-from pilotage.engines.search.pilot.http import innermost
+from pilotage.engines.search.pilot.http import root_cause
 
 BEGUN, DONE = '{"format":1,"backup":"B"}', '{"format":1,"backup":"B","done":true}'
 
@@ -76,5 +76,5 @@ def test_accounts_and_feature_states_are_left_out():
 
 
 @pytest.mark.parametrize("trace", ["A[x]; nested: B[y]; ", "A: x\n\tat here\nCaused by: B[y]\n\tat there"])
-def test_the_first_cause_is_told(trace):
-    assert innermost(trace) == "B[y]"
+def test_the_root_cause_of_a_trace_is_found(trace):
+    assert root_cause(trace) == "B[y]"

@@ -42,8 +42,10 @@ def test_an_answer_without_routing_is_no_proof_of_an_empty_node():
 
 def test_too_many_copies_name_their_index():
     full = placement(n0="A b", n1="a", n2="a B")
-    assert "the index a keeps 3 copies of a shard, and 2 data nodes would stay" in full.crowded("n2", ["n2"])
-    assert placement(n0="A", n1="", n2="a").crowded("n2", ["n2"]) == ""
+    assert "the index a keeps 3 copies of a shard, and 2 data nodes would stay" in full.too_many_copies(
+        "n2", ["n2"]
+    )
+    assert placement(n0="A", n1="", n2="a").too_many_copies("n2", ["n2"]) == ""
 
 
 @pytest.mark.parametrize(("hosts", "expected"), [("ABC", None), ("ABB", None), ("AAB", "zone")])

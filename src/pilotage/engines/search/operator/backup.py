@@ -10,11 +10,13 @@ from pilotage.engines.search.orders import RED
 
 
 def takers(state: State) -> tuple[str] | Wait:
-    if not state.master or not state.latest:
+    """Return the member that takes a snapshot, which is the elected master, or why none can be taken now."""
+    if not state.master or not state.latest_survey:
         return state.outage()
-    if state.latest.health == RED:
+    if state.latest_survey.health == RED:
         return Wait(
-            "HealthRed", f"Health is red, so a snapshot would lack shards. {state.latest.cause}".strip()
+            "HealthRed",
+            f"Health is red, so a snapshot would lack shards. {state.latest_survey.cause}".strip(),
         )
     if rollout.under_way(state):
         return Wait("Rolling", "Waiting for the members to restart.")
@@ -22,13 +24,17 @@ def takers(state: State) -> tuple[str] | Wait:
 
 
 def restored(state: State) -> bool:
+    """Return whether a pilot of this cluster reports the chosen backup as restored."""
     assert state.view.restore and state.view.restore.chosen
-    wanted = state.view.restore.chosen.id, state.memory.uuid
+    wanted = state.view.restore.chosen.id, state.record.uuid
     return any((reported.restored, reported.uuid) == wanted for reported in map(report, state.members))
 
 
-def locked(state: State) -> tuple[StoreSpec, ...]:
-    """The stores whose keys every node needs. A backup may have work in one whose BackupStore is gone."""
+def stores_needing_keys(state: State) -> tuple[StoreSpec, ...]:
+    """Return the stores whose credentials every search node needs.
+
+    A backup may still have work in a store whose BackupStore has been deleted.
+    """
     view = state.view
     busy = (
         backup.status.store
@@ -38,12 +44,13 @@ def locked(state: State) -> tuple[StoreSpec, ...]:
         or backup.metadata.deletion_timestamp
     )
     source = view.restore.place.store if view.restore and view.restore.place else None
-    every = (*(store.spec for store in backup_stores.used(view)), *busy, source)
-    return tuple(dict.fromkeys(spec for spec in every if spec and spec.credentials_secret))
+    specs = (*(store.spec for store in backup_stores.used(view)), *busy, source)
+    return tuple(dict.fromkeys(spec for spec in specs if spec and spec.credentials_secret))
 
 
-def restore(state: State) -> Restore | None:
-    """Once every node is there to take its share of the shards."""
-    wanted, reports = state.view.restore, [report(member) for member in state.wanted]
-    ready = state.memory.uuid and all(reported.master and reported.unlocked for reported in reports)
+def restore_order(state: State) -> Restore | None:
+    """Return the restore to begin, once every search node is there to take its share of the shards."""
+    wanted = state.view.restore
+    reports = [report(member) for member in state.wanted]
+    ready = state.record.uuid and all(reported.master and reported.unlocked for reported in reports)
     return wanted if wanted and wanted.chosen and ready and not rollout.due(state, None) else None

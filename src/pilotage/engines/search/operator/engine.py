@@ -1,4 +1,4 @@
-"""Elasticsearch and OpenSearch, as the operator's loop sees them."""
+"""The Engine and BackupPolicy of Elasticsearch and OpenSearch: the cluster controller's entry points."""
 
 from functools import partial
 
@@ -14,8 +14,12 @@ from pilotage.engines.search.operator.state import State
 
 
 class _Search:
+    """The engine of either flavour. Each method works on a State, which is built once for each view."""
+
     def __init__(self, flavour: flavours.Flavour) -> None:
-        self._flavour, self.name, self.definition = flavour, flavour.name, flavour.definition
+        self._flavour = flavour
+        self.name = flavour.name
+        self.definition = flavour.definition
         self._state = once(partial(State, flavour))
 
     def problems(self, cluster: SearchCluster) -> list[Problem]:
@@ -41,10 +45,14 @@ class _Search:
 
 
 class Elasticsearch(_Search):
+    """The engine for Elasticsearch clusters."""
+
     def __init__(self) -> None:
         super().__init__(flavours.ELASTICSEARCH)
 
 
 class OpenSearch(_Search):
+    """The engine for OpenSearch clusters."""
+
     def __init__(self) -> None:
         super().__init__(flavours.OPENSEARCH)

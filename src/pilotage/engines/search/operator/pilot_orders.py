@@ -1,4 +1,4 @@
-"""A search pilot's orders. All but its setup follow from the spec and the record."""
+"""Builds a search pilot's orders from the spec and the record."""
 
 from pilotage.api import search
 from pilotage.cluster.view import Member
@@ -11,21 +11,23 @@ NO_ZONE = "none"  # With awareness on, a node without the attribute would get no
 
 
 def orders_for(state: State, member: Member) -> Orders:
-    old, group = orders(member), state.group(member)
-    setup = old.setup if member.pilot or not group else group.setup
+    """Return a member's orders. An existing Pilot keeps its setup, which only `rollout` changes."""
+    old = orders(member)
+    pool_plan = state.pool_plan(member)
+    setup = old.setup if member.pilot or not pool_plan else pool_plan.setup
     return Orders(
         flavour=state.flavour.name,
         setup=setup,
         zone=(member.node.metadata.labels.zone or NO_ZONE) if member.node else old.zone,
-        uuid=state.memory.uuid,
-        bootstrap=state.memory.bootstrap if member.name in state.memory.bootstrap else (),
+        uuid=state.record.uuid,
+        bootstrap=state.record.bootstrap if member.name in state.record.bootstrap else (),
         seeds=state.seeds,
-        steering=state.memory.steering if search.votes(setup.roles) else Steering(),
+        steering=state.record.steering if search.votes(setup.roles) else Steering(),
         accounts=_accounts(state),
         remotes=state.view.cluster.spec.remote_clusters if search.votes(setup.roles) else (),
-        stores=backup.locked(state),
+        stores=backup.stores_needing_keys(state),
         restoring=bool(state.view.restore),
-        restore=backup.restore(state) if state.view.restore and search.votes(setup.roles) else None,
+        restore=backup.restore_order(state) if state.view.restore and search.votes(setup.roles) else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""The next action on a search cluster: create, mend, finish a restart, shrink, and last roll.
+"""Chooses the next action on a search cluster: create, repair, finish a restart, scale down, and last roll.
 
 Invariant: a cluster is bootstrapped only while no UUID is on record, and no client is served before one is.
 """
@@ -12,55 +12,67 @@ from pilotage.engines.search.operator.state import State, report
 
 
 def next_action(state: State) -> Outcome:
-    view, operation = state.view, active(state.view.operations)
-    step = _identify(state) or scale_down.revise(state, operation) or pools.provide(view, *state.pools)
+    """Return the most urgent action, or else what the cluster is waiting for, or Done."""
+    view = state.view
+    operation = active(state.view.operations)
+    step = (
+        _update_identity(state)
+        or scale_down.forget_finished_drains(state, operation)
+        or pools.provide(view, *state.pools)
+    )
     if isinstance(step, Action):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *state.pools)
     steps = (
         *(pools.drop_misfit_volume(view, pool) for pool in state.pools),
-        rollout.mend(state, operation),
+        rollout.repair(state, operation),
         operations.advance(state, operation) if operation else None,
         step,
         rollout.finish(state, operation),
         shrink := scale_down.advance(state, operation),
         # A drain may be stuck on just what a roll brings, such as a newer version.
-        rollout.begin(state, operation, gentle=not shrink or shrink.reason == scale_down.BLOCKED),
+        rollout.begin(state, operation, include_running=not shrink or shrink.reason == scale_down.BLOCKED),
         # Late, because a class that cannot expand refuses it again and again.
         *(pools.grow_volume(view, pool) for pool in state.pools),
     )
-    return first(steps) or _waiting(state)
+    return first(steps) or _wait_or_done(state)
 
 
-def _identify(state: State) -> Action | None:
-    memory, latest = state.memory, state.latest
-    if latest and latest.serial > memory.serial:
-        return memory.change("RecordRestored", "The record was behind the cluster.", serial=latest.serial + 1)
-    if memory.uuid:
+def _update_identity(state: State) -> Action | None:
+    """Return a write to the record if its serial, its UUID or its first masters are out of date."""
+    record = state.record
+    latest_survey = state.latest_survey
+    if latest_survey and latest_survey.serial > record.serial:
+        message = "The record was older than the orders that the cluster had applied, and has been updated."
+        return record.change("RecordRestored", message, serial=latest_survey.serial + 1)
+    if record.uuid:
         return None
     if uuids := {report(member).uuid for member in state.members} - {""}:
         if len(uuids) > 1:
             return None
         uuid = uuids.pop()
-        return memory.change("ClusterFormed", f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=())
-    # The list stands while a majority of it could still meet. Two lists that both can would make two clusters.
-    voting = (group.pool for group in state.groups if "master" in group.setup.roles)
-    left = {name for pool in voting for name in pool.members} & {*memory.bootstrap}
-    if memory.bootstrap and len(left) <= len(memory.bootstrap) // 2:
+        return record.change("ClusterFormed", f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=())
+    # Keep the list of first masters while a majority of them could still meet. If an old list and a new one
+    # both could, they would form two clusters.
+    voting = (pool_plan.pool for pool_plan in state.pool_plans if "master" in pool_plan.setup.roles)
+    remaining = {name for pool in voting for name in pool.members} & {*record.bootstrap}
+    if record.bootstrap and len(remaining) <= len(record.bootstrap) // 2:
         message = (
-            f"The first masters were removed before they met. It is now up to {', '.join(state.masters)}."
+            "The first masters were removed before they formed a cluster. "
+            f"It will now be formed by {', '.join(state.masters)}."
         )
-        return memory.change("Bootstrap", message, bootstrap=state.masters)
+        return record.change("Bootstrap", message, bootstrap=state.masters)
     return None
 
 
-def _waiting(state: State) -> Wait | Done:
+def _wait_or_done(state: State) -> Wait | Done:
+    """Return why the cluster has not converged although there is nothing to do, or Done."""
     view = state.view
     if not state.survey:
-        return state.unsurveyed()
+        return state.survey_wait()
     waits = (
-        state.unwell(),
+        state.worst_trouble(),
         *(
             Wait("OrdersRefused", f"{member.name}: {why}")
             for member in state.wanted
@@ -69,9 +81,9 @@ def _waiting(state: State) -> Wait | Done:
         *(pools.trouble(member) for member in state.wanted if not member.answered),
         nodepools.leftovers(view, state.pools),
         state.held,
-        *(group.held for group in state.groups),
+        *(pool_plan.held for pool_plan in state.pool_plans),
         _wrong_image(state),
-        state.ailing(),
+        state.health_wait(),
         *(pools.volume_wait(view, pool) for pool in state.pools),
     )
     remark = "With two masters, the cluster may stop while either is down." if len(state.masters) == 2 else ""

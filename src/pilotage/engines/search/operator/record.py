@@ -5,35 +5,39 @@ from typing import Any
 from msgspec.structs import replace
 
 from pilotage.api.schema import Model
-from pilotage.cluster.actions import Record
+from pilotage.cluster import actions
 from pilotage.cluster.plan import records
 from pilotage.engines.search.orders import Steering
 
 FORMAT = 1
 
 
-class Turn(Model, frozen=True, kw_only=True):
+class Restart(Model, frozen=True, kw_only=True):
     """One member's restart, from before its pod is deleted until a new one has joined."""
 
     member: str
-    pod: str
-    hold: bool
+    pod: str  # The UID of the pod to delete.
+    hold: bool  # Its shards wait for it, and are not rebuilt elsewhere.
 
 
-class Memory(Model, frozen=True, kw_only=True):
+class Record(Model, frozen=True, kw_only=True):
+    """What the operator keeps in the ConfigMap `BASE-record`."""
+
     format: int
     serial: int = 0  # Rises with every change, so that a survey shows which one it answers.
     uuid: str = ""
     bootstrap: tuple[str, ...] = ()  # The first masters. Dropped for good once there is a UUID.
     draining: tuple[str, ...] = ()
-    unvoted: str = ""
+    unvoted: str = ""  # The master to take out of the voting configuration.
     released: str = ""  # Seen to be drained: its pod and its volume may go.
-    turn: Turn | None = None
+    turn: Restart | None = None  # The restart in progress.
 
     @property
     def steering(self) -> Steering:
+        """The part of the record that the elected master's pilot applies."""
         hold = bool(self.turn and self.turn.hold)
         return Steering(serial=self.serial, draining=self.draining, unvoted=self.unvoted, hold=hold)
 
-    def change(self, event: str, message: str, **changes: Any) -> Record:
+    def change(self, event: str, message: str, **changes: Any) -> actions.Record:
+        """Return the action that writes these changes with the next serial. `event` is its Event's reason."""
         return records.write(replace(self, **{"serial": self.serial + 1} | changes), event, message)

@@ -1,4 +1,4 @@
-"""The pools and objects of a search cluster."""
+"""Works out the pools and the Kubernetes objects of a search cluster from its spec."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,13 +12,13 @@ from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
 from pilotage.engines.search import names, settings
 from pilotage.engines.search.flavours import Flavour
-from pilotage.engines.search.operator.record import FORMAT, Memory
+from pilotage.engines.search.operator.record import FORMAT, Record
 from pilotage.engines.search.orders import Setup
 from pilotage.kube import kinds
 
 
-class Group(Struct, frozen=True):
-    """A pool, and what its nodes are to be started with."""
+class PoolPlan(Struct, frozen=True):
+    """A pool, and what its servers are to be started with."""
 
     pool: Pool
     wanted: int  # By the spec. The pool has more while some are leaving.
@@ -27,23 +27,30 @@ class Group(Struct, frozen=True):
 
 
 class Layout:
+    """What a search cluster should consist of: its record, the version to run, and its pools."""
+
     def __init__(self, flavour: Flavour, view: View[SearchCluster]) -> None:
-        self.flavour, self.view, self.base = flavour, view, flavour.base(view.name)
-        self.memory = records.read(view, self.base, Memory, FORMAT) or Memory(format=FORMAT)
-        self.version, self.held = versions.choose(view, flavour.pinned, self._too_far)
-        self.groups = [
-            self._group(source) for source in nodepools.declared(view, SearchPool, settings.flattened)
+        self.flavour = flavour
+        self.view = view
+        self.base = flavour.base(view.name)
+        self.record = records.read(view, self.base, Record, FORMAT) or Record(format=FORMAT)
+        self.version, self.held = versions.choose(view, flavour.pinned, self._upgrade_blocker)
+        self.pool_plans = [
+            self._plan_pool(source) for source in nodepools.declared(view, SearchPool, settings.flattened)
         ]
-        self.pools = [group.pool for group in self.groups]
+        self.pools = [pool_plan.pool for pool_plan in self.pool_plans]
 
     @property
     def masters(self) -> tuple[str, ...]:
-        """Those that the spec asks for."""
-        voting = (group for group in self.groups if search.votes(group.setup.roles))
-        return tuple(name for group in voting for name in group.pool.members[: group.wanted])
+        """The names of the master-eligible members that the spec asks for."""
+        voting = (pool_plan for pool_plan in self.pool_plans if search.votes(pool_plan.setup.roles))
+        return tuple(name for pool_plan in voting for name in pool_plan.pool.members[: pool_plan.wanted])
 
-    def _too_far(self, wanted: str) -> Wait | None:
-        """Judged by the oldest node, since an earlier upgrade may be unfinished."""
+    def _upgrade_blocker(self, wanted: str) -> Wait | None:
+        """Return a Wait if the upgrade would skip a release that it must go through.
+
+        The oldest member counts, since an earlier upgrade may be unfinished.
+        """
         reports = (member.pilot.status.version for member in self.view.members.values() if member.pilot)
         oldest = min(filter(None, (self.view.identity.version, *reports)), key=units.version, default=wanted)
         major = units.version(wanted)[0]
@@ -53,8 +60,9 @@ class Layout:
             return Wait("UpgradeSkipsRelease", message)
         return None
 
-    def _group(self, source: SearchPool) -> Group:
-        flavour, held = self.flavour, None
+    def _plan_pool(self, source: SearchPool) -> PoolPlan:
+        flavour = self.flavour
+        held = None
         roles = tuple(sorted({"master" if role in search.MASTER_ROLES else role for role in source.roles}))
         running = self._running_roles(f"{self.base}-{source.name}")
         for role, has in (("master", search.votes), ("data", search.holds_data)):
@@ -84,13 +92,16 @@ class Layout:
             source,
             server,
             version_held=bool(self.held),
-            released=(self.memory.released,),
+            released=(self.record.released,),
             labels={} if setup.roles == ("master",) else {names.SERVES: "true"},
         )
-        return Group(pool, source.replicas, replace(setup, revision=digest(setup)), held)
+        return PoolPlan(pool, source.replicas, replace(setup, revision=digest(setup)), held)
 
     def _running_roles(self, set_name: str) -> tuple[str, ...]:
-        """Those that any volume of the pool has been given. A server refuses one that has data of another role."""
+        """Return every role that a member of the pool with a volume has been given.
+
+        A server refuses to start on a volume with data of a role that it lacks.
+        """
         members = (
             member for member in self.view.members.values() if nodepools.set_of(member.name) == set_name
         )
@@ -109,7 +120,8 @@ class Layout:
             )
             for user in spec.users
         )
-        # Beside volumes, a missing record is a blank one, which bootstraps nothing.
+        # Only a new cluster gets first masters. If the record of an existing one is lost, its replacement is
+        # blank, so that no second cluster is formed.
         fresh = not view.identity.version and not any(member.has_volume for member in view.members.values())
         fresh = fresh and not any(kind == kinds.STATEFUL_SET for kind, _ in view.objects)
         return Blueprint(
@@ -123,7 +135,7 @@ class Layout:
                 *users,
             ),
             files={},
-            records=(records.first(base, Memory(format=FORMAT, bootstrap=self.masters if fresh else ())),),
+            records=(records.first(base, Record(format=FORMAT, bootstrap=self.masters if fresh else ())),),
             shared=(),
             version=self.version,
         )

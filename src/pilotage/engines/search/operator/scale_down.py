@@ -1,7 +1,21 @@
-"""How members leave: their shards move off, a master gives up its vote, and only then does the pod go.
+"""Removes members from a search cluster without losing data or the masters' quorum.
+
+A StatefulSet that shrinks just deletes a pod, which may have the only copy of a shard, or a vote that the
+masters need. So the shards move off first, a master gives up its vote, and only then does the pod go. Each
+step is in the record before it is taken, and the master's pilot confirms it in a survey with that record's
+serial.
 
 Invariant: a pod or a volume is taken away only on a survey that answers the record, is not red, and shows
 that the member holds no shard and no vote. Members go one at a time, from the highest of a pool.
+
+For example, the pool `all`, whose members are masters and hold data, goes from 3 replicas to 2:
+
+1. The record lists all-2 as `draining` (Drain), and the master's pilot has its shards moved off.
+2. A survey shows all-2 with no shard. The record names it as `unvoted` (ExcludeVoter).
+3. A survey shows that it no longer votes. The record names it as `released` (MemberDrained).
+4. The StatefulSet shrinks, its volume and Pilot are deleted, and the record forgets it (MemberRemoved).
+
+If the spec goes back to 3 meanwhile, the record forgets the drain (DrainCancelled), and all-2 stays.
 """
 
 from pilotage.api import meta
@@ -19,8 +33,12 @@ BLOCKED = "DrainBlocked"
 
 
 def surplus(state: State) -> list[Member]:
-    """In the order in which they go: whoever is on its way already, then masters last."""
-    released, wanted = state.memory.released, {member.name for member in state.wanted}
+    """Return the members that the spec no longer asks for, in the order in which they go.
+
+    One that is already released comes first, and masters come last.
+    """
+    released = state.record.released
+    wanted = {member.name for member in state.wanted}
     names = {member.name for member in state.members} | ({released} & state.view.members.keys())
     return sorted(
         map(state.view.member, names - wanted),
@@ -34,71 +52,77 @@ def surplus(state: State) -> list[Member]:
 
 
 def _pool_votes(state: State, member: Member) -> bool:
-    group = state.group(member)
-    return bool(group and "master" in group.setup.roles)
+    pool_plan = state.pool_plan(member)
+    return bool(pool_plan and "master" in pool_plan.setup.roles)
 
 
-def _going(state: State, operation: DatabaseOperation | None) -> list[str]:
+def _leaving_names(state: State, operation: DatabaseOperation | None) -> list[str]:
+    """Return the members that are being replaced or removed."""
     replaced = (member for member in state.wanted if replacing(operation, member))
     return [member.name for member in (*replaced, *surplus(state))]
 
 
-def revise(state: State, operation: DatabaseOperation | None) -> Action | None:
-    """Forget those that have left, and those that are to stay after all."""
-    memory, going = state.memory, _going(state, operation)
-    released = memory.released if any(member.name == memory.released for member in surplus(state)) else ""
-    over = {*memory.draining, memory.unvoted} - {*going, ""} | {memory.released} - {released}
-    if not over:
+def forget_finished_drains(state: State, operation: DatabaseOperation | None) -> Action | None:
+    """Take out of the record the members that have left, and those that are to stay after all."""
+    record = state.record
+    leaving = _leaving_names(state, operation)
+    released = record.released if any(member.name == record.released for member in surplus(state)) else ""
+    finished = ({*record.draining, record.unvoted} - {*leaving, ""}) | ({record.released} - {released})
+    if not finished:
         return None
-    staying = over & {member.name for member in state.wanted}
+    staying = finished & {member.name for member in state.wanted}
     event, news = ("DrainCancelled", "may hold shards again") if staying else ("MemberRemoved", "has left")
-    return memory.change(
+    return record.change(
         event,
-        f"{', '.join(sorted(staying or over))} {news}.",
-        draining=tuple(name for name in memory.draining if name in going),
-        unvoted=memory.unvoted if memory.unvoted in going else "",
+        f"{', '.join(sorted(staying or finished))} {news}.",
+        draining=tuple(name for name in record.draining if name in leaving),
+        unvoted=record.unvoted if record.unvoted in leaving else "",
         released=released,
     )
 
 
 def advance(state: State, operation: DatabaseOperation | None) -> Action | Wait | None:
-    memory, queue = state.memory, surplus(state)
+    """Return the next step of removing the first surplus member, or None if there is none to take now."""
+    record = state.record
+    queue = surplus(state)
     member = queue[0] if queue else None
-    if not member or member.name != memory.released:
-        # These two now take away only members that never had a volume.
-        tidy = nodepools.scale_down(state.view, state.pools) or nodepools.clear_away(
+    if not member or member.name != record.released:
+        # With no member released, these two remove only members that never had a volume.
+        removal = nodepools.scale_down(state.view, state.pools) or nodepools.clear_away(
             state.view, state.pools, ()
         )
-        if tidy or not member:
-            return tidy
-    if memory.bootstrap and (member.stuck or member.name == memory.released):
+        if removal or not member:
+            return removal
+    if record.bootstrap and (member.stuck or member.name == record.released):
         return _release(state, member)  # No client has been served yet.
-    if memory.turn or (operation and operation.spec.replace and member.name != memory.released):
+    if record.turn or (operation and operation.spec.replace and member.name != record.released):
         return None
     if not (survey := state.survey):
-        return state.unsurveyed()
-    if member.name != memory.released and (unwell := state.unwell()):
-        return Wait(unwell.reason, f"{unwell.message} Until then, {member.name} stays.")
+        return state.survey_wait()
+    if member.name != record.released and (trouble := state.worst_trouble()):
+        return Wait(trouble.reason, f"{trouble.message} Until then, {member.name} stays.")
     return (
         drain(state, queue)
-        or _emptied(state, survey, member)
-        or unvote(state, survey, member)
+        or _drain_blocker(state, survey, member)
+        or exclude_voter(state, survey, member)
         or _release(state, member)
     )
 
 
 def drain(state: State, members: list[Member]) -> Action | None:
-    """All at once, so that no shard moves to a node that is to go as well."""
-    memory = state.memory
-    if new := [member.name for member in members if member.name not in memory.draining]:
-        return memory.change(
-            "Drain", f"Moving the shards off {', '.join(new)}.", draining=(*memory.draining, *new)
+    """Record that these members are to be drained: all at once, so that no shard moves from one to another."""
+    record = state.record
+    if new := [member.name for member in members if member.name not in record.draining]:
+        return record.change(
+            "Drain", f"Moving the shards off {', '.join(new)}.", draining=(*record.draining, *new)
         )
     return None
 
 
-def _emptied(state: State, survey: Survey, member: Member) -> Wait | None:
-    name, load = member.name, survey.loads.get(member.name)
+def _drain_blocker(state: State, survey: Survey, member: Member) -> Wait | None:
+    """Return a Wait while the member holds, or may hold, a shard copy that the cluster needs."""
+    name = member.name
+    load = survey.loads.get(member.name)
     if load and load.stuck:
         return Wait(BLOCKED, f"{name} cannot be drained: {load.stuck} Or put the node back in the spec.")
     if name in survey.nodes and (not load or load.shards):
@@ -114,18 +138,20 @@ def _emptied(state: State, survey: Survey, member: Member) -> Wait | None:
     return None
 
 
-def unvote(state: State, survey: Survey, member: Member) -> Action | Wait | None:
+def exclude_voter(state: State, survey: Survey, member: Member) -> Action | Wait | None:
+    """Return the next step of taking a master's vote away, or None once it has no vote."""
     name = member.name
     if not votes(member) or survey.unvoted == name:
         return None
-    if state.memory.unvoted != name:
-        return state.memory.change("ExcludeVoter", f"Taking the vote from {name}.", unvoted=name)
+    if state.record.unvoted != name:
+        return state.record.change("ExcludeVoter", f"Taking {name} out of the voting masters.", unvoted=name)
     return Wait("ExcludingVoter", f"Waiting for another master to take over the vote of {name}.")
 
 
 def _release(state: State, member: Member) -> Action | Wait | None:
-    if state.memory.released != member.name:
-        return state.memory.change(
+    """Record that the member may go, and then remove its pod, its volume and its Pilot."""
+    if state.record.released != member.name:
+        return state.record.change(
             "MemberDrained", f"{member.name} holds no shard and no vote.", released=member.name
         )
     step = nodepools.scale_down(state.view, state.pools) or nodepools.clear_away(

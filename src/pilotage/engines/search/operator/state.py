@@ -1,4 +1,4 @@
-"""What the record and the pilots' reports say of a search cluster."""
+"""The observed state of a search cluster, from its record and its pilots' reports."""
 
 from collections import Counter
 from functools import cached_property
@@ -10,7 +10,7 @@ from pilotage.cluster.plan import nodepools, pools
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.engines.search.flavours import Flavour
-from pilotage.engines.search.operator.resources import Group, Layout
+from pilotage.engines.search.operator.resources import Layout, PoolPlan
 from pilotage.engines.search.orders import GREEN, RED, Orders, Report, Survey
 
 
@@ -23,24 +23,38 @@ def report(member: Member) -> Report:
 
 
 def votes(member: Member) -> bool:
+    """Return whether the member has been ordered to be master-eligible."""
     return search.votes(orders(member).setup.roles)
 
 
 class State(Layout):
+    """A cluster's layout, with what is known of its members now.
+
+    `wanted` has the members that the spec asks for. `members` also has those that are leaving.
+    """
+
     def __init__(self, flavour: Flavour, view: View[SearchCluster]) -> None:
         super().__init__(flavour, view)
         self.members = [view.member(name) for pool in self.pools for name in pool.members]
         self.wanted = [
-            view.member(name) for group in self.groups for name in group.pool.members[: group.wanted]
+            view.member(name)
+            for pool_plan in self.pool_plans
+            for name in pool_plan.pool.members[: pool_plan.wanted]
         ]
 
-    def group(self, member: Member) -> Group | None:
+    def pool_plan(self, member: Member) -> PoolPlan | None:
         return next(
-            (group for group in self.groups if group.pool.set_name == nodepools.set_of(member.name)), None
+            (
+                pool_plan
+                for pool_plan in self.pool_plans
+                if pool_plan.pool.set_name == nodepools.set_of(member.name)
+            ),
+            None,
         )
 
     @cached_property
     def seeds(self) -> tuple[str, ...]:
+        """The pod addresses of the master-eligible members."""
         return tuple(
             member.pod.status.pod_ip
             for member in self.members
@@ -49,37 +63,48 @@ class State(Layout):
 
     @cached_property
     def master(self) -> Member | None:
-        """The one that most members name, since a master that is cut off cannot withdraw its own word."""
+        """The elected master: the one that most members name, if it reports a survey.
+
+        Its own report is not enough, since a master that is cut off cannot withdraw it.
+        """
         reports = {member.name: report(member) for member in self.members if member.ready}
-        named = Counter(reported.master for reported in reports.values() if reported.uuid == self.memory.uuid)
+        named = Counter(reported.master for reported in reports.values() if reported.uuid == self.record.uuid)
         ranked = named.most_common(2)
         if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
             return None
         own = reports.get(ranked[0][0])
-        return self.view.member(ranked[0][0]) if own and own.survey and own.uuid == self.memory.uuid else None
+        return self.view.member(ranked[0][0]) if own and own.survey and own.uuid == self.record.uuid else None
 
     @cached_property
-    def latest(self) -> Survey | None:
-        """Good enough to show, and not to act on."""
+    def latest_survey(self) -> Survey | None:
+        """The master's last survey. It may be from before the record's last change: see `survey`."""
         return report(self.master).survey if self.master else None
 
     @cached_property
     def survey(self) -> Survey | None:
-        """Only one that answers the record as it is now."""
-        latest = self.latest
-        return latest if latest and latest.serial == self.memory.serial and not latest.refusal else None
-
-    def joined(self, member: Member) -> bool:
-        return bool(
-            self.latest and member.pod and self.latest.nodes.get(member.name) == member.pod.metadata.uid
+        """The master's survey, if it answers the record as it is now. Only this one is safe to act on."""
+        latest_survey = self.latest_survey
+        return (
+            latest_survey
+            if latest_survey and latest_survey.serial == self.record.serial and not latest_survey.refusal
+            else None
         )
 
-    def well(self, member: Member) -> bool:
+    def joined(self, member: Member) -> bool:
+        """Return whether the master lists the member's present pod as part of the cluster."""
+        return bool(
+            self.latest_survey
+            and member.pod
+            and self.latest_survey.nodes.get(member.name) == member.pod.metadata.uid
+        )
+
+    def is_well(self, member: Member) -> bool:
+        """Return whether the member is ready, reports itself healthy, and has joined."""
         return bool(member.ready and member.report and member.report.healthy and self.joined(member))
 
-    def unwell(self) -> Wait | None:
-        """The trouble of the wanted member that is worst off."""
-        members = [member for member in self.wanted if not self.well(member)]
+    def worst_trouble(self) -> Wait | None:
+        """Return the trouble of the wanted member that is worst off, or None if all are well."""
+        members = [member for member in self.wanted if not self.is_well(member)]
         return (
             self.trouble(max(members, key=lambda member: (member.stuck, not member.healthy)))
             if members
@@ -87,19 +112,21 @@ class State(Layout):
         )
 
     def trouble(self, member: Member) -> Wait:
+        """Return why a member is not well."""
         if member.healthy:
-            return Wait("NotJoined", f"Waiting for the master to hear of {member.name}.")
+            return Wait("NotJoined", f"Waiting for the master to report that {member.name} has joined.")
         return pools.trouble(member)
 
-    def unsurveyed(self) -> Wait:
-        if not self.master or not self.latest:
+    def survey_wait(self) -> Wait:
+        """Return why there is no survey that answers the record."""
+        if not self.master or not self.latest_survey:
             return self.outage()
-        if self.latest.refusal:
-            return Wait("OrdersRefused", f"{self.master.name}: {self.latest.refusal}")
+        if self.latest_survey.refusal:
+            return Wait("OrdersRefused", f"{self.master.name}: {self.latest_survey.refusal}")
         return Wait("OrdersPending", f"Waiting for the master {self.master.name} to carry out its orders.")
 
     def outage(self) -> Wait:
-        """Why no master reports."""
+        """Return why no master reports."""
         masters = [member for member in self.members if votes(member)]
         seeking = [
             member for member in masters if member.report and member.report.state in ("NoMaster", "NoQuorum")
@@ -111,20 +138,27 @@ class State(Layout):
             return pools.trouble(seeking[0])
         return Wait("NoMaster", "Waiting for the elected master to report.")
 
-    def ailing(self) -> Wait | None:
-        survey = self.latest
+    def health_wait(self) -> Wait | None:
+        """Return a Wait that explains the cluster's health, unless it is green or unknown."""
+        survey = self.latest_survey
         if not survey or survey.health == GREEN:
             return None
         return Wait(f"Health{survey.health.title()}", f"Health is {survey.health}. {survey.cause}".strip())
 
     def assess(self) -> Assessment:
-        survey, memory = self.latest, self.memory
+        """Return whether the cluster is ready and well, and the engine's part of its status."""
+        survey = self.latest_survey
+        record = self.record
         serving = [
             member for member in self.members if member.ready and orders(member).setup.roles != ("master",)
         ]
-        unready = self.outage() if not survey else self.ailing() if survey.health == RED else None
+        unready: Wait | None = None
+        if not survey:
+            unready = self.outage()
+        elif survey.health == RED:
+            unready = self.health_wait()
         if not unready and not serving:
-            unready = self.unwell()
+            unready = self.worst_trouble()
         if (
             not unready
             and self.view.cluster.status.phase in ("", "Creating")
@@ -133,13 +167,13 @@ class State(Layout):
             unready = Wait("OrdersPending", "Waiting for the users to be created.")
         return Assessment(
             unready=unready,
-            well=bool(survey and survey.health == GREEN and not memory.turn and not memory.unvoted)
-            and all(self.well(member) for member in self.members),
-            formed=bool(memory.uuid or self.view.identity.version),
+            well=bool(survey and survey.health == GREEN and not record.turn and not record.unvoted)
+            and all(self.is_well(member) for member in self.members),
+            formed=bool(record.uuid or self.view.identity.version),
             roles={},
             status={
                 "health": survey.health if survey else "unknown",
                 "master": self.master.name if self.master else "",
-                "uuid": memory.uuid,
+                "uuid": record.uuid,
             },
         )

@@ -1,4 +1,4 @@
-"""What can be wrong in a search cluster by itself. `pilotage check` and the operator both ask here."""
+"""Finds the mistakes in a search cluster's spec, for both `pilotage check` and the operator."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pilotage.engines.search import names, settings
 from pilotage.engines.search.flavours import Flavour
 
 LEAST_MEMORY = "512Mi"
-# Ours, and those that one of the servers has built in.
+# Pilotage's own users, and those that one of the servers has built in.
 _RESERVED = (
     *(names.ADMIN, names.PILOT_USER, "elastic", "kibana", "kibana_system", "logstash_system"),
     *("beats_system", "apm_system", "remote_monitoring_user"),
@@ -49,7 +49,7 @@ def _pools(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
         if search.votes(pool.roles) and not pool.replicas:
             yield Problem((*path, "replicas"), search.MASTERS_EMPTIED)
         for position, role in enumerate(pool.roles):
-            if role in flavour.foreign_roles:
+            if role in flavour.unsupported_roles:
                 yield Problem((*path, "roles", position), f"{flavour.title} has no role {role}")
         if pool.resources:
             yield from validation.memory(path, pool.resources, LEAST_MEMORY)
@@ -74,4 +74,4 @@ def _users(spec: SearchSpec) -> Iterator[Problem]:
                 # The servers would read some of these as a regular expression, or a variable.
                 if found := re.search(r'[\\/?"<>|,#$\s]', pattern):
                     where = (*path, "grants", position, "indices", place)
-                    yield Problem(where, f"{pattern!r} holds {found[0]!r}, which no grant may")
+                    yield Problem(where, f"{pattern!r} holds {found[0]!r}, which an index pattern may not")

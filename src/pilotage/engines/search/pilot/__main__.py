@@ -1,3 +1,5 @@
+"""The entry point of a search pod: runs its pilot."""
+
 from pilotage.engines.search.pilot.member import Member
 from pilotage.pilot.run import main
 

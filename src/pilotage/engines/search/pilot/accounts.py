@@ -1,4 +1,4 @@
-"""Keeping the server's accounts as they are ordered."""
+"""Keeps the server's accounts as they are ordered."""
 
 import time
 
@@ -7,23 +7,31 @@ from pilotage.engines.search.pilot.security import Security
 from pilotage.kube import kinds, secrets
 from pilotage.pilot.run import PilotContext
 
-AGAIN = 10.0  # After a refusal, such as of a role that may have been created since.
+RETRY_AFTER = 10.0  # After a refusal, such as of a role that may have been created since.
 
 
 class Accounts:
+    """Reads the accounts' passwords from their Secrets, and hands them to the flavour's Security."""
+
     def __init__(self, context: PilotContext, security: Security) -> None:
-        self._context, self._security = context, security
+        self._context = context
+        self._security = security
         self._applied: object = None
-        self._at = 0.0
+        self._applied_at = 0.0
         self.refusal = ""
 
     def settled(self, accounts: tuple[Account, ...], elected: bool) -> bool:
+        """Return whether these accounts have been applied, even if one of them was refused."""
         return self._applied == (accounts, elected, self._context.certificates.loaded)
 
-    async def keep(self, accounts: tuple[Account, ...], elected: bool) -> None:
-        if self.settled(accounts, elected) and (not self.refusal or time.monotonic() < self._at + AGAIN):
+    async def sync(self, accounts: tuple[Account, ...], elected: bool) -> None:
+        """Apply the accounts if anything has changed, or if it is time to retry a refused one."""
+        if self.settled(accounts, elected) and (
+            not self.refusal or time.monotonic() < self._applied_at + RETRY_AFTER
+        ):
             return
-        loaded, passwords = self._context.certificates.loaded, {}
+        loaded = self._context.certificates.loaded
+        passwords = {}
         for account in accounts:
             if account.secret.revision:
                 found = await self._context.kube.get(
@@ -32,4 +40,5 @@ class Accounts:
                 if password := secrets.values(found).get("password"):
                     passwords[account.name] = password.decode()
         self.refusal = await self._security.apply(accounts, passwords, elected)
-        self._applied, self._at = (accounts, elected, loaded), time.monotonic()
+        self._applied = (accounts, elected, loaded)
+        self._applied_at = time.monotonic()

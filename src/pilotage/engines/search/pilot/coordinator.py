@@ -1,4 +1,6 @@
-"""What the elected master's pilot does for the whole cluster: steer it as ordered, and then survey it."""
+"""What the elected master's pilot does for the whole cluster: apply the steering, and then survey the
+cluster.
+"""
 
 import contextlib
 import time
@@ -20,49 +22,62 @@ _MOVING = ("initializing_shards", "delayed_unassigned_shards", "number_of_in_fli
 
 
 class Coordinator:
+    """Applies the operator's Steering through the server's API, and answers with a Survey."""
+
     def __init__(self, api: Api, clock: Callable[[], float] = time.monotonic) -> None:
-        self._api, self._clock = api, clock
-        self._serial, self._since, self._flushed = -1, 0.0, -1
+        self._api = api
+        self._clock = clock
+        self._serial = -1
+        self._serial_since = 0.0
+        self._flushed_serial = -1
 
     async def survey(self, wanted: Steering, awareness: str) -> Survey:
-        """`awareness` has the attributes in the node's own settings. Raises Error if the server cannot say."""
+        """Apply the steering, and return the state of the cluster after it.
+
+        `awareness` has the allocation awareness attributes in this server's own settings. Raises Error if the
+        server cannot answer.
+        """
         if wanted.serial != self._serial:
-            self._serial, self._since = wanted.serial, self._clock()
-        if self._clock() - self._since > LONGEST_HOLD:
+            self._serial = wanted.serial
+            self._serial_since = self._clock()
+        if self._clock() - self._serial_since > LONGEST_HOLD:
             wanted = replace(wanted, hold=False)
         try:
             current = steering.Current(await self._api.call("GET", "/_cluster/settings?flat_settings"))
         except Refusal as unreadable:
-            return replace(await self._look(wanted), refusal=str(unreadable))
+            return replace(await self._observe(wanted), refusal=str(unreadable))
         if current.mark.serial > wanted.serial:
-            refusal = "an earlier master's pilot had newer orders"
-            return replace(await self._look(wanted), serial=current.mark.serial, refusal=refusal)
+            refusal = "the cluster has already applied newer orders than this pilot has"
+            return replace(await self._observe(wanted), serial=current.mark.serial, refusal=refusal)
         try:
             unvoted = await self._steer(current, wanted, awareness)
         except Error as error:
             if not 400 <= error.status < 500:
                 raise
-            return replace(await self._look(wanted), refusal=f"the server refuses a setting: {error}")
-        return replace(await self._look(wanted), unvoted=unvoted)
+            return replace(await self._observe(wanted), refusal=f"the server refuses a setting: {error}")
+        return replace(await self._observe(wanted), unvoted=unvoted)
 
     async def _steer(self, current: steering.Current, wanted: Steering, awareness: str) -> str:
+        """Bring the settings and the voting exclusions in line. Return the master that no longer votes, if
+        any.
+        """
         if current.mark.unvoted not in ("", wanted.unvoted):
             await self._api.call("DELETE", f"{VOTING}?wait_for_removal=false")
         relaxed = None
         if wanted.draining:
-            attributes = current.users(steering.AWARENESS)
+            attributes = current.user_value(steering.AWARENESS)
             attributes = awareness if attributes is None else attributes
             relaxed = (await self._placement()).awareness(steering.split(attributes), wanted.draining)
         if body := steering.update(current, wanted, relaxed):
             await self._api.call("PUT", "/_cluster/settings", body)
-        if wanted.hold and self._flushed != wanted.serial:
+        if wanted.hold and self._flushed_serial != wanted.serial:
             with contextlib.suppress(Error):  # It only shortens the recovery.
-                await self._api.call("POST", "/_flush", patience=60)
-            self._flushed = wanted.serial
+                await self._api.call("POST", "/_flush", timeout=60)
+            self._flushed_serial = wanted.serial
         return wanted.unvoted if wanted.unvoted and await self._exclude_voter(wanted.unvoted) else ""
 
     async def _exclude_voter(self, name: str) -> bool:
-        """The server answers once the node is out of the committed voting configuration."""
+        """Exclude a master from voting, and return whether it is out of the committed configuration yet."""
         try:
             await self._api.call("POST", f"{VOTING}?node_names={name}&timeout=5s")
         except Error as error:
@@ -74,19 +89,19 @@ class Coordinator:
     async def _placement(self) -> Placement:
         return msgspec.convert(await self._api.call("GET", "/_cluster/state/nodes,routing_nodes"), Placement)
 
-    async def _look(self, wanted: Steering) -> Survey:
+    async def _observe(self, wanted: Steering) -> Survey:
         health = await self._api.call("GET", "/_cluster/health")
         if health["status"] == GREEN and not wanted.draining:
             nodes = msgspec.convert(await self._api.call("GET", "/_cluster/state/nodes"), Nodes)
             return Survey(serial=wanted.serial, health=GREEN, nodes=nodes.pods, quiet=True)
-        # After all that is queued, or the last setting may not have moved a shard yet.
+        # Wait for the master's queued tasks, or the last setting may not have moved a shard yet.
         health = await self._api.call(
             "GET", "/_cluster/health?wait_for_events=languid&timeout=2s", tolerate=408
         )
         placement = await self._placement()
         loads = placement.loads()
         for name in loads.keys() & {*wanted.draining}:
-            loads[name] = replace(loads[name], stuck=await self._stuck(placement, name, wanted))
+            loads[name] = replace(loads[name], stuck=await self._drain_obstacle(placement, name, wanted))
         copies = (copy for held in placement.held.values() for copy in held)
         busy = health["timed_out"] or any(health[name] for name in _MOVING)
         return Survey(
@@ -94,34 +109,41 @@ class Coordinator:
             health=health["status"],
             nodes=placement.pods,
             quiet=not busy and not any(copy.state == "INITIALIZING" and copy.primary for copy in copies),
-            cause="" if health["status"] == GREEN else await self._cause(placement),
+            cause="" if health["status"] == GREEN else await self._health_cause(placement),
             loads=loads,
         )
 
-    async def _stuck(self, placement: Placement, name: str, wanted: Steering) -> str:
+    async def _drain_obstacle(self, placement: Placement, name: str, wanted: Steering) -> str:
+        """Return why this member's drain can never end, or "" if it still may."""
         copies = placement.held.get(name, [])
-        if crowded := placement.crowded(name, wanted.draining):
-            return crowded
+        if too_many_copies := placement.too_many_copies(name, wanted.draining):
+            return too_many_copies
         if not copies or any(copy.state != "STARTED" for copy in copies):
             return ""
         copy = min(copies, key=lambda copy: (copy.index, copy.shard))
-        answer = await self._api.call("POST", EXPLAIN, copy.question | {"current_node": name}, tolerate=400)
+        answer = await self._api.call(
+            "POST", EXPLAIN, copy.explain_request | {"current_node": name}, tolerate=400
+        )
         # The overall verdict is "no" for a move that is only throttled, too.
         if {
             decision["node_decision"].lower() for decision in answer.get("node_allocation_decisions", ())
         } != {"no"}:
             return ""
-        return f"shard {copy.shard} of the index {copy.index} cannot move: {shards.objection(answer, wanted.draining)}."
+        obstacle = shards.allocation_obstacle(answer, wanted.draining)
+        return f"shard {copy.shard} of the index {copy.index} cannot move: {obstacle}."
 
-    async def _cause(self, placement: Placement) -> str:
+    async def _health_cause(self, placement: Placement) -> str:
+        """Return a sentence on why health is not green."""
         missing = placement.routing_nodes.unassigned
         if not missing:
             return "Shards are recovering."
         copy = min(missing, key=lambda copy: (not copy.primary, copy.index, copy.shard))
-        answer = await self._api.call("POST", EXPLAIN, copy.question, tolerate=400)
+        answer = await self._api.call("POST", EXPLAIN, copy.explain_request, tolerate=400)
         what = f"{'The primary' if copy.primary else 'A replica'} of shard {copy.shard} of the index {copy.index}"
         if str(answer.get("can_allocate")).lower() not in ("no", "no_valid_shard_copy"):
             return f"{what} is waiting for a node."
         lost = answer["can_allocate"].lower() == "no_valid_shard_copy"
-        why = "no node that has joined holds a current copy" if lost else shards.objection(answer, ())
+        why = (
+            "no node that has joined holds a current copy" if lost else shards.allocation_obstacle(answer, ())
+        )
         return f"{what} has no node: {why}."

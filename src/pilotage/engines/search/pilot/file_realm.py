@@ -24,8 +24,11 @@ _ROUNDS = 10_000
 
 
 class FileRealm:
+    """The Security of Elasticsearch: writes the users and roles files that the server reads."""
+
     def __init__(self, api: Api) -> None:
-        self._api, self._password = api, secrets.token_urlsafe(24)
+        self._api = api
+        self._password = secrets.token_urlsafe(24)
         self._users = {names.PILOT_USER: (self._password, _hashed(self._password))}
         self._accounts: Sequence[Account] = ()
 
@@ -56,33 +59,37 @@ class FileRealm:
         self._write()
         for account in self._accounts:
             await self._await_login(account)
-        for account in self._accounts if elected else ():
+        if not elected:
+            return ""
+        for account in self._accounts:
             for role in account.roles:
                 if not await self._api.call("GET", f"/_security/role/{role}", tolerate=404):
                     return f"the user {account.name} is to have the role {role}, which does not exist"
         return ""
 
     def _write(self) -> None:
-        held: dict[str, list[str]] = {"superuser": [names.PILOT_USER]}
+        users_by_role: dict[str, list[str]] = {"superuser": [names.PILOT_USER]}
         for account in self._accounts:
             for role in _roles(account):
-                held.setdefault(role, []).append(account.name)
+                users_by_role.setdefault(role, []).append(account.name)
         files.write_yaml(
             "roles.yml", {ROLE_PREFIX + account.name: _role(account) for account in self._accounts}
         )
-        files.write("users_roles", "".join(f"{role}:{','.join(users)}\n" for role, users in held.items()))
+        files.write(
+            "users_roles", "".join(f"{role}:{','.join(users)}\n" for role, users in users_by_role.items())
+        )
         listed = (names.PILOT_USER, *(account.name for account in self._accounts))
         files.write("users", "".join(f"{name}:{self._users[name][1]}\n" for name in listed))
 
     async def _await_login(self, account: Account) -> None:
-        """The server looks at the files once a second."""
+        """Wait until the account can log in with its roles. The server reads the files once a second."""
         login = BasicAuth(account.name, self._users[account.name][0], "utf-8")
         for _ in range(20):
             answer = await self._api.call("GET", "/_security/_authenticate", login=login, tolerate=401)
             if {*answer.get("roles", ())} >= {*_roles(account)}:
                 return
             await asyncio.sleep(0.3)
-        raise Error(401, f"the server has not taken up the user {account.name}")
+        raise Error(401, f"the server has not loaded the user {account.name}")
 
 
 def _roles(account: Account) -> tuple[str, ...]:

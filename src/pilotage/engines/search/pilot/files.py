@@ -1,4 +1,4 @@
-"""The server's configuration folder, made afresh for each start from the image's own."""
+"""Writes the server's configuration folder, which is made afresh for each start from the image's own."""
 
 import shutil
 from pathlib import Path
@@ -16,18 +16,19 @@ CONFIG = Path(PRIVATE) / "config"
 MEGABYTE = 2**20
 LARGEST_HEAP = 30 * 1024  # Above about this, pointers are no longer compressed.
 HEAP_WITHOUT_LIMIT = 1024
-LEAST_MAPS = 262144
+LEAST_MAP_COUNT = 262144
 
 
 def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict[str, object]:
-    """Our defaults, the user's settings, and over them what Pilotage owns."""
+    """Return the server's settings: Pilotage's defaults, then the user's, and over both what Pilotage owns."""
     defaults: dict[str, object] = {AWARENESS: f"{names.ZONE},{names.HOST}"}
     # The limit is the host's, and no unprivileged pod can raise it. The server would refuse to start.
-    if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAPS:
+    if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAP_COUNT:
         defaults["node.store.allow_mmap"] = False
     roles = {flavour.master if role == "master" else role for role in orders.setup.roles}
     # From the start, so that adding the first remote cluster restarts nothing.
-    roles |= set() if roles == {flavour.master} else {"remote_cluster_client"}
+    if roles != {flavour.master}:
+        roles.add("remote_cluster_client")
     owned = {
         "cluster.name": environment.cluster,
         "node.name": environment.pod,
@@ -44,31 +45,32 @@ def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict
         "discovery.seed_providers": "file",
     }
     if claims := sorted(map(str, Path(STORES).glob("*"))):
-        theirs = orders.setup.settings.get("path.repo", ())
-        owned["path.repo"] = [*(split(theirs) if isinstance(theirs, str) else theirs), *claims]
-    first = {f"cluster.initial_{flavour.master}_nodes": orders.bootstrap} if orders.bootstrap else {}
-    return {**defaults, **orders.setup.settings, **owned, **first}
+        user_paths = orders.setup.settings.get("path.repo", ())
+        owned["path.repo"] = [*(split(user_paths) if isinstance(user_paths, str) else user_paths), *claims]
+    bootstrap = {f"cluster.initial_{flavour.master}_nodes": orders.bootstrap} if orders.bootstrap else {}
+    return {**defaults, **orders.setup.settings, **owned, **bootstrap}
 
 
 def heap(memory: int) -> int:
-    """In megabytes. The other half is for the page cache, which Lucene lives on."""
+    """Return the heap size in megabytes: half the memory limit. Lucene needs the rest as page cache."""
     return min(memory // 2 // MEGABYTE, LARGEST_HEAP) or HEAP_WITHOUT_LIMIT
 
 
 def prepare(flavour: Flavour, environment: Environment) -> None:
+    """Copy the image's configuration folder, and add the JVM's options."""
     (CONFIG / f"{flavour.name}.keystore").unlink(missing_ok=True)  # It has the stores' keys of the last run.
     shutil.copytree(Path(flavour.home, "config"), CONFIG, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for path in (CONFIG, *CONFIG.rglob("*")):
         path.chmod(0o700 if path.is_dir() else 0o600)
     size = heap(environment.memory)
     # A master that restarts has a new address, and the JVM would remember the old one for a minute.
-    prefix = flavour.variable.lower()
+    prefix = flavour.env_prefix.lower()
     dns = [f"-D{prefix}.networkaddress.cache.{name}=1" for name in ("ttl", "negative.ttl")]
     write("jvm.options.d/pilotage.options", "\n".join([f"-Xms{size}m", f"-Xmx{size}m", *dns, ""]))
 
 
 def refresh(environment: Environment, orders: Orders) -> None:
-    """What a running server reads again by itself."""
+    """Write the files that a running server reads again by itself: seed addresses and certificates."""
     addresses = (f"[{host}]" if ":" in host else host for host in (*orders.seeds, environment.domain))
     write("unicast_hosts.txt", "".join(f"{address}:{names.TRANSPORT_PORT}\n" for address in addresses))
     # The CA first: whoever sees the new certificate then knows that the server has read both.
@@ -81,7 +83,7 @@ def write_yaml(name: str, values: object) -> None:
 
 
 def write(name: str, text: str) -> None:
-    """Whole or not at all, since the server may be reading."""
+    """Write a file in the folder if it differs, atomically, since the server may be reading it."""
     path = CONFIG / name
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,19 +11,21 @@ from pilotage.engines.search import names
 
 
 class Error(Exception):
-    """`status` is 0 if the server did not answer."""
+    """A request to the server failed. `status` is 0 if the server did not answer."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
     @property
-    def passing(self) -> bool:
-        """The server is away, or has no master."""
+    def transient(self) -> bool:
+        """Whether the server is only away, or has no master."""
         return self.status in (0, 503)
 
 
 class Api:
+    """The pilot's client for its own server's REST API."""
+
     def __init__(self) -> None:
         # On loopback, where the certificate may be the user's own, with any names.
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -38,9 +40,10 @@ class Api:
         body: object = None,
         *,
         login: aiohttp.BasicAuth | None = None,
-        patience: float = 10,
+        timeout: float = 10,
         tolerate: int = 0,
     ) -> Any:
+        """Send a request and return the decoded answer. Raise Error for any error status but `tolerate`."""
         headers = {"Content-Type": "application/json"}
         if login := login or self.login:
             headers["Authorization"] = login.encode()
@@ -51,7 +54,7 @@ class Api:
                 data=None if body is None else msgspec.json.encode(body),
                 headers=headers,
                 ssl=self.tls,
-                timeout=aiohttp.ClientTimeout(patience),
+                timeout=aiohttp.ClientTimeout(timeout),
             ) as response:
                 content = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -62,27 +65,32 @@ class Api:
 
 
 class _Cause(msgspec.Struct):
+    """An exception in the server's error answer."""
+
     reason: str | None = None
     caused_by: "_Cause | None" = None
 
     @property
     def root(self) -> str:
-        return (self.caused_by and self.caused_by.root) or self.reason or ""
+        inner = self.caused_by.root if self.caused_by else ""
+        return inner or self.reason or ""
 
     @property
     def text(self) -> str:
-        outer, root = innermost(self.reason or ""), innermost(self.root)
+        outer, root = root_cause(self.reason or ""), root_cause(self.root)
         return outer if root in outer else f"{outer}: {root}"
 
 
 class _Failure(msgspec.Struct):
+    """An error answer, in any of the shapes that the servers and their plugins use."""
+
     error: _Cause | str = ""
     message: str = ""
     reason: str = ""
 
 
-def innermost(trace: str) -> str:
-    """The first cause of an exception, which the servers print last."""
+def root_cause(trace: str) -> str:
+    """Return the innermost cause in a Java stack trace, which the servers print last."""
     return re.split(r"nested: |Caused by: ", trace)[-1].partition("\n")[0].strip(" ;.")[:300]
 
 

@@ -1,6 +1,7 @@
-"""The stores' keys, in this node's keystore.
+"""Loads the backup stores' credentials into this server's keystore.
 
-Invariant: they go in only once the server has started, since a key that it dislikes would keep it from starting.
+Invariant: they go in only once the server has started, since a key that it dislikes would keep it from
+starting.
 """
 
 import logging
@@ -18,21 +19,28 @@ from pilotage.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-AGAIN = 20.0  # No watch covers a store's Secret.
+RETRY_AFTER = 20.0  # No watch covers a store's Secret.
 
 
 class Keyring:
+    """Keeps the server's keystore supplied with the credentials of the ordered stores."""
+
     def __init__(self, api: Api, server: Server, backup_runner: BackupRunner, salt: str) -> None:
-        self._api, self._server, self._backup_runner, self._salt = api, server, backup_runner, salt
+        self._api = api
+        self._server = server
+        self._backup_runner = backup_runner
+        self._salt = salt
         self._loaded: set[tuple[int, str]] = set()  # Each client, with the run of the server that has it.
         self._tried: object = None
-        self._at = 0.0
+        self._tried_at = 0.0
 
     def tried(self, stores: tuple[StoreSpec, ...]) -> bool:
+        """Return whether this run of the server has been offered the credentials of these stores."""
         return self._tried == (self._server.runs, stores)
 
-    async def keep(self, stores: tuple[StoreSpec, ...]) -> None:
-        if self.tried(stores) and time.monotonic() < self._at + AGAIN:
+    async def sync(self, stores: tuple[StoreSpec, ...]) -> None:
+        """Load the stores' credentials that the server lacks. A failure is logged, and tried again later."""
+        if self.tried(stores) and time.monotonic() < self._tried_at + RETRY_AFTER:
             return
         run = self._server.runs
         for store in stores:
@@ -40,7 +48,8 @@ class Keyring:
                 await self._load(store, run)
             except (Refusal, Error, OSError) as error:
                 log.warning("Cannot give the server the keys of %s: %s", store.url, error)
-        self._tried, self._at = (run, stores), time.monotonic()
+        self._tried = (run, stores)
+        self._tried_at = time.monotonic()
 
     async def _load(self, store: StoreSpec, run: int) -> None:
         cloud = snapshot_repository.cloud(store)
@@ -52,13 +61,13 @@ class Keyring:
         if (run, client.name) in self._loaded:
             return
         with tempfile.TemporaryDirectory(dir=PRIVATE) as folder:
-            words = []
+            arguments = []
             for name, value in client.secure.items():
                 Path(folder, name).write_bytes(value)
-                words += [name, f"{folder}/{name}"]
-            if failure := await self._server.tool("keystore", "add-file", "--force", *words):
+                arguments += [name, f"{folder}/{name}"]
+            if failure := await self._server.tool("keystore", "add-file", "--force", *arguments):
                 raise Refusal(failure)
-        answer = await self._api.call("POST", "/_nodes/_local/reload_secure_settings", patience=60)
-        if [node for node in answer["nodes"].values() if "reload_exception" not in node] == []:
+        answer = await self._api.call("POST", "/_nodes/_local/reload_secure_settings", timeout=60)
+        if all("reload_exception" in node for node in answer["nodes"].values()):
             raise Refusal("the server does not take them; its own log says why")
         self._loaded.add((run, client.name))

@@ -1,4 +1,4 @@
-"""Seeing that the server has taken up new certificates. It reads their files in its own time."""
+"""Checks that the server has loaded new certificates. It reads their files in its own time."""
 
 import asyncio
 import contextlib
@@ -11,39 +11,43 @@ from pilotage.pilot import certificates
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
-PATIENCE = 5.0
+CONNECT_TIMEOUT = 5.0
 
 
-class Keys:
+class CertificateCheck:
+    """Tells the operator which certificates the server really serves, since a rotation waits for that."""
+
     def __init__(self, context: PilotContext, api: Api, process: Supervisor) -> None:
-        self._context, self._api, self._process = context, api, process
+        self._context = context
+        self._api = api
+        self._process = process
         self._confirmed: SecretRevision | None = None
 
     async def confirm(self) -> float:
-        """Returns when to be called again."""
+        """Report new certificates once the server serves them. Return the seconds until the next check."""
         loaded = self._context.certificates.loaded
         if loaded and loaded != self._confirmed:
-            # OpenSearch knows its pilot by this.
+            # The pilot logs in to OpenSearch with this certificate.
             self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
-            if self._process.running and not await self._shown():
+            if self._process.running and not await self._all_ports_serve_current():
                 return 1.0
             self._confirmed = loaded
             self._context.resource.report_tls(loaded.revision)
         return 60.0
 
-    async def _shown(self) -> bool:
+    async def _all_ports_serve_current(self) -> bool:
         files = {
             names.HTTP_PORT: certificates.SERVER_CERTIFICATE,
             names.TRANSPORT_PORT: certificates.CERTIFICATE,
         }
         wanted = {port: file.read_text() for port, file in files.items()}
         with contextlib.suppress(OSError):
-            return all([await self._shows(port, chain) for port, chain in wanted.items()])
+            return all([await self._port_serves(port, chain) for port, chain in wanted.items()])
         return False
 
-    async def _shows(self, port: int, chain: str) -> bool:
-        async with asyncio.timeout(PATIENCE):
+    async def _port_serves(self, port: int, chain: str) -> bool:
+        async with asyncio.timeout(CONNECT_TIMEOUT):
             _, link = await asyncio.open_connection("127.0.0.1", port, ssl=self._api.tls)
         with contextlib.closing(link):
-            shown = ssl.DER_cert_to_PEM_cert(link.get_extra_info("ssl_object").getpeercert(binary_form=True))
-        return "".join(shown.split()) in "".join(chain.split())
+            served = ssl.DER_cert_to_PEM_cert(link.get_extra_info("ssl_object").getpeercert(binary_form=True))
+        return "".join(served.split()) in "".join(chain.split())

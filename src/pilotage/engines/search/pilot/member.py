@@ -1,4 +1,4 @@
-"""One search node's pilot: tend the server, watch it, and report.
+"""The pilot of one search node: runs the server, watches it, and reports.
 
 Invariant: a node is ready for clients only in the cluster whose UUID is on record.
 """
@@ -23,7 +23,7 @@ from pilotage.engines.search.pilot.coordinator import Coordinator
 from pilotage.engines.search.pilot.file_realm import FileRealm
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.keyring import Keyring
-from pilotage.engines.search.pilot.keys import Keys
+from pilotage.engines.search.pilot.keys import CertificateCheck
 from pilotage.engines.search.pilot.registry import Registry
 from pilotage.engines.search.pilot.remotes import Remotes
 from pilotage.engines.search.pilot.restore import Restorer
@@ -35,22 +35,30 @@ from pilotage.telemetry.figures import Source
 
 log = logging.getLogger(__name__)
 
-BUSY, IDLE = 0.25, 2.0  # Seconds between two looks.
+BUSY, IDLE = 0.25, 2.0  # Seconds between two rounds of a job.
 LINGER = 1.0  # For kube-proxy to stop sending clients here.
 NO_UUID = "_na_"
-NO_STATE = "state not recovered"  # How Elasticsearch refuses a look, until it has first had a master.
+NO_STATE = (
+    "state not recovered"  # How Elasticsearch refuses to show its state, until it has first had a master.
+)
 
 
 class Member:
+    """Runs a search pilot's jobs side by side, and reports after each round of any of them."""
+
     def __init__(self, context: PilotContext) -> None:
-        self._context, self._api = context, Api()
+        self._context = context
+        self._api = Api()
         self._orders = msgspec.convert(context.pilot.spec.orders, Orders)
         self._flavour = flavours.BY_NAME[self._orders.flavour]
-        self._security = (FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin)(self._api)
+        security_type = FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin
+        self._security = security_type(self._api)
         self._server = server.Server(context, self._flavour, self._security)
-        self._accounts, self._coordinator = Accounts(context, self._security), Coordinator(self._api)
+        self._accounts = Accounts(context, self._security)
+        self._coordinator = Coordinator(self._api)
         self._remotes = Remotes(self._api)
-        salt, base = context.environment.cluster_id, self._flavour.base(context.environment.cluster)
+        salt = context.environment.cluster_id
+        base = self._flavour.base(context.environment.cluster)
         registry = Registry(self._api, salt)
         self._backup_runner = BackupRunner(
             context, base, Snapshots(self._api, registry, lambda: self._elected)
@@ -59,49 +67,53 @@ class Member:
         self._restorer = Restorer(self._api, registry, self._backup_runner, lambda: self._elected)
         self._wakeups: list[Wakeup] = []
         self._survey: Survey | None = None
-        self._version = self._uuid = self._master = self._trouble = ""
-        self._answers = self._open = self._admitted = False
-        self._generation, self._answered = context.pilot.metadata.generation, 0
+        self._version = self._uuid = self._master = self._last_error = ""
+        self._answers = self._security_ready = self._accounts_applied = False
+        self._generation = context.pilot.metadata.generation
+        self._observed_generation = 0
 
     def metrics(self) -> list[Source]:
         return metrics.sources(self._api, self._server, lambda: self._elected)
 
     async def run(self) -> None:
+        """Follow the orders until the pod is deleted, and then stop the server."""
         async with asyncio.TaskGroup() as group:
             jobs = (
-                self._tend,
-                self._watch,
-                self._admit,
+                self._supervise,
+                self._watch_server,
+                self._sync_accounts,
                 self._steer,
-                self._link,
-                self._unlock,
+                self._sync_remotes,
+                self._sync_keystore,
                 self._restore,
-                Keys(self._context, self._api, self._server.process).confirm,
+                CertificateCheck(self._context, self._api, self._server.process).confirm,
             )
             tasks = [
                 group.create_task(loop) for loop in (*map(self._repeat, jobs), self._backup_runner.run())
             ]
             while not self._context.leaving_since:
                 pilot = self._context.pilot
-                self._orders, self._generation = (
-                    msgspec.convert(pilot.spec.orders, Orders),
-                    pilot.metadata.generation,
-                )
+                self._orders = msgspec.convert(pilot.spec.orders, Orders)
+                self._generation = pilot.metadata.generation
                 self._wake()
                 await self._context.wakeup.wait()
             for task in tasks:
                 task.cancel()
-        served, self._survey = self._context.ready, None
+        linger = LINGER if self._context.ready else 0.0
+        self._survey = None
         self._report()
-        await asyncio.sleep(max(0, self._context.leaving_since + LINGER * served - time.monotonic()))
-        await self._server.process.stop(server.PATIENCE)
+        await asyncio.sleep(max(0, self._context.leaving_since + linger - time.monotonic()))
+        await self._server.process.stop(server.STOP_TIMEOUT)
 
     def _wake(self) -> None:
         for wakeup in self._wakeups:
             wakeup.notify()
 
     async def _repeat(self, job: Callable[[], Awaitable[float]]) -> None:
-        """Each job has its own loop, so that a slow answer to one holds up no other."""
+        """Run a job for ever. It returns the seconds until its next round, which a wakeup cuts short.
+
+        Each job has its own loop, so that a slow answer to one holds up no other.
+        """
         self._wakeups.append(wakeup := Wakeup())
         while True:
             pause = await job()
@@ -110,31 +122,34 @@ class Member:
 
     @property
     def _elected(self) -> bool:
-        return self._master == self._context.environment.pod and not self._foreign
+        return self._master == self._context.environment.pod and not self._in_foreign_cluster
 
     @property
-    def _foreign(self) -> bool:
+    def _in_foreign_cluster(self) -> bool:
         return bool(self._uuid and self._orders.uuid and self._uuid != self._orders.uuid)
 
-    async def _tend(self) -> float:
-        await self._server.tend(self._orders)
+    async def _supervise(self) -> float:
+        await self._server.ensure_running(self._orders)
         return 1.0
 
-    async def _watch(self) -> float:
-        process, before = self._server.process, (self._master, self._open)
+    async def _watch_server(self) -> float:
+        process = self._server.process
+        before = (self._master, self._security_ready)
         try:
             if not process.running:
                 raise Error(0, "")
-            await self._look()
+            await self._read_cluster_state()
         except Error as error:
             self._answers = NO_STATE in str(error)
-            self._master, self._trouble = "", str(error) if error.status else ""
-            self._open = self._open and process.up
-        if (self._master, self._open) != before:
+            self._master = ""
+            self._last_error = str(error) if error.status else ""
+            self._security_ready = self._security_ready and process.up
+        if (self._master, self._security_ready) != before:
             self._wake()
-        return IDLE / 2 if self._master and self._open else BUSY
+        return IDLE / 2 if self._master and self._security_ready else BUSY
 
-    async def _look(self) -> None:
+    async def _read_cluster_state(self) -> None:
+        """Learn the elected master from the server, and on joining, the cluster's UUID and the version."""
         metric = f"{self._flavour.master}_node"
         wanted = f"cluster_uuid,{metric},nodes.*.name"
         state = await self._api.call("GET", f"/_cluster/state/{metric},nodes?local=true&filter_path={wanted}")
@@ -145,20 +160,23 @@ class Member:
             self._uuid = state["cluster_uuid"]
             self._server.process.came_up()
             log.info("Joined the cluster %s, whose master is %s", self._uuid, master)
-        self._answers, self._master = True, master if self._server.process.up else ""
-        self._open = self._open or bool(self._master and await self._security.open())
+        self._answers = True
+        self._master = master if self._server.process.up else ""
+        if self._master and not self._security_ready:
+            self._security_ready = await self._security.open()
 
-    async def _admit(self) -> float:
-        if self._open and self._master:
+    async def _sync_accounts(self) -> float:
+        if self._security_ready and self._master:
             try:
-                await self._accounts.keep(self._orders.accounts, self._elected)
-                self._admitted = True
+                await self._accounts.sync(self._orders.accounts, self._elected)
+                self._accounts_applied = True
             except (Error, ApiError) as error:
                 log.warning("Cannot set up the users yet: %s", error)
         return IDLE
 
     async def _steer(self) -> float:
-        steering, survey = self._orders.steering, None
+        steering = self._orders.steering
+        survey = None
         try:
             if self._elected:
                 survey = await self._coordinator.survey(steering, self._server.awareness)
@@ -166,18 +184,20 @@ class Member:
             log.warning("Cannot survey the cluster: %s", error)
         self._survey = survey
         calm = survey and (survey.health == GREEN or survey.quiet) and not steering.hold
-        return 1.0 if calm and steering.draining else IDLE if calm or not self._elected else 2 * BUSY
+        if calm and steering.draining:
+            return 1.0
+        return IDLE if calm or not self._elected else 2 * BUSY
 
-    async def _link(self) -> float:
+    async def _sync_remotes(self) -> float:
         try:
-            await self._remotes.keep(self._orders.remotes, self._elected)
+            await self._remotes.sync(self._orders.remotes, self._elected)
         except Error as error:
             log.warning("Cannot set up the remote clusters yet: %s", error)
         return IDLE
 
-    async def _unlock(self) -> float:
-        if self._open and self._master:
-            await self._keyring.keep(self._orders.stores)
+    async def _sync_keystore(self) -> float:
+        if self._security_ready and self._master:
+            await self._keyring.sync(self._orders.stores)
         return IDLE
 
     async def _restore(self) -> float:
@@ -186,15 +206,17 @@ class Member:
         return IDLE
 
     def _report(self) -> None:
-        process, orders = self._server.process, self._orders
+        """Set the pod's readiness, and publish the Pilot's status."""
+        process = self._server.process
+        orders = self._orders
         running = process.running
         state, message = self._state(running)
         known = bool(self._uuid) and self._uuid == orders.uuid
-        serves = process.up and self._answers and self._open and self._admitted and known
+        serves = process.up and self._answers and self._security_ready and self._accounts_applied and known
         self._context.ready = serves and not orders.restoring and not self._context.leaving_since
         settled = self._accounts.settled(orders.accounts, self._elected)
         if not serves or (settled and self._remotes.settled(orders.remotes, self._elected)):
-            self._answered = self._generation
+            self._observed_generation = self._generation
         report = Report(
             setup=self._server.setup.revision,
             up=process.up,
@@ -206,7 +228,7 @@ class Member:
             restored=self._restorer.restored,
         )
         status = PilotStatus(
-            observed_generation=self._answered,
+            observed_generation=self._observed_generation,
             role=self._role(),
             state=state,
             message=message,
@@ -224,29 +246,34 @@ class Member:
         return "data" if search.holds_data(roles) else "coordinating"
 
     def _state(self, running: bool) -> tuple[str, str]:
-        process, orders, title = self._server.process, self._orders, self._flavour.title
+        """Return the state and the message for the Pilot's status."""
+        process = self._server.process
+        orders = self._orders
+        title = self._flavour.title
         if self._context.leaving_since:
             return "Stopping", f"{title} is shutting down."
         if process.failure:
             return "StartFailed", f"{title} does not start: {process.failure.rstrip('.')}."
-        if self._foreign:
+        if self._in_foreign_cluster:
             message = f"Its volume belongs to the cluster {self._uuid}, not to {orders.uuid}, so it serves no client."
             return "ForeignCluster", f"{message} Bring back the right volume, or run `pilotage replace`."
         if not running or not (self._answers or process.up):
-            return "Starting", f"Waiting for {title} to start. {self._trouble}".strip()
+            return "Starting", f"Waiting for {title} to start. {self._last_error}".strip()
         if not self._answers:
-            return "NotAnswering", f"{title} runs, and does not answer its pilot. {self._trouble}".strip()
+            return "NotAnswering", f"{title} runs, and does not answer its pilot. {self._last_error}".strip()
         if not self._master and orders.bootstrap:
             return (
                 "NoMaster",
-                f"Waiting for most of the first masters to meet: {', '.join(orders.bootstrap)}.",
+                f"Waiting for a majority of the first masters to form the cluster: {', '.join(orders.bootstrap)}.",
             )
         if not self._master:
-            message = "Waiting for a master, which takes most of the voting masters with their volumes."
-            return "NoQuorum", f"{message} No second cluster is ever started: bring them back."
-        if not self._open:
+            message = (
+                "Waiting for a master, which takes a majority of the voting masters, with their volumes."
+            )
+            return "NoQuorum", f"{message} No second cluster is ever started: bring those masters back."
+        if not self._security_ready:
             return "SecurityStarting", "Waiting for the security index, which needs a data node."
-        if not self._admitted or not orders.uuid:
+        if not self._accounts_applied or not orders.uuid:
             return "Joining", "Waiting for the users, and for the cluster's UUID to be on record."
         if orders.restoring:
             return "Restoring", "It serves no client until the backup is restored."

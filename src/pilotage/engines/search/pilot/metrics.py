@@ -48,7 +48,10 @@ _STATISTICS = (
 
 
 def sources(api: Api, server: Server, elected: Callable[[], bool]) -> list[Source]:
-    """Each request has a connection to itself, so none of the pilot's own waits behind these."""
+    """Return the sources of this member's metrics.
+
+    Each request has a connection to itself, so none of the pilot's own waits behind these.
+    """
 
     async def own() -> Readings:
         yield metrics.STARTS(server.runs)
@@ -77,10 +80,12 @@ def sources(api: Api, server: Server, elected: Callable[[], bool]) -> list[Sourc
 
 
 def _pick(figure: Figure, found: Any, path: list[str], *labels: str) -> Iterator[Reading]:
+    """Yield the readings at a path in the statistics. The key that a `*` matches becomes a label."""
     step, *rest = path
     for key in found if step == "*" else found.keys() & {step}:
         if rest:
-            yield from _pick(figure, found[key], rest, *labels, *[key] * (step == "*"))
+            inner_labels = (*labels, key) if step == "*" else labels
+            yield from _pick(figure, found[key], rest, *inner_labels)
         elif found[key] >= 0:  # -1 is how the server says unknown.
             yield figure(found[key] / (1000 if step.endswith("_millis") else 1), *labels)
 

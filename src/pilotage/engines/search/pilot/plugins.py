@@ -1,4 +1,6 @@
-"""Plugins that the image lacks. Its file system is read-only, so they go into a second home."""
+"""Installs the plugins that the image lacks. Its file system is read-only, so they go into a second home
+folder.
+"""
 
 import asyncio
 import shutil
@@ -15,13 +17,13 @@ _COPIED = ("bin", "plugins")  # The scripts find their home from their own real 
 
 
 class Failure(Exception):
-    pass
+    """A plugin cannot be installed."""
 
 
 async def provide(
     children: Children, flavour: Flavour, plugins: tuple[Plugin, ...], env: Mapping[str, str]
 ) -> Path:
-    """Returns the home to run from. A pod installs each list once."""
+    """Install the missing plugins, and return the home folder to run from. A pod installs each list once."""
     stock = Path(flavour.home)
     missing = [plugin for plugin in plugins if not (stock / "plugins" / plugin.name).is_dir()]
     if not missing:
@@ -36,6 +38,7 @@ async def provide(
 
 
 def _mirror(stock: Path) -> None:
+    """Make a writable home folder, of copies of and links to what is in the image's."""
     shutil.rmtree(HOME, ignore_errors=True)
     HOME.mkdir()
     for entry in stock.iterdir():

@@ -16,55 +16,64 @@ from pilotage.errors import Refusal
 
 NAME = "pilotage"
 PATH = f"/_snapshot/{NAME}"
-SLOW = 600.0  # For a request that reads the store.
-KEYS_DUE = 60.0  # By then every node has read the store's Secret again.
+STORE_TIMEOUT = 600.0  # For a request that reads the store.
+KEYS_TIMEOUT = 60.0  # By then every node has read the store's Secret again.
 PAUSE = 1.0
 
 
 @contextlib.contextmanager
-def explained(what: str) -> Iterator[None]:
+def as_refusal(what: str) -> Iterator[None]:
+    """Raise the server's Error as a Refusal that begins with `what`, or as Interrupted if it is transient."""
     try:
         yield
     except Error as error:
-        raise (Interrupted if error.passing else Refusal)(f"{what}: {str(error).rstrip('.')}.") from None
+        failure = Interrupted if error.transient else Refusal
+        raise failure(f"{what}: {str(error).rstrip('.')}.") from None
 
 
 class Registry:
+    """Registers and unregisters the server's snapshot repository `pilotage`."""
+
     def __init__(self, api: Api, salt: str) -> None:
-        self._api, self._salt = api, salt
+        self._api = api
+        self._salt = salt
 
     @contextlib.asynccontextmanager
     async def writing(self, repository: Repository) -> AsyncIterator[None]:
-        """After a failure it stays, with any snapshot that runs, for the removal of leftovers that follows."""
+        """Keep the repository registered for writing during the block.
+
+        After a failure it stays, with any snapshot that runs, for the removal of leftovers that follows.
+        """
         await self.register(repository, read_only=False)
         yield
         with contextlib.suppress(Error):
             await self._api.call("DELETE", PATH)
 
     async def register(self, repository: Repository, read_only: bool) -> None:
+        """Register the repository in place of any earlier one, retrying while the nodes load its credentials."""
         store = repository.bucket.spec
         client = snapshot_repository.Client(store, repository.bucket.secret, self._salt)
         body = snapshot_repository.definition(store, repository.root, client.name, read_only)
         if cloud := snapshot_repository.cloud(store):
-            await self._require(cloud.plugin)
-        deadline = time.monotonic() + KEYS_DUE * bool(client.secure)
+            await self._require_plugin(cloud.plugin)
+        deadline = time.monotonic() + (KEYS_TIMEOUT if client.secure else 0)
         while True:
             await self.unregister()
             try:
-                await self._api.call("PUT", PATH, body, patience=SLOW)
+                await self._api.call("PUT", PATH, body, timeout=STORE_TIMEOUT)
                 return
             except Error as error:
-                if error.passing or time.monotonic() >= deadline:
-                    with explained(f"Not every node can use the store {repository.bucket.name}"):
+                if error.transient or time.monotonic() >= deadline:
+                    with as_refusal(f"Not every node can use the store {repository.bucket.name}"):
                         raise
             await asyncio.sleep(2 * PAUSE)
 
     async def unregister(self) -> None:
-        """Aborts what a pilot that was stopped has left running."""
-        deadline = time.monotonic() + SLOW
+        """Unregister the repository, and abort any snapshot that a stopped pilot has left running."""
+        deadline = time.monotonic() + STORE_TIMEOUT
         while True:
             try:
-                await self._api.call("DELETE", PATH, patience=60, tolerate=404)
+                await self._api.call("DELETE", PATH, timeout=60, tolerate=404)
                 return
             except Error as error:
                 if "currently used" not in str(error) or time.monotonic() > deadline:
@@ -74,9 +83,9 @@ class Registry:
             await asyncio.sleep(PAUSE)
 
     async def delete(self, snapshot: str) -> None:
-        await self._api.call("DELETE", f"{PATH}/{snapshot}", patience=SLOW, tolerate=404)
+        await self._api.call("DELETE", f"{PATH}/{snapshot}", timeout=STORE_TIMEOUT, tolerate=404)
 
-    async def _require(self, plugin: str) -> None:
+    async def _require_plugin(self, plugin: str) -> None:
         wanted = "nodes.*.name,nodes.*.plugins.name,nodes.*.modules.name"
         for node in (await self._api.call("GET", f"/_nodes/plugins?filter_path={wanted}"))["nodes"].values():
             if {"name": plugin} not in (*node.get("plugins", ()), *node.get("modules", ())):

@@ -1,4 +1,4 @@
-"""The clusters that searches may reach, as cluster settings. The elected master's pilot keeps them.
+"""Sets the remote clusters that searches may reach, as cluster settings. The elected master's pilot does it.
 
 Invariant: the mark names every remote that Pilotage has set, and no other is ever removed.
 """
@@ -13,16 +13,18 @@ from pilotage.errors import Refusal
 
 MARK = "cluster.metadata.pilotage_remotes"
 FORMAT = 1
-PATIENCE = 60.0  # The server tries to connect before it answers.
+UPDATE_TIMEOUT = 60.0  # The server tries to connect before it answers.
 
 
 class Mark(Model, frozen=True, kw_only=True):
+    """Pilotage's note, in a cluster setting, of the remotes that it has set."""
+
     format: int
     names: tuple[str, ...] = ()
 
 
 def update(current: Current, remotes: tuple[RemoteCluster, ...]) -> Json | None:
-    """The body to put, if anything differs."""
+    """Return the body of the PUT that sets these remotes, or None if nothing differs."""
     found = read_mark(current.persistent | current.transient, MARK, Mark, FORMAT)
     ours = found.names if found else ()
     seeds = dict.fromkeys(ours, "") | {remote.name: ",".join(remote.seeds) for remote in remotes}
@@ -35,15 +37,19 @@ def update(current: Current, remotes: tuple[RemoteCluster, ...]) -> Json | None:
 
 
 class Remotes:
+    """Keeps the cluster's remotes as they are ordered. `refusal` says why they are not."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._applied: object = None
         self.refusal = ""
 
     def settled(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> bool:
+        """Return whether these remotes have been applied, even if they were refused."""
         return self._applied == (remotes, elected)
 
-    async def keep(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> None:
+    async def sync(self, remotes: tuple[RemoteCluster, ...], elected: bool) -> None:
+        """Apply the remotes if they have changed or were refused. Only the elected master changes anything."""
         if self.settled(remotes, elected) and not self.refusal:
             return
         self.refusal = await self._set(remotes) if elected else ""
@@ -57,7 +63,7 @@ class Remotes:
             return str(refusal)
         try:
             if body:
-                await self._api.call("PUT", "/_cluster/settings", body, patience=PATIENCE)
+                await self._api.call("PUT", "/_cluster/settings", body, timeout=UPDATE_TIMEOUT)
         except Error as error:
             if not 400 <= error.status < 500:
                 raise

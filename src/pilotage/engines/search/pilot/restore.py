@@ -1,4 +1,4 @@
-"""Restoring a snapshot into a new cluster. The elected master's pilot does it, and any later one carries on.
+"""Restores a snapshot into a new cluster. The elected master's pilot does it, and any later one carries on.
 
 Invariant: the mark says `done` before any client is served, and no index is deleted once it does.
 """
@@ -18,8 +18,8 @@ from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.search.pilot import backup as snapshots
 from pilotage.engines.search.pilot import shards
 from pilotage.engines.search.pilot.coordinator import EXPLAIN
-from pilotage.engines.search.pilot.http import Api, innermost
-from pilotage.engines.search.pilot.registry import PATH, PAUSE, SLOW, Registry, explained
+from pilotage.engines.search.pilot.http import Api, root_cause
+from pilotage.engines.search.pilot.registry import PATH, PAUSE, STORE_TIMEOUT, Registry, as_refusal
 from pilotage.engines.search.pilot.steering import read_mark
 from pilotage.errors import Refusal
 
@@ -28,13 +28,15 @@ FORMAT = 1
 SECURITY_INDEX = ".opendistro_security"
 FIRST_PAUSE, LONGEST_PAUSE = 10.0, 600.0  # Each try may read the whole backup.
 # These name nodes of the cluster that is gone.
-_PINS = [
+_NODE_FILTERS = [
     f"index.routing.allocation.*.{attribute}"
     for attribute in ("_name", "_id", "_ip", "_host*", "_publish_ip")
 ]
 
 
 class Mark(Model, frozen=True, kw_only=True):
+    """Pilotage's note, in a cluster setting, that a restore has begun or is done."""
+
     format: int
     backup: str
     done: bool = False
@@ -50,57 +52,67 @@ class Contents:
         self.request = {
             "indices": ["*", f"-{SECURITY_INDEX}"] if SECURITY_INDEX in snapshot["indices"] else ["*"],
             "include_global_state": False,
-            "ignore_index_settings": _PINS,
+            "ignore_index_settings": _NODE_FILTERS,
         }
 
-    def lacking(self, health: Json) -> list[str]:
-        """The indices that are absent, or have a primary that has not started."""
+    def missing_indices(self, health: Json) -> list[str]:
+        """Return the indices that are absent, or have a primary that has not started."""
         found = health["indices"].items()
         whole = {name for name, index in found if index["active_primary_shards"] == index["number_of_shards"]}
         return sorted(self.indices - whole)
 
 
 class Restorer:
+    """Tries a restore until it succeeds, with a growing pause between tries."""
+
     def __init__(
         self, api: Api, registry: Registry, backup_runner: BackupRunner, elected: Callable[[], bool]
     ) -> None:
-        self._api, self._registry, self._backup_runner, self._elected = api, registry, backup_runner, elected
-        self._pause, self._not_before = FIRST_PAUSE, 0.0
+        self._api = api
+        self._registry = registry
+        self._backup_runner = backup_runner
+        self._elected = elected
+        self._pause = FIRST_PAUSE
+        self._not_before = 0.0
         self.restored = ""  # The ID of the backup.
 
     async def attempt(self, restore: Restore) -> None:
+        """Begin or resume the restore, unless it is done or the last try failed too recently."""
         if self.restored or time.monotonic() < self._not_before:
             return
-        with contextlib.suppress(Refusal):  # The backup_runner reports it.
+        with contextlib.suppress(Refusal):  # The BackupRunner reports it.
             async with self._backup_runner.restoring(restore) as source:
-                with explained("The snapshot cannot be restored"):
+                with as_refusal("The snapshot cannot be restored"):
                     await self._restore(source)
                 self.restored = source.manifest.id
-        self._not_before, self._pause = time.monotonic() + self._pause, min(2 * self._pause, LONGEST_PAUSE)
+        self._not_before = time.monotonic() + self._pause
+        self._pause = min(2 * self._pause, LONGEST_PAUSE)
 
     async def _restore(self, source: Source) -> None:
         path = f"{PATH}/{snapshots.name(source.manifest.id)}"
         source.progress.add(total=source.manifest.size)
-        if (mark := await self._mark()) and mark.done:
-            return await self._registry.unregister()
-        resumed = bool(mark) and await self._follow(source)
+        if (mark := await self._read_mark()) and mark.done:
+            await self._registry.unregister()
+            return
+        resumed = bool(mark) and await self._wait_for_restore(source)
         if not resumed:
             await self._registry.register(source.repository, read_only=True)
-        contents = Contents((await self._api.call("GET", path, patience=SLOW))["snapshots"][0])
-        if contents.indices and (not mark or contents.lacking(await self._health())):
-            await self._note(None)
-            await self._clear(contents)
-            await self._api.call("POST", f"{path}/_restore", contents.request, patience=SLOW)
-            await self._note(Mark(format=FORMAT, backup=source.manifest.id))
-            await self._follow(source)
-        if lacking := contents.lacking(await self._health()):
-            raise Refusal(f"The index {lacking[0]} cannot be restored: {await self._cause(lacking[0])}.")
-        await self._note(Mark(format=FORMAT, backup=source.manifest.id, done=True))
+        contents = Contents((await self._api.call("GET", path, timeout=STORE_TIMEOUT))["snapshots"][0])
+        if contents.indices and (not mark or contents.missing_indices(await self._health())):
+            await self._write_mark(None)
+            await self._delete_existing(contents)
+            await self._api.call("POST", f"{path}/_restore", contents.request, timeout=STORE_TIMEOUT)
+            await self._write_mark(Mark(format=FORMAT, backup=source.manifest.id))
+            await self._wait_for_restore(source)
+        if missing := contents.missing_indices(await self._health()):
+            raise Refusal(f"The index {missing[0]} cannot be restored: {await self._cause(missing[0])}.")
+        await self._write_mark(Mark(format=FORMAT, backup=source.manifest.id, done=True))
         await self._registry.unregister()
 
-    async def _follow(self, source: Source) -> bool:
-        """Until no restore runs. Returns whether one did."""
-        ran, running = False, "/_cluster/state/customs?filter_path=restore.snapshots.state"
+    async def _wait_for_restore(self, source: Source) -> bool:
+        """Report progress until no restore runs, and return whether one did."""
+        ran = False
+        running = "/_cluster/state/customs?filter_path=restore.snapshots.state"
         while await self._api.call("GET", running):
             rows = await self._api.call("GET", "/_cat/recovery?format=json&bytes=b&h=type,bytes_recovered")
             done = sum(int(row["bytes_recovered"]) for row in rows if row["type"] == "snapshot")
@@ -109,8 +121,8 @@ class Restorer:
             await asyncio.sleep(PAUSE)
         return ran
 
-    async def _clear(self, contents: Contents) -> None:
-        """What a failed try has left, and what a plugin has made under the same name."""
+    async def _delete_existing(self, contents: Contents) -> None:
+        """Delete what is in the restore's way: left by a failed try, or made by a plugin under the same name."""
         present = (await self._health())["indices"].keys()
         for stream in contents.streams:
             if any(index.startswith(f".ds-{stream}-") for index in present):
@@ -122,24 +134,29 @@ class Restorer:
         state = await self._api.call("GET", "/_cluster/state/nodes,routing_nodes")
         for copy in msgspec.convert(state, shards.Placement).routing_nodes.unassigned:
             if copy.index == index and copy.primary:
-                answer = await self._api.call("POST", EXPLAIN, copy.question)
+                answer = await self._api.call("POST", EXPLAIN, copy.explain_request)
                 details = answer["unassigned_info"].get("details", "")
-                return innermost(details) if "Exception" in details else shards.objection(answer, ())
+                return (
+                    root_cause(details) if "Exception" in details else shards.allocation_obstacle(answer, ())
+                )
         return "it is not there after the restore"
 
     async def _health(self) -> Json:
         found: Json = await self._api.call("GET", "/_cluster/health?level=indices&expand_wildcards=all")
         return found
 
-    async def _mark(self) -> Mark | None:
+    async def _read_mark(self) -> Mark | None:
         settings = await self._api.call("GET", "/_cluster/settings?flat_settings")
         return read_mark(settings["persistent"], MARK, Mark, FORMAT)
 
-    async def _note(self, mark: Mark | None) -> None:
-        text = mark and msgspec.json.encode(mark).decode()
+    async def _write_mark(self, mark: Mark | None) -> None:
+        text = msgspec.json.encode(mark).decode() if mark else None
         await self._change("PUT", "/_cluster/settings", {"persistent": {MARK: text}})
 
     async def _change(self, method: str, path: str, body: object = None, tolerate: int = 0) -> None:
-        if not self._elected() or ((mark := await self._mark()) and mark.done):
+        """Send a request that changes the cluster, unless this member is no longer master or the restore is
+        done.
+        """
+        if not self._elected() or ((mark := await self._read_mark()) and mark.done):
             raise Interrupted("Another master has taken the restore over.")
-        await self._api.call(method, path, body, patience=60, tolerate=tolerate)
+        await self._api.call(method, path, body, timeout=60, tolerate=tolerate)

@@ -9,11 +9,16 @@ ROLE_PREFIX = "pilotage_user_"
 
 
 class Security(Protocol):
+    """How a flavour sets up TLS and accounts: FileRealm for Elasticsearch, SecurityPlugin for OpenSearch."""
+
     def prepare(self, version: tuple[int, ...]) -> dict[str, object]:
         """Write the files for a start, give the pilot its login, and return the settings."""
 
     async def open(self) -> bool:
-        """Whether the node can check a client's login yet."""
+        """Return whether the server can check a client's login yet."""
 
     async def apply(self, accounts: Sequence[Account], passwords: Mapping[str, str], elected: bool) -> str:
-        """Make these the accounts, and return why one is not. One with no password is left as it is."""
+        """Make these the server's accounts, and return why one was refused, or "".
+
+        An account with no password is left as it is.
+        """

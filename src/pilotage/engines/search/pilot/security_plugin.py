@@ -41,7 +41,7 @@ _BASIC_LOGIN = {
     "authentication_backend": {"type": "intern"},
 }
 # What the index is first filled with. The image's own files have demonstration users with known passwords.
-_SEEDS: dict[str, tuple[str, dict[str, object]]] = {
+_INITIAL_CONFIG: dict[str, tuple[str, dict[str, object]]] = {
     "config": ("config", {"config": {"dynamic": {"authc": {"basic_internal_auth_domain": _BASIC_LOGIN}}}}),
     "internal_users": ("internalusers", {}),
     "roles_mapping": ("rolesmapping", {}),
@@ -49,13 +49,15 @@ _SEEDS: dict[str, tuple[str, dict[str, object]]] = {
 
 
 class SecurityPlugin:
+    """The Security of OpenSearch: manages users and roles through the security plugin's REST API."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._flushed = False  # An earlier pilot may have stopped between a change and its flush.
 
     def prepare(self, version: tuple[int, ...]) -> dict[str, object]:
         self._api.tls.load_cert_chain(certificates.CERTIFICATE, certificates.KEY)
-        for name, (kind, content) in _SEEDS.items():
+        for name, (kind, content) in _INITIAL_CONFIG.items():
             meta = {"_meta": {"type": kind, "config_version": 2}}
             files.write_yaml(f"opensearch-security/{name}.yml", {**meta, **content})
         values: dict[str, object] = {
@@ -92,14 +94,16 @@ class SecurityPlugin:
         for account in accounts:
             try:
                 if account.name in passwords:
-                    await self._ensure(account, passwords[account.name], users.get(account.name, {}), roles)
+                    await self._ensure_user(
+                        account, passwords[account.name], users.get(account.name, {}), roles
+                    )
             except Error as error:
                 if not 400 <= error.status < 500:
                     raise
                 refusal = refusal or f"the user {account.name} is refused: {error}"
         wanted = {account.name for account in accounts}
-        for name in (name for name, user in users.items() if MARK in user.get("attributes", {})):
-            if name not in wanted:
+        for name, user in users.items():
+            if MARK in user.get("attributes", {}) and name not in wanted:
                 self._flushed = False
                 await self._api.call("DELETE", f"{API}/internalusers/{name}")
         for name in roles:
@@ -112,21 +116,24 @@ class SecurityPlugin:
         self._flushed = True
         return refusal
 
-    async def _ensure(
+    async def _ensure_user(
         self,
         account: Account,
         password: str,
         found: Mapping[str, object],
         roles: Mapping[str, Mapping[str, object]],
     ) -> None:
-        own, held = ROLE_PREFIX + account.name, ["all_access"]
+        own_role = ROLE_PREFIX + account.name
+        user_roles = ["all_access"]
         if account.name != names.ADMIN:
-            held, role = [own, *account.roles], _role(account)
-            if roles.get(own, {}).get("description") != role["description"]:
-                await self._api.call("PUT", f"{API}/roles/{own}", role)
-        user = {"opendistro_security_roles": held, "attributes": {MARK: account.secret.revision}}
+            user_roles = [own_role, *account.roles]
+            role = _role(account)
+            if roles.get(own_role, {}).get("description") != role["description"]:
+                await self._api.call("PUT", f"{API}/roles/{own_role}", role)
+        user = {"opendistro_security_roles": user_roles, "attributes": {MARK: account.secret.revision}}
         if any(found.get(key) != value for key, value in user.items()):
-            self._flushed &= not found
+            if found:
+                self._flushed = False
             await self._api.call("PUT", f"{API}/internalusers/{account.name}", {**user, "password": password})
 
 

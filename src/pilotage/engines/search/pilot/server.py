@@ -18,25 +18,36 @@ from pilotage.pilot.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 100.0  # For a clean stop, within the pod's grace period.
+STOP_TIMEOUT = 100.0  # For a clean stop, within the pod's grace period.
 JOIN_GRACE = 60.0
 _COMPLAINT = re.compile(
     r"(?:^ERROR|Exception|Error|^\[1\]|failure \[1\] of \[\d+\]): (.+)|^(Unrecognized .+)"
 )
-_NO_NEWS = ("did not exit normally", "died while starting", "Could not create the Java", "A fatal exception")
+_UNINFORMATIVE = (
+    "did not exit normally",
+    "died while starting",
+    "Could not create the Java",
+    "A fatal exception",
+)
 
 
 def complaint(line: str) -> str:
-    """The innermost cause of a stack trace comes last."""
+    """Return the error in a line of the server's log, or "". Of a stack trace, the innermost cause comes
+    last.
+    """
     match = _COMPLAINT.search(line)
-    if not match or any(phrase in line for phrase in _NO_NEWS):
+    if not match or any(phrase in line for phrase in _UNINFORMATIVE):
         return ""
     return (match[1] or match[2]).partition("\\n")[0].strip()
 
 
 class Server:
+    """Configures and starts the server's process. `runs` counts its starts."""
+
     def __init__(self, context: PilotContext, flavour: Flavour, security: Security) -> None:
-        self._context, self._flavour, self._security = context, flavour, security
+        self._context = context
+        self._flavour = flavour
+        self._security = security
         self._bootstrap: tuple[str, ...] = ()
         self._outdated_since: float | None = None
         self.process = Supervisor(context.children, complaint, context.resource.problems)
@@ -44,23 +55,28 @@ class Server:
         self.awareness = ""
         self.runs = 0
         self._home = Path(flavour.home)
-        self._env = {f"{flavour.variable}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
+        self._env = {f"{flavour.env_prefix}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
 
     def has(self, plugin: str) -> bool:
+        """Return whether the server has this plugin or module."""
         return any((self._home / folder / plugin).is_dir() for folder in ("plugins", "modules"))
 
-    async def tool(self, name: str, *words: str) -> str:
-        """Returns why it failed, if it did."""
+    async def tool(self, name: str, *arguments: str) -> str:
+        """Run one of the server's own programs, and return why it failed, or ""."""
         program = self._home / "bin" / f"{self._flavour.name}-{name}"
-        return await tools.run(self._context.children, [str(program), *words], self._env)
+        return await tools.run(self._context.children, [str(program), *arguments], self._env)
 
-    async def tend(self, orders: Orders) -> None:
-        """Start it if it is down. One that has not joined takes new settings at once."""
+    async def ensure_running(self, orders: Orders) -> None:
+        """Start the server if it is down. One that has not joined is restarted at once for new settings."""
         process = self.process
-        if not (process.running and process.up) and (orders.setup != self.setup or self._must_forget(orders)):
-            await process.stop(PATIENCE)
+        if not (process.running and process.up) and (
+            orders.setup != self.setup or self._bootstrap_is_stale(orders)
+        ):
+            await process.stop(STOP_TIMEOUT)
             process.forgive()
-            self.setup, self._bootstrap, self._outdated_since = orders.setup, (), None
+            self.setup = orders.setup
+            self._bootstrap = ()
+            self._outdated_since = None
         if process.may_start and orders.zone:
             try:
                 await self._start(orders)
@@ -69,15 +85,19 @@ class Server:
         elif process.running:
             files.refresh(self._context.environment, orders)
 
-    def _must_forget(self, orders: Orders) -> bool:
-        """A node that still has an old list of first masters could form a second cluster with empty ones."""
+    def _bootstrap_is_stale(self, orders: Orders) -> bool:
+        """Return whether the server must restart to forget an old list of first masters.
+
+        With that list it could form a second cluster, together with members whose volumes are empty.
+        """
         if not self.process.running or self._bootstrap == orders.bootstrap:
             return False
         self._outdated_since = self._outdated_since or time.monotonic()
         return not orders.uuid or time.monotonic() - self._outdated_since > JOIN_GRACE
 
     async def _start(self, orders: Orders) -> None:
-        flavour, environment = self._flavour, self._context.environment
+        flavour = self._flavour
+        environment = self._context.environment
         self.setup, self._bootstrap = orders.setup, orders.bootstrap
         values = files.settings(flavour, environment, orders)
         attributes = values[steering.AWARENESS]
@@ -86,10 +106,11 @@ class Server:
         files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)
         files.refresh(environment, orders)
         home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
-        self._home, self.runs = home, self.runs + 1
-        log.info("Starting %s%s", flavour.title, " as one of the first masters" * bool(self._bootstrap))
+        self._home = home
+        self.runs += 1
+        log.info("Starting %s%s", flavour.title, " as one of the first masters" if self._bootstrap else "")
         self.process.start(
-            [str(home / "bin" / flavour.name)], self._env | {f"{flavour.variable}_HOME": str(home)}
+            [str(home / "bin" / flavour.name)], self._env | {f"{flavour.env_prefix}_HOME": str(home)}
         )
 
     def _image_version(self) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
-"""What a cluster state says of where the shards are. No I/O."""
+"""Reads from a cluster state where the shards are, and why they cannot move. No I/O."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -9,23 +10,33 @@ from msgspec import Struct
 from pilotage.engines.search import names
 from pilotage.engines.search.orders import Load
 
-_ECHOES = ("same_shard", "restore_in_progress")  # Deciders that only repeat that there is no other node.
+_UNINFORMATIVE_DECIDERS = (
+    "same_shard",
+    "restore_in_progress",
+)  # Deciders that only repeat that there is no other node.
 
 
-class Node(Struct):
+class SearchNode(Struct):
+    """One server, as the cluster state lists it."""
+
     name: str
     attributes: dict[str, str] = {}
 
 
 class Nodes(Struct):
-    nodes: dict[str, Node]
+    """The answer of `GET /_cluster/state/nodes`: the servers, by their IDs."""
+
+    nodes: dict[str, SearchNode]
 
     @property
     def pods(self) -> dict[str, str]:
+        """The UID of each server's pod, by its name."""
         return {node.name: node.attributes.get(names.POD_UID, "") for node in self.nodes.values()}
 
 
-class Copy(Struct):
+class ShardCopy(Struct):
+    """A primary or a replica of one shard."""
+
     index: str
     shard: int
     primary: bool
@@ -36,15 +47,19 @@ class Copy(Struct):
         return self.state in ("STARTED", "RELOCATING")
 
     @property
-    def question(self) -> dict[str, object]:
+    def explain_request(self) -> dict[str, object]:
+        """The body that asks the allocation explain API about this copy."""
         return {"index": self.index, "shard": self.shard, "primary": self.primary}
 
 
 class Routing(Struct):
-    """A copy that moves is under both its nodes. Every data node is listed, even with none."""
+    """The shard copies that have no node, and those on each node.
 
-    unassigned: list[Copy]
-    nodes: dict[str, list[Copy]]
+    A copy that moves is under both its nodes. Every data node is listed, even with none.
+    """
+
+    unassigned: list[ShardCopy]
+    nodes: dict[str, list[ShardCopy]]
 
 
 class Placement(Nodes):
@@ -53,18 +68,20 @@ class Placement(Nodes):
     routing_nodes: Routing
 
     @property
-    def held(self) -> dict[str, list[Copy]]:
-        """By the names of the data nodes."""
+    def held(self) -> dict[str, list[ShardCopy]]:
+        """The copies on each data node, by its name."""
         return {self.nodes[key].name: copies for key, copies in self.routing_nodes.nodes.items()}
 
     def copies(self) -> Counter[tuple[str, int]]:
-        """How many started copies each shard has."""
+        """Return how many started copies each shard has."""
         return Counter(
             (copy.index, copy.shard) for held in self.held.values() for copy in held if copy.started
         )
 
     def loads(self) -> dict[str, Load]:
-        started, held = self.copies(), self.held
+        """Return the Load of every node, by its name."""
+        started = self.copies()
+        held = self.held
         starting = (copy for copies in held.values() for copy in copies if not copy.primary)
         replicated = {copy.index for copy in (*self.routing_nodes.unassigned, *starting)}
         loads = dict.fromkeys(self.pods, Load())
@@ -72,59 +89,67 @@ class Placement(Nodes):
             sole = [
                 copy.index
                 for copy in copies
-                if copy.primary and started[copy.index, copy.shard] <= copy.started
+                if copy.primary and started[copy.index, copy.shard] <= (1 if copy.started else 0)
             ]
             exposed = min((index for index in sole if index in replicated), default="")
             loads[name] = Load(shards=len(copies), sole=len(sole), exposed=exposed)
         return loads
 
-    def crowded(self, name: str, draining: Collection[str]) -> str:
-        """Why this node can never be emptied, if an index has more copies than there would be nodes."""
-        started, held = self.copies(), self.held
+    def too_many_copies(self, name: str, draining: Collection[str]) -> str:
+        """Return why this node can never be emptied, if a shard has more copies than there would be nodes."""
+        started = self.copies()
+        held = self.held
         staying = len(held.keys() - {*draining})
         for copy in sorted(held.get(name, ()), key=lambda copy: copy.index):
             if (count := started[copy.index, copy.shard]) > staying:
+                nodes = "node" if staying == 1 else "nodes"
                 return (
                     f"the index {copy.index} keeps {count} copies of a shard, and {staying} data "
-                    f"node{'s' * (staying != 1)} would stay. Lower its number_of_replicas, or add nodes."
+                    f"{nodes} would stay. Lower its number_of_replicas, or add nodes."
                 )
         return ""
 
     def awareness(self, attributes: Iterable[str], draining: Collection[str]) -> str | None:
-        """Fewer attributes, if a drain would otherwise never end.
+        """Return the awareness attributes without those that would keep a drain from ending, or None if none
+        would.
 
         The server counts a zone or a host for as long as a node is there, even one that is excluded, and
         keeps a copy there. Once the node is gone it would share the copies among the others.
         """
-        every: dict[str, set[str]] = defaultdict(set)
+        present: dict[str, set[str]] = defaultdict(set)
         staying: dict[str, set[str]] = defaultdict(set)
         for node in (self.nodes[key] for key in self.routing_nodes.nodes):
             for attribute, value in node.attributes.items():
-                every[attribute].add(value)
-                staying[attribute].update(() if node.name in draining else (value,))
+                present[attribute].add(value)
+                if node.name not in draining:
+                    staying[attribute].add(value)
 
         def fits(attribute: str, copies: int) -> bool:
-            return len(staying[attribute]) * -(-copies // (len(every[attribute]) or 1)) >= copies
+            most_per_value = math.ceil(copies / (len(present[attribute]) or 1))
+            return len(staying[attribute]) * most_per_value >= copies
 
-        counts, wanted = {*self.copies().values()}, list(attributes)
+        counts = {*self.copies().values()}
+        wanted = list(attributes)
         kept = [
             attribute
             for attribute in wanted
-            if staying[attribute] == every[attribute] or all(fits(attribute, n) for n in counts)
+            if staying[attribute] == present[attribute] or all(fits(attribute, n) for n in counts)
         ]
         return ",".join(kept) if kept != wanted else None
 
 
-def objection(explanation: dict[str, Any], ignored: Collection[str]) -> str:
-    """The most telling of the reasons that the other nodes give, in an allocation explanation."""
+def allocation_obstacle(explanation: dict[str, Any], ignored: Collection[str]) -> str:
+    """Return the most informative reason, in an allocation explanation, why no other node takes a shard."""
     nodes = (
         node for node in explanation.get("node_allocation_decisions", ()) if node["node_name"] not in ignored
     )
     refusals = [
         decider for node in nodes for decider in node.get("deciders", ()) if decider["decision"] == "NO"
     ]
-    if telling := next((refusal for refusal in refusals if refusal["decider"] not in _ECHOES), None):
-        return str(telling["explanation"])[:400].rstrip(".")
+    if informative := next(
+        (refusal for refusal in refusals if refusal["decider"] not in _UNINFORMATIVE_DECIDERS), None
+    ):
+        return str(informative["explanation"])[:400].rstrip(".")
     if refusals:
         return "every data node already has a copy. Lower its number_of_replicas, or add nodes"
     return (

@@ -1,4 +1,4 @@
-"""A BackupStore as the server's snapshot repository: its settings, and its keys. No I/O."""
+"""Describes a BackupStore as the server's snapshot repository: its settings, and its credentials. No I/O."""
 
 import hashlib
 import hmac
@@ -15,8 +15,10 @@ FOLDER = "snapshots"
 
 
 class Cloud(Struct, frozen=True):
+    """How the servers configure one kind of object store."""
+
     type: str
-    bucket: str  # The name of that setting.
+    bucket: str  # What its setting for the bucket is called.
     logins: tuple[dict[str, str], ...]  # Sets of the Secret's keys that the server takes, the best first.
 
     @property
@@ -38,14 +40,20 @@ _CLOUDS = {
 
 
 def cloud(store: StoreSpec) -> Cloud | None:
+    """Return the kind of object store, or None for a store on a claim."""
     return _CLOUDS.get(store.url.partition(":")[0])
 
 
 class Client:
-    """Named after its keys, so that a node that has not loaded the present ones fails to verify the repository."""
+    """The server's named client for a store, with the keystore entries in `secure`.
+
+    It is named after its credentials, so that a node that has not loaded the present ones fails to verify the
+    repository.
+    """
 
     def __init__(self, store: StoreSpec, secret: Mapping[str, bytes], salt: str) -> None:
-        self.name, self.secure = "default", dict[str, bytes]()
+        self.name = "default"
+        self.secure: dict[str, bytes] = {}
         if not (kind := cloud(store)) or not store.credentials_secret:
             return
         login = next((keys for keys in kind.logins if all(secret.get(key) for key in keys)), None)
@@ -59,7 +67,7 @@ class Client:
 
 
 def definition(store: StoreSpec, root: str, client: str, read_only: bool) -> Json:
-    """The body that registers the repository of the cluster whose files are under `root`."""
+    """Return the body that registers the repository of the cluster whose files are under `root`."""
     # By default OpenSearch 3 puts each shard under a hash at the top of the bucket, outside the store.
     settings: Json = {"compress": True, "readonly": read_only, "shard_path_type": "FIXED"}
     if not (kind := cloud(store)):

@@ -1,4 +1,4 @@
-"""The programs that come with the server, such as its plugin installer."""
+"""Runs the programs that come with the server, such as its plugin installer."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ from pilotage.pilot.children import Children
 
 
 async def run(children: Children, argv: Sequence[str], env: Mapping[str, str]) -> str:
-    """Returns why it failed, if it did."""
+    """Run a program to its end, and return why it failed, or ""."""
     lines: list[str] = []
     child = children.start(argv, lines.append, env)
     try:

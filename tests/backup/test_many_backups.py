@@ -10,7 +10,7 @@ CLUSTER, PLACE = {"kind": "MySQLCluster", "name": "x"}, {"url": "s3://bucket"}
 
 
 async def lines_to_expire(count):
-    """Lines of Python that run, which unlike a time are the same on every machine."""
+    """Count the lines of Python that run to expire backups. Unlike a time, that is the same on every machine."""
     cluster = await Operated(MySQL(), {"version": "8.4", "storage": {"size": "1Gi"}}).settle()
 
     def put(kind, name, labels=None, **parts):

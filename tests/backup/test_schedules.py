@@ -1,3 +1,5 @@
+"""When a BackupSchedule begins a backup."""
+
 import msgspec
 import pytest
 
@@ -7,11 +9,12 @@ from pilotage.backup.controller import schedules
 
 
 def advance(now, last="2030-01-01T00:00:00Z", **spec):
+    """Return the names of the backups created, and the next time, or the message if there is none."""
     spec = {"cluster": {"kind": "MySQLCluster", "name": "x"}, "store": "s", "schedule": "30 2 * * *"} | spec
     body = {"metadata": {"name": "n", "creationTimestamp": last}, "spec": spec}
-    entries, following = schedules.advance(msgspec.convert(body, BackupSchedule), [], "id", times.parse(now))
-    created = [each.body["metadata"]["name"] for each in entries if each.verb == "create"]
-    return created, times.text(following) if following else entries[-1].body["status"]["message"]
+    writes, next_time = schedules.advance(msgspec.convert(body, BackupSchedule), [], "id", times.parse(now))
+    created = [write.body["metadata"]["name"] for write in writes if write.verb == "create"]
+    return created, times.text(next_time) if next_time else writes[-1].body["status"]["message"]
 
 
 def test_a_time_is_due_from_its_first_second():

@@ -1,3 +1,5 @@
+"""Deleting a cluster's data, and finding its ID again when the data was retained."""
+
 from pilotage.api import meta
 from pilotage.cluster.apply import deletion
 from pilotage.cluster.security import identity

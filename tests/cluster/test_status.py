@@ -1,3 +1,5 @@
+"""A cluster's phase and conditions."""
+
 import msgspec
 import pytest
 
@@ -19,8 +21,8 @@ def full(outcome, last=None, now="now", **assessed):
     return status.full(view, blueprint(), assessment, outcome, {}, now)
 
 
-def holding(new):
-    return [each["type"] for each in new["conditions"] if each["status"] == "True"]
+def true_conditions(new):
+    return [condition["type"] for condition in new["conditions"] if condition["status"] == "True"]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def holding(new):
 )
 def test_phase_and_conditions(outcome, assessed, phase, true):
     new = full(outcome, **assessed)
-    assert (new["phase"], holding(new)) == (phase, true)
+    assert (new["phase"], true_conditions(new)) == (phase, true)
     assert new["conditions"][2]["reason"] == getattr(outcome, "reason", "Converged")
 
 
@@ -45,10 +47,14 @@ def test_a_transition_time_moves_only_with_its_condition():
     first = full(Done(), now="then")
     assert full(Done(), first) == first
     later = full(Wait("PodStarting", "."), first)
-    assert [each["lastTransitionTime"] for each in later["conditions"]] == ["then", "now", "now"]
+    assert [condition["lastTransitionTime"] for condition in later["conditions"]] == ["then", "now", "now"]
 
 
-def test_a_pass_that_learnt_nothing_keeps_the_identity_and_readiness():
+def test_a_status_without_a_view_keeps_the_identity_and_readiness():
     body = {"metadata": {"generation": 2}, "status": full(Done())}
-    new = status.only_why(body, Wait("InvalidSpec", "."), "now")
-    assert (new["clusterID"], new["observedGeneration"], holding(new)) == ("id", 2, ["Ready", "Progressing"])
+    new = status.without_view(body, Wait("InvalidSpec", "."), "now")
+    assert (new["clusterID"], new["observedGeneration"], true_conditions(new)) == (
+        "id",
+        2,
+        ["Ready", "Progressing"],
+    )

@@ -1,3 +1,5 @@
+"""The Writer changes only a cluster's own objects, and only when they differ."""
+
 import pytest
 
 from pilotage.api import meta
@@ -42,7 +44,7 @@ async def test_a_dropped_field_is_removed_and_an_edit_is_undone():
 
 @pytest.mark.parametrize("labels", [{}, NAMING.labels | {meta.CLUSTER_ID: "another"}])
 @pytest.mark.parametrize("verb", ["ensure", "create"])
-async def test_a_strangers_object_is_left_alone(verb, labels):
+async def test_a_foreign_object_is_left_alone(verb, labels):
     one = writer()
     one.kube.keep(kinds.CONFIG_MAP, {"metadata": {"name": "a", "labels": labels}})
     with pytest.raises(Clash, match="ConfigMap a "):

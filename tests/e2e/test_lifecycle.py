@@ -20,8 +20,8 @@ from tests.e2e.harness.mysql import Cluster, ask
 pytestmark = pytest.mark.long
 
 
-class Mortal(Kube):
-    """Its first write lands, and the operator dies before it hears so."""
+class DiesAfterOneWrite(Kube):
+    """A client whose first write lands, but never returns to the operator."""
 
     def __init__(self):
         super().__init__(config.load())
@@ -35,38 +35,32 @@ class Mortal(Kube):
         return response
 
 
-async def live_for_one_write(namespace, image):
-    mortal = Mortal()
-    life = asyncio.create_task(operate(mortal, [MySQL()], Platform(image), [namespace]))
+async def operate_for_one_write(namespace, image):
+    """Run a new operator until its first write, for at most 2 s. Returns whether it wrote."""
+    client = DiesAfterOneWrite()
+    operator = asyncio.create_task(operate(client, [MySQL()], Platform(image), [namespace]))
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(mortal.dead.wait(), 2)
-    life.cancel()
-    await asyncio.wait([life])
-    await mortal.close()
-    return mortal.dead.is_set()
+        await asyncio.wait_for(client.dead.wait(), 2)
+    operator.cancel()
+    await asyncio.wait([operator])
+    await client.close()
+    return client.dead.is_set()
 
 
 def test_an_operator_that_dies_after_every_write_still_makes_a_healthy_cluster(namespace):
     shop, image, deaths = Cluster(namespace), kube.operator_pods()[0]["spec"]["containers"][0]["image"], []
 
-    def one_more_life():
-        deaths.append(asyncio.run(live_for_one_write(namespace, image)))
+    def operate_once_more():
+        deaths.append(asyncio.run(operate_for_one_write(namespace, image)))
         return shop.condition("Healthy").get("status") == "True"
 
     with kube.operator_down():
         shop.apply()
-        until(one_more_life, lambda: shop.condition("Healthy"), every=0)
+        until(operate_once_more, lambda: shop.condition("Healthy"), every=0)
     assert sum(deaths) > 20
     with shop.wait_healthy().ledger():
-        assert (
-            len(
-                {
-                    each["metadata"]["labels"]["pilotage.dev/cluster-id"]
-                    for each in kube.items(kinds.SECRET, namespace)
-                }
-            )
-            == 1
-        )
+        secrets = kube.items(kinds.SECRET, namespace)
+        assert len({secret["metadata"]["labels"]["pilotage.dev/cluster-id"] for secret in secrets}) == 1
 
 
 def test_killing_the_operators_pod_during_a_creation(namespace):
@@ -93,7 +87,7 @@ def test_data_and_passwords_outlive_all_but_deletion_policy_delete(namespace):
         ask(connection, "CREATE TABLE kept (id INT PRIMARY KEY)")
         ask(connection, "INSERT INTO kept VALUES (1), (2), (3)")
 
-    def assert_whole():
+    def assert_intact():
         shop.wait_healthy().assert_members_agree()
         assert (shop.login(), shop.resource["status"]["clusterID"]) == (login, identity)
         with until(lambda: connected(login), "the write Service") as connection:
@@ -104,27 +98,29 @@ def test_data_and_passwords_outlive_all_but_deletion_policy_delete(namespace):
     for ordinal in range(3):  # The flag that a binlog is in use, which only a clean shutdown clears.
         assert max((shop.volume(f"shop-mysql-{ordinal}") / "data").glob("binlog.0*")).read_bytes()[21] == 0
     shop.change(stopped=False)
-    assert_whole()
+    assert_intact()
 
     shop.kubectl("delete", "mysqlcluster/shop")
     until(lambda: not shop.pod_uids(), "the pods to go")
     shop.apply()
-    assert_whole()
+    assert_intact()
 
     shop.kubectl("delete", "mysqlcluster/shop")
     shop.apply(deletionPolicy="Delete")
-    assert_whole()
+    assert_intact()
     volumes = [shop.volume(name) for name in shop.record.voters]
     shop.kubectl("delete", "mysqlcluster/shop")
 
     def remains():
         everything = (*SUPPORTING, kinds.POD, kinds.CLAIM, pilot.KIND, mysql.KIND)
         names = [
-            (kind.name, each["metadata"]["name"])
+            (kind.name, body["metadata"]["name"])
             for kind in everything
-            for each in kube.items(kind, namespace)
+            for body in kube.items(kind, namespace)
         ]
-        return [each for each in names if "shop" in each[1]] + [each for each in volumes if each.exists()]
+        return [(kind, name) for kind, name in names if "shop" in name] + [
+            path for path in volumes if path.exists()
+        ]
 
     until(lambda: not remains(), remains)
 

@@ -1,3 +1,5 @@
+"""The watch cache, against scripted lists and events."""
+
 import asyncio
 
 import pytest
@@ -59,7 +61,7 @@ async def test_a_watch_that_is_behind_never_undoes_a_write(watching):
     assert cache.group() == {}
 
 
-async def test_only_a_change_of_interest_is_told_and_a_move_tells_both_groups(watching):
+async def test_only_a_changed_value_notifies_and_a_move_notifies_both_groups(watching):
     kube, cache, changes = await watching(([thing("a", 1, n=1, of="x")], "1"))
     await kube.send(("MODIFIED", thing("a", 2, n=1, of="x")))
     assert changes == ["x"]
@@ -76,7 +78,7 @@ async def test_a_late_answer_does_not_bring_a_deleted_object_back(watching):
 
 
 async def relisted(kube, cache, meanwhile, *pages):
-    """With the answers to writes coming in while the list is under way."""
+    """Return the cache's objects after a new list, during which the writes in `meanwhile` are answered."""
 
     async def slow_pages(*_):
         for body in meanwhile:

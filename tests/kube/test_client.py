@@ -1,3 +1,5 @@
+"""The API client, against a local HTTP server."""
+
 import json
 
 import pytest
@@ -40,7 +42,7 @@ async def test_a_watch_splits_at_newlines_only_and_raises_an_error_event(serve):
     async def handler(request):
         response = web.StreamResponse()
         await response.prepare(request)
-        for byte in "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in events).encode():
+        for byte in "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events).encode():
             await response.write(bytes([byte]))
         return response
 

@@ -25,9 +25,9 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-async def led(clock):
+async def election(clock):
     kube = Memory()
-    first, second = (leader.Leadership(kube, "ns", "lead", name, 15) for name in ("first", "second"))
+    first, second = (leader.LeaderElection(kube, "ns", "lead", name, 15) for name in ("first", "second"))
     await first.acquire()
     return kube, first, second
 
@@ -36,16 +36,21 @@ def holder(kube):
     return kube.objects[kinds.LEASE, "lead"]["spec"]["holderIdentity"]
 
 
-async def test_the_lead_passes_a_whole_duration_after_its_last_renewal(clock, led):
-    kube, _, second = led
-    clock.meanwhile = lambda: clock.now <= 60 and kube.keep(kinds.LEASE, kube.objects[kinds.LEASE, "lead"])
+async def test_the_lead_passes_a_whole_duration_after_its_last_renewal(clock, election):
+    kube, _, second = election
+
+    def renew_for_a_minute():
+        if clock.now <= 60:
+            kube.keep(kinds.LEASE, kube.objects[kinds.LEASE, "lead"])
+
+    clock.meanwhile = renew_for_a_minute
     await second.acquire()
     assert holder(kube) == "second"
     assert 75 < clock.now < 80
 
 
-async def test_only_the_holder_releases_and_then_nobody_waits(clock, led):
-    kube, first, second = led
+async def test_only_the_holder_releases_and_then_nobody_waits(clock, election):
+    kube, first, second = election
     await second.release()
     assert holder(kube) == "first"
     await first.release()
@@ -53,8 +58,8 @@ async def test_only_the_holder_releases_and_then_nobody_waits(clock, led):
     assert (holder(kube), clock.now) == ("second", 0)
 
 
-async def test_a_leader_that_cannot_renew_stops_before_another_may_start(clock, led):
-    kube, first, _ = led
+async def test_a_leader_that_cannot_renew_stops_before_another_may_start(clock, election):
+    kube, first, _ = election
     get = kube.get
 
     async def failing(*arguments):
@@ -67,8 +72,8 @@ async def test_a_leader_that_cannot_renew_stops_before_another_may_start(clock, 
     assert clock.now == 70  # It last renewed at 60.
 
 
-async def test_a_lease_that_was_taken_between_read_and_write_is_not_overwritten(clock, led):
-    kube, first, second = led
+async def test_a_lease_that_was_taken_between_read_and_write_is_not_overwritten(clock, election):
+    kube, first, second = election
     await first.release()
     stale, get = [await kube.get(kinds.LEASE, "ns", "lead")], kube.get
     await first.acquire()

@@ -1,3 +1,5 @@
+"""Compression of cached objects."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""The work queue's order, back-off and handling of slow keys."""
+
 import asyncio
 from unittest.mock import Mock
 
@@ -21,13 +23,13 @@ async def test_a_key_is_queued_once():
     assert await drain(queue) == ["a", "b"]
 
 
-async def test_a_key_that_changes_during_its_pass_comes_back_only_after_it():
+async def test_a_key_that_changes_during_its_work_comes_back_only_after_it():
     queue = WorkQueue()
     queue.add("a")
     await queue.take()
     queue.add("a")
     assert await drain(queue) == []
-    queue.done("a", again_after=3600)
+    queue.done("a", requeue_after=3600)
     assert await drain(queue) == ["a"]
 
 
@@ -63,7 +65,7 @@ async def test_a_key_that_has_rested_goes_before_busy_ones():
 
 
 def test_slow_work_holds_up_the_rest_once_and_never_again():
-    async def story():
+    async def scenario():
         queue, loop, waited = WorkQueue(), asyncio.get_running_loop(), []
 
         async def work(key):
@@ -83,4 +85,4 @@ def test_slow_work_holds_up_the_rest_once_and_never_again():
         return waited
 
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        assert runner.run(story()) == [3 * SLOW] + [0] * 29
+        assert runner.run(scenario()) == [3 * SLOW] + [0] * 29

@@ -1,4 +1,4 @@
-"""What the leader shows of each cluster. It comes from the caches, so a scrape costs the API nothing."""
+"""The metrics of each cluster, which the leader exports. They come from the caches, and cost no request."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,38 +12,43 @@ from pilotage.telemetry import scrapes
 from pilotage.telemetry.figures import Reading, Readings, gauge, timestamp
 
 # Not `cluster`, which for most Prometheus setups is the Kubernetes cluster.
-_OF = ("namespace", "engine", "db_cluster")
-PHASE = gauge("cluster_phase", "1 for the phase that the cluster is in.", *_OF, "phase")
-CONDITION = gauge("cluster_condition", "Whether a condition holds.", *_OF, "condition", "reason")
-MEMBERS = gauge("cluster_members", "Members that have a pod.", *_OF)
-READY = gauge("cluster_ready_members", "Members that serve clients.", *_OF)
+_LABELS = ("namespace", "engine", "db_cluster")
+PHASE = gauge("cluster_phase", "1 for the phase that the cluster is in.", *_LABELS, "phase")
+CONDITION = gauge("cluster_condition", "Whether a condition holds.", *_LABELS, "condition", "reason")
+MEMBERS = gauge("cluster_members", "Members that have a pod.", *_LABELS)
+READY = gauge("cluster_ready_members", "Members that serve clients.", *_LABELS)
 CERTIFICATE = gauge(
-    "cluster_certificate_expiry_timestamp_seconds", "When the members' certificate expires.", *_OF
+    "cluster_certificate_expiry_timestamp_seconds", "When the members' certificate expires.", *_LABELS
 )
-AUTHORITY = gauge("cluster_ca_expiry_timestamp_seconds", "When the cluster's CA expires.", *_OF)
-LAST_BACKUP = gauge("cluster_last_backup_timestamp_seconds", "When the last good backup began.", *_OF)
-BACKUPS = gauge("cluster_backups", "DatabaseBackups in each phase.", *_OF, "phase")
-FAILURES = gauge("cluster_backup_failures", "Backups that have failed since the last good one.", *_OF)
+AUTHORITY = gauge("cluster_ca_expiry_timestamp_seconds", "When the cluster's CA expires.", *_LABELS)
+LAST_BACKUP = gauge("cluster_last_backup_timestamp_seconds", "When the last good backup began.", *_LABELS)
+BACKUPS = gauge("cluster_backups", "DatabaseBackups in each phase.", *_LABELS, "phase")
+FAILURES = gauge("cluster_backup_failures", "Backups that have failed since the last good one.", *_LABELS)
 UNFINISHED = gauge(
-    "cluster_unfinished_backup_timestamp_seconds", "When the oldest unfinished backup was asked for.", *_OF
+    "cluster_unfinished_backup_timestamp_seconds",
+    "When the oldest unfinished backup was asked for.",
+    *_LABELS,
 )
 SCHEDULED = gauge(
-    "backup_schedule_valid", "Whether a schedule that is not suspended has a next time.", *_OF, "schedule"
+    "backup_schedule_valid", "Whether a schedule that is not suspended has a next time.", *_LABELS, "schedule"
 )
 
 
-async def show(store: Caches, kinds: Mapping[str, Kind]) -> None:
-    """Until cancelled. Half a cache would pass for clusters that have no backups."""
-    await store.synced()
-    with scrapes.showing(partial(readings, store, kinds)):
+async def export(caches: Caches, kinds: Mapping[str, Kind]) -> None:
+    """Export the metrics until cancelled. It waits for the caches, or clusters would seem to have no backups."""
+    await caches.synced()
+    with scrapes.showing(partial(readings, caches, kinds)):
         await asyncio.Event().wait()
 
 
-async def readings(store: Caches, kinds: Mapping[str, Kind]) -> Readings:
-    for number, key in enumerate(store.keys(), 1):
-        if body := store.get(kinds[key.engine], key).get(key.name):
-            for each in of_cluster(key, body.get("status", {}), store.backups(key), store.schedules(key)):
-                yield each
+async def readings(caches: Caches, kinds: Mapping[str, Kind]) -> Readings:
+    """Yield the metrics of every cluster, and let other tasks run in between."""
+    for number, key in enumerate(caches.keys(), 1):
+        if body := caches.get(kinds[key.engine], key).get(key.name):
+            for reading in of_cluster(
+                key, body.get("status", {}), caches.backups(key), caches.schedules(key)
+            ):
+                yield reading
         if number % 50 == 0:
             await asyncio.sleep(0)
 
@@ -51,31 +56,36 @@ async def readings(store: Caches, kinds: Mapping[str, Kind]) -> Readings:
 def of_cluster(
     key: Key, status: Json, backups: Sequence[DatabaseBackup], schedules: Sequence[BackupSchedule]
 ) -> Iterator[Reading]:
-    of, tls = (key.namespace, key.engine, key.name), status.get("tls", {})
+    """Yield the metrics of one cluster."""
+    labels = (key.namespace, key.engine, key.name)
+    tls = status.get("tls", {})
     if phase := status.get("phase"):
-        yield PHASE(1, *of, phase)
-    for each in status.get("conditions", ()):
-        yield CONDITION({"True": 1, "False": 0}.get(each["status"]), *of, each["type"], each["reason"])
-    yield MEMBERS(status.get("replicas"), *of)
-    yield READY(status.get("readyReplicas"), *of)
-    yield CERTIFICATE(timestamp(tls.get("expires")), *of)
-    yield AUTHORITY(timestamp(tls.get("authorityExpires")), *of)
+        yield PHASE(1, *labels, phase)
+    for condition in status.get("conditions", ()):
+        value = {"True": 1, "False": 0}.get(condition["status"])
+        yield CONDITION(value, *labels, condition["type"], condition["reason"])
+    yield MEMBERS(status.get("replicas"), *labels)
+    yield READY(status.get("readyReplicas"), *labels)
+    yield CERTIFICATE(timestamp(tls.get("expires")), *labels)
+    yield AUTHORITY(timestamp(tls.get("authorityExpires")), *labels)
     last = status.get("lastBackup", {}).get("time", "")
-    yield LAST_BACKUP(timestamp(last), *of)
+    yield LAST_BACKUP(timestamp(last), *labels)
     # An earlier cluster of this name may have left some.
-    if own := [each for each in backups if each.status.cluster_id in ("", status.get("clusterID"))]:
-        yield from _of_backups(of, own, last)
+    if own := [backup for backup in backups if backup.status.cluster_id in ("", status.get("clusterID"))]:
+        yield from _of_backups(labels, own, last)
     for schedule in schedules:
         if not schedule.spec.suspend:
-            yield SCHEDULED(bool(schedule.status.next_schedule_time), *of, schedule.metadata.name)
+            yield SCHEDULED(bool(schedule.status.next_schedule_time), *labels, schedule.metadata.name)
 
 
-def _of_backups(of: tuple[str, ...], backups: Sequence[DatabaseBackup], last: str) -> Iterator[Reading]:
-    phases = [each.status.phase or "Pending" for each in backups]
+def _of_backups(
+    labels: tuple[str, ...], backups: Sequence[DatabaseBackup], last_success: str
+) -> Iterator[Reading]:
+    phases = [backup.status.phase or "Pending" for backup in backups]
     for phase in ("Pending", "Running", "Succeeded", "Failed"):
-        yield BACKUPS(phases.count(phase), *of, phase)
-    failed = [each for each in backups if each.status.phase == "Failed"]
-    ended = [each.status.finished_at or each.metadata.creation_timestamp for each in failed]
-    yield FAILURES(sum(each > last for each in ended), *of)
-    waiting = [each.metadata.creation_timestamp for each in backups if not each.status.finished]
-    yield UNFINISHED(timestamp(min(waiting, default="")), *of)
+        yield BACKUPS(phases.count(phase), *labels, phase)
+    failed = [backup for backup in backups if backup.status.phase == "Failed"]
+    ended = [backup.status.finished_at or backup.metadata.creation_timestamp for backup in failed]
+    yield FAILURES(sum(time > last_success for time in ended), *labels)
+    waiting = [backup.metadata.creation_timestamp for backup in backups if not backup.status.finished]
+    yield UNFINISHED(timestamp(min(waiting, default="")), *labels)

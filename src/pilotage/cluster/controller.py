@@ -1,18 +1,19 @@
-"""One pass over one cluster: observe, keep the supporting objects, take at most one action, write status."""
+"""The cluster controller: it reconciles one database cluster of any engine, one action at a time."""
 
 import contextlib
-import logging
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pilotage.api.cluster import Cluster
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action, Outcome
-from pilotage.cluster.apply import backup_writes, deletion, execute, rotation_steps, supporting
-from pilotage.cluster.backup_plan import BackupPlan, BackupPlanner, Notice
+from pilotage.cluster.apply import deletion, execute, rotation_steps, supporting
+from pilotage.cluster.backup_plan import BackupPlan
 from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
@@ -25,188 +26,279 @@ from pilotage.cluster.status.publisher import StatusPublisher
 from pilotage.cluster.view import Key, View
 from pilotage.cluster.writer import Clash, Writer
 from pilotage.controller import clock
-from pilotage.controller.result import Wait
+from pilotage.controller.result import Done, Wait
+from pilotage.controller.runner import is_transient
 from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
 
-log = logging.getLogger(__name__)
+POLL = 10.0  # Seconds. For what no watch covers: users' own Secrets, and foreign objects under our names.
+RESYNC = 3600.0  # For anything else that changes with time alone.
+AFTER_DELETION = 0.2  # A delete returns no object to cache, so the watch needs a moment to bring it.
+_POLLED_REASONS = ("NameClash", "SecretUnusable", "Deleting", "Refused")
 
-POLL = 10.0  # For what no watch covers: users' own Secrets, and strangers' objects under our names.
-RESYNC = 3600.0  # For whatever else ages.
-_POLLED = ("NameClash", "SecretUnusable", "Deleting", "Refused")
+
+class Backups(Protocol):
+    """The backup controller of one cluster, which `backup.controller.reconciler` implements.
+
+    The cluster's reconciler calls it, so that a cluster has one queue key and its writes stay in order.
+    """
+
+    async def check_stores(self, view: View[Any]) -> None:
+        """Write to each BackupStore's status whether its claim or Secret is usable."""
+
+    def plan(self, naming: Naming, view: View[Any]) -> BackupPlan:
+        """Decide what to do for the cluster's schedules, backups and restore. It writes nothing."""
+
+    async def apply(self, plan: BackupPlan, writer: Writer, body: Json) -> None:
+        """Make the plan's writes, and record its Events on the cluster, whose resource is `body`."""
+
+    async def report_blocked(self, why: str, cluster_gone: bool = False) -> None:
+        """Tell the cluster's backups and schedules why nothing is done for them."""
+
+
+class Observed(Struct, frozen=True):
+    """A cluster whose resource can be read, and which has an identity."""
+
+    view: View[Any]
+    writer: Writer
+    identity_secret: Json
+    suspended: Wait | None  # Why its spec is not followed: it is paused or invalid.
+
+
+class Result(Struct, frozen=True):
+    """What planning and applying hand on to publishing. A part is None if they did not get as far."""
+
+    outcome: Outcome
+    observed: Observed | None = None  # With the latest view.
+    backup_plan: BackupPlan = BackupPlan()
+    rotation: Rotation | None = None
+    certificate_due: datetime | None = None  # Only while the spec is invalid. Otherwise see `rotation`.
+    error: Exception | None = None  # To be raised, so that the runner retries.
 
 
 class ClusterReconciler:
+    """Reconciles one cluster. The engine decides what to do, and this class does the reading and writing."""
+
     def __init__(
-        self,
-        kube: Kube,
-        store: Caches,
-        platform: Platform,
-        engine: Engine[Any],
-        key: Key,
-        settled: dict[tuple[Kind, str], str],
-        plan_backups: BackupPlanner | None = None,
+        self, kube: Kube, caches: Caches, platform: Platform, engine: Engine[Any], key: Key, backups: Backups
     ) -> None:
-        self._kube, self._store, self._platform, self._engine, self._key = kube, store, platform, engine, key
-        self._settled, self._kind = settled, engine.definition.kind
-        self._publisher = StatusPublisher(kube, store, self._kind, key)
-        self._body: Json = store.get(self._kind, key).get(key.name, {})
-        self._view: View[Any] | None = None
-        self._writer: Writer | None = None
-        self._plan_backups, self._backup_plan = plan_backups, BackupPlan()
-        self._rotation: Rotation | None = None
-        self._due: datetime | None = None  # Of the certificate, while the spec is refused.
+        self._kube, self._caches, self._platform = kube, caches, platform
+        self._engine, self._key, self._backups = engine, key, backups
+        self._kind = engine.definition.kind
+        self._publisher = StatusPublisher(kube, caches, self._kind, key)
+        # All that is remembered between reconciliations. See `Writer`.
+        self._normalized: dict[tuple[Kind, str], str] = {}
 
-    async def run(self) -> float | None:
-        """Returns when to come back unprompted. Raises if the pass failed, after logging why."""
-        try:
-            return await self._run()
-        except Exception as error:
-            if not _passing(error):
-                log.warning("The pass failed: %s", error, exc_info=not isinstance(error, ApiError))
-            raise
+    async def reconcile(self) -> float | None:
+        """Observe the cluster, plan and apply at most one action, and publish the outcome in its status.
 
-    async def _run(self) -> float | None:
-        if not self._body:
-            await self._publisher.operations(why := f"The {self._kind.name} {self._key.name} does not exist.")
-            await self._publisher.operations(why, rotations=True)
-            await self._unattended(why, gone=True)
+        Returns the seconds until the next reconciliation, which a watch event may bring forward:
+
+        - After an `Action`, at once, to plan the next one.
+        - After `Wait` or `Done`, when a schedule, certificate or rotation is due, and at most `RESYNC`.
+          It is at most `POLL` if the cluster depends on something that is not watched.
+        - None once the cluster is gone, which ends its reconciliations.
+
+        A name clash or a `Refusal` needs a person, and so becomes a `Wait`. Any other error is raised, for the
+        runner to retry with back-off. Unless it is transient, it is first published with the reason Failed.
+        """
+        body = self._caches.get(self._kind, self._key).get(self._key.name)
+        if not body:
+            await self._report_missing()
             return None
+
+        # Observe, plan and apply.
         try:
-            outcome = await self._work()
-        except Clash as clash:
-            outcome = Wait("NameClash", str(clash))
-        except Refusal as refusal:
-            outcome, self._view = Wait("Refused", str(refusal)), None
+            if body["metadata"].get("deletionTimestamp"):
+                if not (wait := await self._finalize(body)):
+                    return None
+                result = Result(wait)
+            else:
+                body = await self._sync_finalizer(body)
+                observed = await self._observe(body)
+                if isinstance(observed, Wait):
+                    result = Result(observed)
+                elif observed.suspended:
+                    result = await self._maintain(observed, observed.suspended)
+                else:
+                    result = await self._converge(body, observed)
         except Exception as error:
-            if not _passing(error):
+            result = _interrupted(error)
+
+        # Publish.
+        if result.error:
+            if not is_transient(result.error):
                 with contextlib.suppress(ApiError):
-                    await self._publish(Wait("Failed", f"The operator failed, and will try again: {error}"))
-            raise
-        if outcome is None:
-            return None
-        step = self._rotation.next_step() if self._rotation else None
-        await self._publish(rotation.told(outcome, step))
-        if self._rotation and self._writer:
-            await rotation_steps.advance(self._writer, self._publisher, self._body, self._rotation, step)
-        elif isinstance(outcome, Wait):
-            await self._publisher.operations(outcome.message, rotations=True)
-        await self._file(outcome)
-        if isinstance(outcome, Action):
-            return 0.2 if actions.destroys(outcome) else 0.0
-        moments = self._backup_plan.wake, self._rotation.wake() if self._rotation else self._due
-        wake = min(filter(None, moments), default=None)
-        due = max(0.0, (wake - clock.now()).total_seconds()) if wake else RESYNC
-        return min(due, POLL if self._polls(outcome) else RESYNC)
+                    await self._publish(body, result, result.outcome)
+            raise result.error
+        rotation_step = result.rotation.next_step() if result.rotation else None
+        published = await self._publish(body, result, rotation.told(result.outcome, rotation_step))
 
-    async def _work(self) -> Outcome | None:
-        if self._body["metadata"].get("deletionTimestamp"):
-            return await self._finalize()
-        self._keep(
-            await deletion.set_finalizer(self._kube, self._kind, self._body, deletion.wanted(self._body))
-        )
+        # Rotation and backups come last, so that an error in them never holds up the cluster or its status.
+        await self._rotate(body, result, rotation_step)
+        await self._back_up(body, published)
+        return self._requeue_after(published)
+
+    async def _observe(self, body: Json) -> Observed | Wait:
+        """Read the cluster and its objects, and give a new cluster its identity. A Wait says why there is no view."""
         try:
-            cluster: Cluster = msgspec.convert(self._body, self._engine.definition.model)
+            cluster: Cluster = msgspec.convert(body, self._engine.definition.model)
         except msgspec.ValidationError as error:
             return Wait("InvalidSpec", f"The resource cannot be read, so nothing is changed: {error}")
         cluster_id = await identity.find_id(self._kube, self._key, cluster.status.cluster_id)
         naming = Naming(
             self._key, self._kind, cluster.metadata.uid, cluster_id, self._engine.definition.infix
         )
-        writer = Writer(self._kube, self._store, naming, self._settled)
-        problems = self._engine.problems(cluster)
+        writer = Writer(self._kube, self._caches, naming, self._normalized)
+        suspended = self._why_suspended(cluster)
         secret = await writer.find(kinds.SECRET, naming.identity_secret)
-        if problems or cluster.spec.paused:
-            if secret:
-                self._writer, self._view = (
-                    writer,
-                    self._store.view(self._key, cluster, identity.read(naming, secret)),
-                )
-                self._prepare(writer, self._view)
-            if cluster.spec.paused:
-                return Wait("Paused", "The operator changes nothing. Unset spec.paused to go on.")
-            if self._view:
-                await supporting.follow_health(writer, self._view, self._engine.assess(self._view))
-                self._due = await certificates.keep_alive(writer, self._view, clock.now())
-            return Wait(
-                "InvalidSpec",
-                f"Nothing is changed until the spec is mended. {'; '.join(map(str, problems))}.",
-            )
-        secret = secret or await identity.create(writer, cluster)
-        self._writer, self._view = writer, self._store.view(self._key, cluster, identity.read(naming, secret))
-        identity.require_own_restore(cluster, self._view.identity)
-        return await self._converge(writer, self._view, secret)
+        if not secret:
+            if suspended:
+                return suspended
+            secret = await identity.create(writer, cluster)
+        view = self._caches.view(self._key, cluster, identity.read(naming, secret))
+        return Observed(view, writer, secret, suspended)
 
-    async def _converge(self, writer: Writer, view: View[Any], secret: Json) -> Outcome:
-        engine, cluster = self._engine, view.cluster
-        known = await identity.note_version(writer, view.identity, list(view.members.values()))
+    def _why_suspended(self, cluster: Cluster) -> Wait | None:
+        problems = self._engine.problems(cluster)
+        if cluster.spec.paused:
+            return Wait("Paused", "The operator changes nothing. Unset spec.paused to go on.")
+        if problems:
+            listed = "; ".join(map(str, problems))
+            return Wait("InvalidSpec", f"Nothing is changed until the spec is fixed. {listed}.")
+        return None
 
-        def look() -> View[Any]:
-            self._view = self._store.view(self._key, cluster, known)
-            return self._view
-
-        await backup_writes.check_claims(self._kube, self._store, view)
-        blueprint = engine.blueprint(look())
-        waits = await supporting.ensure_foundation(writer, view, blueprint, secret)
-        view = look()
-        await supporting.follow_health(writer, view, engine.assess(view))
-        await supporting.ensure_crew(writer, self._platform, engine, view, engine.blueprint(view))
-        briefed, view = view, look()
-        self._prepare(writer, view)
-        outcome = self._backup_plan.hold or engine.next_action(view)
-        if not isinstance(outcome, Action):
-            outcome = compose.while_restoring(view, outcome, self._backup_plan.restoring)
-            outcome = waits[0] if waits and not cluster.spec.stopped else outcome
-        else:
-            await self._act(writer, view, outcome)
-        asked, blocked = self._store.operations(self._key, rotations=True), next(iter(waits), None)
-        # With the Secrets that the pilots were told of, or a change since would pass for one that they have made.
-        view = msgspec.structs.replace(view, objects=briefed.objects)
-        self._rotation = Rotation(
-            view, blueprint, writer.naming, operations.active(asked), outcome, blocked, clock.now()
-        )
-        return outcome
-
-    async def _act(self, writer: Writer, view: View[Any], action: Action) -> None:
-        if actions.destroys(action):
-            view = await self._store.fresh_view(self._key, view.cluster, view.identity)
-            latest = await self._kube.get(self._kind, self._key.namespace, self._key.name)
-            if not latest or latest["spec"] != self._body["spec"] or self._engine.next_action(view) != action:
-                raise ApiError(409, "the caches are behind")
-        await execute.take(writer, self._platform, self._engine, view, action)
-        await self._publisher.event(self._body, "Normal", action.reason, action.message)
-
-    def _prepare(self, writer: Writer, view: View[Any]) -> None:
-        if self._plan_backups:
-            self._backup_plan = self._plan_backups(self._engine, writer.naming, view, clock.now())
-
-    async def _file(self, outcome: Outcome) -> None:
-        """Last, so that no trouble with a backup holds up the cluster. A spec that is refused stops no backup."""
-        if not self._view or not self._writer or self._view.cluster.spec.paused:
-            return await self._unattended(f"The cluster waits: {getattr(outcome, 'message', '')}", gone=False)
+    async def _converge(self, body: Json, observed: Observed) -> Result:
+        """Bring the supporting objects up to date, then plan and apply the cluster's next action."""
+        engine, writer, view = self._engine, observed.writer, observed.view
+        backup_plan = BackupPlan()
         try:
-            for entry in self._backup_plan.entries:
-                if isinstance(entry, Notice):
-                    await self._publisher.event(self._body, entry.severity, entry.reason, entry.message)
-                elif entry.verb == "ensure":
-                    await self._writer.ensure(entry.kind, entry.body)
-                else:
-                    await backup_writes.file(self._kube, self._store, self._key.namespace, [entry])
-        except (ApiError, Clash) as error:
-            if not _passing(error):
-                await self._unattended(f"The operator failed, and will try again: {error}", gone=False)
-            raise
+            identity.require_own_restore(view.cluster, view.identity)
+            known = await identity.note_version(writer, view.identity, list(view.members.values()))
 
-    async def _unattended(self, why: str, gone: bool) -> None:
-        entries = list(backup_writes.unattended(self._store, self._key, why, gone))
-        await backup_writes.file(self._kube, self._store, self._key.namespace, entries)
+            # Each group of objects is built from the one before, so the caches are read again in between.
+            await self._backups.check_stores(view)
+            view = self._caches.view(self._key, view.cluster, known)
+            blueprint = engine.blueprint(view)
+            waits = await supporting.ensure_prerequisites(writer, view, blueprint, observed.identity_secret)
+            view = self._caches.view(self._key, view.cluster, known)
+            await supporting.sync_roles_and_budget(writer, view, engine.assess(view))
+            await supporting.ensure_members(writer, self._platform, engine, view, engine.blueprint(view))
+            objects_in_orders = view.objects
+            view = self._caches.view(self._key, view.cluster, known)
 
-    async def _finalize(self) -> Wait | None:
+            # Plan, and apply.
+            backup_plan = self._backups.plan(writer.naming, view)
+            outcome = backup_plan.hold or engine.next_action(view)
+            blocked = waits[0] if waits else None
+            if isinstance(outcome, Action):
+                await self._apply(body, writer, view, outcome)
+            elif blocked and not view.cluster.spec.stopped:
+                outcome = blocked
+            else:
+                outcome = compose.while_restoring(view, outcome, backup_plan.restoring)
+
+            # A rotation sees the Secrets that the pilots' orders name. It would take a later change for one
+            # that the pilots have already made.
+            rotation_view = replace(view, objects=objects_in_orders)
+            operation = operations.active(self._caches.operations(self._key, rotations=True))
+            rotation_plan = Rotation(
+                rotation_view, blueprint, writer.naming, operation, outcome, blocked, clock.now()
+            )
+        except Exception as error:
+            return _interrupted(error, replace(observed, view=view), backup_plan)
+        return Result(outcome, replace(observed, view=view), backup_plan, rotation_plan)
+
+    async def _maintain(self, observed: Observed, suspended: Wait) -> Result:
+        """Do what cannot wait for a valid spec: backups, role labels, the budget and the certificate.
+
+        For a paused cluster it only plans the backups, which its status needs.
+        """
+        writer, view = observed.writer, observed.view
+        backup_plan = BackupPlan()
+        due = None
+        try:
+            backup_plan = self._backups.plan(writer.naming, view)
+            if not view.cluster.spec.paused:
+                await supporting.sync_roles_and_budget(writer, view, self._engine.assess(view))
+                due = await certificates.keep_alive(writer, view, clock.now())
+        except Exception as error:
+            return _interrupted(error, observed, backup_plan)
+        return Result(suspended, observed, backup_plan, certificate_due=due)
+
+    async def _apply(self, body: Json, writer: Writer, view: View[Any], action: Action) -> None:
+        """Take an action and record its Event. A destructive one is first planned again, from uncached reads."""
+        if actions.destroys(action):
+            view = await self._caches.fresh_view(self._key, view.cluster, view.identity)
+            latest = await self._kube.get(self._kind, self._key.namespace, self._key.name)
+            if not latest or latest["spec"] != body["spec"] or self._engine.next_action(view) != action:
+                raise ApiError(409, "the caches are behind")
+        await execute.apply_action(writer, self._platform, self._engine, view, action)
+        await self._publisher.event(body, "Normal", action.reason, action.message)
+
+    async def _publish(self, body: Json, result: Result, outcome: Outcome) -> Result:
+        """Write the status for `outcome`. Returns `result`, without its view if that proves unreadable."""
+        now, new = clock.timestamp(), None
+        if observed := result.observed:
+            try:
+                new, outcome = compose.compose(
+                    self._engine, observed.writer.naming, observed.view, result.backup_plan, outcome, now
+                )
+            except Refusal as refusal:  # A paused cluster's record is first read here.
+                outcome = Wait("Refused", str(refusal))
+                result = replace(result, observed=None)
+        if new is None:
+            assert isinstance(outcome, Wait)
+            new = status.without_view(body, outcome, now)
+        await self._publisher.status(body, new, outcome)
+        return result
+
+    async def _rotate(self, body: Json, result: Result, step: actions.Step) -> None:
+        """Apply the rotation's next step, or tell the rotations that were asked for why they wait."""
+        if result.rotation and result.observed:
+            await rotation_steps.apply(result.observed.writer, self._publisher, body, result.rotation, step)
+        elif isinstance(result.outcome, Wait):
+            await self._publisher.waiting_operations(result.outcome.message, rotations=True)
+
+    async def _back_up(self, body: Json, result: Result) -> None:
+        """Apply the backup plan, even under an invalid spec, or tell the backups why they wait."""
+        if result.observed and not result.observed.view.cluster.spec.paused:
+            await self._backups.apply(result.backup_plan, result.observed.writer, body)
+        else:
+            why = "" if isinstance(result.outcome, Done) else result.outcome.message
+            await self._backups.report_blocked(f"The cluster waits: {why}")
+
+    def _requeue_after(self, result: Result) -> float:
+        if isinstance(result.outcome, Action):
+            return AFTER_DELETION if actions.destroys(result.outcome) else 0.0
+        security_due = result.rotation.wake() if result.rotation else result.certificate_due
+        due = min(filter(None, (result.backup_plan.requeue_at, security_due)), default=None)
+        seconds = max(0.0, (due - clock.now()).total_seconds()) if due else RESYNC
+        return min(seconds, POLL if self._needs_polling(result) else RESYNC)
+
+    def _needs_polling(self, result: Result) -> bool:
+        """Whether the cluster depends on an object that no watch covers."""
+        if isinstance(result.outcome, Wait) and result.outcome.reason in _POLLED_REASONS:
+            return True
+        if not result.observed:
+            return False
+        view = result.observed.view
+        own_passwords = any(credential.source for credential in self._engine.blueprint(view).credentials)
+        return own_passwords or bool(view.cluster.spec.tls.server_secret)
+
+    async def _sync_finalizer(self, body: Json) -> Json:
+        """Add or remove the finalizer to match spec.deletionPolicy, and return the resource as it then is."""
+        body = await deletion.set_finalizer(self._kube, self._kind, body, deletion.deletes_data(body))
+        self._caches.put(self._kind, body)
+        return body
+
+    async def _finalize(self, cached: Json) -> Wait | None:
+        """Delete the cluster's data if an uncached read still asks for that. Returns None when it is done."""
         body = await self._kube.get(self._kind, self._key.namespace, self._key.name)
-        if not body or body["metadata"]["uid"] != self._body["metadata"]["uid"]:
+        if not body or body["metadata"]["uid"] != cached["metadata"]["uid"]:
             return None
-        if deletion.wanted(body):
+        if deletion.deletes_data(body):
             cluster_id = await identity.find_id(
                 self._kube, self._key, body.get("status", {}).get("clusterID", "")
             )
@@ -215,34 +307,22 @@ class ClusterReconciler:
         await deletion.set_finalizer(self._kube, self._kind, body, False)
         return None
 
-    async def _publish(self, outcome: Outcome) -> None:
-        view, now = self._view, clock.timestamp()
-        new = None
-        if view and self._writer:
-            try:
-                new, outcome = compose.compose(
-                    self._engine, self._writer.naming, view, self._backup_plan, outcome, now
-                )
-            except Refusal as refusal:  # A paused cluster's record is first read here.
-                outcome, self._view = Wait("Refused", str(refusal)), None
-        if new is None:
-            assert isinstance(outcome, Wait)
-            new = status.only_why(self._body, outcome, now)
-        await self._publisher.status(self._body, new, outcome)
-
-    def _keep(self, body: Json) -> None:
-        self._body = body
-        self._store.put(self._kind, body)
-
-    def _polls(self, outcome: Outcome) -> bool:
-        if isinstance(outcome, Wait) and outcome.reason in _POLLED:
-            return True
-        if not self._view:
-            return False
-        given = any(each.source for each in self._engine.blueprint(self._view).credentials)
-        return given or bool(self._view.cluster.spec.tls.server_secret)
+    async def _report_missing(self) -> None:
+        """Tell the operations, backups and schedules that name this cluster that it does not exist."""
+        why = f"The {self._kind.name} {self._key.name} does not exist."
+        await self._publisher.waiting_operations(why)
+        await self._publisher.waiting_operations(why, rotations=True)
+        await self._backups.report_blocked(why, cluster_gone=True)
 
 
-def _passing(error: Exception) -> bool:
-    """Not worth telling: the API is away, a cache was behind, or the namespace is being deleted."""
-    return isinstance(error, ApiError) and (error.code in (0, 409) or "is being terminated" in str(error))
+def _interrupted(
+    error: Exception, observed: Observed | None = None, backup_plan: BackupPlan | None = None
+) -> Result:
+    """Return the result of a reconciliation that an error cut short, with what it had learnt by then."""
+    backup_plan = backup_plan or BackupPlan()
+    if isinstance(error, Clash):
+        return Result(Wait("NameClash", str(error)), observed, backup_plan)
+    if isinstance(error, Refusal):  # The view may hold the very object that cannot be read.
+        return Result(Wait("Refused", str(error)), None, backup_plan)
+    failed = Wait("Failed", f"The operator failed, and will try again: {error}")
+    return Result(failed, observed, backup_plan, error=error)

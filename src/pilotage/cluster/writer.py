@@ -10,6 +10,8 @@ from pilotage.kube.client import Kube
 
 
 class Clash(Exception):
+    """An object has a name that the cluster needs, but does not carry the cluster's ID."""
+
     def __init__(self, kind: Kind, name: str) -> None:
         super().__init__(
             f"The {kind.name} {name} exists and is not this cluster's, so it is left alone. "
@@ -18,15 +20,23 @@ class Clash(Exception):
 
 
 class Writer:
-    """`settled` outlives the pass. It holds the versions of what the server wrote otherwise than it was given."""
+    """Writes one cluster's objects, and puts each result in the caches.
+
+    The API server rewrites some values, such as a CPU of 0.5 to 500m, so that they never equal what was
+    applied. `normalized` holds the resourceVersion of each such object across reconciliations, so that it is
+    not applied again until it changes.
+    """
 
     def __init__(
-        self, kube: Kube, store: Caches, naming: Naming, settled: dict[tuple[Kind, str], str]
+        self, kube: Kube, caches: Caches, naming: Naming, normalized: dict[tuple[Kind, str], str]
     ) -> None:
-        self.kube, self.store, self.naming, self._settled = kube, store, naming, settled
+        self.kube, self.store, self.naming, self._normalized = kube, caches, naming, normalized
 
     async def find(self, kind: Kind, name: str) -> Json | None:
-        """Our object of this name. The cache holds only labelled objects, so its silence proves nothing."""
+        """Return the cluster's object of this name, if any. Raises Clash if the name is taken by another.
+
+        The caches hold only labelled objects, so on a miss the API is asked.
+        """
         found = self.store.get(kind, self.naming.key).get(name)
         if not isinstance(found, dict):
             found = await self.kube.get(kind, self.naming.key.namespace, name)
@@ -35,11 +45,12 @@ class Writer:
         return found
 
     async def ensure(self, kind: Kind, body: Json) -> Json:
+        """Apply an object unless it is up to date, and return it."""
         name, wanted = body["metadata"]["name"], stamped(kind, body)
         found = await self.find(kind, name)
         if found and stamp_of(found) == stamp_of(wanted):
-            settled = self._settled.get((kind, name)) == found["metadata"]["resourceVersion"]
-            if (settled and kind != kinds.SECRET) or within(wanted, found):
+            unchanged = self._normalized.get((kind, name)) == found["metadata"]["resourceVersion"]
+            if (unchanged and kind != kinds.SECRET) or within(wanted, found):
                 return found
         if found:
             wanted["metadata"]["uid"] = found["metadata"]["uid"]
@@ -47,22 +58,22 @@ class Writer:
                 wanted["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"]
         written = await self.apply(kind, wanted)
         if not within(wanted, written):
-            self._settled[kind, name] = written["metadata"]["resourceVersion"]
+            self._normalized[kind, name] = written["metadata"]["resourceVersion"]
         return written
 
     async def apply(self, kind: Kind, body: Json) -> Json:
-        return self._kept(kind, await self.kube.apply(kind, body))
+        return self._cache(kind, await self.kube.apply(kind, body))
 
     async def create(self, kind: Kind, body: Json) -> Json:
-        """Unless it is there. It is never changed."""
+        """Create an object unless it exists, and return it. An existing one is never changed."""
         found = await self.find(kind, body["metadata"]["name"])
-        return self._kept(kind, found or await self.kube.create(kind, body))
+        return self._cache(kind, found or await self.kube.create(kind, body))
 
     async def patch(self, kind: Kind, name: str, body: Json, subresource: str = "") -> Json:
-        return self._kept(
+        return self._cache(
             kind, await self.kube.patch(kind, self.naming.key.namespace, name, body, subresource)
         )
 
-    def _kept(self, kind: Kind, body: Json) -> Json:
+    def _cache(self, kind: Kind, body: Json) -> Json:
         self.store.put(kind, body)
         return body

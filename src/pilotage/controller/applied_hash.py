@@ -1,4 +1,4 @@
-"""Telling whether an object is as it was applied, with no write."""
+"""A hash of what was last applied to an object, which tells without a write whether it is up to date."""
 
 import hashlib
 from typing import Any
@@ -12,24 +12,30 @@ APPLIED = "pilotage.dev/applied"
 
 
 def digest(value: object) -> str:
+    """Return a short hash of any value that encodes as JSON."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
 
 
 def stamped(kind: Kind, body: Json) -> Json:
-    """The digest shows a field that was dropped, which `within` cannot. A password is never hashed."""
-    hidden = {
+    """Return the body with its own hash as an annotation.
+
+    The hash shows that a field was dropped, which `within` cannot. Of a Secret only the keys are hashed, so
+    that its metadata tells nothing about a password.
+    """
+    keys_only = {
         key: sorted(body[key]) for key in ("data", "stringData") if key in body and kind == kinds.SECRET
     }
-    annotations = body["metadata"].get("annotations", {}) | {APPLIED: digest(body | hidden)}
+    annotations = body["metadata"].get("annotations", {}) | {APPLIED: digest(body | keys_only)}
     return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
 
 def stamp_of(body: Json) -> str:
+    """Return the hash that `stamped` put on an object."""
     return str(body["metadata"].get("annotations", {}).get(APPLIED))
 
 
 def within(wanted: Any, found: Any) -> bool:
-    """All that is wanted is there. The server may have added defaults, and dropped what is empty."""
+    """Whether `found` holds all of `wanted`. The server may have added defaults, and dropped empty values."""
     if isinstance(wanted, dict):
         return isinstance(found, dict | None) and all(
             within(v, (found or {}).get(k)) for k, v in wanted.items()

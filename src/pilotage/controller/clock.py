@@ -10,4 +10,5 @@ def now() -> datetime:
 
 
 def timestamp() -> str:
+    """Return the present time as Kubernetes writes it."""
     return times.text(now())

@@ -1,20 +1,18 @@
-"""One pass over one FederatedResource: observe, decide, write its status, and then write to its sites."""
+"""The federation controller: it reconciles one FederatedResource with its copies on the sites."""
 
 import asyncio
 import contextlib
-import secrets as random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from secrets import token_bytes
 
 from msgspec.structs import replace
 
-from pilotage.api import meta
 from pilotage.api.federation import FINALIZER, RESOURCE, FederatedResource, Site
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json
-from pilotage.cluster.backup_plan import about, restate
 from pilotage.cluster.security import identity
 from pilotage.cluster.status import operation_status
-from pilotage.controller import clock
+from pilotage.controller import clock, patches
 from pilotage.controller.result import Wait
 from pilotage.federation import rollout, templates
 from pilotage.federation.adapters import Adapter, trust_secret
@@ -26,75 +24,111 @@ from pilotage.kube import kinds, secrets
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube
 
-POLL = 10.0  # For what no watch covers: pods, references, and strangers' objects.
+POLL = (
+    10.0  # Seconds. For what no watch covers: pods, referenced objects, and foreign objects under our names.
+)
 RESYNC = 300.0
+
+Key = tuple[str, str]  # The namespace and name of a FederatedResource.
+LinkedSites = Mapping[str, tuple[Site, Link]]
+References = Mapping[Reference, Json | None]  # The objects that copies name, or None where one is missing.
 
 
 class FederationReconciler:
+    """Reconciles one FederatedResource. `rollout` decides what to do, and this class reads and writes."""
+
     def __init__(
         self,
         kube: Kube,
         adapters: Sequence[Adapter],
-        sites: Mapping[str, tuple[Site, Link]],
-        writers: dict[str, SiteWriter],
+        linked_sites: Callable[[], LinkedSites],
         resources: Cache[FederatedResource],
         operations: Cache[DatabaseOperation],
+        key: Key,
     ) -> None:
-        self._kube, self._adapters, self._sites, self._writers = kube, adapters, sites, writers
+        self._kube, self._adapters, self._linked_sites = kube, adapters, linked_sites
         self._resources, self._operations = resources, operations
-        self._references: dict[Reference, Json | None] = {}
+        self._namespace, self._name = key
+        # By site. They are all that is remembered between reconciliations: how the last write went.
+        self._writers: dict[str, SiteWriter] = {}
 
-    async def run(self, namespace: str, name: str) -> float | None:
-        """Returns when to come back unprompted."""
-        self._namespace, self._name = namespace, name
-        pending = sorted(
-            (each for each in self._operations.group((namespace, name)).values() if not each.status.finished),
-            key=lambda each: (each.metadata.creation_timestamp, each.metadata.name),
-        )
-        if not (resource := self._resources.find(namespace, name)):
-            for each in pending:
-                await self._tell(
-                    each, OperationStatus(phase="Failed", message=f"There is no FederatedResource {name}.")
-                )
+    async def reconcile(self) -> float | None:
+        """Observe the sites, plan their copies, publish the status, and then apply the plan to the sites.
+
+        The status comes before the writes, because it is the only record of what the hub has decided.
+
+        Returns the seconds until the next reconciliation, which a watch event may bring forward:
+
+        - `POLL` while a copy is unhealthy, or depends on something that is not watched.
+        - `RESYNC` otherwise.
+        - None once the resource is gone, which ends its reconciliations.
+
+        An invalid spec, or a site that is away or refuses its copy, is shown in the status. Any other error is
+        raised, for the runner to retry with back-off.
+        """
+        sites = self._linked_sites()
+        operations = self._unfinished_operations()
+        resource = self._resources.find(self._namespace, self._name)
+        if not resource:
+            missing = OperationStatus(phase="Failed", message=f"There is no FederatedResource {self._name}.")
+            for operation in operations:
+                await self._update_operation(operation, missing)
             return None
-        deleted = bool(resource.metadata.deletion_timestamp)
-        named = (each for each in self._adapters if each.kind.name == resource.status.kind)
-        adapter = next(named, None) or templates.adapter_for(resource.spec.template, self._adapters)
-        if deleted and (
-            not adapter or adapter.holds_data or not any(each.occupied for each in resource.status.sites)
-        ):
-            await self._guard(resource, False)
+
+        # The finalizer gives the hub time to remove the copies. Those that hold data are left in place.
+        adapter = self._adapter_for(resource)
+        removes_copies = adapter is not None and not adapter.holds_data
+        has_copies = any(row.occupied for row in resource.status.sites)
+        if resource.metadata.deletion_timestamp and not (removes_copies and has_copies):
+            await self._set_finalizer(resource, False)
             return None
-        resource = await self._guard(resource, deleted or bool(adapter and not adapter.holds_data))
-        views = await asyncio.gather(*(self._observe(resource, adapter, each) for each in self._sites))
-        sites = dict(zip(self._sites, views, strict=True))
-        fleet = Fleet(resource=resource, sites=sites, operation=next(iter(pending), None), now=clock.now())
-        problems = [] if deleted else list(templates.problems(resource, self._adapters))
-        if problems or not adapter:
-            message = f"Nothing is changed until the spec is mended. {'; '.join(map(str, problems))}."
-            invalid, steered = (
-                Wait("InvalidSpec", message),
-                resource.status.kind and adapter and adapter.has_primary,
-            )
-            decision = (
-                rollout.decide(fleet, adapter, invalid)
-                if adapter and steered
-                else rollout.stalled(fleet, invalid)
-            )
-        else:
-            decision = rollout.decide(fleet, adapter)
-        await self._record(fleet, decision, pending)
+        resource = await self._set_finalizer(resource, removes_copies)
+
+        fleet = await self._observe(resource, adapter, sites, operations)
+        decision = self._plan(fleet, adapter)
+        await self._publish(fleet, decision, operations)
+        references: References = {}
         if adapter:
-            await self._act(fleet, adapter, decision)
-        watched = (
-            self._references
-            or any(each.pods for each in views)
-            or not all(each.healthy for each in decision.status.sites)
-        )
-        return POLL if watched else RESYNC
+            references = await self._read_references(fleet, adapter, decision, sites)
+            await self._apply(adapter, decision, sites, references)
 
-    async def _observe(self, resource: FederatedResource, adapter: Adapter | None, name: str) -> SiteView:
-        site, link = self._sites[name]
+        unwatched = references or any(site.pods for site in fleet.sites.values())
+        return POLL if unwatched or not all(row.healthy for row in decision.status.sites) else RESYNC
+
+    def _unfinished_operations(self) -> list[DatabaseOperation]:
+        """Return the resource's unfinished DatabaseOperations, oldest first."""
+        operations = self._operations.group((self._namespace, self._name)).values()
+        return sorted(
+            (operation for operation in operations if not operation.status.finished),
+            key=lambda operation: (operation.metadata.creation_timestamp, operation.metadata.name),
+        )
+
+    def _adapter_for(self, resource: FederatedResource) -> Adapter | None:
+        """Return the adapter of the kind that the copies have, or else of the kind in the template."""
+        recorded = (adapter for adapter in self._adapters if adapter.kind.name == resource.status.kind)
+        return next(recorded, None) or templates.adapter_for(resource.spec.template, self._adapters)
+
+    async def _observe(
+        self,
+        resource: FederatedResource,
+        adapter: Adapter | None,
+        sites: LinkedSites,
+        operations: Sequence[DatabaseOperation],
+    ) -> Fleet:
+        views = await asyncio.gather(
+            *(self._observe_site(resource, adapter, site, link) for site, link in sites.values())
+        )
+        return Fleet(
+            resource=resource,
+            sites=dict(zip(sites, views, strict=True)),
+            operation=operations[0] if operations else None,
+            now=clock.now(),
+        )
+
+    async def _observe_site(
+        self, resource: FederatedResource, adapter: Adapter | None, site: Site, link: Link
+    ) -> SiteView:
+        name = site.metadata.name
         view = SiteView(
             labels=site.metadata.labels, namespaces=site.spec.namespaces, known=link.known, away=link.away
         )
@@ -102,81 +136,102 @@ class FederationReconciler:
             return view
         if not (writer := self._writers.get(name)):
             writer = self._writers[name] = SiteWriter(self._namespace, self._name)
-            if any(each.name == name and each.reason == "NameClash" for each in resource.status.sites):
+            if any(row.name == name and row.reason == "NameClash" for row in resource.status.sites):
                 writer.clash(adapter.kind, self._name)
-        copy, pods = link.copy(adapter.kind, self._namespace, self._name), list[Json]()
+        copy = link.copy(adapter.kind, self._namespace, self._name)
         await writer.inspect(link)
+        pods: list[Json] = []
         if copy and (selector := adapter.pods(copy)):
             with contextlib.suppress(ApiError):  # No decision takes an empty list for proof.
                 pods, _ = await kube.list(kinds.POD, self._namespace, labelSelector=selector)
         return replace(view, copy=copy, pods=tuple(pods), refusal=writer.refusal, request=writer.request)
 
-    async def _record(self, fleet: Fleet, decision: Decision, pending: Sequence[DatabaseOperation]) -> None:
-        for entry in restate(RESOURCE, fleet.resource, decision.status):
-            self._resources.put(
-                await self._kube.patch(RESOURCE, self._namespace, self._name, entry.body, "status")
-            )
-        for each in pending:
-            cause = (
-                decision.status.conditions[-1].message
-                if each is pending[0]
-                else "Waiting for an earlier one."
-            )
-            status = replace(each.status, phase=each.status.phase or "Pending", message=cause)
-            await self._tell(each, (decision.operation if each is pending[0] else None) or status)
+    def _plan(self, fleet: Fleet, adapter: Adapter | None) -> Decision:
+        """Decide on the status and the copies. Under an invalid spec, only the primary site is still managed."""
+        resource = fleet.resource
+        deleted = resource.metadata.deletion_timestamp
+        problems = [] if deleted else list(templates.problems(resource, self._adapters))
+        if adapter and not problems:
+            return rollout.decide(fleet, adapter)
+        listed = "; ".join(map(str, problems))
+        invalid = Wait("InvalidSpec", f"Nothing is changed until the spec is fixed. {listed}.")
+        if adapter and adapter.has_primary and resource.status.kind:
+            return rollout.decide(fleet, adapter, invalid)
+        return rollout.stalled(fleet, invalid)
 
-    async def _act(self, fleet: Fleet, adapter: Adapter, decision: Decision) -> None:
-        """Side by side, so that a site that has just gone silent holds up no other."""
-        for key in sorted(
-            {key for body in decision.copies.values() for key in adapter.references(body)}, key=str
-        ):
-            self._references[key] = await self._pack(key, fleet)
-        before = {name: each.refusal for name, each in self._writers.items()}
-        work = [
-            *(
-                self._deliver(name, adapter, body, decision.fallbacks.get(name))
-                for name, body in decision.copies.items()
-            ),
-            *(self._writers[name].remove(self._sites[name][1], adapter.kind) for name in decision.removals),
-        ]
-        if request := decision.request:
-            work.append(self._writers[request[0]].order(self._sites[request[0]][1], request[1]))
-        for failure in await asyncio.gather(*work, return_exceptions=True):
+    async def _publish(
+        self, fleet: Fleet, decision: Decision, operations: Sequence[DatabaseOperation]
+    ) -> None:
+        """Write the status of the resource, and of its operations, of which only the oldest runs."""
+        if patch := patches.status_patch(fleet.resource, decision.status):
+            self._resources.put(
+                await self._kube.patch(RESOURCE, self._namespace, self._name, patch, "status")
+            )
+        for operation in operations:
+            if operation is not fleet.operation:
+                status = operation_status.waiting(operation, "Waiting for an earlier operation.")
+            elif decision.operation:
+                status = decision.operation
+            else:
+                status = operation_status.waiting(operation, decision.status.conditions[-1].message)
+            await self._update_operation(operation, status)
+
+    async def _read_references(
+        self, fleet: Fleet, adapter: Adapter, decision: Decision, sites: LinkedSites
+    ) -> References:
+        """Read the hub's objects that the copies name, and create the trust Secret if it is missing."""
+        named = {reference for body in decision.copies.values() for reference in adapter.references(body)}
+        found: dict[Reference, Json | None] = {}
+        for kind, name in sorted(named, key=str):
+            body = await self._kube.get(kind, self._namespace, name)
+            if not body and (kind, name) == (kinds.SECRET, trust_secret(self._name)):
+                body = await self._create_trust_secret(name, fleet, sites)
+            found[kind, name] = body
+        return found
+
+    async def _create_trust_secret(self, name: str, fleet: Fleet, sites: LinkedSites) -> Json:
+        """Create the Secret with the CA and seed that copies share. If a site has it, the hub's was lost: copy it."""
+        data = secrets.data(identity.new_authority(self._name) | {identity.SEED: token_bytes(32)})
+        for site, (_, link) in sites.items():
+            if fleet.copy(site) and link.kube:
+                existing = await link.kube.get(kinds.SECRET, self._namespace, name)
+                data = existing["data"] if existing else data
+        metadata = {"name": name, "namespace": self._namespace}
+        return await self._kube.create(kinds.SECRET, {"metadata": metadata, "data": data})
+
+    async def _apply(
+        self, adapter: Adapter, decision: Decision, sites: LinkedSites, references: References
+    ) -> None:
+        """Write to the sites concurrently, so that one that has just gone silent holds up no other."""
+        links = {name: link for name, (_, link) in sites.items()}
+
+        async def deliver(site: str, body: Json) -> None:
+            needed = {key: found for key in adapter.references(body) if (found := references[key])}
+            fallback = decision.fallbacks.get(site)
+            await self._writers[site].deliver(links[site], adapter.kind, body, fallback, needed)
+
+        published_refusals = self._refusals()
+        writes = [deliver(site, body) for site, body in decision.copies.items()]
+        writes += [self._writers[site].remove(links[site], adapter.kind) for site in decision.removals]
+        if decision.request:
+            site, operation = decision.request
+            writes.append(self._writers[site].order(links[site], operation))
+        for failure in await asyncio.gather(*writes, return_exceptions=True):
             if failure:
                 raise failure
-        if before != {name: each.refusal for name, each in self._writers.items()}:
+        if self._refusals() != published_refusals:
             raise ApiError(409, "the status is behind")
 
-    async def _deliver(self, site: str, adapter: Adapter, body: Json, fallback: Json | None) -> None:
-        references = {key: found for key in adapter.references(body) if (found := self._references[key])}
-        await self._writers[site].deliver(self._sites[site][1], adapter.kind, body, fallback, references)
+    def _refusals(self) -> dict[str, Wait | None]:
+        return {site: writer.refusal for site, writer in self._writers.items()}
 
-    async def _pack(self, key: Reference, fleet: Fleet) -> Json | None:
-        """The hub makes the Secret that copies share. If it is lost, a site's is taken back."""
-        kind, name = key
-        found = await self._kube.get(kind, self._namespace, name)
-        if found or key != (kinds.SECRET, trust_secret(self._name)):
-            return found
-        data = secrets.data(identity.new_authority(self._name) | {identity.SEED: random.token_bytes(32)})
-        for site, (_, link) in self._sites.items():
-            if (
-                fleet.copy(site)
-                and link.kube
-                and (theirs := await link.kube.get(kind, self._namespace, name))
-            ):
-                data = theirs["data"]
-        return await self._kube.create(
-            kind, {"metadata": {"name": name, "namespace": self._namespace}, "data": data}
-        )
-
-    async def _guard(self, resource: FederatedResource, present: bool) -> FederatedResource:
-        finalizers = meta.toggled(resource.metadata.finalizers, FINALIZER, present)
-        if finalizers is None or (present and resource.metadata.deletion_timestamp):
+    async def _set_finalizer(self, resource: FederatedResource, present: bool) -> FederatedResource:
+        """Add or remove the finalizer, and return the resource as it then is."""
+        if not (patch := patches.finalizer_patch(resource.metadata, FINALIZER, present)):
             return resource
-        change = about(resource.metadata, finalizers=finalizers)
-        self._resources.put(await self._kube.patch(RESOURCE, self._namespace, self._name, change))
+        self._resources.put(await self._kube.patch(RESOURCE, self._namespace, self._name, patch))
         return self._resources.find(self._namespace, self._name) or resource
 
-    async def _tell(self, target: DatabaseOperation, status: OperationStatus) -> None:
-        if written := await operation_status.restate_operation(self._kube, target, status):
+    async def _update_operation(self, operation: DatabaseOperation, status: OperationStatus) -> None:
+        if written := await operation_status.write(self._kube, operation, status):
             self._operations.put(written)

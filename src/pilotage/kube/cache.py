@@ -20,9 +20,10 @@ class _Entry(NamedTuple):
 
 
 class Cache(Generic[T]):
-    """Objects are decoded one by one, and filed by `group`, which `changed` is told.
+    """Lists and watches one kind, like a client-go informer, and keeps each object as `decode` returns it.
 
-    An object that cannot be decoded is left out, and disturbs no other.
+    Objects are indexed by `group`. When a decoded value changes, `changed` is called with its group. An object
+    that cannot be decoded is logged and left out, and disturbs no other.
     """
 
     def __init__(
@@ -39,77 +40,96 @@ class Cache(Generic[T]):
         self.synced = asyncio.Event()
         self._kube, self._kind, self._namespace, self._selectors = kube, kind, namespace, selectors or {}
         self._decode, self._changed, self._group = decode, changed, group
-        self._watched = 0  # The watch has brought all up to this version.
+        self._watched_version = 0  # The watch has brought all up to this version.
         self._entries: dict[tuple[str, str], _Entry] = {}
         self._groups: dict[Hashable, dict[str, T]] = {}
 
     def group(self, group: Hashable = None) -> dict[str, T]:
-        """The objects of one group, by name."""
+        """Return the objects of one group, by name."""
         return self._groups.get(group, {})
 
     def all(self) -> list[T]:
-        return [each for group in self._groups.values() for each in group.values()]
+        return [value for group in self._groups.values() for value in group.values()]
 
     def find(self, namespace: str, name: str) -> T | None:
         entry = self._entries.get((namespace, name))
-        return entry and self._groups[entry.group][name]
+        return self._groups[entry.group][name] if entry else None
 
     def put(self, body: Json) -> None:
         """Take in an object that the server sent, unless a later version is here already."""
         if not self._outdated(body):
-            self._store(body)
+            self._set(body)
 
     async def refresh(self, name: str) -> None:
-        """Read one object past the watch. Its version may even go back, as after a restore of etcd."""
+        """Read one object directly, without waiting for the watch. Its version may go back, as after an etcd
+        restore.
+        """
         key = (self._namespace, name)
         before = self._entries.get(key)
         body = await self._kube.get(self._kind, self._namespace, name)
-        if self._entries.get(key) is before:
-            self._store(body) if body else self._drop(key)
+        unchanged = self._entries.get(key) is before
+        if unchanged and body:
+            self._set(body)
+        elif unchanged:
+            self._drop(key)
         elif body:
             self.put(body)
 
     async def run(self) -> None:
-        version, pause = "", 0.0
+        """List and then watch until cancelled, and retry after any API error."""
+        version = ""
+        pause = 0.0
         while True:
             try:
                 version = version or await self._list()
                 async for event, body in self._kube.watch(
                     self._kind, self._namespace, version, **self._selectors
                 ):
-                    version, pause = body["metadata"]["resourceVersion"], 0.0
+                    version = body["metadata"]["resourceVersion"]
+                    pause = 0.0
                     if event == "DELETED" and not self._outdated(body):
                         self._drop(_key(body))
                     elif event in ("ADDED", "MODIFIED"):
                         self.put(body)
-                    self._watched = int(version)
+                    self._watched_version = int(version)
             except ApiError as error:
                 if not pause and error.code != 410:
                     log.warning("Cannot watch %s: %s", self._kind.plural, error)
-                version = version if error.code == 0 else ""
+                if error.code != 0:  # After mere silence the watch resumes. After a refusal it lists again.
+                    version = ""
                 pause = min(pause * 2 + 0.1, 2)
             await asyncio.sleep(pause + 0.05)
 
     async def _list(self) -> str:
-        """It overrules what was here before it, even by an older version, but no later write."""
-        before, listed, version = dict(self._entries), set(), ""
+        """Replace the contents with a new list, and return the version to watch from.
+
+        The list overrules what was cached before it began, even with an older version, but no write since.
+        """
+        before = dict(self._entries)
+        listed = set()
+        version = ""
         async for page in self._kube.pages(self._kind, self._namespace, **self._selectors):
             bodies, version = page
             while bodies:  # So that a page is not held while the next one comes.
-                listed.add(key := _key(body := bodies.pop(0)))
-                self._store(body) if self._entries.get(key) is before.get(key) else self.put(body)
+                body = bodies.pop(0)
+                key = _key(body)
+                listed.add(key)
+                if self._entries.get(key) is before.get(key):
+                    self._set(body)
+                else:
+                    self.put(body)
         for key in self._entries.keys() - listed:
             if (entry := self._entries[key]) is before.get(key) or entry.version <= int(version):
                 self._drop(key)
-        self._watched = int(version)
+        self._watched_version = int(version)
         self.synced.set()
         return version
 
     def _outdated(self, body: Json) -> bool:
         entry = self._entries.get(_key(body))
-        return entry.version > _version(body) if entry else _version(body) <= self._watched
+        return entry.version > _version(body) if entry else _version(body) <= self._watched_version
 
-    def _store(self, body: Json) -> None:
+    def _set(self, body: Json) -> None:
         key = _key(body)
         body["metadata"].pop("managedFields", None)
         old = self._entries.get(key)
@@ -145,7 +165,7 @@ def one(
     decode: Callable[[Json], T],
     changed: Callable[[], None],
 ) -> Cache[T]:
-    """A cache of one object. A Role with `resourceNames` allows no wider watch."""
+    """Return a cache of a single object. A Role with `resourceNames` allows no wider watch."""
     selectors = {"fieldSelector": f"metadata.name={name}"}
     return Cache(kube, kind, decode, lambda _: changed(), namespace=namespace, selectors=selectors)
 

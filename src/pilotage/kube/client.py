@@ -25,6 +25,7 @@ class ApiError(Exception):
 
 
 def path(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    """Return the URL path of a collection, an object or a subresource."""
     root = "apis" if "/" in kind.api_version else "api"
     scope = f"namespaces/{namespace}" if namespace and kind.namespaced else ""
     return "/" + "/".join(filter(None, (root, kind.api_version, scope, kind.plural, name, subresource)))
@@ -37,8 +38,8 @@ def _decoded(content: bytes) -> Json:
         raise ApiError(0, "something other than the Kubernetes API answered") from error
 
 
-def _refusal(response: httpx.Response) -> ApiError:
-    """A proxy or a load balancer may answer in the API server's place, in words of its own."""
+def _api_error(response: httpx.Response) -> ApiError:
+    """Return the error for a failed response, which may come from a proxy or load balancer and not be JSON."""
     try:
         return ApiError(response.status_code, _decoded(response.content)["message"])
     except (ApiError, KeyError):
@@ -46,6 +47,8 @@ def _refusal(response: httpx.Response) -> ApiError:
 
 
 class Kube:
+    """An asynchronous client for one API server. Every failed request raises ApiError."""
+
     def __init__(self, config: SingleConfig, timeout: float = 15) -> None:
         self.namespace = config.namespace
         self.server = config.cluster.server
@@ -72,20 +75,21 @@ class Kube:
             )
         except (httpx.RequestError, OSError) as error:
             self.requests[method, 0] += 1
-            raise self._silence(error) from error
+            raise self._no_answer(error) from error
         self.requests[method, response.status_code] += 1
         if response.is_error:
-            raise _refusal(response)
+            raise _api_error(response)
         return response
 
     async def _json(self, *arguments: Any, **query: str) -> Json:
         return _decoded((await self.request(*arguments, **query)).content)
 
-    def _silence(self, error: Exception) -> ApiError:
+    def _no_answer(self, error: Exception) -> ApiError:
         cause = str(error) or type(error).__name__
         return ApiError(0, f"the Kubernetes API at {self.server} does not answer ({cause})")
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
+        """Return an object, or None if it does not exist."""
         try:
             return await self._json("GET", path(kind, namespace, name))
         except ApiError as error:
@@ -94,12 +98,12 @@ class Kube:
             raise
 
     async def list(self, kind: Kind, namespace: str = "", **selectors: str) -> tuple[list[Json], str]:
-        """The objects, and the version to watch from."""
-        pages = [each async for each in self.pages(kind, namespace, **selectors)]
+        """Return the matching objects, and the version to watch from."""
+        pages = [page async for page in self.pages(kind, namespace, **selectors)]
         return [body for bodies, _ in pages for body in bodies], pages[-1][1]
 
     async def pages(self, kind: Kind, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
-        """The same, a few at a time."""
+        """Yield what `list` returns, one page at a time."""
         query = {"limit": "100", **selectors}
         while True:
             page = await self._json("GET", path(kind, namespace), **query)
@@ -111,7 +115,7 @@ class Kube:
     async def watch(
         self, kind: Kind, namespace: str, version: str, **selectors: str
     ) -> AsyncIterator[tuple[str, Json]]:
-        """Events after `version`, until the server ends the watch."""
+        """Yield the type and object of each event after `version`, until the server ends the watch."""
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", **selectors}
         query["timeoutSeconds"] = str(WATCH_SECONDS)
         timeout = httpx.Timeout(self._timeout, read=WATCH_SECONDS + 10)
@@ -122,7 +126,7 @@ class Kube:
                 self.requests["WATCH", response.status_code] += 1
                 if response.is_error:
                     await response.aread()
-                    raise _refusal(response)
+                    raise _api_error(response)
                 rest = b""
                 async for chunk in response.aiter_bytes():
                     # Bytes, because text would also split at U+0085, which the server does not escape.
@@ -133,7 +137,7 @@ class Kube:
                             raise ApiError(event["object"]["code"], event["object"]["message"])
                         yield event["type"], event["object"]
         except (httpx.RequestError, OSError) as error:
-            raise self._silence(error) from error
+            raise self._no_answer(error) from error
 
     async def create(self, kind: Kind, body: Json) -> Json:
         url = path(kind, body["metadata"].get("namespace", ""))
@@ -144,11 +148,11 @@ class Kube:
         url = path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"], subresource)
         media = "application/apply-patch+yaml"
         return await self._json(
-            "PATCH", url, _printable(_typed(kind, body)), media, fieldManager=manager, force="true"
+            "PATCH", url, _yaml_safe(_typed(kind, body)), media, fieldManager=manager, force="true"
         )
 
     async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> Json:
-        """A merge patch. A `uid` or `resourceVersion` in its metadata is a precondition."""
+        """Send a JSON merge patch. A `uid` or `resourceVersion` in its metadata is a precondition."""
         url = path(kind, namespace, name, subresource)
         return await self._json(
             "PATCH", url, body, "application/merge-patch+json", fieldManager=f"{MANAGER}-patch"
@@ -160,10 +164,10 @@ class Kube:
         """Delete an object, if it is still the one with this UID and version. Gone already is fine."""
         preconditions = {key: value for key, value in (("uid", uid), ("resourceVersion", version)) if value}
         options: Json = {"preconditions": preconditions, "propagationPolicy": "Background"}
+        if now:
+            options["gracePeriodSeconds"] = 0
         try:
-            await self.request(
-                "DELETE", path(kind, namespace, name), options | ({"gracePeriodSeconds": 0} if now else {})
-            )
+            await self.request("DELETE", path(kind, namespace, name), options)
         except ApiError as error:
             if error.code != 404:
                 raise
@@ -173,8 +177,8 @@ def _typed(kind: Kind, body: Json) -> Json:
     return {"apiVersion": kind.api_version, "kind": kind.name, **body}
 
 
-def _printable(body: Json) -> msgspec.Raw:
-    """JSON that also reads as YAML, which refuses or folds these characters unless they are escaped."""
+def _yaml_safe(body: Json) -> msgspec.Raw:
+    """Encode JSON that also reads as YAML, which refuses or folds some characters unless they are escaped."""
     text = msgspec.json.encode(body).decode()
     return msgspec.Raw(text.translate(_ESCAPES).encode())
 

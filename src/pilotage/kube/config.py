@@ -16,7 +16,7 @@ _EXEC_V1 = "client.authentication.k8s.io/v1"
 
 
 def load(kubeconfig: str | None = None, context: str | None = None) -> SingleConfig:
-    """From the given file, else KUBECONFIG or ~/.kube/config, else the pod's ServiceAccount."""
+    """Load the given kubeconfig, or else KUBECONFIG or ~/.kube/config, or else the pod's ServiceAccount."""
     names = (
         [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     )
@@ -40,7 +40,7 @@ def load(kubeconfig: str | None = None, context: str | None = None) -> SingleCon
 
 
 def _merged(files: list[Path]) -> KubeConfig:
-    """The first file to define a name wins."""
+    """Merge kubeconfig files. The first file to define a name wins."""
     merged = KubeConfig(clusters={}, contexts={}, fname=files[0])
     for file in reversed(files):
         content = {key: value for key, value in (yaml.safe_load(file.read_bytes()) or {}).items() if value}
@@ -53,7 +53,7 @@ def _merged(files: list[Path]) -> KubeConfig:
 
 
 def _with_exec_v1(user: User) -> User:
-    """lightkube refuses v1 exec plugins, whose answers read the same as v1beta1's."""
+    """Present a v1 exec plugin as v1beta1, whose answers read the same, because lightkube refuses v1."""
     if not user.exec or user.exec.apiVersion != _EXEC_V1:
         return user
     info = json.dumps({"apiVersion": _EXEC_V1, "kind": "ExecCredential", "spec": {"interactive": False}})

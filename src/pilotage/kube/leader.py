@@ -13,7 +13,9 @@ from pilotage.kube.client import ApiError, Kube
 log = logging.getLogger(__name__)
 
 
-class Leadership:
+class LeaderElection:
+    """One candidate, named `identity`, for the Lease `name`. The Lease lasts `duration` seconds."""
+
     def __init__(self, kube: Kube, namespace: str, name: str, identity: str, duration: float = 15) -> None:
         self._kube, self._namespace, self._name, self._identity = kube, namespace, name, identity
         self._duration = duration
@@ -21,33 +23,36 @@ class Leadership:
         self._renewed = 0.0
 
     async def acquire(self) -> None:
-        while not await self._try(self._duration / 3):
+        """Wait until this candidate holds the Lease."""
+        while not await self._try_to_take(self._duration / 3):
             await asyncio.sleep(self._duration / 15)
 
     async def hold(self) -> None:
-        """Renew. Returns when the lead may soon be another's, with a third of the duration to spare."""
+        """Keep renewing the Lease. Returns if that fails, a third of the duration before another may take it."""
         while True:
-            await asyncio.sleep(min(self._duration / 5, self._left()))
-            if not (left := self._left()):
+            await asyncio.sleep(min(self._duration / 5, self._time_left()))
+            if not (left := self._time_left()):
                 return
-            await self._try(left)
+            await self._try_to_take(left)
 
-    def _left(self) -> float:
+    def _time_left(self) -> float:
         return max(0.0, self._renewed + self._duration * 2 / 3 - time.monotonic())
 
     async def release(self) -> None:
+        """Give up the Lease if this candidate holds it, so that the next need not wait for it to expire."""
         with contextlib.suppress(ApiError, TimeoutError):
             async with asyncio.timeout(2):
                 lease = await self._kube.get(kinds.LEASE, self._namespace, self._name)
                 if lease and lease["spec"].get("holderIdentity") == self._identity:
                     await self._write(lease, "")
 
-    async def _try(self, patience: float) -> bool:
+    async def _try_to_take(self, timeout: float) -> bool:
+        """Take or renew the Lease, and return whether that succeeded."""
         began = time.monotonic()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 lease = await self._kube.get(kinds.LEASE, self._namespace, self._name)
-                if lease and not self._free(lease):
+                if lease and not self._is_available(lease):
                     return False
                 await self._write(lease, self._identity)
         except (ApiError, TimeoutError) as error:
@@ -58,7 +63,7 @@ class Leadership:
         self._renewed = began
         return True
 
-    def _free(self, lease: Json) -> bool:
+    def _is_available(self, lease: Json) -> bool:
         version, now = lease["metadata"]["resourceVersion"], time.monotonic()
         if version != self._seen[0]:
             self._seen = (version, now)

@@ -1,4 +1,4 @@
-"""Objects at rest, in a small part of the memory that they take in use."""
+"""Compression of cached objects, which take several times the memory when they are decoded."""
 
 import functools
 import zlib
@@ -8,22 +8,22 @@ import msgspec
 
 from pilotage.api.schema import Json
 
-IN_USE = 64
+UNPACKED_CACHE_SIZE = 64
 
 
 class Packer:
-    """For the objects of one kind. They are much alike, so each is compressed against the first."""
+    """Compresses the objects of one kind. They are much alike, so the first is the dictionary for all."""
 
     def __init__(self, model: type) -> None:
         self._model, self._sample = model, b""
-        self.unpack = functools.lru_cache(IN_USE)(self._unpack)
+        self.unpack = functools.lru_cache(UNPACKED_CACHE_SIZE)(self._unpack)
 
     def pack(self, body: Json) -> bytes:
-        """Raises ValueError for what the model cannot read."""
+        """Compress the fields that the model has. Raises ValueError if the model cannot read the object."""
         plain = msgspec.json.encode(body if self._model is dict else msgspec.convert(body, self._model))
         self._sample = self._sample or plain
-        squeezer = zlib.compressobj(wbits=-zlib.MAX_WBITS, memLevel=4, zdict=self._sample)
-        return squeezer.compress(plain) + squeezer.flush()
+        compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS, memLevel=4, zdict=self._sample)
+        return compressor.compress(plain) + compressor.flush()
 
     def _unpack(self, packed: bytes) -> Any:
         plain = zlib.decompressobj(-zlib.MAX_WBITS, self._sample).decompress(packed)

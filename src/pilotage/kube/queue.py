@@ -6,19 +6,19 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
-SLOW = 1.0  # Seconds.
-SUSPECT = 60.0  # For how long after it; more than the longest pause before a retry.
+SLOW = 1.0  # Seconds after which work counts as slow.
+SLOW_MEMORY = 60.0  # For how long its key then counts as slow: more than the longest pause before a retry.
 
 
 class WorkQueue(Generic[K]):
-    """The key that has rested longest goes first, so that a crowd of busy ones holds up no quiet one."""
+    """Hands out the key that was served longest ago first, so that many busy keys hold up no quiet one."""
 
     def __init__(self) -> None:
         self._ready: asyncio.PriorityQueue[tuple[int, K]] = asyncio.PriorityQueue()
-        self._clock = itertools.count(1)
+        self._sequence = itertools.count(1)
         self._served: dict[K, int] = {}
-        self._wanted: set[K] = set()
-        self._taken: set[K] = set()
+        self._dirty: set[K] = set()
+        self._processing: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._failures: dict[K, int] = {}
 
@@ -26,35 +26,41 @@ class WorkQueue(Generic[K]):
         return self._ready.qsize()
 
     def add(self, key: K) -> None:
-        if key not in self._wanted:
-            self._wanted.add(key)
-            if key not in self._taken:
+        """Queue a key. If it is being worked on, it is queued when that work ends."""
+        if key not in self._dirty:
+            self._dirty.add(key)
+            if key not in self._processing:
                 self._enqueue(key)
 
     async def take(self) -> K:
+        """Wait for the next key. The caller must then call `done` or `failed` with it."""
         _, key = await self._ready.get()
-        self._wanted.discard(key)
-        self._taken.add(key)
+        self._dirty.discard(key)
+        self._processing.add(key)
         if timer := self._timers.pop(key, None):
             timer.cancel()
         return key
 
-    def done(self, key: K, again_after: float | None = None) -> None:
+    def done(self, key: K, requeue_after: float | None = None) -> None:
+        """End the work on a key and reset its back-off. With `requeue_after`, queue it again in that many
+        seconds.
+        """
         self._failures.pop(key, None)
-        self._release(key, again_after)
+        self._release(key, requeue_after)
 
     def failed(self, key: K) -> None:
-        """Try again, after a pause that doubles with each failure in a row."""
+        """End the work on a key, and queue it again after a pause that doubles with each failure in a row."""
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         self._release(key, min(0.1 * 2 ** min(failures, 10), 30))
 
     async def serve(self, work: Callable[[K], Awaitable[float | None]], workers: int) -> None:
-        """`work` returns when to come back, or raises to be tried again.
+        """Call `work` for each key, until cancelled. It returns `requeue_after`, or raises to be retried.
 
-        Work that turns out slow gives up its place, and the next time waits among its like.
+        It must log its own errors. Work that turns out slow goes on in the background and frees its worker. The
+        next time, its key waits for a separate set of workers, so slow keys delay the others only once.
         """
-        loop, slow_places = asyncio.get_running_loop(), asyncio.Semaphore(workers)
-        slow: dict[K, float] = {}  # Until when.
+        loop, slow_workers = asyncio.get_running_loop(), asyncio.Semaphore(workers)
+        slow_until: dict[K, float] = {}
 
         async def attempt(key: K) -> None:
             began = loop.time()
@@ -63,18 +69,18 @@ class WorkQueue(Generic[K]):
             except Exception:
                 self.failed(key)
             if loop.time() - began > SLOW:
-                slow[key] = loop.time() + SUSPECT
+                slow_until[key] = loop.time() + SLOW_MEMORY
             else:
-                slow.pop(key, None)
+                slow_until.pop(key, None)
 
-        async def slowly(key: K) -> None:
-            async with slow_places:
+        async def attempt_slow(key: K) -> None:
+            async with slow_workers:
                 await attempt(key)
 
         async def worker(group: asyncio.TaskGroup) -> None:
             while True:
-                if slow.get(key := await self.take(), 0) > loop.time():
-                    group.create_task(slowly(key))
+                if slow_until.get(key := await self.take(), 0) > loop.time():
+                    group.create_task(attempt_slow(key))
                 else:
                     await asyncio.wait([group.create_task(attempt(key))], timeout=SLOW)
 
@@ -83,14 +89,14 @@ class WorkQueue(Generic[K]):
                 group.create_task(worker(group))
 
     def _enqueue(self, key: K) -> None:
-        self._ready.put_nowait((self._served.get(key) or next(self._clock), key))
+        self._ready.put_nowait((self._served.get(key) or next(self._sequence), key))
 
-    def _release(self, key: K, again_after: float | None) -> None:
-        self._taken.discard(key)
-        self._served[key] = next(self._clock)
-        if key in self._wanted:
+    def _release(self, key: K, requeue_after: float | None) -> None:
+        self._processing.discard(key)
+        self._served[key] = next(self._sequence)
+        if key in self._dirty:
             self._enqueue(key)
-        elif again_after is not None:
-            self._timers[key] = asyncio.get_running_loop().call_later(again_after, self.add, key)
+        elif requeue_after is not None:
+            self._timers[key] = asyncio.get_running_loop().call_later(requeue_after, self.add, key)
         else:
             del self._served[key]

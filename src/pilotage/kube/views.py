@@ -9,6 +9,8 @@ _STUCK = ("BackOff", "Error", "ErrImage", "InvalidImageName")
 
 
 class Condition(Model, frozen=True):
+    """A condition of a pod or a node."""
+
     type: str
     status: str
     reason: str = ""
@@ -16,10 +18,12 @@ class Condition(Model, frozen=True):
 
 
 def _condition(conditions: tuple[Condition, ...], name: str) -> Condition:
-    return next((each for each in conditions if each.type == name), Condition(name, "Unknown"))
+    return next((condition for condition in conditions if condition.type == name), Condition(name, "Unknown"))
 
 
 class Waiting(Model, frozen=True):
+    """Why a container, or a whole pod, does not run yet."""
+
     reason: str = ""
     message: str = ""
 
@@ -44,6 +48,7 @@ class ContainerStatus(Model, frozen=True):
 
     @property
     def stuck(self) -> Waiting | None:
+        """Why the container waits, if that is an error and not a normal start."""
         waiting = self.state.waiting
         return waiting if waiting and any(word in waiting.reason for word in _STUCK) else None
 
@@ -63,6 +68,8 @@ class PodStatus(Model, frozen=True):
 
 
 class Pod(Model, frozen=True):
+    """The fields of a Pod that Pilotage reads."""
+
     metadata: Metadata
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
@@ -72,7 +79,8 @@ class Pod(Model, frozen=True):
         return _condition(self.status.conditions, "Ready").status == "True"
 
     def runs(self, container: str) -> bool:
-        waiting = [each.name for each in self.status.container_statuses if each.state.waiting]
+        """Whether the pod is Running, and this container is not waiting to start."""
+        waiting = [status.name for status in self.status.container_statuses if status.state.waiting]
         return self.status.phase == "Running" and container not in waiting
 
     @property
@@ -81,13 +89,16 @@ class Pod(Model, frozen=True):
 
     @property
     def unscheduled(self) -> Waiting | None:
+        """Why the scheduler cannot place the pod, if it cannot."""
         scheduled = _condition(self.status.conditions, "PodScheduled")
         return Waiting(scheduled.reason, scheduled.message) if scheduled.status == "False" else None
 
     @property
     def trouble(self) -> Waiting | None:
-        """What keeps it from running, if it is more than a moment."""
-        return self.unscheduled or next(filter(None, (each.stuck for each in self.containers)), None)
+        """What keeps the pod from running: it cannot be scheduled, or a container is stuck."""
+        return self.unscheduled or next(
+            filter(None, (container.stuck for container in self.containers)), None
+        )
 
 
 class Amounts(Model, frozen=True):
@@ -111,6 +122,8 @@ class ClaimStatus(Model, frozen=True):
 
 
 class Claim(Model, frozen=True):
+    """The fields of a PersistentVolumeClaim that Pilotage reads."""
+
     metadata: Metadata
     spec: ClaimSpec = ClaimSpec()
     status: ClaimStatus = ClaimStatus()
@@ -133,7 +146,7 @@ class NodeMetadata(Model, frozen=True):
 
 
 class Node(Model, frozen=True):
-    """With no version, so that two are equal unless something of interest changed."""
+    """The fields of a Node that Pilotage reads. It has no resourceVersion, so a heartbeat is not a change."""
 
     metadata: NodeMetadata = NodeMetadata()
     spec: NodeSpec = NodeSpec()

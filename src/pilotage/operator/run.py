@@ -1,4 +1,4 @@
-"""The operator's process: lead, watch, and give each cluster that changed a pass."""
+"""The operator's process: it wins the leader election, and then wires up and runs the controllers."""
 
 import asyncio
 import contextlib
@@ -12,30 +12,27 @@ from typing import Any
 
 from aiohttp import web
 
-from pilotage.api.schema import Kind
+from pilotage.backup.controller.policy import BackupEngine
+from pilotage.backup.controller.reconciler import BackupReconciler
 from pilotage.cluster import cluster_metrics
-from pilotage.cluster.backup_plan import BackupPlanner
 from pilotage.cluster.controller import ClusterReconciler
-from pilotage.cluster.engine import Engine
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.view import Key
 from pilotage.controller import metrics
+from pilotage.controller.runner import Runner
 from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError, Kube, path
-from pilotage.kube.leader import Leadership
-from pilotage.kube.queue import WorkQueue
+from pilotage.kube.leader import LeaderElection
 
 log = logging.getLogger(__name__)
 
 PROBE_PORT = 8081
-WORKERS = 8
-PASS_PATIENCE = 120.0
 
 
 async def run(
     kube: Kube,
-    engines: Sequence[Engine[Any]],
+    engines: Sequence[BackupEngine],
     *,
     image: str,
     namespaces: Sequence[str] = (),
@@ -43,21 +40,20 @@ async def run(
     registry: str = "",
     pinned: Mapping[str, tuple[str, ...]] | None = None,
     lease_namespace: str,
-    plan_backups: BackupPlanner | None = None,
-    beside: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
+    other_controllers: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
 ) -> None:
-    """Until SIGTERM. Losing the lead ends the work, and it is taken up afresh with the lead."""
+    """Run the operator until SIGTERM.
+
+    The controllers, and `other_controllers` with them, run only while this replica leads. They are cancelled
+    when it loses the lead, and start afresh when it regains it.
+    """
     main = asyncio.current_task()
     assert main
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
     # A pod that restarts takes its own lease back at once. Elsewhere a host name is not unique.
-    leadership = Leadership(
-        kube,
-        lease_namespace,
-        "pilotage",
-        socket.gethostname() + ("" if in_pod else f"-{secrets.token_hex(4)}"),
-    )
+    holder = socket.gethostname() if in_pod else f"{socket.gethostname()}-{secrets.token_hex(4)}"
+    election = LeaderElection(kube, lease_namespace, "pilotage", holder)
     with contextlib.suppress(asyncio.CancelledError):
         await _require_crds(kube, engines, namespaces)
         platform = Platform(image, pull_secret, await _assigns_users(kube), registry, dict(pinned or {}))
@@ -65,54 +61,46 @@ async def run(
             await _serve_probe()
             await metrics.serve(kube)
         while True:
-            await leadership.acquire()
+            await election.acquire()
             log.info("Leading")
             async with asyncio.TaskGroup() as group:
-                jobs = (
-                    operate(kube, engines, platform, namespaces, plan_backups),
-                    *(each() for each in beside),
-                )
-                work = [group.create_task(each) for each in jobs]
-                await leadership.hold()
-                for task in work:
+                tasks = [group.create_task(operate(kube, engines, platform, namespaces))]
+                tasks += [group.create_task(controller()) for controller in other_controllers]
+                await election.hold()
+                for task in tasks:
                     task.cancel()
-            log.warning("Lost the lead")
-    await leadership.release()
+            log.warning(
+                "Lost the lead: the Lease could not be renewed. The controllers stop until it is regained."
+            )
+    await election.release()
 
 
 async def operate(
-    kube: Kube,
-    engines: Sequence[Engine[Any]],
-    platform: Platform,
-    namespaces: Sequence[str],
-    plan_backups: BackupPlanner | None = None,
+    kube: Kube, engines: Sequence[BackupEngine], platform: Platform, namespaces: Sequence[str]
 ) -> None:
+    """Run the cluster and backup controllers, with new caches, until cancelled."""
     by_name = {engine.name: engine for engine in engines}
-    queue: WorkQueue[Key] = WorkQueue()
     kinds = {engine.name: engine.definition.kind for engine in engines}
-    store = Caches(kube, kinds, namespaces, queue.add, platform.pinned)
-    settled: dict[Key, dict[tuple[Kind, str], str]] = {}
 
-    async def visit(key: Key) -> float | None:
-        with metrics.one_pass("clusters", engine=key.engine, namespace=key.namespace, cluster=key.name):
-            async with asyncio.timeout(PASS_PATIENCE):
-                again = await ClusterReconciler(
-                    kube, store, platform, by_name[key.engine], key, settled.setdefault(key, {}), plan_backups
-                ).run()
-        if again is None:
-            del settled[key]
-        return again
+    def new_reconciler(key: Key) -> ClusterReconciler:
+        engine = by_name[key.engine]
+        backups = BackupReconciler(kube, caches, engine, key)
+        return ClusterReconciler(kube, caches, platform, engine, key, backups)
 
+    runner: Runner[Key] = Runner("clusters", new_reconciler, _log_fields)
+    caches = Caches(kube, kinds, namespaces, runner.enqueue, platform.pinned)
     async with asyncio.TaskGroup() as group:
-        for watch in store.watches():
+        for watch in caches.watches():
             group.create_task(watch)
-        group.create_task(cluster_metrics.show(store, kinds))
-        with metrics.working("clusters", queue):
-            await store.synced()
-            await queue.serve(visit, WORKERS)
+        group.create_task(cluster_metrics.export(caches, kinds))
+        await runner.run(ready=caches.synced)
 
 
-async def _require_crds(kube: Kube, engines: Sequence[Engine[Any]], namespaces: Sequence[str]) -> None:
+def _log_fields(key: Key) -> dict[str, str]:
+    return {"engine": key.engine, "namespace": key.namespace, "cluster": key.name}
+
+
+async def _require_crds(kube: Kube, engines: Sequence[BackupEngine], namespaces: Sequence[str]) -> None:
     for engine in engines:
         try:
             await kube.request(
@@ -125,7 +113,7 @@ async def _require_crds(kube: Kube, engines: Sequence[Engine[Any]], namespaces: 
 
 
 async def _assigns_users(kube: Kube) -> bool:
-    """OpenShift gives each namespace a range of users, and refuses pods that name their own."""
+    """Whether this is OpenShift, which assigns user IDs by namespace and refuses pods that name their own."""
     groups = (await kube.request("GET", "/apis")).json()["groups"]
     return any(group["name"] == "security.openshift.io" for group in groups)
 

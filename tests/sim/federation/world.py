@@ -1,3 +1,5 @@
+"""The simulated world of the hub: its own API server, and one for each site."""
+
 from unittest.mock import patch
 
 from pilotage.api import federation, mysql, operation
@@ -14,15 +16,19 @@ LABELS = {"a": {"zone": "a"}, "b": {"zone": "b"}, "c": {"zone": "c", "region": "
 
 
 class _Remote(Client):
+    """A site's client, with the further methods that a link calls."""
+
     async def request(self, *_, **__):
-        await self._travel()
+        await self._await_latency()
 
     async def close(self):
         pass
 
 
 class HubWorld(World):
-    """`resource` is the FederatedResource. The Kubernetes cluster `spare` has a Secret, and no Site."""
+    """A world whose `resource` is the FederatedResource. The Kubernetes cluster `spare` has a Secret, and no
+    Site.
+    """
 
     engine = MySQLWorld.engine
 
@@ -39,9 +45,10 @@ class HubWorld(World):
         def connect(config, _):
             return _Remote(self, OPERATOR, self.apis[config.cluster.server.removeprefix("https://")])
 
-        return [patch.object(link, "Kube", connect), patch.object(hub, "WORKERS", 1)]
+        return [patch.object(link, "Kube", connect)]
 
     def join(self, name):
+        """Create the Site for one of the Kubernetes clusters."""
         spec = {"kubeconfigSecret": name, "namespaces": [NAMESPACE]}
         self.api.create(federation.SITE, {"metadata": {"name": name, "labels": LABELS[name]}, "spec": spec})
 
@@ -59,6 +66,6 @@ class HubWorld(World):
             for body in api.all(mysql.KIND):
                 site = self._databases[name]
                 site.apply(body)
-                site.request = next((each["spec"]["promote"] for each in api.all(operation.KIND)[::-1]), None)
+                site.request = next((op["spec"]["promote"] for op in api.all(operation.KIND)[::-1]), None)
                 site.step(self._databases)
                 api.patch(mysql.KIND, body["metadata"]["name"], {"status": site.copy["status"]}, "status")

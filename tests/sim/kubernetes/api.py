@@ -14,6 +14,7 @@ _NULL = object()
 
 
 def merged(old, patch):
+    """Return `old` with a JSON merge patch applied."""
     if not isinstance(patch, dict):
         return patch
     new = dict(old) if isinstance(old, dict) else {}
@@ -26,7 +27,7 @@ def merged(old, patch):
 
 
 def withdrawing(last, applied, opaque=False):
-    """A merge patch that sets what is applied, and removes what only the last apply had."""
+    """Return the merge patch that sets what is applied, and removes what only the last apply had."""
     if not isinstance(last, dict) or not isinstance(applied, dict):
         return applied
     return dict.fromkeys(last) | {
@@ -43,12 +44,22 @@ def _part(body, subresource):
 
 
 def plain(value):
-    """A copy, as it would come over the wire."""
+    """Return a copy of a value, as it would come over the wire."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
+def matches(body, labelSelector="", fieldSelector=""):
+    """Whether an object matches these selectors. The only field that can be selected is the name."""
+    labels = body["metadata"].get("labels", {})
+    terms = (term.partition("=") for term in labelSelector.split(",") if term)
+    named = fieldSelector in ("", f"metadata.name={body['metadata']['name']}")
+    return named and all(
+        labels.get(key) == value if equals else key in labels for key, equals, value in terms
+    )
+
+
 class Api:
-    """One namespace. Each of `observers` is told of every change: kind, event, object, and who wrote."""
+    """An API server with one namespace. Its `observers` get every change: kind, event, object, and who wrote."""
 
     def __init__(self, timestamp):
         self.objects = defaultdict(dict)
@@ -77,7 +88,7 @@ class Api:
         return self._store(kind, "ADDED", merged(_part(body, ""), {"metadata": metadata}), by)
 
     def apply(self, kind, body, subresource="", by=""):
-        """With one field manager, to whom every list is atomic."""
+        """Do a server-side apply, with one field manager, to whom every list is atomic."""
         name, part = body["metadata"]["name"], _part(body, subresource)
         if old := self.get(kind, name):
             self._require(old, body["metadata"])
@@ -139,5 +150,5 @@ class Api:
 
 
 def _lingers(kind, body):
-    """A pod that has a node waits for its kubelet."""
+    """Whether a deleted object stays for now: it has finalizers, or is a pod that waits for its kubelet."""
     return bool(body["metadata"].get("finalizers") or (kind == kinds.POD and body["spec"].get("nodeName")))

@@ -1,4 +1,4 @@
-"""In place of a pilot's backup_runner, where no store is simulated. The story says when a backup ends."""
+"""A stand-in for a pilot's BackupRunner, where no store is simulated. The scenario says when a backup ends."""
 
 import asyncio
 import json
@@ -13,6 +13,7 @@ GONE = {"store": "vault", "cluster": {"namespace": "gone", "name": "old"}}  # A 
 
 
 def manifest(kind, version, shares=()):
+    """Return the manifest of a backup of the cluster that `GONE` names."""
     return Manifest(
         id="20000101T000000Z-nightly",
         name="nightly",
@@ -25,6 +26,8 @@ def manifest(kind, version, shares=()):
 
 
 class BackupRunner:
+    """Answers jobs with `world.backup`: a `choose` at once, and a `take` when `world.copied` is set."""
+
     def __init__(self, context, base, driver=None):
         self._context, self._world, self._name = context, context.world, f"{base}-backup"
 
@@ -34,7 +37,7 @@ class BackupRunner:
             found = world.api.get(kinds.CONFIG_MAP, self._name)
             jobs = json.loads(found["data"][orders.KEY]) if found and world.backup else {}
             slots = jobs.keys() & ({"choose", "take"} if world.copied else {"choose"})
-            outcomes = {each: orders.Outcome(id=jobs[each]["id"], manifest=world.backup) for each in slots}
+            outcomes = {slot: orders.Outcome(id=jobs[slot]["id"], manifest=world.backup) for slot in slots}
             self._context.resource.report_backup(as_json(orders.Report(run=run, **outcomes)))
             if not world.api.all(STORE):
                 return

@@ -3,49 +3,42 @@
 import asyncio
 
 from pilotage.kube.client import ApiError
-from tests.sim.kubernetes.api import NAMESPACE, plain
+from tests.sim.kubernetes.api import NAMESPACE, matches, plain
 
 OPERATOR = "operator"
 BEFORE, AFTER, REFUSED, UNANSWERED = "crash before", "crash after", "lost request", "lost reply"
 
 
 class Crash(BaseException):
-    """No `except Exception` may catch the death of its process."""
-
-
-def _selected(body, labelSelector="", fieldSelector=""):
-    labels = body["metadata"].get("labels", {})
-    terms = (term.partition("=") for term in labelSelector.split(",") if term)
-    named = fieldSelector in ("", f"metadata.name={body['metadata']['name']}")
-    return named and all(
-        labels.get(key) == value if equals else key in labels for key, equals, value in terms
-    )
+    """The death of the operator's process. It is a BaseException, so that no `except Exception` catches it."""
 
 
 class Client:
+    """One process's client of a simulated API server. The operator's writes can meet the world's `mishap`."""
+
     namespace = NAMESPACE
 
     def __init__(self, world, name, api=None):
         self._world, self._api, self._name = world, api or world.api, name
 
     async def get(self, kind, namespace, name):
-        await self._travel()
+        await self._await_latency()
         return plain(self._api.get(kind, name))
 
     async def list(self, kind, namespace="", **selectors):
-        await self._travel()
-        found = [body for _, body in sorted(self._api.objects[kind].items()) if _selected(body, **selectors)]
+        await self._await_latency()
+        found = [body for _, body in sorted(self._api.objects[kind].items()) if matches(body, **selectors)]
         return plain(found), str(self._api.version)
 
     async def pages(self, kind, namespace="", **selectors):
         yield await self.list(kind, namespace, **selectors)
 
     async def watch(self, kind, namespace, version, **selectors):
-        """Each watch lags by itself, so that one kind can be far ahead of another."""
+        """Yield events with a lag. Each watch has its own, so that one kind can be far ahead of another."""
         world, queue = self._world, asyncio.Queue()
 
         def observe(changed, event, body, by=""):
-            if changed == kind and _selected(body, **selectors):
+            if changed == kind and matches(body, **selectors):
                 queue.put_nowait((world.now + world.delay(world.lag), event, body))
 
         for event, body in self._api.history[kind]:
@@ -72,15 +65,17 @@ class Client:
     async def delete(self, kind, namespace, name, **options):
         await self._write(self._api.delete, kind, name, **options)
 
-    async def _travel(self):
+    async def _await_latency(self):
         await asyncio.sleep(0.002 + self._world.delay(self._world.latency))
 
     async def _write(self, verb, *arguments, **options):
-        world, mishap = self._world, None
-        await self._travel()
+        world = self._world
+        mishap = None
+        await self._await_latency()
         if self._name == OPERATOR:
             mishap = world.mishap(world.writes)
-            world.writes, world.last_write = world.writes + 1, world.now
+            world.writes += 1
+            world.last_write = world.now
         elif late := world.delay(world.lateness) + max(0, world.muted_until - world.now):
             await asyncio.sleep(late)
         if mishap:

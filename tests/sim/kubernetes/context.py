@@ -15,9 +15,11 @@ current = contextvars.ContextVar("context")  # For stand-ins that a real pilot b
 
 
 class PilotContext:
+    """The context of one simulated container, which also has its `world`, `image` and `volume`."""
+
     def __init__(self, world, pod, volume):
         container, metadata = pod["spec"]["containers"][0], pod["metadata"]
-        variables = {each["name"]: each.get("value") for each in container["env"]} | {
+        variables = {variable["name"]: variable.get("value") for variable in container["env"]} | {
             "PILOTAGE_POD": metadata["name"],
             "PILOTAGE_POD_UID": metadata["uid"],
             "PILOTAGE_POD_IP": pod["status"]["podIP"],

@@ -1,4 +1,4 @@
-"""What can go wrong. None of it harms a volume, so whatever is lost was lost by Pilotage."""
+"""Faults to inject. None of them harms a volume, so whatever is lost was lost by Pilotage."""
 
 import asyncio
 
@@ -9,13 +9,13 @@ MISHAPS = (BEFORE, AFTER, REFUSED, UNANSWERED)
 
 
 def at_write(world, number, mishap):
-    """At one write of the operator's, counted from now."""
+    """Inject a fault at one write of the operator's, counted from now."""
     target = world.writes + number
     world.mishap = lambda write: mishap if write == target else None
 
 
 def at_every_write(world, mishap):
-    """A write that is stopped gets through at its second try."""
+    """Inject a fault at every write of the operator's. One that is stopped gets through at its second try."""
     world.mishap = lambda write: mishap if mishap in (AFTER, UNANSWERED) or write % 2 else None
     world.downtimes = (0.1, 0.1, 1.0)
 
@@ -25,11 +25,12 @@ def at_random_writes(world, chance=0.1):
 
 
 def slow(world, lag=3.0, latency=0.1, lateness=3.0):
+    """Set the longest delays of watches, of requests and of the pilots' writes."""
     world.lag, world.latency, world.lateness = lag, latency, lateness
 
 
 def mute(world, seconds):
-    """The pilots still hear their orders, but their reports hang."""
+    """Make the pilots' reports hang for a while. They still get their orders."""
     world.tell(f"fault: no reports for {seconds} s")
     world.muted_until = world.now + seconds
 
@@ -40,13 +41,13 @@ def delete_pod(world, name):
 
 
 def kill_pilot(world, name):
-    """Its server dies with it, and the kubelet starts the container again."""
+    """Kill a pilot, and its server with it. The kubelet starts the container again."""
     _disturb(world, f"the pilot of {name} is killed")
     world.kubelets.kill(world.api.get(kinds.POD, name)["metadata"]["uid"])
 
 
 def crash_node(world, name):
-    """The node of this pod, which is returned. It stays down until `boot_node`."""
+    """Crash the node of this pod, and return its name. It stays down until `boot_node`."""
     node = world.api.get(kinds.POD, name)["spec"]["nodeName"]
     _disturb(world, f"{node}, with {name}, crashes")
     world.kubelets.crash(node)
@@ -59,7 +60,7 @@ def boot_node(world, node):
 
 
 def strike(world):
-    """One fault, at random, that passes by itself."""
+    """Inject one random fault that ends by itself."""
     choose = world.random.choice
     placed = [name for name, pod in world.api.objects[kinds.POD].items() if "nodeName" in pod["spec"]]
     fault = choose((delete_pod, kill_pilot, _reboot, mute))
@@ -70,7 +71,7 @@ def strike(world):
 
 
 async def storm(world, edits, longest):
-    """Random edits and faults, up to `longest` seconds apart. Then the faults stop."""
+    """Make random edits and inject random faults, up to `longest` seconds apart. Then end the faults."""
     choose = world.random.choice
     if choose((True, False)):
         slow(world)
@@ -83,15 +84,16 @@ async def storm(world, edits, longest):
     calm(world)
 
 
-def at_each_write_in_turn(new_world, story, mishap):
-    """One run for each write that follows the founding."""
-    undisturbed = new_world().play(story)
+def at_each_write_in_turn(new_world, scenario, mishap):
+    """Run a scenario once for each write after the cluster's creation, with the fault at that write."""
+    undisturbed = new_world().play(scenario)
     for write in range(undisturbed.founding, undisturbed.writes):
         at_write(world := new_world(), write, mishap)
-        assert any(mishap in line for line in world.play(story).story)
+        assert any(mishap in line for line in world.play(scenario).story)
 
 
 def calm(world):
+    """End every fault, and boot the nodes that are down."""
     world.mishap, world.muted_until = lambda write: None, 0.0
     slow(world, 0.05, 0.0, 0.0)
     for node in list(world.kubelets.dead):
@@ -100,9 +102,12 @@ def calm(world):
 
 def _reboot(world, name):
     node, pause = crash_node(world, name), world.random.choice((2, 20, 90))
-    asyncio.get_running_loop().call_later(
-        pause, lambda: node in world.kubelets.dead and boot_node(world, node)
-    )
+
+    def boot_if_down():
+        if node in world.kubelets.dead:
+            boot_node(world, node)
+
+    asyncio.get_running_loop().call_later(pause, boot_if_down)
 
 
 def _disturb(world, text):

@@ -7,17 +7,21 @@ from pilotage.kube import kinds
 from tests.sim.kubernetes.context import PilotContext
 from tests.sim.kubernetes.controllers import deleting
 
-NOTICE = 40.0  # Until a dead node is marked as not ready.
+NODE_GRACE = 40.0  # Until a dead node is marked as not ready.
 
 
 @dataclass
 class Container:
+    """A running container, whose task is the engine's simulated pilot."""
+
     context: PilotContext
     task: object
     unready_at: float = 0.0
 
 
 class Kubelets:
+    """The kubelets of all nodes: they start, probe and stop containers. There is one node for each of `zones`."""
+
     def __init__(self, world, zones):
         self._world, self._api, self._soon = world, world.api, world.soon
         self.containers = {}  # By the UID of their pods.
@@ -26,7 +30,7 @@ class Kubelets:
         for number, zone in enumerate(zones, 1):
             labels = {"topology.kubernetes.io/zone": zone} if zone else {}
             self._api.create(kinds.NODE, {"metadata": {"name": f"node{number}", "labels": labels}})
-            self._mark(f"node{number}", True)
+            self._set_node_ready(f"node{number}", True)
 
     def crash(self, node):
         self.dead.setdefault(node, self._world.now)
@@ -36,22 +40,22 @@ class Kubelets:
 
     def boot(self, node):
         self.dead.pop(node, None)
-        self._mark(node, True)
+        self._set_node_ready(node, True)
 
     def kill(self, uid):
         if container := self.containers.pop(uid, None):
             container.task.cancel()
 
     def tick(self):
-        for uid in [each for each in self.containers if each in self._api.removed]:
+        for uid in [uid for uid in self.containers if uid in self._api.removed]:
             self.kill(uid)
-        noticed = [node for node, since in self.dead.items() if self._world.now > since + NOTICE]
+        noticed = [node for node, since in self.dead.items() if self._world.now > since + NODE_GRACE]
         for node in noticed:
-            self._mark(node, False)
+            self._set_node_ready(node, False)
         for pod in self._api.all(kinds.POD):
             node = pod["spec"].get("nodeName")
             if node in noticed:
-                self._probe(pod, False)
+                self._set_pod_ready(pod, False)
             elif node and node not in self.dead and self._soon():
                 self._sync(pod)
 
@@ -62,7 +66,7 @@ class Kubelets:
             if not container.context.ready:
                 container.unready_at = self._world.now
             noticed = self._world.now >= container.unready_at + self._world.probe_lag
-            self._probe(pod, container.context.ready and noticed)
+            self._set_pod_ready(pod, container.context.ready and noticed)
             if deleting(pod):
                 container.context.leave()
                 if (
@@ -79,7 +83,8 @@ class Kubelets:
             self._start(pod)
 
     def _start(self, pod):
-        name, self._addresses = pod["metadata"]["name"], self._addresses + 1
+        name = pod["metadata"]["name"]
+        self._addresses += 1
         address = pod["status"].get("podIP") or f"192.0.2.{self._addresses % 250 + 1}"
         status = {"phase": "Running", "podIP": address, "containerStatuses": None, "conditions": []}
         pod = self._api.patch(kinds.POD, name, {"status": status}, "status")
@@ -87,13 +92,13 @@ class Kubelets:
         context = PilotContext(self._world, pod, self._world.volumes[claim["metadata"]["uid"]])
         self.containers[pod["metadata"]["uid"]] = Container(context, self._world.spawn(context.run()))
 
-    def _probe(self, pod, ready):
+    def _set_pod_ready(self, pod, ready):
         if pod["status"]["conditions"] != (conditions := _ready(ready)):
             self._api.patch(
                 kinds.POD, pod["metadata"]["name"], {"status": {"conditions": conditions}}, "status"
             )
 
-    def _mark(self, node, ready):
+    def _set_node_ready(self, node, ready):
         self._api.patch(kinds.NODE, node, {"status": {"conditions": _ready(ready)}}, "status")
 
 

@@ -4,33 +4,35 @@ import asyncio
 import functools
 from unittest.mock import patch
 
-from pilotage.backup.controller.plan import plan_backups
 from pilotage.cluster import controller
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import pki
-from pilotage.controller import clock
+from pilotage.controller import clock, runner
 from pilotage.kube.client import ApiError
 from pilotage.operator import run
 from tests.sim.kubernetes.client import OPERATOR, Client, Crash
 
-_real_serves, _due, _verdicts = pki.serves, functools.cache(pki.due), {}
+_real_serves = pki.serves
+_due = functools.cache(pki.due)
+_verdicts = {}
 
 
 def _serves(pair, issuer, names, now, life):
-    """Checking a certificate would take a good part of each pass. Its verdict changes only when it falls due."""
-    if (
-        key := (pair, issuer, *names, life, pair.certificate and now < _due(pair.certificate))
-    ) not in _verdicts:
+    """Memoize `pki.serves`, which is slow. Its verdict changes only when the certificate falls due."""
+    key = (pair, issuer, *names, life, pair.certificate and now < _due(pair.certificate))
+    if key not in _verdicts:
         _verdicts[key] = _real_serves(pair, issuer, names, now, life)
     return _verdicts[key]
 
 
 def patches(world):
+    """Return the patches that put the operator on the world's clock, with one worker."""
+
     class ClusterReconciler(controller.ClusterReconciler):
-        async def run(self):
-            """The loop would swallow a bug, and try again."""
+        async def reconcile(self):
+            """Fail the run on an unexpected error, which the runner would only log and retry."""
             try:
-                return await super().run()
+                return await super().reconcile()
             except Exception as error:
                 if not isinstance(error, ApiError) or error.code not in (0, 404, 409):
                     world.fail(error)
@@ -38,18 +40,20 @@ def patches(world):
 
     return [
         patch.object(run, "ClusterReconciler", ClusterReconciler),
-        patch.object(run, "WORKERS", 1),
+        patch.object(runner, "WORKERS", 1),
         patch.object(clock, "now", world.moment),
         patch.multiple(pki, serves=_serves, due=_due),
     ]
 
 
 class Operator:
+    """The operator's process in a world."""
+
     def __init__(self, world):
         self._world, self._task = world, None
 
     def start(self):
-        """With new caches, and in place of the one that runs."""
+        """Start a new operator with empty caches, in place of any that runs."""
         self.stop()
         self._task = self._world.spawn(self._run())
 
@@ -63,7 +67,7 @@ class Operator:
         # A crash hides a cancellation that comes in the same moment.
         while self._task is asyncio.current_task() and not world.over:
             try:
-                engines = [each() for each in (type(world.engine), *world.bystanders)]
-                await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), (), plan_backups)
+                engines = [engine_class() for engine_class in (type(world.engine), *world.bystanders)]
+                await run.operate(Client(world, OPERATOR), engines, Platform("pilotage"), ())
             except* Crash:
                 await asyncio.sleep(world.random.choice(world.downtimes))

@@ -8,6 +8,8 @@ NOWHERE = {"spec": {"nodeSelector": {"no": "such node"}}}
 
 
 class PooledWorld(World):
+    """A world whose cluster has spec.nodePools."""
+
     version = ""  # Of a cluster that names none.
 
     def __init__(self, seed=0):
@@ -17,26 +19,28 @@ class PooledWorld(World):
 
     @property
     def members(self):
-        """Those that the spec asks for."""
+        """The names of the members that the spec asks for."""
         base, pools = f"{NAME}-{self.engine.definition.infix}", self.resource["spec"]["nodePools"]
-        return [f"{base}-{each['name']}-{n}" for each in pools for n in range(each["replicas"])]
+        return [f"{base}-{pool['name']}-{n}" for pool in pools for n in range(pool["replicas"])]
 
     def declare(self, *pools, **more):
+        """Create the cluster with these pools, without waiting for it."""
         spec = {"version": self.version, "storage": {"size": "1Gi"}, "nodePools": list(pools)}
         self.put(self.kind, NAME, spec=spec | more)
 
     def change(self, name, **fields):
-        """Of one pool."""
+        """Edit fields of one pool."""
         pools = self.resource["spec"]["nodePools"]
-        self.edit(nodePools=[each | fields if each["name"] == name else each for each in pools])
+        self.edit(nodePools=[pool | fields if pool["name"] == name else pool for pool in pools])
 
     def excuse_a_stop(self):
+        """Count a stopped cluster as disturbed, so that its outage breaks no invariant."""
         if self.resource and self.resource["spec"].get("stopped"):
             self.disturbed = self.now
 
 
 class Process:
-    """A server, as its pilot's `Child`."""
+    """A simulated server, in place of the `Child` that its pilot runs."""
 
     def end(self, status):
         raise NotImplementedError

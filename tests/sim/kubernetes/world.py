@@ -24,14 +24,16 @@ QUIET = 5.0
 
 
 class Violation(AssertionError):
-    pass
+    """An invariant is broken."""
 
 
 class Stuck(Violation):
-    pass
+    """What a scenario waits for has not happened in time."""
 
 
 class World:
+    """A simulated Kubernetes with the real operator and one cluster. See the package for what a subclass gives."""
+
     engine = None
     bystanders = ()  # The classes of other engines that the operator has.
     zones = ("",) * 5  # One node for each.
@@ -53,7 +55,7 @@ class World:
         self.downtimes = (0.1, 1.0, 8.0)
         self.disturbed = 0.0  # When a fault last took a server down.
         self._begun, self._failure = self.now, self._loop.create_future()
-        self.api.observers.append(self._note)
+        self.api.observers.append(self._record_event)
         self.operator, self.controllers = operator.Operator(self), Controllers(self)
         self.kubelets = Kubelets(self, self.zones)
 
@@ -73,9 +75,14 @@ class World:
         return []
 
     def play(self, scenario):
+        """Run a scenario to its end, and return self. An error gets the seed and the last lines of the trace."""
         with contextlib.ExitStack() as stack:
-            for each in (patch("time.monotonic", self._loop.time), *operator.patches(self), *self.patches()):
-                stack.enter_context(each)
+            for patcher in (
+                patch("time.monotonic", self._loop.time),
+                *operator.patches(self),
+                *self.patches(),
+            ):
+                stack.enter_context(patcher)
             logging.disable(logging.WARNING)
             stack.callback(logging.disable, logging.NOTSET)
             try:
@@ -86,22 +93,22 @@ class World:
         return self
 
     @classmethod
-    def played(cls, story):
-        """Makes a test of a story."""
+    def played(cls, scenario):
+        """Turn a scenario into a test function."""
 
         def test():
-            cls().play(story)
+            cls().play(scenario)
 
         return test
 
     async def _play(self, scenario):
-        self.spawn(self._turn())
+        self.spawn(self._tick_forever())
         self.operator.start()
         self.spawn(scenario(self)).add_done_callback(lambda _: self.fail(None))
         if error := await self._failure:
             raise error
 
-    async def _turn(self):
+    async def _tick_forever(self):
         while True:
             await asyncio.sleep(TICK)
             for step in (self.controllers.tick, self.kubelets.tick, self.tick):
@@ -109,21 +116,25 @@ class World:
                 self.check()
 
     def spawn(self, coroutine):
-        """Whatever it raises ends the run."""
+        """Start a task. Whatever it raises ends the run."""
+
+        def fail_on_error(task):
+            if not task.cancelled() and task.exception():
+                self.fail(task.exception())
+
         task = self._loop.create_task(coroutine)
-        task.add_done_callback(
-            lambda _: task.cancelled() or not task.exception() or self.fail(task.exception())
-        )
+        task.add_done_callback(fail_on_error)
         return task
 
     def fail(self, error):
+        """End the run with this error, or with None as a success. Only the first call counts."""
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         if not self._failure.done():
             self._failure.set_result(error)
 
     def verify(self):
-        """`check`, for callers whose own callers would swallow the error."""
+        """Run `check` and end the run on a violation, where a raised error would be swallowed."""
         try:
             self.check()
         except Violation as violation:
@@ -144,17 +155,19 @@ class World:
         return times.text(self.moment())
 
     def soon(self):
+        """Return whether a step that is due happens in this tick."""
         return self.random.random() < 0.6
 
     def delay(self, most):
-        """Mostly short."""
-        return most and most * self.random.random() ** 3
+        """Return a random delay of up to `most` seconds, usually a short one."""
+        return most * self.random.random() ** 3 if most else 0.0
 
     def tell(self, text):
+        """Add a line to the trace that a failure shows."""
         if not self._failure.done():
             self.story.append(f"{self.now - self._begun:7.2f} {text}")
 
-    def _note(self, kind, event, body, by):
+    def _record_event(self, kind, event, body, by):
         if kind == kinds.EVENT:
             self.events.append(body["reason"])
             self.tell(f"{body['reason']}: {body['message']}")
@@ -165,12 +178,18 @@ class World:
 
     @property
     def why(self):
-        """The condition Healthy, once it is about the present spec."""
+        """The cluster's Healthy condition, or Unknown until that is about the present spec."""
         resource = self.resource
         found = (
-            each for each in resource.get("status", {}).get("conditions", ()) if each["type"] == "Healthy"
+            condition
+            for condition in resource.get("status", {}).get("conditions", ())
+            if condition["type"] == "Healthy"
         )
-        current = (each for each in found if each["observedGeneration"] == resource["metadata"]["generation"])
+        current = (
+            condition
+            for condition in found
+            if condition["observedGeneration"] == resource["metadata"]["generation"]
+        )
         return next(current, {"status": "Unknown", "reason": "", "message": ""})
 
     def put(self, kind, name, **fields):
@@ -181,7 +200,7 @@ class World:
         await self.settle()
 
     def edit(self, **changes):
-        """A merge patch of the spec."""
+        """Apply a merge patch to the cluster's spec."""
         self.tell(f"edit {changes}")
         self.api.patch(self.kind, NAME, {"spec": plain(changes)})
 
@@ -189,7 +208,7 @@ class World:
         self.put(STORE, name, spec=spec or {"url": f"s3://{name}"})
 
     def back_up(self, name, **spec):
-        """Returns a function that gives the backup's status."""
+        """Create a DatabaseBackup, and return a function that gives its status."""
         self.put(BACKUP, name, spec={"cluster": self.reference, "store": "vault"} | spec)
         return lambda: self.api.get(BACKUP, name).get("status", {})
 
@@ -210,31 +229,36 @@ class World:
             self.api.delete(kinds.POD, name, now=True, by="fault")
 
     def operate(self, **verb):
-        """Returns a function that gives the operation's status."""
+        """Create a DatabaseOperation, and return a function that gives its status."""
         self.tell(f"operation {verb}")
         spec = {"cluster": self.reference, **verb}
         made = self.api.create(operation.KIND, {"metadata": {"generateName": "op-"}, "spec": spec})
         return lambda: self.api.get(operation.KIND, made["metadata"]["name"]).get("status", {})
 
     async def until(self, holds, patience=None):
+        """Wait until `holds()` is true. Raises Stuck after `patience` seconds."""
         deadline = self.now + (patience or self.patience)
         while not holds():
             if self.now > deadline:
                 idle = self.now - self.last_write
                 raise Stuck(
-                    f"{self.why['reason']}: {self.why['message']} ({self._busy()}; idle {idle:.0f} s)"
+                    f"{self.why['reason']}: {self.why['message']} ({self._why_unsettled()}; idle {idle:.0f} s)"
                 )
             await asyncio.sleep(TICK)
 
     async def waits(self, *reasons):
-        """Until the operator has come to rest with one of these reasons. Returns its message."""
+        """Wait until the operator has come to rest with one of these reasons, and return its message."""
         await self.until(lambda: self.why["reason"] in reasons and self.now > self.last_write + QUIET)
         return self.why["message"]
 
     async def settle(self):
-        """Until it is Healthy, with nothing left behind. After that, not even a new operator may write."""
+        """Wait until the cluster is Healthy with nothing left behind, and check that a new operator writes
+        nothing.
+        """
         begun = self.now
-        await self.until(lambda: not self._busy() and self.now > max(begun, self.last_write) + self._quiet)
+        await self.until(
+            lambda: not self._why_unsettled() and self.now > max(begun, self.last_write) + self._quiet
+        )
         writes = self.writes
         self.operator.start()
         await asyncio.sleep(self._quiet)
@@ -245,8 +269,8 @@ class World:
     def _quiet(self):
         return QUIET + 2 * (self.lag + self.lateness)
 
-    def _busy(self):
-        phases = (each.get("status", {}).get("phase") for each in self.api.all(operation.KIND))
+    def _why_unsettled(self):
+        phases = (op.get("status", {}).get("phase") for op in self.api.all(operation.KIND))
         if any(phase not in ("Succeeded", "Failed") for phase in phases):
             return "an operation is unfinished"
         return "not Healthy" if self.why["status"] != "True" else self.unsettled()

@@ -21,16 +21,17 @@ from pilotage.controller.result import Wait
 from pilotage.kube import kinds
 
 ATTEMPTS = 3
-ROLL_PATIENCE = timedelta(
-    minutes=15
-)  # A roll would cut a backup short. One that is stuck must not prevent it.
+# How long a backup waits for a rolling restart, which would cut it short. A stuck one must not prevent it.
+ROLLOUT_TIMEOUT = timedelta(minutes=15)
 
 
-def stamp(moment: datetime) -> str:
+def compact_time(moment: datetime) -> str:
+    """Format a time as it stands in the ID of a backup or a job, such as 20300101T023000Z."""
     return times.text(moment).replace("-", "").replace(":", "")
 
 
-def order(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup) -> Take:
+def take_job(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup) -> Take:
+    """Return the job that has the pilots make a Running backup."""
     status = backup.status
     assert status.store
     place = backup_stores.own_place(view, engine.definition.kind.name, status.store)
@@ -44,7 +45,8 @@ def order(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup) -> Take
     )
 
 
-def target(view: View[Any], name: str) -> StoreSpec | Wait:
+def writable_store(view: View[Any], name: str) -> StoreSpec | Wait:
+    """Return the spec of the named BackupStore, or why no backup can be written to it."""
     store = backup_stores.unlocked(view, name)
     if isinstance(store, StoreSpec) and store.read_only:
         return Wait("StoreReadOnly", f"The BackupStore {name} is readOnly.")
@@ -52,20 +54,24 @@ def target(view: View[Any], name: str) -> StoreSpec | Wait:
 
 
 def begin(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: datetime) -> BackupStatus:
-    status, store = backup.status, target(view, backup.spec.store)
+    """Return a waiting backup's next status: Running if an attempt can begin now, or else why it cannot."""
+    status = backup.status
+    store = writable_store(view, backup.spec.store)
     if isinstance(store, Wait):
-        hopeless = store.reason == "StoreReadOnly"
-        return _failed(status, store.message, now) if hopeless else pending(backup, store.message)
-    takers = _not_now(view, backup, now) or engine.takers(view)
-    members = takers if isinstance(takers, Wait) else policy.crew(view, takers, store.claim)
+        permanent = store.reason == "StoreReadOnly"
+        return _failed(status, store.message, now) if permanent else pending(backup, store.message)
+    takers = _reason_to_wait(view, backup, now) or engine.takers(view)
+    members = takers if isinstance(takers, Wait) else policy.assign(view, takers, store.claim)
     if isinstance(members, Wait):
         return pending(backup, members.message)
-    if (name := f"{stamp(now)}-{backup.metadata.name}") == status.id:
+    if (
+        name := f"{compact_time(now)}-{backup.metadata.name}"
+    ) == status.id:  # An attempt began in this second.
         return pending(backup, status.message)
     return replace(
         status,
         phase="Running",
-        message=f"Copying {_few(members)}.",
+        message=f"Copying {_name_or_count(members)}.",
         id=name,
         cluster_id=view.identity.id,
         store=store,
@@ -77,15 +83,20 @@ def begin(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: da
 
 
 def pending(backup: DatabaseBackup, message: str) -> BackupStatus:
+    """Return the backup's status as Pending, with this message."""
     return replace(backup.status, phase="Pending", message=message)
 
 
 def follow(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: datetime) -> BackupStatus:
-    status, take = backup.status, order(engine, view, backup)
+    """Return a Running backup's next status, from its members' reports. A failed attempt may be retried."""
+    status = backup.status
+    take = take_job(engine, view, backup)
     if status.cluster_id != view.identity.id:
-        return _failed(status, "The cluster was deleted in the middle of it.", now)
+        return _failed(status, "The cluster was deleted in the middle of the backup.", now)
     outcomes = {name: policy.outcome(view, take, "take", name) for name in take.members}
-    if manifest := next((each.manifest for each in outcomes.values() if each and each.manifest), None):
+    if manifest := next(
+        (outcome.manifest for outcome in outcomes.values() if outcome and outcome.manifest), None
+    ):
         return replace(
             status,
             phase="Succeeded",
@@ -96,19 +107,27 @@ def follow(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: d
         )
     abandoned = replace(status, leftovers=(*status.leftovers, status.id))
     if backup.metadata.deletion_timestamp:
-        return _failed(abandoned, "It was deleted in the middle.", now)
-    for name, each in sorted(outcomes.items(), key=lambda pair: not pair[1] or pair[1].passing):
-        if not each or each.failure:
-            cause = f"{name}: {each.failure}" if each else f"The pilot of {name} stopped in the middle of it."
-            if (each and not each.passing) or status.attempts >= ATTEMPTS:
-                return _failed(abandoned, cause, now)
-            return replace(abandoned, phase="Pending", message=cause, finished_at=times.text(now))
-    known = [each for each in outcomes.values() if each]
-    progress = policy.amount(sum(each.done for each in known), sum(each.total for each in known))
-    return replace(status, message=f"Copying {_few(take.members)}{progress}.")
+        return _failed(abandoned, "The DatabaseBackup was deleted in the middle of the backup.", now)
+    # A permanent failure decides before one that another attempt may get past.
+    for name, outcome in sorted(outcomes.items(), key=lambda pair: not pair[1] or pair[1].passing):
+        if outcome and not outcome.failure:
+            continue
+        cause = (
+            f"{name}: {outcome.failure}"
+            if outcome
+            else f"The pilot of {name} stopped in the middle of the backup."
+        )
+        if (outcome and not outcome.passing) or status.attempts >= ATTEMPTS:
+            return _failed(abandoned, cause, now)
+        return replace(abandoned, phase="Pending", message=cause, finished_at=times.text(now))
+    known = [outcome for outcome in outcomes.values() if outcome]
+    progress = policy.progress(
+        sum(outcome.done for outcome in known), sum(outcome.total for outcome in known)
+    )
+    return replace(status, message=f"Copying {_name_or_count(take.members)}{progress}.")
 
 
-def _not_now(view: View[Any], backup: DatabaseBackup, now: datetime) -> Wait | None:
+def _reason_to_wait(view: View[Any], backup: DatabaseBackup, now: datetime) -> Wait | None:
     if view.cluster.spec.stopped:
         return Wait("Stopped", "The cluster is stopped.")
     if view.restore:
@@ -116,10 +135,10 @@ def _not_now(view: View[Any], backup: DatabaseBackup, now: datetime) -> Wait | N
     current = {pools.revision(body) for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET}
     claims = {*backup_stores.claims(view)}
     rolling = claims != backup_stores.mounted(view) or any(
-        each.pod and (each.leaving or each.revision not in current) for each in view.members.values()
+        member.pod and (member.leaving or member.revision not in current) for member in view.members.values()
     )
     since = times.parse(backup.status.finished_at or backup.metadata.creation_timestamp)
-    if rolling and now - since < ROLL_PATIENCE:
+    if rolling and now - since < ROLLOUT_TIMEOUT:
         return Wait("Rolling", "Waiting for the members to restart on their new pod spec.")
     return None
 
@@ -128,5 +147,5 @@ def _failed(status: BackupStatus, cause: str, now: datetime) -> BackupStatus:
     return replace(status, phase="Failed", message=cause, finished_at=times.text(now))
 
 
-def _few(members: dict[str, str]) -> str:
+def _name_or_count(members: dict[str, str]) -> str:
     return next(iter(members)) if len(members) == 1 else f"{len(members)} members"

@@ -1,199 +1,271 @@
-"""All of one cluster's backup_plan: its schedules, its backups, their removal, and its restore.
+"""Planning all that concerns one cluster's backups: its schedules, its backups, their removal, and its restore.
+
+The work itself is done by pilots, which find their jobs in a ConfigMap: `Take` makes a backup, `Tidy` removes
+files, and `Choose` finds the backup to restore. `schedules` decides which backups expire.
 
 Invariant: one backup runs at a time, and never beside the removal of files.
 """
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pilotage.api import stored, times
-from pilotage.api.backup import BACKUP, KEEP, BackupStatus, DatabaseBackup, StoreSpec
+from pilotage.api.backup import (
+    BACKUP,
+    KEEP,
+    SCHEDULE,
+    BackupSchedule,
+    BackupStatus,
+    DatabaseBackup,
+    StoreSpec,
+)
 from pilotage.api.cluster import LastBackup
 from pilotage.api.meta import Metadata
 from pilotage.api.schema import Json
 from pilotage.backup import orders
 from pilotage.backup.controller import backups, policy, removal, restores, schedules
+from pilotage.backup.controller.policy import BackupEngine
+from pilotage.backup.controller.writes import set_finalizer, set_status
 from pilotage.backup.orders import BackupJobs, Choose, Take, Tidy
-from pilotage.cluster.backup_plan import BackupPlan, Entry, Notice, about, guard, restate
+from pilotage.cluster.backup_plan import BackupPlan, Event, Write
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.resources import backup_stores, objects
 from pilotage.cluster.view import View
+from pilotage.controller.patches import metadata_patch
 from pilotage.controller.result import Wait
 from pilotage.kube import kinds
 
-POLL = timedelta(seconds=10)  # For claims, which no watch covers, and for patience that runs out.
+POLL = timedelta(seconds=10)  # For claims, which no watch covers, and for timeouts.
 
 
-def plan_backups(engine: Any, naming: Naming, view: View[Any], now: datetime) -> BackupPlan:
-    return _BackupPlanner(engine, naming, view, now).work()
+def plan_backups(engine: BackupEngine, naming: Naming, view: View[Any], now: datetime) -> BackupPlan:
+    """Plan the next writes for a cluster's backups, as a pure function of what was observed."""
+    return _BackupPlanner(engine, naming, view, now).plan()
+
+
+def plan_blocked(
+    cluster_backups: Sequence[DatabaseBackup],
+    cluster_schedules: Sequence[BackupSchedule],
+    why: str,
+    cluster_gone: bool,
+    now: datetime,
+) -> Iterator[Write]:
+    """Plan the statuses that say why a cluster's backups and schedules cannot go on.
+
+    Only pilots reach a store. So the files of a cluster that is gone stay, whatever a backup's deletionPolicy.
+    """
+    for backup in cluster_backups:
+        status = backup.status
+        if cluster_gone and (release := set_finalizer(backup, False)):
+            yield from release
+        elif cluster_gone and status.phase == "Running":
+            failed = replace(status, phase="Failed", message=why, finished_at=times.text(now))
+            yield from set_status(BACKUP, backup, failed)
+        elif status.phase in (None, "Pending"):
+            yield from set_status(BACKUP, backup, backups.pending(backup, why))
+    for schedule in cluster_schedules:
+        generation = schedule.metadata.generation
+        idle = replace(schedule.status, message=why, next_schedule_time="", observed_generation=generation)
+        yield from set_status(SCHEDULE, schedule, idle)
 
 
 class _BackupPlanner:
-    def __init__(self, engine: Any, naming: Naming, view: View[Any], now: datetime) -> None:
+    """Collects the steps of one plan."""
+
+    def __init__(self, engine: BackupEngine, naming: Naming, view: View[Any], now: datetime) -> None:
         self._engine, self._naming, self._view, self._now = engine, naming, view, now
-        self._found = view.objects.get((kinds.CONFIG_MAP, naming.backup))
-        self._entries: list[Entry | Notice] = []
-        self._given, self._damage = BackupJobs(), ""
-        if self._found:
-            text, what = self._found.get("data", {}).get(orders.KEY, ""), f"The ConfigMap {naming.backup}"
+        self._config_map = view.objects.get((kinds.CONFIG_MAP, naming.backup))
+        self._current_jobs = BackupJobs()
+        self._damage = ""
+        if self._config_map:
+            text = self._config_map.get("data", {}).get(orders.KEY, "")
             try:
-                self._given = stored.decode(text, BackupJobs, 1, what)
+                self._current_jobs = stored.decode(text, BackupJobs, 1, f"The ConfigMap {naming.backup}")
             except stored.Damaged as damage:  # The pilots drop it too, so nothing that it ordered still runs.
                 self._damage = f"{damage} It is written anew."
-        self._written: set[tuple[str, str]] = set()
-        self._wakes: list[datetime] = []
+        self._steps: list[Write | Event] = []
+        self._written: set[tuple[str, str]] = set()  # By kind and name.
+        self._requeue_times: list[datetime] = []
 
-    def work(self) -> BackupPlan:
+    def plan(self) -> BackupPlan:
         view = self._view
-        tidy, busy = self._tidy_in_hand()
-        take = self._take(busy)
-        if take or any(each.status.phase == "Running" for each in view.backups):
+        tidy, tidying = self._follow_removal()
+        take = self._advance_backups(tidying)
+        if take or any(backup.status.phase == "Running" for backup in view.backups):
             tidy = None
-        elif not busy and not self._entries:
-            tidy = self._next_tidy(tidy)
-        guarded = removal.needs_guard(view)
+        elif not tidying and not self._steps:
+            tidy = self._next_removal(tidy)
+        finalized = removal.needing_finalizer(view)
         for backup in view.backups:
-            self._write(guard(backup, backup.metadata.name in guarded))
-        sparing = self._spare()
-        for schedule in view.schedules:
-            target = backups.target(view, schedule.spec.store)
-            unfit = target.message if isinstance(target, Wait) else ""
-            entries, following = schedules.advance(schedule, view.backups, view.identity.id, self._now, unfit)
-            self._write(entries)
-            self._wakes += filter(None, [following])
-        stage = self._restore()
+            self._add(set_finalizer(backup, backup.metadata.name in finalized))
+        keeping = self._keep_for_recovery()
+        self._advance_schedules()
+        stage = self._advance_restore()
         if self._damage:
-            self._entries.append(Notice("Warning", "BackupOrdersDamaged", self._damage))
-        jobs = self._give(take, tidy, stage.job if stage else None)
-        if (stage and stage.hold) or any(each.status.message for each in backup_stores.used(view)):
-            self._wakes.append(self._now + POLL)
+            self._steps.append(Event("Warning", "BackupOrdersDamaged", self._damage))
+        job_writes = self._job_writes(take, tidy, stage.job if stage else None)
+        if (stage and stage.hold) or any(store.status.message for store in backup_stores.used(view)):
+            self._requeue_times.append(self._now + POLL)
         return BackupPlan(
-            entries=(*jobs, *self._entries),
-            hold=stage.wait if stage and stage.hold else sparing,
+            steps=(*job_writes, *self._steps),
+            hold=stage.wait if stage and stage.hold else keeping,
             restoring=stage.wait if stage else None,
-            status=self._status(),
-            wake=min(self._wakes, default=None),
+            status=self._cluster_status(),
+            requeue_at=min(self._requeue_times, default=None),
         )
 
-    def _take(self, busy: bool) -> Take | None:
-        view, unfinished = self._view, [each for each in self._view.backups if not each.status.finished]
-        running = next((each for each in unfinished if each.status.phase == "Running"), None)
-        ahead = running.metadata.name if running else "old backups to be deleted" * busy
-        for each in unfinished:
-            if each is running:
-                self._restate(each, backups.follow(self._engine, view, each, self._now))
-            elif each.metadata.deletion_timestamp:
+    def _advance_backups(self, tidying: bool) -> Take | None:
+        """Follow the running backup, or begin the oldest that can. Returns the running one's job."""
+        view = self._view
+        unfinished = [backup for backup in view.backups if not backup.status.finished]
+        running = next((backup for backup in unfinished if backup.status.phase == "Running"), None)
+        awaited = ""
+        if running:
+            awaited = running.metadata.name
+        elif tidying:
+            awaited = "old backups to be deleted"
+        for backup in unfinished:
+            if backup is running:
+                self._set_status(backup, backups.follow(self._engine, view, backup, self._now))
+            elif backup.metadata.deletion_timestamp:
                 continue
-            elif ahead:
-                self._restate(each, backups.pending(each, f"Waiting for {ahead}."))
+            elif awaited:
+                self._set_status(backup, backups.pending(backup, f"Waiting for {awaited}."))
             else:
-                self._restate(each, status := backups.begin(self._engine, view, each, self._now))
-                ahead = each.metadata.name * (status.phase == "Running")
-                self._wakes.append(self._now + POLL)
-        guarded = running and not guard(running, True) and running.status.cluster_id == view.identity.id
-        return backups.order(self._engine, view, running) if running and guarded else None
+                status = backups.begin(self._engine, view, backup, self._now)
+                self._set_status(backup, status)
+                if status.phase == "Running":
+                    awaited = backup.metadata.name
+                self._requeue_times.append(self._now + POLL)
+        # No file is written before the finalizer is there to have it removed.
+        if not running or set_finalizer(running, True) or running.status.cluster_id != view.identity.id:
+            return None
+        return backups.take_job(self._engine, view, running)
 
-    def _spare(self) -> Wait | None:
-        """The recovery waits for the marks, since nothing remembers it once it has ended."""
+    def _advance_schedules(self) -> None:
+        view = self._view
+        for schedule in view.schedules:
+            store = backups.writable_store(view, schedule.spec.store)
+            problem = store.message if isinstance(store, Wait) else ""
+            writes, next_time = schedules.advance(
+                schedule, view.backups, view.identity.id, self._now, problem
+            )
+            self._add(writes)
+            if next_time:
+                self._requeue_times.append(next_time)
+
+    def _keep_for_recovery(self) -> Wait | None:
+        """Mark the backups that must outlive a forced recovery, and hold the cluster until they are marked.
+
+        Nothing remembers a recovery once it has ended, so they could not be marked later.
+        """
         marks = schedules.spare(self._view)
-        if self._write(marks):
+        if self._add(marks):
             message = (
                 f"Earlier backups no longer expire, since the recovery may lose what they hold: see {KEEP}."
             )
-            self._entries.append(Notice("Normal", "BackupsKept", message))
+            self._steps.append(Event("Normal", "BackupsKept", message))
         return Wait("KeepingBackups", "Marking the backups that are not to expire.") if marks else None
 
-    def _tidy_in_hand(self) -> tuple[Tidy | None, bool]:
-        """The removal that was ordered, if it is still of interest, and whether it is under way."""
-        tidy = self._given.tidy
-        outcome = tidy and policy.outcome(self._view, tidy, "tidy", next(iter(tidy.members)))
+    def _follow_removal(self) -> tuple[Tidy | None, bool]:
+        """Record the result of the current removal job. Returns the job if it is to stay, and whether it runs."""
+        tidy = self._current_jobs.tidy
+        outcome = policy.outcome(self._view, tidy, "tidy", next(iter(tidy.members))) if tidy else None
         if not tidy or not outcome:
             return None, False
-        if outcome.ended:
-            self._write(list(removal.settle(self._view.backups, tidy, outcome)))
-        return tidy if outcome.failure or self._entries or not outcome.ended else None, not outcome.ended
+        if not outcome.ended:
+            return tidy, True
+        self._add(list(removal.record_outcome(self._view.backups, tidy, outcome)))
+        stays = outcome.failure or self._steps  # To be retried, or until its result is written.
+        return (tidy if stays else None), False
 
-    def _next_tidy(self, failed: Tidy | None) -> Tidy | None:
+    def _next_removal(self, failed: Tidy | None) -> Tidy | None:
+        """Return the removal job that is to stand in the ConfigMap, now that none runs."""
         view = self._view
-        if not removal.wanted(view):
+        if not removal.due(view):
             return None
         if failed and self._now < (retry := times.parse(failed.id) + removal.RETRY):
-            self._wakes.append(retry)
+            self._requeue_times.append(retry)
             return failed
-        if any(policy.present(each) and policy.report(each).take.id for each in view.members.values()):
-            return None  # It may still be writing.
-        # An ID that is used again would be settled by the report on its first use.
-        used = (self._given.tidy, *(policy.report(each).tidy for each in view.members.values()))
-        if any(each and each.id == backups.stamp(self._now) for each in used):
-            self._wakes.append(self._now + timedelta(seconds=1))
-            return self._given.tidy
-        new = removal.order(self._engine, view, failed, self._now)
+        if any(policy.present(member) and policy.report(member).take.id for member in view.members.values()):
+            return None  # That member may still be writing a backup.
+        # A job whose ID was used before would be answered by the report on the earlier one.
+        earlier = (self._current_jobs.tidy, *(policy.report(member).tidy for member in view.members.values()))
+        if any(job and job.id == backups.compact_time(self._now) for job in earlier):
+            self._requeue_times.append(self._now + timedelta(seconds=1))
+            return self._current_jobs.tidy
+        new = removal.tidy_job(self._engine, view, failed, self._now)
         if isinstance(new, Wait):
-            for each in removal.wanted(view):
-                self._write(removal.waiting(each, new.message))
+            for backup in removal.due(view):
+                self._add(removal.report_delay(backup, new.message))
             return None
         return new
 
-    def _restore(self) -> restores.Stage | None:
+    def _advance_restore(self) -> restores.Stage | None:
+        """Plan an unfinished restore's next stage, which is recorded on the identity Secret."""
         view = self._view
         if not (old := view.restore):
             return None
         stage = restores.advance(self._engine, view, old, self._engine.blueprint(view).version)
         if stage.restore != old:
-            secret = msgspec.convert(
-                view.objects[kinds.SECRET, self._naming.identity_secret]["metadata"], Metadata
-            )
-            self._entries.append(
-                Entry("patch", kinds.SECRET, about(secret, annotations=stage.restore.annotations))
-            )
-            self._entries += [Notice("Normal", "Restored", stage.wait.message)] * stage.restore.done
+            secret = view.objects[kinds.SECRET, self._naming.identity_secret]
+            metadata = msgspec.convert(secret["metadata"], Metadata)
+            patch = metadata_patch(metadata, annotations=stage.restore.annotations)
+            self._steps.append(Write("patch", kinds.SECRET, patch))
+            if stage.restore.done:
+                self._steps.append(Event("Normal", "Restored", stage.wait.message))
         return stage
 
-    def _give(self, take: Take | None, tidy: Tidy | None, choose: Choose | None) -> list[Entry]:
-        """The right to read the stores' credentials, and then the jobs."""
+    def _job_writes(self, take: Take | None, tidy: Tidy | None, choose: Choose | None) -> list[Write]:
+        """Return the writes that let the pilots read the stores' credentials, and then give them the jobs."""
         naming, jobs = self._naming, BackupJobs(take=take, tidy=tidy, choose=choose)
-        places: list[StoreSpec] = [each.spec for each in backup_stores.used(self._view)]
-        places += [
-            each.place.store for each in (take, tidy, choose, self._view.restore) if each and each.place
-        ]
-        if not places and not self._found:
+        stores: list[StoreSpec] = [store.spec for store in backup_stores.used(self._view)]
+        stores += [job.place.store for job in (take, tidy, choose, self._view.restore) if job and job.place]
+        if not stores and not self._config_map:
             return []
-        secrets = sorted({each.credentials_secret for each in places} - {""})
+        secrets = sorted({store.credentials_secret for store in stores} - {""})
         data = {orders.KEY: msgspec.json.encode(jobs, order="deterministic").decode()}
         return [
-            Entry("ensure", kinds.ROLE, objects.secrets_role(naming, naming.backup, secrets)),
-            Entry("ensure", kinds.ROLE_BINDING, objects.role_binding(naming, naming.backup)),
-            Entry("ensure", kinds.CONFIG_MAP, {"metadata": naming.owned(naming.backup), "data": data}),
+            Write("ensure", kinds.ROLE, objects.secrets_role(naming, naming.backup, secrets)),
+            Write("ensure", kinds.ROLE_BINDING, objects.role_binding(naming, naming.backup)),
+            Write("ensure", kinds.CONFIG_MAP, {"metadata": naming.owned(naming.backup), "data": data}),
         ]
 
-    def _restate(self, backup: DatabaseBackup, status: BackupStatus) -> None:
-        if self._write(restate(BACKUP, backup, status)) and status.phase != backup.status.phase:
+    def _set_status(self, backup: DatabaseBackup, status: BackupStatus) -> None:
+        """Plan a backup's new status, and an Event if it begins, ends or is interrupted."""
+        if self._add(set_status(BACKUP, backup, status)) and status.phase != backup.status.phase:
             message = f"{backup.metadata.name}: {status.message}"
             if status.phase != "Pending" or backup.status.phase == "Running":
                 reason = "BackupInterrupted" if status.phase == "Pending" else f"Backup{status.phase}"
                 good = status.phase in ("Running", "Succeeded")
-                self._entries.append(Notice("Normal" if good else "Warning", reason, message))
+                self._steps.append(Event("Normal" if good else "Warning", reason, message))
 
-    def _write(self, entries: list[Entry]) -> bool:
-        """One write for each object, since the next would be based on a stale read. Another pass follows."""
-        new = [
-            each for each in entries if (each.kind.name, each.body["metadata"]["name"]) not in self._written
-        ]
-        self._written.update((each.kind.name, each.body["metadata"]["name"]) for each in new)
-        self._entries += new
+    def _add(self, writes: list[Write]) -> bool:
+        """Add the writes to objects that have none yet, and return whether there were any.
+
+        A second write would carry a stale resourceVersion. It is planned again by the next reconciliation.
+        """
+        new = [write for write in writes if _target(write) not in self._written]
+        self._written.update(map(_target, new))
+        self._steps += new
         return bool(new)
 
-    def _status(self) -> Json:
-        """What is known of the last backup outlives its resource."""
+    def _cluster_status(self) -> Json:
+        """Return the cluster's status.lastBackup, which outlives the resource of that backup."""
         view = self._view
-        good = (
-            LastBackup(name=each.metadata.name, time=each.status.started_at)
-            for each in view.backups
-            if each.status.phase == "Succeeded" and each.status.cluster_id == view.identity.id
+        succeeded = (
+            LastBackup(name=backup.metadata.name, time=backup.status.started_at)
+            for backup in view.backups
+            if backup.status.phase == "Succeeded" and backup.status.cluster_id == view.identity.id
         )
-        latest = max(
-            filter(None, (view.cluster.status.last_backup, *good)), key=lambda each: each.time, default=None
-        )
+        known = filter(None, (view.cluster.status.last_backup, *succeeded))
+        latest = max(known, key=lambda backup: backup.time, default=None)
         return {"lastBackup": msgspec.to_builtins(latest)} if latest else {}
+
+
+def _target(write: Write) -> tuple[str, str]:
+    return write.kind.name, write.body["metadata"]["name"]

@@ -7,44 +7,53 @@ import msgspec
 
 from pilotage.api.schema import Definition
 from pilotage.backup.orders import BackupJob, Outcome, Report
+from pilotage.cluster.engine import Engine
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 
 
 class BackupPolicy(Protocol):
-    """Every method is a pure function of its arguments."""
+    """An engine's decisions about backups. Every method is a pure function of its arguments."""
 
     definition: Definition
 
     def takers(self, view: View[Any]) -> Sequence[str] | Wait:
-        """The members that each take a part of a backup that begins now. The first also deletes backups."""
+        """Return the members that each copy a part of a backup that begins now. The first also deletes backups."""
 
     def restored(self, view: View[Any]) -> bool:
-        """Whether `view.restore`, which is chosen, is whole and in place."""
+        """Whether the backup that `view.restore` has chosen is completely restored."""
+
+
+class BackupEngine(Engine[Any], BackupPolicy, Protocol):
+    """All that the operator needs of an engine: its decisions for clusters, and for backups."""
 
 
 def report(member: Member) -> Report:
+    """Return what a member's pilot last reported about backups."""
     return msgspec.convert(member.report.backup, Report) if member.report else Report()
 
 
 def present(member: Member) -> bool:
-    """Its pilot can be expected to answer."""
+    """Whether a member's pilot can be expected to answer."""
     node_lost = member.node is not None and not member.node.ready
     return bool(member.pod and report(member).run and not (member.leaving or member.pod.trouble or node_lost))
 
 
 def outcome(view: View[Any], job: BackupJob, slot: str, name: str) -> Outcome | None:
-    """How one member is doing. None if the run of its pilot that was given the job is over."""
+    """Return one member's progress with a job, from the field `slot` of its report.
+
+    It is None if the pilot that was given the job has stopped or restarted since.
+    """
     member = view.member(name)
-    said = report(member)
-    if not present(member) or said.run != job.members[name]:
+    latest = report(member)
+    if not present(member) or latest.run != job.members[name]:
         return None
-    found: Outcome = getattr(said, slot)
+    found: Outcome = getattr(latest, slot)
     return found if found.id == job.id else Outcome()
 
 
-def crew(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] | Wait:
-    """These members with the runs of their pilots, once each can reach the store."""
+def assign(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] | Wait:
+    """Return `BackupJob.members` for these members, or a Wait until all of them can reach the store."""
     for member in map(view.member, names):
         if not present(member):
             return Wait("MemberAway", f"Waiting for {member.name} to report.")
@@ -53,5 +62,6 @@ def crew(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] | 
     return {name: report(view.member(name)).run for name in names}
 
 
-def amount(done: int, total: int) -> str:
+def progress(done: int, total: int) -> str:
+    """Format bytes done and in total as the end of a message, or as nothing while the total is unknown."""
     return f": {done / 2**20:,.0f} of {total / 2**20:,.0f} MiB" if total else ""

@@ -21,13 +21,16 @@ AGAIN = "To restore another, delete the cluster with deletionPolicy: Delete, and
 
 
 class Stage(NamedTuple):
+    """How far a restore has come, and what it needs next."""
+
     restore: Restore  # As it is to be recorded.
-    wait: Wait
+    wait: Wait  # What the cluster reports.
     job: Choose | None = None
-    hold: bool = False
+    hold: bool = False  # No pod is to be created yet.
 
 
 def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: str) -> Stage:
+    """Return the next stage of an unfinished restore. `version` is the server version that the cluster runs."""
     if not restore.chosen:
         located = _locate(engine, view, restore)
         if isinstance(located, Wait):
@@ -35,35 +38,39 @@ def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: st
         if located != restore:
             return Stage(located, Wait("Restoring", "Looking for the backup."), hold=not restore.place)
     assert restore.place
-    job = _job(engine, view, restore, restore.place, version)
-    said = job and policy.outcome(view, job, "choose", next(iter(job.members)))
+    job = _choose_job(engine, view, restore, restore.place, version)
+    outcome = policy.outcome(view, job, "choose", next(iter(job.members))) if job else None
     if not (chosen := restore.chosen):
-        if said and said.failure:
-            return Stage(restore, Wait("RestoreFailed", said.failure), job)
-        found = said.manifest if said else None
+        if outcome and outcome.failure:
+            return Stage(restore, Wait("RestoreFailed", outcome.failure), job)
+        found = outcome.manifest if outcome else None
         return Stage(replace(restore, chosen=found), Wait("Restoring", "Looking for the backup."), job)
-    what = f"{chosen.id}{f', up to {restore.time}' * bool(restore.time)}"
+    what = f"{chosen.id}, up to {restore.time}" if restore.time else chosen.id
     if engine.restored(view):
         return Stage(replace(restore, done=True), Wait("Restoring", f"Restored {what}."))
-    outcomes = {name: policy.report(each).restore for name, each in view.members.items()}
-    for name, each in outcomes.items():
-        if each.failure:
+    outcomes = {name: policy.report(member).restore for name, member in view.members.items()}
+    for name, part in outcomes.items():
+        if part.failure:
             return Stage(
-                restore, Wait("RestoreFailed", f"{name}: {each.failure} It is tried again. {AGAIN}"), job
+                restore, Wait("RestoreFailed", f"{name}: {part.failure} It is tried again. {AGAIN}"), job
             )
-    progress = policy.amount(
-        *(sum(getattr(each, f) for each in outcomes.values()) for f in ("done", "total"))
-    )
+    done = sum(part.done for part in outcomes.values())
+    total = sum(part.total for part in outcomes.values())
+    progress = policy.progress(done, total)
     return Stage(restore, Wait("Restoring", f"Restoring {what}{progress}."), job)
 
 
 def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore | Wait:
-    """The spec is followed until a backup is chosen, so that a typo can be mended."""
-    wanted, kind = view.cluster.spec.from_backup, engine.definition.kind.name
+    """Return the restore with the store and path that spec.fromBackup names, or why they cannot be found.
+
+    The spec is followed until a backup is chosen, so that a typo can be fixed.
+    """
+    wanted = view.cluster.spec.from_backup
+    kind = engine.definition.kind.name
     if not wanted:
         return Wait("RestoreFailed", f"fromBackup was taken out before its backup was found. {AGAIN}")
     if wanted.cluster:
-        lineage = RepositoryPath(wanted.cluster.namespace, kind, wanted.cluster.name, wanted.cluster.id)
+        path = RepositoryPath(wanted.cluster.namespace, kind, wanted.cluster.name, wanted.cluster.id)
         backup = wanted.backup
     elif not (origin := view.origin):
         return Wait("BackupMissing", f"The DatabaseBackup {wanted.name} does not exist.")
@@ -77,17 +84,18 @@ def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore 
             reason, f"The backup {wanted.name} is {origin.status.phase or 'Pending'}: {origin.status.message}"
         )
     else:
-        lineage = RepositoryPath(view.namespace, kind, origin.spec.cluster.name, origin.status.cluster_id)
+        path = RepositoryPath(view.namespace, kind, origin.spec.cluster.name, origin.status.cluster_id)
         backup = "" if timed(wanted).time else origin.status.id
     store = backup_stores.unlocked(view, backup_stores.restored_from(view))
     if isinstance(store, Wait):
         return store
-    return replace(restore, wanted=timed(wanted), place=Place(store, lineage), backup=backup)
+    return replace(restore, wanted=timed(wanted), place=Place(store, path), backup=backup)
 
 
-def _job(
+def _choose_job(
     engine: BackupPolicy, view: View[Any], restore: Restore, place: Place, version: str
 ) -> Choose | None:
+    """Return the job that has one pilot pick the backup, or None while no pilot reports."""
     member = next(filter(policy.present, view.members.values()), None)
     if not member:
         return None

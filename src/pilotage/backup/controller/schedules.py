@@ -20,8 +20,10 @@ from pilotage.api.backup import (
     ScheduleSpec,
 )
 from pilotage.backup.controller import validation
-from pilotage.cluster.backup_plan import Entry, about, restate
+from pilotage.backup.controller.writes import set_status
+from pilotage.cluster.backup_plan import Write
 from pilotage.cluster.view import View
+from pilotage.controller.patches import metadata_patch
 
 FAILURES_KEPT = 3
 
@@ -31,64 +33,71 @@ def advance(
     backups: Sequence[DatabaseBackup],
     cluster_id: str,
     now: datetime,
-    unfit: str = "",
-) -> tuple[list[Entry], datetime | None]:
-    """The writes, and the next time. Of the times that were missed, only the last is made up for.
+    store_problem: str = "",
+) -> tuple[list[Write], datetime | None]:
+    """Return a schedule's writes, and the time of its next backup. Of missed times, only the last is made up.
 
-    `unfit` is why its store cannot be used, which is told before a backup runs into it.
+    `store_problem` says why its store cannot be used, which the status shows before a backup runs into it.
     """
     spec, name = schedule.spec, schedule.metadata.name
-    own = [each for each in backups if each.metadata.labels.get(SCHEDULED_BY) == name]
-    ours = [each for each in own if each.status.cluster_id in ("", cluster_id)]
-    success = max((each.status.started_at for each in ours if each.status.phase == "Succeeded"), default="")
+    scheduled = [backup for backup in backups if backup.metadata.labels.get(SCHEDULED_BY) == name]
+    ours = [backup for backup in scheduled if backup.status.cluster_id in ("", cluster_id)]
+    success = max(
+        (backup.status.started_at for backup in ours if backup.status.phase == "Succeeded"), default=""
+    )
     status = replace(
         schedule.status,
         last_success=success,
         next_schedule_time="",
         observed_generation=schedule.metadata.generation,
     )
-    if why := "; ".join(map(str, validation.schedule(spec))) or "It is suspended" * spec.suspend:
-        return restate(SCHEDULE, schedule, replace(status, message=f"{why}.")), None
-    zone, second = ZoneInfo(spec.time_zone), now.replace(microsecond=0)
+    if problems := "; ".join(map(str, validation.schedule(spec))):
+        return set_status(SCHEDULE, schedule, replace(status, message=f"{problems}.")), None
+    if spec.suspend:
+        return set_status(SCHEDULE, schedule, replace(status, message="It is suspended.")), None
+    zone = ZoneInfo(spec.time_zone)
+    second = now.replace(microsecond=0)
     due = next(CronSim(spec.schedule, (second + timedelta(seconds=1)).astimezone(zone), reverse=True))
-    following = next(CronSim(spec.schedule, second.astimezone(zone)))
-    entries = list(_expire(spec, ours))
-    latest = max(ours, key=lambda each: each.metadata.creation_timestamp, default=None)
+    next_time = next(CronSim(spec.schedule, second.astimezone(zone)))
+    writes = list(_expire(spec, ours))
+    latest = max(ours, key=lambda backup: backup.metadata.creation_timestamp, default=None)
     if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):
         new = _create(schedule, due)
-        made = any(each.metadata.name == new.body["metadata"]["name"] for each in backups)
-        if made or all(each.status.finished for each in own):
-            entries += [] if made else [new]
+        made = any(backup.metadata.name == new.body["metadata"]["name"] for backup in backups)
+        if made or all(backup.status.finished for backup in scheduled):
+            if not made:
+                writes.append(new)
             status = replace(status, last_schedule_time=times.text(due))
-    troubled = latest is not None and latest.status.phase in ("Pending", "Failed")
-    message = (
-        f"{latest.metadata.name} is {latest.status.phase}: {latest.status.message}"
-        if latest and troubled
-        else unfit
-    )
-    status = replace(status, message=message, next_schedule_time=times.text(following))
-    return entries + restate(SCHEDULE, schedule, status), following
+    message = store_problem
+    if latest and latest.status.phase in ("Pending", "Failed"):
+        message = f"{latest.metadata.name} is {latest.status.phase}: {latest.status.message}"
+    status = replace(status, message=message, next_schedule_time=times.text(next_time))
+    return writes + set_status(SCHEDULE, schedule, status), next_time
 
 
-def spare(view: View[Any]) -> list[Entry]:
-    """A forced recovery keeps the cluster's ID and may lose any data, so no later backup stands in for these."""
-    forced = next(
-        (each for each in view.operations if each.spec.recover and each.status.phase == "Running"), None
-    )
+def spare(view: View[Any]) -> list[Write]:
+    """Return the writes that exempt the scheduled backups from expiry, while a forced recovery runs.
+
+    Such a recovery keeps the cluster's ID and may lose any data, so no later backup can stand in for these.
+    """
+    forced = next((op for op in view.operations if op.spec.recover and op.status.phase == "Running"), None)
     if not forced:
         return []
     why = f"It may hold what the recovery {forced.metadata.name} has lost."
     return [
-        Entry("patch", BACKUP, about(each.metadata, annotations={KEEP: why}))
-        for each in view.backups
-        if (each.status.phase, each.status.cluster_id) == ("Succeeded", view.identity.id)
-        and SCHEDULED_BY in each.metadata.labels
-        and KEEP not in each.metadata.annotations
+        Write("patch", BACKUP, metadata_patch(backup.metadata, annotations={KEEP: why}))
+        for backup in view.backups
+        if (backup.status.phase, backup.status.cluster_id) == ("Succeeded", view.identity.id)
+        and SCHEDULED_BY in backup.metadata.labels
+        and KEEP not in backup.metadata.annotations
     ]
 
 
-def _create(schedule: BackupSchedule, due: datetime) -> Entry:
-    """Named by its time, so that it is never made twice. It has no owner, so that it outlives the schedule."""
+def _create(schedule: BackupSchedule, due: datetime) -> Write:
+    """Return the write that creates the backup for one scheduled time.
+
+    It is named after that time, so it is never made twice. It has no owner, so it outlives the schedule.
+    """
     name, spec = schedule.metadata.name, schedule.spec
     suffix = times.text(due)[:16].replace("-", "").replace(":", "").replace("T", "-")
     metadata = {
@@ -96,33 +105,39 @@ def _create(schedule: BackupSchedule, due: datetime) -> Entry:
         "namespace": schedule.metadata.namespace,
         "labels": {SCHEDULED_BY: name},
     }
-    return Entry(
+    return Write(
         "create", BACKUP, {"metadata": metadata, "spec": {"cluster": spec.cluster, "store": spec.store}}
     )
 
 
-def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[Entry]:
-    """Good backups are counted in each place, so that a new store empties no old one."""
+def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[Write]:
+    """Yield the writes that expire backups beyond the retention count, and delete old failed ones.
+
+    Good backups are counted separately in each store, so that moving to a new one does not empty the old.
+    """
     newest_first = sorted(
         (
-            each
-            for each in backups
-            if not each.metadata.deletion_timestamp and KEEP not in each.metadata.annotations
+            backup
+            for backup in backups
+            if not backup.metadata.deletion_timestamp and KEEP not in backup.metadata.annotations
         ),
-        key=lambda each: (each.metadata.creation_timestamp, each.metadata.name),
+        key=lambda backup: (backup.metadata.creation_timestamp, backup.metadata.name),
         reverse=True,
     )
-    later: Counter[object] = Counter()
-    for each in newest_first:
-        if each.status.phase == "Succeeded" and each.status.store:
-            if later[each.status.store.place] >= spec.retention.count:
+    newer: Counter[object] = Counter()
+    for backup in newest_first:
+        if backup.status.phase == "Succeeded" and backup.status.store:
+            if newer[backup.status.store.place] >= spec.retention.count:
                 message = f"The schedule keeps {spec.retention.count}."
-                yield from restate(BACKUP, each, replace(each.status, phase="Expiring", message=message))
-            later[each.status.store.place] += 1
-    misdirected = [
-        each for each in newest_first if each.status.phase == "Pending" and each.spec.store != spec.store
+                yield from set_status(
+                    BACKUP, backup, replace(backup.status, phase="Expiring", message=message)
+                )
+            newer[backup.status.store.place] += 1
+    for_another_store = [
+        backup
+        for backup in newest_first
+        if backup.status.phase == "Pending" and backup.spec.store != spec.store
     ]
-    for each in (
-        misdirected + [each for each in newest_first if each.status.phase == "Failed"][FAILURES_KEPT:]
-    ):
-        yield Entry("delete", BACKUP, about(each.metadata))
+    failed = [backup for backup in newest_first if backup.status.phase == "Failed"]
+    for backup in for_another_store + failed[FAILURES_KEPT:]:
+        yield Write("delete", BACKUP, metadata_patch(backup.metadata))

@@ -12,7 +12,7 @@ from pilotage.cluster import validation
 
 
 def problems(resource: Any) -> Iterator[Problem]:
-    """For `check`, with what the CRDs' rules refuse."""
+    """Yield a resource's problems for `pilotage check`, including those that the CRDs' own rules refuse."""
     spec = resource.spec
     limit = backup.MAX_SCHEDULE_NAME if isinstance(resource, BackupSchedule) else backup.MAX_NAME
     if isinstance(resource, BackupSchedule | DatabaseBackup) and len(resource.metadata.name) > limit:
@@ -26,11 +26,13 @@ def problems(resource: Any) -> Iterator[Problem]:
             yield Problem(("spec",), backup.ONLY_WITH_URL)
     elif isinstance(resource, Cluster) and (wanted := spec.from_backup):
         by_store = wanted.store, wanted.cluster
-        if any((*by_store, wanted.backup)) if wanted.name else not all(by_store):
+        valid = not any((*by_store, wanted.backup)) if wanted.name else all(by_store)
+        if not valid:
             yield Problem(("spec", "fromBackup"), FROM_BACKUP_RULE)
 
 
 def schedule(spec: ScheduleSpec) -> Iterator[Problem]:
+    """Yield the problems in a schedule's time zone and cron line."""
     try:
         ZoneInfo(spec.time_zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -1,4 +1,4 @@
-"""`pilotage operator`."""
+"""`pilotage operator`: run the operator in this process."""
 
 from typing import Annotated
 
@@ -30,22 +30,22 @@ async def operator(
     ] = None,
 ) -> None:
     """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
-    from pilotage.backup.controller.plan import plan_backups
     from pilotage.federation.hub import Hub
     from pilotage.operator.run import run
 
     logs.configure(log_format)
-    home = session.given_namespace or objects.NAMESPACE
+    own_namespace = session.given_namespace or objects.NAMESPACE
     await run(
         session.kube,
-        [each.operator() for each in engines.ENGINES],
+        [wiring.operator() for wiring in engines.ENGINES],
         image=image,
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
         registry=database_registry,
         pinned={"mysql": pins.listed(mysql_versions)},
-        lease_namespace=home,
-        plan_backups=plan_backups,
+        lease_namespace=own_namespace,
         # Sites are cluster-scoped, and so out of reach of an operator that is limited to some namespaces.
-        beside=[] if namespaces else [lambda: Hub(session.kube, home, engines.adapters()).run()],
+        other_controllers=[]
+        if namespaces
+        else [lambda: Hub(session.kube, own_namespace, engines.adapters()).run()],
     )

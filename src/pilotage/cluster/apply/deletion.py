@@ -1,4 +1,4 @@
-"""`deletionPolicy: Delete`. Under Retain there is no finalizer, and nothing for the operator to do."""
+"""Deleting a cluster's data, for `deletionPolicy: Delete`. Under Retain there is no finalizer, and no work."""
 
 from pilotage.api import meta
 from pilotage.api.schema import Json, Kind
@@ -10,11 +10,12 @@ from pilotage.kube.client import Kube
 FINALIZER = "pilotage.dev/delete-data"
 
 
-def wanted(body: Json) -> bool:
+def deletes_data(body: Json) -> bool:
     return bool(body["spec"].get("deletionPolicy") == "Delete")
 
 
 async def set_finalizer(kube: Kube, kind: Kind, body: Json, present: bool) -> Json:
+    """Add or remove the finalizer, and return the resource as it then is."""
     metadata = body["metadata"]
     if (finalizers := meta.toggled(metadata.get("finalizers", []), FINALIZER, present)) is None:
         return body
@@ -23,16 +24,23 @@ async def set_finalizer(kube: Kube, kind: Kind, body: Json, present: bool) -> Js
 
 
 async def erase(kube: Kube, key: Key, cluster_id: str) -> Wait | None:
-    """Pods first, or their claims would be made again. The identity is among the last to go."""
+    """Delete the cluster's objects of the first kind that has any left. Returns None when all are gone.
+
+    Pods go before their claims, or the claims would be made again. The identity Secret is among the last.
+    """
     selector = f"{meta.ENGINE}={key.engine},{meta.CLUSTER}={key.name},{meta.CLUSTER_ID}={cluster_id}"
     for kind in (kinds.STATEFUL_SET, kinds.POD, kinds.CLAIM, kinds.LEASE, kinds.CONFIG_MAP, kinds.SECRET):
         found = [
             body["metadata"] for body in (await kube.list(kind, key.namespace, labelSelector=selector))[0]
         ]
-        for each in found:
-            if not each.get("deletionTimestamp"):
+        for metadata in found:
+            if not metadata.get("deletionTimestamp"):
                 await kube.delete(
-                    kind, key.namespace, each["name"], uid=each["uid"], version=each["resourceVersion"]
+                    kind,
+                    key.namespace,
+                    metadata["name"],
+                    uid=metadata["uid"],
+                    version=metadata["resourceVersion"],
                 )
         if found:
             return Wait("Deleting", f"Waiting for the {kind.name} {found[0]['name']} to be deleted.")

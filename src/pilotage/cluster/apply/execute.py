@@ -1,4 +1,4 @@
-"""Carrying out an action. Whatever is deleted is deleted only as the view saw it."""
+"""Turning an action into its API write. An object is deleted only if it is still as the view saw it."""
 
 from typing import Any
 
@@ -18,11 +18,13 @@ from pilotage.cluster.writer import Writer
 from pilotage.kube import kinds
 
 
-async def take(
+async def apply_action(
     writer: Writer, platform: Platform, engine: Engine[Any], view: View[Any], action: actions.Action
 ) -> None:
+    """Make the write that an action stands for."""
     blueprint = engine.blueprint(view)
-    naming, member = writer.naming, view.member(getattr(action, "member", ""))
+    naming = writer.naming
+    member = view.member(getattr(action, "member", ""))
     match action:
         case actions.CreateVolume():
             await writer.create(kinds.CLAIM, workload.claim(naming, blueprint.pool(action.pool), member.name))
@@ -39,14 +41,16 @@ async def take(
             body = view.objects[kinds.STATEFUL_SET, blueprint.pool(action.pool).set_name]
             await _delete(writer, kinds.STATEFUL_SET, msgspec.convert(body["metadata"], Metadata))
         case actions.CreatePilot():
-            await give_orders(writer, view, member, engine.orders(view, member))
+            await ensure_orders(writer, view, member, engine.orders(view, member))
         case actions.Order() if member.pilot:
-            await give_orders(writer, view, member, member.pilot.spec.orders | action.changes)
+            await ensure_orders(writer, view, member, member.pilot.spec.orders | action.changes)
         case actions.Record():
             name = records.name(naming.base)
-            read = {"resourceVersion": view.objects[kinds.CONFIG_MAP, name]["metadata"]["resourceVersion"]}
+            precondition = {
+                "resourceVersion": view.objects[kinds.CONFIG_MAP, name]["metadata"]["resourceVersion"]
+            }
             await writer.patch(
-                kinds.CONFIG_MAP, name, {"metadata": read, "data": {records.KEY: action.content}}
+                kinds.CONFIG_MAP, name, {"metadata": precondition, "data": {records.KEY: action.content}}
             )
         case actions.ClearDemote():
             await writer.patch(kinds.POD, member.name, {"metadata": {"annotations": {meta.DEMOTE: None}}})
@@ -57,22 +61,25 @@ async def take(
         case actions.RemovePilot() if member.pilot:
             await _delete(writer, pilot.KIND, member.pilot.metadata)
         case actions.UpdateOperation():
-            target = next(each for each in view.operations if each.metadata.name == action.operation)
-            await operation_status.update_operation(writer.kube, writer.store, target, action.status)
+            target = next(
+                operation for operation in view.operations if operation.metadata.name == action.operation
+            )
+            await operation_status.update(writer.kube, writer.store, target, action.status)
         case _:
             raise NotImplementedError(action)
 
 
-async def give_orders(writer: Writer, view: View[Any], member: Member, orders: Json) -> None:
+async def ensure_orders(writer: Writer, view: View[Any], member: Member, orders: Json) -> None:
+    """Write a member's Pilot with these orders, unless it has them. An order that is None is left out."""
     tls_revision = view.objects[kinds.SECRET, writer.naming.tls_secret]["metadata"]["resourceVersion"]
     orders = {key: value for key, value in orders.items() if value is not None}
-    body, found = objects.pilot_resource(writer.naming, member.name, tls_revision, orders), member.pilot
-    if not found:
-        await writer.find(pilot.KIND, member.name)
-    elif (found.spec.tls.revision, found.spec.orders, found.metadata.owner_references) == (
-        tls_revision,
-        orders,
-        (Owner(writer.naming.uid),),
+    body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders)
+    if not (found := member.pilot):
+        await writer.find(pilot.KIND, member.name)  # Raises Clash if the name is taken.
+    elif (
+        found.spec.tls.revision == tls_revision
+        and found.spec.orders == orders
+        and found.metadata.owner_references == (Owner(writer.naming.uid),)
     ):
         return
     await writer.apply(pilot.KIND, body)

@@ -1,4 +1,4 @@
-"""Carrying out a step of a rotation. Each is one write to one Secret, as the view saw it."""
+"""Applying the step that `security.rotation` has planned. A Secret is written only if it is as the view saw it."""
 
 from datetime import datetime
 from typing import Any
@@ -18,45 +18,52 @@ from pilotage.controller import clock
 from pilotage.errors import Refusal
 from pilotage.kube import kinds, secrets
 
-Changes = dict[str, bytes | None]
+Changes = dict[str, bytes | None]  # To the values of a Secret. None removes a key.
 
 
-async def advance(writer: Writer, publisher: StatusPublisher, body: Json, plan: Rotation, step: Step) -> None:
+async def apply(writer: Writer, publisher: StatusPublisher, body: Json, plan: Rotation, step: Step) -> None:
+    """Make a step's write, update the rotation's DatabaseOperation, and record an Event on the cluster."""
     operation = plan.operation
     try:
         if isinstance(step, rotation.ReadSharedTrust):
-            step = plan.begin(await _news(writer, plan.view, plan.blueprint))
+            step = plan.begin(await _outdated_secrets(writer, plan.view, plan.blueprint))
         elif isinstance(step, Remark | RenewCertificate):
-            await _take(writer, plan.view, plan.blueprint, step, clock.now())
+            await _write_step(writer, plan.view, plan.blueprint, step, clock.now())
     except Refusal as refusal:
         assert operation
         step = operations.fail(operation, str(refusal))
     if isinstance(step, UpdateOperation) and operation:
-        await operation_status.update_operation(writer.kube, writer.store, operation, step.status)
+        await operation_status.update(writer.kube, writer.store, operation, step.status)
     if isinstance(step, Action):
         await publisher.event(body, "Normal", step.reason, step.message)
     elif step:
-        await publisher.operations(step.message, rotations=True)
+        await publisher.waiting_operations(step.message, rotations=True)
 
 
-async def _take(
+async def _write_step(
     writer: Writer, view: View[Any], blueprint: Blueprint, step: Remark | RenewCertificate, now: datetime
 ) -> None:
-    """Raises Refusal if the trustSecret has nothing new to give."""
+    """Change the Secret that a step names. Raises Refusal if the trustSecret has nothing new to give."""
     if isinstance(step, RenewCertificate):
         return await certificates.renew(writer, view, now)
-    own = view.objects[kinds.SECRET, writer.naming.identity_secret]
-    trust, changes = secrets.values(own), Changes()
-    notes = step.mark.annotations
+    identity_secret = view.objects[kinds.SECRET, writer.naming.identity_secret]
+    trust = secrets.values(identity_secret)
+    changes: Changes = {}
+    annotations = dict(step.mark.annotations)
     match step:
         case rotation.RenewPassword():
-            changes = await _new_password(writer, view, blueprint, step.secret, own)
+            changes = await _new_password(writer, view, blueprint, step.secret, identity_secret)
         case rotation.TrustNewAuthority():
-            new = await _shared(writer, view) if SEED in trust else identity.new_authority(view.identity.id)
+            new = (
+                await _read_trust_secret(writer, view)
+                if SEED in trust
+                else identity.new_authority(view.identity.id)
+            )
             if new["ca.crt"] == trust["ca.crt"]:
                 raise Refusal(rotation.unchanged(view, "ca.crt and ca.key"))
             changes = {NEXT_CERTIFICATE: new["ca.crt"], NEXT_KEY: new["ca.key"]}
-            notes |= {identity.TRUST: view.cluster.spec.trust_secret} if SEED in trust else {}
+            if SEED in trust:
+                annotations[identity.TRUST] = view.cluster.spec.trust_secret
         case rotation.SwitchAuthority():
             changes = {
                 "ca.crt": trust[NEXT_CERTIFICATE],
@@ -66,20 +73,22 @@ async def _take(
             changes |= dict.fromkeys((NEXT_CERTIFICATE, NEXT_KEY))
         case rotation.DropOldAuthority():
             changes = {PREVIOUS: None}
-    await _change(writer, view.objects[kinds.SECRET, step.secret], changes, notes)
+    await _patch_secret(writer, view.objects[kinds.SECRET, step.secret], changes, annotations)
 
 
 async def _new_password(
-    writer: Writer, view: View[Any], blueprint: Blueprint, name: str, own: Json
+    writer: Writer, view: View[Any], blueprint: Blueprint, name: str, identity_secret: Json
 ) -> Changes:
-    credential = next(each for each in blueprint.credentials if each.secret == name)
-    old, seed = secrets.values(view.objects[kinds.SECRET, name])["password"], secrets.values(own).get(SEED)
-    wanted = seed and (await _shared(writer, view))[SEED]
-    password = credentials.generated(wanted, credential.username)
+    """Return the changes that give the Secret `name` a new password. A new shared seed is stored first."""
+    credential = next(credential for credential in blueprint.credentials if credential.secret == name)
+    old = secrets.values(view.objects[kinds.SECRET, name])["password"]
+    seed = secrets.values(identity_secret).get(SEED)
+    new_seed = (await _read_trust_secret(writer, view))[SEED] if seed else seed
+    password = credentials.generated(new_seed, credential.username)
     if password == old:
         raise Refusal(rotation.unchanged(view, SEED))
-    if wanted != seed:  # For users that are added later.
-        await _change(writer, own, {SEED: wanted}, {})
+    if new_seed != seed:  # For users that are added later.
+        await _patch_secret(writer, identity_secret, {SEED: new_seed}, {})
     uri = credentials.uri(writer.naming, blueprint, credential, password.decode())
     return {
         "password": password,
@@ -88,20 +97,20 @@ async def _new_password(
     }
 
 
-async def _shared(writer: Writer, view: View[Any]) -> dict[str, bytes]:
+async def _read_trust_secret(writer: Writer, view: View[Any]) -> dict[str, bytes]:
     if not (name := view.cluster.spec.trust_secret):
         raise Refusal(
-            "It was made with a trustSecret, from which it takes what is new: name one in its spec."
+            "The cluster was made with a trustSecret, and takes new credentials from there: set spec.trustSecret."
         )
     return await identity.shared(writer, name)
 
 
-async def _news(writer: Writer, view: View[Any], blueprint: Blueprint) -> list[str]:
-    """The Secrets that do not hold what follows from the trustSecret."""
-    shared = await _shared(writer, view)
+async def _outdated_secrets(writer: Writer, view: View[Any], blueprint: Blueprint) -> list[str]:
+    """Return the names of the Secrets whose CA or password differs from what the trustSecret now gives."""
+    shared = await _read_trust_secret(writer, view)
     wanted = [(writer.naming.identity_secret, "ca.crt", shared["ca.crt"])] + [
-        (each.secret, "password", credentials.generated(shared[SEED], each.username))
-        for each in blueprint.credentials
+        (credential.secret, "password", credentials.generated(shared[SEED], credential.username))
+        for credential in blueprint.credentials
     ]
     return [
         name
@@ -110,7 +119,7 @@ async def _news(writer: Writer, view: View[Any], blueprint: Blueprint) -> list[s
     ]
 
 
-async def _change(writer: Writer, secret: Json, changes: Changes, annotations: dict[str, str]) -> None:
+async def _patch_secret(writer: Writer, secret: Json, changes: Changes, annotations: dict[str, str]) -> None:
     data = dict.fromkeys(changes) | secrets.data({key: value for key, value in changes.items() if value})
     metadata = {"resourceVersion": secret["metadata"]["resourceVersion"], "annotations": annotations}
     await writer.patch(kinds.SECRET, secret["metadata"]["name"], {"metadata": metadata, "data": data})

@@ -1,4 +1,4 @@
-"""Keeping a cluster's supporting objects as they should be. None of this disturbs a member."""
+"""Keeping a cluster's supporting objects up to date, in every reconciliation. None of this disturbs a member."""
 
 from typing import Any
 
@@ -17,17 +17,20 @@ from pilotage.controller.result import Wait
 from pilotage.kube import kinds, secrets
 
 
-async def ensure_foundation(
-    writer: Writer, view: View[Any], blueprint: Blueprint, secret: Json
+async def ensure_prerequisites(
+    writer: Writer, view: View[Any], blueprint: Blueprint, identity_secret: Json
 ) -> list[Wait]:
-    """All that a pod needs before it starts. Returns the troubles that hold up nothing else."""
+    """Write what a pod needs before it starts: records, Secrets, ConfigMap, Services and ServiceAccount.
+
+    Returns the problems that hold up nothing else, such as a Service whose name is taken.
+    """
     naming, spec = writer.naming, view.cluster.spec
     for kind, body in blueprint.records:
         metadata = naming.retained(body["metadata"]["name"], body["metadata"].get("annotations"))
         await writer.create(kind, body | {"metadata": metadata})
-    trusted, waits = await certificates.ensure(writer, blueprint, spec.tls, secret, clock.now())
+    trusted, waits = await certificates.ensure(writer, blueprint, spec.tls, identity_secret, clock.now())
     waits += await credentials.ensure_users(
-        writer, blueprint, trusted, secrets.values(secret).get(identity.SEED)
+        writer, blueprint, trusted, secrets.values(identity_secret).get(identity.SEED)
     )
     await writer.ensure(kinds.CONFIG_MAP, objects.config_map(naming, blueprint.files, trusted))
     services = [objects.service(naming, endpoint, blueprint.port) for endpoint in blueprint.endpoints]
@@ -40,24 +43,27 @@ async def ensure_foundation(
     return waits
 
 
-async def ensure_crew(
+async def ensure_members(
     writer: Writer, platform: Platform, engine: Engine[Any], view: View[Any], blueprint: Blueprint
 ) -> None:
-    """The pilots' rights and orders, and the StatefulSets that are already as the spec says."""
+    """Write the pilots' RBAC and orders, and undo edits to StatefulSets that are on the current revision.
+
+    A new revision or size is left to the engine's actions.
+    """
     naming = writer.naming
     names = sorted(
         {name for pool in blueprint.pools for name in pool.members}
-        | {m.name for m in view.members.values() if m.pod}
+        | {member.name for member in view.members.values() if member.pod}
     )
     needed = [naming.tls_secret, *(credential.secret for credential in blueprint.credentials)]
-    # Only what is ours: a name that clashes must not hand a stranger's object to the pilots.
+    # Only what is ours: a name that clashes must not hand a foreign object to the pilots.
     ours = [name for name in needed if (kinds.SECRET, name) in view.objects] + [*blueprint.readable]
-    shared = [each for each in blueprint.shared if each in view.objects]
+    shared = [key for key in blueprint.shared if key in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
     await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))
     for member in map(view.member, names):
         if member.pilot:
-            await execute.give_orders(writer, view, member, engine.orders(view, member))
+            await execute.ensure_orders(writer, view, member, engine.orders(view, member))
     for pool in blueprint.pools:
         found = pools.stateful_set(view, pool)
         if found and pools.revision(found) == workload.revision(pool):
@@ -65,8 +71,8 @@ async def ensure_crew(
             await writer.ensure(kinds.STATEFUL_SET, body)
 
 
-async def follow_health(writer: Writer, view: View[Any], assessment: Assessment) -> None:
-    """The role labels and the disruption budget, which matter even while the spec is refused."""
+async def sync_roles_and_budget(writer: Writer, view: View[Any], assessment: Assessment) -> None:
+    """Write the pods' role labels and the PodDisruptionBudget, which matter even while the spec is invalid."""
     for member in view.members.values():
         role = assessment.roles.get(member.name)
         if member.pod and not member.leaving and member.pod.metadata.labels.get(meta.ROLE) != role:

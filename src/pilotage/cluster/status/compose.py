@@ -1,4 +1,4 @@
-"""What a pass says of a cluster: the engine's word, as restores, known troubles and late fields amend it."""
+"""Composing a cluster's status: the engine's assessment, amended for restores, diagnoses and ignored fields."""
 
 from typing import Any
 
@@ -19,18 +19,18 @@ from pilotage.controller.result import Done, Wait
 def compose(
     engine: Engine[Any], naming: Naming, view: View[Any], backup_plan: BackupPlan, outcome: Outcome, now: str
 ) -> tuple[Json, Outcome]:
-    """The status, and the outcome as it stands there."""
+    """Return the cluster's new status, and the outcome as that status reports it."""
     assessment = engine.assess(view)
     if isinstance(outcome, Record) and outcome.routine:
         outcome = Done(outcome.message)
     if view.restore:
-        restoring = backup_plan.restoring or Wait("Restoring", "The data is not whole yet.")
+        restoring = backup_plan.restoring or Wait("Restoring", "The restore has not finished yet.")
         assessment = replace(assessment, unready=restoring, formed=False)
         outcome = restoring if isinstance(outcome, Done) else outcome
     if not isinstance(outcome, Action):
         outcome = diagnosis.explained(view, outcome)
     if isinstance(outcome, Done):
-        outcome = ignored_fields.remarked(view, outcome)
+        outcome = ignored_fields.add_remarks(view, outcome)
     if assessment.unready:
         assessment = replace(assessment, unready=diagnosis.outage(view, assessment.unready))
     more = {"lastBackup": view.cluster.status.last_backup, "tls": certificates.status(naming, view)}
@@ -39,10 +39,12 @@ def compose(
 
 
 def while_restoring(view: View[Any], outcome: Wait | Done, restoring: Wait | None) -> Wait | Done:
-    """The restore's own word, unless the engine knows why it cannot go on."""
+    """Return the outcome to report during a restore: its progress, unless the engine knows why it is stuck."""
     if not restoring or view.cluster.spec.stopped:
         return outcome
     if isinstance(outcome, Wait) and restoring.reason != "RestoreFailed":
-        blocked = outcome.reason.startswith("Restore") or any(each.stuck for each in view.members.values())
+        blocked = outcome.reason.startswith("Restore") or any(
+            member.stuck for member in view.members.values()
+        )
         return outcome if blocked else restoring
     return restoring

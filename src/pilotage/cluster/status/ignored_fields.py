@@ -1,4 +1,4 @@
-"""Fields that were read at creation, and say something else by now. A cluster tells of them once it has converged."""
+"""Remarks on spec fields that are read only at creation, and have been edited since."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,11 +8,12 @@ from pilotage.cluster.view import View
 from pilotage.controller.result import Done
 
 
-def remarked(view: View[Any], done: Done) -> Done:
-    return Done(" ".join(filter(None, (done.remark, *_trust(view), *_origin(view)))))
+def add_remarks(view: View[Any], done: Done) -> Done:
+    """Return `done` with a sentence added for each edit that has no effect."""
+    return Done(" ".join(filter(None, (done.remark, *_trust_secret(view), *_from_backup(view)))))
 
 
-def _trust(view: View[Any]) -> Iterator[str]:
+def _trust_secret(view: View[Any]) -> Iterator[str]:
     named, identity = view.cluster.spec.trust_secret, view.identity
     if named and not identity.shared:
         yield "spec.trustSecret has no effect: it is read at creation, and this cluster was made without one."
@@ -20,10 +21,10 @@ def _trust(view: View[Any]) -> Iterator[str]:
         yield "Taking spec.trustSecret out has no effect: the cluster keeps the CA and the seed that it has."
     elif identity.trust != named:
         when = "until `pilotage rotate --ca --passwords`"
-        yield f"It was made with the trustSecret {identity.trust}: {named} has no effect {when}."
+        yield f"The cluster was made with the trustSecret {identity.trust}: {named} has no effect {when}."
 
 
-def _origin(view: View[Any]) -> Iterator[str]:
+def _from_backup(view: View[Any]) -> Iterator[str]:
     wanted, restore = view.cluster.spec.from_backup, view.identity.restore
     if wanted and restore and restore.chosen and timed(wanted) != restore.wanted:
         yield f"The new spec.fromBackup has no effect: the cluster was restored from {restore.chosen.id}."

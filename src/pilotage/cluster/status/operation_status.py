@@ -10,14 +10,19 @@ from pilotage.controller import clock
 from pilotage.kube.client import Kube
 
 
-async def update_operation(
-    kube: Kube, store: Caches, target: DatabaseOperation, status: OperationStatus
-) -> None:
-    if written := await restate_operation(kube, target, status):
-        store.put(operation.KIND, written)
+def waiting(target: DatabaseOperation, message: str) -> OperationStatus:
+    """Return the operation's status with a new message. One that has no phase yet becomes Pending."""
+    return msgspec.structs.replace(target.status, phase=target.status.phase or "Pending", message=message)
 
 
-async def restate_operation(kube: Kube, target: DatabaseOperation, status: OperationStatus) -> Json | None:
+async def update(kube: Kube, caches: Caches, target: DatabaseOperation, status: OperationStatus) -> None:
+    """Write an operation's status, and cache the result."""
+    if written := await write(kube, target, status):
+        caches.put(operation.KIND, written)
+
+
+async def write(kube: Kube, target: DatabaseOperation, status: OperationStatus) -> Json | None:
+    """Write an operation's status with its start and end times. Returns the new object, or None if unchanged."""
     status = msgspec.structs.replace(
         status,
         started_at=status.started_at or (clock.timestamp() if status.phase != "Pending" else ""),

@@ -1,9 +1,7 @@
-"""Telling people what a pass found: in status, in Events, in waiting operations and in the log."""
+"""Publishing what a reconciliation found: in the cluster's status, in Events, on operations and in the log."""
 
 import contextlib
 import logging
-
-from msgspec.structs import replace
 
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.actions import Outcome, UpdateOperation
@@ -18,7 +16,7 @@ from pilotage.kube.client import ApiError, Kube
 
 log = logging.getLogger(__name__)
 
-_WARNINGS = (
+_WARNING_REASONS = (
     *("Failed", "InvalidSpec", "NameClash", "SecretUnusable", "Refused", "OrdersRefused"),
     *("NoQuorum", "StartFailed", "RecordLost", "VolumesLost", "RestoreFailed"),
     *("DiskFull", "DiskNearlyFull", "CrashLoop"),
@@ -26,31 +24,42 @@ _WARNINGS = (
 
 
 class StatusPublisher:
-    def __init__(self, kube: Kube, store: Caches, kind: Kind, key: Key) -> None:
-        self._kube, self._store, self._kind, self._key = kube, store, kind, key
+    """Writes the status and the Events of one cluster, and the messages of the operations that wait for it."""
+
+    def __init__(self, kube: Kube, caches: Caches, kind: Kind, key: Key) -> None:
+        self._kube, self._caches, self._kind, self._key = kube, caches, kind, key
 
     async def status(self, body: Json, new: Json, outcome: Outcome) -> None:
+        """Write the status if it has changed, with an Event for a new primary or a new warning.
+
+        Unfinished operations are then told what the cluster is doing.
+        """
         old = body.get("status", {})
         if new != old:
             change = {"metadata": _reference(body), "status": new}
-            self._store.put(self._kind, await self._kube.apply(self._kind, change, "status"))
+            self._caches.put(self._kind, await self._kube.apply(self._kind, change, "status"))
             if new.get("primary") not in (None, "", old.get("primary")):
                 await self.event(body, "Normal", "PrimaryChanged", f"{new['primary']} is the primary.")
-            said = [Wait(each["reason"], each.get("message", "")) for each in old.get("conditions", ())]
-            if isinstance(outcome, Wait) and outcome.reason in _WARNINGS and outcome not in said:
+            reported = [
+                Wait(condition["reason"], condition.get("message", ""))
+                for condition in old.get("conditions", ())
+            ]
+            if isinstance(outcome, Wait) and outcome.reason in _WARNING_REASONS and outcome not in reported:
                 await self.event(body, "Warning", outcome.reason, outcome.message)
         if not isinstance(outcome, Done | UpdateOperation):
-            await self.operations(outcome.message)
+            await self.waiting_operations(outcome.message)
 
-    async def operations(self, message: str, rotations: bool = False) -> None:
-        unfinished = self._store.operations(self._key, rotations)
+    async def waiting_operations(self, message: str, rotations: bool = False) -> None:
+        """Set the message of each unfinished operation: `message` on the active one, and its name on the rest."""
+        unfinished = self._caches.operations(self._key, rotations)
         active = operations.active(unfinished)
-        for each in unfinished:
-            text = f"Waiting for {active.metadata.name}." if active and each is not active else message
-            status = replace(each.status, phase=each.status.phase or "Pending", message=text)
-            await operation_status.update_operation(self._kube, self._store, each, status)
+        for operation in unfinished:
+            text = f"Waiting for {active.metadata.name}." if active and operation is not active else message
+            status = operation_status.waiting(operation, text)
+            await operation_status.update(self._kube, self._caches, operation, status)
 
     async def event(self, body: Json, severity: str, reason: str, message: str) -> None:
+        """Log a message, and record it as an Event on the cluster."""
         log.log(logging.WARNING if severity == "Warning" else logging.INFO, "%s: %s", reason, message)
         now = clock.timestamp()
         event = {

@@ -32,7 +32,7 @@ PROBE_PORT = 8081
 
 async def run(
     kube: Kube,
-    engines: Sequence[BackupEngine],
+    engines: Sequence[BackupEngine[Any]],
     *,
     image: str,
     namespaces: Sequence[str] = (),
@@ -76,7 +76,7 @@ async def run(
 
 
 async def operate(
-    kube: Kube, engines: Sequence[BackupEngine], platform: Platform, namespaces: Sequence[str]
+    kube: Kube, engines: Sequence[BackupEngine[Any]], platform: Platform, namespaces: Sequence[str]
 ) -> None:
     """Run the cluster and backup controllers, with new caches, until cancelled."""
     by_name = {engine.name: engine for engine in engines}
@@ -100,7 +100,7 @@ def _log_fields(key: Key) -> dict[str, str]:
     return {"engine": key.engine, "namespace": key.namespace, "cluster": key.name}
 
 
-async def _require_crds(kube: Kube, engines: Sequence[BackupEngine], namespaces: Sequence[str]) -> None:
+async def _require_crds(kube: Kube, engines: Sequence[BackupEngine[Any]], namespaces: Sequence[str]) -> None:
     for engine in engines:
         try:
             await kube.request(

@@ -42,7 +42,7 @@ from pilotage.kube import kinds
 POLL = timedelta(seconds=10)  # For claims, which no watch covers, and for timeouts.
 
 
-def plan_backups(engine: BackupEngine, naming: Naming, view: View[Any], now: datetime) -> BackupPlan:
+def plan_backups(engine: BackupEngine[Any], naming: Naming, view: View[Any], now: datetime) -> BackupPlan:
     """Plan the next writes for a cluster's backups, as a pure function of what was observed."""
     return _BackupPlanner(engine, naming, view, now).plan()
 
@@ -76,7 +76,7 @@ def plan_blocked(
 class _BackupPlanner:
     """Collects the steps of one plan."""
 
-    def __init__(self, engine: BackupEngine, naming: Naming, view: View[Any], now: datetime) -> None:
+    def __init__(self, engine: BackupEngine[Any], naming: Naming, view: View[Any], now: datetime) -> None:
         self._engine, self._naming, self._view, self._now = engine, naming, view, now
         self._config_map = view.objects.get((kinds.CONFIG_MAP, naming.backup))
         self._current_jobs = BackupJobs()

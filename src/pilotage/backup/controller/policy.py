@@ -8,7 +8,7 @@ import msgspec
 from pilotage.api.schema import Definition
 from pilotage.backup.orders import BackupJob, Outcome, Report
 from pilotage.cluster.engine import Engine
-from pilotage.cluster.view import Member, View
+from pilotage.cluster.view import C, Member, View
 from pilotage.controller.result import Wait
 
 
@@ -24,7 +24,7 @@ class BackupPolicy(Protocol):
         """Whether the backup that `view.restore` has chosen is completely restored."""
 
 
-class BackupEngine(Engine[Any], BackupPolicy, Protocol):
+class BackupEngine(Engine[C], BackupPolicy, Protocol[C]):
     """All that the operator needs of an engine: its decisions for clusters, and for backups."""
 
 

@@ -30,7 +30,7 @@ class BackupReconciler:
     It implements `cluster.controller.Backups`. It never reaches a store: it gives jobs to the pilots.
     """
 
-    def __init__(self, kube: Kube, caches: Caches, engine: BackupEngine, key: Key) -> None:
+    def __init__(self, kube: Kube, caches: Caches, engine: BackupEngine[Any], key: Key) -> None:
         self._kube, self._caches, self._engine, self._key = kube, caches, engine, key
         self._publisher = StatusPublisher(kube, caches, engine.definition.kind, key)
 

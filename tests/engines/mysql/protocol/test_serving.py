@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.protocol import backlog, starting, steps
+from pilotage.engines.mysql.protocol import backlog, leading, starting, steps
 from pilotage.engines.mysql.protocol.decide import decide
 from pilotage.engines.mysql.protocol.facts import Process
 from pilotage.engines.mysql.protocol.mind import Mind
@@ -35,6 +35,17 @@ def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots)
     assert {wait.state for wait in waits} == {"CannotCommit"}
     assert "it is denied" in waits[0].message
     assert taken[-1] == steps.Kill("its heartbeats fail: it is denied")
+
+
+def test_heartbeats_do_not_pile_up_behind_a_large_commit_while_replicas_come_and_go(pilots):
+    mind, facts, beating = pilots[0].mind, pilots[0].facts, 0
+    for tenths in range(3000):
+        server = replace(facts.server, beating=beating, progress=tenths)
+        peers = facts.peers if tenths % 4 else {name: replace(p, link=0) for name, p in facts.peers.items()}
+        decision = decide(mind, replace(facts, server=server, peers=peers, now=facts.now + tenths / 10))
+        assert isinstance(decision.step, steps.Beat | steps.Wait)
+        mind, beating = decision.mind, beating + isinstance(decision.step, steps.Beat)
+    assert beating == leading.MOST_WHILE_BUSY
 
 
 @pytest.mark.parametrize(("blameless", "step"), [("", steps.Clone), ("The volume is full.", steps.Start)])

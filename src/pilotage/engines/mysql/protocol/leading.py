@@ -12,6 +12,7 @@ from pilotage.engines.mysql.protocol.mind import Term, stalled
 from pilotage.engines.mysql.record import Record
 
 MOST_STUCK = 64  # Heartbeats in flight, each on a session of its own.
+MOST_WHILE_BUSY = 16  # Of those, while a large commit before them is still moving.
 MOST_FAILING = 5  # Timeouts for which heartbeats may end in an error, before mysqld is restarted.
 
 
@@ -31,7 +32,7 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
     is_marked, is_stalled = marked(facts, record, server), stalled(term, facts)
     if not is_marked and not server.beating and term.beats.due(facts.now, 0.1, facts.tick):
         return steps.Mark(GtidSet.of(facts.cluster_id, record.epoch))
-    if server.beating >= MOST_STUCK:
+    if server.beating >= MOST_STUCK and is_stalled:
         return steps.Kill("too many heartbeats are stuck")
     failing = facts.now - term.unacked_since if server.commit_error and term.unacked_since is not None else 0
     if failing >= MOST_FAILING * facts.orders.timeout:
@@ -81,6 +82,9 @@ def _needs_tag(facts: Facts, server: Server) -> bool:
 
 def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
     elapsed = facts.now - term.beats.at
+    moving = term.unacked_since is not None and facts.now - term.unacked_since < facts.tick
+    if server.beating >= (MOST_WHILE_BUSY if moving else MOST_STUCK):
+        return False
     if server.beating:
         # A missed acknowledgement is never repeated: only a later commit frees the one that waits.
         return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 30)

@@ -105,6 +105,19 @@ def test_a_failure_names_its_cause(shop, text, cause):
     assert cause in done.stderr
 
 
+def test_a_dump_that_is_piped_into_connect_is_refused_and_the_command_ends(shop):
+    rest = "DO 1;\n" * 2**20  # Far more than the pipes on its way hold.
+    done = shop.pilotage(
+        "connect", "shop", "--", "shop", stdin=DUMP.read_text(errors="replace") + rest, check=False
+    )
+    assert done.returncode == 1
+    assert "ERROR 1227" in done.stderr and "pilotage import" in done.stderr
+    assert (
+        shop.pilotage("connect", "shop", "--superuser", stdin=f"DO missing;\n{rest}", check=False).returncode
+        == 1
+    )
+
+
 def test_the_schema_mysql_is_left_alone_and_a_long_row_arrives_whole(shop):
     accounts = "SELECT User, Host FROM mysql.user"
     before = shop.query(shop.primary, accounts)

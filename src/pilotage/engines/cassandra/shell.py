@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from pilotage.api.pod import PRIVATE, RUNTIME
+from pilotage.client import stdin
 from pilotage.client.login import Login
 from pilotage.errors import Refusal
 
@@ -45,4 +46,7 @@ def main(secret: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    finally:
+        stdin.discard()

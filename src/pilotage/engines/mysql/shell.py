@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from pilotage.api.pod import PRIVATE, RUNTIME
+from pilotage.client import stdin
 from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.login import Login
 from pilotage.errors import Refusal
@@ -68,4 +69,7 @@ def _run_script(argv: list[str], variables: dict[str, str]) -> int:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    finally:
+        stdin.discard()

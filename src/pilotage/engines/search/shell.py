@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from pilotage.client import stdin
 from pilotage.engines.search.login import FAILURES, Login
 from pilotage.errors import Refusal
 
@@ -83,4 +84,7 @@ def main(secret: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    finally:
+        stdin.discard()

@@ -1,9 +1,11 @@
 """Faults on one member. Each is in force inside its `with`, and what can be undone is undone after it."""
 
 import contextlib
+import re
 import signal
 import threading
 import time
+from pathlib import Path
 
 from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.kube import kinds
@@ -33,14 +35,19 @@ def freeze_pod(cluster, *names):
 
 @contextlib.contextmanager
 def slowed(*pids):
-    """The processes run for a hundredth of the time."""
+    """Let the processes write about 4 MiB twice a second, however busy the machine is."""
     over = threading.Event()
+
+    def written():
+        return sum(int(re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1]) for pid in pids)
 
     def stutter():
         while not over.is_set():
             with processes.frozen(*pids):
                 over.wait(0.5)
-            time.sleep(0.005)
+            enough, deadline = written() + 4 * 2**20, time.monotonic() + 0.5
+            while written() < enough and time.monotonic() < deadline:
+                time.sleep(0.002)
 
     thread = threading.Thread(target=stutter)
     thread.start()

@@ -20,6 +20,7 @@ from pilotage.engines.mysql.protocol.state import Term, stalled
 from pilotage.engines.mysql.record import Record
 
 MAX_STUCK_HEARTBEATS = 64  # Heartbeats in flight, each on a session of its own.
+MAX_WHILE_BUSY = 16  # Of those, while a large commit before them is still moving.
 FAILING_TIMEOUTS = 5  # Timeouts for which heartbeats may end in an error, before mysqld is restarted.
 
 
@@ -43,7 +44,7 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
     is_stalled = stalled(term, facts)
     if not is_marked and not server.beating and term.beats.due(facts.now, 0.1, facts.tick):
         return steps.Mark(GtidSet.of(facts.cluster_id, record.epoch))
-    if server.beating >= MAX_STUCK_HEARTBEATS:
+    if server.beating >= MAX_STUCK_HEARTBEATS and is_stalled:
         return steps.Kill("too many heartbeats are stuck")
     failing_for = (
         facts.now - term.unacked_since if server.commit_error and term.unacked_since is not None else 0
@@ -96,6 +97,9 @@ def _needs_tag(facts: Facts, server: Server) -> bool:
 def _beat_due(term: Term, facts: Facts, server: Server) -> bool:
     """Whether to send a heartbeat: each tick, sooner if something awaits one, and to free one that is stuck."""
     elapsed = facts.now - term.beats.at
+    moving = term.unacked_since is not None and facts.now - term.unacked_since < facts.tick
+    if server.beating >= (MAX_WHILE_BUSY if moving else MAX_STUCK_HEARTBEATS):
+        return False
     if server.beating:
         # A missed acknowledgement is never repeated: only a later commit frees the one that waits.
         return elapsed >= 0.1 and term.beats.due(facts.now, 0.25, 30)

@@ -57,11 +57,11 @@ def plain(vault, shop):
     def fetch():
         for path in files:
             (folder / path.name).touch()
-        asyncio.run(pieces.each_of(parts, down))
+        asyncio.run(pieces.run_concurrently(parts, down))
         for path in folder.iterdir():
             durable.sync(path)
 
-    took = timed(lambda: asyncio.run(pieces.each_of(parts, up))), timed(fetch)
+    took = timed(lambda: asyncio.run(pieces.run_concurrently(parts, up))), timed(fetch)
     shutil.rmtree(folder)
     vault.delete(*(f"plain/{path.name}-{at}" for path, at in parts))
     return took

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pilotage.api import times
 from pilotage.backup.listing import listing
-from pilotage.backup.pilot.driver import Source
+from pilotage.backup.pilot.driver import RestoreSource
 from pilotage.backup.repository import pieces
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql.gtid import GtidSet
@@ -27,7 +27,7 @@ async def test_it_opens_whole(bucket, tmp_path):
     unpack(bucket.folder)
     [manifest] = (await listing(bucket, "first")).backups
     assert (manifest.name, manifest.version, manifest.spec["replicas"]) == ("first", "8.4.2", 1)
-    source = Source(Repository(bucket, manifest.lineage), manifest, pieces.Progress())
+    source = RestoreSource(Repository(bucket, manifest.lineage), manifest, pieces.Progress())
     await source.fetch(await source.part(manifest.shares[0]), tmp_path / "data")
     assert (source.progress.done, (tmp_path / "data/shop/t.ibd").exists()) == (manifest.size, True)
 

@@ -9,7 +9,7 @@ from pilotage.api.restore import Place, RepositoryPath, Restore
 from pilotage.backup.listing import listing
 from pilotage.backup.orders import Choose, Take, Tidy
 from pilotage.backup.pilot import choose_job, take_job, tidy_job
-from pilotage.backup.pilot.driver import BackupDriver, Copy, Job
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, PartInfo
 from pilotage.backup.repository.pieces import Progress
 from pilotage.backup.repository.repository import Repository
 from pilotage.errors import Refusal
@@ -22,7 +22,7 @@ class OneFile(BackupDriver):
     async def take(self, job):
         (source := job.repository.bucket.folder.with_name("source")).write_text(job.order.id)
         await job.put({"file": source}, shared=True)
-        return Copy("8.4.2")
+        return PartInfo("8.4.2")
 
 
 async def take(bucket, backup, lineage=SHOP, members=("a",)):
@@ -30,7 +30,7 @@ async def take(bucket, backup, lineage=SHOP, members=("a",)):
     order = Take(
         id=backup, members=dict.fromkeys(members, ""), place=place, name=backup[17:], started="", spec={}
     )
-    return await take_job.take(OneFile(), Job(Repository(bucket, lineage), order, "a", Progress()))
+    return await take_job.take(OneFile(), BackupUpload(Repository(bucket, lineage), order, "a", Progress()))
 
 
 async def choose(bucket, backup="", cluster_id="", kind="MySQLCluster", version="8.4.2"):

@@ -152,7 +152,7 @@ def test_a_ledger_promises_only_what_was_acknowledged(written):
 def test_a_ledger_reports_lost_documents_and_a_lost_index(server, written):
     server.documents -= {"2", "7"}
     assert written.lost() == [2, 7]
-    server.shard_error = ledger.GONE
+    server.shard_error = ledger.INDEX_MISSING
     assert len(written.lost()) == len(written.acknowledged)
 
 

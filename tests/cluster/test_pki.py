@@ -15,19 +15,19 @@ PAIR = pki.issue(CA, NAMES, NOW)
 @pytest.mark.parametrize(("days", "serves"), [(0, True), (240, True), (245, False), (400, False)])
 def test_a_certificate_is_renewed_with_a_third_of_its_life_left(days, serves):
     then = NOW + timedelta(days=days)
-    assert pki.serves(PAIR, CA, NAMES, then) == serves
-    assert pki.serves(pki.issue(CA, NAMES, then), CA, NAMES, then)
+    assert pki.is_current(PAIR, CA, NAMES, then) == serves
+    assert pki.is_current(pki.issue(CA, NAMES, then), CA, NAMES, then)
 
 
 def test_other_names_another_authority_or_damage_call_for_a_new_one():
-    assert not pki.serves(PAIR, CA, [*NAMES, "more.example"], NOW)
-    assert not pki.serves(PAIR, pki.authority("id", NOW), NAMES, NOW)
-    assert not pki.serves(pki.Pair(PAIR.certificate, CA.key), CA, NAMES, NOW)
-    assert not pki.serves(pki.Pair(b"", b""), CA, NAMES, NOW)
+    assert not pki.is_current(PAIR, CA, [*NAMES, "more.example"], NOW)
+    assert not pki.is_current(PAIR, pki.authority("id", NOW), NAMES, NOW)
+    assert not pki.is_current(pki.Pair(PAIR.certificate, CA.key), CA, NAMES, NOW)
+    assert not pki.is_current(pki.Pair(b"", b""), CA, NAMES, NOW)
 
 
 def test_a_name_given_twice_causes_no_endless_renewal():
-    assert pki.serves(pki.issue(CA, NAMES * 2, NOW), CA, NAMES * 2, NOW)
+    assert pki.is_current(pki.issue(CA, NAMES * 2, NOW), CA, NAMES * 2, NOW)
 
 
 @pytest.mark.parametrize(("key", "cause"), [(CA.key, "not the key"), (b"hunter2", "unencrypted PEM key")])

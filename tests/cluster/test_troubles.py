@@ -75,13 +75,13 @@ def waiting(name, reason, /, **ended):
     ],
 )
 def test_a_member_that_does_not_run(found, reason, words):
-    wait = pools.trouble(found)
+    wait = pools.why_unhealthy(found)
     assert (wait.reason, words in wait.message) == (reason, True), wait
 
 
 def test_a_crash_loop_reads_the_same_through_the_kubelets_tries():
     ended = {"containerStatuses": [{"name": "mysql", "state": {"terminated": {"exitCode": 1}}}]}
-    assert pools.trouble(member(ended)) == pools.trouble(
+    assert pools.why_unhealthy(member(ended)) == pools.why_unhealthy(
         member(waiting("mysql", "CrashLoopBackOff", exitCode=1))
     )
 

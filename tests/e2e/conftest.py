@@ -7,7 +7,7 @@ from tests.e2e.harness import kube, leaks
 from tests.e2e.harness.mysql import Cluster
 
 ARTIFACTS = Path(__file__).parents[2] / "test-artifacts"
-kube.lookout = leaks.Lookout
+kube.lookout = leaks.LeakWatcher
 
 
 @pytest.hookimpl(wrapper=True)

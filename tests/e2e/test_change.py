@@ -159,7 +159,7 @@ def assert_a_replica_may_be_ahead_of_the_primary(shop):
     primary, uuid = shop.primary, shop.variable(ahead, "server_uuid")
     with faults.freeze(shop, *others):
         until(
-            lambda: heartbeat.excluded(shop.executed(ahead) - shop.executed(primary)),
+            lambda: heartbeat.without_heartbeats(shop.executed(ahead) - shop.executed(primary)),
             "it to be ahead",
             every=0.05,
         )

@@ -208,7 +208,7 @@ def test_a_follower_has_zones_and_takes_over_the_events_of_a_plain_source(namesp
     for name in shop.pods():
         shop.query(name, "PURGE BINARY LOGS TO %s", shop.query(name, "SHOW BINARY LOGS")[-1][0])
         assert shop.variable(name, "event_scheduler") == "OFF"
-        sources = {uuid for uuid, _ in heartbeat.excluded(shop.executed(name)).parts}
+        sources = {uuid for uuid, _ in heartbeat.without_heartbeats(shop.executed(name)).parts}
         assert shop.variable(name, "server_uuid") not in sources
     run(owner, create("late"), "SET GLOBAL event_scheduler=OFF", "SET GLOBAL super_read_only=ON")
     shop.pilotage("promote", "shop")

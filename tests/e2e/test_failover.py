@@ -154,7 +154,7 @@ def test_a_lost_record_is_rebuilt_from_the_members(shop, damage):
         if damage == "deleted":
             kube.delete(kinds.LEASE, shop.namespace, shop.base)
         else:
-            kube.patch(kinds.LEASE, shop.namespace, shop.base, record.written(old))
+            kube.patch(kinds.LEASE, shop.namespace, shop.base, record.lease_patch(old))
         shop.wait_for_election(before.epoch)
     assert (shop.record.voters, shop.record.acks) == (before.voters, before.acks)
 

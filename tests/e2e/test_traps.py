@@ -143,7 +143,7 @@ def test_acknowledged_events_survive_in_the_relay_log(shop):
         for blocker in (first, second):
             ask(blocker, "LOCK TABLES shop.t READ")
         shop.query(before.primary, "INSERT INTO shop.t VALUES (%s, '')", key := next(KEYS))
-        written = heartbeat.excluded(shop.executed(before.primary)) - shop.executed(blocked)
+        written = heartbeat.without_heartbeats(shop.executed(before.primary)) - shop.executed(blocked)
         for blocker in (first, second):
             until(
                 lambda blocker=blocker: written <= GtidSet.parse(ask(blocker, RECEIVED)[0][0]),

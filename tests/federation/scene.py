@@ -9,7 +9,7 @@ from pilotage.api.schema import as_json
 from pilotage.cli import engines
 from pilotage.controller.result import Wait
 from pilotage.federation import rollout, templates
-from pilotage.federation.view import Fleet, SiteView
+from pilotage.federation.view import FederationView, SiteView
 
 MYSQL = {
     "apiVersion": "pilotage.dev/v1alpha1",
@@ -101,9 +101,9 @@ class Scene:
             )
             for name, site in self.sites.items()
         }
-        fleet = Fleet(resource=resource, sites=views, now=datetime(2030, 1, 1, tzinfo=UTC))
+        view = FederationView(resource=resource, sites=views, now=datetime(2030, 1, 1, tzinfo=UTC))
         decision = rollout.decide(
-            fleet, templates.adapter_for(self.spec["template"], engines.adapters()), self.invalid
+            view, templates.adapter_for(self.spec["template"], engines.adapters()), self.invalid
         )
         self.status = as_json(decision.status)
         assert not any(self.sites[name].cut for name in (*decision.copies, *decision.removals))

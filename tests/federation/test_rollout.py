@@ -151,7 +151,7 @@ def test_planned_moves_never_leave_two_sites_writable():
 
 
 def test_they_do_if_a_new_site_is_not_made_to_follow(monkeypatch):
-    monkeypatch.setattr(federation._Helm, "_order", lambda *_: {})
+    monkeypatch.setattr(federation._SteeringPlanner, "_order", lambda *_: {})
     monkeypatch.setattr(federation, "Steering", lambda **given: STEERING(**given | {"holds": {}}))
     with pytest.raises(AssertionError, match="two sites"):
         random_faults(0)

@@ -132,7 +132,7 @@ def test_account_attributes_are_read_whole(folder):
 def test_the_operators_record_is_read_whole(folder, name):
     body = sample(folder, name)
     view = replace(scene(), objects={(kinds.CONFIG_MAP, "x-mysql-record"): body})
-    assert_whole(json.loads(body["data"]["record.json"]), upstream.memory(view))
+    assert_whole(json.loads(body["data"]["record.json"]), upstream.read_record(view))
 
 
 @pytest.mark.parametrize(
@@ -224,4 +224,4 @@ def test_released_pilots_can_read_a_message_with_every_field():
 
 def test_released_pilots_can_read_a_record_with_every_field():
     written = every_field_of(record.Record)
-    assert_whole(read_as_released("lease", json.dumps(record.written(written))), written)
+    assert_whole(read_as_released("lease", json.dumps(record.lease_patch(written))), written)

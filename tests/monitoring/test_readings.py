@@ -10,7 +10,7 @@ from pilotage.cluster import cluster_metrics
 from pilotage.cluster.view import Key
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Orders
-from pilotage.engines.mysql.pilot.election_timer import Elections
+from pilotage.engines.mysql.pilot.election_timer import ElectionTimer
 from pilotage.engines.mysql.pilot.replication import lag
 from pilotage.engines.mysql.protocol import steps
 from pilotage.engines.mysql.protocol.facts import Facts, Notes, Process, Server
@@ -45,7 +45,7 @@ def test_an_idle_source_and_one_that_dropped_a_transaction_leave_no_lag():
 
 
 async def test_only_the_winner_times_an_election_and_only_once():
-    elections = Elections()
+    elections = ElectionTimer()
 
     def see(now, record, marker=0, offline=True, state="Other"):
         server = Server(uuid="", executed=upto(marker), holds=upto(marker), offline=offline)

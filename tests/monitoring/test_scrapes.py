@@ -59,7 +59,7 @@ async def test_scrapes_that_come_together_read_once(monkeypatch):
             return response.status, await response.text()
 
     runner = await scrapes.serve("127.0.0.1", 5, port=0)
-    with scrapes.showing(source):
+    with scrapes.registered(source):
         async with aiohttp.ClientSession(f"http://127.0.0.1:{runner.addresses[0][1]}") as session:
             answers = await asyncio.gather(*(get("/metrics") for _ in range(10)))
             assert (await get("/"))[0] == 404

@@ -69,10 +69,10 @@ def test_use_that_wavers_around_a_step_is_reported_once():
 )
 def test_the_servers_words_on_a_full_disk_stand_until_there_is_room(clock, line, quoted):
     tracker = Problems()
-    tracker.heard(line, "")
+    tracker.note_line(line, "")
     assert tracker.summary is None
     tracker.update(usage(0))
-    tracker.heard("Later: No space left on device", "")
+    tracker.note_line("Later: No space left on device", "")
     clock[0] += 100
     tracker.update(usage(0))
     assert tracker.summary == MemberProblems(disk=100, disk_error=quoted)
@@ -83,11 +83,14 @@ def test_the_servers_words_on_a_full_disk_stand_until_there_is_room(clock, line,
 def test_a_server_that_dies_on_a_full_disk_without_a_word_of_it(clock):
     tracker, started = Problems(), clock[0]
     clock[0] += 1
-    tracker.died(-7)
+    tracker.note_crash(-7)
     tracker.update(usage(0))
-    assert (tracker.summary.disk_error, tracker.relieved(started)) == ("it was ended by signal 7", False)
+    assert (tracker.summary.disk_error, tracker.disk_recovered(started)) == (
+        "it was ended by signal 7",
+        False,
+    )
     tracker.update(usage(500))
-    assert (tracker.relieved(started), tracker.relieved(clock[0] + 1)) == (True, False)
+    assert (tracker.disk_recovered(started), tracker.disk_recovered(clock[0] + 1)) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -105,27 +108,27 @@ def test_a_server_that_dies_on_a_full_disk_without_a_word_of_it(clock):
 def test_only_a_lack_of_memory_explains_a_kill(line, error, crash):
     tracker = Problems()
     for _ in range(3):
-        tracker.heard(line, error)
-        tracker.died(-9)
+        tracker.note_line(line, error)
+        tracker.note_crash(-9)
     assert tracker.summary.crash == f"it was ended by signal 9{crash}"
 
 
 def test_three_deaths_in_a_row_are_a_loop_until_it_has_stayed_up(clock):
     tracker = Problems()
-    tracker.died(1)
-    tracker.died(1)
+    tracker.note_crash(1)
+    tracker.note_crash(1)
     assert tracker.summary is None
-    tracker.heard("", "Assertion failure")
-    tracker.heard("mysqld got signal 6 ;", "")
-    tracker.died(2)
+    tracker.note_line("", "Assertion failure")
+    tracker.note_line("mysqld got signal 6 ;", "")
+    tracker.note_crash(2)
     assert tracker.summary == MemberProblems(
         crashes=3, crash="it exited with status 2, after: Assertion failure"
     )
-    tracker.heard("", "a client's mistake")
+    tracker.note_line("", "a client's mistake")
     clock[0] += 60
-    tracker.died(-6)
+    tracker.note_crash(-6)
     assert tracker.summary == MemberProblems(crashes=4, crash="it was ended by signal 6")
     clock[0] += problems.CRASH_LOOP_RESET + 1
     tracker.update(None)
-    tracker.died(1)
+    tracker.note_crash(1)
     assert tracker.summary is None

@@ -12,7 +12,7 @@ async def test_a_failed_start_keeps_its_last_error_and_pauses():
     server.start(["sh", "-c", "echo error: outer; echo error: inner; echo bye; exit 1"])
     await until(lambda: not server.running)
     assert (server.failure, server.may_start) == ("inner", False)
-    server.forgive()
+    server.reset_failures()
     assert (server.failure, server.may_start) == ("", True)
 
 

@@ -158,7 +158,7 @@ def _require(mysqld, need):
 
 def _read_everything(mysqld):
     """What a client can read on a primary counts as committed, whoever wrote it."""
-    parts = heartbeat.excluded(mysqld.disk.executed).parts
+    parts = heartbeat.without_heartbeats(mysqld.disk.executed).parts
     rows = {source: intervals for source, intervals in parts.items() if source[0] != CLUSTER}
     mysqld.world.ledger.shown(mysqld, GtidSet(rows))
 

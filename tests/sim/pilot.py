@@ -117,7 +117,7 @@ class Pilot:
         member, world = self.member, self.world
         facts = self.facts = self._observe()
         decision = self.protocol.decide(self.protocol_state, facts)
-        self.protocol_state, step = decision.mind, decision.step
+        self.protocol_state, step = decision.state, decision.step
         world.counts["decisions"] += 1
         self.publish(decision.signal)
         world.api.route(member.name, decision.route)

@@ -53,7 +53,7 @@ class MemoWorld(PooledWorld):
 
     @property
     def serving(self):
-        return [each.context for each in self.kubelets.containers.values() if each.context.ready]
+        return [container.context for container in self.kubelets.containers.values() if container.context.ready]
 
     def check(self):
         if len(self.serving) < self.least:
@@ -76,7 +76,7 @@ def test_it_is_created_rolled_mended_and_shrunk(mishap):
         assert "no option --bad" in await world.waits("StartFailed")
         world.edit(config={"bad": None, "size": 1}, version="1.1.0")
         await world.settle()
-        running = {each.environment.pod[-3:]: (each.children.arguments, each.image) for each in world.serving}
+        running = {context.environment.pod[-3:]: (context.children.arguments, context.image) for context in world.serving}
         sizes = {"a-0": 1, "a-1": 1, "b-0": 2}
         assert running == {name: ([f"--size={n}"], "example/memo:1.1.0") for name, n in sizes.items()}
         world.least = 1

@@ -147,7 +147,7 @@ class TimedFromBackup(FromBackup, frozen=True, kw_only=True):
     ] = ""
 
 
-def timed(wanted: FromBackup) -> TimedFromBackup:
+def with_time(wanted: FromBackup) -> TimedFromBackup:
     """Return `wanted` as a TimedFromBackup, with an empty time if its kind has no such field."""
     return TimedFromBackup(**asdict(wanted))
 

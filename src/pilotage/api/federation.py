@@ -147,7 +147,7 @@ class FederatedSpec(Input, frozen=True, kw_only=True):
     ] = ""
 
 
-class Row(Model, frozen=True, kw_only=True):
+class SiteEntry(Model, frozen=True, kw_only=True):
     name: Annotated[str, doc("The site.")]
     replicas: Annotated[int, doc("How many are planned for it.")] = 0
     ready_replicas: Annotated[int, doc("How many are ready.")] = 0
@@ -176,7 +176,7 @@ class FederatedStatus(Model, frozen=True, kw_only=True):
     shortfall: Annotated[int, doc("Replicas that fit nowhere.")] = 0
     primary_site: Annotated[str, doc("The site that takes writes, or that founded the ring.")] = ""
     leadership: Annotated[Leadership, doc("What the hub remembers of primarySite.")] = Leadership()
-    sites: Annotated[tuple[Row, ...], doc("Each site that is placed, or still has a copy.")] = ()
+    sites: Annotated[tuple[SiteEntry, ...], doc("Each site that is placed, or still has a copy.")] = ()
     conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()
 
 

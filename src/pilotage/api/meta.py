@@ -46,7 +46,7 @@ def ordinal(member: str) -> int:
     return int(member.rpartition("-")[2])
 
 
-def toggled(finalizers: Sequence[str], name: str, present: bool) -> list[str] | None:
+def with_finalizer(finalizers: Sequence[str], name: str, present: bool) -> list[str] | None:
     """Return the finalizers with `name` added or removed, as `present` asks, or None if nothing would change."""
     if (name in finalizers) == present:
         return None

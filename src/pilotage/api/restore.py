@@ -30,7 +30,7 @@ class Place(Model, frozen=True):
     lineage: RepositoryPath
 
 
-class Share(Model, frozen=True, kw_only=True):
+class BackupPart(Model, frozen=True, kw_only=True):
     """A summary of one member's part of a backup."""
 
     member: str
@@ -49,7 +49,7 @@ class Manifest(Model, frozen=True, kw_only=True):
     version: str  # The newest among the servers.
     started: str  # All that was acknowledged before this is in it.
     finished: str
-    shares: tuple[Share, ...]
+    shares: tuple[BackupPart, ...]
     spec: Json = {}  # The cluster's spec, for `pilotage restore`. Only the copy in the store has it.
 
     @property

@@ -33,7 +33,7 @@ class Wiring:
     def problems(self, cluster: object) -> list[Problem]:
         """Return what the operator will refuse in a spec, and what the server will if the engine can tell."""
         engine = self.operator()
-        foreseen = engine.foreseen(cluster) if hasattr(engine, "foreseen") else []
+        foreseen = engine.predicted_problems(cluster) if hasattr(engine, "predicted_problems") else []
         return [*engine.problems(cluster), *foreseen]
 
 

@@ -8,13 +8,13 @@ import typer
 from pilotage.api.mysql import PINNABLE, PINNED
 
 
-def listed(text: str) -> tuple[str, ...]:
+def parse_versions(text: str) -> tuple[str, ...]:
     """Split the flag's value into versions."""
     return tuple(version for word in text.split(",") if (version := word.strip()))
 
 
 def _checked(text: str) -> str:
-    for version in listed(text):
+    for version in parse_versions(text):
         if not re.fullmatch(PINNABLE, version):
             raise typer.BadParameter(f"{version!r} is not a patch release of MySQL {' or '.join(PINNED)}.")
     return text

@@ -86,7 +86,9 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
 async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
     """Return the operator's image and its pull secrets."""
     try:
-        found = await kube.get(objects.DEPLOYMENT, await setup.home(kube) or objects.NAMESPACE, objects.NAME)
+        found = await kube.get(
+            objects.DEPLOYMENT, await setup.installed_namespace(kube) or objects.NAMESPACE, objects.NAME
+        )
     except ApiError as error:
         if error.code != 403:
             raise

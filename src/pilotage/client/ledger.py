@@ -118,7 +118,7 @@ class Ledger(ABC):
         promised = {key for key, _ in self.acknowledged[:]}
         return sorted(promised - self._held(promised, timeout))
 
-    def _insist(self, attempt: Callable[[], Answer], timeout: float) -> Answer:
+    def _retry(self, attempt: Callable[[], Answer], timeout: float) -> Answer:
         """Retry `attempt` until it returns, or `timeout` has passed."""
         deadline = time.monotonic() + timeout
         while True:

@@ -37,7 +37,7 @@ SCHEDULED = gauge(
 async def export(caches: Caches, kinds: Mapping[str, Kind]) -> None:
     """Export the metrics until cancelled. It waits for the caches, or clusters would seem to have no backups."""
     await caches.synced()
-    with scrapes.showing(partial(readings, caches, kinds)):
+    with scrapes.registered(partial(readings, caches, kinds)):
         await asyncio.Event().wait()
 
 

@@ -133,7 +133,9 @@ class ClusterReconciler:
                     await self._publish(body, result, result.outcome)
             raise result.error
         rotation_step = result.rotation.next_step() if result.rotation else None
-        published = await self._publish(body, result, rotation.told(result.outcome, rotation_step))
+        published = await self._publish(
+            body, result, rotation.reported_outcome(result.outcome, rotation_step)
+        )
 
         # Rotation and backups come last, so that an error in them never holds up the cluster or its status.
         await self._rotate(body, result, rotation_step)

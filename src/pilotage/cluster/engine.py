@@ -113,7 +113,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     conditions: Mapping[str, tuple[bool, Wait]] = {}  # Extra conditions by type: whether it holds, and why.
 
 
-def once(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:
+def cached_per_view(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:
     """Wrap a function of a view so that it remembers its result for the latest view.
 
     A reconciliation passes one view to several methods of the engine, and each would decode it again.

@@ -103,7 +103,7 @@ class Member(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def doomed(self) -> bool:
+    def claim_deleted(self) -> bool:
         """Whether the claim is being deleted, so that the volume goes as soon as the pod does."""
         return bool(self.claim and self.claim.metadata.deletion_timestamp)
 

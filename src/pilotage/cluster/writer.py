@@ -4,7 +4,7 @@ from pilotage.api import meta
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
-from pilotage.controller.applied_hash import stamp_of, stamped, within
+from pilotage.controller.applied_hash import hash_of, is_subset, with_hash
 from pilotage.kube import kinds
 from pilotage.kube.client import Kube
 
@@ -30,14 +30,14 @@ class Writer:
     def __init__(
         self, kube: Kube, caches: Caches, naming: Naming, normalized: dict[tuple[Kind, str], str]
     ) -> None:
-        self.kube, self.store, self.naming, self._normalized = kube, caches, naming, normalized
+        self.kube, self.caches, self.naming, self._normalized = kube, caches, naming, normalized
 
     async def find(self, kind: Kind, name: str) -> Json | None:
         """Return the cluster's object of this name, if any. Raises Clash if the name is taken by another.
 
         The caches hold only labelled objects, so on a miss the API is asked.
         """
-        found = self.store.get(kind, self.naming.key).get(name)
+        found = self.caches.get(kind, self.naming.key).get(name)
         if not isinstance(found, dict):
             found = await self.kube.get(kind, self.naming.key.namespace, name)
         if found and found["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self.naming.id:
@@ -46,18 +46,18 @@ class Writer:
 
     async def ensure(self, kind: Kind, body: Json) -> Json:
         """Apply an object unless it is up to date, and return it."""
-        name, wanted = body["metadata"]["name"], stamped(kind, body)
+        name, wanted = body["metadata"]["name"], with_hash(kind, body)
         found = await self.find(kind, name)
-        if found and stamp_of(found) == stamp_of(wanted):
+        if found and hash_of(found) == hash_of(wanted):
             unchanged = self._normalized.get((kind, name)) == found["metadata"]["resourceVersion"]
-            if (unchanged and kind != kinds.SECRET) or within(wanted, found):
+            if (unchanged and kind != kinds.SECRET) or is_subset(wanted, found):
                 return found
         if found:
             wanted["metadata"]["uid"] = found["metadata"]["uid"]
             if kind == kinds.SECRET:  # It may hold a newer password than the cache does.
                 wanted["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"]
         written = await self.apply(kind, wanted)
-        if not within(wanted, written):
+        if not is_subset(wanted, written):
             self._normalized[kind, name] = written["metadata"]["resourceVersion"]
         return written
 
@@ -75,5 +75,5 @@ class Writer:
         )
 
     def _cache(self, kind: Kind, body: Json) -> Json:
-        self.store.put(kind, body)
+        self.caches.put(kind, body)
         return body

@@ -16,10 +16,10 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
 
 
-def stamped(kind: Kind, body: Json) -> Json:
+def with_hash(kind: Kind, body: Json) -> Json:
     """Return the body with its own hash as an annotation.
 
-    The hash shows that a field was dropped, which `within` cannot. Of a Secret only the keys are hashed, so
+    The hash shows that a field was dropped, which `is_subset` cannot. Of a Secret only the keys are hashed, so
     that its metadata tells nothing about a password.
     """
     keys_only = {
@@ -29,17 +29,17 @@ def stamped(kind: Kind, body: Json) -> Json:
     return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
 
-def stamp_of(body: Json) -> str:
-    """Return the hash that `stamped` put on an object."""
+def hash_of(body: Json) -> str:
+    """Return the hash that `with_hash` put on an object."""
     return str(body["metadata"].get("annotations", {}).get(APPLIED))
 
 
-def within(wanted: Any, found: Any) -> bool:
+def is_subset(wanted: Any, found: Any) -> bool:
     """Whether `found` holds all of `wanted`. The server may have added defaults, and dropped empty values."""
     if isinstance(wanted, dict):
         return isinstance(found, dict | None) and all(
-            within(v, (found or {}).get(k)) for k, v in wanted.items()
+            is_subset(v, (found or {}).get(k)) for k, v in wanted.items()
         )
     if isinstance(wanted, list):
-        return len(wanted) == len(found or ()) and all(map(within, wanted, found or ()))
+        return len(wanted) == len(found or ()) and all(map(is_subset, wanted, found or ()))
     return bool(wanted == found or (not wanted and found is None))

@@ -23,7 +23,7 @@ def finalizer_patch(metadata: Metadata, finalizer: str, present: bool) -> Json |
 
     Kubernetes refuses a new finalizer on an object that is being deleted, so that gives None too.
     """
-    finalizers = meta.toggled(metadata.finalizers, finalizer, present)
+    finalizers = meta.with_finalizer(metadata.finalizers, finalizer, present)
     if finalizers is None or (present and metadata.deletion_timestamp):
         return None
     return metadata_patch(metadata, finalizers=finalizers)

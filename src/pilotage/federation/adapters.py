@@ -11,7 +11,7 @@ from pilotage.api.federation import MAX_REPLICAS
 from pilotage.api.schema import Json, Kind, Problem
 from pilotage.controller.result import Wait
 from pilotage.federation.references import Reference, references
-from pilotage.federation.view import Fleet, Steering
+from pilotage.federation.view import FederationView, Steering
 from pilotage.kube import kinds, secrets
 
 
@@ -63,7 +63,7 @@ class Adapter:
         """Return the Secrets and ConfigMaps that the object names, which are copied to its site with it."""
         return set()
 
-    def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
+    def steer(self, view: FederationView, wanted: Mapping[str, Json]) -> Steering:
         """Return what ties the copies together, such as which site each one replicates from.
 
         `wanted` has the sites that are to have a copy, including the unreachable ones, in the placement's
@@ -71,7 +71,7 @@ class Adapter:
         """
         return Steering()
 
-    def drained(self, fleet: Fleet, site: str, copy: Json) -> Wait | Json | None:
+    def drained(self, view: FederationView, site: str, copy: Json) -> Wait | Json | None:
         """Return None if a copy that is no longer wanted may be deleted now.
 
         Otherwise return a Wait that says why not, or the spec fields that make it hand over its data.
@@ -186,7 +186,7 @@ class Pooled(Database):
         return f"{meta.ENGINE}={self.engine},{meta.CLUSTER}={copy['metadata']['name']}"
 
 
-def first_only(copy: Json | None, first: bool) -> Json:
+def restore_on_first_only(copy: Json | None, first: bool) -> Json:
     """Return the steering fields that take `fromBackup` out of every copy but the first.
 
     Only the first is restored from the backup, and the others are filled from it. A copy that exists keeps

@@ -8,7 +8,7 @@ from pilotage.api.cluster import Condition
 from pilotage.api.federation import FederatedStatus
 from pilotage.cluster.status import status as cluster_status
 from pilotage.controller.result import Done, Wait
-from pilotage.federation.view import Fleet
+from pilotage.federation.view import FederationView
 
 
 def cause(status: FederatedStatus) -> Wait | Done:
@@ -26,12 +26,12 @@ def cause(status: FederatedStatus) -> Wait | Done:
 
 
 def with_conditions(
-    fleet: Fleet, new: FederatedStatus, unready: Wait | None, why: Wait | Done
+    view: FederationView, new: FederatedStatus, unready: Wait | None, why: Wait | Done
 ) -> FederatedStatus:
     """Return `new` with its conditions: Ready from `unready`, and Healthy and Progressing from `why`."""
-    now = times.text(fleet.now)
-    old = fleet.resource.status.conditions
-    generation = fleet.resource.metadata.generation
+    now = times.text(view.now)
+    old = view.resource.status.conditions
+    generation = view.resource.metadata.generation
     found = [
         cluster_status.ready(old, generation, now, unready),
         *cluster_status.conditions(old, generation, now, why),

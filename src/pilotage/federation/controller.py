@@ -19,7 +19,7 @@ from pilotage.federation.adapters import Adapter, trust_secret
 from pilotage.federation.link import Link
 from pilotage.federation.references import Reference
 from pilotage.federation.site_writer import SiteWriter
-from pilotage.federation.view import Decision, Fleet, SiteView
+from pilotage.federation.view import Decision, FederationView, SiteView
 from pilotage.kube import kinds, secrets
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube
@@ -114,11 +114,11 @@ class FederationReconciler:
         adapter: Adapter | None,
         sites: LinkedSites,
         operations: Sequence[DatabaseOperation],
-    ) -> Fleet:
+    ) -> FederationView:
         views = await asyncio.gather(
             *(self._observe_site(resource, adapter, site, link) for site, link in sites.values())
         )
-        return Fleet(
+        return FederationView(
             resource=resource,
             sites=dict(zip(sites, views, strict=True)),
             operation=operations[0] if operations else None,
@@ -146,7 +146,7 @@ class FederationReconciler:
                 pods, _ = await kube.list(kinds.POD, self._namespace, labelSelector=selector)
         return replace(view, copy=copy, pods=tuple(pods), refusal=writer.refusal, request=writer.request)
 
-    def _plan(self, fleet: Fleet, adapter: Adapter | None) -> Decision:
+    def _plan(self, fleet: FederationView, adapter: Adapter | None) -> Decision:
         """Decide on the status and the copies. Under an invalid spec, only the primary site is still managed."""
         resource = fleet.resource
         deleted = resource.metadata.deletion_timestamp
@@ -160,7 +160,7 @@ class FederationReconciler:
         return rollout.stalled(fleet, invalid)
 
     async def _publish(
-        self, fleet: Fleet, decision: Decision, operations: Sequence[DatabaseOperation]
+        self, fleet: FederationView, decision: Decision, operations: Sequence[DatabaseOperation]
     ) -> None:
         """Write the status of the resource, and of its operations, of which only the oldest runs."""
         if patch := patches.status_patch(fleet.resource, decision.status):
@@ -177,7 +177,7 @@ class FederationReconciler:
             await self._update_operation(operation, status)
 
     async def _read_references(
-        self, fleet: Fleet, adapter: Adapter, decision: Decision, sites: LinkedSites
+        self, fleet: FederationView, adapter: Adapter, decision: Decision, sites: LinkedSites
     ) -> References:
         """Read the hub's objects that the copies name, and create the trust Secret if it is missing."""
         named = {reference for body in decision.copies.values() for reference in adapter.references(body)}
@@ -189,7 +189,7 @@ class FederationReconciler:
             found[kind, name] = body
         return found
 
-    async def _create_trust_secret(self, name: str, fleet: Fleet, sites: LinkedSites) -> Json:
+    async def _create_trust_secret(self, name: str, fleet: FederationView, sites: LinkedSites) -> Json:
         """Create the Secret with the CA and seed that copies share. If a site has it, the hub's was lost: copy it."""
         data = secrets.data(identity.new_authority(self._name) | {identity.SEED: token_bytes(32)})
         for site, (_, link) in sites.items():

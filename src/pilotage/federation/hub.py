@@ -51,7 +51,7 @@ class Hub:
     async def run(self) -> None:
         """Run the watches, the links and the controller until cancelled."""
         caches = self._sites, self._resources, self._operations
-        with scrapes.showing(partial(readings, self._sites.all, self._resources.all)):
+        with scrapes.registered(partial(readings, self._sites.all, self._resources.all)):
             async with asyncio.TaskGroup() as group:
 
                 async def link_sites() -> None:

@@ -15,59 +15,59 @@ from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from pilotage.api.federation import FederatedStatus, Row
+from pilotage.api.federation import FederatedStatus, SiteEntry
 from pilotage.api.schema import Json
-from pilotage.controller.applied_hash import stamp_of, stamped
+from pilotage.controller.applied_hash import hash_of, with_hash
 from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
 from pilotage.federation import conditions, shares, template_annotation, templates
 from pilotage.federation.adapters import Adapter
-from pilotage.federation.view import Decision, Fleet, Steering
+from pilotage.federation.view import Decision, FederationView, Steering
 
 
-def decide(fleet: Fleet, adapter: Adapter, invalid: Wait | None = None) -> Decision:
+def decide(view: FederationView, adapter: Adapter, invalid: Wait | None = None) -> Decision:
     """Return the status and the writes of one reconciliation.
 
     Under an `invalid` spec the copies keep their templates but are still steered, because a site that is no
     longer the primary must stop taking writes.
     """
-    return _Rollout(fleet, adapter, invalid).decide()
+    return _Rollout(view, adapter, invalid).decide()
 
 
-def stalled(fleet: Fleet, why: Wait) -> Decision:
+def stalled(view: FederationView, why: Wait) -> Decision:
     """Return a decision that writes to no site, and keeps the last status with `why` as its reason."""
-    old = fleet.resource.status
+    old = view.resource.status
     ready = next((condition for condition in old.conditions if condition.type == "Ready"), None)
     unready = None if ready and ready.status == "True" else why
-    return Decision(status=conditions.with_conditions(fleet, old, unready, why))
+    return Decision(status=conditions.with_conditions(view, old, unready, why))
 
 
-def placement(fleet: Fleet) -> list[str]:
+def placement(view: FederationView) -> list[str]:
     """Return the names of the sites that the spec selects."""
-    wanted = fleet.resource.spec.placement
+    wanted = view.resource.spec.placement
     if selector := wanted.site_selector:
-        return sorted(name for name, site in fleet.sites.items() if selector.selects(site.labels))
+        return sorted(name for name, site in view.sites.items() if selector.selects(site.labels))
     return list(dict.fromkeys(wanted.sites or ()))
 
 
 class _Rollout:
     """The working state of one call of `decide`."""
 
-    def __init__(self, fleet: Fleet, adapter: Adapter, invalid: Wait | None) -> None:
+    def __init__(self, view: FederationView, adapter: Adapter, invalid: Wait | None) -> None:
         self._invalid = invalid
-        self._fleet = fleet
+        self._view = view
         self._adapter = adapter
-        self._deleted = bool(fleet.resource.metadata.deletion_timestamp)
+        self._deleted = bool(view.resource.metadata.deletion_timestamp)
         if invalid:
-            self._placed = [row.name for row in fleet.resource.status.sites if row.occupied]
+            self._placed = [row.name for row in view.resource.status.sites if row.occupied]
         elif self._deleted:
             self._placed = []
         else:
-            self._placed = placement(fleet)
+            self._placed = placement(view)
         # A site that has left the hub is given up, unless the placement still names it.
-        others = (name for name, site in fleet.sites.items() if site.copy or fleet.row(name).occupied)
+        others = (name for name, site in view.sites.items() if site.copy or view.row(name).occupied)
         self._rows = {
-            name: shares.with_capacity(fleet, adapter, fleet.row(name))
+            name: shares.with_capacity(view, adapter, view.row(name))
             for name in dict.fromkeys([*self._placed, *sorted(others)])
         }
         # Why each site cannot have the current template now.
@@ -75,13 +75,13 @@ class _Rollout:
         self._copies: dict[str, Json] = {}
 
     def decide(self) -> Decision:
-        fleet, adapter = self._fleet, self._adapter
-        if unknown := [name for name in self._rows if name in fleet.sites and not fleet.sites[name].known]:
+        view, adapter = self._view, self._adapter
+        if unknown := [name for name in self._rows if name in view.sites and not view.sites[name].known]:
             message = f"Waiting to learn whether the site {unknown[0]} is reachable."
-            return stalled(fleet, Wait("SiteUnknown", message))
+            return stalled(view, Wait("SiteUnknown", message))
 
         rendered = dict(self._render())
-        plan = shares.divide(fleet, adapter, self._placed, self._rows, self._waits)
+        plan = shares.divide(view, adapter, self._placed, self._rows, self._waits)
         counts = plan.replicas if plan else {name: adapter.replicas(body) for name, body in rendered.items()}
         self._update_rows(counts)
         # A database's count is part of its template, so it changes one site at a time, and with a count of 0
@@ -95,7 +95,7 @@ class _Rollout:
         staying = {
             name: wanted.get(name, {}) for name in self._placed if name in wanted or name in self._waits
         }
-        steering = adapter.steer(fleet, staying)
+        steering = adapter.steer(view, staying)
         self._waits = dict(steering.holds) | self._waits
 
         writable = (name for name in wanted if name not in self._waits)
@@ -128,7 +128,7 @@ class _Rollout:
     def _update_rows(self, counts: Mapping[str, int]) -> None:
         """Note each site's planned replicas, and whether it has a copy. An unusable site keeps its last answer."""
         for name, row in self._rows.items():
-            occupied = self._fleet.copy(name) is not None if self._fleet.usable(name) else row.occupied
+            occupied = self._view.copy(name) is not None if self._view.usable(name) else row.occupied
             count = counts.get(name, row.replicas if name in self._placed else 0)
             self._rows[name] = replace(row, replicas=count, occupied=occupied)
 
@@ -136,15 +136,15 @@ class _Rollout:
         """Drain the copies that are no longer wanted, and return the sites whose copy can be deleted now."""
         removals = []
         for name in self._rows:
-            leaving = name not in staying and self._fleet.usable(name) and self._fleet.copy(name)
+            leaving = name not in staying and self._view.usable(name) and self._view.copy(name)
             if leaving and not self._invalid and self._drain(name, steering.fields.get(name, {})):
                 removals.append(name)
-        if _ready_to_erase(self._fleet.copy(steering.erase)):
+        if _ready_to_erase(self._view.copy(steering.erase)):
             removals.append(steering.erase)
         return removals
 
     def _status(self, steering: Steering, shortfall: int) -> FederatedStatus:
-        fleet, adapter = self._fleet, self._adapter
+        view, adapter = self._view, self._adapter
         rows = [self._row(name) for name in self._rows if name in self._placed or self._rows[name].occupied]
         new = FederatedStatus(
             kind=adapter.kind.name if any(row.occupied for row in rows) else "",
@@ -157,21 +157,21 @@ class _Rollout:
         )
         why = self._invalid or steering.wait or conditions.cause(new)
         candidates = [steering.primary] if adapter.has_primary else self._rows
-        serving = any((copy := fleet.copy(name)) and adapter.serves(copy) for name in candidates)
+        serving = any((copy := view.copy(name)) and adapter.serves(copy) for name in candidates)
         unready = None
         if not serving or new.leadership.moving_to:
             unready = why if isinstance(why, Wait) else _NO_SITE_SERVES
-        return conditions.with_conditions(fleet, new, unready, why)
+        return conditions.with_conditions(view, new, unready, why)
 
     def _obstacle(self, name: str) -> Wait | None:
         """Return why the hub cannot write to a site, or None if it can."""
-        site = self._fleet.sites.get(name)
-        namespace = self._fleet.resource.metadata.namespace
+        site = self._view.sites.get(name)
+        namespace = self._view.resource.metadata.namespace
         if not site:
             return Wait("UnknownSite", f"There is no Site {name}: join it, or take it out of the placement.")
         if namespace not in site.namespaces:
             return Wait("NamespaceNotAllowed", f"The Site {name} does not list the namespace {namespace}.")
-        if why := template_annotation.too_new(self._fleet.copy(name)):
+        if why := template_annotation.too_new(self._view.copy(name)):
             return Wait("NewerFormat", why)
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
@@ -190,7 +190,7 @@ class _Rollout:
                 self._waits[name] = self._invalid
                 continue
             try:
-                yield name, templates.render(self._fleet.resource, self._adapter, name)
+                yield name, templates.render(self._view.resource, self._adapter, name)
             except Refusal as refusal:
                 self._waits[name] = Wait("OverrideRefused", str(refusal))
 
@@ -203,7 +203,7 @@ class _Rollout:
             yield from ((name, wanted[name]) for name in order)
             return
         reached = {
-            name: found for name in order if (found := template_annotation.reached(self._fleet.copy(name)))
+            name: found for name in order if (found := template_annotation.reached(self._view.copy(name)))
         }
         behind = [name for name in reached if reached[name].body != wanted[name]]
         unhealthy = [name for name in reached if self._trouble(name)]
@@ -216,14 +216,14 @@ class _Rollout:
             if name in behind and name != active:
                 self._waits[name] = Wait("AwaitingTurn", f"The change waits until {active} is healthy.")
             if name not in reached or (name == active and name in behind):
-                template = template_annotation.Reached(wanted[name], self._fleet.resource.metadata.generation)
+                template = template_annotation.Reached(wanted[name], self._view.resource.metadata.generation)
             else:
                 template = reached[name]
             yield name, template_annotation.annotated(template)
 
     def _drain(self, name: str, fields: Json) -> bool:
         """Take the next step in emptying a site that is no longer wanted. Returns whether its copy may go now."""
-        copy = self._fleet.copy(name)
+        copy = self._view.copy(name)
         assert copy
         self._waits[name] = Wait("Removing", "Its copy is being deleted.")
         if self._deleted:
@@ -239,7 +239,7 @@ class _Rollout:
             awaited = unhealthy[0] if unhealthy else "another site"
             self._waits[name] = Wait("Draining", f"Its copy stays until {awaited} is healthy.")
         else:
-            drain = self._adapter.drained(self._fleet, name, copy)
+            drain = self._adapter.drained(self._view, name, copy)
             if drain is None:
                 return True
             if isinstance(drain, Wait):
@@ -260,7 +260,7 @@ class _Rollout:
 
         None if there are no fields, or no template.
         """
-        reached = template_annotation.reached(self._fleet.copy(name))
+        reached = template_annotation.reached(self._view.copy(name))
         return (
             self._with_fields(template_annotation.annotated(reached), fields) if fields and reached else None
         )
@@ -271,19 +271,19 @@ class _Rollout:
             body = body | {
                 "spec": {key: value for key, value in (body["spec"] | fields).items() if value is not None}
             }
-        return stamped(self._adapter.kind, body)
+        return with_hash(self._adapter.kind, body)
 
     def _trouble(self, name: str) -> Wait | None:
         """Return why a site's copy is not healthy, or None if it is."""
-        site = self._fleet.sites[name]
+        site = self._view.sites[name]
         if site.refusal or not site.copy:
             return site.refusal or Wait("Creating", "Its copy is being created.")
         return self._adapter.trouble(site.copy)
 
-    def _row(self, name: str) -> Row:
+    def _row(self, name: str) -> SiteEntry:
         """Return a site's entry for the new status."""
         row = self._rows[name]
-        copy = self._fleet.copy(name)
+        copy = self._view.copy(name)
         body = self._copies.get(name)
         why = self._waits.get(name) or (self._trouble(name) if body else None)
         if not why and body and not _is_applied(copy, body):
@@ -303,7 +303,7 @@ _NO_SITE_SERVES = Wait("NoReplicas", "No site serves it.")
 
 
 def _is_applied(copy: Json | None, body: Json) -> bool:
-    return copy is not None and stamp_of(copy) == stamp_of(body)
+    return copy is not None and hash_of(copy) == hash_of(body)
 
 
 def _ready_to_erase(copy: Json | None) -> bool:

@@ -9,29 +9,29 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from pilotage.api import times
-from pilotage.api.federation import Row
+from pilotage.api.federation import SiteEntry
 from pilotage.api.schema import Json
 from pilotage.federation import planner
 from pilotage.federation.adapters import Adapter, condition
 from pilotage.federation.planner import Plan
-from pilotage.federation.view import Fleet
+from pilotage.federation.view import FederationView
 
 FULL_AFTER = timedelta(seconds=60)
 RETRY_FULL_AFTER = timedelta(minutes=5)
 
 
-def with_capacity(fleet: Fleet, adapter: Adapter, row: Row) -> Row:
+def with_capacity(view: FederationView, adapter: Adapter, row: SiteEntry) -> SiteEntry:
     """Return a site's row with its capacity brought up to date.
 
     A site is full once a pod has been unschedulable for FULL_AFTER, and its capacity is then the pods that it
     has scheduled. That is forgotten after RETRY_FULL_AFTER, so that the site is tried again.
     """
-    pods = fleet.sites[row.name].pods if row.name in fleet.sites and not adapter.holds_data else ()
+    pods = view.sites[row.name].pods if row.name in view.sites and not adapter.holds_data else ()
     live = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
     scheduled = [pod for pod in live if pod["spec"].get("nodeName") and pod["status"]["phase"] != "Failed"]
-    if len(scheduled) < row.replicas and any(_long_unschedulable(pod, fleet.now) for pod in live):
-        return replace(row, capacity=len(scheduled), capacity_since=times.text(fleet.now))
-    if row.capacity_since and fleet.now - times.parse(row.capacity_since) >= RETRY_FULL_AFTER:
+    if len(scheduled) < row.replicas and any(_long_unschedulable(pod, view.now) for pod in live):
+        return replace(row, capacity=len(scheduled), capacity_since=times.text(view.now))
+    if row.capacity_since and view.now - times.parse(row.capacity_since) >= RETRY_FULL_AFTER:
         return replace(row, capacity=None, capacity_since="")
     return row
 
@@ -44,18 +44,22 @@ def _long_unschedulable(pod: Json, now: datetime) -> bool:
 
 
 def divide(
-    fleet: Fleet, adapter: Adapter, placed: Sequence[str], rows: Mapping[str, Row], unusable: Collection[str]
+    view: FederationView,
+    adapter: Adapter,
+    placed: Sequence[str],
+    rows: Mapping[str, SiteEntry],
+    unusable: Collection[str],
 ) -> Plan | None:
     """Return the replicas of each `placed` site, or None if the spec has no `scheduling`.
 
     `unusable` names the sites that cannot be written to now.
     """
-    if not (scheduling := fleet.resource.spec.scheduling):
+    if not (scheduling := view.resource.spec.scheduling):
         return None
-    remembered = {row.name for row in fleet.resource.status.sites}
+    remembered = {row.name for row in view.resource.status.sites}
     current = {
         name: adapter.replicas(copy)
-        if name not in remembered and (copy := fleet.copy(name))
+        if name not in remembered and (copy := view.copy(name))
         else rows[name].replicas
         for name in placed
     }
@@ -63,7 +67,7 @@ def divide(
     pinned = {}
     for name in placed:
         if name in unusable:
-            runs = rows[name].occupied and (adapter.holds_data or fleet.copy(name) is not None)
+            runs = rows[name].occupied and (adapter.holds_data or view.copy(name) is not None)
             pinned[name] = current[name] if runs else 0
     capacity = {name: adapter.most if (found := rows[name].capacity) is None else found for name in placed}
     if adapter.holds_data:  # The others get what they would if every site were there.
@@ -73,5 +77,5 @@ def divide(
         scheduling = replace(
             scheduling, total_replicas=max(0, scheduling.total_replicas - sum(pinned.values()))
         )
-    plan = planner.plan(scheduling, fleet.name, sites, current, capacity)
+    plan = planner.plan(scheduling, view.name, sites, current, capacity)
     return Plan(plan.replicas | pinned, plan.shortfall)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pilotage.api import operation
 from pilotage.api.federation import COPY, SITE_LABEL
 from pilotage.api.schema import Json, Kind
-from pilotage.controller.applied_hash import stamp_of, stamped, within
+from pilotage.controller.applied_hash import hash_of, is_subset, with_hash
 from pilotage.controller.result import Wait
 from pilotage.federation.adapters import trust_secret
 from pilotage.federation.link import Link
@@ -119,7 +119,7 @@ class SiteWriter:
             "ownerReferences": owners,
         }
         content: Json = {field: source[field] for field in ("type", "data", "binaryData") if field in source}
-        await self._ensure(kube, kind, stamped(kind, {"metadata": metadata, **content}), found)
+        await self._ensure(kube, kind, with_hash(kind, {"metadata": metadata, **content}), found)
         return True
 
     async def _ensure(self, kube: Kube, kind: Kind, body: Json, found: Json | None) -> Json:
@@ -127,7 +127,7 @@ class SiteWriter:
         key = kind, body["metadata"]["name"]
         if found:
             settled = self._settled.get(key) == (_edit_version(found), body)
-            if settled or (stamp_of(found) == stamp_of(body) and within(body, found | _type_meta(kind))):
+            if settled or (hash_of(found) == hash_of(body) and is_subset(body, found | _type_meta(kind))):
                 return found
         precondition = {"uid": found["metadata"]["uid"]} if found else {}
         written = await kube.apply(

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from pilotage.api.federation import FederatedResource, FederatedStatus, Leadership, Row
+from pilotage.api.federation import FederatedResource, FederatedStatus, Leadership, SiteEntry
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json
 from pilotage.controller.result import Wait
@@ -24,7 +24,7 @@ class SiteView(Struct, frozen=True, kw_only=True):
     request: str = ""  # What became of the last DatabaseOperation that the hub created there.
 
 
-class Fleet(Struct, frozen=True, kw_only=True):
+class FederationView(Struct, frozen=True, kw_only=True):
     """One FederatedResource, and every Site of the hub by name."""
 
     resource: FederatedResource
@@ -36,9 +36,9 @@ class Fleet(Struct, frozen=True, kw_only=True):
     def name(self) -> str:
         return self.resource.metadata.name
 
-    def row(self, site: str) -> Row:
+    def row(self, site: str) -> SiteEntry:
         """Return the site's entry in the status as it was last written, or an empty one."""
-        return next((row for row in self.resource.status.sites if row.name == site), Row(name=site))
+        return next((row for row in self.resource.status.sites if row.name == site), SiteEntry(name=site))
 
     def usable(self, site: str) -> bool:
         """Return whether the site exists, is reachable, and allows the resource's namespace."""
@@ -71,7 +71,7 @@ class Steering(Struct, frozen=True, kw_only=True):
     wait: Wait | None = None
     request: tuple[str, Json] | None = None  # A DatabaseOperation to create on a site.
     erase: str = ""  # A site whose copy is to be deleted with its volumes.
-    operation: OperationStatus | None = None  # The new status of `Fleet.operation`.
+    operation: OperationStatus | None = None  # The new status of `FederationView.operation`.
 
 
 class Decision(Struct, frozen=True, kw_only=True):

@@ -44,7 +44,7 @@ def manifests(installation: Installation) -> list[Object]:
     ]
 
 
-async def home(kube: Kube) -> str:
+async def installed_namespace(kube: Kube) -> str:
     """Return the namespace of the installed operator, or an empty string if there is none."""
     binding = await kube.get(objects.CLUSTER_ROLE_BINDING, "", rbac.OPERATOR)
     return str(binding["subjects"][0]["namespace"]) if binding else ""
@@ -137,7 +137,7 @@ async def _pull_secret_warnings(kube: Kube, installation: Installation) -> list[
 
 async def _require_namespaces(kube: Kube, installation: Installation) -> None:
     """Refuse a second installation or a missing namespace, and wait out a deletion of the operator's own."""
-    if (current := await home(kube)) not in ("", installation.namespace):
+    if (current := await installed_namespace(kube)) not in ("", installation.namespace):
         raise Refusal(f"Pilotage is installed in {current}: give `-n {current}`, or uninstall it first.")
     guarded = installation.values.network_policy.database_namespaces
     for name in (*installation.watched, *guarded):

@@ -157,7 +157,7 @@ class Cache(Generic[T]):
             self._changed(entry.group)
 
 
-def one(
+def single_object(
     kube: Kube,
     kind: Kind,
     namespace: str,

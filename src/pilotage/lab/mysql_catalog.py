@@ -72,7 +72,7 @@ def _choices(argv: list[str], spelled: str, default: str) -> list[str]:
         )
         return shown[1] if shown else ""
 
-    if settings.owner(settings.option(spelled)) or spelled.startswith("ndb") or not at(1):
+    if settings.why_owned(settings.option(spelled)) or spelled.startswith("ndb") or not at(1):
         return ["text"]
     is_set = "," in at(3)
     numbers = (1 << bit for bit in range(64)) if is_set else range(64)

@@ -12,7 +12,7 @@ from pilotage import __version__
 from pilotage.api.pilot import PilotStatus
 from pilotage.telemetry.figures import Readings, counter, gauge
 
-PATIENCE = 3.0  # Seconds that a scrape waits for its sources.
+SCRAPE_TIMEOUT = 3.0  # Seconds that a scrape waits for its sources.
 
 INFO = gauge("pilot_info", "Always 1, with the pilot's version.", "version")
 ROLE = gauge("member_role", "1 for the role that the member has.", "role")
@@ -71,7 +71,7 @@ async def of_server(read: Callable[[], Readings], failure: type[Exception]) -> R
     """Yield what `read` gives, and whether the server answered in time. `failure` is what `read` may raise."""
     found = []
     with contextlib.suppress(TimeoutError, failure):
-        async with asyncio.timeout(PATIENCE - 0.5):
+        async with asyncio.timeout(SCRAPE_TIMEOUT - 0.5):
             async for reading in read():
                 found.append(reading)
     yield UP(bool(found))

@@ -30,7 +30,7 @@ _HEADING = re.compile(r'^.*?"message": ?"|^(?:\S+ \d+ )?(?:\[[^]]*\] ?)+|^[A-Z]+
 _TRAILER = re.compile(r'(",| Waiting for someone).*')
 
 
-def ending(status: int) -> str:
+def describe_exit(status: int) -> str:
     """Describe in words how a process with this exit status ended."""
     return f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}"
 
@@ -86,7 +86,7 @@ class Problems:
         )
         return found if found.disk or looping else None
 
-    def heard(self, line: str, error: str) -> None:
+    def note_line(self, line: str, error: str) -> None:
         """Take note of a line of the server's output, and of the error that its engine found in it, if any."""
         if fatal := _FATAL.search(line):
             error = fatal[0]
@@ -99,13 +99,13 @@ class Problems:
             self._no_space = _Message(text[:300], time.monotonic())
             self._changed()
 
-    def died(self, status: int) -> None:
+    def note_crash(self, status: int) -> None:
         """Count the death of a server that had come up, and that the pilot did not stop."""
         error, heard = self._error
         now = time.monotonic()
         # A kill comes from outside, unless a JVM that is out of memory has asked for it.
         related = error and now - heard < RECENT_ERROR and (status not in KILLED or "OutOfMemory" in error)
-        cause = f"{ending(status)}, after: {error}" if related else ending(status)
+        cause = f"{describe_exit(status)}, after: {error}" if related else describe_exit(status)
         self._deaths += 1
         self._death = _Message(cause, now)
         self._error = _Message()
@@ -126,7 +126,7 @@ class Problems:
             self._deaths = 0
         self._changed()
 
-    def relieved(self, since: float) -> bool:
+    def disk_recovered(self, since: float) -> bool:
         """Whether the volume has been full since then, and has room now."""
         return self._last_full > since and self._disk != DISK_FULL
 

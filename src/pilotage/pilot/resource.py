@@ -28,7 +28,7 @@ class PilotResource:
 
     def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
         self._kube, self._environment, self._changed = kube, environment, changed
-        self._cache = cache.one(
+        self._cache = cache.single_object(
             kube, pilot.KIND, environment.namespace, environment.pod, _decode, self._on_change
         )
         self._status: PilotStatus | None = None

@@ -117,14 +117,14 @@ async def _supervise(context: PilotContext, member: Callable[[PilotContext], Mem
             return
         await context.wakeup.wait()
     engine = member(context)
-    with scrapes.showing(*engine.metrics()):
+    with scrapes.registered(*engine.metrics()):
         await engine.run()
 
 
 async def _serve_metrics(context: PilotContext) -> None:
     scrapes.sources.append(partial(metrics.of_member, lambda: context.ready, lambda: context.resource.status))
     scrapes.sources.append(partial(metrics.of_volume, context.environment.data))
-    await scrapes.serve(context.environment.pod_ip, metrics.PATIENCE)
+    await scrapes.serve(context.environment.pod_ip, metrics.SCRAPE_TIMEOUT)
 
 
 async def _serve_probes(context: PilotContext) -> None:

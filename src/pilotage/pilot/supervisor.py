@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from pilotage.pilot.children import Child, Children
-from pilotage.pilot.problems import Problems, ending
+from pilotage.pilot.problems import Problems, describe_exit
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,11 @@ class Supervisor:
     def running(self) -> bool:
         """Whether the process is alive. This is what notices its end, so read it before `up` and `failure`."""
         if self._child and (status := self._child.status) is not None:
-            log.warning("The server is down: %s", ending(status))
+            log.warning("The server is down: %s", describe_exit(status))
             if self.up:
-                self._problems.died(status)
+                self._problems.note_crash(status)
             else:
-                self.fail(self._error or ending(status))
+                self.fail(self._error or describe_exit(status))
             self._child, self.up = None, False
         return self._child is not None
 
@@ -54,9 +54,9 @@ class Supervisor:
         return not self.running and time.monotonic() >= self._not_before
 
     @property
-    def relieved(self) -> bool:
+    def disk_recovered(self) -> bool:
         """Whether the volume was full during this run, and has room again."""
-        return self._problems.relieved(self._started)
+        return self._problems.disk_recovered(self._started)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self._error = ""
@@ -77,7 +77,7 @@ class Supervisor:
         self._failures += 1
         self._not_before = time.monotonic() + min(5 * 2.0 ** min(self._failures - 1, 10), LONGEST_PAUSE)
 
-    def forgive(self) -> None:
+    def reset_failures(self) -> None:
         """Forget the failed starts, so that new settings are tried at once."""
         self.failure, self._failures = "", 0
         self._not_before = 0.0
@@ -94,4 +94,4 @@ class Supervisor:
     def _on_line(self, line: str) -> None:
         error = self._find_error(line)[:400]
         self._error = error or self._error
-        self._problems.heard(line, error)
+        self._problems.note_line(line, error)

@@ -31,7 +31,7 @@ sources: list[Source] = [_process]
 
 
 @contextlib.contextmanager
-def showing(*more: Source) -> Iterator[None]:
+def registered(*more: Source) -> Iterator[None]:
     """Serve the metrics of these sources for as long as the context lasts."""
     sources.extend(more)
     try:

@@ -18,7 +18,7 @@ from pilotage.kube.client import path
 OPERATOR = "pilotage-system"
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 _in_use = {}  # By site and name: its lookout, if any.
-lookout = None  # The tests set it to leaks.Lookout. Benchmarks go without.
+lookout = None  # The tests set it to leaks.LeakWatcher. Benchmarks go without.
 
 
 _site = contextvars.ContextVar("site", default="site1")

@@ -61,7 +61,7 @@ def bundle(namespace, *words):
             return {entry.name.partition("/")[2]: archive.extractfile(entry).read() for entry in archive}
 
 
-class Lookout:
+class LeakWatcher:
     """Watches one namespace for leaked secrets, from its creation on."""
 
     def __init__(self, namespace):

@@ -35,7 +35,7 @@ def test_queries_agree_with_python_sets(model):
     gtids = build(model)
     assert (gtids.count(), bool(gtids)) == (len(model), bool(model))
     assert list(gtids) == [GtidSet.of(uuid, number, tag=tag) for (uuid, tag), number in sorted(model)]
-    assert heartbeat.excluded(gtids) == build({gtid for gtid in model if gtid[0][1] != "beat"})
+    assert heartbeat.without_heartbeats(gtids) == build({gtid for gtid in model if gtid[0][1] != "beat"})
     for uuid, tag in SOURCES:
         numbers = {number for source, number in model if source == (uuid, tag)}
         assert {number for number in NUMBERS if gtids.has(uuid, number, tag)} == numbers

@@ -35,7 +35,7 @@ def test_format_1_is_read_even_with_fields_of_a_later_release():
 
 
 def test_what_is_written_reads_back_and_names_its_format():
-    lease = record.written(RECORD)
+    lease = record.lease_patch(RECORD)
     assert (record.read(lease), lease["spec"]["holderIdentity"]) == (RECORD, "x-mysql-1")
     assert '"format":1' in lease["metadata"]["annotations"][record.ANNOTATION]
 

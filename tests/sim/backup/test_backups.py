@@ -68,7 +68,7 @@ def play(folder, scenario, trouble=lambda world: None, seed=0):
     return BackupWorld(folder, seed).play(run)
 
 
-@pytest.mark.parametrize("mishap", [None, *faults.MISHAPS])
+@pytest.mark.parametrize("mishap", [None, *faults.WRITE_FAULTS])
 @pytest.mark.parametrize("scenario", [retention, killed_pilot, deletions, outage])
 def test_a_scenario_ends_well_with_a_mishap_at_every_write(tmp_path, scenario, mishap):
     def trouble(world):

@@ -36,7 +36,7 @@ async def start_again_empty(world):
     "mishap",
     [
         mishap if mishap == AFTER else pytest.param(mishap, marks=pytest.mark.long)
-        for mishap in faults.MISHAPS
+        for mishap in faults.WRITE_FAULTS
     ],
 )
 def test_a_cluster_that_starts_again_empty_keeps_the_backups_that_had_the_data(tmp_path, mishap):
@@ -58,7 +58,7 @@ def test_without_the_mark_they_would_expire(tmp_path, monkeypatch):
         await world.begin()
         assert not await start_again_empty(world) & world.manifests().keys()
 
-    monkeypatch.setattr(schedules, "spare", lambda _: [])
+    monkeypatch.setattr(schedules, "keep_for_recovery", lambda _: [])
     BackedMySQL(tmp_path).play(scenario)
 
 

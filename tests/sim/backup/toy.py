@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 
 from pilotage.api import mysql
-from pilotage.backup.pilot.driver import BackupDriver, Copy
+from pilotage.backup.pilot.driver import BackupDriver, PartInfo
 from pilotage.backup.repository.bucket import Entry
 from pilotage.cluster.engine import Assessment, Blueprint, Pool, Server
 from pilotage.cluster.plan import pools
@@ -38,12 +38,14 @@ class Toy:
     def orders(self, view, member):
         return {}
 
-    def takers(self, view):
+    def backup_members(self, view):
         return self.blueprint(view).pools[0].members
 
     def next_action(self, view):
         unwell = (
-            pools.trouble(member) for member in map(view.member, self.takers(view)) if not member.healthy
+            pools.why_unhealthy(member)
+            for member in map(view.member, self.backup_members(view))
+            if not member.healthy
         )
         return pools.provide(view, *self.blueprint(view).pools) or next(unwell, Done())
 
@@ -63,7 +65,7 @@ class ToyDriver(BackupDriver):
             (self._folder / name).write_text(content)
         await job.put({name: self._folder / name for name in ("fixed", "fresh")}, shared=True)
         await asyncio.sleep(self._world.random.uniform(1, 8))
-        return Copy("1.0")
+        return PartInfo("1.0")
 
 
 class MemoryBucket:

@@ -1,6 +1,6 @@
 """A backup of a ring that is gone, in which each node has just the rows of its own ranges."""
 
-from pilotage.api.restore import Share
+from pilotage.api.restore import BackupPart
 from pilotage.api.schema import as_json
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Place
@@ -26,7 +26,9 @@ class Backup:
         self._source.keyspaces[KEYSPACE] = {"dc1": min(3, len(places))}
         self._source.nodes = {token: Owner(token, "dc1", token, "") for token in map(self.token, places)}
         self._acknowledged = 2**6000 - 2**5900  # Beyond those that the clients will write.
-        shares = (Share(member=name, sha256="", details=as_json(place)) for name, place in places.items())
+        shares = (
+            BackupPart(member=name, sha256="", details=as_json(place)) for name, place in places.items()
+        )
         world.backup = backup_jobs.manifest(world.kind, "5.0.1", shares)
 
     def token(self, member):

@@ -15,7 +15,7 @@ from tests.sim.kubernetes.client import AFTER, BEFORE
 )
 @pytest.mark.parametrize(
     "mishap",
-    [kind if kind == AFTER else pytest.param(kind, marks=pytest.mark.long) for kind in faults.MISHAPS],
+    [kind if kind == AFTER else pytest.param(kind, marks=pytest.mark.long) for kind in faults.WRITE_FAULTS],
 )
 def test_a_mishap_at_every_write(scenario, mishap):
     async def with_mishaps(world):

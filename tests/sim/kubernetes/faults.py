@@ -5,7 +5,7 @@ import asyncio
 from pilotage.kube import kinds
 from tests.sim.kubernetes.client import AFTER, BEFORE, REFUSED, UNANSWERED
 
-MISHAPS = (BEFORE, AFTER, REFUSED, UNANSWERED)
+WRITE_FAULTS = (BEFORE, AFTER, REFUSED, UNANSWERED)
 
 
 def at_write(world, number, mishap):
@@ -21,7 +21,7 @@ def at_every_write(world, mishap):
 
 
 def at_random_writes(world, chance=0.1):
-    world.mishap = lambda _: world.random.choice(MISHAPS) if world.random.random() < chance else None
+    world.mishap = lambda _: world.random.choice(WRITE_FAULTS) if world.random.random() < chance else None
 
 
 def slow(world, lag=3.0, latency=0.1, lateness=3.0):

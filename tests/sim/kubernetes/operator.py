@@ -12,13 +12,13 @@ from pilotage.kube.client import ApiError
 from pilotage.operator import run
 from tests.sim.kubernetes.client import OPERATOR, Client, Crash
 
-_real_serves = pki.serves
+_real_serves = pki.is_current
 _due = functools.cache(pki.due)
 _verdicts = {}
 
 
 def _serves(pair, issuer, names, now, life):
-    """Memoize `pki.serves`, which is slow. Its verdict changes only when the certificate falls due."""
+    """Memoize `pki.is_current`, which is slow. Its verdict changes only when the certificate falls due."""
     key = (pair, issuer, *names, life, pair.certificate and now < _due(pair.certificate))
     if key not in _verdicts:
         _verdicts[key] = _real_serves(pair, issuer, names, now, life)

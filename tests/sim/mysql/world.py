@@ -40,4 +40,4 @@ class MySQLWorld(World):
     def record(self, new):
         if new != self.record:
             self.tell(f"  {new.summary}")
-            self.api.patch(kinds.LEASE, BASE, record.written(new))
+            self.api.patch(kinds.LEASE, BASE, record.lease_patch(new))

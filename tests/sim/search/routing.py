@@ -88,7 +88,7 @@ class Routing:
                 return "awareness"
         return ""
 
-    def takers(self, shard, source=None):
+    def backup_members(self, shard, source=None):
         return sorted(
             (node for node in self.nodes if not self.objection(shard, node, source)), key=self._load
         )
@@ -98,7 +98,7 @@ class Routing:
         return (
             [node for node in self.nodes if shard.whole_on(node.disk)]
             if shard.acknowledged
-            else self.takers(shard)
+            else self.backup_members(shard)
         )
 
     def _load(self, node):
@@ -129,23 +129,29 @@ class Routing:
 
     def _allocate(self, shard):
         if not shard.started:
-            takers = [] if shard.recovering else self.holders(shard)
+            backup_members = [] if shard.recovering else self.holders(shard)
         else:
-            takers = self.takers(shard)
+            backup_members = self.backup_members(shard)
             delayed = self._world.now < shard.delayed_until
-            takers = [node for node in takers if shard in node.disk.copies] or ([] if delayed else takers)
-        if takers:
-            self._recover(shard, takers[0], None)
+            backup_members = [node for node in backup_members if shard in node.disk.copies] or (
+                [] if delayed else backup_members
+            )
+        if backup_members:
+            self._recover(shard, backup_members[0], None)
         elif not shard.recovering:
             self._move(shard)
 
     def _move(self, shard):
         excluded = split(self._cluster.setting(EXCLUDE))
         for source in shard.started:
-            takers = self.takers(shard, source)
-            uneven = takers and self._load(source) > self._load(takers[0]) + 1 and self.health == "green"
-            if takers and (source.name in excluded or uneven):
-                self._recover(shard, takers[0], source)
+            backup_members = self.backup_members(shard, source)
+            uneven = (
+                backup_members
+                and self._load(source) > self._load(backup_members[0]) + 1
+                and self.health == "green"
+            )
+            if backup_members and (source.name in excluded or uneven):
+                self._recover(shard, backup_members[0], source)
                 return
 
     def _recover(self, shard, node, source):

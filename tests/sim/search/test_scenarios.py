@@ -24,7 +24,7 @@ def test_trouble_is_reported_and_passes(scenario):
     "mishap",
     [
         mishap if mishap == AFTER else pytest.param(mishap, marks=pytest.mark.long)
-        for mishap in faults.MISHAPS
+        for mishap in faults.WRITE_FAULTS
     ],
 )
 def test_a_mishap_at_all_writes_of_one_run(scenario, mishap):

@@ -47,7 +47,7 @@ def take_job(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup) -> T
 
 def writable_store(view: View[Any], name: str) -> StoreSpec | Wait:
     """Return the spec of the named BackupStore, or why no backup can be written to it."""
-    store = backup_stores.unlocked(view, name)
+    store = backup_stores.find_with_secret(view, name)
     if isinstance(store, StoreSpec) and store.read_only:
         return Wait("StoreReadOnly", f"The BackupStore {name} is readOnly.")
     return store
@@ -60,8 +60,12 @@ def begin(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: da
     if isinstance(store, Wait):
         permanent = store.reason == "StoreReadOnly"
         return _failed(status, store.message, now) if permanent else pending(backup, store.message)
-    takers = _reason_to_wait(view, backup, now) or engine.takers(view)
-    members = takers if isinstance(takers, Wait) else policy.assign(view, takers, store.claim)
+    backup_members = _reason_to_wait(view, backup, now) or engine.backup_members(view)
+    members = (
+        backup_members
+        if isinstance(backup_members, Wait)
+        else policy.assign(view, backup_members, store.claim)
+    )
     if isinstance(members, Wait):
         return pending(backup, members.message)
     if (

@@ -163,7 +163,7 @@ class _BackupPlanner:
 
         Nothing remembers a recovery once it has ended, so they could not be marked later.
         """
-        marks = schedules.spare(self._view)
+        marks = schedules.keep_for_recovery(self._view)
         if self._add(marks):
             message = (
                 f"Earlier backups no longer expire, since the recovery may lose what they hold: see {KEEP}."

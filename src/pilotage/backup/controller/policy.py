@@ -17,7 +17,7 @@ class BackupPolicy(Protocol):
 
     definition: Definition
 
-    def takers(self, view: View[Any]) -> Sequence[str] | Wait:
+    def backup_members(self, view: View[Any]) -> Sequence[str] | Wait:
         """Return the members that each copy a part of a backup that begins now. The first also deletes backups."""
 
     def restored(self, view: View[Any]) -> bool:

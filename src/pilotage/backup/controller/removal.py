@@ -43,8 +43,12 @@ def tidy_job(engine: BackupPolicy, view: View[Any], failed: Tidy | None, now: da
     if not stores:
         return None
     store = min(stores, key=lambda spec: failed is not None and spec == failed.place.store)
-    takers = engine.takers(view)
-    members = takers if isinstance(takers, Wait) else policy.assign(view, takers[:1], store.claim)
+    backup_members = engine.backup_members(view)
+    members = (
+        backup_members
+        if isinstance(backup_members, Wait)
+        else policy.assign(view, backup_members[:1], store.claim)
+    )
     if isinstance(members, Wait):
         return members
     here = [backup for backup in _reachable(view) if _current_store(view, backup).place == store.place]

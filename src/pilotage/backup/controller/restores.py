@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from pilotage.api.cluster import timed
+from pilotage.api.cluster import with_time
 from pilotage.api.restore import Place, RepositoryPath, Restore
 from pilotage.backup.controller import policy
 from pilotage.backup.controller.policy import BackupPolicy
@@ -17,7 +17,7 @@ from pilotage.cluster.view import View
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
 
-AGAIN = "To restore another, delete the cluster with deletionPolicy: Delete, and create it again."
+HOW_TO_START_OVER = "To restore another, delete the cluster with deletionPolicy: Delete, and create it again."
 
 
 class Stage(NamedTuple):
@@ -52,7 +52,9 @@ def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: st
     for name, part in outcomes.items():
         if part.failure:
             return Stage(
-                restore, Wait("RestoreFailed", f"{name}: {part.failure} It is tried again. {AGAIN}"), job
+                restore,
+                Wait("RestoreFailed", f"{name}: {part.failure} It is tried again. {HOW_TO_START_OVER}"),
+                job,
             )
     done = sum(part.done for part in outcomes.values())
     total = sum(part.total for part in outcomes.values())
@@ -68,7 +70,9 @@ def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore 
     wanted = view.cluster.spec.from_backup
     kind = engine.definition.kind.name
     if not wanted:
-        return Wait("RestoreFailed", f"fromBackup was taken out before its backup was found. {AGAIN}")
+        return Wait(
+            "RestoreFailed", f"fromBackup was taken out before its backup was found. {HOW_TO_START_OVER}"
+        )
     if wanted.cluster:
         path = RepositoryPath(wanted.cluster.namespace, kind, wanted.cluster.name, wanted.cluster.id)
         backup = wanted.backup
@@ -85,11 +89,11 @@ def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore 
         )
     else:
         path = RepositoryPath(view.namespace, kind, origin.spec.cluster.name, origin.status.cluster_id)
-        backup = "" if timed(wanted).time else origin.status.id
-    store = backup_stores.unlocked(view, backup_stores.restored_from(view))
+        backup = "" if with_time(wanted).time else origin.status.id
+    store = backup_stores.find_with_secret(view, backup_stores.restored_from(view))
     if isinstance(store, Wait):
         return store
-    return replace(restore, wanted=timed(wanted), place=Place(store, path), backup=backup)
+    return replace(restore, wanted=with_time(wanted), place=Place(store, path), backup=backup)
 
 
 def _choose_job(

@@ -75,7 +75,7 @@ def advance(
     return writes + set_status(SCHEDULE, schedule, status), next_time
 
 
-def spare(view: View[Any]) -> list[Write]:
+def keep_for_recovery(view: View[Any]) -> list[Write]:
     """Return the writes that exempt the scheduled backups from expiry, while a forced recovery runs.
 
     Such a recovery keeps the cluster's ID and may lose any data, so no later backup can stand in for these.

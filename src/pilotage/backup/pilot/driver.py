@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pilotage.api.restore import Manifest, Share
+from pilotage.api.restore import BackupPart, Manifest
 from pilotage.api.schema import Json
 from pilotage.backup.orders import Take
 from pilotage.backup.repository import pieces
@@ -17,7 +17,7 @@ class Interrupted(Refusal):
     """The member cannot go on just now, as when its server stops. The operator starts the backup again."""
 
 
-class Copy(NamedTuple):
+class PartInfo(NamedTuple):
     """What an engine says about its part of a backup, beside the files that it uploaded."""
 
     version: str  # Of the server. A backup is not restored into an older one.
@@ -25,7 +25,7 @@ class Copy(NamedTuple):
     details: Json = {}  # It stays in the store, as `Part.details`, for a restore to read.
 
 
-class Job:
+class BackupUpload:
     """One member's part of a backup that is being taken.
 
     Upload files with `put`. If the server writes to the store itself, add to `progress` instead.
@@ -66,13 +66,13 @@ class Job:
         return ()
 
 
-class Source:
+class RestoreSource:
     """The backup that is being restored."""
 
     def __init__(self, repository: Repository, manifest: Manifest, progress: Progress) -> None:
         self.repository, self.manifest, self.progress = repository, manifest, progress
 
-    async def part(self, share: Share) -> Part:
+    async def part(self, share: BackupPart) -> Part:
         """Read the part that one of the manifest's shares stands for."""
         return await self.repository.part(self.manifest.id, share)
 
@@ -89,10 +89,10 @@ class BackupDriver:
     a method here: the engine begins it at the right moment, inside `BackupRunner.restoring`.
     """
 
-    async def take(self, job: Job) -> Copy:
+    async def take(self, job: BackupUpload) -> PartInfo:
         """Copy this member's data to the store, and return what a restore needs to know.
 
-        Every engine must implement it. It is called on each member that `BackupPolicy.takers` names. The copy
+        Every engine must implement it. It is called on each member that `BackupPolicy.backup_members` names. The copy
         must hold all that was acknowledged before the call. Upload it with `job.put`, or have the server
         write it under `job.repository.root`. The runner writes the manifest afterwards. Raise Interrupted if
         another attempt may succeed.

@@ -18,7 +18,7 @@ from pilotage.api.schema import Json, as_json
 from pilotage.backup import orders
 from pilotage.backup.orders import BackupJob, BackupJobs, Choose, Outcome, Report, Take, Tidy
 from pilotage.backup.pilot import choose_job, take_job, tidy_job
-from pilotage.backup.pilot.driver import BackupDriver, Interrupted, Job, Source
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, RestoreSource
 from pilotage.backup.repository import threads
 from pilotage.backup.repository.bucket import Bucket, with_claim_timeout
 from pilotage.backup.repository.pieces import Progress
@@ -48,7 +48,7 @@ class BackupRunner:
         self._wakeup = Wakeup()
         self._me = context.environment.pod
         self._name = f"{base}-backup"
-        self._cache = cache.one(
+        self._cache = cache.single_object(
             context.kube,
             kinds.CONFIG_MAP,
             context.environment.namespace,
@@ -96,7 +96,7 @@ class BackupRunner:
         return Repository(await self.bucket(place.store), place.lineage)
 
     @contextlib.asynccontextmanager
-    async def restoring(self, restore: Restore) -> AsyncIterator[Source]:
+    async def restoring(self, restore: Restore) -> AsyncIterator[RestoreSource]:
         """Yield the chosen backup of a restore, and report the progress of the block.
 
         Any failure in the block is reported, and raised as a Refusal.
@@ -106,7 +106,7 @@ class BackupRunner:
         self._update_outcome("restore", id=restore.chosen.id, ended=False, failure=last)
         async with self._reporting("restore", suppress_failure=False) as progress:
             repository = await self.repository(Place(restore.place.store, restore.chosen.lineage))
-            yield Source(repository, restore.chosen, progress)
+            yield RestoreSource(repository, restore.chosen, progress)
 
     async def _sync_job(
         self,
@@ -128,7 +128,7 @@ class BackupRunner:
 
     async def _take(self, order: Take) -> None:
         async with self._reporting("take") as progress:
-            job = Job(await self.repository(order.place), order, self._me, progress)
+            job = BackupUpload(await self.repository(order.place), order, self._me, progress)
             if manifest := await take_job.take(self._driver, job):
                 self._update_outcome("take", manifest=replace(manifest, spec={}))
 

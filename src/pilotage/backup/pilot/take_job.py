@@ -4,14 +4,14 @@ import hashlib
 from datetime import UTC, datetime
 
 from pilotage.api import times, units
-from pilotage.api.restore import Manifest, Share
-from pilotage.backup.pilot.driver import BackupDriver, Job
+from pilotage.api.restore import BackupPart, Manifest
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload
 from pilotage.backup.repository import pieces
-from pilotage.backup.repository.repository import Part, sealed
+from pilotage.backup.repository.repository import Part, encode_document
 from pilotage.errors import Refusal
 
 
-async def take(driver: BackupDriver, job: Job) -> Manifest | None:
+async def take(driver: BackupDriver, job: BackupUpload) -> Manifest | None:
     """Take and store this member's part. Return the manifest if that completed the backup."""
     repository, order = job.repository, job.order
     await repository.ids()  # Fail on an unusable store before the server does any work.
@@ -25,14 +25,14 @@ async def take(driver: BackupDriver, job: Job) -> Manifest | None:
         summary=copy.summary,
         details=copy.details,
     )
-    await repository.bucket.put(repository.part_key(order.id, job.member), sealed(part))
+    await repository.bucket.put(repository.part_key(order.id, job.member), encode_document(part))
     stored_parts = await repository.bucket.children(f"{repository.folder(order.id)}/parts")
     return (
         await _write_manifest(job) if all(f"{name}.json" in stored_parts for name in order.members) else None
     )
 
 
-async def _write_manifest(job: Job) -> Manifest:
+async def _write_manifest(job: BackupUpload) -> Manifest:
     """Check that every piece of every part is in the store, and write the manifest."""
     repository, order = job.repository, job.order
     shares = []
@@ -41,14 +41,14 @@ async def _write_manifest(job: Job) -> Manifest:
     for member in sorted(order.members):
         key = repository.part_key(order.id, member)
         content = await repository.bucket.get(key) or b""
-        share = Share(member=member, sha256=hashlib.sha256(content).hexdigest())
+        share = BackupPart(member=member, sha256=hashlib.sha256(content).hexdigest())
         part = await repository.part(order.id, share)
         for file in part.files:
             if not all(pieces.name(digest) in present for digest in file.pieces):
                 raise Refusal(f"A piece of {file.path} was sent, and is not in the store.")
         versions.append(part.version)
         shares.append(
-            Share(
+            BackupPart(
                 member=member,
                 sha256=share.sha256,
                 size=part.size,
@@ -66,5 +66,5 @@ async def _write_manifest(job: Job) -> Manifest:
         shares=tuple(shares),
         spec=order.spec,
     )
-    await repository.bucket.put(repository.manifest_key(order.id), sealed(manifest))
+    await repository.bucket.put(repository.manifest_key(order.id), encode_document(manifest))
     return manifest

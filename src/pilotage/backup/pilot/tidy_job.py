@@ -75,4 +75,4 @@ async def _delete_shared_pieces(repository: Repository, kept: list[Manifest]) ->
 
 async def _delete_files(repository: Repository, folder: str, needed: set[str]) -> None:
     found = (await repository.bucket.files(folder)).keys() - needed
-    await pieces.each_of(found, lambda key: repository.bucket.delete([f"{folder}/{key}"]))
+    await pieces.run_concurrently(found, lambda key: repository.bucket.delete([f"{folder}/{key}"]))

@@ -92,7 +92,7 @@ async def upload(
             await bucket.put(f"{folder}/{key}", frame)
         progress.add(done=size, uploaded=len(frame) if is_new else 0)
 
-    await each_of(wanted(), send)
+    await run_concurrently(wanted(), send)
     return [
         File(
             path=path,
@@ -124,14 +124,14 @@ async def download(
             raise Refusal(f"A piece of {file.path} is damaged: {key} does not match its checksum.")
         progress.add(done=size)
 
-    await each_of(((file, number) for file in files for number in range(len(file.pieces))), fetch)
+    await run_concurrently(((file, number) for file in files for number in range(len(file.pieces))), fetch)
     folders = {
         parent for target in targets.values() for parent in target.parents if parent.is_relative_to(root)
     }
-    await each_of([*targets.values(), *folders], lambda path: threads.run(durable.sync, path))
+    await run_concurrently([*targets.values(), *folders], lambda path: threads.run(durable.sync, path))
 
 
-async def each_of(items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
+async def run_concurrently(items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
     """Run `work` on every item, a few at a time. The first failure stops the rest, and is raised as it is."""
     queue = iter(items)
 

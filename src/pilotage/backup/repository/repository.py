@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from pilotage.api import stored
-from pilotage.api.restore import Manifest, RepositoryPath, Share
+from pilotage.api.restore import BackupPart, Manifest, RepositoryPath
 from pilotage.api.schema import Json, Model
 from pilotage.backup.repository.bucket import Bucket
 from pilotage.backup.repository.pieces import File
@@ -42,7 +42,7 @@ class _Envelope(msgspec.Struct):
     content: msgspec.Raw
 
 
-def sealed(value: object) -> bytes:
+def encode_document(value: object) -> bytes:
     """Encode a document for the store, with its format and a checksum. `Repository.read` decodes it."""
     content = msgspec.json.encode(value, order="deterministic")
     return msgspec.json.encode(_Envelope(FORMAT, hashlib.sha256(content).hexdigest(), msgspec.Raw(content)))
@@ -70,7 +70,7 @@ class Repository:
         return f"{self.folder(backup)}/parts/{member}.json"
 
     async def read(self, key: str, model: type[T], sha256: str = "") -> T | None:
-        """Read and verify a document that was `sealed`. Return None if it does not exist."""
+        """Read and verify a document that was `encode_document`. Return None if it does not exist."""
         if (found := await self.bucket.get(key)) is None:
             return None
         try:
@@ -104,7 +104,7 @@ class Repository:
             except Refusal as refusal:
                 yield refusal
 
-    async def part(self, backup: str, share: Share) -> Part:
+    async def part(self, backup: str, share: BackupPart) -> Part:
         """Read a member's part of a backup, and verify it against the manifest's share."""
         key = self.part_key(backup, share.member)
         if part := await self.read(key, Part, share.sha256):

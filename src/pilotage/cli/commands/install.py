@@ -79,7 +79,7 @@ async def install(
         values,
         image=replace(values.image, registry=image_registry or values.image.registry),
         database_registry=(database_registry or values.database_registry).rstrip("/"),
-        mysql_versions=pins.listed(mysql_versions) or values.mysql_versions,
+        mysql_versions=pins.parse_versions(mysql_versions) or values.mysql_versions,
         replicas=values.replicas if replicas is None else replicas,
     )
     plan = objects.Installation(

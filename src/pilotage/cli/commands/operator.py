@@ -43,7 +43,7 @@ async def operator(
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
         registry=database_registry,
-        pinned={"mysql": pins.listed(mysql_versions)},
+        pinned={"mysql": pins.parse_versions(mysql_versions)},
         lease_namespace=own_namespace,
         # Sites are cluster-scoped, and so out of reach of an operator that is limited to some namespaces.
         other_controllers=[]

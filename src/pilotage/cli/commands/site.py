@@ -141,7 +141,7 @@ def _secret_name(name: str) -> str:
 
 
 async def _operator_namespace(kube: Kube, what: str) -> str:
-    if not (found := await setup.home(kube)):
+    if not (found := await setup.installed_namespace(kube)):
         raise Refusal(printable(f"Pilotage is not installed in {what}: run `pilotage install` there."))
     return found
 

@@ -26,7 +26,7 @@ async def uninstall(
     """Remove the operator. The CRDs stay, and databases run on."""
     if to_helm is not None and not (re.fullmatch(OBJECT_NAME, to_helm) and len(to_helm) <= MAX_RELEASE_NAME):
         raise typer.BadParameter(f"{to_helm!r} cannot be the name of a Helm release.")
-    home = await setup.home(session.kube)
+    home = await setup.installed_namespace(session.kube)
     namespace = session.given_namespace or home or objects.NAMESPACE
     if home not in ("", namespace):
         raise Refusal(f"Pilotage is installed in {home}, not in {namespace}.")

@@ -17,7 +17,7 @@ def deletes_data(body: Json) -> bool:
 async def set_finalizer(kube: Kube, kind: Kind, body: Json, present: bool) -> Json:
     """Add or remove the finalizer, and return the resource as it then is."""
     metadata = body["metadata"]
-    if (finalizers := meta.toggled(metadata.get("finalizers", []), FINALIZER, present)) is None:
+    if (finalizers := meta.with_finalizer(metadata.get("finalizers", []), FINALIZER, present)) is None:
         return body
     change = {"resourceVersion": metadata["resourceVersion"], "finalizers": finalizers}
     return await kube.patch(kind, metadata["namespace"], metadata["name"], {"metadata": change})

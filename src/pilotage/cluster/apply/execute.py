@@ -64,7 +64,7 @@ async def apply_action(
             target = next(
                 operation for operation in view.operations if operation.metadata.name == action.operation
             )
-            await operation_status.update(writer.kube, writer.store, target, action.status)
+            await operation_status.update(writer.kube, writer.caches, target, action.status)
         case _:
             raise NotImplementedError(action)
 

@@ -33,7 +33,7 @@ async def apply(writer: Writer, publisher: StatusPublisher, body: Json, plan: Ro
         assert operation
         step = operations.fail(operation, str(refusal))
     if isinstance(step, UpdateOperation) and operation:
-        await operation_status.update(writer.kube, writer.store, operation, step.status)
+        await operation_status.update(writer.kube, writer.caches, operation, step.status)
     if isinstance(step, Action):
         await publisher.event(body, "Normal", step.reason, step.message)
     elif step:
@@ -60,7 +60,7 @@ async def _write_step(
                 else identity.new_authority(view.identity.id)
             )
             if new["ca.crt"] == trust["ca.crt"]:
-                raise Refusal(rotation.unchanged(view, "ca.crt and ca.key"))
+                raise Refusal(rotation.nothing_new_message(view, "ca.crt and ca.key"))
             changes = {NEXT_CERTIFICATE: new["ca.crt"], NEXT_KEY: new["ca.key"]}
             if SEED in trust:
                 annotations[identity.TRUST] = view.cluster.spec.trust_secret
@@ -86,7 +86,7 @@ async def _new_password(
     new_seed = (await _read_trust_secret(writer, view))[SEED] if seed else seed
     password = credentials.generated(new_seed, credential.username)
     if password == old:
-        raise Refusal(rotation.unchanged(view, SEED))
+        raise Refusal(rotation.nothing_new_message(view, SEED))
     if new_seed != seed:  # For users that are added later.
         await _patch_secret(writer, identity_secret, {SEED: new_seed}, {})
     uri = credentials.uri(writer.naming, blueprint, credential, password.decode())

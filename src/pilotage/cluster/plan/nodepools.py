@@ -119,11 +119,15 @@ def _former_members(view: View[Any], built: Sequence[Pool]) -> Iterator[Member]:
     return (member for member in view.members.values() if member.name not in inside)
 
 
-def clear_away(view: View[Any], built: Sequence[Pool], released: Collection[str]) -> Action | None:
+def delete_leftovers(view: View[Any], built: Sequence[Pool], released: Collection[str]) -> Action | None:
     """Return the next deletion after `scale_down`: former members' volumes and Pilots, then removed pools."""
     sizes = {pool.set_name: pools.size(view, pool) for pool in built}
     for member in _former_members(view, built):
-        if member.pod or member.doomed or meta.ordinal(member.name) < sizes.get(set_of(member.name), 0):
+        if (
+            member.pod
+            or member.claim_deleted
+            or meta.ordinal(member.name) < sizes.get(set_of(member.name), 0)
+        ):
             continue
         if member.claim and (member.name in released or not member.has_volume):
             return actions.DeleteVolume(f"Deleting the volume of {member.name}, which has left.", member.name)
@@ -138,11 +142,11 @@ def clear_away(view: View[Any], built: Sequence[Pool], released: Collection[str]
 
 
 def leftovers(view: View[Any], built: Sequence[Pool]) -> Wait | None:
-    """Return a wait if anything of a former member remains that `clear_away` cannot delete now."""
+    """Return a wait if anything of a former member remains that `delete_leftovers` cannot delete now."""
     member = next(_former_members(view, built), None)
     if member is None:
         return None
-    if member.pod or member.doomed or not member.claim:
+    if member.pod or member.claim_deleted or not member.claim:
         return Wait("MemberLeaving", f"Waiting for the pod and the volume of {member.name} to be deleted.")
     return Wait(
         "PoolMissing",

@@ -72,7 +72,7 @@ def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
     return operation.status.intent.get(member.name) == member.pod.metadata.uid
 
 
-def pod_cause(pool: Pool | None, operation: DatabaseOperation | None, member: Member) -> str:
+def pod_restart_cause(pool: Pool | None, operation: DatabaseOperation | None, member: Member) -> str:
     """Return why the member needs a new pod, as the end of a sentence, or "" if it does not."""
     if member.pod and pool and member.revision != workload.revision(pool):
         return "for its new pod spec"

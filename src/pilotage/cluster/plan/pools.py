@@ -76,7 +76,7 @@ def _scale_up(view: View[C], pool: Pool) -> Action | Wait | None:
     if current >= len(wanted):
         return None
     for member in wanted[current:]:
-        if member.doomed:
+        if member.claim_deleted:
             return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
     return actions.Scale(f"Scaling {pool.set_name} from {current} to {len(wanted)}.", pool.name, len(wanted))
 
@@ -85,7 +85,7 @@ def grow_volume(view: View[C], pool: Pool) -> Action | None:
     """Return the action that grows the first bound claim that is smaller than the spec says."""
     for member in map(view.member, pool.members):
         claim = member.claim
-        if not claim or claim.status.phase != "Bound" or member.doomed:
+        if not claim or claim.status.phase != "Bound" or member.claim_deleted:
             continue
         if units.quantity(claim.spec.resources.requests.storage) < units.quantity(pool.storage.size):
             message = f"Growing the volume of {member.name} to {pool.storage.size}."
@@ -93,14 +93,14 @@ def grow_volume(view: View[C], pool: Pool) -> Action | None:
     return None
 
 
-def drop_misfit_volume(view: View[C], pool: Pool) -> Action | None:
+def drop_unbound_claim(view: View[C], pool: Pool) -> Action | None:
     """Return the action that deletes an unbound claim that is too large, or of the wrong class.
 
     It holds no data, so a mistake in the spec can be undone by making it again.
     """
     for member in map(view.member, pool.members):
         claim = member.claim
-        if not claim or member.has_volume or member.doomed:
+        if not claim or member.has_volume or member.claim_deleted:
             continue
         too_big = units.quantity(claim.spec.resources.requests.storage) > units.quantity(pool.storage.size)
         if too_big or pool.storage.class_name not in ("", claim.spec.storage_class_name):
@@ -126,7 +126,7 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
     for member in map(view.member, pool.members):
         if not (claim := member.claim):
             continue
-        if member.doomed:
+        if member.claim_deleted:
             message = f"The claim of {member.name} was deleted, so its data goes when its pod does."
             return Wait("VolumeDeleting", f"{message} Delete the pod once the data is safe elsewhere.")
         requested = claim.spec.resources.requests.storage
@@ -161,7 +161,7 @@ def image(found: Json, container: str) -> str:
     )
 
 
-def trouble(member: Member) -> Wait:
+def why_unhealthy(member: Member) -> Wait:
     """Return why a member is not healthy.
 
     It looks from the outside in: node, pod, claim, then the pilot's report.

@@ -65,7 +65,7 @@ def find(view: View[Any], name: str) -> StoreSpec | Wait:
     return found.spec
 
 
-def unlocked(view: View[Any], name: str) -> StoreSpec | Wait:
+def find_with_secret(view: View[Any], name: str) -> StoreSpec | Wait:
     """Return what `find` does, but also wait for the store's Secret, which a user may apply after the store."""
     found = view.stores.get(name)
     if found and (secret := found.spec.credentials_secret) and secret != found.status.credentials_secret:

@@ -37,7 +37,7 @@ async def ensure(
     names = [*_service_names(naming, blueprint), *tls.extra_names]
     ours = pki.Pair(old.get("tls.crt", b""), old.get("tls.key", b""))
     # New CAs get a new certificate too: from outside a server, nothing else shows that it has read them.
-    if old.get("ca.crt") != trusted or not pki.serves(ours, authority, names, now, lifetime):
+    if old.get("ca.crt") != trusted or not pki.is_current(ours, authority, names, now, lifetime):
         ours = pki.issue(authority, names, now, lifetime)
     served = {"server.crt": ours.certificate, "server.key": ours.key, "server-ca.crt": trusted}
     if tls.server_secret:
@@ -80,7 +80,7 @@ async def keep_alive(writer: Writer, view: View[Any], now: datetime) -> datetime
         return None
     if now >= pki.due(secrets.values(found)["tls.crt"]):
         await renew(writer, view, now)
-        found = writer.store.get(kinds.SECRET, writer.naming.key)[name]
+        found = writer.caches.get(kinds.SECRET, writer.naming.key)[name]
     revision = found["metadata"]["resourceVersion"]
     for member in view.members.values():
         if member.pilot and member.pilot.spec.tls.revision != revision:

@@ -43,7 +43,7 @@ async def _prune(writer: Writer, blueprint: Blueprint) -> None:
     """Delete the cluster's credential Secrets that the blueprint no longer names."""
     wanted = {credential.secret for credential in blueprint.credentials}
     wanted |= {credential.source.name for credential in blueprint.credentials if credential.source}
-    for name, body in list(writer.store.get(kinds.SECRET, writer.naming.key).items()):
+    for name, body in list(writer.caches.get(kinds.SECRET, writer.naming.key).items()):
         ours = writer.naming.selector.items() <= body["metadata"]["labels"].items()
         if ours and body.get("type", "").startswith(BINDING) and name not in wanted:
             await writer.kube.delete(

@@ -9,7 +9,7 @@ import uuid
 import msgspec
 
 from pilotage.api import meta, restore, stored, units
-from pilotage.api.cluster import Cluster, timed
+from pilotage.api.cluster import Cluster, with_time
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json
 from pilotage.cluster.naming import Naming
@@ -59,10 +59,10 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
     trust = await shared(writer, name) if name else None
     body = _new_secret(writer.naming, trust)
     if wanted := cluster.spec.from_backup:
-        if writer.store.get(kinds.CLAIM, writer.naming.key):
+        if writer.caches.get(kinds.CLAIM, writer.naming.key):
             raise Refusal(_RESTORE_OVER_RETAINED)
         body["metadata"]["annotations"] |= Restore(
-            owner=cluster.metadata.uid, wanted=timed(wanted)
+            owner=cluster.metadata.uid, wanted=with_time(wanted)
         ).annotations
     if name:
         body["metadata"]["annotations"][TRUST] = name

@@ -50,7 +50,7 @@ def issue(issuer: Pair, names: Iterable[str], now: datetime, life: timedelta = L
     return _signed(builder, key, signer)
 
 
-def serves(pair: Pair, issuer: Pair, names: Iterable[str], now: datetime, life: timedelta = LIFE) -> bool:
+def is_current(pair: Pair, issuer: Pair, names: Iterable[str], now: datetime, life: timedelta = LIFE) -> bool:
     """Return whether a certificate can be kept: it has this issuer, these names and this lifetime, and is not due."""
     try:
         certificate = x509.load_pem_x509_certificate(pair.certificate)

@@ -92,7 +92,7 @@ OVERLAP = "Overlap"  # The reason of a wait that gives clients time.
 _NEW = "new"  # The key in an operation's intent that lists the Secrets with news in the trustSecret.
 
 
-def told(outcome: Outcome, step: Step) -> Outcome:
+def reported_outcome(outcome: Outcome, step: Step) -> Outcome:
     """Return the outcome for the cluster's status: the engine's, or if that is Done, the rotation's step.
 
     An overlap leaves the cluster Healthy, with a remark.
@@ -166,7 +166,7 @@ class Rotation:
                 lacking.append("ca.crt and ca.key")
             if spec.includes_passwords:
                 lacking.append(SEED)
-            return operations.fail(operation, unchanged(self.view, ", or a new ".join(lacking)))
+            return operations.fail(operation, nothing_new_message(self.view, ", or a new ".join(lacking)))
         return operations.begin(operation, f"Renewing {_describe_targets(spec, chosen, authority)}.", intent)
 
     def _targets(self, spec: Rotate, intent: dict[str, str]) -> tuple[list[Credential], bool]:
@@ -324,11 +324,11 @@ class Rotation:
 def _certificates_pending(member: Member) -> Wait:
     message = f"Waiting for {member.name} to load the new certificates."
     if not member.ready:
-        return Wait("CertificatesPending", f"{message} {pools.trouble(member).message}")
+        return Wait("CertificatesPending", f"{message} {pools.why_unhealthy(member).message}")
     return Wait("CertificatesPending", f"{message} If that lasts, use `pilotage restart`.")
 
 
-def unchanged(view: View[Any], what: str) -> str:
+def nothing_new_message(view: View[Any], what: str) -> str:
     """Return the message for a rotation that needs a new value in the trustSecret, and finds none."""
     return f"The cluster uses a trustSecret: first put a new {what} in the Secret {view.cluster.spec.trust_secret}."
 

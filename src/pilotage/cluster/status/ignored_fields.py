@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pilotage.api.cluster import timed
+from pilotage.api.cluster import with_time
 from pilotage.cluster.view import View
 from pilotage.controller.result import Done
 
@@ -26,5 +26,5 @@ def _trust_secret(view: View[Any]) -> Iterator[str]:
 
 def _from_backup(view: View[Any]) -> Iterator[str]:
     wanted, restore = view.cluster.spec.from_backup, view.identity.restore
-    if wanted and restore and restore.chosen and timed(wanted) != restore.wanted:
+    if wanted and restore and restore.chosen and with_time(wanted) != restore.wanted:
         yield f"The new spec.fromBackup has no effect: the cluster was restored from {restore.chosen.id}."

@@ -39,7 +39,7 @@ class Ledger(ledger.Ledger):
             session.execute(f"CREATE KEYSPACE {self.name} WITH replication = %s", (replication,))
             session.execute(f"CREATE TABLE {self.table} (key bigint PRIMARY KEY)")
             for host in session.get_pool_state():  # The driver can return before every node knows the table.
-                self._insist(partial(session.execute, f"SELECT key FROM {self.table}", host=host), 30)
+                self._retry(partial(session.execute, f"SELECT key FROM {self.table}", host=host), 30)
 
     @contextmanager
     def _writer(self, address: str) -> Iterator[ledger.Write]:
@@ -59,14 +59,14 @@ class Ledger(ledger.Ledger):
             with self._login.connect() as session:
                 return {row.key for row in session.execute(f"SELECT key FROM {self.table}")}
 
-        return self._insist(read, timeout)
+        return self._retry(read, timeout)
 
     def drop(self, timeout: float = 20) -> None:
         def drop() -> None:
             with self._login.connect() as session:
                 session.execute(f"DROP KEYSPACE IF EXISTS {self.name}")
 
-        self._insist(drop, timeout)
+        self._retry(drop, timeout)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.schema import Json, Problem
 from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
-from pilotage.federation.adapters import Database, first_only
-from pilotage.federation.view import Fleet, Steering
+from pilotage.federation.adapters import Database, restore_on_first_only
+from pilotage.federation.view import FederationView, Steering
 
 USER = "federation"
 _GRANT = {"database": "*", "privileges": ["REPLICATION SLAVE", "REPLICATION CLIENT", "BACKUP_ADMIN"]}
@@ -40,16 +40,16 @@ class MySQL(Database):
         users = [*body["spec"].get("users", ()), {"name": USER, "grants": [_GRANT]}]
         return body | {"spec": {"replicas": 3} | body["spec"] | {"users": users}}
 
-    def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
+    def steer(self, view: FederationView, wanted: Mapping[str, Json]) -> Steering:
         """Decide which site takes the writes, and which source each of the others follows."""
-        return _Helm(self, fleet, wanted).steer()
+        return _SteeringPlanner(self, view, wanted).steer()
 
-    def drained(self, fleet: Fleet, site: str, copy: Json) -> Wait | None:
+    def drained(self, view: FederationView, site: str, copy: Json) -> Wait | None:
         """Return why a site's copy may not be removed yet, or None if it may."""
-        status = fleet.resource.status
+        status = view.resource.status
         if (
             site in (status.primary_site, status.leadership.moving_to)
-            or _replication_status(fleet, site).get("role") == "Writable"
+            or _replication_status(view, site).get("role") == "Writable"
         ):
             return Wait(
                 "PrimarySiteLeaving",
@@ -58,8 +58,8 @@ class MySQL(Database):
         return None
 
 
-def _replication_status(fleet: Fleet, site: str) -> Json:
-    return dict(fleet.status(site).get("replication", {}))
+def _replication_status(view: FederationView, site: str) -> Json:
+    return dict(view.status(site).get("replication", {}))
 
 
 def _predates_required_tls(copy: Json) -> bool:
@@ -71,24 +71,24 @@ def _admits_plain_clients(copy: Json) -> bool:
     return not copy["spec"].get("tls", {}).get("required", not _predates_required_tls(copy))
 
 
-class _Helm:
+class _SteeringPlanner:
     """Works out one `Steering`: the primary site, a move of the writes, and each site's `replicaOf`."""
 
-    def __init__(self, adapter: MySQL, fleet: Fleet, wanted: Mapping[str, Json]) -> None:
+    def __init__(self, adapter: MySQL, view: FederationView, wanted: Mapping[str, Json]) -> None:
         self._adapter = adapter
-        self._fleet = fleet
+        self._view = view
         self._wanted = wanted
-        self._copies = [name for name in fleet.sites if fleet.copy(name)]
-        status = fleet.resource.status
+        self._copies = [name for name in view.sites if view.copy(name)]
+        status = view.resource.status
         ids = {
             *status.leadership.cluster_ids,
-            *(fleet.status(name).get("clusterID", "") for name in self._copies),
+            *(view.status(name).get("clusterID", "") for name in self._copies),
         }
         self._primary = status.primary_site
         self._leadership = replace(status.leadership, cluster_ids=tuple(sorted(ids - {""})))
 
     def steer(self) -> Steering:
-        fleet = self._fleet
+        view = self._view
         self._accept_later_epoch()
         if wait := self._choose_first_primary():
             return Steering(
@@ -97,14 +97,14 @@ class _Helm:
                 wait=wait,
             )
         wait = self._follow_spec()
-        progress, erase = self._advance_operation(fleet.operation) if fleet.operation else (None, "")
+        progress, erase = self._advance_operation(view.operation) if view.operation else (None, "")
         fields = {}
         holds = {}
         for site in dict.fromkeys([*self._wanted, *self._copies]):
             source = self._leadership.moving_to if site == self._primary else self._primary
             order = self._order(source) if source else None
             if (
-                not (copy := fleet.copy(site))
+                not (copy := view.copy(site))
                 and source
                 and (not order or self._why_unhealthy(source) or self._leadership.moving_to)
             ):
@@ -116,10 +116,10 @@ class _Helm:
             kept = copy["spec"].get("replicaOf") if copy and source else None
             fields[site] = (
                 {"replicaOf": order or kept}
-                | first_only(copy, site == self._primary)
+                | restore_on_first_only(copy, site == self._primary)
                 | self._tls_fields(site)
             )
-        if fleet.orphaned(self._primary):
+        if view.orphaned(self._primary):
             advice = (
                 "Apply it there again to take back its volumes, or run `pilotage promote` on another site."
             )
@@ -140,19 +140,19 @@ class _Helm:
 
     def _tls_fields(self, site: str) -> Json:
         """Have a new site admit clients without TLS where the others do, and the template does not say."""
-        copy = self._fleet.copy(site)
+        copy = self._view.copy(site)
         if (copy and _predates_required_tls(copy)) or not (body := self._wanted.get(site, copy)):
             return {}
         tls = body["spec"].get("tls", {})
         if "required" in tls and site in self._wanted:
             return {}
-        copies = (self._fleet.copy(name) for name in self._copies)
+        copies = (self._view.copy(name) for name in self._copies)
         admitted = any(_admits_plain_clients(other) for other in copies if other)
         return {"tls": {"required": False} | tls} if admitted else {}
 
     def _accept_later_epoch(self) -> None:
         """Accept a site that is writable in a later epoch as the primary, as after a forced promotion."""
-        roles = {name: _replication_status(self._fleet, name) for name in self._copies}
+        roles = {name: _replication_status(self._view, name) for name in self._copies}
         writable = {
             name: role.get("epoch", 0) for name, role in roles.items() if role.get("role") == "Writable"
         }
@@ -160,12 +160,10 @@ class _Helm:
             writable, key=lambda name: (writable[name], name == self._leadership.moving_to, name), default=""
         )
         # A site that missed a move is promoted into the same epoch as the one that has since been lost.
-        lost = self._leadership.epoch > 0 and not self._fleet.copy(self._primary)
+        lost = self._leadership.epoch > 0 and not self._view.copy(self._primary)
         least_epoch = self._leadership.epoch if lost else self._leadership.epoch + 1
         if best and (writable[best] >= least_epoch or not self._primary):
-            requested = (
-                self._leadership.requested if self._primary else self._fleet.resource.spec.primary_site
-            )
+            requested = self._leadership.requested if self._primary else self._view.resource.spec.primary_site
             self._primary, self._leadership = (
                 best,
                 replace(self._leadership, epoch=writable[best], moving_to="", requested=requested),
@@ -173,13 +171,13 @@ class _Helm:
 
     def _choose_first_primary(self) -> Wait | None:
         """Choose the first primary site while there is no copy anywhere. Return a Wait if none is known."""
-        fleet = self._fleet
-        if self._copies or any(site.occupied for site in fleet.resource.status.sites):
+        view = self._view
+        if self._copies or any(site.occupied for site in view.resource.status.sites):
             if self._primary:
                 return None
             return Wait("PrimarySiteUnknown", "Waiting to hear from the writable site.")
-        named = fleet.resource.spec.primary_site
-        self._primary = named or next((name for name in self._wanted if fleet.usable(name)), "")
+        named = view.resource.spec.primary_site
+        self._primary = named or next((name for name in self._wanted if view.usable(name)), "")
         self._leadership = Leadership(requested=named)
         if self._primary in self._wanted:
             return None
@@ -192,7 +190,7 @@ class _Helm:
 
     def _follow_spec(self) -> Wait | None:
         """Begin a move if spec.primarySite has changed. Return a Wait if it cannot begin."""
-        named = self._fleet.resource.spec.primary_site
+        named = self._view.resource.spec.primary_site
         if named == self._leadership.requested or self._leadership.moving_to:
             return None
         if named not in ("", self._primary) and (cause := self._begin_move(named)):
@@ -206,7 +204,7 @@ class _Helm:
             return f"the placement gives {target} no replicas."
         if cause := self._why_unhealthy(self._primary) or self._why_unhealthy(target):
             return cause
-        if _replication_status(self._fleet, target).get(
+        if _replication_status(self._view, target).get(
             "epoch", 0
         ) != self._leadership.epoch or not self._order(target):
             return f"{target} does not follow it yet."
@@ -215,48 +213,48 @@ class _Helm:
 
     def _why_unhealthy(self, site: str) -> str:
         """Return why a site cannot be relied on now, or an empty string if it is healthy."""
-        if not (copy := self._fleet.copy(site)):
+        if not (copy := self._view.copy(site)):
             return f"{site} is unreachable, or has no copy."
         trouble = self._adapter.trouble(copy)
         return f"{site} is not healthy. {trouble.message}" if trouble else ""
 
     def _advance_move(self) -> tuple[Wait | None, tuple[str, Json] | None]:
         """Return what a move waits for and, once the old site is read-only, the promotion to request."""
-        fleet = self._fleet
+        view = self._view
         old = self._primary
         new = self._leadership.moving_to
         if not new:
             return None, None
-        if away := next((site for site in (old, new) if not fleet.copy(site)), ""):
+        if away := next((site for site in (old, new) if not view.copy(site)), ""):
             other = new if away == old else old
             message = (
                 f"{away} became unreachable while the writes were being moved. "
                 f"If it stays so, run `pilotage promote` on {other}."
             )
             return Wait("MoveStalled", message), None
-        if _replication_status(fleet, old).get("role") != "Following":
+        if _replication_status(view, old).get("role") != "Following":
             return Wait("Moving", f"Making {old} read-only, to move the writes to {new}."), None
-        metadata = fleet.resource.metadata
+        metadata = view.resource.metadata
         request = {
             "metadata": {
-                "name": f"{fleet.name}-promote-{self._leadership.epoch + 1}-{metadata.uid[:8]}",
+                "name": f"{view.name}-promote-{self._leadership.epoch + 1}-{metadata.uid[:8]}",
                 "namespace": metadata.namespace,
             },
             "spec": {
-                "cluster": {"kind": mysql.KIND.name, "name": fleet.name},
+                "cluster": {"kind": mysql.KIND.name, "name": view.name},
                 "promote": {"lossless": True, "epoch": self._leadership.epoch},
             },
         }
-        message = f"{old} is read-only. {new} takes writes once it holds every transaction. {fleet.sites[new].request}"
+        message = f"{old} is read-only. {new} takes writes once it holds every transaction. {view.sites[new].request}"
         return Wait("Moving", message.strip()), (new, request)
 
     def _order(self, source: str) -> Json | None:
         """Return the `replicaOf` by which a site follows `source`, or None while its address is unknown."""
-        if not (host := _replication_status(self._fleet, source).get("address")) or not (
-            copy := self._fleet.copy(source)
+        if not (host := _replication_status(self._view, source).get("address")) or not (
+            copy := self._view.copy(source)
         ):
             return None
-        secret = f"{names.base(self._fleet.name)}-user-{USER}"
+        secret = f"{names.base(self._view.name)}-user-{USER}"
         return {
             "host": host,
             "port": copy["spec"]["port"],
@@ -275,10 +273,10 @@ class _Helm:
         if not spec.replace:
             return _ended(status, False, "A FederatedResource has only switchover and replace."), ""
         site = spec.replace.member
-        found = self._fleet.status(site).get("clusterID")
+        found = self._view.status(site).get("clusterID")
         if (
             site in (self._primary, self._leadership.moving_to)
-            or _replication_status(self._fleet, site).get("role") == "Writable"
+            or _replication_status(self._view, site).get("role") == "Writable"
         ):
             return _ended(status, False, f"{site} takes writes, so it is not rebuilt."), ""
         if not status.intent:
@@ -301,7 +299,7 @@ class _Helm:
                 status, phase="Running", message=f"Moving the writes to {self._leadership.moving_to}."
             )
         if target == self._primary:
-            opened = (copy := self._fleet.copy(target)) and self._adapter.serves(copy)
+            opened = (copy := self._view.copy(target)) and self._adapter.serves(copy)
             return _ended(status, True, f"{target} takes the writes.") if opened else None
         if status.phase == "Running" and status.intent:
             return _ended(status, False, f"A promotion made {self._primary} the writable site.")

@@ -37,7 +37,7 @@ def latest(gtids: GtidSet, server_uuid: str) -> int:
     return max(gtids.highest(uuid_of(server_uuid)), gtids.highest(server_uuid, TAG))
 
 
-def excluded(gtids: GtidSet) -> GtidSet:
+def without_heartbeats(gtids: GtidSet) -> GtidSet:
     """Return the set without its heartbeats."""
     return GtidSet({source: intervals for source, intervals in gtids.parts.items() if not matches(*source)})
 

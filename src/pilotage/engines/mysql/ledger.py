@@ -67,7 +67,7 @@ class Ledger(ledger.Ledger):
                     return []
                 raise
 
-        return self._insist(attempt, timeout)
+        return self._retry(attempt, timeout)
 
 
 def _code(error: Exception) -> object:

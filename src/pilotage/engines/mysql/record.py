@@ -83,7 +83,7 @@ def read(lease: Json) -> Record:
         return BLANK
 
 
-def written(record: Record) -> Json:
+def lease_patch(record: Record) -> Json:
     """Return the parts of a Lease that hold this record, as a merge patch."""
     return {
         "metadata": {"annotations": {ANNOTATION: msgspec.json.encode(record).decode()}},

@@ -90,7 +90,7 @@ def stem(key: str) -> str:
     return _PREFIX.sub("", option(key))
 
 
-def owner(name: str) -> str:
+def why_owned(name: str) -> str:
     """Return why this option is not the user's to set, or an empty string if it is."""
     reasons = (why for why, names in _OWNED.items() if any(fnmatchcase(name, glob) for glob in names.split()))
     return next(reasons, "")
@@ -134,7 +134,7 @@ def problems(config: Json) -> Iterator[Problem]:
         name = stem(key)
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,127}", key):
             yield Problem(("spec", "config", key), f"{key!r} is not the name of a MySQL option")
-        elif why := owner(name):
+        elif why := why_owned(name):
             enforced = ENFORCED.get(variable(option(key)))
             only = f", and it can only be {enforced}" if enforced else ""
             yield Problem(("spec", "config", key), f"Pilotage owns {key}: {why}{only}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pilotage.api.schema import Json
 from pilotage.engines.search import flavours
 from pilotage.federation.adapters import Pooled, addresses
-from pilotage.federation.view import Fleet, Steering
+from pilotage.federation.view import FederationView, Steering
 
 SEEDS = 3
 
@@ -17,13 +17,13 @@ class _Search(Pooled):
         super().__init__(flavour.definition.kind)
         self.engine = flavour.name
 
-    def steer(self, fleet: Fleet, wanted: Mapping[str, Json]) -> Steering:
+    def steer(self, view: FederationView, wanted: Mapping[str, Json]) -> Steering:
         """Return each site's `remoteClusters`: a few node addresses of every other site, and the user's own."""
-        seeds = {name: addresses(fleet.sites[name].pods)[:SEEDS] for name in wanted if name in fleet.sites}
+        seeds = {name: addresses(view.sites[name].pods)[:SEEDS] for name in wanted if name in view.sites}
         fields = {}
         for site, body in wanted.items():
             # A remote whose nodes are unknown just now keeps the seeds that it had.
-            current = (fleet.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
+            current = (view.copy(site) or {}).get("spec", {}).get("remoteClusters", ())
             remotes = {remote["name"]: remote for remote in current if remote["name"] in wanted}
             remotes |= {
                 name: {"name": name, "seeds": [f"{_bracketed(address)}:9300" for address in found]}

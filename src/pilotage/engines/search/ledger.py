@@ -17,7 +17,7 @@ from pilotage.engines.search.login import FAILURES, Login, Rejected
 # The server gives up on a shard with no primary before the client gives up on the server.
 SHARD_SECONDS, REQUEST_SECONDS = 2, 4
 BATCH = 2000
-GONE, THERE = "index_not_found_exception", "resource_already_exists_exception"
+INDEX_MISSING, INDEX_EXISTS = "index_not_found_exception", "resource_already_exists_exception"
 DRILL_PAUSE = 0.05
 
 
@@ -44,7 +44,7 @@ class Ledger(ledger.Ledger):
         settings = {"number_of_shards": self._shards, "number_of_replicas": replicas, "refresh_interval": -1}
         body = {"settings": settings, "mappings": {"dynamic": False}}
         # Until the replicas have started, a fault would strike a shard's only copy.
-        self._ask("PUT", f"/{self.name}?wait_for_active_shards=all", body, 60, unless=THERE)
+        self._ask("PUT", f"/{self.name}?wait_for_active_shards=all", body, 60, unless=INDEX_EXISTS)
 
     @contextlib.contextmanager
     def _writer(self, address: str) -> Iterator[ledger.Write]:
@@ -57,19 +57,19 @@ class Ledger(ledger.Ledger):
     def _held(self, keys: Collection[int], timeout: float) -> set[int]:
         wanted, held = sorted(keys), set()
         for start in range(0, len(wanted), BATCH):
-            held |= self._insist(partial(self._look_up, wanted[start : start + BATCH]), timeout)
+            held |= self._retry(partial(self._look_up, wanted[start : start + BATCH]), timeout)
         return held
 
     def _look_up(self, keys: list[int]) -> set[int]:
         found = self._login.ask("POST", f"/{self.name}/_mget?_source=false", {"ids": list(map(str, keys))})
         for document in found["docs"]:
             # A shard that does not answer has lost nothing yet.
-            if "error" in document and document["error"]["type"] != GONE:
+            if "error" in document and document["error"]["type"] != INDEX_MISSING:
                 raise Rejected(503, json.dumps(document).encode())
         return {int(document["_id"]) for document in found["docs"] if document.get("found")}
 
     def drop(self, timeout: float = 20) -> None:
-        self._ask("DELETE", f"/{self.name}", None, timeout, unless=GONE)
+        self._ask("DELETE", f"/{self.name}", None, timeout, unless=INDEX_MISSING)
 
     def _cause(self, error: Exception) -> str:
         return f"{error.status} {error.kind}".strip() if isinstance(error, Rejected) else type(error).__name__
@@ -87,7 +87,7 @@ class Ledger(ledger.Ledger):
                 if error.kind != unless:
                     raise
 
-        return self._insist(attempt, timeout)
+        return self._retry(attempt, timeout)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def scene(
         },
         objects={
             (kinds.STATEFUL_SET, "x-mysql"): stateful_set,
-            (kinds.LEASE, "x-mysql"): record.written(
+            (kinds.LEASE, "x-mysql"): record.lease_patch(
                 record.Record(**fields | {"formed": True} | (lease or {}))
             ),
         },

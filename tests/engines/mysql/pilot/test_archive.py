@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pilotage.api.restore import Manifest, RepositoryPath, Share
+from pilotage.api.restore import BackupPart, Manifest, RepositoryPath
 from pilotage.backup.repository.pieces import File
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql.gtid import GtidSet
@@ -52,7 +52,7 @@ def test_a_replay_ends_with_the_last_transaction_of_the_moment(tmp_path):
 
 def backup(name, held, second):
     point = {"before": str(held), "after": str(held), "time": second * SECOND}
-    share = Share(member="m", sha256="", details=point)
+    share = BackupPart(member="m", sha256="", details=point)
     return Manifest(id=name, name=name, lineage=SHOP, version="", started="", finished="", shares=(share,))
 
 

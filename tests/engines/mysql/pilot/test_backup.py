@@ -46,7 +46,7 @@ async def take(folder, monkeypatch, free, free_later):
     server = Server(volume.copy, lambda: setattr(disk, "free", free_later))
     facts = SimpleNamespace(record=SimpleNamespace(epoch=1), server=True, leading=True)
     with pytest.raises(Refusal, match=r"raise storage\.size") as caught:
-        await driver.Cloner(SimpleNamespace(facts=facts, mysqld=server), volume).take(None)
+        await driver.CloneDriver(SimpleNamespace(facts=facts, mysqld=server), volume).take(None)
     assert not isinstance(caught.value, Interrupted)  # Another attempt would fill it again.
     assert [path.name for path in folder.iterdir()] == ["ibdata1"]
     return str(caught.value), server.statements

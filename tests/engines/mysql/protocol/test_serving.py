@@ -29,7 +29,7 @@ def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots)
     taken = []
     for tenths in range(31, 160):
         decision = decide(state, replace(facts, server=server, now=facts.now + tenths / 10))
-        state = decision.mind
+        state = decision.state
         taken.append(decision.step)
     waits = [step for step in taken if isinstance(step, steps.Wait)]
     assert {wait.state for wait in waits} == {"CannotCommit"}
@@ -38,13 +38,13 @@ def test_a_heartbeat_that_fails_is_reported_and_then_mysqld_is_restarted(pilots)
 
 
 def test_heartbeats_do_not_pile_up_behind_a_large_commit_while_replicas_come_and_go(pilots):
-    mind, facts, beating = pilots[0].mind, pilots[0].facts, 0
+    state, facts, beating = pilots[0].protocol_state, pilots[0].facts, 0
     for tenths in range(3000):
         server = replace(facts.server, beating=beating, progress=tenths)
         peers = facts.peers if tenths % 4 else {name: replace(p, link=0) for name, p in facts.peers.items()}
-        decision = decide(mind, replace(facts, server=server, peers=peers, now=facts.now + tenths / 10))
+        decision = decide(state, replace(facts, server=server, peers=peers, now=facts.now + tenths / 10))
         assert isinstance(decision.step, steps.Beat | steps.Wait)
-        mind, beating = decision.mind, beating + isinstance(decision.step, steps.Beat)
+        state, beating = decision.state, beating + isinstance(decision.step, steps.Beat)
     assert beating == leading.MAX_WHILE_BUSY
 
 
@@ -67,7 +67,7 @@ def test_failed_starts_cause_a_clone_only_if_the_data_may_be_at_fault(pilots, bl
     ],
 )
 def test_commits_are_delayed_by_the_best_replicas_backlog(pilots, rates, left, delay):
-    meter, facts = backlog.Meter(), pilots[0].facts
+    meter, facts = backlog.BacklogMeter(), pilots[0].facts
     for second in (1, 2, 3):
         peers = {
             name: replace(

@@ -45,7 +45,7 @@ def _unready(ring: Ring) -> Wait | None:
         if 2 * sum(member.ready for member in members) > len(members):
             return None
     down = [member for member in map(ring.view.member, ring.nodes) if not member.ready]
-    return pools.trouble(down[0]) if down else Wait("Forming", "No datacenter takes clients yet.")
+    return pools.why_unhealthy(down[0]) if down else Wait("Forming", "No datacenter takes clients yet.")
 
 
 def _node_status(ring: Ring, name: str) -> NodeStatus:

@@ -10,7 +10,7 @@ from pilotage.engines.cassandra.operator.state import Ring
 _HARMLESS_TASKS = ("Snapshot", "Rewrite")  # They move no data between nodes.
 
 
-def takers(ring: Ring) -> list[str] | Wait:
+def backup_members(ring: Ring) -> list[str] | Wait:
     """Return the members that take a backup, which is all of them, or why it must wait."""
     if not ring.nodes:
         return Wait("Forming", "Waiting for the nodes to join the ring.")

@@ -4,7 +4,7 @@ from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.schema import Json
 from pilotage.cluster.actions import Outcome
-from pilotage.cluster.engine import Assessment, Blueprint, once
+from pilotage.cluster.engine import Assessment, Blueprint, cached_per_view
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -20,7 +20,7 @@ class Cassandra:
     problems = staticmethod(validation.problems)
 
     def __init__(self) -> None:
-        self._ring = once(Ring)
+        self._ring = cached_per_view(Ring)
 
     def blueprint(self, view: View[CassandraCluster]) -> Blueprint:
         return resources.blueprint(self._ring(view))
@@ -34,8 +34,8 @@ class Cassandra:
     def assess(self, view: View[CassandraCluster]) -> Assessment:
         return assessment.assess(self._ring(view))
 
-    def takers(self, view: View[CassandraCluster]) -> list[str] | Wait:
-        return backup.takers(self._ring(view))
+    def backup_members(self, view: View[CassandraCluster]) -> list[str] | Wait:
+        return backup.backup_members(self._ring(view))
 
     def restored(self, view: View[CassandraCluster]) -> bool:
         return restore.is_done(self._ring(view))

@@ -15,7 +15,7 @@ def node_down(ring: Ring, ignoring: Collection[str] = ()) -> Wait | None:
     """Wait until every node is up, and sees every other as up."""
     names = ring.nodes_except(ignoring)
     if down := [ring.view.member(name) for name in names if not ring.is_up(name)]:
-        return pools.trouble(max(down, key=lambda member: member.stuck))
+        return pools.why_unhealthy(max(down, key=lambda member: member.stuck))
     for witness in names:
         for name in names:
             if not ring.sees(witness, name):
@@ -61,7 +61,7 @@ def unknown_node_down(ring: Ring) -> Wait | None:
 def stop_blocked(ring: Ring, name: str) -> Wait | None:
     """Wait until the ring can do without this node for as long as a restart takes."""
     for other in ring.nodes_except([name]):
-        if ring.view.member(other).doomed:
+        if ring.view.member(other).claim_deleted:
             return Wait("VolumeDeleting", f"The claim of {other} was deleted: delete its pod to replace it.")
     return (
         down_or_stale(ring, [name])
@@ -81,7 +81,7 @@ def _peer_unready(ring: Ring, name: str) -> Wait | None:
         return None
     for other in ring.nodes_except([name]):
         if ring.serves(other) and not (member := ring.view.member(other)).ready:
-            return pools.trouble(member)
+            return pools.why_unhealthy(member)
     return None
 
 

@@ -47,7 +47,7 @@ def _replace(ring: Ring, operation: DatabaseOperation, name: str) -> Action | Wa
             return operations.begin(operation, f"Replacing {name}, whose volume is empty already.", {})
         return _refusal(ring, operation, name) or operations.begin_replace(operation, member)
     if operations.replacing(operation, member):
-        if member.doomed:
+        if member.claim_deleted:
             return operations.free_volume(member)
         delete = actions.DeleteVolume(f"Deleting the volume of {name}, as was asked.", name)
         return _refusal(ring, operation, name) or _deletion_blocked(ring, name) or delete

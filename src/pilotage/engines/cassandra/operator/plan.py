@@ -38,7 +38,7 @@ def next_action(ring: Ring) -> Outcome:
     """Return the one action to take now, or what the ring waits for, or `Done`."""
     view = ring.view
     built = resources.pools(ring)
-    if step := pools.provide(view, *built) or first(pools.drop_misfit_volume(view, pool) for pool in built):
+    if step := pools.provide(view, *built) or first(pools.drop_unbound_claim(view, pool) for pool in built):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *built)
@@ -50,7 +50,7 @@ def next_action(ring: Ring) -> Outcome:
             accounts.record_applied(ring),
             scale_down.release(ring),
             nodepools.scale_down(view, built),
-            nodepools.clear_away(view, built, ring.record.released),
+            nodepools.delete_leftovers(view, built, ring.record.released),
             operation_step if isinstance(operation_step, Action) else None,
             _track_task(ring, built, task) if task else _begin_work(ring, built),
             # Late, because a class that cannot expand refuses it again and again.
@@ -142,7 +142,7 @@ def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
         or gates.place_changed(ring)
         or upgrade.version(ring)[1]
         or accounts.waiting(ring)
-        or (pools.trouble(unready[0]) if unready else None)
+        or (pools.why_unhealthy(unready[0]) if unready else None)
         or nodepools.leftovers(ring.view, built)
         or next(filter(None, (pools.volume_wait(ring.view, pool) for pool in built)), None)
     )

@@ -20,7 +20,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from pilotage.backup.controller.restores import AGAIN
+from pilotage.backup.controller.restores import HOW_TO_START_OVER
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import pools
 from pilotage.controller.result import Wait
@@ -128,11 +128,13 @@ def _files_missing(ring: Ring) -> Wait | None:
             "RestoreFailed", f"{message} Give the pools the backup's shape; racks may have other names."
         )
     if ring.lost:
-        return Wait("RestoreFailed", f"{ring.lost[0]} lost its volume before the ring was whole. {AGAIN}")
+        return Wait(
+            "RestoreFailed", f"{ring.lost[0]} lost its volume before the ring was whole. {HOW_TO_START_OVER}"
+        )
     for name in sorted({*shares, *ring.nodes}):
         volume = ring.report(name).volume
         if not volume.id:
-            return pools.trouble(ring.view.member(name))
+            return pools.why_unhealthy(ring.view.member(name))
         if volume.place and volume.share != shares.get(name):
             message = f"{name} has started on the files of {volume.share}, and the pools have changed since:"
             return Wait("RestoreFailed", f"{message} set them back.")

@@ -42,7 +42,7 @@ def update_broken(ring: Ring, built: Sequence[Pool]) -> Action | None:
             )
             if (idle or (member.stuck and stopped)) and (order := _order_settings(ring, name)):
                 return order
-            if member.leaving or member.doomed or not member.pod:
+            if member.leaving or member.claim_deleted or not member.pod:
                 continue
             if ring.report(name).address_taken:
                 return actions.RestartMember(f"Restarting {name}, whose address is another node's.", name)
@@ -79,7 +79,7 @@ def roll(ring: Ring, built: Sequence[Pool]) -> Action | Wait | None:
     member = ring.view.member(name)
     if member.leaving:
         return Wait("PodStopping", f"Waiting for {name} to drain and shut down.")
-    if member.doomed:
+    if member.claim_deleted:
         return Wait("VolumeDeleting", f"The claim of {name} was deleted: delete its pod to replace it.")
     restart = actions.RestartMember(f"Restarting {name} {_restart_cause(ring, pool, name)}.", name)
     return gates.stop_blocked(ring, name) or _order_settings(ring, name) or restart
@@ -105,4 +105,4 @@ def _restart_cause(ring: Ring, pool: Pool, name: str) -> str:
 
 
 def _pod_cause(ring: Ring, pool: Pool, name: str) -> str:
-    return operations.pod_cause(pool, operations.active(ring.view.operations), ring.view.member(name))
+    return operations.pod_restart_cause(pool, operations.active(ring.view.operations), ring.view.member(name))

@@ -38,7 +38,7 @@ def first_node(ring: Ring) -> Record | Wait | None:
         if nodepools.set_of(member.name) not in ring.pools:
             return Wait("PoolMissing", f"The volume of {member.name} may hold data: list its pool again.")
         if not ring.report(member.name).volume.id:
-            return pools.trouble(member)
+            return pools.why_unhealthy(member)
     if used:
         return _rebuild_record(ring, used)
     if not ring.wanted:
@@ -82,8 +82,8 @@ def assign_entry(ring: Ring, kind: str, name: str, place: Place, target: str = "
     """Assign a `Found`, `Join` or `Replace` on the member's volume, which must be empty."""
     member = ring.view.member(name)
     volume = ring.report(name).volume
-    if not volume.id or member.leaving or member.doomed:
-        return pools.trouble(member)
+    if not volume.id or member.leaving or member.claim_deleted:
+        return pools.why_unhealthy(member)
     if volume.state != "new" or volume.place not in (None, place):
         message = f"The volume of {name} holds a node that is not in this ring."
         return Wait("StaleVolume", f"{message} To delete it, run `pilotage replace {name}`.")

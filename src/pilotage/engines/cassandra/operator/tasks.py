@@ -128,7 +128,7 @@ def progress(ring: Ring, task: Task) -> Wait:
     member = ring.view.member(task.member)
     report = ring.report(task.member)
     if not member.report or member.stuck or (member.node and not member.node.ready):
-        return pools.trouble(member)
+        return pools.why_unhealthy(member)
     if report.error:
         return Wait(f"{task.kind}Failed", f"{describe(task)} It failed, and is tried again: {report.error}")
     detail = report.progress

@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from pilotage.api.schema import Model, as_json
-from pilotage.backup.pilot.driver import BackupDriver, Copy, Interrupted, Job
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, PartInfo
 from pilotage.backup.pilot.runner import RETRY, BackupRunner
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Orders, Restoring
@@ -75,7 +75,7 @@ class Backups(BackupDriver):
         await asyncio.to_thread(self._disk.clear_backups)  # Left by a pilot that was killed.
         await asyncio.gather(self._backup_runner.run(), self._restore())
 
-    async def take(self, job: Job) -> Copy:
+    async def take(self, job: BackupUpload) -> PartInfo:
         """Take a snapshot, upload its SSTables, and clear it whatever happens."""
         tag = f"{names.BACKUP_PREFIX}{job.order.id.partition('-')[0]}"
         volume = self._disk.volume
@@ -88,12 +88,12 @@ class Backups(BackupDriver):
             await asyncio.wait([snapshot])  # The server's snapshot cannot be cancelled.
             await asyncio.to_thread(self._disk.clear_backups)
         details = Details(host_id=volume.host_id, tokens=tokens, tables=tables)
-        return Copy(version, as_json(volume.place), as_json(details))
+        return PartInfo(version, as_json(volume.place), as_json(details))
 
-    async def _snapshot(self, tag: str, takers: int) -> tuple[str, tuple[str, ...]]:
+    async def _snapshot(self, tag: str, backup_members: int) -> tuple[str, tuple[str, ...]]:
         """Take a snapshot, and return the server's version and tokens.
 
-        `takers` is the backup's number of nodes.
+        `backup_members` is the backup's number of nodes.
         """
         try:
             await self._server.snapshot(tag)
@@ -102,7 +102,7 @@ class Backups(BackupDriver):
         except JmxError as error:
             raise Interrupted(f"It cannot take a snapshot: {error}.") from None
         # After a join, it may have dropped rows that only a node outside the backup has.
-        if facts.sight.mode != "NORMAL" or self._orders.size != takers:
+        if facts.sight.mode != "NORMAL" or self._orders.size != backup_members:
             raise Interrupted("The ring changed before its snapshot was taken.")
         return facts.version, tokens
 

@@ -166,14 +166,14 @@ class MemberLoop:
             return "its turn to leave was taken back, and only a restart makes it normal"
         if self._supervisor.up and not orders.task and time.monotonic() > self._answered_at + HUNG_AFTER:
             return f"it has not answered for {HUNG_AFTER:.0f} s"
-        if facts.sight.mode == "NORMAL" and not facts.gossips and self._supervisor.relieved:
+        if facts.sight.mode == "NORMAL" and not facts.gossips and self._supervisor.disk_recovered:
             return "it gave up when its volume was full, which has room again"
         return ""
 
     def _start(self, orders: Orders, decision: Launch | MemberState) -> MemberState:
         """Start the server if the decision and the back-off allow it, and return the state to report."""
         if isinstance(decision, MemberState) or orders.revision != self._process.orders.revision:
-            self._supervisor.forgive()
+            self._supervisor.reset_failures()
         if isinstance(decision, MemberState):
             return decision
         if self._supervisor.may_start:

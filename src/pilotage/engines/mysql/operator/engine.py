@@ -16,7 +16,7 @@ class MySQL:
     name = names.ENGINE
     definition = mysql.DEFINITION
     problems = staticmethod(validation.problems)
-    foreseen = staticmethod(validation.foreseen)
+    foreseen = staticmethod(validation.predicted_problems)
     blueprint = staticmethod(resources.blueprint)
     orders = staticmethod(resources.orders)
     next_action = staticmethod(plan.next_action)
@@ -24,8 +24,8 @@ class MySQL:
     def assess(self, view: View[MySQLCluster]) -> Assessment:
         return State(view).assess()
 
-    def takers(self, view: View[MySQLCluster]) -> list[str] | Wait:
-        return State(view).takers()
+    def backup_members(self, view: View[MySQLCluster]) -> list[str] | Wait:
+        return State(view).backup_members()
 
     def restored(self, view: View[MySQLCluster]) -> bool:
         """Whether the restore that the cluster was created from is complete.

@@ -7,7 +7,7 @@ from pilotage.engines.mysql.operator import upstream
 
 def remark(view: View[MySQLCluster]) -> str:
     """Return a sentence for the status if spec.replicaOf is ignored, or an empty string."""
-    known = upstream.memory(view)
+    known = upstream.read_record(view)
     wanted = view.cluster.spec.replica_of
     if known.source and not wanted:
         return f"Taking spec.replicaOf out has no effect: it follows {known.source.host} until `pilotage promote`."

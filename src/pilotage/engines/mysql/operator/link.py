@@ -43,7 +43,7 @@ def ignored(source: ReplicaOf) -> tuple[str, ...]:
 
 def needs_newer_pilot(view: View[MySQLCluster], member: Member) -> bool:
     """Whether the link asks for more than this member's pilot can do."""
-    known = upstream.memory(view)
+    known = upstream.read_record(view)
     if not known.source or not (verification(known) == "Identity" or ignored(known.source)):
         return False
     if member.pod:
@@ -56,7 +56,7 @@ def needs_newer_pilot(view: View[MySQLCluster], member: Member) -> bool:
 
 def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders:
     """Return the orders with the source added, in fields that pilots of every release can decode."""
-    known = upstream.memory(view)
+    known = upstream.read_record(view)
     verify = verification(known)
     promotion = upstream.promotion(view)
     if not known.source:
@@ -74,7 +74,7 @@ def added_to(orders: Orders, view: View[MySQLCluster], member: Member) -> Orders
 
 def remark(view: View[MySQLCluster]) -> str:
     """Return advice for the status if the link is verified less than a new one would be."""
-    known = upstream.memory(view)
+    known = upstream.read_record(view)
     source = known.source
     if not source or source.verify or verification(known) == default_verification(source):
         return ""

@@ -96,7 +96,7 @@ def _replace(state: State, operation: DatabaseOperation, spec: Replace) -> Actio
             if state.well(member)
             else None
         )
-    if not member.doomed:
+    if not member.claim_deleted:
         return _before_deleting_volume(state, operation, member) or DeleteVolume(
             f"Deleting the volume of {member.name}.", member.name
         )

@@ -30,7 +30,7 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
     state = State(view)
     pool = resources.pool(view)
     operation = active(view.operations)
-    if step := upstream.revise(view) or pools.provide(view, pool) or pools.drop_misfit_volume(view, pool):
+    if step := upstream.revise(view) or pools.provide(view, pool) or pools.drop_unbound_claim(view, pool):
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, pool)

@@ -86,10 +86,10 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
     spec = view.cluster.spec
     name = view.name
     writes = names.primary_service(name)
-    source = upstream.memory(view).source
+    source = upstream.read_record(view).source
     # Beside volumes, a missing record is a blank one: only the members can say what it held.
     fresh = not any(member.claim for member in view.members.values()) and not view.identity.version
-    lease = record.written(record.first(names.member(name, 0)) if fresh else record.BLANK)
+    lease = record.lease_patch(record.first(names.member(name, 0)) if fresh else record.BLANK)
     lease["metadata"]["name"] = names.base(name)
     return Blueprint(
         pools=(pool(view),),

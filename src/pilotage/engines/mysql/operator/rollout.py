@@ -8,7 +8,7 @@ from pilotage.api.schema import as_json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
-from pilotage.cluster.plan.operations import pod_cause
+from pilotage.cluster.plan.operations import pod_restart_cause
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
@@ -32,7 +32,7 @@ def update_broken_member(state: State, pool: Pool, operation: DatabaseOperation 
         if idle and (order := _configure(state, member)):
             return order
         cause = _restart_cause(state, pool, operation, member)
-        if not cause or not member.broken or member.leaving or member.doomed:
+        if not cause or not member.broken or member.leaving or member.claim_deleted:
             continue
         # With only a sidecar broken, the server works, and is protected like any other.
         if not _works(member) or all(map(_works, members)):
@@ -59,7 +59,7 @@ def update_next_member(
         if _configure(state, member) or _restart_cause(state, pool, operation, member)
     ]
     member = min(behind, key=lambda candidate: (candidate == primary, state.well(candidate)), default=None)
-    if not member or member.leaving or member.doomed or not scaling.voters_match_spec(state):
+    if not member or member.leaving or member.claim_deleted or not scaling.voters_match_spec(state):
         return None
     if not all(state.well(other) for other in state.wanted if other != member):
         return None
@@ -90,4 +90,4 @@ def _restart_cause(state: State, pool: Pool, operation: DatabaseOperation | None
     if member.pod and link.needs_newer_pilot(state.view, member):
         return "for a pilot that can verify and filter the source"
     static = report(member).needs_restart if member.answered else ()
-    return pod_cause(pool, operation, member) or (f"for {', '.join(static)}" if static else "")
+    return pod_restart_cause(pool, operation, member) or (f"for {', '.join(static)}" if static else "")

@@ -28,7 +28,7 @@ def shrink(state: State, pool: Pool, primary: Member) -> Action | Wait | None:
             f"Scaling {pool.set_name} from {size} to {pool.replicas}.", pool.name, pool.replicas
         )
     for member in surplus:
-        if not member.pod and member.claim and not member.doomed:
+        if not member.pod and member.claim and not member.claim_deleted:
             return actions.DeleteVolume(f"Deleting the volume of {member.name}, which has left.", member.name)
         if not member.pod and member.pilot:
             return actions.RemovePilot(f"{member.name} has left.", member.name)

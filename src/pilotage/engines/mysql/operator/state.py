@@ -76,7 +76,7 @@ class State:
             return Wait("OrdersRefused", f"{member.name}: {report(member).pending}")
         if member.healthy:
             return Wait("NotFollowing", f"Waiting for the primary to hear that {member.name} follows it.")
-        return pools.trouble(member)
+        return pools.why_unhealthy(member)
 
     def outage(self) -> Wait:
         """Return why no primary serves, from the report of the member that knows best."""
@@ -111,7 +111,7 @@ class State:
             suspects = [member for member in self.wanted if member != self.primary]
         for member in suspects:
             if not member.healthy:
-                return pools.trouble(member)
+                return pools.why_unhealthy(member)
         return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
 
     def _applying(self, members: list[Member]) -> Wait | None:
@@ -150,7 +150,7 @@ class State:
 
     def unlinked(self) -> Wait | None:
         """Return why a cluster that is to follow a source does not."""
-        if not upstream.memory(self.view).source or (self.link and self.link.state == LINKED):
+        if not upstream.read_record(self.view).source or (self.link and self.link.state == LINKED):
             return None
         return (
             Wait(self.link.state, self.link.message)
@@ -159,7 +159,7 @@ class State:
         )
 
     def _replication(self) -> Replication:
-        known = upstream.memory(self.view)
+        known = upstream.read_record(self.view)
         address = upstream.address(self.view)
         if not (source := known.source):
             return Replication(role="Writable", epoch=known.epoch, address=address)
@@ -180,7 +180,7 @@ class State:
         advice = "convert each with ALTER TABLE ... ENGINE=InnoDB"
         return Wait("UnsafeTables", f"A crash can lose acknowledged rows of {', '.join(tables)}: {advice}.")
 
-    def takers(self) -> list[str] | Wait:
+    def backup_members(self) -> list[str] | Wait:
         """Return the member that is to take a backup: a replica, unless the primary is the only member."""
         if not self.serving:
             return self.outage()

@@ -32,7 +32,7 @@ class UpstreamRecord(Model, frozen=True, kw_only=True, omit_defaults=False):
     verifies: bool = False  # The source is verified by default. The first release did not do that.
 
 
-def memory(view: View[MySQLCluster]) -> UpstreamRecord:
+def read_record(view: View[MySQLCluster]) -> UpstreamRecord:
     """Return the stored record or, if there is none, the one that the spec implies."""
     return records.read(view, names.base(view.name), UpstreamRecord, FORMAT) or UpstreamRecord(
         source=view.cluster.spec.replica_of, verifies=True
@@ -41,12 +41,12 @@ def memory(view: View[MySQLCluster]) -> UpstreamRecord:
 
 def initial_records(view: View[MySQLCluster]) -> list[tuple[Kind, Json]]:
     """Return the record's ConfigMap as it is first created. A cluster that has never followed has none."""
-    return [records.first(names.base(view.name), memory(view))] if view.cluster.spec.replica_of else []
+    return [records.first(names.base(view.name), read_record(view))] if view.cluster.spec.replica_of else []
 
 
 def revise(view: View[MySQLCluster]) -> Action | None:
     """Record a new or changed spec.replicaOf, unless it is from before the last promotion."""
-    known = memory(view)
+    known = read_record(view)
     wanted = view.cluster.spec.replica_of
     if not wanted or wanted == known.source or wanted.epoch < known.epoch:
         return None
@@ -73,7 +73,7 @@ def promote(
     view: View[MySQLCluster], operation: DatabaseOperation, link: Link | None, writable: bool
 ) -> Action | Wait | None:
     """Return the next step of a promotion: begin, wait for the link to drain, record the new epoch, succeed."""
-    known = memory(view)
+    known = read_record(view)
     spec = operation.spec.promote
     uid = operation.metadata.uid
     assert spec

@@ -25,7 +25,7 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
     ]
 
 
-def foreseen(cluster: MySQLCluster) -> list[Problem]:
+def predicted_problems(cluster: MySQLCluster) -> list[Problem]:
     """Return what will fail once the cluster runs.
 
     Only `pilotage check` asks, so this holds up no running cluster.

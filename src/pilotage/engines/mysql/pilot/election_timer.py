@@ -15,7 +15,7 @@ WON = durations("mysql_election", "Elections that this member won, until it let 
 PHASE = durations("mysql_election_phase", "The phases of those elections.", "phase")
 
 
-class Elections:
+class ElectionTimer:
     """Times elections by watching the pilot's decisions."""
 
     def __init__(self) -> None:

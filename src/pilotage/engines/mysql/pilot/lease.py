@@ -22,7 +22,9 @@ class Lease:
     def __init__(self, kube: Kube, environment: Environment, changed: Callable[[], None]) -> None:
         self._kube, self._environment, self._changed = kube, environment, changed
         self._name = names.base(environment.cluster)
-        self.cache = cache.one(kube, kinds.LEASE, environment.namespace, self._name, self._decode, changed)
+        self.cache = cache.single_object(
+            kube, kinds.LEASE, environment.namespace, self._name, self._decode, changed
+        )
         self._writing: asyncio.Task[None] | None = None
         self._reading: asyncio.Task[None] | None = None
 
@@ -54,7 +56,7 @@ class Lease:
             await self.cache.refresh(self._name)
 
     async def _swap(self, version: str, new: Record) -> None:
-        body = record.written(new)
+        body = record.lease_patch(new)
         body["metadata"]["resourceVersion"] = version
         try:
             self.cache.put(await self._kube.patch(kinds.LEASE, self._environment.namespace, self._name, body))

@@ -99,7 +99,7 @@ class Lifecycle:
         return process, server if state == "up" else None
 
     async def _note_death(self, server: mysqld.Mysqld) -> None:
-        self._context.resource.problems.died(await server.child.wait())
+        self._context.resource.problems.note_crash(await server.child.wait())
 
     async def _poll(self, client: MysqlServer, timeout: float) -> float:
         """Ask mysqld for its state, and return how long it has left that unanswered.

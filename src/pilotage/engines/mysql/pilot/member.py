@@ -16,8 +16,8 @@ from pilotage.engines.mysql.orders import Orders, Report
 from pilotage.engines.mysql.pilot import peer_message, reporting
 from pilotage.engines.mysql.pilot.background import Background
 from pilotage.engines.mysql.pilot.backup.archiver import Archiver
-from pilotage.engines.mysql.pilot.backup.driver import Cloner
-from pilotage.engines.mysql.pilot.election_timer import Elections
+from pilotage.engines.mysql.pilot.backup.driver import CloneDriver
+from pilotage.engines.mysql.pilot.election_timer import ElectionTimer
 from pilotage.engines.mysql.pilot.executor import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
 from pilotage.engines.mysql.pilot.lifecycle import Lifecycle
@@ -61,7 +61,7 @@ class MySQLMember:
         self._background = Background(context, self._observation)
         self._flow_control = FlowControl(self._observation)
         self._metrics = MemberMetrics(self._observation, self._flow_control)
-        self._elections = Elections()
+        self._elections = ElectionTimer()
         self._unsafe_tables = UnsafeTables(context, self._observation)
         self._state = ProtocolState()
         self._wait = steps.Wait("Starting", "The pilot is starting.")
@@ -91,7 +91,7 @@ class MySQLMember:
         except (Refusal, OSError) as error:
             return await self._stand_by(str(error))
         backup_runner = BackupRunner(
-            self._context, names.base(self._environment.cluster), Cloner(self._observation, self._volume)
+            self._context, names.base(self._environment.cluster), CloneDriver(self._observation, self._volume)
         )
         self._archiver = Archiver(backup_runner, self._observation, self._volume.data)
         self._metrics.relay_and_archiver = self._relay, self._archiver
@@ -148,13 +148,13 @@ class MySQLMember:
         self._read_orders()
         version, facts = await self._observe()
         decision = decide(self._state, facts)
-        self._state = decision.mind
+        self._state = decision.state
         step = decision.step
         client = self._lifecycle.client
         password = client.mysqld.peer_password if client else ""
         self._peers.publish(
             peer_message.encode(
-                peer_message.PeerMessage(decision.signal, password, self._observation.told_events)
+                peer_message.PeerMessage(decision.signal, password, self._observation.events_to_send)
             )
         )
         self._router.want(decision.route)

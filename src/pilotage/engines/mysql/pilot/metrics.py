@@ -143,4 +143,4 @@ def of_facts(facts: Facts) -> Iterator[Reading]:
         )
         # The two were looked at up to a heartbeat apart.
         yield LAG(max(0, beats - 1) * facts.tick)
-        yield BACKLOG(heartbeat.excluded(primary.executed - server.executed).count())
+        yield BACKLOG(heartbeat.without_heartbeats(primary.executed - server.executed).count())

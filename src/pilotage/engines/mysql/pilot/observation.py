@@ -16,7 +16,7 @@ class Observation:
         self.facts: Facts | None = None
         self.mysqld: Mysqld | None = None
         self.closing = False  # It is handing over.
-        self.told_events: tuple[State, ...] = ()  # States of scheduled events, to send to the peers.
+        self.events_to_send: tuple[State, ...] = ()  # States of scheduled events, to send to the peers.
         self.heard_events: tuple[State, ...] = ()  # And those that the peers sent.
 
     @property

@@ -21,7 +21,7 @@ def ready(term: Term, facts: Facts, wait: Wait) -> bool:
     server, record = facts.server, facts.record
     if not server or not record or server.offline or wait.state in ("Lagging", "ApplierBroken", "Mute"):
         return False
-    stale = facts.now - term.progressed > following.MOST_BEHIND * facts.tick
+    stale = facts.now - term.progressed > following.MAX_HEARTBEATS_BEHIND * facts.tick
     return facts.leading or not record.primary or not stale
 
 
@@ -55,7 +55,7 @@ def status(
     unrouted = router.problem if facts.leading else ""
     # GTIDs are reported only while nobody writes. Otherwise the status would change with every commit.
     stuck = wait.state in ("NoQuorum", "RecordLost", "AwaitingAcks")
-    holds = heartbeat.excluded(server.holds) if server and stuck else None
+    holds = heartbeat.without_heartbeats(server.holds) if server and stuck else None
     report = Report(
         epoch=record.epoch if record else 0,
         intact=notes.intact,

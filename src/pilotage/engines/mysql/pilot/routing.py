@@ -29,7 +29,7 @@ class Router:
         self._kube, self._environment, self._lease, self._changed = kube, environment, lease, changed
         self._name = names.primary_service(environment.cluster)
         self._wakeup = Wakeup()
-        self._cache = cache.one(
+        self._cache = cache.single_object(
             kube, kinds.SERVICE, environment.namespace, self._name, dict, self._wakeup.notify
         )
         self._wanted: Route | None = None

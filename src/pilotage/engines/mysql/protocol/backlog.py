@@ -22,7 +22,7 @@ MIN_BACKLOG = 100
 WINDOW = 3  # Samples over which a replica's rate is taken.
 
 
-class Meter:
+class BacklogMeter:
     """Measures how fast each acknowledging replica applies its relay log."""
 
     def __init__(self) -> None:

@@ -56,7 +56,7 @@ class Route(Struct, frozen=True):
 class Decision(Struct, frozen=True):
     """What a pilot should remember, tell its peers, do, and ask of the write Service."""
 
-    mind: ProtocolState  # The state to pass to the next call of `decide`.
+    state: ProtocolState  # The state to pass to the next call of `decide`.
     signal: Signal
     step: steps.Step
     route: Route | None = None

@@ -179,7 +179,7 @@ def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
     A newer marker settles it: what the other holds beyond that was never committed.
     """
     ours, theirs = facts.marker(candidate.holds), facts.marker(other.holds)
-    return ours > theirs or (ours == theirs and heartbeat.excluded(other.holds) <= candidate.holds)
+    return ours > theirs or (ours == theirs and heartbeat.without_heartbeats(other.holds) <= candidate.holds)
 
 
 def _rank(facts: Facts, record: Record, name: str, ballot: Signal) -> tuple[object, ...]:
@@ -187,7 +187,7 @@ def _rank(facts: Facts, record: Record, name: str, ballot: Signal) -> tuple[obje
     return (
         name == record.deposed,
         -facts.marker(ballot.holds),
-        -heartbeat.excluded(ballot.holds).count(),
+        -heartbeat.without_heartbeats(ballot.holds).count(),
         name != record.prefer,
         ballot.leaving or name in facts.orders.avoid or name not in facts.orders.voters,
         (ballot.holds - ballot.executed).count() > LARGE_BACKLOG,

@@ -17,7 +17,7 @@ from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
 from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, applier_beyond_repair
 from pilotage.engines.mysql.record import Record
 
-MOST_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
+MAX_HEARTBEATS_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
 
 
 def diverged(state: ProtocolState, facts: Facts, server: Server, primary: Signal) -> GtidSet:
@@ -26,7 +26,7 @@ def diverged(state: ProtocolState, facts: Facts, server: Server, primary: Signal
     # which the primary shows only once they are acknowledged.
     if primary.lead and primary.lead.relaying and state.term.acking is not None:
         return GtidSet()
-    return heartbeat.excluded(server.holds) - facts.history(primary)
+    return heartbeat.without_heartbeats(server.holds) - facts.history(primary)
 
 
 def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, primary: Signal) -> steps.Step:
@@ -75,10 +75,12 @@ def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, p
             return steps.Refuse()
         return steps.Wait("Following", f"Replicating from {record.primary}.", urgent=True)
     behind = lead.issued - heartbeat.latest(server.executed, primary.uuid)
-    if behind > MOST_BEHIND and facts.now - term.since > facts.orders.timeout:
-        return steps.Wait("Lagging", f"More than {MOST_BEHIND * facts.tick:.0f} s behind {record.primary}.")
+    if behind > MAX_HEARTBEATS_BEHIND and facts.now - term.since > facts.orders.timeout:
+        return steps.Wait(
+            "Lagging", f"More than {MAX_HEARTBEATS_BEHIND * facts.tick:.0f} s behind {record.primary}."
+        )
     if server.offline:
-        if behind > MOST_BEHIND // 3:
+        if behind > MAX_HEARTBEATS_BEHIND // 3:
             return steps.Wait("CatchingUp", f"Applying what {record.primary} wrote meanwhile.")
         return steps.Admit(writable=False)
     return steps.Wait("Following", f"Replicating from {record.primary}.")

@@ -78,7 +78,7 @@ def step(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         return steps.Close(or_kill=False)
     if server.relaying:  # What it holds may still grow.
         return None
-    if facts.may_write and heartbeat.excluded(server.executed) <= facts.peers[attempt.to].executed:
+    if facts.may_write and heartbeat.without_heartbeats(server.executed) <= facts.peers[attempt.to].executed:
         return steps.Write(record.opened(f"{facts.me} handed over to {attempt.to}", prefer=attempt.to))
     return None
 

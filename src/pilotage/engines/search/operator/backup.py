@@ -9,7 +9,7 @@ from pilotage.engines.search.operator.state import State, report
 from pilotage.engines.search.orders import RED
 
 
-def takers(state: State) -> tuple[str] | Wait:
+def backup_members(state: State) -> tuple[str] | Wait:
     """Return the member that takes a snapshot, which is the elected master, or why none can be taken now."""
     if not state.master or not state.latest_survey:
         return state.outage()

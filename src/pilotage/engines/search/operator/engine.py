@@ -5,7 +5,7 @@ from functools import partial
 from pilotage.api.schema import Json, Problem, as_json
 from pilotage.api.search import SearchCluster
 from pilotage.cluster.actions import Outcome
-from pilotage.cluster.engine import Assessment, Blueprint, once
+from pilotage.cluster.engine import Assessment, Blueprint, cached_per_view
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.engines.search import flavours
@@ -20,7 +20,7 @@ class _Search:
         self._flavour = flavour
         self.name = flavour.name
         self.definition = flavour.definition
-        self._state = once(partial(State, flavour))
+        self._state = cached_per_view(partial(State, flavour))
 
     def problems(self, cluster: SearchCluster) -> list[Problem]:
         return validation.problems(self._flavour, cluster)
@@ -37,8 +37,8 @@ class _Search:
     def assess(self, view: View[SearchCluster]) -> Assessment:
         return self._state(view).assess()
 
-    def takers(self, view: View[SearchCluster]) -> tuple[str] | Wait:
-        return backup.takers(self._state(view))
+    def backup_members(self, view: View[SearchCluster]) -> tuple[str] | Wait:
+        return backup.backup_members(self._state(view))
 
     def restored(self, view: View[SearchCluster]) -> bool:
         return backup.restored(self._state(view))

@@ -49,7 +49,7 @@ def _replace(state: State, operation: DatabaseOperation, member: Member) -> Acti
             if _has_rejoined(state, member)
             else None
         )
-    if member.doomed:
+    if member.claim_deleted:
         return _only_copy_wait(state, member) or free_volume(member)
     if state.record.released:
         return None

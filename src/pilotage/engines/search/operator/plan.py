@@ -25,7 +25,7 @@ def next_action(state: State) -> Outcome:
     if view.cluster.spec.stopped:
         return pools.stop(view, *state.pools)
     steps = (
-        *(pools.drop_misfit_volume(view, pool) for pool in state.pools),
+        *(pools.drop_unbound_claim(view, pool) for pool in state.pools),
         rollout.repair(state, operation),
         operations.advance(state, operation) if operation else None,
         step,
@@ -78,7 +78,7 @@ def _wait_or_done(state: State) -> Wait | Done:
             for member in state.wanted
             if (why := report(member).pending)
         ),
-        *(pools.trouble(member) for member in state.wanted if not member.answered),
+        *(pools.why_unhealthy(member) for member in state.wanted if not member.answered),
         nodepools.leftovers(view, state.pools),
         state.held,
         *(pool_plan.held for pool_plan in state.pool_plans),

@@ -23,7 +23,7 @@ from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import as_json
 from pilotage.cluster.actions import Action, Order, RestartMember
 from pilotage.cluster.plan import nodepools
-from pilotage.cluster.plan.operations import active, pod_cause
+from pilotage.cluster.plan.operations import active, pod_restart_cause
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 from pilotage.engines.search.operator.record import Restart
@@ -49,7 +49,7 @@ def repair(state: State, operation: DatabaseOperation | None) -> Action | None:
     for member in state.members:
         restarted = turn and turn.member == member.name and not _has_pod(member, turn.pod)
         fails = member.stuck or restarted or state.record.bootstrap
-        if not fails or report(member).up or member.leaving or member.doomed:
+        if not fails or report(member).up or member.leaving or member.claim_deleted:
             continue
         # Its pilot takes up new settings by itself, since the server is not serving.
         cause = _new_pod_cause(state, operation, member)
@@ -84,7 +84,7 @@ def begin(state: State, operation: DatabaseOperation | None, include_running: bo
         not member
         or not member.pod
         or member.leaving
-        or member.doomed
+        or member.claim_deleted
         or member.name in state.record.draining
     ):
         return None
@@ -116,7 +116,7 @@ def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait |
             and (state.latest_survey or (turn.hold and not _is_down(state, member)))
         ):
             return state.survey_wait()
-        if not cause or member.doomed:
+        if not cause or member.claim_deleted:
             return record.change("RestartCancelled", f"{member.name} needs no restart now.", turn=None)
         if wait := _restart_blocker(state, operation, member):
             return record.change("RestartPutOff", wait.message, turn=None)
@@ -201,7 +201,7 @@ def _restart_cause(state: State, operation: DatabaseOperation | None, member: Me
 
 def _new_pod_cause(state: State, operation: DatabaseOperation | None, member: Member) -> str:
     pool_plan = state.pool_plan(member)
-    return pod_cause(pool_plan.pool if pool_plan else None, operation, member)
+    return pod_restart_cause(pool_plan.pool if pool_plan else None, operation, member)
 
 
 def _give_new_setup(state: State, member: Member) -> Action | None:

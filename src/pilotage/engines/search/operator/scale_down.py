@@ -88,7 +88,7 @@ def advance(state: State, operation: DatabaseOperation | None) -> Action | Wait 
     member = queue[0] if queue else None
     if not member or member.name != record.released:
         # With no member released, these two remove only members that never had a volume.
-        removal = nodepools.scale_down(state.view, state.pools) or nodepools.clear_away(
+        removal = nodepools.scale_down(state.view, state.pools) or nodepools.delete_leftovers(
             state.view, state.pools, ()
         )
         if removal or not member:
@@ -154,7 +154,7 @@ def _release(state: State, member: Member) -> Action | Wait | None:
         return state.record.change(
             "MemberDrained", f"{member.name} holds no shard and no vote.", released=member.name
         )
-    step = nodepools.scale_down(state.view, state.pools) or nodepools.clear_away(
+    step = nodepools.scale_down(state.view, state.pools) or nodepools.delete_leftovers(
         state.view, state.pools, (member.name,)
     )
     if not step and member.pod and member.node and not member.node.ready:

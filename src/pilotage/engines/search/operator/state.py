@@ -115,7 +115,7 @@ class State(Layout):
         """Return why a member is not well."""
         if member.healthy:
             return Wait("NotJoined", f"Waiting for the master to report that {member.name} has joined.")
-        return pools.trouble(member)
+        return pools.why_unhealthy(member)
 
     def survey_wait(self) -> Wait:
         """Return why there is no survey that answers the record."""
@@ -133,9 +133,9 @@ class State(Layout):
         ]
         lost = [member for member in masters if member not in seeking and not member.healthy]
         if lost:
-            return pools.trouble(max(lost, key=lambda member: (member.stuck, not member.ready)))
+            return pools.why_unhealthy(max(lost, key=lambda member: (member.stuck, not member.ready)))
         if seeking:
-            return pools.trouble(seeking[0])
+            return pools.why_unhealthy(seeking[0])
         return Wait("NoMaster", "Waiting for the elected master to report.")
 
     def health_wait(self) -> Wait | None:

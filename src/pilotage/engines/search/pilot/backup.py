@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pilotage.api import units
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import Json
-from pilotage.backup.pilot.driver import BackupDriver, Copy, Interrupted, Job
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, PartInfo
 from pilotage.backup.repository.pieces import Progress
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.search.pilot import snapshot_repository
@@ -30,7 +30,7 @@ class Snapshots(BackupDriver):
         self._registry = registry
         self._elected = elected
 
-    async def take(self, job: Job) -> Copy:
+    async def take(self, job: BackupUpload) -> PartInfo:
         path = f"{PATH}/{name(job.order.id)}"
         with as_refusal("The snapshot failed"):
             async with self._registry.writing(job.repository):
@@ -43,7 +43,7 @@ class Snapshots(BackupDriver):
                 await self._update_progress(path, job.progress)
             nodes = (await self._api.call("GET", "/_nodes/_all/none?filter_path=nodes.*.version"))["nodes"]
         version = max((node["version"].partition("-")[0] for node in nodes.values()), key=units.version)
-        return Copy(version, {"snapshot": found["snapshot"], "indices": len(found["indices"])})
+        return PartInfo(version, {"snapshot": found["snapshot"], "indices": len(found["indices"])})
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
         with as_refusal("Old snapshots cannot be deleted"):

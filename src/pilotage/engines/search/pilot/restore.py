@@ -13,7 +13,7 @@ import msgspec
 
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
-from pilotage.backup.pilot.driver import Interrupted, Source
+from pilotage.backup.pilot.driver import Interrupted, RestoreSource
 from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.search.pilot import backup as snapshots
 from pilotage.engines.search.pilot import shards
@@ -88,7 +88,7 @@ class Restorer:
         self._not_before = time.monotonic() + self._pause
         self._pause = min(2 * self._pause, LONGEST_PAUSE)
 
-    async def _restore(self, source: Source) -> None:
+    async def _restore(self, source: RestoreSource) -> None:
         path = f"{PATH}/{snapshots.name(source.manifest.id)}"
         source.progress.add(total=source.manifest.size)
         if (mark := await self._read_mark()) and mark.done:
@@ -109,7 +109,7 @@ class Restorer:
         await self._write_mark(Mark(format=FORMAT, backup=source.manifest.id, done=True))
         await self._registry.unregister()
 
-    async def _wait_for_restore(self, source: Source) -> bool:
+    async def _wait_for_restore(self, source: RestoreSource) -> bool:
         """Report progress until no restore runs, and return whether one did."""
         ran = False
         running = "/_cluster/state/customs?filter_path=restore.snapshots.state"

@@ -73,7 +73,7 @@ class Server:
             orders.setup != self.setup or self._bootstrap_is_stale(orders)
         ):
             await process.stop(STOP_TIMEOUT)
-            process.forgive()
+            process.reset_failures()
             self.setup = orders.setup
             self._bootstrap = ()
             self._outdated_since = None

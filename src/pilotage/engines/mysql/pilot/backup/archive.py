@@ -16,7 +16,7 @@ from pilotage.api.restore import Manifest
 from pilotage.api.schema import Model
 from pilotage.backup.repository import pieces
 from pilotage.backup.repository.pieces import File
-from pilotage.backup.repository.repository import Repository, sealed
+from pilotage.backup.repository.repository import Repository, encode_document
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.errors import Refusal
 
@@ -111,11 +111,11 @@ class Archive:
         return await self._repository.read(f"{self._root}/head.json", Head)
 
     async def move_head(self, head: Head) -> None:
-        await self.bucket.put(f"{self._root}/head.json", sealed(head))
+        await self.bucket.put(f"{self._root}/head.json", encode_document(head))
 
     async def add(self, name: Name, segment: Segment) -> None:
         """Put a segment in the index. Its file must be uploaded first."""
-        await self.bucket.put(f"{self._root}/index/{name}.json", sealed(segment))
+        await self.bucket.put(f"{self._root}/index/{name}.json", encode_document(segment))
 
     async def names(self) -> list[Name]:
         """List the segments in the index."""
@@ -134,7 +134,7 @@ class Archive:
             await self.bucket.delete([f"{self._root}/index/{name}.json", *files])
 
         found = _names(await self.bucket.children(f"{self._root}/segments"))
-        await pieces.each_of(
+        await pieces.run_concurrently(
             (name for name in found if name.position <= position and name.until < time), remove
         )
 
@@ -158,7 +158,7 @@ class Archive:
         async def read(name: Name) -> None:
             found.append((name, await self._segment(name)))
 
-        await pieces.each_of(
+        await pieces.run_concurrently(
             (name for name in names if held.count() < name.position <= history.count()), read
         )
         needed = []

@@ -119,7 +119,7 @@ class Archiver:
                 gap=archive.text(head.broken) if head.broken else "",
             )
             self._until = head.until
-        elif head and lead and not heartbeat.excluded(lead.purged) <= GtidSet.parse(head.gtids):
+        elif head and lead and not heartbeat.without_heartbeats(lead.purged) <= GtidSet.parse(head.gtids):
             head = await self._extend(binlog_archive, server, replace(head, epoch=lead.epoch), safe) or head
         if head and order.purges:
             await self._purge(server, GtidSet.parse(head.gtids))

@@ -9,7 +9,7 @@ from pathlib import Path
 from pilotage.api import times
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import as_json
-from pilotage.backup.pilot.driver import BackupDriver, Copy, Interrupted, Job
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, PartInfo
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
@@ -30,14 +30,14 @@ SELECT GREATEST(
 FROM performance_schema.replication_applier_status_by_worker"""
 
 
-class Cloner(BackupDriver):
+class CloneDriver(BackupDriver):
     """MySQL's backup driver."""
 
     def __init__(self, observation: Observation, volume: Volume) -> None:
         self._observation = observation
         self._volume = volume
 
-    async def take(self, job: Job) -> Copy:
+    async def take(self, job: BackupUpload) -> PartInfo:
         """Catch up with the primary, clone the server, and upload the clone. Stop if the volume fills up."""
         try:
             async with asyncio.timeout(CATCH_UP_TIMEOUT):
@@ -59,12 +59,12 @@ class Cloner(BackupDriver):
             await asyncio.wait([work])
             await asyncio.to_thread(shutil.rmtree, self._volume.copy, True)
 
-    async def _copy(self, server: Mysqld, job: Job) -> Copy:
+    async def _copy(self, server: Mysqld, job: BackupUpload) -> PartInfo:
         await asyncio.to_thread(self._make_room)
         point = await _clone(server, copy := self._volume.copy)
         files, folders = await asyncio.to_thread(_contents, copy)
         await job.put(files)
-        return Copy(server.version, as_json(point), {"folders": folders})
+        return PartInfo(server.version, as_json(point), {"folders": folders})
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
         """Delete the archived binlogs that no kept backup needs."""
@@ -128,7 +128,9 @@ async def _clone(server: Mysqld, target: Path) -> Point:
 
     async def executed() -> str:
         return str(
-            heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
+            heartbeat.without_heartbeats(
+                GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0])
+            )
         )
 
     with server.session() as session:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pilotage.api import times
 from pilotage.api.restore import Restore
-from pilotage.backup.pilot.driver import Source
+from pilotage.backup.pilot.driver import RestoreSource
 from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.backup.repository import pieces
 from pilotage.engines.mysql import heartbeat
@@ -72,9 +72,11 @@ async def restore(
             await server.child.kill()
 
 
-async def _replay(session: sql.Session, source: Source, draft: Path, time: int) -> None:
+async def _replay(session: sql.Session, source: RestoreSource, draft: Path, time: int) -> None:
     """Apply archived binlogs up to `time`, through the server's own applier: the stock image has no mysqlbinlog."""
-    held = heartbeat.excluded(GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0]))
+    held = heartbeat.without_heartbeats(
+        GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0])
+    )
     binlog_archive = Archive(source.repository)
     scratch = draft / ".segment"
     route = await binlog_archive.route(held, time)

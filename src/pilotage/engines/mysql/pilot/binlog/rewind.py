@@ -57,7 +57,7 @@ def unsavable(data: Path, keep: GtidSet, holds: GtidSet) -> GtidSet:
     """
     heads = filter(None, map(_head, reversed(_numbered(data, "binlog"))))
     earlier = next((head.previous for head in heads if head.previous is not None), GtidSet())
-    lacking = heartbeat.excluded(holds | earlier) - keep
+    lacking = heartbeat.without_heartbeats(holds | earlier) - keep
     if lacking:
         for _, transaction in _whole_transactions(_binlogs_since(data, keep) + _numbered(data, "relay")):
             if lacking.has(transaction.uuid, transaction.number, transaction.tag):
@@ -107,7 +107,9 @@ def _head(path: Path) -> Head | None:
 
 
 def _nothing_lacking_before(head: Head | None, keep: GtidSet) -> bool:
-    return head is not None and head.previous is not None and heartbeat.excluded(head.previous) <= keep
+    return (
+        head is not None and head.previous is not None and heartbeat.without_heartbeats(head.previous) <= keep
+    )
 
 
 def _binlogs_since(data: Path, keep: GtidSet) -> list[Path]:

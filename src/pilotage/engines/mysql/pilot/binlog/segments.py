@@ -40,7 +40,7 @@ def previous(path: Path, purged: GtidSet) -> GtidSet:
     with reader.opened(path) as file:
         if (found := file.head().previous) is None:
             raise reader.BinlogError(f"{path.name} does not say what came before it", 0)
-    return heartbeat.excluded(found | purged)
+    return heartbeat.without_heartbeats(found | purged)
 
 
 def first_needed(paths: list[Path], purged: GtidSet, archived: GtidSet) -> Path | None:

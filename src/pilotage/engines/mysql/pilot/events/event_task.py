@@ -96,7 +96,7 @@ class Events:
             self._server[1].close()
             self._server = None
             self._handled = None
-            self._observation.told_events = ()
+            self._observation.events_to_send = ()
         if not server:
             return ""
         self._server = self._server or (server, server.session())
@@ -225,7 +225,7 @@ class Events:
             for state in event_states.merged([*known.values(), *own]).values()
             if state.version not in recorded
         ]
-        self._observation.told_events = tuple(sorted(news)[:MAX_STATES_SENT])
+        self._observation.events_to_send = tuple(sorted(news)[:MAX_STATES_SENT])
 
     async def _save_notes(self) -> None:
         """Save the known states to the volume."""

@@ -34,7 +34,7 @@ class FlowControl:
         return seconds if server is self._observation.mysqld else 0.0
 
     async def run(self) -> None:
-        meter = backlog.Meter()
+        meter = backlog.BacklogMeter()
         while True:
             await asyncio.sleep(PERIOD)
             facts = self._observation.facts

@@ -182,7 +182,7 @@ class _SourceLink:
         return GtidSet(
             {
                 key: part
-                for key, part in heartbeat.excluded(gtids).parts.items()
+                for key, part in heartbeat.without_heartbeats(gtids).parts.items()
                 if key[0] not in self._marker_uuids
             }
         )

@@ -12,7 +12,7 @@ from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.server import boot, options, sizing, sql
 from pilotage.engines.mysql.pilot.zones import time_zones
 from pilotage.engines.mysql.settings import render
-from pilotage.pilot.problems import ending
+from pilotage.pilot.problems import describe_exit
 from pilotage.pilot.run import PilotContext
 
 # An applier has reached its goal. mysqld logs that several times a second while it follows a source.
@@ -45,11 +45,11 @@ class Program:
         error = match[1][:300] if match else ""
         self.error = self.error or error
         if "[Repl]" not in line:  # An applier's error can quote a row.
-            self._problems.heard(line, error)
+            self._problems.note_line(line, error)
 
     @property
     def failure(self) -> str:
-        return self.error or ending(self.child.status or 0)
+        return self.error or describe_exit(self.child.status or 0)
 
     async def finish(self) -> None:
         """Wait for the process to end, and raise Failure unless it ends well."""

@@ -74,3 +74,12 @@ async def test_damaged_orders_for_backups_are_written_anew_with_an_event():
     await cluster.settle()
     assert json.loads(cluster.kube.objects[kinds.CONFIG_MAP, "x-cassandra-backup"]["data"][orders.KEY]) == {}
     assert any("The ConfigMap x-cassandra-backup is damaged" in event for event in events)
+
+
+async def test_a_damaged_rotation_is_named_in_a_condition():
+    cluster = await damage(
+        kinds.SECRET, "-admin", lambda body: body["metadata"]["annotations"].update({meta.ROTATION: "{"})
+    )
+    assert "The rotation on the Secret x-cassandra-admin is damaged" in str(
+        cluster.body["status"]["conditions"]
+    )

@@ -53,7 +53,9 @@ class MemoWorld(PooledWorld):
 
     @property
     def serving(self):
-        return [container.context for container in self.kubelets.containers.values() if container.context.ready]
+        return [
+            container.context for container in self.kubelets.containers.values() if container.context.ready
+        ]
 
     def check(self):
         if len(self.serving) < self.least:
@@ -76,7 +78,10 @@ def test_it_is_created_rolled_mended_and_shrunk(mishap):
         assert "no option --bad" in await world.waits("StartFailed")
         world.edit(config={"bad": None, "size": 1}, version="1.1.0")
         await world.settle()
-        running = {context.environment.pod[-3:]: (context.children.arguments, context.image) for context in world.serving}
+        running = {
+            context.environment.pod[-3:]: (context.children.arguments, context.image)
+            for context in world.serving
+        }
         sizes = {"a-0": 1, "a-1": 1, "b-0": 2}
         assert running == {name: ([f"--size={n}"], "example/memo:1.1.0") for name, n in sizes.items()}
         world.least = 1
@@ -97,8 +102,8 @@ def test_it_has_a_crd():
 def test_what_the_page_points_to_exists():
     for path, name in re.findall(r"`([a-z_/0-9]+\.py)(?::(\w+))?`", PAGE):
         [found] = (
-            each
+            found
             for root in ("", "src/pilotage", "src/pilotage/engines")
-            if (each := ROOT / root / path).exists()
+            if (found := ROOT / root / path).exists()
         )
         assert re.search(rf"^(class )?{name}", found.read_text(), re.MULTILINE), f"{path} has no {name}"

@@ -7,5 +7,5 @@
 {{- end }}
 
 {{- define "pilotage.pullSecrets" -}}
-{{- range $n, $each := .Values.imagePullSecrets }}{{ if $n }},{{ end }}{{ $each.name }}{{ end -}}
+{{- range $n, $secret := .Values.imagePullSecrets }}{{ if $n }},{{ end }}{{ $secret.name }}{{ end -}}
 {{- end }}

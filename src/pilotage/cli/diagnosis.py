@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pilotage.api import times
 from pilotage.api.meta import Metadata
 from pilotage.api.pilot import DISK_FULL, Pilot, PilotSpec, SecretRevision
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cli import clusters
 from pilotage.cli.report import redaction
@@ -30,7 +31,7 @@ PROVISIONER_TIMEOUT = timedelta(seconds=20)  # How long a provisioner may take t
 RECENT_CRASH = timedelta(minutes=10)  # After this long, the kubelet resets a container's back-off.
 LOG_TIMEOUT = 3.0
 _ERROR = re.compile(r"error|exception|fatal|panic|fail|cannot|denied|refused", re.IGNORECASE)
-_MOUNTING = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
+_MOUNTING = (Reason.FAILED_MOUNT, Reason.FAILED_ATTACH_VOLUME, Reason.FAILED_MAP_VOLUME)
 
 
 class Diagnosis:
@@ -86,7 +87,9 @@ class Diagnosis:
         if pod.status.phase == "Pending":
             return await self._why_not_started(member.name, pod)
         if report and report.failing:
-            advice = diagnosis.START_ADVICE.format(name=member.name) if report.state == "StartFailed" else ""
+            advice = (
+                diagnosis.START_ADVICE.format(name=member.name) if report.state == Reason.START_FAILED else ""
+            )
             return Trouble(report.state, f"The server of {member.name} is down", advice, report.message)
         return None
 
@@ -108,7 +111,7 @@ class Diagnosis:
         else:
             advice = "Change podTemplate or resources to comply, or have the namespace exempted."
         advice += " Kubernetes tries again by itself, at growing intervals."
-        return Trouble("PodRefused", f"Kubernetes refuses to create the pod {name}", advice, error)
+        return Trouble(Reason.POD_REFUSED, f"Kubernetes refuses to create the pod {name}", advice, error)
 
     async def _why_unbound(self, name: str, claim: Claim) -> Trouble | None:
         wanted = claim.spec.storage_class_name
@@ -121,21 +124,25 @@ class Diagnosis:
             else "Set storage.className to one that exists."
         )
         if not wanted:
-            return Trouble("ClaimUnbound", f"{subject}: there is no default StorageClass", advice)
+            return Trouble(Reason.CLAIM_UNBOUND, f"{subject}: there is no default StorageClass", advice)
         if classes is not None and not _named(classes, wanted):
-            return Trouble("ClaimUnbound", f"{subject}: there is no StorageClass {wanted}", advice)
+            return Trouble(Reason.CLAIM_UNBOUND, f"{subject}: there is no StorageClass {wanted}", advice)
         advice = (
             f"Fix the provisioner of the StorageClass {wanted}, or change storage.className or storage.size."
         )
         if event := await self._latest_event(claim.metadata.uid, "ProvisioningFailed", "FailedBinding"):
-            return Trouble("ClaimUnbound", subject, advice, event["message"])
+            return Trouble(Reason.CLAIM_UNBOUND, subject, advice, event["message"])
         event = await self._latest_event(claim.metadata.uid, "ExternalProvisioning")
         if event and _age(event["metadata"]["creationTimestamp"]) > PROVISIONER_TIMEOUT:
-            return Trouble("ClaimUnbound", f"{subject}: its provisioner is silent", advice, event["message"])
+            return Trouble(
+                Reason.CLAIM_UNBOUND, f"{subject}: its provisioner is silent", advice, event["message"]
+            )
         return None
 
     async def _why_not_started(self, name: str, pod: Pod) -> Trouble | None:
-        event = await self._latest_event(pod.metadata.uid, *_MOUNTING, "FailedCreatePodSandBox", "Started")
+        event = await self._latest_event(
+            pod.metadata.uid, *_MOUNTING, Reason.FAILED_CREATE_POD_SAND_BOX, "Started"
+        )
         if not event or event["reason"] == "Started":
             return None
         if event["reason"] in _MOUNTING:

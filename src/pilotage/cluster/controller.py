@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pilotage.api.cluster import Cluster
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action, Outcome
@@ -35,7 +36,7 @@ from pilotage.kube.client import ApiError, Kube
 POLL = 10.0  # Seconds. For what no watch covers: users' own Secrets, and foreign objects under our names.
 RESYNC = 3600.0  # For anything else that changes with time alone.
 AFTER_DELETION = 0.2  # A delete returns no object to cache, so the watch needs a moment to bring it.
-_POLLED_REASONS = ("NameClash", "SecretUnusable", "Deleting", "Refused")
+_POLLED_REASONS = (Reason.NAME_CLASH, Reason.SECRET_UNUSABLE, Reason.DELETING, Reason.REFUSED)
 
 
 class Backups(Protocol):
@@ -73,6 +74,7 @@ class Result(Struct, frozen=True):
     observed: Observed | None = None  # With the latest view.
     backup_plan: BackupPlan = BackupPlan()
     rotation: Rotation | None = None
+    rotation_step: actions.Step = None
     certificate_due: datetime | None = None  # Only while the spec is invalid. Otherwise see `rotation`.
     error: Exception | None = None  # To be raised, so that the runner retries.
 
@@ -132,13 +134,12 @@ class ClusterReconciler:
                 with contextlib.suppress(ApiError):
                     await self._publish(body, result, result.outcome)
             raise result.error
-        rotation_step = result.rotation.next_step() if result.rotation else None
         published = await self._publish(
-            body, result, rotation.reported_outcome(result.outcome, rotation_step)
+            body, result, rotation.reported_outcome(result.outcome, result.rotation_step)
         )
 
         # Rotation and backups come last, so that an error in them never holds up the cluster or its status.
-        await self._rotate(body, result, rotation_step)
+        await self._rotate(body, result)
         await self._back_up(body, published)
         return self._requeue_after(published)
 
@@ -147,7 +148,7 @@ class ClusterReconciler:
         try:
             cluster: Cluster = msgspec.convert(body, self._engine.definition.model)
         except msgspec.ValidationError as error:
-            return Wait("InvalidSpec", f"The resource cannot be read, so nothing is changed: {error}")
+            return Wait(Reason.INVALID_SPEC, f"The resource cannot be read, so nothing is changed: {error}")
         cluster_id = await identity.find_id(self._kube, self._key, cluster.status.cluster_id)
         naming = Naming(
             self._key, self._kind, cluster.metadata.uid, cluster_id, self._engine.definition.infix
@@ -165,10 +166,10 @@ class ClusterReconciler:
     def _why_suspended(self, cluster: Cluster) -> Wait | None:
         problems = self._engine.problems(cluster)
         if cluster.spec.paused:
-            return Wait("Paused", "The operator changes nothing. Unset spec.paused to go on.")
+            return Wait(Reason.PAUSED, "The operator changes nothing. Unset spec.paused to go on.")
         if problems:
             listed = "; ".join(map(str, problems))
-            return Wait("InvalidSpec", f"Nothing is changed until the spec is fixed. {listed}.")
+            return Wait(Reason.INVALID_SPEC, f"Nothing is changed until the spec is fixed. {listed}.")
         return None
 
     async def _converge(self, body: Json, observed: Observed) -> Result:
@@ -208,9 +209,10 @@ class ClusterReconciler:
             rotation_plan = Rotation(
                 rotation_view, blueprint, writer.naming, operation, outcome, blocked, clock.now()
             )
+            rotation_step = rotation_plan.next_step()
         except Exception as error:
             return _interrupted(error, replace(observed, view=view), backup_plan)
-        return Result(outcome, replace(observed, view=view), backup_plan, rotation_plan)
+        return Result(outcome, replace(observed, view=view), backup_plan, rotation_plan, rotation_step)
 
     async def _maintain(self, observed: Observed, suspended: Wait) -> Result:
         """Do what cannot wait for a valid spec: backups, role labels, the budget and the certificate.
@@ -248,7 +250,7 @@ class ClusterReconciler:
                     self._engine, observed.writer.naming, observed.view, result.backup_plan, outcome, now
                 )
             except Refusal as refusal:  # A paused cluster's record is first read here.
-                outcome = Wait("Refused", str(refusal))
+                outcome = Wait(Reason.REFUSED, str(refusal))
                 result = replace(result, observed=None)
         if new is None:
             assert isinstance(outcome, Wait)
@@ -256,10 +258,12 @@ class ClusterReconciler:
         await self._publisher.status(body, new, outcome)
         return result
 
-    async def _rotate(self, body: Json, result: Result, step: actions.Step) -> None:
+    async def _rotate(self, body: Json, result: Result) -> None:
         """Apply the rotation's next step, or tell the rotations that were asked for why they wait."""
         if result.rotation and result.observed:
-            await rotation_steps.apply(result.observed.writer, self._publisher, body, result.rotation, step)
+            await rotation_steps.apply(
+                result.observed.writer, self._publisher, body, result.rotation, result.rotation_step
+            )
         elif isinstance(result.outcome, Wait):
             await self._publisher.waiting_operations(result.outcome.message, rotations=True)
 
@@ -323,8 +327,8 @@ def _interrupted(
     """Return the result of a reconciliation that an error cut short, with what it had learnt by then."""
     backup_plan = backup_plan or BackupPlan()
     if isinstance(error, Clash):
-        return Result(Wait("NameClash", str(error)), observed, backup_plan)
+        return Result(Wait(Reason.NAME_CLASH, str(error)), observed, backup_plan)
     if isinstance(error, Refusal):  # The view may hold the very object that cannot be read.
-        return Result(Wait("Refused", str(error)), None, backup_plan)
-    failed = Wait("Failed", f"The operator failed, and will try again: {error}")
+        return Result(Wait(Reason.REFUSED, str(error)), None, backup_plan)
+    failed = Wait(Reason.FAILED, f"The operator failed, and will try again: {error}")
     return Result(failed, observed, backup_plan, error=error)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from pilotage.api.cluster import Condition
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.controller.result import Done, Wait
 
@@ -14,7 +15,7 @@ _MAX_MESSAGE = 2000  # Characters.
 
 def ready(old: Sequence[Condition], generation: int, now: str, unready: Wait | None) -> Json:
     """Build Ready, which is true unless `unready` says why clients are not served."""
-    why = unready or Wait("Serving", "Clients are served.")
+    why = unready or Wait(Reason.SERVING, "Clients are served.")
     return condition(old, generation, now, "Ready", not unready, why)
 
 
@@ -22,7 +23,7 @@ def conditions(old: Sequence[Condition], generation: int, now: str, why: Wait | 
     """Build Healthy and Progressing, which have the same reason and message."""
     done = isinstance(why, Done)
     if isinstance(why, Done):
-        why = Wait("Converged", f"Every member is well and on the current spec. {why.remark}".strip())
+        why = Wait(Reason.CONVERGED, f"Every member is well and on the current spec. {why.remark}".strip())
     return [
         condition(old, generation, now, "Healthy", done, why),
         condition(old, generation, now, "Progressing", not done and why.reason not in AT_REST, why),

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pilotage.api import meta
 from pilotage.api.federation import MAX_REPLICAS
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind, Problem
 from pilotage.controller.result import Wait
 from pilotage.federation.references import Reference, references
@@ -114,7 +115,9 @@ class Workload(Adapter):
         for entry in status.get("conditions", ()):
             if entry["type"] == "ReplicaFailure" or entry.get("reason") == "ProgressDeadlineExceeded":
                 return Wait(entry["reason"], entry["message"])
-        return Wait("ReplicasUnready", f"Waiting for {wanted} replicas to be available on the current spec.")
+        return Wait(
+            Reason.REPLICAS_UNREADY, f"Waiting for {wanted} replicas to be available on the current spec."
+        )
 
     def pods(self, copy: Json) -> str:
         selector = copy["spec"]["selector"]
@@ -151,7 +154,7 @@ class Database(Workload):
     def trouble(self, copy: Json) -> Wait | None:
         found = condition(copy, "Healthy")
         if found.get("observedGeneration") != copy["metadata"]["generation"]:
-            return Wait("NotObserved", "Waiting for the site's operator to see the spec.")
+            return Wait(Reason.NOT_OBSERVED, "Waiting for the site's operator to see the spec.")
         return None if found["status"] == "True" else Wait(found["reason"], found.get("message", ""))
 
     def pods(self, copy: Json) -> str:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pilotage.api import times
 from pilotage.api.cluster import Condition
 from pilotage.api.federation import FederatedStatus
+from pilotage.api.reasons import Reason
 from pilotage.cluster.status import status as cluster_status
 from pilotage.controller.result import Done, Wait
 from pilotage.federation.view import FederationView
@@ -14,15 +15,15 @@ from pilotage.federation.view import FederationView
 def cause(status: FederatedStatus) -> Wait | Done:
     """Return why the resource is not healthy, or Done. A site that only awaits its turn is named last."""
     waiting = sorted(
-        (row for row in status.sites if not row.healthy), key=lambda row: row.reason == "AwaitingTurn"
+        (row for row in status.sites if not row.healthy), key=lambda row: row.reason == Reason.AWAITING_TURN
     )
     if waiting:
         return Wait(waiting[0].reason, f"{waiting[0].name}: {waiting[0].message}")
     if status.shortfall:
         return Wait(
-            "Shortfall", f"{status.shortfall} replicas fit on no site: raise a maximum, or add a site."
+            Reason.SHORTFALL, f"{status.shortfall} replicas fit on no site: raise a maximum, or add a site."
         )
-    return Done() if status.sites else Wait("NoSites", "The placement selects no site.")
+    return Done() if status.sites else Wait(Reason.NO_SITES, "The placement selects no site.")
 
 
 def with_conditions(

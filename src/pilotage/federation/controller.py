@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pilotage.api.federation import FINALIZER, RESOURCE, FederatedResource, Site
 from pilotage.api.operation import DatabaseOperation, OperationStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.security import identity
 from pilotage.cluster.status import operation_status
@@ -84,15 +85,15 @@ class FederationReconciler:
             return None
         resource = await self._set_finalizer(resource, removes_copies)
 
-        fleet = await self._observe(resource, adapter, sites, operations)
-        decision = self._plan(fleet, adapter)
-        await self._publish(fleet, decision, operations)
+        view = await self._observe(resource, adapter, sites, operations)
+        decision = self._plan(view, adapter)
+        await self._publish(view, decision, operations)
         references: References = {}
         if adapter:
-            references = await self._read_references(fleet, adapter, decision, sites)
+            references = await self._read_references(view, adapter, decision, sites)
             await self._apply(adapter, decision, sites, references)
 
-        unwatched = references or any(site.pods for site in fleet.sites.values())
+        unwatched = references or any(site.pods for site in view.sites.values())
         return POLL if unwatched or not all(row.healthy for row in decision.status.sites) else RESYNC
 
     def _unfinished_operations(self) -> list[DatabaseOperation]:
@@ -129,14 +130,14 @@ class FederationReconciler:
         self, resource: FederatedResource, adapter: Adapter | None, site: Site, link: Link
     ) -> SiteView:
         name = site.metadata.name
-        view = SiteView(
+        site_view = SiteView(
             labels=site.metadata.labels, namespaces=site.spec.namespaces, known=link.known, away=link.away
         )
         if not adapter or not (kube := link.kube) or self._namespace not in site.spec.namespaces:
-            return view
+            return site_view
         if not (writer := self._writers.get(name)):
             writer = self._writers[name] = SiteWriter(self._namespace, self._name)
-            if any(row.name == name and row.reason == "NameClash" for row in resource.status.sites):
+            if any(row.name == name and row.reason == Reason.NAME_CLASH for row in resource.status.sites):
                 writer.clash(adapter.kind, self._name)
         copy = link.copy(adapter.kind, self._namespace, self._name)
         await writer.inspect(link)
@@ -144,31 +145,31 @@ class FederationReconciler:
         if copy and (selector := adapter.pods(copy)):
             with contextlib.suppress(ApiError):  # No decision takes an empty list for proof.
                 pods, _ = await kube.list(kinds.POD, self._namespace, labelSelector=selector)
-        return replace(view, copy=copy, pods=tuple(pods), refusal=writer.refusal, request=writer.request)
+        return replace(site_view, copy=copy, pods=tuple(pods), refusal=writer.refusal, request=writer.request)
 
-    def _plan(self, fleet: FederationView, adapter: Adapter | None) -> Decision:
+    def _plan(self, view: FederationView, adapter: Adapter | None) -> Decision:
         """Decide on the status and the copies. Under an invalid spec, only the primary site is still managed."""
-        resource = fleet.resource
+        resource = view.resource
         deleted = resource.metadata.deletion_timestamp
         problems = [] if deleted else list(templates.problems(resource, self._adapters))
         if adapter and not problems:
-            return rollout.decide(fleet, adapter)
+            return rollout.decide(view, adapter)
         listed = "; ".join(map(str, problems))
-        invalid = Wait("InvalidSpec", f"Nothing is changed until the spec is fixed. {listed}.")
+        invalid = Wait(Reason.INVALID_SPEC, f"Nothing is changed until the spec is fixed. {listed}.")
         if adapter and adapter.has_primary and resource.status.kind:
-            return rollout.decide(fleet, adapter, invalid)
-        return rollout.stalled(fleet, invalid)
+            return rollout.decide(view, adapter, invalid)
+        return rollout.stalled(view, invalid)
 
     async def _publish(
-        self, fleet: FederationView, decision: Decision, operations: Sequence[DatabaseOperation]
+        self, view: FederationView, decision: Decision, operations: Sequence[DatabaseOperation]
     ) -> None:
         """Write the status of the resource, and of its operations, of which only the oldest runs."""
-        if patch := patches.status_patch(fleet.resource, decision.status):
+        if patch := patches.status_patch(view.resource, decision.status):
             self._resources.put(
                 await self._kube.patch(RESOURCE, self._namespace, self._name, patch, "status")
             )
         for operation in operations:
-            if operation is not fleet.operation:
+            if operation is not view.operation:
                 status = operation_status.waiting(operation, "Waiting for an earlier operation.")
             elif decision.operation:
                 status = decision.operation
@@ -177,7 +178,7 @@ class FederationReconciler:
             await self._update_operation(operation, status)
 
     async def _read_references(
-        self, fleet: FederationView, adapter: Adapter, decision: Decision, sites: LinkedSites
+        self, view: FederationView, adapter: Adapter, decision: Decision, sites: LinkedSites
     ) -> References:
         """Read the hub's objects that the copies name, and create the trust Secret if it is missing."""
         named = {reference for body in decision.copies.values() for reference in adapter.references(body)}
@@ -185,15 +186,15 @@ class FederationReconciler:
         for kind, name in sorted(named, key=str):
             body = await self._kube.get(kind, self._namespace, name)
             if not body and (kind, name) == (kinds.SECRET, trust_secret(self._name)):
-                body = await self._create_trust_secret(name, fleet, sites)
+                body = await self._create_trust_secret(name, view, sites)
             found[kind, name] = body
         return found
 
-    async def _create_trust_secret(self, name: str, fleet: FederationView, sites: LinkedSites) -> Json:
+    async def _create_trust_secret(self, name: str, view: FederationView, sites: LinkedSites) -> Json:
         """Create the Secret with the CA and seed that copies share. If a site has it, the hub's was lost: copy it."""
         data = secrets.data(identity.new_authority(self._name) | {identity.SEED: token_bytes(32)})
         for site, (_, link) in sites.items():
-            if fleet.copy(site) and link.kube:
+            if view.copy(site) and link.kube:
                 existing = await link.kube.get(kinds.SECRET, self._namespace, name)
                 data = existing["data"] if existing else data
         metadata = {"name": name, "namespace": self._namespace}

@@ -10,6 +10,7 @@ from pilotage.api import operation
 from pilotage.api.cluster import Condition
 from pilotage.api.federation import RESOURCE, SITE, FederatedResource, Site, SiteStatus
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.controller import clock, conditions, patches
 from pilotage.controller.result import Wait
@@ -103,7 +104,7 @@ class Hub:
         for name, (link, _) in list(self._links.items()):
             if not link.known or not (site := self._sites.group().get(name)):
                 continue
-            why = link.away or Wait("Reached", "The hub reaches this site.")
+            why = link.away or Wait(Reason.REACHED, "The hub reaches this site.")
             ready = conditions.condition(
                 site.status.conditions,
                 site.metadata.generation,

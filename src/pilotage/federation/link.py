@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Hashable, Sequence
 
 from pilotage.api.federation import COPY, KUBECONFIG, SITE_LABEL, Site
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
@@ -58,15 +59,18 @@ class Link:
             try:
                 await self._session()
             except Refusal as refusal:
-                self._set_state(Wait("SiteRefused", f"The Site {self.name} cannot be used. {refusal}"))
+                self._set_state(Wait(Reason.SITE_REFUSED, f"The Site {self.name} cannot be used. {refusal}"))
             except ApiError as error:
                 self._set_state(
-                    Wait("SiteUnreachable", f"The site {self.name} is unreachable: {_stable_message(error)}.")
+                    Wait(
+                        Reason.SITE_UNREACHABLE,
+                        f"The site {self.name} is unreachable: {_stable_message(error)}.",
+                    )
                 )
             except Exception as error:
                 # One Site must not end the operator. The error's message may quote the kubeconfig.
                 self._set_state(
-                    Wait("SiteRefused", f"The Site {self.name} cannot be used: {type(error).__name__}.")
+                    Wait(Reason.SITE_REFUSED, f"The Site {self.name} cannot be used: {type(error).__name__}.")
                 )
             await asyncio.sleep(PERIOD)
 

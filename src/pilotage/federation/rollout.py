@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec.structs import replace
 
 from pilotage.api.federation import FederatedStatus, SiteEntry
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.controller.applied_hash import hash_of, with_hash
 from pilotage.controller.result import Wait
@@ -78,7 +79,7 @@ class _Rollout:
         view, adapter = self._view, self._adapter
         if unknown := [name for name in self._rows if name in view.sites and not view.sites[name].known]:
             message = f"Waiting to learn whether the site {unknown[0]} is reachable."
-            return stalled(view, Wait("SiteUnknown", message))
+            return stalled(view, Wait(Reason.SITE_UNKNOWN, message))
 
         rendered = dict(self._render())
         plan = shares.divide(view, adapter, self._placed, self._rows, self._waits)
@@ -168,17 +169,21 @@ class _Rollout:
         site = self._view.sites.get(name)
         namespace = self._view.resource.metadata.namespace
         if not site:
-            return Wait("UnknownSite", f"There is no Site {name}: join it, or take it out of the placement.")
+            return Wait(
+                Reason.UNKNOWN_SITE, f"There is no Site {name}: join it, or take it out of the placement."
+            )
         if namespace not in site.namespaces:
-            return Wait("NamespaceNotAllowed", f"The Site {name} does not list the namespace {namespace}.")
+            return Wait(
+                Reason.NAMESPACE_NOT_ALLOWED, f"The Site {name} does not list the namespace {namespace}."
+            )
         if why := template_annotation.too_new(self._view.copy(name)):
-            return Wait("NewerFormat", why)
+            return Wait(Reason.NEWER_FORMAT, why)
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
             return Wait(site.away.reason, f"{site.away.message} {way_out}")
         if site.away:
             return site.away
-        return site.refusal if site.refusal and site.refusal.reason == "NameClash" else None
+        return site.refusal if site.refusal and site.refusal.reason == Reason.NAME_CLASH else None
 
     def _render(self) -> Iterator[tuple[str, Json]]:
         """Yield each placed site with its template.
@@ -192,7 +197,7 @@ class _Rollout:
             try:
                 yield name, templates.render(self._view.resource, self._adapter, name)
             except Refusal as refusal:
-                self._waits[name] = Wait("OverrideRefused", str(refusal))
+                self._waits[name] = Wait(Reason.OVERRIDE_REFUSED, str(refusal))
 
     def _roll_out(self, order: list[str], wanted: dict[str, Json]) -> Iterator[tuple[str, Json]]:
         """Yield each site with the template that it is to be on now.
@@ -214,7 +219,7 @@ class _Rollout:
         active = next((name for name in changed if name not in behind), turn)
         for name in order:
             if name in behind and name != active:
-                self._waits[name] = Wait("AwaitingTurn", f"The change waits until {active} is healthy.")
+                self._waits[name] = Wait(Reason.AWAITING_TURN, f"The change waits until {active} is healthy.")
             if name not in reached or (name == active and name in behind):
                 template = template_annotation.Reached(wanted[name], self._view.resource.metadata.generation)
             else:
@@ -225,7 +230,7 @@ class _Rollout:
         """Take the next step in emptying a site that is no longer wanted. Returns whether its copy may go now."""
         copy = self._view.copy(name)
         assert copy
-        self._waits[name] = Wait("Removing", "Its copy is being deleted.")
+        self._waits[name] = Wait(Reason.REMOVING, "Its copy is being deleted.")
         if self._deleted:
             return True
         # Data must not go while the sites that are to stay are unreachable, so those count too.
@@ -237,7 +242,7 @@ class _Rollout:
         unhealthy = [site for site in others if not self._row(site).healthy]
         if unhealthy or (self._adapter.holds_data and not others):
             awaited = unhealthy[0] if unhealthy else "another site"
-            self._waits[name] = Wait("Draining", f"Its copy stays until {awaited} is healthy.")
+            self._waits[name] = Wait(Reason.DRAINING, f"Its copy stays until {awaited} is healthy.")
         else:
             drain = self._adapter.drained(self._view, name, copy)
             if drain is None:
@@ -277,7 +282,7 @@ class _Rollout:
         """Return why a site's copy is not healthy, or None if it is."""
         site = self._view.sites[name]
         if site.refusal or not site.copy:
-            return site.refusal or Wait("Creating", "Its copy is being created.")
+            return site.refusal or Wait(Reason.CREATING, "Its copy is being created.")
         return self._adapter.trouble(site.copy)
 
     def _row(self, name: str) -> SiteEntry:
@@ -287,7 +292,7 @@ class _Rollout:
         body = self._copies.get(name)
         why = self._waits.get(name) or (self._trouble(name) if body else None)
         if not why and body and not _is_applied(copy, body):
-            why = Wait("Updating", "Its copy is being changed.")
+            why = Wait(Reason.UPDATING, "Its copy is being changed.")
         return replace(
             row,
             ready_replicas=self._adapter.ready(copy) if copy else 0,
@@ -298,8 +303,8 @@ class _Rollout:
         )
 
 
-_DRAINING = Wait("Draining", "It is handing over its data.")
-_NO_SITE_SERVES = Wait("NoReplicas", "No site serves it.")
+_DRAINING = Wait(Reason.DRAINING, "It is handing over its data.")
+_NO_SITE_SERVES = Wait(Reason.NO_REPLICAS, "No site serves it.")
 
 
 def _is_applied(copy: Json | None, body: Json) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pilotage.api import operation
 from pilotage.api.federation import COPY, SITE_LABEL
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.controller.applied_hash import hash_of, is_subset, with_hash
 from pilotage.controller.result import Wait
@@ -58,7 +59,7 @@ class SiteWriter:
                 raise
             if fallback:
                 await self.deliver(link, kind, fallback, None, references)
-            self.refusal = Wait("SiteRefuses", f"The site refuses it: {error}")
+            self.refusal = Wait(Reason.SITE_REFUSES, f"The site refuses it: {error}")
 
     async def inspect(self, link: Link) -> None:
         """Forget a name clash once the other object is gone."""
@@ -100,7 +101,7 @@ class SiteWriter:
         """Record that the site has an object of this name that is not the hub's."""
         self._clashing = kind, name
         self.refusal = Wait(
-            "NameClash", f"The {kind.name} {name} there is not the hub's, so it is left alone."
+            Reason.NAME_CLASH, f"The {kind.name} {name} there is not the hub's, so it is left alone."
         )
 
     async def _copy_reference(self, kube: Kube, key: Reference, source: Json, owners: list[Json]) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pilotage.api import times
 from pilotage.api.backup import BackupStatus, DatabaseBackup, StoreSpec
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import as_json
 from pilotage.backup.controller import policy
 from pilotage.backup.controller.policy import BackupPolicy
@@ -49,7 +50,7 @@ def writable_store(view: View[Any], name: str) -> StoreSpec | Wait:
     """Return the spec of the named BackupStore, or why no backup can be written to it."""
     store = backup_stores.find_with_secret(view, name)
     if isinstance(store, StoreSpec) and store.read_only:
-        return Wait("StoreReadOnly", f"The BackupStore {name} is readOnly.")
+        return Wait(Reason.STORE_READ_ONLY, f"The BackupStore {name} is readOnly.")
     return store
 
 
@@ -58,7 +59,7 @@ def begin(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: da
     status = backup.status
     store = writable_store(view, backup.spec.store)
     if isinstance(store, Wait):
-        permanent = store.reason == "StoreReadOnly"
+        permanent = store.reason == Reason.STORE_READ_ONLY
         return _failed(status, store.message, now) if permanent else pending(backup, store.message)
     backup_members = _reason_to_wait(view, backup, now) or engine.backup_members(view)
     members = (
@@ -133,9 +134,9 @@ def follow(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: d
 
 def _reason_to_wait(view: View[Any], backup: DatabaseBackup, now: datetime) -> Wait | None:
     if view.cluster.spec.stopped:
-        return Wait("Stopped", "The cluster is stopped.")
+        return Wait(Reason.STOPPED, "The cluster is stopped.")
     if view.restore:
-        return Wait("Restoring", "Waiting for the cluster to be restored.")
+        return Wait(Reason.RESTORING, "Waiting for the cluster to be restored.")
     current = {pools.revision(body) for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET}
     claims = {*backup_stores.claims(view)}
     rolling = claims != backup_stores.mounted(view) or any(
@@ -143,7 +144,7 @@ def _reason_to_wait(view: View[Any], backup: DatabaseBackup, now: datetime) -> W
     )
     since = times.parse(backup.status.finished_at or backup.metadata.creation_timestamp)
     if rolling and now - since < ROLLOUT_TIMEOUT:
-        return Wait("Rolling", "Waiting for the members to restart on their new pod spec.")
+        return Wait(Reason.ROLLING, "Waiting for the members to restart on their new pod spec.")
     return None
 
 

@@ -25,6 +25,7 @@ from pilotage.api.backup import (
 )
 from pilotage.api.cluster import LastBackup
 from pilotage.api.meta import Metadata
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.backup import orders
 from pilotage.backup.controller import backups, policy, removal, restores, schedules
@@ -106,7 +107,7 @@ class _BackupPlanner:
         self._advance_schedules()
         stage = self._advance_restore()
         if self._damage:
-            self._steps.append(Event("Warning", "BackupOrdersDamaged", self._damage))
+            self._steps.append(Event("Warning", Reason.BACKUP_ORDERS_DAMAGED, self._damage))
         job_writes = self._job_writes(take, tidy, stage.job if stage else None)
         if (stage and stage.hold) or any(store.status.message for store in backup_stores.used(view)):
             self._requeue_times.append(self._now + POLL)
@@ -168,8 +169,8 @@ class _BackupPlanner:
             message = (
                 f"Earlier backups no longer expire, since the recovery may lose what they hold: see {KEEP}."
             )
-            self._steps.append(Event("Normal", "BackupsKept", message))
-        return Wait("KeepingBackups", "Marking the backups that are not to expire.") if marks else None
+            self._steps.append(Event("Normal", Reason.BACKUPS_KEPT, message))
+        return Wait(Reason.KEEPING_BACKUPS, "Marking the backups that are not to expire.") if marks else None
 
     def _follow_removal(self) -> tuple[Tidy | None, bool]:
         """Record the result of the current removal job. Returns the job if it is to stay, and whether it runs."""
@@ -240,7 +241,7 @@ class _BackupPlanner:
         if self._add(set_status(BACKUP, backup, status)) and status.phase != backup.status.phase:
             message = f"{backup.metadata.name}: {status.message}"
             if status.phase != "Pending" or backup.status.phase == "Running":
-                reason = "BackupInterrupted" if status.phase == "Pending" else f"Backup{status.phase}"
+                reason = Reason.BACKUP_INTERRUPTED if status.phase == "Pending" else f"Backup{status.phase}"
                 good = status.phase in ("Running", "Succeeded")
                 self._steps.append(Event("Normal" if good else "Warning", reason, message))
 

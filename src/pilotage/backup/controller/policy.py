@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import msgspec
 
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Definition
 from pilotage.backup.orders import BackupJob, Outcome, Report
 from pilotage.cluster.engine import Engine
@@ -56,9 +57,9 @@ def assign(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] 
     """Return `BackupJob.members` for these members, or a Wait until all of them can reach the store."""
     for member in map(view.member, names):
         if not present(member):
-            return Wait("MemberAway", f"Waiting for {member.name} to report.")
+            return Wait(Reason.MEMBER_AWAY, f"Waiting for {member.name} to report.")
         if claim and claim not in report(member).claims:
-            return Wait("Mounting", f"Waiting for {member.name} to restart with the claim {claim}.")
+            return Wait(Reason.MOUNTING, f"Waiting for {member.name} to restart with the claim {claim}.")
     return {name: report(view.member(name)).run for name in names}
 
 

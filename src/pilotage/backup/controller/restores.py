@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from pilotage.api.cluster import with_time
+from pilotage.api.reasons import Reason
 from pilotage.api.restore import Place, RepositoryPath, Restore
 from pilotage.backup.controller import policy
 from pilotage.backup.controller.policy import BackupPolicy
@@ -36,30 +37,30 @@ def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: st
         if isinstance(located, Wait):
             return Stage(restore, located, hold=True)
         if located != restore:
-            return Stage(located, Wait("Restoring", "Looking for the backup."), hold=not restore.place)
+            return Stage(located, Wait(Reason.RESTORING, "Looking for the backup."), hold=not restore.place)
     assert restore.place
     job = _choose_job(engine, view, restore, restore.place, version)
     outcome = policy.outcome(view, job, "choose", next(iter(job.members))) if job else None
     if not (chosen := restore.chosen):
         if outcome and outcome.failure:
-            return Stage(restore, Wait("RestoreFailed", outcome.failure), job)
+            return Stage(restore, Wait(Reason.RESTORE_FAILED, outcome.failure), job)
         found = outcome.manifest if outcome else None
-        return Stage(replace(restore, chosen=found), Wait("Restoring", "Looking for the backup."), job)
+        return Stage(replace(restore, chosen=found), Wait(Reason.RESTORING, "Looking for the backup."), job)
     what = f"{chosen.id}, up to {restore.time}" if restore.time else chosen.id
     if engine.restored(view):
-        return Stage(replace(restore, done=True), Wait("Restoring", f"Restored {what}."))
+        return Stage(replace(restore, done=True), Wait(Reason.RESTORING, f"Restored {what}."))
     outcomes = {name: policy.report(member).restore for name, member in view.members.items()}
     for name, part in outcomes.items():
         if part.failure:
             return Stage(
                 restore,
-                Wait("RestoreFailed", f"{name}: {part.failure} It is tried again. {HOW_TO_START_OVER}"),
+                Wait(Reason.RESTORE_FAILED, f"{name}: {part.failure} It is tried again. {HOW_TO_START_OVER}"),
                 job,
             )
     done = sum(part.done for part in outcomes.values())
     total = sum(part.total for part in outcomes.values())
     progress = policy.progress(done, total)
-    return Stage(restore, Wait("Restoring", f"Restoring {what}{progress}."), job)
+    return Stage(restore, Wait(Reason.RESTORING, f"Restoring {what}{progress}."), job)
 
 
 def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore | Wait:
@@ -71,19 +72,20 @@ def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore 
     kind = engine.definition.kind.name
     if not wanted:
         return Wait(
-            "RestoreFailed", f"fromBackup was taken out before its backup was found. {HOW_TO_START_OVER}"
+            Reason.RESTORE_FAILED,
+            f"fromBackup was taken out before its backup was found. {HOW_TO_START_OVER}",
         )
     if wanted.cluster:
         path = RepositoryPath(wanted.cluster.namespace, kind, wanted.cluster.name, wanted.cluster.id)
         backup = wanted.backup
     elif not (origin := view.origin):
-        return Wait("BackupMissing", f"The DatabaseBackup {wanted.name} does not exist.")
+        return Wait(Reason.BACKUP_MISSING, f"The DatabaseBackup {wanted.name} does not exist.")
     elif origin.spec.cluster.kind != kind:
         return Wait(
-            "RestoreFailed", f"{wanted.name} is a backup of a {origin.spec.cluster.kind}, not a {kind}."
+            Reason.RESTORE_FAILED, f"{wanted.name} is a backup of a {origin.spec.cluster.kind}, not a {kind}."
         )
     elif origin.status.phase != "Succeeded":
-        reason = "RestoreFailed" if origin.status.finished else "BackupUnfinished"
+        reason = Reason.RESTORE_FAILED if origin.status.finished else Reason.BACKUP_UNFINISHED
         return Wait(
             reason, f"The backup {wanted.name} is {origin.status.phase or 'Pending'}: {origin.status.message}"
         )

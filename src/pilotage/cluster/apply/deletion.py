@@ -1,6 +1,7 @@
 """Deleting a cluster's data, for `deletionPolicy: Delete`. Under Retain there is no finalizer, and no work."""
 
 from pilotage.api import meta
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.view import Key
 from pilotage.controller.result import Wait
@@ -43,5 +44,5 @@ async def erase(kube: Kube, key: Key, cluster_id: str) -> Wait | None:
                     version=metadata["resourceVersion"],
                 )
         if found:
-            return Wait("Deleting", f"Waiting for the {kind.name} {found[0]['name']} to be deleted.")
+            return Wait(Reason.DELETING, f"Waiting for the {kind.name} {found[0]['name']} to be deleted.")
     return None

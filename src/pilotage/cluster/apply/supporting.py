@@ -3,6 +3,7 @@
 from typing import Any
 
 from pilotage.api import meta
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.apply import execute
 from pilotage.cluster.engine import Assessment, Blueprint, Engine
@@ -38,7 +39,7 @@ async def ensure_prerequisites(
         try:
             await writer.ensure(kinds.SERVICE, service)
         except Clash as clash:
-            waits.append(Wait("NameClash", str(clash)))
+            waits.append(Wait(Reason.NAME_CLASH, str(clash)))
     await writer.ensure(kinds.SERVICE_ACCOUNT, objects.service_account(naming, spec.service_account))
     return waits
 

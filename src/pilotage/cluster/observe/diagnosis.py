@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from pilotage.api.pilot import DISK_FULL, DISK_STEPS
+from pilotage.api.reasons import Reason
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Done, Wait
 from pilotage.kube.views import ContainerStatus, Pod
@@ -18,8 +19,23 @@ _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _MEMORY_ADVICE = "Raise resources.limits.memory, or lower the caches and connections in config."
 # A full disk does not replace these reasons: the spec is not being applied, or the fix is under way.
 _OUTRANK_DISK_PROBLEMS = (
-    *("InvalidSpec", "NameClash", "SecretUnusable", "Refused", "Failed", "Paused", "Stopped", "Stopping"),
-    *("VolumeGrowing", "VolumeDeleting", "VolumeCannotShrink", "VolumesLost", "RestoreFailed"),
+    *(
+        Reason.INVALID_SPEC,
+        Reason.NAME_CLASH,
+        Reason.SECRET_UNUSABLE,
+        Reason.REFUSED,
+        Reason.FAILED,
+        Reason.PAUSED,
+        Reason.STOPPED,
+        Reason.STOPPING,
+    ),
+    *(
+        Reason.VOLUME_GROWING,
+        Reason.VOLUME_DELETING,
+        Reason.VOLUME_CANNOT_SHRINK,
+        Reason.VOLUMES_LOST,
+        Reason.RESTORE_FAILED,
+    ),
 )
 _SCHEDULER_NOISE = re.compile(r"\. (no new claims to deallocate|preemption:|not found$).*")
 _VOLUME_AFFINITY_ADVICE = (
@@ -67,7 +83,9 @@ def of_pod(member: Member) -> Trouble | None:
         return Trouble(refusal.reason, f"{name} cannot run: {cause}", _scheduling_advice(member, cause))
     if pod.status.phase == "Failed":
         advice = "Its StatefulSet makes a new pod. If that fails too, look at the node."
-        return Trouble(pod.status.reason or "PodFailed", f"{name} has failed: {pod.status.message}", advice)
+        return Trouble(
+            pod.status.reason or Reason.POD_FAILED, f"{name} has failed: {pod.status.message}", advice
+        )
     return next(filter(None, (_of_container(name, pod, container) for container in pod.containers)), None)
 
 
@@ -88,7 +106,7 @@ def _of_container(name: str, pod: Pod, container: ContainerStatus) -> Trouble | 
     ended = container.state.terminated
     waiting = container.stuck
     if (ended and ended.exit_code) or (
-        waiting and waiting.reason in ("CrashLoopBackOff", "RunContainerError")
+        waiting and waiting.reason in (Reason.CRASH_LOOP_BACK_OFF, "RunContainerError")
     ):
         return of_exit(name, pod, container)
     if not waiting:
@@ -114,7 +132,7 @@ def of_exit(name: str, pod: Pod, container: ContainerStatus) -> Trouble:
     """
     ended = container.state.terminated or container.last_state.terminated
     is_server = container.name == _server_container(pod)
-    reason = container.stuck.reason if container.stuck else "CrashLoopBackOff"
+    reason = container.stuck.reason if container.stuck else Reason.CRASH_LOOP_BACK_OFF
     which = f"The container {container.name} of {name}"
     if not ended:
         return Trouble(reason, f"{which} keeps exiting", f"See `kubectl describe pod {name}`.")
@@ -149,9 +167,9 @@ def of_disk(member: Member) -> Trouble | None:
             "Raise storage.size: it goes on by itself once there is room. Never delete its files by hand."
         )
         error = error or (report.message if report.failing else "")
-        return Trouble("DiskFull", f"{volume} is full", advice, error)
+        return Trouble(Reason.DISK_FULL, f"{volume} is full", advice, error)
     return Trouble(
-        "DiskNearlyFull", f"{volume} is {used}% full", "Raise storage.size, or delete data.", error
+        Reason.DISK_NEARLY_FULL, f"{volume} is {used}% full", "Raise storage.size, or delete data.", error
     )
 
 
@@ -168,7 +186,7 @@ def of_crashes(member: Member) -> Trouble | None:
     elif problems.crash.endswith(("signal 9", "status 137")):
         advice = f"That is how the kernel ends a process for want of memory. {_MEMORY_ADVICE}"
     message = f"The server of {member.name} comes up and dies again, {problems.crashes} times so far"
-    return Trouble("CrashLoop", message, advice, problems.crash)
+    return Trouble(Reason.CRASH_LOOP, message, advice, problems.crash)
 
 
 def explained(view: View[Any], why: Wait | Done) -> Wait | Done:

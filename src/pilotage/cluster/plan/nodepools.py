@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pilotage.api import meta, stored
 from pilotage.api.cluster import PodTemplate, Resources
 from pilotage.api.pooled import NodePool
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
@@ -147,9 +148,11 @@ def leftovers(view: View[Any], built: Sequence[Pool]) -> Wait | None:
     if member is None:
         return None
     if member.pod or member.claim_deleted or not member.claim:
-        return Wait("MemberLeaving", f"Waiting for the pod and the volume of {member.name} to be deleted.")
+        return Wait(
+            Reason.MEMBER_LEAVING, f"Waiting for the pod and the volume of {member.name} to be deleted."
+        )
     return Wait(
-        "PoolMissing",
+        Reason.POOL_MISSING,
         f"The claim {member.claim.metadata.name} may hold data, and its pool is not in the spec: "
         "list the pool again, or delete the claim.",
     )

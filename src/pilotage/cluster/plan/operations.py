@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from pilotage.api.operation import DatabaseOperation, OperationStatus
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, RestartMember, UpdateOperation
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.resources import workload
@@ -100,7 +101,7 @@ def free_volume(member: Member) -> Action | Wait:
         return RestartMember(
             f"Deleting the pod {member.name}, to free its old volume.", member.name, now=node_lost
         )
-    return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+    return Wait(Reason.VOLUME_DELETING, f"Waiting for the old volume of {member.name} to be deleted.")
 
 
 def _update(operation: DatabaseOperation, status: OperationStatus) -> UpdateOperation:

@@ -1,6 +1,7 @@
 """Planning steps for StatefulSets and volumes, which every engine uses."""
 
 from pilotage.api import meta, units
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
@@ -77,7 +78,7 @@ def _scale_up(view: View[C], pool: Pool) -> Action | Wait | None:
         return None
     for member in wanted[current:]:
         if member.claim_deleted:
-            return Wait("VolumeDeleting", f"Waiting for the old volume of {member.name} to be deleted.")
+            return Wait(Reason.VOLUME_DELETING, f"Waiting for the old volume of {member.name} to be deleted.")
     return actions.Scale(f"Scaling {pool.set_name} from {current} to {len(wanted)}.", pool.name, len(wanted))
 
 
@@ -116,8 +117,10 @@ def stop(view: View[C], *pools: Pool) -> Action | Wait:
         if size(view, pool):
             return actions.Scale(f"Stopping {pool.set_name}.", pool.name, 0)
     if running := [member.name for member in view.members.values() if member.pod]:
-        return Wait("Stopping", f"Waiting for {', '.join(running)} to shut down.")
-    return Wait("Stopped", "The pods are shut down, and the volumes kept. Unset spec.stopped to start them.")
+        return Wait(Reason.STOPPING, f"Waiting for {', '.join(running)} to shut down.")
+    return Wait(
+        Reason.STOPPED, "The pods are shut down, and the volumes kept. Unset spec.stopped to start them."
+    )
 
 
 def volume_wait(view: View[C], pool: Pool) -> Wait | None:
@@ -128,20 +131,22 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
             continue
         if member.claim_deleted:
             message = f"The claim of {member.name} was deleted, so its data goes when its pod does."
-            return Wait("VolumeDeleting", f"{message} Delete the pod once the data is safe elsewhere.")
+            return Wait(Reason.VOLUME_DELETING, f"{message} Delete the pod once the data is safe elsewhere.")
         requested = claim.spec.resources.requests.storage
         class_name = claim.spec.storage_class_name
         if units.quantity(requested) > wanted:
             message = f"The volume of {member.name} has {requested}, and cannot shrink: set storage.size back to that."
-            return Wait("VolumeCannotShrink", message)
+            return Wait(Reason.VOLUME_CANNOT_SHRINK, message)
         if pool.storage.class_name not in ("", class_name):
             message = (
                 f"The volume of {member.name} has the class {class_name}: set storage.className back, or"
             )
-            return Wait("VolumeClassDiffers", f"{message} move each member with `pilotage replace`.")
+            return Wait(Reason.VOLUME_CLASS_DIFFERS, f"{message} move each member with `pilotage replace`.")
         if units.quantity(claim.status.capacity.storage) < wanted:
             message = f"Waiting for the volume of {member.name} to reach {pool.storage.size}"
-            return Wait("VolumeGrowing", f"{message}; see `kubectl describe pvc {claim.metadata.name}`.")
+            return Wait(
+                Reason.VOLUME_GROWING, f"{message}; see `kubectl describe pvc {claim.metadata.name}`."
+            )
     return None
 
 
@@ -169,29 +174,31 @@ def why_unhealthy(member: Member) -> Wait:
     name, pod, report = member.name, member.pod, member.report
     if not pod:
         message = f"Waiting for the pod {name} to be created; if it is not, a quota or a policy refuses it"
-        return Wait("PodMissing", f"{message}: see `pilotage status`, or its StatefulSet's Events.")
+        return Wait(Reason.POD_MISSING, f"{message}: see `pilotage status`, or its StatefulSet's Events.")
     if member.node and not member.node.ready:
         message = f"The node {pod.spec.node_name} of {name} is not ready."
-        return Wait("NodeNotReady", f"{message} If it is gone for good, run `pilotage replace {name}`.")
+        return Wait(
+            Reason.NODE_NOT_READY, f"{message} If it is gone for good, run `pilotage replace {name}`."
+        )
     if member.leaving:
-        return Wait("PodStopping", f"Waiting for {name} to shut down.")
+        return Wait(Reason.POD_STOPPING, f"Waiting for {name} to shut down.")
     if found := diagnosis.of_pod(member):
         return found.wait
     if member.claim and member.claim.status.phase == "Pending" and not report:
         message = f"Waiting for the claim of {name} to be bound; if it is not"
-        return Wait("PodStarting", f"{message}, `pilotage status` has the provisioner's error.")
+        return Wait(Reason.POD_STARTING, f"{message}, `pilotage status` has the provisioner's error.")
     if not report:
         return Wait(
-            "PodStarting",
+            Reason.POD_STARTING,
             f"Waiting for {name} to start and report; if it does not, see `kubectl logs {name}`.",
         )
     if report.state == "Starting" and (found := diagnosis.of_crashes(member)):
         return found.wait
     if not report.healthy:
         message = report.message
-        if report.state == "StartFailed":
+        if report.state == Reason.START_FAILED:
             message = f"{diagnosis.sentence(message)} {diagnosis.START_ADVICE.format(name=name)}"
-        return Wait(report.state or "MemberNotReady", f"{name}: {message}")
+        return Wait(report.state or Reason.MEMBER_NOT_READY, f"{name}: {message}")
     if not member.answered:
-        return Wait("OrdersPending", f"Waiting for {name} to carry out its orders.")
-    return Wait("MemberNotReady", f"Waiting for {name} to pass its readiness probe.")
+        return Wait(Reason.ORDERS_PENDING, f"Waiting for {name} to carry out its orders.")
+    return Wait(Reason.MEMBER_NOT_READY, f"Waiting for {name} to pass its readiness probe.")

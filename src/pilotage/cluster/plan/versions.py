@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pilotage.api import units
+from pilotage.api.reasons import Reason
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
 
@@ -47,8 +48,9 @@ def _refuse_change(
     old, new = units.version(running), units.version(wanted)
     if new < old:
         return Wait(
-            "DowngradeRefused", f"The data has run on {running}, so {wanted} is held: set spec.version back."
+            Reason.DOWNGRADE_REFUSED,
+            f"The data has run on {running}, so {wanted} is held: set spec.version back.",
         )
     if old and (first := stepping_stone(old, new)):
-        return Wait("UpgradeSkipsMajor", f"{wanted} is held: upgrade from {running} to {first} first.")
+        return Wait(Reason.UPGRADE_SKIPS_MAJOR, f"{wanted} is held: upgrade from {running} to {first} first.")
     return None

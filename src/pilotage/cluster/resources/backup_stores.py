@@ -3,6 +3,7 @@
 from typing import Any
 
 from pilotage.api.backup import BackupStore, StoreSpec
+from pilotage.api.reasons import Reason
 from pilotage.api.restore import Place, RepositoryPath
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
@@ -56,10 +57,10 @@ def find(view: View[Any], name: str) -> StoreSpec | Wait:
     """Return a BackupStore's spec, or a wait if it does not exist or its claim cannot be mounted."""
     found = view.stores.get(name)
     if not found:
-        return Wait("StoreMissing", f"The BackupStore {name} does not exist: create it.")
+        return Wait(Reason.STORE_MISSING, f"The BackupStore {name} does not exist: create it.")
     if found.spec.claim and found.spec.claim not in claims(view):
         return Wait(
-            "StoreUnusable",
+            Reason.STORE_UNUSABLE,
             found.status.message or f"Checking whether the claim {found.spec.claim} can be mounted.",
         )
     return found.spec
@@ -69,7 +70,7 @@ def find_with_secret(view: View[Any], name: str) -> StoreSpec | Wait:
     """Return what `find` does, but also wait for the store's Secret, which a user may apply after the store."""
     found = view.stores.get(name)
     if found and (secret := found.spec.credentials_secret) and secret != found.status.credentials_secret:
-        return Wait("StoreUnusable", found.status.message or f"Looking for the Secret {secret}.")
+        return Wait(Reason.STORE_UNUSABLE, found.status.message or f"Looking for the Secret {secret}.")
     return find(view, name)
 
 

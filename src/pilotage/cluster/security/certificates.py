@@ -9,6 +9,7 @@ from typing import Any
 
 from pilotage.api import pilot, times, units
 from pilotage.api.cluster import Tls, TlsStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.engine import Blueprint
 from pilotage.cluster.naming import Naming
@@ -46,7 +47,7 @@ async def ensure(
         except Refusal as refusal:
             if old.get("server.crt") != old.get("tls.crt"):
                 served = {key: old.get(key, value) for key, value in served.items()}
-            waits.append(Wait("SecretUnusable", str(refusal)))
+            waits.append(Wait(Reason.SECRET_UNUSABLE, str(refusal)))
     values = {"ca.crt": trusted, "tls.crt": ours.certificate, "tls.key": ours.key} | served
     await writer.ensure(
         kinds.SECRET, {"metadata": naming.owned(naming.tls_secret), "data": secrets.data(values)}

@@ -6,6 +6,7 @@ from secrets import token_bytes
 from urllib.parse import quote
 
 from pilotage.api.cluster import SecretKey
+from pilotage.api.reasons import Reason
 from pilotage.cluster.engine import Blueprint, Credential
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.writer import Clash, Writer
@@ -29,10 +30,13 @@ async def ensure_users(
         try:
             await _ensure_user(writer, blueprint, credential, trusted, seed)
         except Clash as clash:
-            waits.append(Wait("NameClash", str(clash)))
+            waits.append(Wait(Reason.NAME_CLASH, str(clash)))
         except Refusal as refusal:
             waits.append(
-                Wait("SecretUnusable", f"The user {credential.username!r} has no usable password. {refusal}")
+                Wait(
+                    Reason.SECRET_UNUSABLE,
+                    f"The user {credential.username!r} has no usable password. {refusal}",
+                )
             )
     if not waits:  # Otherwise a renamed user's old Secret might go while its password is still in force.
         await _prune(writer, blueprint)

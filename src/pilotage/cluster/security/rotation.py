@@ -35,6 +35,7 @@ from msgspec.structs import replace
 
 from pilotage.api import times, units
 from pilotage.api.operation import DatabaseOperation, Rotate
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.actions import Action, Outcome, Step, UpdateOperation, first
 from pilotage.cluster.engine import Blueprint, Credential
@@ -312,7 +313,7 @@ class Rotation:
         """
         # If a step's reply was lost, the cache may show its write only after the TLS Secret was last updated.
         if self._tls["ca.crt"] != identity.trusted(self._secret(self._naming.identity_secret) or {}):
-            return Wait("CertificatesPending", "Waiting for the members' certificate to follow the CA.")
+            return Wait(Reason.CERTIFICATES_PENDING, "Waiting for the members' certificate to follow the CA.")
         revision = self.view.secret(self._naming.tls_secret).revision
         for member in self.view.members.values():
             loaded = member.report.tls if member.report else ""
@@ -324,8 +325,8 @@ class Rotation:
 def _certificates_pending(member: Member) -> Wait:
     message = f"Waiting for {member.name} to load the new certificates."
     if not member.ready:
-        return Wait("CertificatesPending", f"{message} {pools.why_unhealthy(member).message}")
-    return Wait("CertificatesPending", f"{message} If that lasts, use `pilotage restart`.")
+        return Wait(Reason.CERTIFICATES_PENDING, f"{message} {pools.why_unhealthy(member).message}")
+    return Wait(Reason.CERTIFICATES_PENDING, f"{message} If that lasts, use `pilotage restart`.")
 
 
 def nothing_new_message(view: View[Any], what: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster.actions import Action, Outcome, Record
 from pilotage.cluster.backup_plan import BackupPlan
@@ -24,7 +25,7 @@ def compose(
     if isinstance(outcome, Record) and outcome.routine:
         outcome = Done(outcome.message)
     if view.restore:
-        restoring = backup_plan.restoring or Wait("Restoring", "The restore has not finished yet.")
+        restoring = backup_plan.restoring or Wait(Reason.RESTORING, "The restore has not finished yet.")
         assessment = replace(assessment, unready=restoring, formed=False)
         outcome = restoring if isinstance(outcome, Done) else outcome
     if not isinstance(outcome, Action):
@@ -42,7 +43,7 @@ def while_restoring(view: View[Any], outcome: Wait | Done, restoring: Wait | Non
     """Return the outcome to report during a restore: its progress, unless the engine knows why it is stuck."""
     if not restoring or view.cluster.spec.stopped:
         return outcome
-    if isinstance(outcome, Wait) and restoring.reason != "RestoreFailed":
+    if isinstance(outcome, Wait) and restoring.reason != Reason.RESTORE_FAILED:
         blocked = outcome.reason.startswith("Restore") or any(
             member.stuck for member in view.members.values()
         )

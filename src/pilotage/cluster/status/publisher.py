@@ -3,6 +3,7 @@
 import contextlib
 import logging
 
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.actions import Outcome, UpdateOperation
 from pilotage.cluster.observe.caches import Caches
@@ -17,9 +18,16 @@ from pilotage.kube.client import ApiError, Kube
 log = logging.getLogger(__name__)
 
 _WARNING_REASONS = (
-    *("Failed", "InvalidSpec", "NameClash", "SecretUnusable", "Refused", "OrdersRefused"),
-    *("NoQuorum", "StartFailed", "RecordLost", "VolumesLost", "RestoreFailed"),
-    *("DiskFull", "DiskNearlyFull", "CrashLoop"),
+    *(
+        Reason.FAILED,
+        Reason.INVALID_SPEC,
+        Reason.NAME_CLASH,
+        Reason.SECRET_UNUSABLE,
+        Reason.REFUSED,
+        Reason.ORDERS_REFUSED,
+    ),
+    *(Reason.NO_QUORUM, Reason.START_FAILED, Reason.RECORD_LOST, Reason.VOLUMES_LOST, Reason.RESTORE_FAILED),
+    *(Reason.DISK_FULL, Reason.DISK_NEARLY_FULL, Reason.CRASH_LOOP),
 )
 
 
@@ -39,7 +47,7 @@ class StatusPublisher:
             change = {"metadata": _reference(body), "status": new}
             self._caches.put(self._kind, await self._kube.apply(self._kind, change, "status"))
             if new.get("primary") not in (None, "", old.get("primary")):
-                await self.event(body, "Normal", "PrimaryChanged", f"{new['primary']} is the primary.")
+                await self.event(body, "Normal", Reason.PRIMARY_CHANGED, f"{new['primary']} is the primary.")
             reported = [
                 Wait(condition["reason"], condition.get("message", ""))
                 for condition in old.get("conditions", ())

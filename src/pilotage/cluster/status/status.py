@@ -6,6 +6,7 @@ import msgspec
 
 from pilotage.api import units
 from pilotage.api.cluster import ClusterStatus, PoolStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.actions import Outcome
 from pilotage.cluster.engine import Assessment, Blueprint
@@ -40,7 +41,7 @@ def full(
     if not assessment.well:  # A member that does not report may still be on the last version.
         versions.append(old.version or blueprint.version)
     why = outcome if isinstance(outcome, Done) else Wait(outcome.reason, outcome.message)
-    unready = why if isinstance(why, Wait) and why.reason == "Stopped" else assessment.unready
+    unready = why if isinstance(why, Wait) and why.reason == Reason.STOPPED else assessment.unready
     generation = view.cluster.metadata.generation
     return assessment.status | {
         "clusterID": view.identity.id,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from pilotage.api import cassandra
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -43,7 +44,7 @@ class Cassandra(Pooled):
         holds: dict[str, Wait] = {}
         if view.orphaned(founder):
             holds[founder] = Wait(
-                "FounderCopyLost",
+                Reason.FOUNDER_COPY_LOST,
                 "Its copy, which founded the ring, is gone. Apply it there again, to take back its volumes.",
             )
         for site in dict.fromkeys([*wanted, *copies]):
@@ -56,7 +57,7 @@ class Cassandra(Pooled):
             if site not in copies and view.usable(site):
                 if awaited or not seeds or not founder:
                     holds[site] = Wait(
-                        "AwaitingTurn", f"It joins the ring once {awaited or 'its founder'} is healthy."
+                        Reason.AWAITING_TURN, f"It joins the ring once {awaited or 'its founder'} is healthy."
                     )
                 awaited = awaited or site
             # With no seeds, it would take itself for a founder. So it keeps those that it has.
@@ -79,7 +80,7 @@ class Cassandra(Pooled):
         """Scale a leaving site to no nodes before its copy is deleted. The founder cannot leave."""
         if site == view.resource.status.primary_site:
             return Wait(
-                "FounderLeaving",
+                Reason.FOUNDER_LEAVING,
                 "It founded the ring and manages its users, so its copy stays: place it again.",
             )
         pools = copy["spec"]["nodePools"]

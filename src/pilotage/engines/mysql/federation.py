@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pilotage.api import mysql
 from pilotage.api.federation import Leadership
 from pilotage.api.operation import DatabaseOperation, OperationStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Problem
 from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
@@ -52,7 +53,7 @@ class MySQL(Database):
             or _replication_status(view, site).get("role") == "Writable"
         ):
             return Wait(
-                "PrimarySiteLeaving",
+                Reason.PRIMARY_SITE_LEAVING,
                 "This site takes the writes, so its copy stays: set primarySite to another site.",
             )
         return None
@@ -109,7 +110,7 @@ class _SteeringPlanner:
                 and (not order or self._why_unhealthy(source) or self._leadership.moving_to)
             ):
                 holds[site] = Wait(
-                    "AwaitingSource",
+                    Reason.AWAITING_SOURCE,
                     f"This site's copy is created once {source} is healthy, and takes writes.",
                 )
             # While its source is away, a site keeps the order that it has.
@@ -124,7 +125,7 @@ class _SteeringPlanner:
                 "Apply it there again to take back its volumes, or run `pilotage promote` on another site."
             )
             holds[self._primary] = wait = Wait(
-                "PrimaryCopyLost", f"The copy on {self._primary} is gone. {advice}"
+                Reason.PRIMARY_COPY_LOST, f"The copy on {self._primary} is gone. {advice}"
             )
         moving, request = self._advance_move()
         return Steering(
@@ -175,14 +176,14 @@ class _SteeringPlanner:
         if self._copies or any(site.occupied for site in view.resource.status.sites):
             if self._primary:
                 return None
-            return Wait("PrimarySiteUnknown", "Waiting to hear from the writable site.")
+            return Wait(Reason.PRIMARY_SITE_UNKNOWN, "Waiting to hear from the writable site.")
         named = view.resource.spec.primary_site
         self._primary = named or next((name for name in self._wanted if view.usable(name)), "")
         self._leadership = Leadership(requested=named)
         if self._primary in self._wanted:
             return None
         return Wait(
-            "PrimarySiteUnplaced",
+            Reason.PRIMARY_SITE_UNPLACED,
             f"The placement gives {named} no replicas."
             if named
             else "The placement gives no replicas to any usable site.",
@@ -194,7 +195,7 @@ class _SteeringPlanner:
         if named == self._leadership.requested or self._leadership.moving_to:
             return None
         if named not in ("", self._primary) and (cause := self._begin_move(named)):
-            return Wait("MoveHeld", f"The writes stay on {self._primary}: {cause}")
+            return Wait(Reason.MOVE_HELD, f"The writes stay on {self._primary}: {cause}")
         self._leadership = replace(self._leadership, requested=named)
         return None
 
@@ -231,9 +232,9 @@ class _SteeringPlanner:
                 f"{away} became unreachable while the writes were being moved. "
                 f"If it stays so, run `pilotage promote` on {other}."
             )
-            return Wait("MoveStalled", message), None
+            return Wait(Reason.MOVE_STALLED, message), None
         if _replication_status(view, old).get("role") != "Following":
-            return Wait("Moving", f"Making {old} read-only, to move the writes to {new}."), None
+            return Wait(Reason.MOVING, f"Making {old} read-only, to move the writes to {new}."), None
         metadata = view.resource.metadata
         request = {
             "metadata": {
@@ -246,7 +247,7 @@ class _SteeringPlanner:
             },
         }
         message = f"{old} is read-only. {new} takes writes once it holds every transaction. {view.sites[new].request}"
-        return Wait("Moving", message.strip()), (new, request)
+        return Wait(Reason.MOVING, message.strip()), (new, request)
 
     def _order(self, source: str) -> Json | None:
         """Return the `replicaOf` by which a site follows `source`, or None while its address is unknown."""

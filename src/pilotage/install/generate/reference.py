@@ -1,9 +1,12 @@
 """The reference: a page for each kind, and one for the chart's values."""
 
+import ast
+import inspect
 import json
 import re
 from collections.abc import Iterator, Sequence
 
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import API_VERSION, Definition, Json
 from pilotage.install import crds
 from pilotage.install.generate import NOTICE
@@ -39,6 +42,7 @@ Every kind is in `{API_VERSION}` and in the category `pilotage`, so `kubectl get
 |---|---|---|
 {rows}
 The settings of the operator itself are [the chart's values](reference/values.md).
+[Reasons](reference/reasons.md) explains the words in conditions and Events.
 """
     values = f"""\
 # Values
@@ -47,8 +51,28 @@ For the Helm chart, and for `pilotage install --values`. [Installing](../install
 
 {HEADER}{"".join(_rows(crds.model_schema(Values)))}"""
     pages = {f"{FOLDER}/{_page_name(definition)}": _kind_page(definition) for definition in definitions}
-    pages |= {f"{FOLDER}.md": index, f"{FOLDER}/values.md": values}
+    pages |= {f"{FOLDER}.md": index, f"{FOLDER}/values.md": values, f"{FOLDER}/reasons.md": _reasons_page()}
     return {name: f"<!-- {NOTICE} -->\n{text}" for name, text in pages.items()}
+
+
+def _reasons_page() -> str:
+    """Return the table of reasons. An enum keeps no docstrings of its members, so they are read from the source."""
+    body = ast.parse(inspect.getsource(Reason)).body[0]
+    assert isinstance(body, ast.ClassDef)
+    meanings = [ast.literal_eval(node.value) for node in body.body if isinstance(node, ast.Expr)]
+    rows = "".join(
+        f"| `{reason}` | {_cell(' '.join(meaning.split()))} |\n"
+        for reason, meaning in zip(Reason, meanings, strict=True)
+    )
+    return f"""\
+# Reasons
+
+The `reason` of a condition or an Event, or a member's state. The message beside it has the details, and what to do.
+A condition can also pass on a reason of Kubernetes' own. See [Troubleshooting](../troubleshooting.md).
+
+| Reason | Meaning |
+|---|---|
+{rows}"""
 
 
 def _page_name(definition: Definition) -> str:

@@ -1,5 +1,6 @@
 """The ring's logins. The coordinator is ordered to set them until the record says that they are in force."""
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
@@ -46,7 +47,9 @@ def record_applied(ring: Ring) -> Record | None:
         and ring.view.member(ring.coordinator).answered
         and ring.report(ring.coordinator).accounts == accounts.digest
     ):
-        return ring.update_record("AccountsSet", "The logins are as the spec says.", accounts=accounts.digest)
+        return ring.update_record(
+            Reason.ACCOUNTS_SET, "The logins are as the spec says.", accounts=accounts.digest
+        )
     return None
 
 
@@ -55,8 +58,10 @@ def waiting(ring: Ring) -> Wait | None:
     if not pending(ring):
         return None
     if error := ring.report(ring.coordinator).accounts_error:
-        return Wait("AccountsFailed", f"{ring.coordinator} cannot set the logins, and tries again: {error}")
-    return Wait("AccountsPending", f"Waiting for {ring.coordinator} to set the logins.")
+        return Wait(
+            Reason.ACCOUNTS_FAILED, f"{ring.coordinator} cannot set the logins, and tries again: {error}"
+        )
+    return Wait(Reason.ACCOUNTS_PENDING, f"Waiting for {ring.coordinator} to set the logins.")
 
 
 def remark(ring: Ring) -> str:

@@ -1,6 +1,7 @@
 """Sums up a ring's health, for its status and its disruption budget."""
 
 from pilotage.api.cassandra import NodeStatus, RepairStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import as_json
 from pilotage.cluster.engine import Assessment
 from pilotage.cluster.plan import pools
@@ -9,7 +10,7 @@ from pilotage.engines.cassandra.operator import gates
 from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS
 
-_NO_NODES = Wait("NoNodes", "The pools have no replicas, so the cluster is no part of the ring.")
+_NO_NODES = Wait(Reason.NO_NODES, "The pools have no replicas, so the cluster is no part of the ring.")
 
 
 def assess(ring: Ring) -> Assessment:
@@ -23,7 +24,7 @@ def assess(ring: Ring) -> Assessment:
         running=task.member if task and task.kind in ("Repair", "Resync") else "",
         warning=ring.report(ring.coordinator).repair_warning,
     )
-    unformed = Wait("Forming", "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
+    unformed = Wait(Reason.FORMING, "Waiting for the nodes to join the ring.") if ring.wanted else _NO_NODES
     status = {
         "ring": [as_json(_node_status(ring, name)) for name in sorted(ring.nodes)],
         "repair": as_json(repair),
@@ -45,7 +46,7 @@ def _unready(ring: Ring) -> Wait | None:
         if 2 * sum(member.ready for member in members) > len(members):
             return None
     down = [member for member in map(ring.view.member, ring.nodes) if not member.ready]
-    return pools.why_unhealthy(down[0]) if down else Wait("Forming", "No datacenter takes clients yet.")
+    return pools.why_unhealthy(down[0]) if down else Wait(Reason.FORMING, "No datacenter takes clients yet.")
 
 
 def _node_status(ring: Ring, name: str) -> NodeStatus:

@@ -3,6 +3,7 @@
 Invariant: a backup has every node of a ring in which each holds just what its tokens say.
 """
 
+from pilotage.api.reasons import Reason
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import gates, tasks
 from pilotage.engines.cassandra.operator.state import Ring
@@ -13,7 +14,7 @@ _HARMLESS_TASKS = ("Snapshot", "Rewrite")  # They move no data between nodes.
 def backup_members(ring: Ring) -> list[str] | Wait:
     """Return the members that take a backup, which is all of them, or why it must wait."""
     if not ring.nodes:
-        return Wait("Forming", "Waiting for the nodes to join the ring.")
+        return Wait(Reason.FORMING, "Waiting for the nodes to join the ring.")
     if wait := gates.node_down(ring) or gates.unknown_node_down(ring) or gates.ranges_moving(ring):
         return wait
     for task in filter(None, (ring.record.task, *ring.record.owed)):
@@ -23,9 +24,11 @@ def backup_members(ring: Ring) -> list[str] | Wait:
             )
     for name, stage in ring.record.datacenters.items():
         if stage != "serving":
-            return Wait("DatacenterChanging", f"Waiting for the datacenter {name} to be added or removed.")
+            return Wait(
+                Reason.DATACENTER_CHANGING, f"Waiting for the datacenter {name} to be added or removed."
+            )
     ours = {node.host_id for node in ring.nodes.values()}
     if any(ring.report(name).sight.owners.keys() - ours for name in ring.nodes):
         message = "The ring has nodes of another cluster, by externalSeeds, and a part of a ring"
-        return Wait("SharedRing", f"{message} cannot be backed up.")
+        return Wait(Reason.SHARED_RING, f"{message} cannot be backed up.")
     return gates.schema_disagrees(ring) or sorted(ring.nodes)

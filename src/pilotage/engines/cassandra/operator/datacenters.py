@@ -19,6 +19,7 @@ Example: dc2 is added beside dc1 with `replication: {shop: 3}`, and later remove
 from collections.abc import Iterator
 
 from pilotage.api.cassandra import Datacenter
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -111,16 +112,16 @@ def _fill_blocked(ring: Ring, name: str) -> Wait | None:
     for keyspace, factors in sorted(ring.user_keyspaces.items()):
         if SIMPLE in factors:
             message = f"The keyspace {keyspace} uses SimpleStrategy, and would spread over {name}:"
-            return Wait("SimpleStrategy", f"{message} alter it to NetworkTopologyStrategy.")
+            return Wait(Reason.SIMPLE_STRATEGY, f"{message} alter it to NetworkTopologyStrategy.")
         if keyspace not in given and name not in factors:
             message = (
                 f"Give the keyspace {keyspace} a factor in the replication of {name} under spec.datacenters."
             )
-            return Wait("ReplicationMissing", f"{message} 0 keeps it out.")
+            return Wait(Reason.REPLICATION_MISSING, f"{message} 0 keeps it out.")
         if given.get(keyspace, 0) > size:
             message = f"The keyspace {keyspace} is to have {given[keyspace]} replicas in {name}"
             return Wait(
-                "BelowReplicationFactor", f"{message}, which has {size} nodes: change one of the two."
+                Reason.BELOW_REPLICATION_FACTOR, f"{message}, which has {size} nodes: change one of the two."
             )
     if _incoming_keyspaces(ring, name) and not _rebuild_source(ring, name):
         source = _options(ring, name).rebuild_from
@@ -128,7 +129,7 @@ def _fill_blocked(ring: Ring, name: str) -> Wait | None:
         message = (
             f"{name} cannot be filled, since {which} all of {', '.join(_incoming_keyspaces(ring, name))}:"
         )
-        return Wait("NoRebuildSource", f"{message} change rebuildFrom or replication.")
+        return Wait(Reason.NO_REBUILD_SOURCE, f"{message} change rebuildFrom or replication.")
     return None
 
 
@@ -144,7 +145,7 @@ def _fill(ring: Ring, name: str) -> Record:
     )
     stages = ring.record.datacenters | {name: "filling"}
     return ring.update_record(
-        "FillingDatacenter",
+        Reason.FILLING_DATACENTER,
         f"{name} is being filled with {', '.join(incoming)}.",
         datacenters=stages,
         owed=owed,
@@ -153,7 +154,7 @@ def _fill(ring: Ring, name: str) -> Record:
 
 def _serve(ring: Ring, name: str) -> Record:
     stages = ring.record.datacenters | {name: "serving"}
-    return ring.update_record("DatacenterAdded", f"{name} takes clients.", datacenters=stages)
+    return ring.update_record(Reason.DATACENTER_ADDED, f"{name} takes clients.", datacenters=stages)
 
 
 def _keyspaces_in(ring: Ring, name: str) -> list[str]:
@@ -167,16 +168,16 @@ def _removal_blocked(ring: Ring, name: str) -> Wait | None:
         foreign = ring.keyspaces.get(names.AUTH, {}).items()
         staying |= {datacenter for datacenter, factor in foreign if factor} - ring.record.datacenters.keys()
     if not staying:
-        return Wait("LastDatacenter", f"{name} cannot be removed before another datacenter serves.")
+        return Wait(Reason.LAST_DATACENTER, f"{name} cannot be removed before another datacenter serves.")
     for keyspace in _keyspaces_in(ring, name):
         if _options(ring, name).replication.get(keyspace) != 0:
             message = (
                 f"{name} holds the keyspace {keyspace}. Move its clients, then give the keyspace 0 in the"
             )
-            return Wait("DatacenterInUse", f"{message} replication of {name} under spec.datacenters.")
+            return Wait(Reason.DATACENTER_IN_USE, f"{message} replication of {name} under spec.datacenters.")
         if not any(ring.keyspaces[keyspace].get(datacenter) for datacenter in staying):
             message = f"{name} has the only replicas of the keyspace {keyspace}: extend it or drop it first."
-            return Wait("DatacenterInUse", message)
+            return Wait(Reason.DATACENTER_IN_USE, message)
     return None
 
 
@@ -197,5 +198,5 @@ def _close(ring: Ring, name: str) -> Record:
         )
     stages = ring.record.datacenters | {name: "closing"}
     return ring.update_record(
-        "ClosingDatacenter", f"{name} takes no more clients.", datacenters=stages, owed=owed
+        Reason.CLOSING_DATACENTER, f"{name} takes no more clients.", datacenters=stages, owed=owed
     )

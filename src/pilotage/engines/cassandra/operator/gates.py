@@ -6,6 +6,7 @@ clear. The members in `ignoring` are neither asked nor asked about.
 
 from collections.abc import Collection
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.plan import pools
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator.state import Ring
@@ -19,7 +20,7 @@ def node_down(ring: Ring, ignoring: Collection[str] = ()) -> Wait | None:
     for witness in names:
         for name in names:
             if not ring.sees(witness, name):
-                return Wait("NodeUnseen", f"Waiting for {witness} to see {name} as up.")
+                return Wait(Reason.NODE_UNSEEN, f"Waiting for {witness} to see {name} as up.")
     return None
 
 
@@ -29,7 +30,7 @@ def down_or_stale(ring: Ring, ignoring: Collection[str] = ()) -> Wait | None:
         return wait
     for name in ring.nodes_except(ignoring):
         if not ring.is_fresh(name):
-            return Wait("OrdersPending", f"Waiting for {name} to report.")
+            return Wait(Reason.ORDERS_PENDING, f"Waiting for {name} to report.")
     return None
 
 
@@ -38,7 +39,7 @@ def ranges_moving(ring: Ring, ignoring: Collection[str] = ()) -> Wait | None:
     for name in ring.nodes_except(ignoring):
         if changing := ring.report(name).sight.changing:
             return Wait(
-                "RangesMoving", f"Waiting for the node at {changing[0]} to finish joining or leaving."
+                Reason.RANGES_MOVING, f"Waiting for the node at {changing[0]} to finish joining or leaving."
             )
     return None
 
@@ -51,7 +52,7 @@ def unknown_node_down(ring: Ring) -> Wait | None:
         if unknown := set(sight.down) - ours:
             host_id = min(unknown)
             return Wait(
-                "StrangerDown",
+                Reason.STRANGER_DOWN,
                 f"The node {host_id} at {sight.owners.get(host_id)} is down, and is not a member of this cluster. "
                 f"Bring it back, or run `nodetool removenode {host_id}` in {name}.",
             )
@@ -62,7 +63,9 @@ def stop_blocked(ring: Ring, name: str) -> Wait | None:
     """Wait until the ring can do without this node for as long as a restart takes."""
     for other in ring.nodes_except([name]):
         if ring.view.member(other).claim_deleted:
-            return Wait("VolumeDeleting", f"The claim of {other} was deleted: delete its pod to replace it.")
+            return Wait(
+                Reason.VOLUME_DELETING, f"The claim of {other} was deleted: delete its pod to replace it."
+            )
     return (
         down_or_stale(ring, [name])
         or ranges_moving(ring)
@@ -92,14 +95,14 @@ def task_blocked(ring: Ring) -> Wait | None:
     # A task that the record still holds is taken back before another is given.
     holder = ring.record.task.member if ring.record.task else ""
     if busy := [name for name in ring.nodes_except([holder]) if ring.report(name).busy]:
-        return Wait("NodeBusy", f"Waiting for {busy[0]} to end its last task.")
+        return Wait(Reason.NODE_BUSY, f"Waiting for {busy[0]} to end its last task.")
     return schema_disagrees(ring)
 
 
 def schema_disagrees(ring: Ring) -> Wait | None:
     """Wait until all the nodes report the same schema version."""
     if len({ring.report(name).sight.schema for name in ring.nodes}) > 1:
-        return Wait("SchemaDisagrees", "Waiting for the nodes to agree on the schema.")
+        return Wait(Reason.SCHEMA_DISAGREES, "Waiting for the nodes to agree on the schema.")
     return None
 
 
@@ -114,11 +117,11 @@ def place_changed(ring: Ring) -> Wait | None:
         asked = ring.requested_place(pool)
         if cluster not in ("", asked.cluster):
             message = f"The ring is named {cluster!r}, and cannot be renamed: set clusterName back."
-            return Wait("ClusterNameChanged", message)
+            return Wait(Reason.CLUSTER_NAME_CHANGED, message)
         for reason, field, old, new in (
-            ("DatacenterChanged", "datacenter", actual.datacenter, asked.datacenter),
-            ("RackChanged", "rack", actual.rack, asked.rack),
-            ("TokensChanged", "num_tokens", actual.tokens, asked.tokens),
+            (Reason.DATACENTER_CHANGED, "datacenter", actual.datacenter, asked.datacenter),
+            (Reason.RACK_CHANGED, "rack", actual.rack, asked.rack),
+            (Reason.TOKENS_CHANGED, "num_tokens", actual.tokens, asked.tokens),
         ):
             if old != new:
                 message = f"The nodes of the pool {pool.name} joined with {field} {old}, which cannot change:"

@@ -5,6 +5,7 @@ while it holds the only copy of a keyspace.
 """
 
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.plan import operations
@@ -87,10 +88,10 @@ def _deletion_blocked(ring: Ring, name: str) -> Wait | None:
     if name not in ring.nodes:
         # An unknown volume may be a node of the ring that the record is about to learn of.
         if not ring.nodes and ring.report(name).volume.host_id:
-            return Wait("ReplacePending", f"{name} is replaced once the record names the ring's nodes.")
+            return Wait(Reason.REPLACE_PENDING, f"{name} is replaced once the record names the ring's nodes.")
         return gates.down_or_stale(ring) or gates.unknown_node_down(ring) or gates.ranges_moving(ring)
     if _is_dead(ring, name):
         return None
     if ring.record.task or any(task.kind in ("Resync", "Repair", "Rebuild") for task in ring.record.owed):
-        return Wait("ReplacePending", f"{name} is replaced once the ring has no other work.")
+        return Wait(Reason.REPLACE_PENDING, f"{name} is replaced once the ring has no other work.")
     return gates.stop_blocked(ring, name)

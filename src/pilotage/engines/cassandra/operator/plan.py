@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, Outcome, Record, Step, first
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.plan import nodepools, pools
@@ -58,7 +59,7 @@ def next_action(ring: Ring) -> Outcome:
         ]
     )
     repair_begins_or_ends = isinstance(step, Record) and step.routine
-    if step and (repair_begins_or_ends or (task and task.routine and step.reason == "Repairing")):
+    if step and (repair_begins_or_ends or (task and task.routine and step.reason == Reason.REPAIRING)):
         return _during_scheduled_repair(ring, built, step, operation_step)
     return step or operation_step or _waiting(ring, built) or _done(ring)
 

@@ -4,6 +4,7 @@ Invariant: it is replaced or removed only while every node that still has its vo
 down. Where two are lost, a quorum's writes may be, and only a person decides to go on.
 """
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import gates, replication, scale_down, scale_up, tasks
@@ -19,7 +20,7 @@ def replace_lost(ring: Ring) -> Record | Wait | None:
         message = (
             "Every volume is empty, though the ring has had data. Restore the volumes, or delete the cluster"
         )
-        return Wait("VolumesLost", f"{message} with deletionPolicy Delete and create it again.")
+        return Wait(Reason.VOLUMES_LOST, f"{message} with deletionPolicy Delete and create it again.")
     if wait := gates.down_or_stale(ring, ring.lost):
         return wait
     for name in ring.lost:
@@ -29,7 +30,8 @@ def replace_lost(ring: Ring) -> Record | Wait | None:
     if not allowed:
         message = f"{', '.join(ring.lost)} have lost their volumes, and acknowledged writes may have gone with them."
         return Wait(
-            "VolumesLost", f"{message} Restore the volumes, or go on with `pilotage replace {ring.lost[0]}`."
+            Reason.VOLUMES_LOST,
+            f"{message} Restore the volumes, or go on with `pilotage replace {ring.lost[0]}`.",
         )
     return _replace_or_remove(ring, max(allowed, key=lambda name: bool(ring.report(name).volume.id)))
 
@@ -40,11 +42,13 @@ def _replace_or_remove(ring: Ring, name: str) -> Record | Wait:
     for witness in ring.nodes_except(ring.lost):
         sight = ring.report(witness).sight
         if node.host_id not in sight.down:
-            return Wait("NodeStillUp", f"Waiting for {witness} to see the lost node of {name} as down.")
+            return Wait(
+                Reason.NODE_STILL_UP, f"Waiting for {witness} to see the lost node of {name} as down."
+            )
         # A node that died as it left stays listed as leaving.
         if set(sight.changing) - {sight.owners.get(node.host_id)}:
             return gates.ranges_moving(ring, ring.lost) or Wait(
-                "RangesMoving", "Waiting for ranges to stop moving."
+                Reason.RANGES_MOVING, "Waiting for ranges to stop moving."
             )
     was_leaving = any(ring.report(other).sight.changing for other in ring.nodes_except(ring.lost))
     unwanted = scale_down.surplus(ring)[:1] == [name] and not gates.place_changed(ring)

@@ -4,6 +4,7 @@ Invariant: system_auth gains one replica at a time, and is read at ALL before th
 replicas always includes one that has every role, and logins never fail for it.
 """
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -76,7 +77,8 @@ def still_needed(ring: Ring, name: str) -> Wait | None:
             if factors.get(key, 0) > left:
                 message = f"The keyspace {keyspace} has {factors[key]} replicas {where}, and {left} nodes are too few."
                 return Wait(
-                    "BelowReplicationFactor", f"{message} Set replicas back, or lower it by ALTER KEYSPACE."
+                    Reason.BELOW_REPLICATION_FACTOR,
+                    f"{message} Set replicas back, or lower it by ALTER KEYSPACE.",
                 )
     return None
 

@@ -20,6 +20,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from pilotage.api.reasons import Reason
 from pilotage.backup.controller.restores import HOW_TO_START_OVER
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import pools
@@ -121,15 +122,16 @@ def _shares(ring: Ring) -> dict[str, str]:
 def _files_missing(ring: Ring) -> Wait | None:
     """Say why not every member has its files from the backup yet."""
     if not (sources := _backup_places(ring)):
-        return Wait("Choosing", "Looking for the backup.")
+        return Wait(Reason.CHOOSING, "Looking for the backup.")
     if not (shares := _shares(ring)):
         message = f"The backup's nodes are {describe_shape(sources)}, and the pools have {describe_shape(ring.wanted)}."
         return Wait(
-            "RestoreFailed", f"{message} Give the pools the backup's shape; racks may have other names."
+            Reason.RESTORE_FAILED, f"{message} Give the pools the backup's shape; racks may have other names."
         )
     if ring.lost:
         return Wait(
-            "RestoreFailed", f"{ring.lost[0]} lost its volume before the ring was whole. {HOW_TO_START_OVER}"
+            Reason.RESTORE_FAILED,
+            f"{ring.lost[0]} lost its volume before the ring was whole. {HOW_TO_START_OVER}",
         )
     for name in sorted({*shares, *ring.nodes}):
         volume = ring.report(name).volume
@@ -137,7 +139,7 @@ def _files_missing(ring: Ring) -> Wait | None:
             return pools.why_unhealthy(ring.view.member(name))
         if volume.place and volume.share != shares.get(name):
             message = f"{name} has started on the files of {volume.share}, and the pools have changed since:"
-            return Wait("RestoreFailed", f"{message} set them back.")
+            return Wait(Reason.RESTORE_FAILED, f"{message} set them back.")
         if volume.share != shares[name]:
-            return Wait("Fetching", f"Waiting for {name} to fetch the files of {shares[name]}.")
+            return Wait(Reason.FETCHING, f"Waiting for {name} to fetch the files of {shares[name]}.")
     return None

@@ -15,6 +15,7 @@ Example: a user gives a ring of three a setting that Cassandra refuses.
 
 from collections.abc import Sequence
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
@@ -78,9 +79,9 @@ def roll(ring: Ring, built: Sequence[Pool]) -> Action | Wait | None:
     name, pool = next(iter(members.items()))
     member = ring.view.member(name)
     if member.leaving:
-        return Wait("PodStopping", f"Waiting for {name} to drain and shut down.")
+        return Wait(Reason.POD_STOPPING, f"Waiting for {name} to drain and shut down.")
     if member.claim_deleted:
-        return Wait("VolumeDeleting", f"The claim of {name} was deleted: delete its pod to replace it.")
+        return Wait(Reason.VOLUME_DELETING, f"The claim of {name} was deleted: delete its pod to replace it.")
     restart = actions.RestartMember(f"Restarting {name} {_restart_cause(ring, pool, name)}.", name)
     return gates.stop_blocked(ring, name) or _order_settings(ring, name) or restart
 

@@ -19,6 +19,7 @@ Example: the pool a goes from four replicas to three.
 from msgspec.structs import replace
 
 from pilotage.api import meta
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import nodepools
 from pilotage.controller.result import Wait
@@ -67,7 +68,8 @@ def _no_room(ring: Ring, name: str) -> Wait | None:
     for other in rest:
         if ring.report(other).free < min(load, 2 * load // len(rest)):
             return Wait(
-                "NoRoom", f"{other} has too little free space for the data of {name}: raise storage.size."
+                Reason.NO_ROOM,
+                f"{other} has too little free space for the data of {name}: raise storage.size.",
             )
     return None
 
@@ -93,13 +95,13 @@ def track(ring: Ring, task: Task) -> Record | Wait:
         return record_departure(ring, name)
     if report.left and name not in ring.lost:
         return gates.down_or_stale(ring, [name, *ring.lost]) or Wait(
-            "Decommissioning", f"Waiting for the ring to drop {name}."
+            Reason.DECOMMISSIONING, f"Waiting for the ring to drop {name}."
         )
     in_the_way = [lost for lost in ring.lost if lost != name or task.kind == "Decommission"]
     refused = report.error and report.sight.mode == "NORMAL" and replication.still_needed(ring, name)
     if in_the_way or refused:
         return ring.update_record(
-            "TaskDeferred", f"This task is put off until later: {tasks.describe(task)}", task=None
+            Reason.TASK_DEFERRED, f"This task is put off until later: {tasks.describe(task)}", task=None
         )
     return tasks.progress(ring, task)
 
@@ -158,13 +160,13 @@ def release(ring: Ring) -> Record | None:
     if gone := [name for name in released if name not in ring.view.members]:
         rest = tuple(name for name in released if name not in gone)
         return ring.update_record(
-            "MemberRemoved", f"The pod and volume of {', '.join(gone)} are gone.", released=rest
+            Reason.MEMBER_REMOVED, f"The pod and volume of {', '.join(gone)} are gone.", released=rest
         )
     in_use = {*ring.wanted, *ring.nodes, *released, task.member if task else ""}
     for name, member in ring.view.members.items():
         if name not in in_use and member.has_volume and _is_outside_ring(ring, name):
             return ring.update_record(
-                "MemberReleased",
+                Reason.MEMBER_RELEASED,
                 f"{name} is not in the ring, so its pod and volume can go.",
                 released=(*released, name),
             )

@@ -17,6 +17,7 @@ Example: the pool a goes from three replicas to five.
 
 from msgspec.structs import replace
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import nodepools, pools
 from pilotage.controller.result import Wait
@@ -36,7 +37,9 @@ def first_node(ring: Ring) -> Record | Wait | None:
     used = {name: volume for name, volume in used.items() if volume.state in ("joined", "leaving")}
     for member in holders:
         if nodepools.set_of(member.name) not in ring.pools:
-            return Wait("PoolMissing", f"The volume of {member.name} may hold data: list its pool again.")
+            return Wait(
+                Reason.POOL_MISSING, f"The volume of {member.name} may hold data: list its pool again."
+            )
         if not ring.report(member.name).volume.id:
             return pools.why_unhealthy(member)
     if used:
@@ -55,7 +58,7 @@ def _rebuild_record(ring: Ring, volumes: dict[str, Volume]) -> Record:
     nodes = {name: _ring_node(volume) for name, volume in volumes.items()}
     modes = {volume.compatibility for volume in volumes.values()}
     return ring.update_record(
-        "RecordRebuilt",
+        Reason.RECORD_REBUILT,
         f"The record was lost, and is made again from the volumes of {', '.join(nodes)}.",
         nodes=nodes,
         datacenters={node.place.datacenter: "serving" for node in nodes.values()},
@@ -86,7 +89,7 @@ def assign_entry(ring: Ring, kind: str, name: str, place: Place, target: str = "
         return pools.why_unhealthy(member)
     if volume.state != "new" or volume.place not in (None, place):
         message = f"The volume of {name} holds a node that is not in this ring."
-        return Wait("StaleVolume", f"{message} To delete it, run `pilotage replace {name}`.")
+        return Wait(Reason.STALE_VOLUME, f"{message} To delete it, run `pilotage replace {name}`.")
     known = tuple(sorted(_token_owners(ring, name)))
     task = Task(kind=kind, member=name, target=target, volume=volume.id, place=place, known=known)
     return tasks.assign(ring, task)
@@ -101,7 +104,7 @@ def track(ring: Ring, task: Task) -> Record | Wait:
         return _abandon(ring, task)
     if task.kind == "Join" and ring.lost:
         return ring.update_record(
-            "TaskDeferred", f"{task.member} joins once {ring.lost[0]} is replaced.", task=None
+            Reason.TASK_DEFERRED, f"{task.member} joins once {ring.lost[0]} is replaced.", task=None
         )
     return tasks.progress(ring, task)
 
@@ -136,7 +139,7 @@ def _abandon(ring: Ring, task: Task) -> Record | Wait:
             ring, task.member, Volume(id=task.volume, host_id=min(entered), place=task.place)
         )
     return ring.update_record(
-        "TaskAbandoned", f"{task.member} lost its volume before it was in the ring.", task=None
+        Reason.TASK_ABANDONED, f"{task.member} lost its volume before it was in the ring.", task=None
     )
 
 

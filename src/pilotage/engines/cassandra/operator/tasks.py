@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import pools
 from pilotage.controller.result import Wait
@@ -32,10 +33,10 @@ WORDING = {
     "Join": Wording("Joining", "joins the ring"),
     "Replace": Wording("Replacing", "takes the place of its lost node {target}"),
     "Decommission": Wording("Decommissioning", "hands its data over and leaves the ring"),
-    "RemoveNode": Wording("RemovingNode", "removes the dead node {target} from the ring"),
+    "RemoveNode": Wording(Reason.REMOVING_NODE, "removes the dead node {target} from the ring"),
     "Replicate": Wording("Replicating", "changes the replication of {keyspaces}"),
     "Rebuild": Wording("Rebuilding", "streams its data from {target}"),
-    "Cleanup": Wording("CleaningUp", "drops the data that it no longer owns"),
+    "Cleanup": Wording(Reason.CLEANING_UP, "drops the data that it no longer owns"),
     "Repair": Wording("Repairing", "repairs its primary ranges"),
     "Resync": Wording("Repairing", "repairs all its ranges"),
     "Snapshot": Wording("Snapshotting", "takes the snapshot {target}"),
@@ -107,7 +108,7 @@ def track(ring: Ring, task: Task, other_work: bool) -> Record | Wait:
     if ring.lost or gates.node_down(ring) or (other_work and (task.routine or report.error)):
         again = () if task.routine else (replace(task, serial=0, member=_owner(task)),)
         return ring.update_record(
-            "TaskDeferred",
+            Reason.TASK_DEFERRED,
             f"This task is put off until later: {describe(task)}",
             task=None,
             owed=again + ring.record.owed,

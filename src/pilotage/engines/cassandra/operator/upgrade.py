@@ -16,6 +16,7 @@ Example: the spec goes from 4.1 to 5.0.
 """
 
 from pilotage.api import units
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import versions
 from pilotage.controller.result import Wait
@@ -36,7 +37,7 @@ def version(ring: Ring) -> tuple[str, Wait | None]:
         prepared = ring.record.upgrade == series(wanted) and not tasks.is_owed(ring, "Snapshot")
         if prepared or series(ring.view.identity.version) in ("", series(wanted)):
             return None
-        return Wait("UpgradePending", f"The upgrade to {wanted} begins once every node has a snapshot.")
+        return Wait(Reason.UPGRADE_PENDING, f"The upgrade to {wanted} begins once every node has a snapshot.")
 
     return versions.choose(ring.view, names.PINNED, unprepared)
 
@@ -58,7 +59,7 @@ def advance(ring: Ring) -> Record | Wait | None:
     if record.owed:
         return None
     if held:  # There is no way back from the new format, so it waits for a spec that asks for this version.
-        if held.reason != "UpgradePending":
+        if held.reason != Reason.UPGRADE_PENDING:
             return None
         return gates.task_blocked(ring) or _prepare(ring)
     running = [member.report.version for member in map(ring.view.member, ring.nodes) if member.report]
@@ -67,7 +68,7 @@ def advance(ring: Ring) -> Record | Wait | None:
     if record.upgrade:
         message = f"The ring runs {number}, and the snapshots {record.snapshot} are cleared."
         return gates.down_or_stale(ring) or ring.update_record(
-            "UpgradeEnded", message, upgrade="", snapshot=""
+            Reason.UPGRADE_ENDED, message, upgrade="", snapshot=""
         )
     return None
 
@@ -77,7 +78,7 @@ def _prepare(ring: Ring) -> Record:
     tag = f"{names.SNAPSHOT_PREFIX}{ring.record.serial}"
     owed = tasks.owed_with(ring, "Snapshot", ring.nodes, tag)
     return ring.update_record(
-        "UpgradeBegun",
+        Reason.UPGRADE_BEGUN,
         f"Each node takes a snapshot before {target}.",
         upgrade=target,
         snapshot=tag,
@@ -89,7 +90,8 @@ def _wrong_image(number: str, running: list[str]) -> Wait | None:
     for actual in running:
         if series(actual) != series(number):
             return Wait(
-                "ImageDiffers", f"spec.version asks for {number}, and spec.image holds {actual}: change one."
+                Reason.IMAGE_DIFFERS,
+                f"spec.version asks for {number}, and spec.image holds {actual}: change one.",
             )
     return None
 
@@ -98,4 +100,4 @@ def _next_format(ring: Ring) -> Record:
     mode = "NONE" if ring.record.compatibility else "UPGRADING"
     owed = tasks.owed_with(ring, "Rewrite", ring.nodes if mode == "NONE" else [])
     message = f"The nodes restart in turn with storage_compatibility_mode {mode}."
-    return ring.update_record("StorageFormat", message, compatibility=mode, owed=owed)
+    return ring.update_record(Reason.STORAGE_FORMAT, message, compatibility=mode, owed=owed)

@@ -2,6 +2,7 @@
 
 from pilotage.api import mysql
 from pilotage.api.mysql import MySQLCluster, Window
+from pilotage.api.reasons import Reason
 from pilotage.cluster.resources import backup_stores
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
@@ -20,7 +21,7 @@ def order(view: View[MySQLCluster]) -> Archiving | Wait | None:
     if isinstance(store, Wait):
         return store
     if store.read_only:
-        return Wait("StoreUnusable", f"The BackupStore {spec.binlog_archive.store} is readOnly.")
+        return Wait(Reason.STORE_UNUSABLE, f"The BackupStore {spec.binlog_archive.store} is readOnly.")
     given = settings.from_config(spec.config).get(AUTO_PURGE, ("ON",))
     return Archiving(
         place=backup_stores.own_place(view, mysql.KIND.name, store),
@@ -33,18 +34,20 @@ def condition(view: View[MySQLCluster], reported: Archived | None) -> tuple[bool
     if isinstance(wait := order(view), Wait):
         return False, wait
     if not reported:
-        return False, Wait("ArchiveWaiting", "Waiting for a primary to report on the archive.")
+        return False, Wait(Reason.ARCHIVE_WAITING, "Waiting for a primary to report on the archive.")
     if reported.problem:
-        return False, Wait("ArchiveFailing", f"{reported.problem} Binlogs are kept on the volumes meanwhile.")
+        return False, Wait(
+            Reason.ARCHIVE_FAILING, f"{reported.problem} Binlogs are kept on the volumes meanwhile."
+        )
     if reported.gap and not reported.earliest:
         return False, Wait(
-            "ArchiveBroken", f"No member had the binlogs that follow {reported.gap}. Take a new backup."
+            Reason.ARCHIVE_BROKEN, f"No member had the binlogs that follow {reported.gap}. Take a new backup."
         )
     if not reported.earliest:
         return True, Wait(
-            "BackupNeeded", "Binlogs are archived. To restore a moment, take a backup to this store."
+            Reason.BACKUP_NEEDED, "Binlogs are archived. To restore a moment, take a backup to this store."
         )
-    return True, Wait("Archived", f"Any moment since {reported.earliest} can be restored.")
+    return True, Wait(Reason.ARCHIVED, f"Any moment since {reported.earliest} can be restored.")
 
 
 def window(view: View[MySQLCluster], reported: Archived | None) -> Window | None:

@@ -4,6 +4,7 @@ None means that the operation needs nothing now but the cluster's own progress.
 """
 
 from pilotage.api.operation import DatabaseOperation, Recover, Replace, Switchover
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, DeleteVolume, Order
 from pilotage.cluster.plan.operations import (
     begin,
@@ -109,10 +110,10 @@ def _before_deleting_volume(
     """Return what must happen before this member's volume is deleted, or None if the cluster can do without it."""
     primary = state.primary
     present = primary and primary.node and primary.node.ready and not primary.leaving
-    alone = present and primary and primary.report and primary.report.state == "AwaitingAcks"
+    alone = present and primary and primary.report and primary.report.state == Reason.AWAITING_ACKS
     if not primary or not (state.serving or alone):
         outage = state.outage()
-        if outage.reason not in (*STUCK, "VolumesLost", "NodeNotReady"):
+        if outage.reason not in (*STUCK, Reason.VOLUMES_LOST, Reason.NODE_NOT_READY):
             return outage  # An election, most likely that of this very handover.
         return fail(operation, f"There is no primary, so {member.name} may hold the only copy of a write.")
     if member == primary:
@@ -151,8 +152,8 @@ def _recover(state: State, operation: DatabaseOperation, spec: Recover) -> Actio
         message = (
             f"Forcing {member.name} to be the primary without a quorum. What only the others hold is lost."
         )
-        return Order(message, member.name, {"forceEpoch": epoch}, "ForcePrimary")
-    return Wait("Recovering", f"Waiting for {member.name} to become the primary without a quorum.")
+        return Order(message, member.name, {"forceEpoch": epoch}, Reason.FORCE_PRIMARY)
+    return Wait(Reason.RECOVERING, f"Waiting for {member.name} to become the primary without a quorum.")
 
 
 def _begin_recovery(state: State, operation: DatabaseOperation, spec: Recover) -> Action | None:

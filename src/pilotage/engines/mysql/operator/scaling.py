@@ -6,6 +6,7 @@ To shrink, the primary first takes a member out of the record's voters. Then its
 Invariant: a volume is deleted only after the record has stopped listing its member.
 """
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
@@ -22,7 +23,7 @@ def shrink(state: State, pool: Pool, primary: Member) -> Action | Wait | None:
     if not surplus and size <= pool.replicas:
         return None
     if not primary.answered:  # On its old orders it might list a member again.
-        return Wait("OrdersPending", f"Waiting for {primary.name} to carry out its orders.")
+        return Wait(Reason.ORDERS_PENDING, f"Waiting for {primary.name} to carry out its orders.")
     if size > pool.replicas:
         return actions.Scale(
             f"Scaling {pool.set_name} from {size} to {pool.replicas}.", pool.name, pool.replicas
@@ -47,9 +48,9 @@ def pending(state: State) -> Wait | None:
         message = (
             f"The primary is changing the voters from {len(state.record.voters)} to {len(state.wanted)}."
         )
-        return Wait("ChangingVoters", message)
+        return Wait(Reason.CHANGING_VOTERS, message)
     if surplus := [member for member in state.view.members.values() if member not in state.wanted]:
         return Wait(
-            "MemberLeaving", f"Waiting for the pod and the volume of {surplus[0].name} to be deleted."
+            Reason.MEMBER_LEAVING, f"Waiting for the pod and the volume of {surplus[0].name} to be deleted."
         )
     return None

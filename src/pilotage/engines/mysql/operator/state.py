@@ -3,6 +3,7 @@
 import msgspec
 
 from pilotage.api.mysql import MySQLCluster, Replication
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.engine import Assessment
 from pilotage.cluster.plan import pools
@@ -14,7 +15,7 @@ from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Orders
 from pilotage.kube import kinds
 
 # The states of a pilot that cannot go on until other members come back, or a recovery is forced.
-STUCK = ("NoQuorum", "RecordLost", "AwaitingAcks")
+STUCK = (Reason.NO_QUORUM, Reason.RECORD_LOST, Reason.AWAITING_ACKS)
 
 
 def report(member: Member) -> Report:
@@ -73,9 +74,11 @@ class State:
     def trouble(self, member: Member) -> Wait:
         """Return why a member is not well."""
         if member.answered and report(member).pending:
-            return Wait("OrdersRefused", f"{member.name}: {report(member).pending}")
+            return Wait(Reason.ORDERS_REFUSED, f"{member.name}: {report(member).pending}")
         if member.healthy:
-            return Wait("NotFollowing", f"Waiting for the primary to hear that {member.name} follows it.")
+            return Wait(
+                Reason.NOT_FOLLOWING, f"Waiting for the primary to hear that {member.name} follows it."
+            )
         return pools.why_unhealthy(member)
 
     def outage(self) -> Wait:
@@ -83,7 +86,7 @@ class State:
         members = [member for member in self.view.members.values() if member.pod or member in self.wanted]
         if self.record.last and all(member.report and member.report.state == "Empty" for member in members):
             return Wait(
-                "VolumesLost",
+                Reason.VOLUMES_LOST,
                 "Every volume is empty, though the cluster has had data. "
                 "Restore the volumes, or a backup into a new cluster; or suspend its BackupSchedules, "
                 "and start again with `pilotage recover --accept-data-loss`.",
@@ -112,7 +115,7 @@ class State:
         for member in suspects:
             if not member.healthy:
                 return pools.why_unhealthy(member)
-        return Wait("Electing", f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
+        return Wait(Reason.ELECTING, f"Waiting for the primary of epoch {self.record.epoch} to take writes.")
 
     def _applying(self, members: list[Member]) -> Wait | None:
         """Return a Wait if the election only waits for a member to apply its relay log.
@@ -127,7 +130,7 @@ class State:
                 and report(member).epoch == self.record.epoch
                 and not self.record.primary
             ):
-                return Wait("Applying", f"{member.name}: {reported.message}")
+                return Wait(Reason.APPLYING, f"{member.name}: {reported.message}")
         return None
 
     def role(self, member: Member) -> str:
@@ -155,7 +158,7 @@ class State:
         return (
             Wait(self.link.state, self.link.message)
             if self.link
-            else Wait("Closing", "Waiting for the primary to become read-only and follow the source.")
+            else Wait(Reason.CLOSING, "Waiting for the primary to become read-only and follow the source.")
         )
 
     def _replication(self) -> Replication:
@@ -178,7 +181,9 @@ class State:
         if not self.primary or not (tables := report(self.primary).unsafe_tables):
             return None
         advice = "convert each with ALTER TABLE ... ENGINE=InnoDB"
-        return Wait("UnsafeTables", f"A crash can lose acknowledged rows of {', '.join(tables)}: {advice}.")
+        return Wait(
+            Reason.UNSAFE_TABLES, f"A crash can lose acknowledged rows of {', '.join(tables)}: {advice}."
+        )
 
     def backup_members(self) -> list[str] | Wait:
         """Return the member that is to take a backup: a replica, unless the primary is the only member."""
@@ -189,7 +194,7 @@ class State:
             for member in self.wanted
             if member.healthy and (self.follows(member) or len(self.wanted) == 1)
         ]
-        return able[-1:] or Wait("NoReplica", "Waiting for a healthy replica to copy.")
+        return able[-1:] or Wait(Reason.NO_REPLICA, "Waiting for a healthy replica to copy.")
 
     def assess(self) -> Assessment:
         """Return the cluster's health, its members' roles, and MySQL's part of the status."""
@@ -198,7 +203,9 @@ class State:
         if not self.serving:
             unready = self.outage()
         elif self.view.cluster.status.phase in ("", "Creating") and not self.serving.healthy:
-            unready = Wait("OrdersPending", "Waiting for the primary to create the databases and users.")
+            unready = Wait(
+                Reason.ORDERS_PENDING, "Waiting for the primary to create the databases and users."
+            )
         status: Json = {"primary": self.primary.name if self.primary else ""}
         conditions = {}
         if self.view.identity.tls_by_default:

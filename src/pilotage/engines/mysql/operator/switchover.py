@@ -1,6 +1,7 @@
 """Ordering a primary to hand over. The pilots do the rest."""
 
 from pilotage.api import meta
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import as_json
 from pilotage.cluster.actions import Action, ClearDemote, Order
 from pilotage.cluster.view import Member
@@ -20,9 +21,10 @@ def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") 
         return Order(message, primary.name, {"handover": as_json(order)}, "Switchover")
     if refusal := refused(primary, name):
         return Wait(
-            "SwitchoverRefused", f"{primary.name} cannot hand over yet, and is still the primary: {refusal}."
+            Reason.SWITCHOVER_REFUSED,
+            f"{primary.name} cannot hand over yet, and is still the primary: {refusal}.",
         )
-    return Wait("SwitchingOver", f"Waiting for {primary.name} to hand over, {why}.")
+    return Wait(Reason.SWITCHING_OVER, f"Waiting for {primary.name} to hand over, {why}.")
 
 
 def refused(primary: Member, name: str) -> str:
@@ -62,6 +64,6 @@ def withdraw(state: State) -> Action | None:
                 f"Withdrawing the switchover or recovery order of {member.name}, which is no longer needed.",
                 member.name,
                 changes,
-                "WithdrawOrder",
+                Reason.WITHDRAW_ORDER,
             )
     return None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pilotage.api.mysql import MySQLCluster, ReplicaOf
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind, Model
 from pilotage.cluster.actions import Action
 from pilotage.cluster.plan import records
@@ -51,7 +52,7 @@ def revise(view: View[MySQLCluster]) -> Action | None:
     if not wanted or wanted == known.source or wanted.epoch < known.epoch:
         return None
     revised = replace(known, source=wanted, verifies=known.verifies or not _same_link(known.source, wanted))
-    return records.write(revised, "Follow", f"Following {wanted.host}:{wanted.port}.")
+    return records.write(revised, Reason.FOLLOW, f"Following {wanted.host}:{wanted.port}.")
 
 
 def _same_link(old: ReplicaOf | None, new: ReplicaOf) -> bool:
@@ -96,10 +97,11 @@ def promote(
     if link.drained != uid:
         until = "the source is read-only and " if spec.lossless else ""
         return Wait(
-            "Promoting", f"Waiting until {until}this cluster has caught up with the source. {link.message}"
+            Reason.PROMOTING,
+            f"Waiting until {until}this cluster has caught up with the source. {link.message}",
         )
     ended = UpstreamRecord(epoch=max(known.epoch, known.source.epoch) + 1, promotion=uid, note=link.message)
-    return records.write(ended, "Promoted", link.message)
+    return records.write(ended, Reason.PROMOTED, link.message)
 
 
 def address(view: View[MySQLCluster]) -> str:

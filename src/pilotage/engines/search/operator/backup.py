@@ -1,6 +1,7 @@
 """When a search cluster can be backed up, and what its pilots are told of stores and of a restore."""
 
 from pilotage.api.backup import StoreSpec
+from pilotage.api.reasons import Reason
 from pilotage.api.restore import Restore
 from pilotage.cluster.resources import backup_stores
 from pilotage.controller.result import Wait
@@ -15,11 +16,11 @@ def backup_members(state: State) -> tuple[str] | Wait:
         return state.outage()
     if state.latest_survey.health == RED:
         return Wait(
-            "HealthRed",
+            Reason.HEALTH_RED,
             f"Health is red, so a snapshot would lack shards. {state.latest_survey.cause}".strip(),
         )
     if rollout.under_way(state):
-        return Wait("Rolling", "Waiting for the members to restart.")
+        return Wait(Reason.ROLLING, "Waiting for the members to restart.")
     return (state.master.name,)
 
 

@@ -1,6 +1,7 @@
 """Carries out the DatabaseOperations of a search cluster: restart and replace."""
 
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, DeleteVolume
 from pilotage.cluster.plan.operations import begin_replace, fail, free_volume, replacing, restart, succeed
 from pilotage.cluster.view import Member
@@ -89,7 +90,7 @@ def _only_copy_wait(state: State, member: Member) -> Wait | None:
         return state.survey_wait()
     load = state.latest_survey.loads.get(member.name)
     message = f"{member.name} now has the only copy of a shard, so its pod stays. {state.latest_survey.cause}"
-    return Wait("OnlyCopy", message.strip()) if load and load.sole else None
+    return Wait(Reason.ONLY_COPY, message.strip()) if load and load.sole else None
 
 
 def _data_blocker(operation: DatabaseOperation, survey: Survey, member: Member) -> Action | Wait | None:
@@ -101,5 +102,5 @@ def _data_blocker(operation: DatabaseOperation, survey: Survey, member: Member) 
     if name not in survey.nodes:
         return None
     if not load or (load.shards and not (load.stuck and survey.quiet)):
-        return Wait("Draining", f"Waiting for the shards to move off {name}.")
+        return Wait(Reason.DRAINING, f"Waiting for the shards to move off {name}.")
     return fail(operation, f"{name} has the only copy of a shard, and {load.stuck}") if load.sole else None

@@ -3,6 +3,7 @@
 Invariant: a cluster is bootstrapped only while no UUID is on record, and no client is served before one is.
 """
 
+from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, Outcome, first
 from pilotage.cluster.plan import nodepools, pools
 from pilotage.cluster.plan.operations import active
@@ -45,14 +46,16 @@ def _update_identity(state: State) -> Action | None:
     latest_survey = state.latest_survey
     if latest_survey and latest_survey.serial > record.serial:
         message = "The record was older than the orders that the cluster had applied, and has been updated."
-        return record.change("RecordRestored", message, serial=latest_survey.serial + 1)
+        return record.change(Reason.RECORD_RESTORED, message, serial=latest_survey.serial + 1)
     if record.uuid:
         return None
     if uuids := {report(member).uuid for member in state.members} - {""}:
         if len(uuids) > 1:
             return None
         uuid = uuids.pop()
-        return record.change("ClusterFormed", f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=())
+        return record.change(
+            Reason.CLUSTER_FORMED, f"The cluster has the UUID {uuid}.", uuid=uuid, bootstrap=()
+        )
     # Keep the list of first masters while a majority of them could still meet. If an old list and a new one
     # both could, they would form two clusters.
     voting = (pool_plan.pool for pool_plan in state.pool_plans if "master" in pool_plan.setup.roles)
@@ -74,7 +77,7 @@ def _wait_or_done(state: State) -> Wait | Done:
     waits = (
         state.worst_trouble(),
         *(
-            Wait("OrdersRefused", f"{member.name}: {why}")
+            Wait(Reason.ORDERS_REFUSED, f"{member.name}: {why}")
             for member in state.wanted
             if (why := report(member).pending)
         ),
@@ -97,5 +100,5 @@ def _wrong_image(state: State) -> Wait | None:
             message = (
                 f"{member.name} runs {member.report.version}, not {wanted}: make image and version agree."
             )
-            return Wait("VersionDiffers", message)
+            return Wait(Reason.VERSION_DIFFERS, message)
     return None

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pilotage.api import search, units
+from pilotage.api.reasons import Reason
 from pilotage.api.search import SearchCluster, SearchPool
 from pilotage.cluster.engine import Blueprint, Credential, Endpoint, Pool, Server
 from pilotage.cluster.plan import nodepools, records, versions
@@ -57,7 +58,7 @@ class Layout:
         gateway = self.flavour.gateways.get(major, f"{major - 1}.0")
         if wanted != self.view.identity.version and units.version(oldest) < units.version(gateway):
             message = f"{wanted} is held: a node runs {oldest}, and all must be on {gateway} or later first."
-            return Wait("UpgradeSkipsRelease", message)
+            return Wait(Reason.UPGRADE_SKIPS_RELEASE, message)
         return None
 
     def _plan_pool(self, source: SearchPool) -> PoolPlan:
@@ -69,7 +70,8 @@ class Layout:
             if has(running) and not has(roles):
                 message = f"The nodes of the pool {source.name} cannot give up the role {role}: put it back."
                 held = Wait(
-                    "RoleRemovalRefused", f"{message} To move it, add a new pool and take this one out."
+                    Reason.ROLE_REMOVAL_REFUSED,
+                    f"{message} To move it, add a new pool and take this one out.",
                 )
         server = Server(
             container=flavour.name,

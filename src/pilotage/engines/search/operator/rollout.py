@@ -20,6 +20,7 @@ the user reverts it, `repair` gives data-1 the old setup at once.
 
 from pilotage.api import meta, search
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import as_json
 from pilotage.cluster.actions import Action, Order, RestartMember
 from pilotage.cluster.plan import nodepools
@@ -69,7 +70,9 @@ def under_way(state: State) -> bool:
     """Return whether a rollout is in progress, and can go on without a person's help."""
     operation = active(state.view.operations)
     step = finish(state, operation) or begin(state, operation, include_running=not state.record.draining)
-    return bool(step and step.reason != "OnlyCopy" and not any(member.stuck for member in state.members))
+    return bool(
+        step and step.reason != Reason.ONLY_COPY and not any(member.stuck for member in state.members)
+    )
 
 
 def begin(state: State, operation: DatabaseOperation | None, include_running: bool) -> Action | Wait | None:
@@ -94,7 +97,7 @@ def begin(state: State, operation: DatabaseOperation | None, include_running: bo
         return wait
     turn = Restart(member=member.name, pod=member.pod.metadata.uid, hold=not down)
     message = f"Preparing to restart {member.name} {_restart_cause(state, operation, member)}."
-    return state.record.change("PrepareRestart", message, turn=turn)
+    return state.record.change(Reason.PREPARE_RESTART, message, turn=turn)
 
 
 def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait | None:
@@ -106,7 +109,7 @@ def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait |
     member = state.view.member(turn.member)
     if member not in state.wanted or member.name in record.draining:
         return record.change(
-            "RestartCancelled", f"{member.name} is leaving, so it is not restarted.", turn=None
+            Reason.RESTART_CANCELLED, f"{member.name} is leaving, so it is not restarted.", turn=None
         )
     if _has_pod(member, turn.pod) and not member.leaving:
         cause = _restart_cause(state, operation, member)
@@ -117,16 +120,16 @@ def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait |
         ):
             return state.survey_wait()
         if not cause or member.claim_deleted:
-            return record.change("RestartCancelled", f"{member.name} needs no restart now.", turn=None)
+            return record.change(Reason.RESTART_CANCELLED, f"{member.name} needs no restart now.", turn=None)
         if wait := _restart_blocker(state, operation, member):
-            return record.change("RestartPutOff", wait.message, turn=None)
+            return record.change(Reason.RESTART_PUT_OFF, wait.message, turn=None)
         return _give_new_setup(state, member) or _restart(member, cause)
     if state.joined(member) and not member.leaving:
-        return record.change("MemberRejoined", f"{member.name} is back.", turn=None)
+        return record.change(Reason.MEMBER_REJOINED, f"{member.name} is back.", turn=None)
     if turn.hold and member.stuck:
         message = f"{member.name} does not start, so its shards may be rebuilt elsewhere."
         return record.change(
-            "ReleaseShards", message, turn=Restart(member=turn.member, pod=turn.pod, hold=False)
+            Reason.RELEASE_SHARDS, message, turn=Restart(member=turn.member, pod=turn.pod, hold=False)
         )
     return state.trouble(member)
 
@@ -147,11 +150,11 @@ def _restart_blocker(state: State, operation: DatabaseOperation | None, member: 
     if unwell := [other for other in others if not state.is_well(other)]:
         return state.trouble(max(unwell, key=lambda other: other.stuck))
     if state.record.unvoted:
-        return Wait("ExcludingVoter", f"Waiting for {state.record.unvoted} to leave.")
+        return Wait(Reason.EXCLUDING_VOTER, f"Waiting for {state.record.unvoted} to leave.")
     running = (backup.metadata.name for backup in state.view.backups if backup.status.phase == "Running")
     if backup_name := next(running, ""):
         message = f"{member.name} is next to restart, which would cut the backup {backup_name} short."
-        return Wait("BackupRunning", f"{message} To go on at once, delete the backup.")
+        return Wait(Reason.BACKUP_RUNNING, f"{message} To go on at once, delete the backup.")
     if survey.health == GREEN:
         return None
     waiting = f"{member.name} is next to restart, but health is {survey.health}."
@@ -163,7 +166,7 @@ def _restart_blocker(state: State, operation: DatabaseOperation | None, member: 
     )
     if (index := survey.loads[member.name].exposed) and not alone:
         return Wait(
-            "OnlyCopy", f"{waiting} It has the only copy of a shard of {index}. {survey.cause}".strip()
+            Reason.ONLY_COPY, f"{waiting} It has the only copy of a shard of {index}. {survey.cause}".strip()
         )
     return None
 

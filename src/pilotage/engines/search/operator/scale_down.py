@@ -20,6 +20,7 @@ If the spec goes back to 3 meanwhile, the record forgets the drain (DrainCancell
 
 from pilotage.api import meta
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.plan import nodepools
@@ -29,7 +30,7 @@ from pilotage.controller.result import Wait
 from pilotage.engines.search.operator.state import State, votes
 from pilotage.engines.search.orders import GREEN, RED, Survey
 
-BLOCKED = "DrainBlocked"
+BLOCKED = Reason.DRAIN_BLOCKED
 
 
 def surplus(state: State) -> list[Member]:
@@ -71,7 +72,9 @@ def forget_finished_drains(state: State, operation: DatabaseOperation | None) ->
     if not finished:
         return None
     staying = finished & {member.name for member in state.wanted}
-    event, news = ("DrainCancelled", "may hold shards again") if staying else ("MemberRemoved", "has left")
+    event, news = (
+        (Reason.DRAIN_CANCELLED, "may hold shards again") if staying else (Reason.MEMBER_REMOVED, "has left")
+    )
     return record.change(
         event,
         f"{', '.join(sorted(staying or finished))} {news}.",
@@ -126,7 +129,9 @@ def _drain_blocker(state: State, survey: Survey, member: Member) -> Wait | None:
     if load and load.stuck:
         return Wait(BLOCKED, f"{name} cannot be drained: {load.stuck} Or put the node back in the spec.")
     if name in survey.nodes and (not load or load.shards):
-        return Wait("Draining", f"Waiting for {load.shards if load else 'the'} shards to move off {name}.")
+        return Wait(
+            Reason.DRAINING, f"Waiting for {load.shards if load else 'the'} shards to move off {name}."
+        )
     if survey.health == RED and (stuck := [other for other in surplus(state) if other.stuck]):
         why = state.trouble(stuck[0])
         advice = "If its pool is out of the spec, list it again, with a spec that runs."
@@ -144,15 +149,17 @@ def exclude_voter(state: State, survey: Survey, member: Member) -> Action | Wait
     if not votes(member) or survey.unvoted == name:
         return None
     if state.record.unvoted != name:
-        return state.record.change("ExcludeVoter", f"Taking {name} out of the voting masters.", unvoted=name)
-    return Wait("ExcludingVoter", f"Waiting for another master to take over the vote of {name}.")
+        return state.record.change(
+            Reason.EXCLUDE_VOTER, f"Taking {name} out of the voting masters.", unvoted=name
+        )
+    return Wait(Reason.EXCLUDING_VOTER, f"Waiting for another master to take over the vote of {name}.")
 
 
 def _release(state: State, member: Member) -> Action | Wait | None:
     """Record that the member may go, and then remove its pod, its volume and its Pilot."""
     if state.record.released != member.name:
         return state.record.change(
-            "MemberDrained", f"{member.name} holds no shard and no vote.", released=member.name
+            Reason.MEMBER_DRAINED, f"{member.name} holds no shard and no vote.", released=member.name
         )
     step = nodepools.scale_down(state.view, state.pools) or nodepools.delete_leftovers(
         state.view, state.pools, (member.name,)

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from pilotage.api import search
+from pilotage.api.reasons import Reason
 from pilotage.api.search import SearchCluster
 from pilotage.cluster.engine import Assessment
 from pilotage.cluster.plan import nodepools, pools
@@ -114,7 +115,7 @@ class State(Layout):
     def trouble(self, member: Member) -> Wait:
         """Return why a member is not well."""
         if member.healthy:
-            return Wait("NotJoined", f"Waiting for the master to report that {member.name} has joined.")
+            return Wait(Reason.NOT_JOINED, f"Waiting for the master to report that {member.name} has joined.")
         return pools.why_unhealthy(member)
 
     def survey_wait(self) -> Wait:
@@ -122,21 +123,25 @@ class State(Layout):
         if not self.master or not self.latest_survey:
             return self.outage()
         if self.latest_survey.refusal:
-            return Wait("OrdersRefused", f"{self.master.name}: {self.latest_survey.refusal}")
-        return Wait("OrdersPending", f"Waiting for the master {self.master.name} to carry out its orders.")
+            return Wait(Reason.ORDERS_REFUSED, f"{self.master.name}: {self.latest_survey.refusal}")
+        return Wait(
+            Reason.ORDERS_PENDING, f"Waiting for the master {self.master.name} to carry out its orders."
+        )
 
     def outage(self) -> Wait:
         """Return why no master reports."""
         masters = [member for member in self.members if votes(member)]
         seeking = [
-            member for member in masters if member.report and member.report.state in ("NoMaster", "NoQuorum")
+            member
+            for member in masters
+            if member.report and member.report.state in (Reason.NO_MASTER, Reason.NO_QUORUM)
         ]
         lost = [member for member in masters if member not in seeking and not member.healthy]
         if lost:
             return pools.why_unhealthy(max(lost, key=lambda member: (member.stuck, not member.ready)))
         if seeking:
             return pools.why_unhealthy(seeking[0])
-        return Wait("NoMaster", "Waiting for the elected master to report.")
+        return Wait(Reason.NO_MASTER, "Waiting for the elected master to report.")
 
     def health_wait(self) -> Wait | None:
         """Return a Wait that explains the cluster's health, unless it is green or unknown."""
@@ -164,7 +169,7 @@ class State(Layout):
             and self.view.cluster.status.phase in ("", "Creating")
             and not all(member.answered for member in (self.master, *serving) if member)
         ):
-            unready = Wait("OrdersPending", "Waiting for the users to be created.")
+            unready = Wait(Reason.ORDERS_PENDING, "Waiting for the users to be created.")
         return Assessment(
             unready=unready,
             well=bool(survey and survey.health == GREEN and not record.turn and not record.unvoted)

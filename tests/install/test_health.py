@@ -7,7 +7,7 @@ import pytest
 import pilotage
 from pilotage.cli import engines
 from pilotage.cli.check import review
-from pilotage.cluster.status import status
+from pilotage.controller.conditions import conditions, ready
 from pilotage.controller.result import Done, Wait
 from pilotage.install.generate import health
 from tests.e2e.harness import gitops
@@ -23,7 +23,7 @@ def resource(kind, said, **spec):
 def judged(why):
     return {
         "observedGeneration": 2,
-        "conditions": [status.ready((), 2, NOW, None), *status.conditions((), 2, NOW, why)],
+        "conditions": [ready((), 2, NOW, None), *conditions((), 2, NOW, why)],
     }
 
 
@@ -35,10 +35,10 @@ FOLLOWING = [
     ("MySQLCluster", judged(Wait("SecretUnusable", "It is missing.")), {}, "Progressing"),
     ("MySQLCluster", judged(Wait("Paused", "")), {}, "Suspended"),
     ("MySQLCluster", judged(Wait("Stopped", "")), {}, "Suspended"),
-    ("Site", {"conditions": [status.ready((), 2, NOW, None)]}, {}, "Healthy"),
+    ("Site", {"conditions": [ready((), 2, NOW, None)]}, {}, "Healthy"),
     (
         "Site",
-        {"conditions": [status.ready((), 2, NOW, Wait("SiteUnreachable", "No answer."))]},
+        {"conditions": [ready((), 2, NOW, Wait("SiteUnreachable", "No answer."))]},
         {},
         "Progressing",
     ),

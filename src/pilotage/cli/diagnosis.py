@@ -146,7 +146,7 @@ class Diagnosis:
         if not event or event["reason"] == "Started":
             return None
         if event["reason"] in _MOUNTING:
-            advice = "Create what it names, mend the volumes in podTemplate, or look at the storage driver."
+            advice = "Create what it names, fix the volumes in podTemplate, or look at the storage driver."
         else:
             advice = f"Look at the node {pod.spec.node_name} and its network."
         return Trouble(event["reason"], f"The containers of {name} are not created", advice, event["message"])

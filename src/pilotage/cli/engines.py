@@ -13,7 +13,7 @@ from pilotage.api.schema import Definition, Problem
 from pilotage.client.engine import Client
 
 if TYPE_CHECKING:
-    from pilotage.cluster.engine import Engine
+    from pilotage.backup.controller.policy import BackupEngine
     from pilotage.federation.adapters import Adapter
 
 
@@ -23,7 +23,7 @@ class Wiring:
 
     definition: Definition
     load_client: Callable[[], Client]
-    operator: "Callable[[], Engine[Any]]"
+    load_engine: "Callable[[], BackupEngine[Any]]"
     adapter: "Callable[[], Adapter]"
 
     @property
@@ -32,7 +32,7 @@ class Wiring:
 
     def problems(self, cluster: object) -> list[Problem]:
         """Return what the operator will refuse in a spec, and what the server will if the engine can tell."""
-        engine = self.operator()
+        engine = self.load_engine()
         foreseen = engine.predicted_problems(cluster) if hasattr(engine, "predicted_problems") else []
         return [*engine.problems(cluster), *foreseen]
 
@@ -43,7 +43,7 @@ def _mysql_client() -> Client:
     return MySQL()
 
 
-def _mysql_engine() -> "Engine[mysql.MySQLCluster]":
+def _mysql_engine() -> "BackupEngine[mysql.MySQLCluster]":
     from pilotage.engines.mysql.operator.engine import MySQL
 
     return MySQL()
@@ -61,7 +61,7 @@ def _elasticsearch_client() -> Client:
     return Elasticsearch()
 
 
-def _elasticsearch_engine() -> "Engine[search.SearchCluster]":
+def _elasticsearch_engine() -> "BackupEngine[search.SearchCluster]":
     from pilotage.engines.search.operator.engine import Elasticsearch
 
     return Elasticsearch()
@@ -79,7 +79,7 @@ def _opensearch_client() -> Client:
     return OpenSearch()
 
 
-def _opensearch_engine() -> "Engine[search.SearchCluster]":
+def _opensearch_engine() -> "BackupEngine[search.SearchCluster]":
     from pilotage.engines.search.operator.engine import OpenSearch
 
     return OpenSearch()
@@ -97,7 +97,7 @@ def _cassandra_client() -> Client:
     return Cassandra()
 
 
-def _cassandra_engine() -> "Engine[cassandra.CassandraCluster]":
+def _cassandra_engine() -> "BackupEngine[cassandra.CassandraCluster]":
     from pilotage.engines.cassandra.operator.engine import Cassandra
 
     return Cassandra()

@@ -30,7 +30,7 @@ sys.exit(0 if killed else f"no {sys.argv[1]} is running")
 class Client:
     """An engine as seen from outside its pods. The defaults suit node pools with no primary.
 
-    An engine's `client` module subclasses this, under the name of its operator's class. Beside it,
+    An engine's `client` module subclasses this. Beside it,
     the module `shell` is run in a member with a Secret's name and the user's arguments, and the
     module `ledger` in a drill's pod with the folder of the admin's Secret.
     """

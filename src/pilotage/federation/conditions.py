@@ -7,7 +7,7 @@ from pilotage.api import times
 from pilotage.api.cluster import Condition
 from pilotage.api.federation import FederatedStatus
 from pilotage.api.reasons import Reason
-from pilotage.cluster.status import status as cluster_status
+from pilotage.controller.conditions import conditions, ready
 from pilotage.controller.result import Done, Wait
 from pilotage.federation.view import FederationView
 
@@ -34,8 +34,8 @@ def with_conditions(
     old = view.resource.status.conditions
     generation = view.resource.metadata.generation
     found = [
-        cluster_status.ready(old, generation, now, unready),
-        *cluster_status.conditions(old, generation, now, why),
+        ready(old, generation, now, unready),
+        *conditions(old, generation, now, why),
     ]
     return replace(
         new, observed_generation=generation, conditions=msgspec.convert(found, tuple[Condition, ...])

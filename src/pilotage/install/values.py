@@ -94,7 +94,7 @@ class Values(Input, frozen=True, kw_only=True):
         tuple[Namespace, ...], doc("Manage only these namespaces, with rights in no other. Default: all.")
     ] = ()
     replicas: Annotated[int, doc("The operator's pods. One leads.", ge=0, le=MAX_REPLICAS)] = 2
-    log_format: Annotated[LogFormat, doc("Of the operator's log: json or text.")] = "json"
+    log_format: Annotated[LogFormat, doc("The format of the operator's log: json or text.")] = "json"
     resources: Annotated[Resources, doc("CPU and memory of each of the operator's pods.")] = Resources(
         requests={"cpu": "50m", "memory": "128Mi"}
     )

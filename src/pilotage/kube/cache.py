@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
+from pilotage import backoff
 from pilotage.api.schema import Json, Kind
 from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError, Kube
@@ -78,7 +79,7 @@ class Cache(Generic[T]):
     async def run(self) -> None:
         """List and then watch until cancelled, and retry after any API error."""
         version = ""
-        pause = 0.0
+        failures = 0
         while True:
             try:
                 version = version or await self._list()
@@ -86,19 +87,19 @@ class Cache(Generic[T]):
                     self._kind, self._namespace, version, **self._selectors
                 ):
                     version = body["metadata"]["resourceVersion"]
-                    pause = 0.0
+                    failures = 0
                     if event == "DELETED" and not self._outdated(body):
                         self._drop(_key(body))
                     elif event in ("ADDED", "MODIFIED"):
                         self.put(body)
                     self._watched_version = int(version)
             except ApiError as error:
-                if not pause and error.code != 410:
+                if not failures and error.code != 410:
                     log.warning("Cannot watch %s: %s", self._kind.plural, error)
                 if error.code != 0:  # After mere silence the watch resumes. After a refusal it lists again.
                     version = ""
-                pause = min(pause * 2 + 0.1, 2)
-            await asyncio.sleep(pause + 0.05)
+                failures += 1
+            await asyncio.sleep(backoff.pause(failures, 0.1, 2) + 0.05)
 
     async def _list(self) -> str:
         """Replace the contents with a new list, and return the version to watch from.

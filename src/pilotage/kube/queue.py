@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
+from pilotage import backoff
+
 K = TypeVar("K", bound=Hashable)
 SLOW = 1.0  # Seconds after which work counts as slow.
 SLOW_MEMORY = 60.0  # For how long its key then counts as slow: more than the longest pause before a retry.
@@ -51,7 +53,7 @@ class WorkQueue(Generic[K]):
     def failed(self, key: K) -> None:
         """End the work on a key, and queue it again after a pause that doubles with each failure in a row."""
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        self._release(key, min(0.1 * 2 ** min(failures, 10), 30))
+        self._release(key, backoff.pause(failures, 0.2, 30))
 
     async def serve(self, work: Callable[[K], Awaitable[float | None]], workers: int) -> None:
         """Call `work` for each key, until cancelled. It returns `requeue_after`, or raises to be retried.

@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 
+from pilotage import backoff
 from pilotage.pilot.children import Child, Children
 from pilotage.pilot.problems import Problems, describe_exit
 
@@ -75,7 +76,7 @@ class Supervisor:
         """Count a failed start, and put off the next one."""
         self.failure = cause
         self._failures += 1
-        self._not_before = time.monotonic() + min(5 * 2.0 ** min(self._failures - 1, 10), LONGEST_PAUSE)
+        self._not_before = time.monotonic() + backoff.pause(self._failures, 5, LONGEST_PAUSE)
 
     def reset_failures(self) -> None:
         """Forget the failed starts, so that new settings are tried at once."""

@@ -1,6 +1,6 @@
 """`pilotage operator`: run the operator in this process."""
 
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
@@ -30,7 +30,6 @@ async def operator(
     ] = None,
 ) -> None:
     """Run the operator. Its Lease is in the namespace of -n (default: pilotage-system)."""
-    from pilotage.backup.controller.policy import BackupEngine
     from pilotage.federation.hub import Hub
     from pilotage.operator.run import run
 
@@ -38,7 +37,7 @@ async def operator(
     own_namespace = session.given_namespace or objects.NAMESPACE
     await run(
         session.kube,
-        [cast("BackupEngine[Any]", wiring.operator()) for wiring in engines.ENGINES],
+        [wiring.load_engine() for wiring in engines.ENGINES],
         image=image,
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,

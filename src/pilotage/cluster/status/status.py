@@ -11,9 +11,7 @@ from pilotage.api.schema import Json
 from pilotage.cluster.actions import Outcome
 from pilotage.cluster.engine import Assessment, Blueprint
 from pilotage.cluster.view import View
-from pilotage.controller.conditions import AT_REST, condition
-from pilotage.controller.conditions import conditions as conditions
-from pilotage.controller.conditions import ready as ready
+from pilotage.controller.conditions import AT_REST, condition, conditions, ready
 from pilotage.controller.result import Done, Wait
 
 

@@ -9,8 +9,8 @@ from pilotage.api.pilot import SecretRevision
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Accounts, Factors, Orders
 from pilotage.engines.cassandra.pilot.server import Facts
-from pilotage.kube import kinds, secrets
 from pilotage.kube.client import ApiError
+from pilotage.pilot.passwords import read_password
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.wakeup import Wakeup
 
@@ -117,11 +117,9 @@ class Coordinator:
     async def _read_passwords(self, secret: SecretRevision) -> list[str]:
         """Return a Secret's password, and the one from before a rotation, which may still be in force."""
         try:
-            body = await self._context.kube.get(
-                kinds.SECRET, self._context.environment.namespace, secret.name
-            )
+            password = await read_password(self._context, secret.name)
         except ApiError as error:
             raise CqlError(f"the Secret {secret.name} cannot be read: {error}") from error
-        if not (values := secrets.values(body)).get("password"):
+        if not password:
             raise CqlError(f"the Secret {secret.name} has no password")
-        return [values.get(key, b"").decode() for key in ("password", secrets.PREVIOUS_PASSWORD)]
+        return [password.current, password.previous]

@@ -11,8 +11,8 @@ from pilotage.api.pilot import SecretRevision
 from pilotage.engines.mysql.orders import Account, Orders, Settings
 from pilotage.engines.mysql.pilot.accounts import confinement, databases, grant_tables, users
 from pilotage.engines.mysql.pilot.server import dynamic, mysqld, options, sql
-from pilotage.kube import kinds, secrets
 from pilotage.kube.client import ApiError
+from pilotage.pilot.passwords import read_password
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.wakeup import Wakeup
 
@@ -139,9 +139,6 @@ class Upkeep:
 
     async def _password(self, account: Account) -> tuple[str, str]:
         """Return the account's password, and the resource version of its Secret."""
-        secret = await self._context.kube.get(
-            kinds.SECRET, self._context.environment.namespace, account.secret.name
-        )
-        if not secret or not (password := secrets.values(secret).get("password")):
+        if not (password := await read_password(self._context, account.secret.name)):
             raise ApiError(404, f"the Secret {account.secret.name} is missing, or has no password")
-        return password.decode(), secret["metadata"]["resourceVersion"]
+        return password.current, password.revision

@@ -13,6 +13,7 @@ heartbeat commits, `remember_facts` clears that. If nothing moves and the timeou
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pilotage import backoff
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import steps
@@ -35,7 +36,7 @@ class Retries(Struct, frozen=True):
         """Whether the pause since the last try is over. It doubles with each try."""
         if not self.count:
             return True
-        return now - self.at >= min(first_pause * 2.0 ** min(self.count - 1, 30), longest_pause)
+        return now - self.at >= backoff.pause(self.count, first_pause, longest_pause)
 
 
 class HandoverAttempt(Struct, frozen=True, kw_only=True):

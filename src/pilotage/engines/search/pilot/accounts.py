@@ -4,7 +4,7 @@ import time
 
 from pilotage.engines.search.orders import Account
 from pilotage.engines.search.pilot.security import Security
-from pilotage.kube import kinds, secrets
+from pilotage.pilot.passwords import read_password
 from pilotage.pilot.run import PilotContext
 
 RETRY_AFTER = 10.0  # After a refusal, such as of a role that may have been created since.
@@ -31,14 +31,12 @@ class Accounts:
         ):
             return
         loaded = self._context.certificates.loaded
-        passwords = {}
+        by_account = {}
         for account in accounts:
-            if account.secret.revision:
-                found = await self._context.kube.get(
-                    kinds.SECRET, self._context.environment.namespace, account.secret.name
-                )
-                if password := secrets.values(found).get("password"):
-                    passwords[account.name] = password.decode()
-        self.refusal = await self._security.apply(accounts, passwords, elected)
+            if account.secret.revision and (
+                password := await read_password(self._context, account.secret.name)
+            ):
+                by_account[account.name] = password.current
+        self.refusal = await self._security.apply(accounts, by_account, elected)
         self._applied = (accounts, elected, loaded)
         self._applied_at = time.monotonic()

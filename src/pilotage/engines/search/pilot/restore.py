@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from pilotage import backoff
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
 from pilotage.backup.pilot.driver import Interrupted, RestoreSource
@@ -72,7 +73,7 @@ class Restorer:
         self._registry = registry
         self._backup_runner = backup_runner
         self._elected = elected
-        self._pause = FIRST_PAUSE
+        self._tries = 0
         self._not_before = 0.0
         self.restored = ""  # The ID of the backup.
 
@@ -85,8 +86,8 @@ class Restorer:
                 with as_refusal("The snapshot cannot be restored"):
                     await self._restore(source)
                 self.restored = source.manifest.id
-        self._not_before = time.monotonic() + self._pause
-        self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        self._tries += 1
+        self._not_before = time.monotonic() + backoff.pause(self._tries, FIRST_PAUSE, LONGEST_PAUSE)
 
     async def _restore(self, source: RestoreSource) -> None:
         path = f"{PATH}/{snapshots.name(source.manifest.id)}"

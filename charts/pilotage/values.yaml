@@ -26,7 +26,7 @@ namespaces: []
 # The operator's pods. One leads.
 replicas: 2
 
-# Of the operator's log: json or text.
+# The format of the operator's log: json or text.
 logFormat: json
 
 # CPU and memory of each of the operator's pods.

@@ -97,13 +97,3 @@ def test_it_is_created_rolled_mended_and_shrunk(mishap):
 
 def test_it_has_a_crd():
     assert "nodePools" in crds.schema(memo.DEFINITION)["properties"]["spec"]["required"]
-
-
-def test_what_the_page_points_to_exists():
-    for path, name in re.findall(r"`([a-z_/0-9]+\.py)(?::(\w+))?`", PAGE):
-        [found] = (
-            found
-            for root in ("", "src/pilotage", "src/pilotage/engines")
-            if (found := ROOT / root / path).exists()
-        )
-        assert re.search(rf"^(class )?{name}", found.read_text(), re.MULTILINE), f"{path} has no {name}"

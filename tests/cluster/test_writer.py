@@ -38,7 +38,7 @@ async def test_a_dropped_field_is_removed_and_an_edit_is_undone():
     await one.ensure(kinds.CONFIG_MAP, config_map(a="1", b="2"))
     written = await one.ensure(kinds.CONFIG_MAP, config_map(a="1"))
     assert written["data"] == {"a": "1"}
-    one.store.put(kinds.CONFIG_MAP, one.kube.keep(kinds.CONFIG_MAP, written | {"data": {"a": "edited"}}))
+    one.caches.put(kinds.CONFIG_MAP, one.kube.keep(kinds.CONFIG_MAP, written | {"data": {"a": "edited"}}))
     assert (await one.ensure(kinds.CONFIG_MAP, config_map(a="1")))["data"] == {"a": "1"}
 
 

@@ -33,8 +33,8 @@ class Wiring:
     def problems(self, cluster: object) -> list[Problem]:
         """Return what the operator will refuse in a spec, and what the server will if the engine can tell."""
         engine = self.load_engine()
-        foreseen = engine.predicted_problems(cluster) if hasattr(engine, "predicted_problems") else []
-        return [*engine.problems(cluster), *foreseen]
+        predicted = engine.predicted_problems(cluster) if hasattr(engine, "predicted_problems") else []
+        return [*engine.problems(cluster), *predicted]
 
 
 def _mysql_client() -> Client:

@@ -12,16 +12,16 @@ from pilotage.kube.client import ApiError
 from pilotage.operator import run
 from tests.sim.kubernetes.client import OPERATOR, Client, Crash
 
-_real_serves = pki.is_current
+_real_is_current = pki.is_current
 _due = functools.cache(pki.due)
 _verdicts = {}
 
 
-def _serves(pair, issuer, names, now, life):
+def _is_current(pair, issuer, names, now, life):
     """Memoize `pki.is_current`, which is slow. Its verdict changes only when the certificate falls due."""
     key = (pair, issuer, *names, life, pair.certificate and now < _due(pair.certificate))
     if key not in _verdicts:
-        _verdicts[key] = _real_serves(pair, issuer, names, now, life)
+        _verdicts[key] = _real_is_current(pair, issuer, names, now, life)
     return _verdicts[key]
 
 
@@ -42,7 +42,7 @@ def patches(world):
         patch.object(run, "ClusterReconciler", ClusterReconciler),
         patch.object(runner, "WORKERS", 1),
         patch.object(clock, "now", world.moment),
-        patch.multiple(pki, serves=_serves, due=_due),
+        patch.multiple(pki, is_current=_is_current, due=_due),
     ]
 
 

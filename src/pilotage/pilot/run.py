@@ -72,7 +72,7 @@ class PilotContext:
         self.wakeup.notify()
 
 
-class Member(Protocol):
+class EnginePilot(Protocol):
     """What an engine implements to run as a pilot."""
 
     async def run(self) -> None:
@@ -82,7 +82,7 @@ class Member(Protocol):
         """Return the sources that a scrape reads. They must share no lock and no connection with `run`."""
 
 
-def main(member: Callable[[PilotContext], Member]) -> None:
+def main(member: Callable[[PilotContext], EnginePilot]) -> None:
     """Run a pilot with this engine's member, and exit the process when it ends."""
     about = {name: os.environ.get(f"PILOTAGE_{name.upper()}", "") for name in ("namespace", "cluster", "pod")}
     logs.configure(logs.Format.JSON, **about)
@@ -95,7 +95,7 @@ def main(member: Callable[[PilotContext], Member]) -> None:
     os._exit(0)
 
 
-async def _run(member: Callable[[PilotContext], Member]) -> None:
+async def _run(member: Callable[[PilotContext], EnginePilot]) -> None:
     context = PilotContext(
         msgspec.convert(dict(os.environ), Environment, strict=False), Kube(config.load(), timeout=3)
     )
@@ -110,7 +110,7 @@ async def _run(member: Callable[[PilotContext], Member]) -> None:
     done.pop().result()
 
 
-async def _supervise(context: PilotContext, member: Callable[[PilotContext], Member]) -> None:
+async def _supervise(context: PilotContext, member: Callable[[PilotContext], EnginePilot]) -> None:
     log.info("Waiting for the Pilot %s and its certificates", context.environment.pod)
     while not context.has_orders.is_set():
         if context.leaving_since:

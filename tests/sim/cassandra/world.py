@@ -43,7 +43,7 @@ class RingWorld(PooledWorld):
         context.volume.data = context.volume.data or Data()
         context.children = standins.Children(context)
         try:
-            await member.Member(context).run()
+            await member.CassandraPilot(context).run()
         finally:
             if context.children.server:
                 context.children.server.end(-9)

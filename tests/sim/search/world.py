@@ -45,7 +45,7 @@ class SearchWorld(PooledWorld):
     async def pilot(self, context):
         context.children = Children(context)
         try:
-            await member.Member(context).run()
+            await member.SearchPilot(context).run()
         finally:
             if context.children.node:
                 context.children.node.end(-9)

@@ -114,6 +114,7 @@ def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[W
     """Yield the writes that expire backups beyond the retention count, and delete old failed ones.
 
     Good backups are counted separately in each store, so that moving to a new one does not empty the old.
+    A backup that still waits for an earlier store is deleted too. While a schedule is suspended, nothing expires.
     """
     newest_first = sorted(
         (

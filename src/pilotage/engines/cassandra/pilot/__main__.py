@@ -1,6 +1,6 @@
 """The command of a Cassandra pod."""
 
-from pilotage.engines.cassandra.pilot.member import Member
+from pilotage.engines.cassandra.pilot.member import CassandraPilot
 from pilotage.pilot import run
 
-run.main(Member)
+run.main(CassandraPilot)

@@ -15,7 +15,7 @@ from pilotage.pilot.run import PilotContext
 from pilotage.telemetry.figures import Readings, Source
 
 
-class Member:
+class CassandraPilot:
     """Runs the member's loop.
 
     If the volume is unreadable or another cluster's, it only reports `VolumeUnusable`.

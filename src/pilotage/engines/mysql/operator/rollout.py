@@ -1,5 +1,9 @@
 """The rolling restart: bringing members to a new pod spec or new settings, one at a time.
 
+A member restarts for one of four causes: a new pod spec (image, port, resources, podTemplate or a backup claim), a
+restart operation, a setting that SET GLOBAL cannot change, or a pilot too old for `replicaOf`. Beyond the rollout,
+a pod is deleted only to free its volume, for `pilotage replace` or a shrink.
+
 Invariant: a member that works is restarted or reconfigured only while every other member is well.
 """
 

@@ -47,7 +47,7 @@ STEADY = ("Serving", "Following")  # In these states, a peer's new positions alo
 SOON = 0.01  # The shortest pause between observations, in seconds.
 
 
-class MySQLMember:
+class MySQLPilot:
     """The pilot of one MySQL pod. It runs the protocol's loop, and every other task beside it."""
 
     def __init__(self, context: PilotContext) -> None:

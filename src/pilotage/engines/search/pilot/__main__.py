@@ -1,6 +1,6 @@
 """The entry point of a search pod: runs its pilot."""
 
-from pilotage.engines.search.pilot.member import Member
+from pilotage.engines.search.pilot.member import SearchPilot
 from pilotage.pilot.run import main
 
-main(Member)
+main(SearchPilot)

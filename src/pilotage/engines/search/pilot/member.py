@@ -43,7 +43,7 @@ NO_STATE = (
 )
 
 
-class Member:
+class SearchPilot:
     """Runs a search pilot's jobs side by side, and reports after each round of any of them."""
 
     def __init__(self, context: PilotContext) -> None:

@@ -1,26 +1,38 @@
-"""Leaves out the long tests unless `--all` is given, and skips the end-to-end tests outside the lab."""
+"""Selects the tests for each form of `./dev test`, and skips the end-to-end tests outside the lab."""
 
 import os
-from pathlib import Path
 
 import pytest
 
 from pilotage.lab import control
-
-E2E = Path(__file__).parent / "e2e"
+from tests import parts
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="also run the long tests")
+    parser.addoption("--ci", action="store_true", help="run the lab tests that CI adds to a plain run")
+    parser.addoption("--part", choices=parts.NAMES, help="run one part of all tests, the long ones included")
+    parser.addoption("--all", action="store_true", help="run every test, the long ones included")
+
+
+def _is_selected(config, item):
+    if part := config.getoption("--part"):
+        return parts.contains(part, item.path)
+    if config.getoption("--all"):
+        return True
+    if item.get_closest_marker("long"):
+        return False
+    quick = parts.subject(item.path) in (None, *parts.QUICK)
+    if config.getoption("--ci"):
+        return not quick
+    return quick or config.args_source == pytest.Config.ArgsSource.ARGS  # A file that was named runs.
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    config.hook.pytest_deselected(items=[item for item in items if not _is_selected(config, item)])
+    items[:] = [item for item in items if _is_selected(config, item)]
     if os.geteuid() == 0 and control.inside():
         return
     reason = "needs the lab: run ./dev test" if os.geteuid() == 0 else "needs root, for the lab"
     for item in items:
-        if E2E in item.path.parents:
+        if parts.subject(item.path):
             item.add_marker(pytest.mark.skip(reason=reason))

@@ -18,7 +18,6 @@ from pilotage.kube import kinds, secrets
 from tests.e2e.harness import cassandra, faults, kube, mysql, search
 from tests.e2e.harness.kube import until
 
-pytestmark = pytest.mark.long
 LIFE = timedelta(minutes=3)
 SHORT = {"duration": "3m"}
 
@@ -153,6 +152,7 @@ def test_mysql_rotates_its_ca_and_passwords_and_fails_no_write(shop, tmp_path):
     assert (refused.returncode, "has no user 'nobody'" in refused.stderr) == (1, True)
 
 
+@pytest.mark.long
 def test_mysql_takes_no_password_ahead_of_its_orders(shop):
     old, primary = shop.login(), shop.primary
     shop.change(paused=True).wait_for("Paused")
@@ -174,6 +174,7 @@ def test_mysql_takes_no_password_ahead_of_its_orders(shop):
     everywhere(shop, old, False)
 
 
+@pytest.mark.long
 def test_mysql_outlives_its_certificates_even_under_a_spec_that_is_refused(namespace):
     shop = mysql.Cluster(namespace).apply(tls=SHORT).wait_healthy()
     before = runs(shop)
@@ -197,6 +198,7 @@ def trust():
     )
 
 
+@pytest.mark.long
 def test_clusters_that_share_their_trust_rotate_it_together(namespace):
     def share():
         body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "shared"}, "data": trust()}
@@ -240,6 +242,7 @@ def test_clusters_that_share_their_trust_rotate_it_together(namespace):
     until(lambda: follower.query(follower.primary, "SHOW DATABASES LIKE 'later'"), "the follower to catch up")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "pools", "port"),
     [

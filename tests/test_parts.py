@@ -1,0 +1,7 @@
+from tests import parts
+
+
+def test_every_end_to_end_file_is_in_exactly_one_part():
+    files = sorted(map(parts.subject, parts.E2E.glob("test_*.py")))
+    assert sorted(name for names in parts.PARTS.values() for name in names) == files
+    assert set(parts.QUICK) < set(files)

@@ -18,6 +18,9 @@ from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, a
 from pilotage.engines.mysql.record import Record
 
 MAX_HEARTBEATS_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
+FIRST_REPAIR_PAUSE = (
+    2.0  # Seconds. A failing applier takes one to stop, and status must get to show why it did.
+)
 
 
 def diverged(state: ProtocolState, facts: Facts, server: Server, primary: Signal) -> GtidSet:
@@ -42,7 +45,7 @@ def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, p
         unique = facts.notes.took_writes and applier_beyond_repair(state, server)
         return steps.Refuse() if not server.offline else clone(state, facts, primary, cause, unique)
     if server.channel and not server.applying:
-        if not state.repairs.due(facts.now, 0.5, 30):
+        if not state.repairs.due(facts.now, FIRST_REPAIR_PAUSE, 30):
             return steps.Wait(
                 "ApplierBroken", f"The applier stopped, and will be repaired: {server.applier_error}"
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pilotage.kube import kinds
-from tests.e2e.harness import faults, processes
+from tests.e2e.harness import faults, kube, processes
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.mysql import ask
 
@@ -127,7 +127,8 @@ def test_replace_a_member_whose_node_is_gone(shop):
     name = shop.replicas[0]
     node = shop.node(name)
     with shop.ledger(), faults.node_crash(shop, name):
-        # The operator may have been on that node too.
+        # The operator may have been on that node too. Until the node is tainted, its next pod could land there.
+        until(lambda: kube.get(kinds.NODE, "", node)["spec"].get("taints"), "the node to be given up")
         shop.kubectl(
             "delete", "pods", "-npilotage-system", f"--field-selector=spec.nodeName={node}", "--force"
         )

@@ -13,6 +13,10 @@ class Damaged(Refusal):
     """Stored content is not what any release writes."""
 
 
+class TooNew(Refusal):
+    """Stored content has a format that only a later release can read."""
+
+
 class _Versioned(msgspec.Struct):
     """The one field that every stored format has."""
 
@@ -27,7 +31,7 @@ def decode(content: str | bytes, model: type[T], newest: int, what: str) -> T:
     try:
         found = msgspec.json.decode(content, type=_Versioned).format
         if found > newest:
-            raise Refusal(f"{what} has format {found}, which needs a newer Pilotage.")
+            raise TooNew(f"{what} has format {found}, which needs a newer Pilotage.")
         return msgspec.json.decode(content, type=model)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Damaged(f"{what} is damaged: {error}.") from None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from pilotage.api import stored
 from pilotage.api.pilot import PilotStatus
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
@@ -42,7 +43,7 @@ class CassandraPilot:
         try:
             disk = Disk(Path(names.DATA), context.environment.cluster_id)
         except (Refusal, OSError) as error:
-            message = f"{error} To delete the volume, run `pilotage replace {context.environment.pod}`."
+            message = _why_unusable(error, context.environment.pod)
             while not context.leaving_since:
                 generation = context.pilot.metadata.generation
                 context.resource.report(
@@ -54,3 +55,12 @@ class CassandraPilot:
         else:
             self._loop = MemberLoop(context, disk)
             await self._loop.run()
+
+
+def _why_unusable(error: Refusal | OSError, pod: str) -> str:
+    """Return the message for a volume that cannot be used. It offers to delete only data that is at fault."""
+    if isinstance(error, OSError):
+        return f"The volume cannot be used: {error}. Fix that, and then delete the pod."
+    if isinstance(error, stored.TooNew):
+        return f"{error} Install that, and then delete the pod."
+    return f"{error} To delete the volume, run `pilotage replace {pod}`."

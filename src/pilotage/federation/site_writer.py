@@ -14,6 +14,8 @@ from pilotage.federation.link import Link
 from pilotage.federation.references import Reference
 from pilotage.kube.client import ApiError, Kube
 
+_REFERENCED = "luggage"  # The label's value on a Secret or ConfigMap that a copy names. Sites have it stored.
+
 
 class SiteWriter:
     """Write one resource's copy to one site, and remember the last failure between reconciliations."""
@@ -111,12 +113,12 @@ class SiteWriter:
         """
         kind, name = key
         found = await self._get(kube, kind, name)
-        if found and found["metadata"].get("labels", {}).get(COPY) != "luggage":
+        if found and found["metadata"].get("labels", {}).get(COPY) != _REFERENCED:
             return name != trust_secret(self._name) or found.get("data") == source.get("data")
         metadata = {
             "name": name,
             "namespace": self._namespace,
-            "labels": {COPY: "luggage"},
+            "labels": {COPY: _REFERENCED},
             "ownerReferences": owners,
         }
         content: Json = {field: source[field] for field in ("type", "data", "binaryData") if field in source}

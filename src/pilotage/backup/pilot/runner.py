@@ -191,7 +191,9 @@ class BackupRunner:
             if not suppress_failure:
                 raise Refusal(failure) from None
         else:
-            self._update_outcome(slot, ended=True, failure="", done=progress.done, total=progress.total)
+            self._update_outcome(
+                slot, ended=True, failure="", passing=False, done=progress.done, total=progress.total
+            )
         finally:
             del self._progress[slot]
             self._wakeup.notify()

@@ -42,7 +42,7 @@ class FederationReconciler:
         self,
         kube: Kube,
         adapters: Sequence[Adapter],
-        linked_sites: Callable[[], LinkedSites],
+        linked_sites: Callable[[], LinkedSites | None],
         resources: Cache[FederatedResource],
         operations: Cache[DatabaseOperation],
         key: Key,
@@ -60,7 +60,7 @@ class FederationReconciler:
 
         Returns the seconds until the next reconciliation, which a watch event may bring forward:
 
-        - `POLL` while a copy is unhealthy, or depends on something that is not watched.
+        - `POLL` while a new Site has no link, or a copy is unhealthy or depends on something that is not watched.
         - `RESYNC` otherwise.
         - None once the resource is gone, which ends its reconciliations.
 
@@ -68,6 +68,8 @@ class FederationReconciler:
         raised, for the runner to retry with back-off.
         """
         sites = self._linked_sites()
+        if sites is None:
+            return POLL  # The hub enqueues every resource once it has linked the Site.
         operations = self._unfinished_operations()
         resource = self._resources.find(self._namespace, self._name)
         if not resource:

@@ -70,11 +70,11 @@ class Hub:
             self._kube, self._adapters, self._linked_sites, self._resources, self._operations, key
         )
 
-    def _linked_sites(self) -> LinkedSites:
-        """Return every Site with its link. Raises if one has no link yet, or it would be taken for removed."""
+    def _linked_sites(self) -> LinkedSites | None:
+        """Return every Site with its link, or None while one has no link: it would be taken for removed."""
         sites = self._sites.group()
         if sites.keys() - self._links.keys():
-            raise ApiError(409, "a site is not linked yet")
+            return None
         return {name: (sites[name], link) for name, (link, _) in self._links.items() if name in sites}
 
     async def _follow_sites(self, group: asyncio.TaskGroup) -> None:

@@ -6,12 +6,11 @@ from urllib.parse import quote
 
 import pytest
 import yaml
-from lightkube.config import client_adapter
 
 from pilotage.api import meta, pilot
 from pilotage.api.schema import API_VERSION
 from pilotage.install.deployment import RESTRICTED
-from pilotage.kube import config, kinds, secrets
+from pilotage.kube import kinds, secrets
 from pilotage.kube.client import path
 from tests.e2e.harness import accounts, backups, cassandra, kube, leaks, search
 from tests.e2e.harness.kube import until
@@ -69,7 +68,7 @@ def token(cluster):
 
 def as_pilot(cluster):
     with accounts.kubeconfig(token(cluster)) as flag:
-        http = client_adapter.Client(config.load(flag.partition("=")[2]), client_adapter.ConnectionParams())
+        http = kube.client_for(flag.partition("=")[2])
 
     def ask(method, kind, name="", body=None, subresource="", namespace=cluster.namespace):
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"

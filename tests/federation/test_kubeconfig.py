@@ -9,8 +9,8 @@ from pilotage.federation import kubeconfig
 GOOD = kubeconfig.write("https://127.0.0.1:1", b"", "t0ken")
 
 
-def test_what_join_writes_is_read():
-    assert kubeconfig.read(GOOD.encode()).user.token == "t0ken"
+async def test_what_join_writes_is_read():
+    assert await kubeconfig.read(GOOD.encode()).authorize() == "Bearer t0ken"
 
 
 @pytest.mark.parametrize(

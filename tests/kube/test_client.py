@@ -1,12 +1,15 @@
 """The API client, against a local HTTP server."""
 
+import asyncio
 import json
+import ssl
+import sys
 
 import pytest
 import yaml
 from aiohttp import web
 
-from pilotage.kube import config, kinds
+from pilotage.kube import config, connection, kinds
 from pilotage.kube.client import ApiError, Kube
 from tests.kube.fakes import thing
 
@@ -15,18 +18,18 @@ from tests.kube.fakes import thing
 async def serve(tmp_path):
     closers = []
 
-    async def start(handler):
+    async def start(handler, user=None, timeout=15):
         runner = web.ServerRunner(web.Server(handler))
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         content = {
             "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
             "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-            "users": [{"name": "u", "user": {"token": "t"}}],
+            "users": [{"name": "u", "user": user or {"token": "t"}}],
             "current-context": "c",
         }
         (tmp_path / "config").write_text(json.dumps(content))
-        kube = Kube(config.load(str(tmp_path / "config")))
+        kube = Kube(config.load(str(tmp_path / "config")), timeout)
         closers.extend((kube.close, runner.cleanup))
         return kube
 
@@ -95,3 +98,91 @@ async def test_a_gateways_answer_is_an_api_error(serve, status, body):
 
     with pytest.raises(ApiError):
         await (await serve(handler)).list(kinds.POD, "ns")
+
+
+def accepting(tokens, seen):
+    async def handler(request):
+        seen.append(request.headers["Authorization"])
+        return web.json_response({"message": "no"}, status=200 if seen[-1] in tokens else 401)
+
+    return handler
+
+
+async def test_a_token_file_is_read_again_when_its_token_is_refused(serve, tmp_path):
+    (file := tmp_path / "token").write_text("one\n")
+    tokens, seen = {"Bearer one"}, []
+    kube = await serve(accepting(tokens, seen), {"tokenFile": str(file)})
+    await kube.get(kinds.POD, "ns", "a")
+    file.write_text("two")
+    tokens.clear()
+    tokens.add("Bearer two")
+    await kube.get(kinds.POD, "ns", "a")
+    assert seen == ["Bearer one", "Bearer one", "Bearer two"]
+    tokens.clear()
+    with pytest.raises(ApiError) as raised:
+        await kube.get(kinds.POD, "ns", "a")
+    assert raised.value.code == 401
+
+
+def plugin(code, version="v1", **more):
+    api = f"client.authentication.k8s.io/{version}"
+    return {"exec": {"apiVersion": api, "command": sys.executable, "args": ["-c", code], **more}}
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta1"])
+async def test_a_credential_plugin_runs_once_for_requests_that_start_together(serve, tmp_path, version):
+    code = """import json, os
+open(os.environ["RUNS"], "a").write("ran")
+print(json.dumps({"status": {"token": json.loads(os.environ["KUBERNETES_EXEC_INFO"])["apiVersion"]}}))"""
+    user = plugin(code, version, env=[{"name": "RUNS", "value": str(tmp_path / "runs")}])
+    kube = await serve(accepting({f"Bearer client.authentication.k8s.io/{version}"}, []), user)
+    await asyncio.gather(*(kube.get(kinds.POD, "ns", name) for name in "abc"))
+    assert (tmp_path / "runs").read_text() == "ran"
+
+
+@pytest.mark.parametrize(("code", "cause"), [("exit(3)", "status 3"), ("print('s3cret')", "gave no token")])
+async def test_a_credential_plugin_that_fails_is_named_and_not_quoted(serve, code, cause):
+    kube = await serve(accepting((), []), plugin(code))
+    with pytest.raises(ApiError, match=f"credential plugin .* {cause}") as raised:
+        await kube.get(kinds.POD, "ns", "a")
+    assert "s3cret" not in str(raised.value)
+
+
+async def test_a_server_that_never_answers_is_an_api_error(serve):
+    over = asyncio.Event()
+
+    async def handler(_):
+        await over.wait()
+        return web.Response()
+
+    kube = await serve(handler, timeout=0.05)
+    with pytest.raises(ApiError, match="does not answer") as raised:
+        await kube.get(kinds.POD, "ns", "a")
+    over.set()
+    assert raised.value.code == 0
+
+
+async def test_a_refused_connection_reads_the_same_each_time():
+    messages = set()
+    for tls in [ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) for _ in range(2)]:
+        kube = Kube(connection.Connection("https://127.0.0.1:1", "ns", tls))
+        with pytest.raises(ApiError, match="does not answer") as raised:
+            await kube.get(kinds.POD, "ns", "a")
+        await kube.close()
+        messages.add(str(raised.value))
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize(("exempt", "answerer"), [("", "proxy"), ("127.0.0.1", "server")])
+async def test_the_environments_proxy_is_used_unless_the_server_is_exempt(
+    serve, monkeypatch, exempt, answerer
+):
+    def answering(name):
+        async def handler(_):
+            return web.json_response({"by": name})
+
+        return handler
+
+    monkeypatch.setenv("http_proxy", (await serve(answering("proxy"))).server)
+    monkeypatch.setenv("no_proxy", exempt)
+    assert await (await serve(answering("server"))).get(kinds.POD, "ns", "a") == {"by": answerer}

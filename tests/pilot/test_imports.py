@@ -13,6 +13,8 @@ UNWANTED = (
     "typer",
     "rich",
     "obstore",
+    "lightkube",
+    "httpx2",
     "pilotage.backup.controller",
 )
 DRIVERS = {"mysql": "aiomysql", "search": "", "cassandra": "cassandra"}

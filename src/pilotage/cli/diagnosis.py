@@ -23,7 +23,7 @@ from pilotage.cluster.observe import diagnosis
 from pilotage.cluster.observe.diagnosis import Trouble
 from pilotage.cluster.view import Member
 from pilotage.kube import kinds
-from pilotage.kube.client import ApiError, Kube, path
+from pilotage.kube.client import ApiError, Kube
 from pilotage.kube.views import Claim, Pod
 
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
@@ -161,12 +161,11 @@ class Diagnosis:
             container := next((status for status in pod.containers if status.name == trouble.container), None)
         ):
             return ""
-        url = path(kinds.POD, pod.metadata.namespace, pod.metadata.name, "log")
         previous = not container.state.terminated
         query = {"container": container.name, "previous": str(previous).lower(), "tailLines": "40"}
         try:
             async with asyncio.timeout(LOG_TIMEOUT):
-                text = (await self._kube.request("GET", url, **query)).text
+                text = await self._kube.log(pod.metadata.namespace, pod.metadata.name, **query)
         except (ApiError, TimeoutError):
             return ""
         lines = [] if text.startswith("unable to retrieve") else text.strip().splitlines()[::-1]

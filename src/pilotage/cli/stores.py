@@ -21,7 +21,7 @@ from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 from pilotage.install import deployment, image, objects, pods, setup
 from pilotage.kube import kinds
-from pilotage.kube.client import ApiError, Kube, path
+from pilotage.kube.client import ApiError, Kube
 
 READ_TIMEOUT = 600
 START_TIMEOUT = 30
@@ -66,8 +66,8 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
     try:
         await kube.create(kinds.POD, {"metadata": {"name": name, "namespace": namespace}, "spec": spec})
         await _wait_until_ended(kube, namespace, name)
-        log = await kube.request("GET", path(kinds.POD, namespace, name, "log"))
-        last_line = log.text.strip().rpartition("\n")[2]
+        log = await kube.log(namespace, name)
+        last_line = log.strip().rpartition("\n")[2]
     finally:
         await kube.delete(kinds.POD, namespace, name, now=True)
     try:

@@ -68,10 +68,10 @@ class Login:
 
 
 async def _read_secret(name: str) -> Json:
-    from pilotage.kube import config, kinds
+    from pilotage.kube import connection, kinds
     from pilotage.kube.client import ApiError, Kube
 
-    kube = Kube(config.load())
+    kube = Kube(connection.in_pod())
     try:
         secret = await kube.get(kinds.SECRET, kube.namespace, name)
     except ApiError as error:

@@ -5,10 +5,9 @@ import re
 from urllib.parse import urlsplit
 
 import yaml
-from lightkube.config.kubeconfig import KubeConfig, SingleConfig
-from lightkube.core.exceptions import ConfigError
 
 from pilotage.errors import Refusal
+from pilotage.kube.connection import Connection
 
 _ALLOWED = {
     "cluster": ("server", "certificate-authority-data", "insecure-skip-tls-verify"),
@@ -16,8 +15,14 @@ _ALLOWED = {
 }
 
 
-def read(content: bytes) -> SingleConfig:
+def read(content: bytes) -> Connection:
     """Parse a kubeconfig, or raise a Refusal that never quotes its credentials."""
+    # These take 5 MB, which an operator with no Site can save.
+    from lightkube.config.kubeconfig import KubeConfig
+    from lightkube.core.exceptions import ConfigError
+
+    from pilotage.kube.kubeconfig import connect
+
     try:
         body = yaml.safe_load(content)
         for part, allowed in _ALLOWED.items():
@@ -34,7 +39,10 @@ def read(content: bytes) -> SingleConfig:
         raise Refusal(
             "Its kubeconfig needs a current context, with a user and an https server such as https://HOST:6443."
         )
-    return config
+    try:
+        return connect(config)
+    except (OSError, ValueError):
+        raise Refusal("The certificates in its kubeconfig cannot be read.") from None
 
 
 def _is_https(server: object) -> bool:

@@ -77,10 +77,7 @@ class Link:
     async def _session(self) -> None:
         """Keep one connection. Returns when the kubeconfig changes, and raises when the site is lost."""
         content = await self._read_kubeconfig()
-        try:
-            kube = Kube(kubeconfig.read(content), TIMEOUT * 2)
-        except (OSError, ValueError):
-            raise Refusal("The certificates in its kubeconfig cannot be read.") from None
+        kube = Kube(kubeconfig.read(content), TIMEOUT * 2)
         tasks: list[asyncio.Task[object]] = []
         try:
             await self._probe(kube, self._watched, 1 if self.away else FAILURE_THRESHOLD)

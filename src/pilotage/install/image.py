@@ -25,7 +25,6 @@ PILOT_WHEELS = (
     "aiomysql",
     "cassandra-driver",
     "cronsim",
-    "lightkube",
     "msgspec",
     "obstore",
     "prometheus-client",

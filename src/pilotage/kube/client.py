@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Any
 
-import httpx2 as httpx
 import msgspec
-from lightkube.config import client_adapter
-from lightkube.config.kubeconfig import SingleConfig
 
 from pilotage.api.schema import Json, Kind
+from pilotage.kube import kinds
+from pilotage.kube.connection import Connection
+from pilotage.kube.transport import FAILURES, Transport
 
 MANAGER = "pilotage"
 WATCH_SECONDS = 240
@@ -38,60 +38,60 @@ def _decoded(content: bytes) -> Json:
         raise ApiError(0, "something other than the Kubernetes API answered") from error
 
 
-def _api_error(response: httpx.Response) -> ApiError:
+def _api_error(status: int, content: bytes) -> ApiError:
     """Return the error for a failed response, which may come from a proxy or load balancer and not be JSON."""
     try:
-        return ApiError(response.status_code, _decoded(response.content)["message"])
+        return ApiError(status, _decoded(content)["message"])
     except (ApiError, KeyError):
-        return ApiError(response.status_code, response.text.strip()[:300] or response.reason_phrase)
+        return ApiError(status, content.decode(errors="replace").strip()[:300] or f"HTTP status {status}")
 
 
 class Kube:
     """An asynchronous client for one API server. Every failed request raises ApiError."""
 
-    def __init__(self, config: SingleConfig, timeout: float = 15) -> None:
-        self.namespace = config.namespace
-        self.server = config.cluster.server
+    def __init__(self, connection: Connection, timeout: float = 15) -> None:
+        self.namespace = connection.namespace
+        self.server = connection.server
         self.requests: Counter[tuple[str, int]] = Counter()  # By verb and status, which is 0 for no answer.
-        self._timeout = timeout
-        parameters = client_adapter.ConnectionParams(timeout=httpx.Timeout(timeout))
-        options: dict[str, Any] = parameters.httpx_params(config) | {
-            "limits": httpx.Limits(max_keepalive_connections=20)
-        }
-        # Each watch holds a connection. In one pool with them, a request would have to look through them all.
-        self._http, self._watching = httpx.AsyncClient(**options), httpx.AsyncClient(**options)
+        self._transport = Transport(connection, timeout)
 
     async def close(self) -> None:
-        await self._http.aclose()
-        await self._watching.aclose()
+        await self._transport.close()
 
     async def request(
         self, method: str, url: str, body: Any = None, media: str = "application/json", **query: str
-    ) -> httpx.Response:
+    ) -> bytes:
+        """Send `body` as JSON to any path of the API, and return the body of the response."""
         content = None if body is None else msgspec.json.encode(body)
         try:
-            response = await self._http.request(
-                method, url, content=content, headers={"Content-Type": media}, params=query
-            )
-        except (httpx.RequestError, OSError) as error:
+            async with await self._transport.send(method, url, query, content, media) as response:
+                answer = await response.read()
+        except FAILURES as error:
             self.requests[method, 0] += 1
             raise self._no_answer(error) from error
-        self.requests[method, response.status_code] += 1
-        if response.is_error:
-            raise _api_error(response)
-        return response
+        self.requests[method, response.status] += 1
+        if not response.ok:
+            raise _api_error(response.status, answer)
+        return answer
 
-    async def _json(self, *arguments: Any, **query: str) -> Json:
-        return _decoded((await self.request(*arguments, **query)).content)
+    async def request_json(self, *arguments: Any, **query: str) -> Json:
+        """Do as `request`, and decode the response."""
+        return _decoded(await self.request(*arguments, **query))
+
+    async def log(self, namespace: str, pod: str, **query: str) -> str:
+        """Return a pod's log. `query` takes the API's own options, such as `container` and `tailLines`."""
+        content = await self.request("GET", path(kinds.POD, namespace, pod, "log"), **query)
+        return content.decode(errors="replace")
 
     def _no_answer(self, error: Exception) -> ApiError:
-        cause = str(error) or type(error).__name__
+        # The text of aiohttp's own error holds a memory address, which would change a status at each try.
+        cause = str(error.__cause__ or "") or str(error) or type(error).__name__
         return ApiError(0, f"the Kubernetes API at {self.server} does not answer ({cause})")
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
         """Return an object, or None if it does not exist."""
         try:
-            return await self._json("GET", path(kind, namespace, name))
+            return await self.request_json("GET", path(kind, namespace, name))
         except ApiError as error:
             if error.code == 404:
                 return None
@@ -106,7 +106,7 @@ class Kube:
         """Yield what `list` returns, one page at a time."""
         query = {"limit": "100", **selectors}
         while True:
-            page = await self._json("GET", path(kind, namespace), **query)
+            page = await self.request_json("GET", path(kind, namespace), **query)
             query["continue"] = page["metadata"].get("continue", "")
             yield page.pop("items") or [], page["metadata"]["resourceVersion"]
             if not query["continue"]:
@@ -118,17 +118,14 @@ class Kube:
         """Yield the type and object of each event after `version`, until the server ends the watch."""
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", **selectors}
         query["timeoutSeconds"] = str(WATCH_SECONDS)
-        timeout = httpx.Timeout(self._timeout, read=WATCH_SECONDS + 10)
         try:
-            async with self._watching.stream(
-                "GET", path(kind, namespace), params=query, timeout=timeout
-            ) as response:
-                self.requests["WATCH", response.status_code] += 1
-                if response.is_error:
-                    await response.aread()
-                    raise _api_error(response)
+            sending = self._transport.send("GET", path(kind, namespace), query, silence=WATCH_SECONDS + 10)
+            async with await sending as response:
+                self.requests["WATCH", response.status] += 1
+                if not response.ok:
+                    raise _api_error(response.status, await response.read())
                 rest = b""
-                async for chunk in response.aiter_bytes():
+                async for chunk in response.content.iter_any():
                     # Bytes, because text would also split at U+0085, which the server does not escape.
                     *lines, rest = (rest + chunk).split(b"\n")
                     for line in lines:
@@ -136,25 +133,25 @@ class Kube:
                         if event["type"] == "ERROR":
                             raise ApiError(event["object"]["code"], event["object"]["message"])
                         yield event["type"], event["object"]
-        except (httpx.RequestError, OSError) as error:
+        except FAILURES as error:
             raise self._no_answer(error) from error
 
     async def create(self, kind: Kind, body: Json) -> Json:
         url = path(kind, body["metadata"].get("namespace", ""))
-        return await self._json("POST", url, _typed(kind, body), fieldManager=MANAGER)
+        return await self.request_json("POST", url, _typed(kind, body), fieldManager=MANAGER)
 
     async def apply(self, kind: Kind, body: Json, subresource: str = "", manager: str = MANAGER) -> Json:
         """Server-side apply: fields that an earlier apply set, and this one omits, are removed."""
         url = path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"], subresource)
         media = "application/apply-patch+yaml"
-        return await self._json(
+        return await self.request_json(
             "PATCH", url, _yaml_safe(_typed(kind, body)), media, fieldManager=manager, force="true"
         )
 
     async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> Json:
         """Send a JSON merge patch. A `uid` or `resourceVersion` in its metadata is a precondition."""
         url = path(kind, namespace, name, subresource)
-        return await self._json(
+        return await self.request_json(
             "PATCH", url, body, "application/merge-patch+json", fieldManager=f"{MANAGER}-patch"
         )
 

@@ -114,7 +114,7 @@ async def _require_crds(kube: Kube, engines: Sequence[BackupEngine[Any]], namesp
 
 async def _assigns_users(kube: Kube) -> bool:
     """Whether this is OpenShift, which assigns user IDs by namespace and refuses pods that name their own."""
-    groups = (await kube.request("GET", "/apis")).json()["groups"]
+    groups = (await kube.request_json("GET", "/apis"))["groups"]
     return any(group["name"] == "security.openshift.io" for group in groups)
 
 

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from pilotage.api.pilot import Pilot
 from pilotage.api.pod import PROBE_PORT, Environment
-from pilotage.kube import config
+from pilotage.kube import connection
 from pilotage.kube.client import ApiError, Kube
 from pilotage.pilot import metrics
 from pilotage.pilot.certificates import Certificates
@@ -97,7 +97,7 @@ def main(member: Callable[[PilotContext], EnginePilot]) -> None:
 
 async def _run(member: Callable[[PilotContext], EnginePilot]) -> None:
     context = PilotContext(
-        msgspec.convert(dict(os.environ), Environment, strict=False), Kube(config.load(), timeout=3)
+        msgspec.convert(dict(os.environ), Environment, strict=False), Kube(connection.in_pod(), timeout=3)
     )
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, context.leave)

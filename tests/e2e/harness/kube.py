@@ -4,15 +4,17 @@ import contextlib
 import contextvars
 import functools
 import json
+import os
 import secrets
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from lightkube.config import client_adapter
 
 from pilotage.api.schema import Kind
-from pilotage.kube import config, kinds
+from pilotage.kube import kinds, kubeconfig
 from pilotage.kube.client import path
 
 OPERATOR = "pilotage-system"
@@ -36,9 +38,12 @@ def on(site):
 
 @functools.cache
 def _client(site):
-    return client_adapter.Client(
-        config.load(context=None if site == "site1" else site), client_adapter.ConnectionParams()
-    )
+    return client_for(os.environ["KUBECONFIG"], None if site == "site1" else site)
+
+
+def client_for(files, context=None):
+    config = kubeconfig.select([Path(name) for name in files.split(os.pathsep)], context)
+    return client_adapter.Client(config, client_adapter.ConnectionParams())
 
 
 def http():

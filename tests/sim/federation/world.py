@@ -43,7 +43,7 @@ class HubWorld(World):
 
     def patches(self):
         def connect(config, _):
-            return _Remote(self, OPERATOR, self.apis[config.cluster.server.removeprefix("https://")])
+            return _Remote(self, OPERATOR, self.apis[config.server.removeprefix("https://")])
 
         return [patch.object(link, "Kube", connect)]
 

@@ -14,7 +14,7 @@ from pilotage.cli.engines import ENGINES
 from pilotage.errors import Refusal
 from pilotage.install.objects import NAME, NAMESPACE
 from pilotage.kube import kinds, secrets
-from pilotage.kube.client import ApiError, Kube, path
+from pilotage.kube.client import ApiError, Kube
 
 T = TypeVar("T")
 MAX_LOG_BYTES = 16 * 2**20
@@ -52,7 +52,7 @@ class Collector:
 
     async def collect(self, only: FoundCluster | None, operator_namespace: str | None) -> None:
         """Read one cluster, or all in the namespace, with the operator and the nodes."""
-        self.kubernetes = (await self._kube.request("GET", "/version")).json().get("gitVersion", "")
+        self.kubernetes = (await self._kube.request_json("GET", "/version")).get("gitVersion", "")
         await asyncio.gather(
             self._collect_clusters(only),
             self._collect_operator(operator_namespace),
@@ -161,12 +161,11 @@ class Collector:
     async def _collect_log(self, folder: str, pod: Json, container: str, previous: bool) -> None:
         suffix = ".previous.log" if previous else ".log"
         file = f"{folder}logs/{_name(pod)}/{container}{suffix}"
-        url = path(kinds.POD, pod["metadata"]["namespace"], _name(pod), "log")
         query = {"container": container, "previous": str(previous).lower(), "timestamps": "true"}
         query |= {"tailLines": str(self._tail), "limitBytes": str(MAX_LOG_BYTES)}
-        answer = await self._try(file, self._kube.request("GET", url, **query))
+        answer = await self._try(file, self._kube.log(pod["metadata"]["namespace"], _name(pod), **query))
         # A line that the limit has cut could end in half a secret.
-        if answer and (text := answer.text[: answer.text.rfind("\n") + 1]):
+        if answer and (text := answer[: answer.rfind("\n") + 1]):
             self.texts[file] = text
 
     def _keep_events(self, folder: str, events: list[Json]) -> None:

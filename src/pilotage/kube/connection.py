@@ -1,0 +1,47 @@
+"""Where an API server is, and how to log in to it."""
+
+import os
+import ssl
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from yarl import URL
+
+from pilotage.errors import Refusal
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# Returns the value of the Authorization header. It is called again after a 401, since tokens expire.
+Authorize = Callable[[], Awaitable[str]]
+
+
+class Connection(NamedTuple):
+    """All that `Kube` needs. `namespace` is the default one, and `tls` holds any client certificate."""
+
+    server: str
+    namespace: str
+    tls: ssl.SSLContext
+    authorize: Authorize | None = None
+
+
+def in_pod() -> Connection:
+    """Return the connection of this pod's ServiceAccount."""
+    try:
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
+        return Connection(
+            server=str(URL.build(scheme="https", host=host, port=port)),
+            namespace=(SERVICE_ACCOUNT / "namespace").read_text(),
+            tls=ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt"),
+            authorize=token_file(SERVICE_ACCOUNT / "token"),
+        )
+    except (KeyError, OSError) as error:
+        raise Refusal(f"The pod's ServiceAccount at {SERVICE_ACCOUNT} cannot be used: {error}.") from error
+
+
+def token_file(file: Path) -> Authorize:
+    """Log in with the token that a file holds at the time, since the kubelet replaces it."""
+
+    async def read() -> str:
+        return f"Bearer {file.read_text().strip()}"
+
+    return read

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import sys
 from collections.abc import Callable, Hashable
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from pilotage import backoff
 from pilotage.api.schema import Json, Kind
@@ -15,9 +16,14 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class _Entry(NamedTuple):
+@dataclass(slots=True, eq=False)
+class _Entry(Generic[T]):
+    """One version of one object. A change replaces the entry, so its identity tells whether there was one."""
+
+    name: str
     version: int
     group: Hashable
+    value: T
 
 
 class Cache(Generic[T]):
@@ -42,19 +48,20 @@ class Cache(Generic[T]):
         self._kube, self._kind, self._namespace, self._selectors = kube, kind, namespace, selectors or {}
         self._decode, self._changed, self._group = decode, changed, group
         self._watched_version = 0  # The watch has brought all up to this version.
-        self._entries: dict[tuple[str, str], _Entry] = {}
-        self._groups: dict[Hashable, dict[str, T]] = {}
+        self._entries: dict[str, dict[str, _Entry[T]]] = {}  # By namespace and name.
+        # Most groups have one to three objects, for which a list takes half the memory of a dict.
+        self._groups: dict[Hashable, list[_Entry[T]]] = {}
 
     def group(self, group: Hashable = None) -> dict[str, T]:
         """Return the objects of one group, by name."""
-        return self._groups.get(group, {})
+        return {entry.name: entry.value for entry in self._groups.get(group, ())}
 
     def all(self) -> list[T]:
-        return [value for group in self._groups.values() for value in group.values()]
+        return [entry.value for group in self._groups.values() for entry in group]
 
     def find(self, namespace: str, name: str) -> T | None:
-        entry = self._entries.get((namespace, name))
-        return self._groups[entry.group][name] if entry else None
+        entry = self._entry((namespace, name))
+        return entry.value if entry else None
 
     def put(self, body: Json) -> None:
         """Take in an object that the server sent, unless a later version is here already."""
@@ -66,9 +73,9 @@ class Cache(Generic[T]):
         restore.
         """
         key = (self._namespace, name)
-        before = self._entries.get(key)
+        before = self._entry(key)
         body = await self._kube.get(self._kind, self._namespace, name)
-        unchanged = self._entries.get(key) is before
+        unchanged = self._entry(key) is before
         if unchanged and body:
             self._set(body)
         elif unchanged:
@@ -106,7 +113,7 @@ class Cache(Generic[T]):
 
         The list overrules what was cached before it began, even with an older version, but no write since.
         """
-        before = dict(self._entries)
+        before = self._snapshot()
         listed = set()
         version = ""
         async for page in self._kube.pages(self._kind, self._namespace, **self._selectors):
@@ -115,25 +122,35 @@ class Cache(Generic[T]):
                 body = bodies.pop(0)
                 key = _key(body)
                 listed.add(key)
-                if self._entries.get(key) is before.get(key):
+                if self._entry(key) is before.get(key):
                     self._set(body)
                 else:
                     self.put(body)
-        for key in self._entries.keys() - listed:
-            if (entry := self._entries[key]) is before.get(key) or entry.version <= int(version):
+        for key, entry in self._snapshot().items():
+            if key not in listed and (entry is before.get(key) or entry.version <= int(version)):
                 self._drop(key)
         self._watched_version = int(version)
         self.synced.set()
         return version
 
+    def _entry(self, key: tuple[str, str]) -> _Entry[T] | None:
+        return self._entries.get(key[0], {}).get(key[1])
+
+    def _snapshot(self) -> dict[tuple[str, str], _Entry[T]]:
+        return {
+            (namespace, name): entry
+            for namespace, entries in self._entries.items()
+            for name, entry in entries.items()
+        }
+
     def _outdated(self, body: Json) -> bool:
-        entry = self._entries.get(_key(body))
+        entry = self._entry(_key(body))
         return entry.version > _version(body) if entry else _version(body) <= self._watched_version
 
     def _set(self, body: Json) -> None:
         key = _key(body)
         body["metadata"].pop("managedFields", None)
-        old = self._entries.get(key)
+        old = self._entry(key)
         if old and old.version == _version(body):
             return
         try:
@@ -143,18 +160,27 @@ class Cache(Generic[T]):
             return self._drop(key)
         if old and old.group != group:
             self._drop(key)
-        self._entries[key] = _Entry(_version(body), group)
-        objects = self._groups.setdefault(group, {})
-        same = objects.get(key[1]) == value
-        objects[key[1]] = value
-        if not same:
+            old = None
+        namespace, name = key
+        siblings = self._groups.setdefault(group, [])
+        # A group's entries share one copy of its key.
+        entry = _Entry(name, _version(body), siblings[0].group if siblings else group, value)
+        self._entries.setdefault(namespace, {})[name] = entry
+        if old:
+            siblings[siblings.index(old)] = entry
+        else:
+            siblings.append(entry)
+        if not old or old.value != value:
             self._changed(group)
 
     def _drop(self, key: tuple[str, str]) -> None:
-        if entry := self._entries.pop(key, None):
-            del self._groups[entry.group][key[1]]
+        namespace, name = key
+        if entry := self._entries.get(namespace, {}).pop(name, None):
+            self._groups[entry.group].remove(entry)
             if not self._groups[entry.group]:
                 del self._groups[entry.group]
+            if not self._entries[namespace]:
+                del self._entries[namespace]
             self._changed(entry.group)
 
 

@@ -8,7 +8,8 @@ import msgspec
 
 from pilotage.api.schema import Json
 
-UNPACKED_CACHE_SIZE = 64
+# Of all kinds together. It holds the objects of eight small clusters, or of one with 70 members.
+UNPACKED_CACHE_SIZE = 256
 
 
 class Packer:
@@ -16,7 +17,6 @@ class Packer:
 
     def __init__(self, model: type) -> None:
         self._model, self._sample = model, b""
-        self.unpack = functools.lru_cache(UNPACKED_CACHE_SIZE)(self._unpack)
 
     def pack(self, body: Json) -> bytes:
         """Compress the fields that the model has. Raises ValueError if the model cannot read the object."""
@@ -25,6 +25,12 @@ class Packer:
         compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS, memLevel=4, zdict=self._sample)
         return compressor.compress(plain) + compressor.flush()
 
-    def _unpack(self, packed: bytes) -> Any:
-        plain = zlib.decompressobj(-zlib.MAX_WBITS, self._sample).decompress(packed)
-        return msgspec.json.decode(plain, type=self._model)
+    def unpack(self, packed: bytes) -> Any:
+        """Return the object that was packed. Callers share it, and must not change it."""
+        return _unpack(packed, self._sample, self._model)
+
+
+@functools.lru_cache(UNPACKED_CACHE_SIZE)
+def _unpack(packed: bytes, sample: bytes, model: type) -> Any:
+    plain = zlib.decompressobj(-zlib.MAX_WBITS, sample).decompress(packed)
+    return msgspec.json.decode(plain, type=model)

@@ -9,7 +9,6 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
-import yaml
 
 from pilotage.api.schema import Json
 from pilotage.errors import Refusal
@@ -50,6 +49,8 @@ def show(data: Any, form: Format) -> None:
     """Print data as JSON or YAML."""
     text = json.dumps(data, indent=2)
     if form is Format.YAML:  # By way of JSON, so that shared values are not written as anchors.
+        import yaml  # Here, since the operator imports this module and prints no YAML.
+
         text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True).rstrip("\n")
     print(text, flush=True)
 

@@ -32,7 +32,8 @@ UNWANTED = (
     "obstore",
     "zstandard",
     "rich",
-    "lightkube.models.core_v1",
+    "httpx2",
+    "lightkube",  # It is for kubeconfig files, which an operator in a pod does not have.
 )
 
 

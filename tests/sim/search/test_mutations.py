@@ -18,7 +18,7 @@ def voting_exclusion(patch):
 
 
 def restart_gate(patch):
-    patch(rollout, "_restart_blocker", lambda *_: None)
+    patch(rollout.SearchRollout, "gate", lambda *_: None)
 
 
 def serial_check(patch):

@@ -7,8 +7,6 @@ from msgspec.structs import replace
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, RestartMember, UpdateOperation
-from pilotage.cluster.engine import Pool
-from pilotage.cluster.resources import workload
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 
@@ -56,7 +54,7 @@ def restart(
 ) -> Action | None:
     """Return the action that begins or completes a restart operation, if one is due.
 
-    In between, the engine's rolling restart replaces the pods of the members that are `restarting`.
+    In between, `rollout` replaces the pods of the members that are `restarting`.
     """
     if operation.status.phase != "Running":
         pods = {member.name: member.pod.metadata.uid for member in members if member.pod}
@@ -71,13 +69,6 @@ def restarting(operation: DatabaseOperation | None, member: Member) -> bool:
     if not operation or not operation.spec.restart or not member.pod:
         return False
     return operation.status.intent.get(member.name) == member.pod.metadata.uid
-
-
-def pod_restart_cause(pool: Pool | None, operation: DatabaseOperation | None, member: Member) -> str:
-    """Return why the member needs a new pod, as the end of a sentence, or "" if it does not."""
-    if member.pod and pool and member.revision != workload.revision(pool):
-        return "for its new pod spec"
-    return "as was asked" if restarting(operation, member) else ""
 
 
 def begin_replace(operation: DatabaseOperation, member: Member) -> UpdateOperation:

@@ -25,12 +25,12 @@ from pilotage.engines.cassandra.operator import (
     replication,
     resources,
     restore,
-    rollout,
     scale_down,
     scale_up,
     tasks,
     upgrade,
 )
+from pilotage.engines.cassandra.operator.rollout import CassandraRollout
 from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS, Task
 
@@ -47,7 +47,7 @@ def next_action(ring: Ring) -> Outcome:
     operation_step = operations.advance(ring)
     step = first(
         [
-            rollout.update_broken(ring, built),
+            CassandraRollout(ring, built).update_broken(),
             accounts.record_applied(ring),
             scale_down.release(ring),
             nodepools.scale_down(view, built),
@@ -68,7 +68,8 @@ def _during_scheduled_repair(
     ring: Ring, built: Sequence[Pool], step: Action | Wait, operation_step: Step
 ) -> Outcome:
     """Return a scheduled repair's step so that the cluster is just as Healthy as it would be without it."""
-    other = operation_step or rollout.roll(ring, built) or _reshape(ring) or _waiting(ring, built)
+    rollout = CassandraRollout(ring, built)
+    other = operation_step or rollout.update_next() or _reshape(ring) or _waiting(ring, built)
     if isinstance(step, Record):
         return replace(step, routine=not other)
     return other if isinstance(other, Wait) else _done(ring, step.message)
@@ -81,7 +82,7 @@ def _track_task(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
     if task.kind in EXITS:
         return scale_down.track(ring, task)
     reshaping = task.routine and (_replace_is_open(ring) or isinstance(_reshape(ring), Action))
-    return tasks.track(ring, task, bool(rollout.outdated(ring, built)) or reshaping)
+    return tasks.track(ring, task, bool(CassandraRollout(ring, built).outdated()) or reshaping)
 
 
 def _begin_work(ring: Ring, built: Sequence[Pool]) -> Step:
@@ -94,7 +95,7 @@ def _begin_work(ring: Ring, built: Sequence[Pool]) -> Step:
         step := scale_up.adopt(ring)
         or scale_down.finish_departure(ring)
         or replacement.replace_lost(ring)
-        or rollout.roll(ring, built)
+        or CassandraRollout(ring, built).update_next()
     ):
         return step
     step = _reshape(ring)

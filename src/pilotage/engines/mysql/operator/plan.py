@@ -16,12 +16,12 @@ from pilotage.engines.mysql.operator import (
     link,
     operations,
     resources,
-    rollout,
     scaling,
     switchover,
     upgrade,
     upstream,
 )
+from pilotage.engines.mysql.operator.rollout import MySQLRollout
 from pilotage.engines.mysql.operator.state import State
 
 
@@ -34,7 +34,8 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, pool)
-    if step := rollout.update_broken_member(state, pool, operation):
+    rollout = MySQLRollout(state, pool, operation)
+    if step := rollout.update_broken():
         return step
     if operation and (step := operations.advance(state, operation)):
         return step
@@ -44,7 +45,7 @@ def next_action(view: View[MySQLCluster]) -> Outcome:
     return (
         switchover.if_needed(state, primary)
         or scaling.shrink(state, pool, primary)
-        or rollout.update_next_member(state, pool, primary, operation)
+        or rollout.update_next()
         or switchover.withdraw(state)
         # Late, because a class that cannot expand refuses it again and again.
         or pools.grow_volume(view, pool)

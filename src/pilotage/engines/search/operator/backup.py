@@ -54,4 +54,8 @@ def restore_order(state: State) -> Restore | None:
     wanted = state.view.restore
     reports = [report(member) for member in state.wanted]
     ready = state.record.uuid and all(reported.master and reported.unlocked for reported in reports)
-    return wanted if wanted and wanted.chosen and ready and not rollout.due(state, None) else None
+    return (
+        wanted
+        if wanted and wanted.chosen and ready and not rollout.SearchRollout(state, None).outdated()
+        else None
+    )

@@ -8,7 +8,8 @@ from pilotage.cluster.actions import Action, Outcome, first
 from pilotage.cluster.plan import nodepools, pools
 from pilotage.cluster.plan.operations import active
 from pilotage.controller.result import Done, Wait
-from pilotage.engines.search.operator import operations, rollout, scale_down
+from pilotage.engines.search.operator import operations, scale_down
+from pilotage.engines.search.operator.rollout import SearchRollout
 from pilotage.engines.search.operator.state import State, report
 
 
@@ -25,15 +26,16 @@ def next_action(state: State) -> Outcome:
         return step
     if view.cluster.spec.stopped:
         return pools.stop(view, *state.pools)
+    rollout = SearchRollout(state, operation)
     steps = (
         *(pools.drop_unbound_claim(view, pool) for pool in state.pools),
-        rollout.repair(state, operation),
+        rollout.update_broken(),
         operations.advance(state, operation) if operation else None,
         step,
-        rollout.finish(state, operation),
+        rollout.finish(),
         shrink := scale_down.advance(state, operation),
         # A drain may be stuck on just what a roll brings, such as a newer version.
-        rollout.begin(state, operation, include_running=not shrink or shrink.reason == scale_down.BLOCKED),
+        rollout.begin(include_running=not shrink or shrink.reason == scale_down.BLOCKED),
         # Late, because a class that cannot expand refuses it again and again.
         *(pools.grow_volume(view, pool) for pool in state.pools),
     )

@@ -1,4 +1,4 @@
-"""Rolling restarts: for a new pod spec, new settings, a new version, or a restart operation.
+"""A search cluster's part of the rolling restart, which is in `cluster/plan/rollout.py`.
 
 A restart takes a search node's shards and its vote away for a while. Done at the wrong moment, it turns the
 cluster red or leaves it without a master. So members restart one at a time, and the restart in progress is in
@@ -15,16 +15,19 @@ For example, a setting changes on data-0, data-1 and master-0:
 4. The new pod joins, and `finish` ends the turn (MemberRejoined). Then come data-0 and, last, master-0.
 
 If the setting stops data-1 from starting, its turn does not end, so no other member gets the setting. Once
-the user reverts it, `repair` gives data-1 the old setup at once.
+the user reverts it, `update_broken` gives data-1 the old setup at once.
 """
+
+from collections.abc import Iterator
 
 from pilotage.api import meta, search
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.reasons import Reason
-from pilotage.api.schema import as_json
-from pilotage.cluster.actions import Action, Order, RestartMember
+from pilotage.api.schema import Json, as_json
+from pilotage.cluster.actions import Action
 from pilotage.cluster.plan import nodepools
-from pilotage.cluster.plan.operations import active, pod_restart_cause
+from pilotage.cluster.plan.operations import active
+from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout, going
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 from pilotage.engines.search.operator.record import Restart
@@ -35,152 +38,156 @@ from pilotage.engines.search.orders import GREEN, RED
 _TIERS = ("data_frozen", "data_cold", "data_warm")
 
 
-def repair(state: State, operation: DatabaseOperation | None) -> Action | None:
-    """Return the action that gives a new spec to a member that does not run.
+class SearchRollout(Rollout):
+    """The rolling restart of a search cluster. `begin` and `finish` divide `update_next` at the recorded turn."""
 
-    It needs no turn, so that reverting a bad edit always heals the cluster.
-    """
-    turn = state.record.turn
-    if state.view.restore:  # No client is served yet, and it may be waiting for a plugin.
-        for member in due(state, operation):
-            if not member.leaving:
-                return _give_new_setup(state, member) or _restart(
-                    member, _restart_cause(state, operation, member)
+    def __init__(self, state: State, operation: DatabaseOperation | None) -> None:
+        super().__init__(state.pools, [member for member in state.wanted if member.pod], operation)
+        self._state = state
+
+    def update_broken(self) -> Action | None:
+        """Update any member at once during a restore, and otherwise only one that does not run."""
+        if self._state.view.restore:  # No client is served yet, and it may be waiting for a plugin.
+            for member in self.outdated():
+                if not member.leaving:
+                    return self.configure(member) or self.restart(member)
+        return super().update_broken()
+
+    def begin(self, include_running: bool) -> Action | Wait | None:
+        """Record the next member's turn, or return why it must wait.
+
+        Without `include_running`, only a member that is down anyway gets a turn.
+        """
+        state = self._state
+        if state.record.turn or state.record.bootstrap or state.view.restore:
+            return None
+        member = self.next_member()
+        if not member or not member.pod or going(member) or member.name in state.record.draining:
+            return None
+        if not (down := _is_down(state, member)) and not include_running:
+            return None
+        if wait := self.gate(member):
+            return wait
+        turn = Restart(member=member.name, pod=member.pod.metadata.uid, hold=not down)
+        message = f"Preparing to restart {member.name} {self.cause(member)}."
+        return state.record.change(Reason.PREPARE_RESTART, message, turn=turn)
+
+    def finish(self) -> Action | Wait | None:
+        """Return the next step of the turn in progress: restart the member, wait for it, or end the turn."""
+        state = self._state
+        record = state.record
+        turn = record.turn
+        if not turn:
+            return None
+        member = state.view.member(turn.member)
+        if member not in state.wanted or member.name in record.draining:
+            return record.change(
+                Reason.RESTART_CANCELLED, f"{member.name} is leaving, so it is not restarted.", turn=None
+            )
+        if _has_pod(member, turn.pod) and not member.leaving:
+            cause = self.cause(member)
+            if (
+                cause
+                and not state.survey
+                and (state.latest_survey or (turn.hold and not _is_down(state, member)))
+            ):
+                return state.survey_wait()
+            if not cause or member.claim_deleted:
+                return record.change(
+                    Reason.RESTART_CANCELLED, f"{member.name} needs no restart now.", turn=None
                 )
-    for member in state.members:
-        restarted = turn and turn.member == member.name and not _has_pod(member, turn.pod)
-        fails = member.stuck or restarted or state.record.bootstrap
-        if not fails or report(member).up or member.leaving or member.claim_deleted:
-            continue
-        # Its pilot takes up new settings by itself, since the server is not serving.
-        cause = _new_pod_cause(state, operation, member)
-        if step := _give_new_setup(state, member):
+            step = self.update(member)
+            if isinstance(step, Wait):
+                return record.change(Reason.RESTART_PUT_OFF, step.message, turn=None)
             return step
-        if cause:
-            return _restart(member, f"which does not run, {cause}")
-    return None
+        if state.joined(member) and not member.leaving:
+            return record.change(Reason.MEMBER_REJOINED, f"{member.name} is back.", turn=None)
+        if turn.hold and member.stuck:
+            message = f"{member.name} does not start, so its shards may be rebuilt elsewhere."
+            return record.change(
+                Reason.RELEASE_SHARDS, message, turn=Restart(member=turn.member, pod=turn.pod, hold=False)
+            )
+        return state.trouble(member)
 
+    def broken(self) -> Iterator[Broken]:
+        """Update a member that is not up, if it is stuck, has just been restarted, or has no cluster to join yet."""
+        state = self._state
+        turn = state.record.turn
+        for member in state.members:
+            restarted = turn and turn.member == member.name and not _has_pod(member, turn.pod)
+            fails = member.stuck or restarted or state.record.bootstrap
+            if fails and not report(member).up and not going(member):
+                # Its pilot takes up new settings by itself, since the server is not serving.
+                yield Broken(member, reconfigure=True, cause=self.pod_cause(member))
 
-def due(state: State, operation: DatabaseOperation | None) -> list[Member]:
-    """Return the members that need a restart."""
-    return [member for member in state.wanted if member.pod and _restart_cause(state, operation, member)]
+    def new_settings(self, member: Member) -> Json | None:
+        pool_plan = self._state.pool_plan(member)
+        if not pool_plan or orders(member).setup == pool_plan.setup:
+            return None
+        return {"setup": as_json(pool_plan.setup)}
+
+    def settings_cause(self, member: Member) -> str:
+        """Count settings that the member has yet to be given too, since it gets them only in its turn."""
+        pool_plan = self._state.pool_plan(member)
+        assert pool_plan
+        setup = pool_plan.setup
+        current = orders(member).setup == setup and report(member).setup in ("", setup.revision)
+        return "" if current else NEW_SETTINGS
+
+    def rank(self, member: Member) -> tuple[bool, bool, bool, int, str, int]:
+        """Return the key by which members are restarted.
+
+        First those that are down, then data nodes, then masters. The elected master is last, so that there is
+        only one election.
+        """
+        state = self._state
+        roles = orders(member).setup.roles
+        tier = next((rank for rank, role in enumerate(_TIERS) if role in roles), len(_TIERS))
+        place = nodepools.set_of(member.name), -meta.ordinal(member.name)
+        return not _is_down(state, member), votes(member), member == state.master, tier, *place
+
+    def gate(self, member: Member) -> Wait | None:
+        """Return why the member may not be restarted now, or None if that is safe."""
+        state = self._state
+        others = [other for other in state.wanted if other != member]
+        if _is_down(state, member):
+            # It may only be starting. If the new spec has just stopped another node, it must not stop this one.
+            suspects = [other for other in others if _is_down(state, other) and not self.cause(other)]
+            return state.trouble(suspects[0]) if suspects else None
+        if not (survey := state.survey):
+            return state.survey_wait()
+        if unwell := [other for other in others if not state.is_well(other)]:
+            return state.trouble(max(unwell, key=lambda other: other.stuck))
+        if state.record.unvoted:
+            return Wait(Reason.EXCLUDING_VOTER, f"Waiting for {state.record.unvoted} to leave.")
+        running = (backup.metadata.name for backup in state.view.backups if backup.status.phase == "Running")
+        if backup_name := next(running, ""):
+            message = f"{member.name} is next to restart, which would cut the backup {backup_name} short."
+            return Wait(Reason.BACKUP_RUNNING, f"{message} To go on at once, delete the backup.")
+        if survey.health == GREEN:
+            return None
+        waiting = f"{member.name} is next to restart, but health is {survey.health}."
+        # Lasting yellow health is no reason to wait: in an upgrade, a replica cannot follow to an older node.
+        if survey.health == RED or not survey.quiet or member.name not in survey.loads:
+            return Wait(f"Health{survey.health.title()}", f"{waiting} {survey.cause}".strip())
+        alone = not any(
+            search.holds_data(orders(other).setup.roles) for other in state.members if other != member
+        )
+        if (index := survey.loads[member.name].exposed) and not alone:
+            return Wait(
+                Reason.ONLY_COPY,
+                f"{waiting} It has the only copy of a shard of {index}. {survey.cause}".strip(),
+            )
+        return None
 
 
 def under_way(state: State) -> bool:
     """Return whether a rollout is in progress, and can go on without a person's help."""
-    operation = active(state.view.operations)
-    step = finish(state, operation) or begin(state, operation, include_running=not state.record.draining)
+    rollout = SearchRollout(state, active(state.view.operations))
+    step = rollout.finish() or rollout.begin(include_running=not state.record.draining)
     return bool(
         step and step.reason != Reason.ONLY_COPY and not any(member.stuck for member in state.members)
     )
-
-
-def begin(state: State, operation: DatabaseOperation | None, include_running: bool) -> Action | Wait | None:
-    """Record the next member's turn, or return why it must wait.
-
-    Without `include_running`, only a member that is down anyway gets a turn.
-    """
-    if state.record.turn or state.record.bootstrap or state.view.restore:
-        return None
-    member = min(due(state, operation), key=lambda candidate: _restart_order(state, candidate), default=None)
-    if (
-        not member
-        or not member.pod
-        or member.leaving
-        or member.claim_deleted
-        or member.name in state.record.draining
-    ):
-        return None
-    if not (down := _is_down(state, member)) and not include_running:
-        return None
-    if wait := _restart_blocker(state, operation, member):
-        return wait
-    turn = Restart(member=member.name, pod=member.pod.metadata.uid, hold=not down)
-    message = f"Preparing to restart {member.name} {_restart_cause(state, operation, member)}."
-    return state.record.change(Reason.PREPARE_RESTART, message, turn=turn)
-
-
-def finish(state: State, operation: DatabaseOperation | None) -> Action | Wait | None:
-    """Return the next step of the turn in progress: restart the member, wait for it, or end the turn."""
-    record = state.record
-    turn = record.turn
-    if not turn:
-        return None
-    member = state.view.member(turn.member)
-    if member not in state.wanted or member.name in record.draining:
-        return record.change(
-            Reason.RESTART_CANCELLED, f"{member.name} is leaving, so it is not restarted.", turn=None
-        )
-    if _has_pod(member, turn.pod) and not member.leaving:
-        cause = _restart_cause(state, operation, member)
-        if (
-            cause
-            and not state.survey
-            and (state.latest_survey or (turn.hold and not _is_down(state, member)))
-        ):
-            return state.survey_wait()
-        if not cause or member.claim_deleted:
-            return record.change(Reason.RESTART_CANCELLED, f"{member.name} needs no restart now.", turn=None)
-        if wait := _restart_blocker(state, operation, member):
-            return record.change(Reason.RESTART_PUT_OFF, wait.message, turn=None)
-        return _give_new_setup(state, member) or _restart(member, cause)
-    if state.joined(member) and not member.leaving:
-        return record.change(Reason.MEMBER_REJOINED, f"{member.name} is back.", turn=None)
-    if turn.hold and member.stuck:
-        message = f"{member.name} does not start, so its shards may be rebuilt elsewhere."
-        return record.change(
-            Reason.RELEASE_SHARDS, message, turn=Restart(member=turn.member, pod=turn.pod, hold=False)
-        )
-    return state.trouble(member)
-
-
-def _restart_blocker(state: State, operation: DatabaseOperation | None, member: Member) -> Wait | None:
-    """Return why the member may not be restarted now, or None if that is safe."""
-    others = [other for other in state.wanted if other != member]
-    if _is_down(state, member):
-        # It may only be starting. If the new spec has just stopped another node, it must not stop this one.
-        suspects = [
-            other
-            for other in others
-            if _is_down(state, other) and not _restart_cause(state, operation, other)
-        ]
-        return state.trouble(suspects[0]) if suspects else None
-    if not (survey := state.survey):
-        return state.survey_wait()
-    if unwell := [other for other in others if not state.is_well(other)]:
-        return state.trouble(max(unwell, key=lambda other: other.stuck))
-    if state.record.unvoted:
-        return Wait(Reason.EXCLUDING_VOTER, f"Waiting for {state.record.unvoted} to leave.")
-    running = (backup.metadata.name for backup in state.view.backups if backup.status.phase == "Running")
-    if backup_name := next(running, ""):
-        message = f"{member.name} is next to restart, which would cut the backup {backup_name} short."
-        return Wait(Reason.BACKUP_RUNNING, f"{message} To go on at once, delete the backup.")
-    if survey.health == GREEN:
-        return None
-    waiting = f"{member.name} is next to restart, but health is {survey.health}."
-    # Lasting yellow health is no reason to wait: in an upgrade, a replica cannot follow to an older node.
-    if survey.health == RED or not survey.quiet or member.name not in survey.loads:
-        return Wait(f"Health{survey.health.title()}", f"{waiting} {survey.cause}".strip())
-    alone = not any(
-        search.holds_data(orders(other).setup.roles) for other in state.members if other != member
-    )
-    if (index := survey.loads[member.name].exposed) and not alone:
-        return Wait(
-            Reason.ONLY_COPY, f"{waiting} It has the only copy of a shard of {index}. {survey.cause}".strip()
-        )
-    return None
-
-
-def _restart_order(state: State, member: Member) -> tuple[bool, bool, bool, int, str, int]:
-    """Return the key by which members are restarted.
-
-    First those that are down, then data nodes, then masters. The elected master is last, so that there is
-    only one election.
-    """
-    roles = orders(member).setup.roles
-    tier = next((rank for rank, role in enumerate(_TIERS) if role in roles), len(_TIERS))
-    place = nodepools.set_of(member.name), -meta.ordinal(member.name)
-    return not _is_down(state, member), votes(member), member == state.master, tier, *place
 
 
 def _is_down(state: State, member: Member) -> bool:
@@ -189,36 +196,3 @@ def _is_down(state: State, member: Member) -> bool:
 
 def _has_pod(member: Member, uid: str) -> bool:
     return member.pod is not None and member.pod.metadata.uid == uid
-
-
-def _restart_cause(state: State, operation: DatabaseOperation | None, member: Member) -> str:
-    """Return why the member needs a restart, as the end of a sentence, or "" if it needs none."""
-    pool_plan = state.pool_plan(member)
-    assert pool_plan
-    stale = orders(member).setup != pool_plan.setup or report(member).setup not in (
-        "",
-        pool_plan.setup.revision,
-    )
-    return _new_pod_cause(state, operation, member) or ("for its new settings" if stale else "")
-
-
-def _new_pod_cause(state: State, operation: DatabaseOperation | None, member: Member) -> str:
-    pool_plan = state.pool_plan(member)
-    return pod_restart_cause(pool_plan.pool if pool_plan else None, operation, member)
-
-
-def _give_new_setup(state: State, member: Member) -> Action | None:
-    pool_plan = state.pool_plan(member)
-    if not pool_plan or not member.pilot or orders(member).setup == pool_plan.setup:
-        return None
-    return Order(
-        f"Giving {member.name} the new settings.",
-        member.name,
-        {"setup": as_json(pool_plan.setup)},
-        "Configure",
-    )
-
-
-def _restart(member: Member, cause: str) -> Action:
-    comma = "," if cause.startswith("which") else ""
-    return RestartMember(f"Restarting {member.name}{comma} {cause}.", member.name)

@@ -131,6 +131,10 @@ def orders_for(ring: Ring, member: Member) -> Json:
         repaired=(node.repaired or ring.record.founded) if node else "",
         restoring=restore.orders_for(ring, name),
     )
+    if not ring.nodes and not task:
+        # If the record was lost, only these say which datacenters took clients: see `scale_up._rebuilt_stage`.
+        # A pilot does not act on `serve` while its orders name no volume.
+        built = replace(built, serve=given.serve, size=given.size)
     if name == ring.coordinator:
         built = replace(
             built,

@@ -23,7 +23,7 @@ from pilotage.cluster.plan import nodepools, pools
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import datacenters, gates, tasks
 from pilotage.engines.cassandra.operator.record import RingNode, Stage
-from pilotage.engines.cassandra.operator.state import Ring
+from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import Place, Task, Volume
 
 
@@ -56,16 +56,30 @@ def _rebuild_record(ring: Ring, volumes: dict[str, Volume]) -> Record:
     What was owed is unknown, so every node is repaired and cleaned up.
     """
     nodes = {name: _ring_node(volume) for name, volume in volumes.items()}
+    names = dict.fromkeys(node.place.datacenter for node in nodes.values())
     modes = {volume.compatibility for volume in volumes.values()}
     return ring.update_record(
         Reason.RECORD_REBUILT,
         f"The record was lost, and is made again from the volumes of {', '.join(nodes)}.",
         nodes=nodes,
-        datacenters={node.place.datacenter: "serving" for node in nodes.values()},
+        datacenters={name: _rebuilt_stage(ring, name, nodes) for name in names},
         founded=min(volume.since for volume in volumes.values()),
         compatibility=next((mode for mode in ("UPGRADING", "NONE") if mode in modes), ""),
         owed=tuple(Task(kind=kind, member=name) for kind in ("Repair", "Cleanup") for name in nodes),
     )
+
+
+def _rebuilt_stage(ring: Ring, datacenter: str, nodes: dict[str, RingNode]) -> Stage:
+    """Return a datacenter's stage in a rebuilt record, from the orders that its nodes had under the lost one.
+
+    One that was closed to clients may lack data, so it goes back to building: it is then filled, or closed again
+    if the spec has dropped it. If the Pilots were lost too, nothing tells, and it serves. A restore closes ports
+    for a reason of its own.
+    """
+    members = [ring.view.member(name) for name, node in nodes.items() if node.place.datacenter == datacenter]
+    earlier = [given for given in map(orders, members) if given.size]
+    closed = earlier and not any(given.serve for given in earlier)
+    return "building" if closed and not ring.view.restore else "serving"
 
 
 def grow(ring: Ring) -> Record | Wait | None:

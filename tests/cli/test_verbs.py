@@ -26,6 +26,7 @@ def refused(result, words):
         ("-n status status x", "status -n status x"),
         ("--context=c -ojson connect x -- -n", "connect --context=c -ojson x -- -n"),
         ("lab run -- kubectl -n x", "lab run -- kubectl -n x"),
+        ("--context c site leave b", "site leave --context c b"),
         ("-n", "-n"),
     ],
 )

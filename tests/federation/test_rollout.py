@@ -184,3 +184,42 @@ def test_a_copy_that_a_later_release_wrote_is_left_alone_and_named():
     scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = '{"format":2}'
     scene.spec["template"] = version("9")
     assert (scene.settle().per_site("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")
+
+
+def test_a_revert_heals_its_site_while_another_is_unhealthy_for_its_own_reasons():
+    scene = Scene().settle()
+    scene.spec["template"] = version("bad")
+    scene.settle().sites["c"].step = lambda _: None
+    scene.sites["c"].copy["status"]["conditions"][1]["status"] = "False"
+    scene.spec["template"] = MYSQL
+    assert scene.settle().per_site("version") == ["8.4"] * 3
+
+
+def test_a_site_that_is_away_before_it_has_a_copy_gives_its_share_of_a_database_to_no_other():
+    scene = Scene(scheduling={"totalReplicas": 9, "sites": {"*": {}}})
+    scene.sites["c"].cut = True
+    assert scene.settle().per_site("replicas") == [3, 3, None]
+    scene.sites["c"].cut = False
+    assert scene.settle().per_site("replicas") == [3, 3, 3]
+
+
+@pytest.mark.parametrize("damaged", ["{", "[]", '{"format":1}'])
+def test_a_damaged_template_annotation_is_written_again(damaged):
+    scene = Scene().settle()
+    annotations = dict(scene.sites["b"].copy["metadata"]["annotations"])
+    scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = damaged
+    assert (scene.settle().reason, scene.sites["b"].copy["metadata"]["annotations"]) == (
+        "Converged",
+        annotations,
+    )
+
+
+def test_the_lost_copy_that_founded_a_ring_is_not_made_again_empty():
+    spec = {"version": "5.0", "nodePools": [{"name": "main", "replicas": 3}]}
+    scene = Scene(template=MYSQL | {"kind": "CassandraCluster", "spec": spec})
+    del scene.spec["primarySite"]
+    assert list(scene.decide().copies) == ["a"]
+    scene.sites["b"].copy, scene.sites["a"].copy = scene.sites["a"].copy, None
+    scene.status["sites"][1]["occupied"] = True
+    assert "a" not in scene.decide().copies
+    assert scene.status["sites"][0]["reason"] == "FounderCopyLost"

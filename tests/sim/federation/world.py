@@ -36,7 +36,7 @@ class HubWorld(World):
         super().__init__(seed)
         self.kind = federation.RESOURCE
         self.apis = {name: Api(self.timestamp) for name in (*LABELS, "spare")}
-        self._databases = {name: MySQLSite(name) for name in self.apis}
+        self.databases = {name: MySQLSite(name) for name in self.apis}
         for name in self.apis:
             content = kubeconfig.write(f"https://{name}", b"", "token")
             self.put(kinds.SECRET, name, data=secrets.data({federation.KUBECONFIG: content}))
@@ -64,8 +64,8 @@ class HubWorld(World):
                 status["observedGeneration"] = body["metadata"]["generation"]
                 api.patch(kinds.DEPLOYMENT, body["metadata"]["name"], {"status": status}, "status")
             for body in api.all(mysql.KIND):
-                site = self._databases[name]
+                site = self.databases[name]
                 site.apply(body)
                 site.request = next((op["spec"]["promote"] for op in api.all(operation.KIND)[::-1]), None)
-                site.step(self._databases)
+                site.step(self.databases)
                 api.patch(mysql.KIND, body["metadata"]["name"], {"status": site.copy["status"]}, "status")

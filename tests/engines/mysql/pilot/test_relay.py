@@ -1,0 +1,30 @@
+"""The primary's channel to an outside source, on a server that only records statements."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+from pilotage.engines.mysql.pilot.replication.relay import Relay
+
+
+async def test_a_primary_that_hands_over_drops_its_channel_to_the_source():
+    statements = []
+
+    async def run(statement):
+        statements.append(statement)
+        return []
+
+    source = SimpleNamespace(host="source", port=3306, ca_secret="")
+    facts = SimpleNamespace(
+        leading=True,
+        record=SimpleNamespace(epoch=1),
+        orders=SimpleNamespace(source=source, source_verify="", source_ignore=()),
+        server=SimpleNamespace(relaying=True, writable=False),
+    )
+    mysqld = SimpleNamespace(session=lambda: nullcontext(SimpleNamespace(run=run)))
+    observation = SimpleNamespace(facts=facts, mysqld=mysqld, closing=False, acknowledged=None)
+    relay = Relay(None, observation)
+    await relay._reconcile()
+    assert statements == []
+    observation.closing = True
+    await relay._reconcile()
+    assert [statement.split()[:2] for statement in statements] == [["STOP", "REPLICA"], ["RESET", "REPLICA"]]

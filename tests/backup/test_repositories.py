@@ -16,6 +16,7 @@ from pilotage.errors import Refusal
 
 SHOP = RepositoryPath("ns", "MySQLCluster", "shop", "id1")
 OLD, NEW = "20300101T000000Z-old", "20300102T000000Z-new"
+SPEC = {"replicas": 3}
 
 
 class OneFile(BackupDriver):
@@ -25,12 +26,12 @@ class OneFile(BackupDriver):
         return PartInfo("8.4.2")
 
 
-async def take(bucket, backup, lineage=SHOP, members=("a",)):
+async def take(bucket, backup, lineage=SHOP, members=("a",), driver=OneFile):
     place = Place(bucket.spec, lineage)
     order = Take(
-        id=backup, members=dict.fromkeys(members, ""), place=place, name=backup[17:], started="", spec={}
+        id=backup, members=dict.fromkeys(members, ""), place=place, name=backup[17:], started="", spec=SPEC
     )
-    return await take_job.take(OneFile(), BackupUpload(Repository(bucket, lineage), order, "a", Progress()))
+    return await take_job.take(driver(), BackupUpload(Repository(bucket, lineage), order, "a", Progress()))
 
 
 async def choose(bucket, backup="", cluster_id="", kind="MySQLCluster", version="8.4.2"):
@@ -128,3 +129,32 @@ async def test_a_stale_order_spares_a_backup_that_began_after_it(bucket):
     assert len(await bucket.files("ns")) == 2
     await tidy(bucket)
     assert await bucket.files("ns") == {}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "specs"), [("", [{}, {}]), ("old", [SPEC, {}]), ("ns/shop", [{}, SPEC]), ("other", [{}, {}])]
+)
+async def test_a_listing_shows_the_spec_of_only_the_backup_that_is_wanted(two, wanted, specs):
+    assert [manifest.spec for manifest in (await listing(two, wanted)).backups] == specs
+
+
+async def test_a_shared_piece_that_was_cut_short_is_sent_again(bucket):
+    await take(bucket, OLD, members=("a", "b"))
+    [piece] = bucket.folder.rglob("*.zst")
+    whole = piece.read_bytes()
+    piece.write_bytes(whole[:-1])
+    await take(bucket, OLD)
+    assert (piece.read_bytes(), await listed(bucket)) == (whole, [OLD])
+
+
+async def test_no_manifest_is_written_over_a_piece_that_the_store_cut_short(bucket):
+    class CutShort(OneFile):
+        async def take(self, job):
+            part = await super().take(job)
+            [piece] = bucket.folder.rglob("*.zst")
+            piece.write_bytes(piece.read_bytes()[:-1])
+            return part
+
+    with pytest.raises(Refusal, match="was sent, and is not in the store"):
+        await take(bucket, OLD, driver=CutShort)
+    assert await listed(bucket) == []

@@ -44,3 +44,12 @@ def test_a_time_that_the_clocks_skip_or_repeat_runs_once():
 def test_nothing_begins_and_the_status_says_why(spec, cause):
     created, message = advance("2031-01-01T00:00:00Z", **spec)
     assert (created, cause in message) == ([], True)
+
+
+@pytest.mark.parametrize("suspend", [False, True])
+def test_the_status_names_the_generation_that_it_describes(suspend):
+    spec = {"cluster": {"kind": "MySQLCluster", "name": "x"}, "store": "s", "schedule": "30 2 * * *"}
+    body = {"metadata": {"name": "n", "generation": 4}, "spec": spec | {"suspend": suspend}}
+    now = times.parse("2030-01-01T00:00:00Z")
+    writes, _ = schedules.advance(msgspec.convert(body, BackupSchedule), [], "id", now)
+    assert writes[-1].body["status"]["observedGeneration"] == 4

@@ -1,10 +1,12 @@
 """Against a server on loopback that gives one answer to everything, and a folder as a claim."""
 
+import asyncio
 import base64
 import errno
 import json
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -87,3 +89,9 @@ async def test_a_claim_that_fills_up_says_so_and_keeps_no_half_file(bucket, monk
     with pytest.raises(Refusal, match="it is full"):
         await bucket.put("a", b"content")
     assert not any(bucket.folder.iterdir())
+
+
+@pytest.mark.parametrize("run", [threads.run, threads.on_claim])
+async def test_a_stores_work_takes_no_thread_of_the_pool_that_resolves_names(run):
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+    assert await run(threading.get_ident) != await asyncio.to_thread(threading.get_ident)

@@ -26,6 +26,7 @@ async def start_again_empty(world):
     for name in list(world.pilots):
         world.lose_volume(name)
     await world.until(lambda: world.why["reason"] == "VolumesLost")
+    assert "or a backup into a new cluster" in world.why["message"]
     recovery = world.operate(recover={"acceptDataLoss": True})
     await world.until(lambda: seen.update(good(world) - earlier) or seen - world.manifests().keys())
     assert recovery()["phase"] == "Succeeded"

@@ -1,7 +1,8 @@
-"""A backup on a volume that has no room for it. A folder stands in for the server's clone."""
+"""A backup that lacks room or time, and the moment that it records. A folder stands in for the server's clone."""
 
 import asyncio
 import shutil
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
@@ -60,3 +61,19 @@ async def test_a_volume_that_fills_in_the_middle_ends_the_clone_and_gets_its_roo
 async def test_no_clone_begins_that_would_not_fit(tmp_path, monkeypatch):
     message, statements = await take(tmp_path, monkeypatch, driver.SPARE, 0)
     assert ("needs 257 MiB on the volume, which has 256 free" in message, statements) == (True, [])
+
+
+async def test_a_replica_that_never_catches_up_gives_the_backup_back(monkeypatch):
+    monkeypatch.setattr(driver, "CATCH_UP_TIMEOUT", 0)
+    facts = SimpleNamespace(record=SimpleNamespace(epoch=1), server=True, leading=False, primary=None)
+    clone_driver = driver.CloneDriver(SimpleNamespace(facts=facts, mysqld=True), None)
+    with pytest.raises(Interrupted, match="did not catch up with the primary"):
+        await asyncio.wait_for(clone_driver.take(None), 30)
+
+
+async def test_a_clone_is_dated_by_the_servers_answer_and_not_by_the_pilots_clock(tmp_path):
+    class Finishing(Server):
+        async def run(self, statement):
+            return [(Decimal("4102444800.000001") if "ORIGINAL_COMMIT_TIMESTAMP" in statement else "",)]
+
+    assert (await driver._clone(Finishing(tmp_path, None), tmp_path)).time == 4102444800_000001

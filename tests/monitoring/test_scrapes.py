@@ -37,6 +37,23 @@ async def test_a_source_that_hangs_or_fails_costs_only_what_it_had_yet_to_give(c
     assert "KeyError" in caplog.text
 
 
+@pytest.mark.parametrize("count", [scrapes.BATCH, 2 * scrapes.BATCH + 1])
+async def test_families_of_several_batches_are_whole_and_do_not_mix(count):
+    other = Figure("other", "gauge", "Two\nlines", ("name",))
+
+    async def both():
+        for number in range(count):
+            yield SOME(number, str(number))
+            yield other(number, str(number))
+
+    text = (await scrapes.scrape([both], patience=5)).decode()
+    assert samples(text) == {
+        f"{name} {number}": number for name in ("some", "other") for number in range(count)
+    }
+    names = [line.split()[2] if line[0] == "#" else line.partition("{")[0] for line in text.splitlines()]
+    assert names == ["some"] * (count + 2) + ["other"] * (count + 2)
+
+
 async def test_a_server_that_fails_is_down_and_has_no_figures():
     async def refuses():
         raise ConnectionError

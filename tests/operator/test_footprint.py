@@ -5,7 +5,7 @@ import subprocess
 import sys
 from asyncio.sslproto import SSLProtocol
 
-from pilotage.operator import run
+from pilotage import memory
 
 START = """
 import sys
@@ -45,6 +45,6 @@ def test_the_operator_loads_no_driver_and_nothing_of_the_pilots_the_lab_or_other
 
 async def test_asyncio_gives_a_tls_connection_the_smaller_buffer(monkeypatch):
     monkeypatch.setattr(SSLProtocol, "max_size", SSLProtocol.max_size)  # To restore it afterwards.
-    run._shrink_tls_buffers()
+    memory.shrink_tls_buffers()
     protocol = SSLProtocol(asyncio.get_running_loop(), asyncio.Protocol(), None, None)
-    assert len(protocol.get_buffer(-1)) == run.TLS_BUFFER_BYTES
+    assert len(protocol.get_buffer(-1)) == memory.TLS_BUFFER_BYTES

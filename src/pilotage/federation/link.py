@@ -105,7 +105,7 @@ class Link:
                     self._set_state(None)
                     await asyncio.sleep(PERIOD)
                 elif probes >= PROBES_PER_SECRET_READ:
-                    raise ApiError(0, "its copies cannot be listed")
+                    raise _CannotList(0, "its copies cannot be listed")
                 await self._probe(kube, self._watched[:1], FAILURE_THRESHOLD)
             self.known = False  # Unknown, not unreachable: new credentials must move no replicas.
         finally:
@@ -157,8 +157,14 @@ class Link:
             self._changed(None)
 
 
+class _CannotList(ApiError):
+    """The site answers probes, but a list of the hub's copies there does not succeed."""
+
+
 def _stable_message(error: ApiError) -> str:
     """Describe an error in words that do not change with every try, so that the status does not either."""
+    if isinstance(error, _CannotList):
+        return str(error)
     return f"it answers: {error}" if error.code else "its Kubernetes API does not answer"
 
 

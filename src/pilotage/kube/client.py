@@ -13,6 +13,7 @@ from pilotage.kube.transport import FAILURES, Transport
 
 MANAGER = "pilotage"
 WATCH_SECONDS = 240
+PAGE_SIZE = 25  # A page is decoded whole, so this sets the peak of memory while a cache fills.
 Page = tuple[list[Json], str]
 
 
@@ -104,7 +105,7 @@ class Kube:
 
     async def pages(self, kind: Kind, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
         """Yield what `list` returns, one page at a time."""
-        query = {"limit": "100", **selectors}
+        query = {"limit": str(PAGE_SIZE), **selectors}
         while True:
             page = await self.request_json("GET", path(kind, namespace), **query)
             query["continue"] = page["metadata"].get("continue", "")

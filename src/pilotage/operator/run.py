@@ -1,7 +1,6 @@
 """The operator's process: it wins the leader election, and then wires up and runs the controllers."""
 
 import asyncio
-import asyncio.sslproto
 import contextlib
 import logging
 import os
@@ -13,6 +12,7 @@ from typing import Any
 
 from aiohttp import web
 
+from pilotage import memory
 from pilotage.backup.controller.policy import BackupEngine
 from pilotage.backup.controller.reconciler import BackupReconciler
 from pilotage.cluster import cluster_metrics
@@ -29,7 +29,6 @@ from pilotage.kube.leader import LeaderElection
 log = logging.getLogger(__name__)
 
 PROBE_PORT = 8081
-TLS_BUFFER_BYTES = 16 * 1024  # The most that one TLS record carries.
 
 
 async def run(
@@ -49,7 +48,7 @@ async def run(
     The controllers, and `other_controllers` with them, run only while this replica leads. They are cancelled
     when it loses the lead, and start afresh when it regains it.
     """
-    _shrink_tls_buffers()
+    memory.shrink_tls_buffers()
     main = asyncio.current_task()
     assert main
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
@@ -97,15 +96,6 @@ async def operate(
             group.create_task(watch)
         group.create_task(cluster_metrics.export(caches, kinds))
         await runner.run(ready=caches.synced)
-
-
-def _shrink_tls_buffers() -> None:
-    """Make asyncio read TLS connections in smaller pieces, in this whole process.
-
-    Its default costs each connection 256 kB at once, and more after a large response. Each watch holds a
-    connection, and asyncio has no setting for one connection.
-    """
-    asyncio.sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
 
 
 def _log_fields(key: Key) -> dict[str, str]:

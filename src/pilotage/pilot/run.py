@@ -12,6 +12,7 @@ from typing import Protocol
 import msgspec
 from aiohttp import web
 
+from pilotage import memory
 from pilotage.api.pilot import Pilot
 from pilotage.api.pod import PROBE_PORT, Environment
 from pilotage.kube import connection
@@ -86,6 +87,7 @@ def main(member: Callable[[PilotContext], EnginePilot]) -> None:
     """Run a pilot with this engine's member, and exit the process when it ends."""
     about = {name: os.environ.get(f"PILOTAGE_{name.upper()}", "") for name in ("namespace", "cluster", "pod")}
     logs.configure(logs.Format.JSON, **about)
+    memory.shrink_tls_buffers()
     # Not asyncio.run, which at the end would wait for threads that may be stuck in a DNS lookup.
     try:
         asyncio.new_event_loop().run_until_complete(_run(member))
@@ -104,7 +106,8 @@ async def _run(member: Callable[[PilotContext], EnginePilot]) -> None:
     await _serve_probes(context)
     await _serve_metrics(context)
     problems = context.resource.problems.watch_volume(context.environment.data)
-    jobs = (context.resource.run(), problems, context.keep_certificates(), _supervise(context, member))
+    upkeep = (memory.keep_heap_small(), problems, context.keep_certificates())
+    jobs = (*upkeep, context.resource.run(), _supervise(context, member))
     tasks = [asyncio.create_task(job) for job in jobs]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     done.pop().result()

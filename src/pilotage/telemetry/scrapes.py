@@ -17,6 +17,7 @@ from pilotage.telemetry.figures import Reading, Readings, Source
 log = logging.getLogger(__name__)
 
 CACHE_SECONDS = 1.0  # An answer is reused this long, so that many scrapers cannot overload a database.
+BATCH = 100  # Samples of one family that are formatted at a time.
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -75,36 +76,55 @@ async def scrape(wanted: Sequence[Source], patience: float) -> bytes:
     A source that fails, or takes over `patience` seconds, loses only the readings that it had not yet
     yielded.
     """
-    families: dict[str, Metric] = {}
+    exposition = _Exposition()
 
     async def read(source: Source) -> None:
         try:
             async with asyncio.timeout(patience):
                 async for reading in source():
-                    _add_reading(families, reading)
+                    exposition.add(reading)
         except TimeoutError:
             log.debug("A source of metrics took over %g s", patience)
         except Exception:
             log.exception("A source of metrics failed")
 
     await asyncio.gather(*map(read, wanted))
-    parts = []
-    for family in families.values():
-        parts.append(prometheus_client.generate_latest(_SingleFamily(family)))
-        if len(family.samples) > 100:  # Formatting a large family is slow, so let other tasks run.
-            await asyncio.sleep(0)
-    return b"".join(parts)
+    return exposition.text()
 
 
-def _add_reading(families: dict[str, Metric], reading: Reading | Metric) -> None:
-    if isinstance(reading, Metric):
-        families[reading.name] = reading
-    elif reading.value is not None:
+class _Exposition:
+    """Gathers readings by family. It formats them in batches, since text takes a fraction of their memory."""
+
+    def __init__(self) -> None:
+        self._families: dict[str, Metric] = {}
+        self._texts: dict[str, bytes] = {}
+
+    def add(self, reading: Reading | Metric) -> None:
+        """Add a reading, or a whole family."""
+        if isinstance(reading, Metric):
+            self._families[reading.name] = reading
+            return
+        if reading.value is None:
+            return
         figure = reading.figure
-        if figure.name not in families:
-            families[figure.name] = Metric(figure.name.removesuffix("_total"), figure.help, figure.type)
+        if figure.name not in self._families:
+            self._families[figure.name] = Metric(figure.name.removesuffix("_total"), figure.help, figure.type)
+        family = self._families[figure.name]
         labels = dict(zip(figure.labels, reading.labels, strict=True))
-        families[figure.name].add_sample(figure.name, labels, float(reading.value))
+        family.add_sample(figure.name, labels, float(reading.value))
+        if len(family.samples) >= BATCH:
+            self._texts[figure.name] = self._family_text(figure.name)
+            family.samples = []
+
+    def text(self) -> bytes:
+        return b"".join(map(self._family_text, self._families))
+
+    def _family_text(self, name: str) -> bytes:
+        text = prometheus_client.generate_latest(_SingleFamily(self._families[name]))
+        if name not in self._texts:
+            return text
+        _help, _type, samples = text.split(b"\n", 2)
+        return self._texts[name] + samples
 
 
 class _SingleFamily(NamedTuple):

@@ -176,6 +176,7 @@ def test_a_site_whose_copies_cannot_be_listed_holds_up_no_other(monkeypatch):
         monkeypatch.setattr(Client, "pages", failing_on_b)
         await begin(world, reason="SiteUnreachable")
         assert [name for name, api in world.apis.items() if api.all(kinds.DEPLOYMENT)] == ["a"]
+        assert "its copies cannot be listed" in str(world.api.get(federation.SITE, "b")["status"])
 
     HubWorld().play(scenario)
 

@@ -1,0 +1,29 @@
+"""Keeps the resident memory of the operator and of a pilot small. A pilot's counts against its server's limit."""
+
+import asyncio.sslproto
+import ctypes
+
+TLS_BUFFER_BYTES = 16 * 1024  # The most that one TLS record carries.
+TRIM_PERIOD = 10.0
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+
+def shrink_tls_buffers() -> None:
+    """Make asyncio read TLS connections in smaller pieces, in this whole process.
+
+    Its default costs each connection 256 kB at once, and more after a large response. Each watch and each peer
+    holds a connection, and asyncio has no setting for one connection.
+    """
+    asyncio.sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
+
+
+async def keep_heap_small() -> None:
+    """Make all threads share one heap, and return its free pages to the kernel now and then. Needs glibc.
+
+    glibc would otherwise keep what a backup or a large query once took, in a heap for each thread.
+    """
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)
+    while True:
+        await asyncio.sleep(TRIM_PERIOD)
+        libc.malloc_trim(0)

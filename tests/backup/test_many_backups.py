@@ -44,7 +44,7 @@ async def lines_to_expire(count):
         await cluster.settle()
     finally:
         sys.settrace(None)
-    phases = [body["status"]["phase"] for (kind, _), body in cluster.kube.objects.items() if kind == BACKUP]
+    phases = [body["status"]["phase"] for body in cluster.store.all(BACKUP)]
     assert phases.count("Expiring") == count - 1
     return lines
 

@@ -1,20 +1,28 @@
-"""Fixtures that run the real command line against a fake API server, which only stores and lists."""
+"""Fixtures that run the real command line against a `Store` that is served over HTTP."""
 
 import json
+import re
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from pilotage.api import meta
+from pilotage.api import cassandra, federation, meta, mysql, operation, pilot, search
 from pilotage.cli.main import main
+from pilotage.kube import kinds
+from pilotage.kube.client import ApiError
+from tests.kube.store import NAMESPACE, Store
 
-OURS = "/apis/pilotage.dev/v1alpha1/namespaces/default"
-CORE = "/api/v1/namespaces/default"
-LISTED = ("clusters", "/pilots", "/pods", "operations", "/secrets", "claims")
+CLUSTERS = (mysql.KIND, cassandra.KIND, search.OPENSEARCH.kind, search.ELASTICSEARCH.kind)
+SERVED = (*CLUSTERS, pilot.KIND, operation.KIND, federation.SITE)
+SERVED += (kinds.POD, kinds.SECRET, kinds.CLAIM, kinds.SERVICE)
+PATH = re.compile(
+    r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<plural>[^/]+)(?:/(?P<name>[^/]+))?(?P<log>/log)?"
+)
 
 
 class Result(NamedTuple):
@@ -41,70 +49,81 @@ def cli(monkeypatch, capsys, tmp_path):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Serves the objects of an Api."""
+    """Turns a request into a call of an Api, and its result or ApiError into the response."""
 
     def log_message(self, *_):
         pass
 
-    def answer(self, code, body):
-        self.send_response(code)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def body(self):
-        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-
-    def selects(self, labels):
-        selector = "".join(parse_qs(urlsplit(self.path).query).get("labelSelector", ()))
-        return set(filter(None, selector.split(","))) <= {f"{key}={value}" for key, value in labels.items()}
-
     def do_GET(self):
-        api, path = self.server, urlsplit(self.path).path
-        if path in api.objects:
-            self.answer(200, api.objects[path])
-        elif path.endswith("/log") and (log := api.logs.get(path.split("/")[-2])):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(log.encode())
-        elif api.has_crds and path.endswith(LISTED):
-            items = [body for key, body in api.objects.items() if key.rpartition("/")[0] == path]
-            items = [item for item in items if self.selects(item["metadata"].get("labels", {}))]
-            self.answer(200, {"items": items, "metadata": {"resourceVersion": "1"}})
-        else:
-            self.answer(404, {"message": "not found"})
+        url, length = urlsplit(self.path), int(self.headers.get("Content-Length", 0))
+        body = json.loads(self.rfile.read(length)) if length else None
+        try:
+            code, answer = 200, self.server.answer(self.command, url.path, dict(parse_qsl(url.query)), body)
+        except ApiError as error:
+            code, answer = error.code, {"message": str(error)}
+        self.send_response(code)
+        self.end_headers()
+        self.wfile.write((answer if isinstance(answer, str) else json.dumps(answer)).encode())
 
-    def do_POST(self):
-        body = self.body()
-        metadata = body["metadata"]
-        metadata |= {
-            "name": metadata.get("name") or metadata["generateName"] + "abcde",
-            "resourceVersion": "1",
-        }
-        self.server.created.append(body)
-        self.server.objects[f"{urlsplit(self.path).path}/{metadata['name']}"] = body | self.server.outcome
-        self.answer(201, body)
-
-    def do_DELETE(self):
-        self.body()
-        self.answer(200, self.server.objects.pop(urlsplit(self.path).path))
+    do_POST = do_DELETE = do_GET
 
 
 class Api(ThreadingHTTPServer):
-    """The fake API server. `objects` holds bodies by path, and what is created gets the status `outcome`."""
+    """An API server with the namespaces `default`, which is in `store`, and `other`.
+
+    A kind that is not in `served` is not found. What is created gets the status `outcome`.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.objects = {"/version": {"gitVersion": "v1.34.0"}}
+        self.stores = {namespace: Store(namespace) for namespace in (NAMESPACE, "other")}
+        self.store = self.stores[NAMESPACE]
+        self.served = SERVED
         self.created = []
-        self.has_crds = True
         self.logs = {}
-        self.outcome = {"status": {"phase": "Succeeded", "message": "done"}}
+        self.outcome = {"phase": "Succeeded", "message": "done"}
 
-    def put(self, collection, name, metadata=(), **parts):
-        body = {"metadata": {"name": name, "namespace": "default", **dict(metadata)}, **parts}
-        self.objects[f"{collection}/{name}"] = body
-        return body
+    def answer(self, method, path, query, body):
+        """Return the body of the response to a request, or raise ApiError."""
+        if path == "/version":
+            return {"gitVersion": "v1.34.0"}
+        namespace, plural, name, log = _found(PATH.fullmatch(path)).groups()
+        kind = _found(next((kind for kind in self.served if kind.plural == plural), None))
+        store = self.stores.get(namespace or NAMESPACE) or Store(namespace)
+        if method == "POST":
+            return self._create(store, kind, body)
+        if method == "DELETE":
+            required = body["preconditions"]
+            store.delete(kind, name, uid=required.get("uid"), version=required.get("resourceVersion"))
+            return {}
+        if name:
+            return _found(self.logs.get(name) if log else store.get(kind, name))
+        selectors = {key: value for key, value in query.items() if key.endswith("Selector")}
+        sources = [store] if namespace else self.stores.values()
+        items = [item for source in sources for item in source.select(kind, **selectors)]
+        return {"items": items, "metadata": {"resourceVersion": str(store.version)}}
+
+    def _create(self, store, kind, body):
+        self.created.append(created := store.create(kind, body))
+        if self.outcome:
+            store.patch(kind, created["metadata"]["name"], {"status": self.outcome}, "status")
+        return created
+
+    def put(self, kind, name, metadata=(), **parts):
+        self.store.put(kind, {"metadata": {"name": name, **dict(metadata)}, **parts})
+
+    def set_status(self, kind, name, **fields):
+        """Apply a merge patch to an object's status."""
+        self.store.patch(kind, name, {"status": fields}, "status")
+
+    def set_primary(self, member):
+        """Point the write Service of `shop` at a member, or with None at no member."""
+        spec = {"selector": {"statefulset.kubernetes.io/pod-name": member}} if member else {}
+        self.put(kinds.SERVICE, "shop-mysql-primary", spec=spec)
+
+    @property
+    def shop(self):
+        return self.store.get(mysql.KIND, "shop")
 
     def add_shop(self):
         conditions = [
@@ -113,17 +132,23 @@ class Api(ThreadingHTTPServer):
         status = {"observedGeneration": 1, "phase": "Healthy", "readyReplicas": 2, "primary": "shop-mysql-0"}
         spec = {"version": "8.4", "replicas": 2, "storage": {"size": "1Gi"}, "users": [{"name": "App_RW"}]}
         status["conditions"] = conditions
-        self.shop = self.put(f"{OURS}/mysqlclusters", "shop", {"generation": 1}, spec=spec, status=status)
-        selector = {"statefulset.kubernetes.io/pod-name": "shop-mysql-1"}
-        self.service = self.put(f"{CORE}/services", "shop-mysql-primary", spec={"selector": selector})
-        self.reports = [self._add_member(*pair) for pair in enumerate(("replica", "primary"))]
+        self.put(mysql.KIND, "shop", {"generation": 1}, spec=spec, status=status)
+        self.set_primary("shop-mysql-1")
+        for number, role in enumerate(("replica", "primary")):
+            self._add_member(number, role)
 
     def _add_member(self, number, role):
         name = f"shop-mysql-{number}"
         labels = {meta.ENGINE: "mysql", meta.CLUSTER: "shop"}
-        self.put(f"{CORE}/pods", name, {"uid": name, "labels": labels}, spec={"nodeName": f"node{number}"})
+        self.put(kinds.POD, name, {"uid": name, "labels": labels}, spec={"nodeName": f"node{number}"})
         report = {"podUID": name, "role": role, "state": "Serving", "healthy": True}
-        return self.put(f"{OURS}/pilots", name, {"labels": labels}, status=report)["status"]
+        self.put(pilot.KIND, name, {"labels": labels}, status=report)
+
+
+def _found(value):
+    if not value:
+        raise ApiError(404, "not found")
+    return value
 
 
 @pytest.fixture

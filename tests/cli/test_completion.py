@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from pilotage.api import cassandra, mysql, pilot
 from pilotage.cli import main
 from pilotage.cli.completion import choices
-
-OURS = "/apis/pilotage.dev/v1alpha1/namespaces"
 
 
 def needs(program):
@@ -27,9 +26,9 @@ def environment(api, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    api.put(f"{OURS}/default/pilots", "logs-os-0", {"labels": {"pilotage.dev/cluster": "logs"}})
-    api.put(f"{OURS}/other/mysqlclusters", "twin")
-    api.put(f"{OURS}/other/cassandraclusters", "twin")
+    api.put(pilot.KIND, "logs-os-0", {"labels": {"pilotage.dev/cluster": "logs"}})
+    for kind in (mysql.KIND, cassandra.KIND):
+        api.stores["other"].put(kind, {"metadata": {"name": "twin"}})
 
 
 def offered(line):

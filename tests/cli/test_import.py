@@ -52,7 +52,7 @@ def test_a_silent_pod_is_given_up_once_the_primary_has_moved(cli, api, pod, dump
     send = import_.import_stream.send
 
     def send_and_fail_over(*arguments):
-        api.service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] = "shop-mysql-0"
+        api.set_primary("shop-mysql-0")
         return send(*arguments)
 
     monkeypatch.setattr(import_.import_stream, "send", send_and_fail_over)

@@ -10,7 +10,7 @@ import yaml
 from pilotage.api import meta
 from pilotage.cli.report import redaction
 from pilotage.cli.report.redaction import Redactor
-from tests.cli.conftest import CORE
+from pilotage.kube import kinds
 
 SECRET = "hunter2-Xy"
 OWN = {"labels": {meta.ENGINE: "mysql", meta.CLUSTER: "shop"}}
@@ -97,14 +97,14 @@ def test_sizes_switches_and_names_stay():
 def test_a_bundle_takes_secrets_out_of_logs_and_says_what_it_lacks(cli, api, tmp_path):
     password = 'a "quoted" pässword'
     api.put(
-        f"{CORE}/secrets",
+        kinds.SECRET,
         "shop-mysql-admin",
         OWN,
         data={"password": base64.b64encode(password.encode()).decode()},
     )
     state = {"name": "mysql", "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1}}}
     for number in (0, 1):
-        api.objects[f"{CORE}/pods/shop-mysql-{number}"]["status"] = {"containerStatuses": [state]}
+        api.set_status(kinds.POD, f"shop-mysql-{number}", containerStatuses=[state])
     api.logs["shop-mysql-0"] = f"{password} {json.dumps(password)} a%20%22quoted%22%20p%C3%A4ssword\n"
     result = cli("report", "shop", "-f", tmp_path / "a.tgz", "-ojson")
     found = files(tmp_path / "a.tgz")
@@ -138,10 +138,7 @@ def test_status_names_a_recent_oom_kill_of_a_container_that_runs_again(cli, api)
             "lastState": {"terminated": ended},
             "restartCount": 1,
         }
-        api.objects[f"{CORE}/pods/shop-mysql-0"]["status"] = {
-            "phase": "Running",
-            "containerStatuses": [state],
-        }
+        api.set_status(kinds.POD, "shop-mysql-0", phase="Running", containerStatuses=[state])
         return json.loads(cli("status", "shop", "-ojson").out)["troubles"]
 
     assert troubles("2001-01-01T00:00:00Z") == []
@@ -150,7 +147,7 @@ def test_status_names_a_recent_oom_kill_of_a_container_that_runs_again(cli, api)
 
 def test_status_says_that_there_is_no_default_class_once_for_all_members(cli, api):
     for number in (0, 1):
-        api.put(f"{CORE}/persistentvolumeclaims", f"data-shop-mysql-{number}", OWN, spec={})
+        api.put(kinds.CLAIM, f"data-shop-mysql-{number}", OWN, spec={})
     out = cli("status", "shop").out
     assert (
         out.count("ClaimUnbound: The claim of shop-mysql-0 is not bound: there is no default StorageClass.")

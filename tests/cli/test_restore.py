@@ -5,11 +5,11 @@ import json
 import msgspec
 import pytest
 
+from pilotage.api.backup import STORE
 from pilotage.api.restore import Manifest
 from pilotage.backup.listing import Listing
 from pilotage.cli import stores
 from tests.backup.test_repositories import OLD, SHOP
-from tests.cli.conftest import OURS
 
 
 @pytest.fixture
@@ -17,8 +17,8 @@ def restore(cli, api, monkeypatch):
     """A function that prints the restore from a source, in a store with one backup."""
     manifest = Manifest(id=OLD, name="old", lineage=SHOP, version="8.4.2", started="", finished="", shares=())
     monkeypatch.setattr(stores.secrets, "token_hex", lambda _: "abcdef")
-    monkeypatch.setattr("tests.cli.conftest.LISTED", ("backupstores",))
-    api.put(f"{OURS}/backupstores", "vault", spec={"claim": "repository"})
+    api.served += (STORE,)
+    api.put(STORE, "vault", spec={"claim": "repository"})
     api.logs["pilotage-backups-abcdef"] = msgspec.json.encode(Listing(backups=[manifest])).decode()
     return lambda source: cli("restore", "copy", "--from", source, "--image", "x", "--print", "-o", "json")
 

@@ -8,15 +8,15 @@ import sys
 import pytest
 import yaml
 
-from pilotage.api import meta
+from pilotage.api import meta, pilot, search
 from pilotage.cli.drill.run import require_passed
 from pilotage.engines.search.client import OpenSearch
 from pilotage.errors import Refusal
-from tests.cli.conftest import CORE, OURS
+from pilotage.kube import kinds
 from tests.cli.test_verbs import refused
 
 
-def add_cluster(api, name, pools, plural="opensearchclusters", engine="opensearch", infix="os"):
+def add_cluster(api, name, pools, kind=search.OPENSEARCH.kind, engine="opensearch", infix="os"):
     spec = {
         "version": "3.5.0",
         "storage": {"size": "1Gi"},
@@ -37,10 +37,10 @@ def add_cluster(api, name, pools, plural="opensearchclusters", engine="opensearc
     for member, pool in members:
         labels = {meta.ENGINE: engine, meta.CLUSTER: name, meta.POOL: pool}
         ready = {"conditions": [{"type": "Ready", "status": "True"}]}
-        api.put(f"{CORE}/pods", member, {"uid": member, "labels": labels}, spec={}, status=ready)
+        api.put(kinds.POD, member, {"uid": member, "labels": labels}, spec={}, status=ready)
         report = {"podUID": member, "state": "Serving", "healthy": True}
-        api.put(f"{OURS}/pilots", member, {"labels": labels}, status=report)
-    api.put(f"{OURS}/{plural}", name, {"generation": 1}, spec=spec, status=status)
+        api.put(pilot.KIND, member, {"labels": labels}, status=report)
+    api.put(kind, name, {"generation": 1}, spec=spec, status=status)
 
 
 @pytest.fixture
@@ -76,23 +76,23 @@ def test_status_shows_health_pools_and_members_in_order(cli, logs):
 def test_status_shows_an_engines_columns_and_notes_only_from_fresh_reports(cli, logs, monkeypatch):
     monkeypatch.setattr(OpenSearch, "columns", lambda _, report: {"load": "7 MiB"})
     survey = {"serial": 1, "health": "yellow", "nodes": {}, "cause": "A replica of books has no node."}
-    logs.objects[f"{OURS}/pilots/logs-os-master-0"]["status"]["report"] = {"survey": survey}
-    logs.objects[f"{OURS}/pilots/logs-os-data-0"]["status"]["podUID"] = "earlier"
+    logs.set_status(pilot.KIND, "logs-os-master-0", report={"survey": survey})
+    logs.set_status(pilot.KIND, "logs-os-data-0", podUID="earlier")
     out = cli("status", "logs").out
     assert ("LOAD" in out, out.count("7 MiB")) == (True, 11)
     assert "logs-os-master-0: health is yellow: A replica of books has no node." in out
 
 
 def test_two_kinds_of_one_name_must_be_told_apart(cli, logs):
-    add_cluster(logs, "logs", {"all": 1}, "elasticsearchclusters", "elasticsearch", "es")
+    add_cluster(logs, "logs", {"all": 1}, search.ELASTICSEARCH.kind, "elasticsearch", "es")
     refused(cli("status", "logs"), "ElasticsearchCluster/logs or OpenSearchCluster/logs")
     members = json.loads(cli("status", "elasticsearch/logs", "-ojson").out)["members"]
     assert [member["name"] for member in members] == ["logs-es-all-0"]
 
 
 def test_connect_picks_a_member_that_is_ready_and_healthy(cli, logs, executed):
-    logs.objects[f"{CORE}/pods/logs-os-data-0"]["status"] = {}
-    logs.objects[f"{OURS}/pilots/logs-os-data-1"]["status"]["healthy"] = False
+    logs.set_status(kinds.POD, "logs-os-data-0", conditions=None)
+    logs.set_status(pilot.KIND, "logs-os-data-1", healthy=False)
     argv = json.loads(cli("connect", "logs", "-u", "app", "--", "GET", "/").out)
     assert argv[3:7] == ["logs-os-data-2", "--stdin", "--quiet", "--container=opensearch"]
     assert argv[-4:] == ["pilotage.engines.search.shell", "logs-os-user-app", "GET", "/"]

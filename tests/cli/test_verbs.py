@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from pilotage import __version__
+from pilotage.api import mysql, operation, pilot
 from pilotage.cli import operations
 from pilotage.cli.main import verb_first
 
@@ -55,8 +56,7 @@ def test_no_kubeconfig(cli):
 
 
 def test_no_crds(cli, api):
-    api.objects = {}
-    api.has_crds = False
+    api.served = ()
     refused(cli("status", "shop"), "run `pilotage install`")
 
 
@@ -78,23 +78,26 @@ def test_status_takes_the_primary_from_the_service(cli, api, name):
 
 
 def test_status_hides_a_report_from_an_earlier_pod(cli, api):
-    api.reports[1]["podUID"] = "earlier"
+    api.set_status(pilot.KIND, "shop-mysql-1", podUID="earlier")
     member = yaml.safe_load(cli("status", "shop", "-oyaml").out)["members"][1]
     assert (member["stale"], member["role"], member["healthy"]) == (True, "", False)
 
 
 def test_status_shows_waits_operations_and_saved_transactions_as_plain_text(cli, api):
     waiting = {"type": "Progressing", "status": "True", "reason": "Cloning", "message": "[/bold] \x1b[2J"}
-    api.shop["status"]["conditions"].append(waiting)
-    api.reports[0]["report"] = {"rescue": {"file": "saved.binlog", "count": 3, "gtids": "u:1-3"}}
+    api.set_status(mysql.KIND, "shop", conditions=[*api.shop["status"]["conditions"], waiting])
+    rescue = {"file": "saved.binlog", "count": 3, "gtids": "u:1-3"}
+    api.set_status(pilot.KIND, "shop-mysql-0", report={"rescue": rescue})
     cli("restart", "shop")
     assert "shop-restart" not in cli("status", "shop").out
-    next(body for path, body in api.objects.items() if "restart" in path)["status"] = {"phase": "Running"}
+    (restart,) = api.store.objects[operation.KIND]
+    assert restart.startswith("shop-restart-")
+    api.set_status(operation.KIND, restart, phase="Running", message=None)
     out = cli("status", "shop").out
     assert "Waiting (Cloning): [/bold] \\x1b[2J" in out
     assert (out.count("[/bold]"), out.count("As above.")) == (1, 1)
     assert "saved 3 diverged transaction(s) in saved.binlog" in out
-    assert "shop-restart-abcde   Running" in out
+    assert f"{restart}   Running" in out
 
 
 def test_connect_execs_into_the_selected_pod(cli, api, kubectl, monkeypatch):
@@ -110,7 +113,7 @@ def test_the_superuser_reaches_a_member_while_there_is_no_primary(cli, api, kube
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(os, "execvp", lambda _, argv: print(json.dumps(argv)))
     assert json.loads(cli("connect", "shop", "--superuser").out)[3] == "shop-mysql-1"
-    api.service["spec"] = {}
+    api.set_primary(None)
     refused(cli("connect", "shop", "--superuser"), "Choose a member with --member")
     argv = json.loads(cli("connect", "shop", "--superuser", "--member", "shop-mysql-0", "--", "-N").out)
     assert (argv[3], argv[-2:]) == ("shop-mysql-0", ["/run/pilotage/superuser.cnf", "-N"])
@@ -123,7 +126,7 @@ def test_connect_refusals(cli, api, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     refused(cli("connect", "shop", "--user", "bob"), "no user 'bob'")
     refused(cli("connect", "shop"), "needs kubectl")
-    api.service["spec"] = {}
+    api.set_primary(None)
     refused(cli("connect", "shop"), "no primary")
 
 
@@ -148,7 +151,7 @@ def test_operations_are_printed_or_created(cli, api, tmp_path, words, verb):
 
 
 def test_a_failed_operation_exits_1(cli, api):
-    api.outcome = {"status": {"phase": "Failed", "message": "no replica caught up"}}
+    api.outcome = {"phase": "Failed", "message": "no replica caught up"}
     refused(cli("switchover", "shop"), "no replica caught up")
 
 
@@ -156,7 +159,7 @@ def test_an_operation_that_nothing_picks_up_is_withdrawn(cli, api, monkeypatch):
     monkeypatch.setattr(operations, "PICKUP_SECONDS", 0)
     api.outcome = {}
     refused(cli("restart", "shop"), "No operator picked up")
-    assert not [path for path in api.objects if "databaseoperations" in path]
+    assert not api.store.all(operation.KIND)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_refusals_create_nothing(cli, api, kubectl, words, cause):
 
 
 def test_a_drill_believes_the_pilots_over_an_old_status(cli, api, kubectl):
-    api.reports[0]["healthy"] = False
+    api.set_status(pilot.KIND, "shop-mysql-0", healthy=False)
     refused(cli("drill", "shop", "--fault", "crash", "--yes"), "shop-mysql-0 is not well")
 
 
@@ -184,9 +187,10 @@ def test_recover_only_looks_until_data_loss_is_accepted(cli, api):
     result = cli("recover", "shop")
     assert result.code == 0
     assert "nothing to recover" in result.out
-    api.shop["status"]["conditions"][0]["status"] = "False"
-    api.reports[0]["report"] = {"holds": "u:1-9", "marker": 4, "hasData": True}
-    api.reports[1]["podUID"] = "earlier"
+    ready, healthy = api.shop["status"]["conditions"]
+    api.set_status(mysql.KIND, "shop", conditions=[ready | {"status": "False"}, healthy])
+    api.set_status(pilot.KIND, "shop-mysql-0", report={"holds": "u:1-9", "marker": 4, "hasData": True})
+    api.set_status(pilot.KIND, "shop-mysql-1", podUID="earlier")
     refused(result := cli("recover", "shop"), "--accept-data-loss")
     _, first, second = (line.split() for line in result.out.splitlines())
     assert first == ["shop-mysql-0", "Serving", "yes", "no", "4", "u:1-9"]

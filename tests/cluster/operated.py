@@ -7,7 +7,7 @@ from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.view import Key
 from pilotage.controller.runner import Runner
 from pilotage.kube import kinds, secrets
-from tests.kube.fakes import Memory
+from tests.kube.fakes import FakeKube
 
 
 class Operated:
@@ -15,20 +15,21 @@ class Operated:
 
     def __init__(self, engine, spec):
         self.engine, self.kind = engine, engine.definition.kind
-        self.kube = Memory()
+        self.kube = FakeKube()
+        self.store = self.kube.store
         self._runner = Runner("clusters", self._new_reconciler, lambda _: {})
         self.caches = Caches(self.kube, {engine.name: self.kind}, (), lambda _: None)
-        self.kube.keep(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({"password": "given"})})
+        self.store.put(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({"password": "given"})})
         metadata = {"name": "x", "namespace": "ns", "uid": "uid", "generation": 1}
         self.put(self.kind, {"metadata": metadata, "spec": spec, "status": {"clusterID": "id"}})
 
     def put(self, kind, body):
         """Store an object in the API and in the caches, as a write and its watch event would."""
-        self.caches.put(kind, self.kube.keep(kind, body))
+        self.caches.put(kind, self.store.put(kind, body))
 
     @property
     def body(self):
-        return self.kube.objects[self.kind, "x"]
+        return self.store.get(self.kind, "x")
 
     async def settle(self):
         """Reconcile until no action is left, and return self."""

@@ -9,7 +9,7 @@ from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.view import Key
 from pilotage.cluster.writer import Writer
-from tests.kube.fakes import Memory
+from tests.kube.fakes import FakeKube
 
 NAMING = Naming(Key("mysql", "ns", "x"), mysql.KIND, "uid", "id")
 
@@ -36,5 +36,5 @@ def blueprint(*credentials):
 
 def writer(kube=None):
     """Return a Writer with empty caches, as an operator has when it starts."""
-    kube = kube or Memory()
+    kube = kube or FakeKube()
     return Writer(kube, Caches(kube, {"mysql": mysql.KIND}, (), lambda _: None), NAMING, {})

@@ -5,14 +5,16 @@ from pilotage.cluster.apply import deletion
 from pilotage.cluster.security import identity
 from pilotage.kube import kinds
 from tests.cluster.parts import NAMING
-from tests.kube.fakes import Memory
+from tests.kube.fakes import FakeKube
 
 
 async def test_erasing_takes_pods_before_claims_and_spares_another_clusters_data():
-    kube = Memory()
+    kube = FakeKube()
     for kind in (kinds.SECRET, kinds.LEASE, kinds.CLAIM, kinds.POD, kinds.STATEFUL_SET):
-        kube.keep(kind, {"metadata": NAMING.retained("ours")})
-        kube.keep(kind, {"metadata": {"name": "theirs", "labels": NAMING.labels | {meta.CLUSTER_ID: "z"}}})
+        kube.store.put(kind, {"metadata": NAMING.retained("ours")})
+        kube.store.put(
+            kind, {"metadata": {"name": "theirs", "labels": NAMING.labels | {meta.CLUSTER_ID: "z"}}}
+        )
     for _ in range(5):
         assert (await deletion.erase(kube, NAMING.key, NAMING.id)).reason == "Deleting"
     assert await deletion.erase(kube, NAMING.key, NAMING.id) is None
@@ -21,15 +23,15 @@ async def test_erasing_takes_pods_before_claims_and_spares_another_clusters_data
 
 
 async def test_no_claim_goes_while_a_pod_is_still_stopping():
-    kube = Memory()
-    kube.keep(kinds.POD, {"metadata": NAMING.retained("pod") | {"deletionTimestamp": "then"}})
-    kube.keep(kinds.CLAIM, {"metadata": NAMING.retained("claim")})
+    kube = FakeKube()
+    kube.store.put(kinds.POD, {"metadata": NAMING.retained("pod") | {"deletionTimestamp": "then"}})
+    kube.store.put(kinds.CLAIM, {"metadata": NAMING.retained("claim")})
     assert "Pod pod" in (await deletion.erase(kube, NAMING.key, NAMING.id)).message
     assert not kube.writes
 
 
 async def test_a_manifest_applied_again_takes_back_the_id_on_its_own_volumes():
-    kube = Memory()
-    kube.keep(kinds.CLAIM, {"metadata": NAMING.retained("claim")})
+    kube = FakeKube()
+    kube.store.put(kinds.CLAIM, {"metadata": NAMING.retained("claim")})
     assert await identity.find_id(kube, NAMING.key, "") == NAMING.id
     assert await identity.find_id(kube, NAMING.key._replace(name="y"), "") != NAMING.id

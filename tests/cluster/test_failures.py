@@ -11,6 +11,7 @@ from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError
 from tests.cluster.operated import Operated
+from tests.kube.store import plain
 
 SPEC = {"version": "5.0.8", "storage": {"size": "1Gi"}, "nodePools": [{"name": "a", "replicas": 1}]}
 
@@ -34,7 +35,7 @@ async def test_an_error_in_writing_status_is_logged_unless_it_is_transient(caplo
 async def damage(kind, name, change, paused=False):
     """Return a settled cluster after `change` has been made to one of its objects."""
     cluster = await Operated(Cassandra(), SPEC).settle()
-    (body,) = (body for key, body in cluster.kube.objects.items() if key[0] == kind and name in key[1])
+    (body,) = (plain(body) for body in cluster.store.all(kind) if name in body["metadata"]["name"])
     change(body)
     cluster.put(kind, body)
     cluster.put(cluster.kind, cluster.body | {"spec": SPEC | {"paused": paused}})
@@ -60,10 +61,9 @@ async def test_a_damaged_pool_is_named_in_a_condition():
 
 async def test_damaged_orders_for_backups_are_written_anew_with_an_event():
     cluster, events = await Operated(Cassandra(), SPEC).settle(), []
-    metadata = cluster.kube.objects[kinds.CONFIG_MAP, "x-cassandra-record"]["metadata"]
-    cluster.put(
-        kinds.CONFIG_MAP, {"metadata": metadata | {"name": "x-cassandra-backup"}, "data": {orders.KEY: "{"}}
-    )
+    metadata = cluster.store.get(kinds.CONFIG_MAP, "x-cassandra-record")["metadata"]
+    metadata = metadata | {"name": "x-cassandra-backup", "uid": "backup"}
+    cluster.put(kinds.CONFIG_MAP, {"metadata": metadata, "data": {orders.KEY: "{"}})
     create = cluster.kube.create
 
     async def noting(kind, body):
@@ -72,7 +72,7 @@ async def test_damaged_orders_for_backups_are_written_anew_with_an_event():
 
     cluster.kube.create = noting
     await cluster.settle()
-    assert json.loads(cluster.kube.objects[kinds.CONFIG_MAP, "x-cassandra-backup"]["data"][orders.KEY]) == {}
+    assert json.loads(cluster.store.get(kinds.CONFIG_MAP, "x-cassandra-backup")["data"][orders.KEY]) == {}
     assert any("The ConfigMap x-cassandra-backup is damaged" in event for event in events)
 
 

@@ -19,15 +19,15 @@ async def test_what_is_there_is_not_written_again_even_by_a_new_operator():
     first = writer()
     written = await first.ensure(kinds.CONFIG_MAP, config_map(a="1"))
     await first.ensure(kinds.CONFIG_MAP, config_map(a="1"))
-    first.kube.keep(kinds.CONFIG_MAP, written | {"defaulted": True})
+    first.kube.store.put(kinds.CONFIG_MAP, written | {"defaulted": True})
     await writer(first.kube).ensure(kinds.CONFIG_MAP, config_map(a="1"))
     assert len(first.kube.writes) == 1
 
 
 async def test_a_value_that_the_server_rewrites_is_written_once():
     one = writer()
-    keep = one.kube.keep
-    one.kube.keep = lambda kind, body: keep(kind, body | {"data": {"cpu": "500m"}})
+    apply = one.kube.apply
+    one.kube.apply = lambda kind, body: apply(kind, body | {"data": {"cpu": "500m"}})
     for _ in range(2):
         await one.ensure(kinds.CONFIG_MAP, config_map(cpu="0.5"))
     assert len(one.kube.writes) == 1
@@ -38,7 +38,9 @@ async def test_a_dropped_field_is_removed_and_an_edit_is_undone():
     await one.ensure(kinds.CONFIG_MAP, config_map(a="1", b="2"))
     written = await one.ensure(kinds.CONFIG_MAP, config_map(a="1"))
     assert written["data"] == {"a": "1"}
-    one.caches.put(kinds.CONFIG_MAP, one.kube.keep(kinds.CONFIG_MAP, written | {"data": {"a": "edited"}}))
+    one.caches.put(
+        kinds.CONFIG_MAP, one.kube.store.put(kinds.CONFIG_MAP, written | {"data": {"a": "edited"}})
+    )
     assert (await one.ensure(kinds.CONFIG_MAP, config_map(a="1")))["data"] == {"a": "1"}
 
 
@@ -46,7 +48,7 @@ async def test_a_dropped_field_is_removed_and_an_edit_is_undone():
 @pytest.mark.parametrize("verb", ["ensure", "create"])
 async def test_a_foreign_object_is_left_alone(verb, labels):
     one = writer()
-    one.kube.keep(kinds.CONFIG_MAP, {"metadata": {"name": "a", "labels": labels}})
+    one.kube.store.put(kinds.CONFIG_MAP, {"metadata": {"name": "a", "labels": labels}})
     with pytest.raises(Clash, match="ConfigMap a "):
         await getattr(one, verb)(kinds.CONFIG_MAP, config_map())
     assert not one.kube.writes
@@ -72,9 +74,9 @@ async def test_a_password_that_is_still_needed_is_not_deleted(how):
     one = writer()
     await credentials.ensure_users(one, blueprint(Credential(secret="old", username="a", service="s")), b"")
     if how == "clash":
-        one.kube.keep(kinds.SECRET, {"metadata": {"name": "new"}})
+        one.kube.store.put(kinds.SECRET, {"metadata": {"name": "new"}})
     source = SecretKey(name="old") if how == "source" else None
     await credentials.ensure_users(
         one, blueprint(Credential(secret="new", username="a", service="s", source=source)), b""
     )
-    assert (kinds.SECRET, "old") in one.kube.objects
+    assert one.kube.store.get(kinds.SECRET, "old")

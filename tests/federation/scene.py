@@ -4,12 +4,14 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from pilotage.api import mysql
 from pilotage.api.federation import FederatedResource
 from pilotage.api.schema import as_json
 from pilotage.cli import engines
 from pilotage.controller.result import Wait
 from pilotage.federation import rollout, templates
 from pilotage.federation.view import FederationView, SiteView
+from tests.kube.store import Store, plain
 
 MYSQL = {
     "apiVersion": "pilotage.dev/v1alpha1",
@@ -21,9 +23,18 @@ MYSQL = {
 class MySQLSite:
     """A fake of what a site's own operator does with the copy of a MySQLCluster."""
 
-    def __init__(self, name):
-        self.name, self.copy, self.cut, self.request = name, None, False, None
+    def __init__(self, name, store=None):
+        self.name, self.store, self.cut, self.request = name, store or Store("ns"), False, None
         self.source, self.epoch, self.closed = None, 0, False
+        self.store.observers.append(self._start_new_copy)
+
+    def _start_new_copy(self, kind, event, body, by):
+        if (kind, event) == (mysql.KIND, "ADDED"):
+            self.source, self.epoch, self.closed = None, 0, "replicaOf" in body["spec"]
+
+    @property
+    def copy(self):
+        return self.store.get(mysql.KIND, "db")
 
     @property
     def writable(self):
@@ -32,17 +43,9 @@ class MySQLSite:
     def promote(self):
         self.epoch, self.source, self.closed = max(self.epoch, self.source["epoch"]) + 1, None, False
 
-    def apply(self, body):
-        old = self.copy or {"metadata": {"generation": 0}, "spec": None}
-        generation = old["metadata"]["generation"]
-        if body["spec"] != old["spec"]:
-            generation += 1
-        self.copy = body | {
-            "metadata": body["metadata"] | {"generation": generation},
-            "status": old.get("status", {}),
-        }
-        if not old["spec"]:
-            self.closed = "replicaOf" in body["spec"]
+    def patch(self, body, subresource=""):
+        """Apply a merge patch to the copy."""
+        self.store.patch(mysql.KIND, "db", body, subresource)
 
     def step(self, sites):
         if not self.copy:
@@ -61,17 +64,13 @@ class MySQLSite:
             role = "Following" if self.closed else "Closing"
         well = str(self.copy["spec"]["version"] != "bad" and role != "Closing")
         seen = {"status": well, "reason": "R", "observedGeneration": self.copy["metadata"]["generation"]}
-        self.copy = self.copy | {
-            "status": {
-                "clusterID": self.name,
-                "replication": {
-                    "role": role,
-                    "epoch": (self.source or {}).get("epoch", self.epoch),
-                    "address": self.name,
-                },
-                "conditions": [seen | {"type": name} for name in ("Ready", "Healthy")],
-            }
+        epoch = (self.source or {}).get("epoch", self.epoch)
+        status = {
+            "clusterID": self.name,
+            "replication": {"role": role, "epoch": epoch, "address": self.name},
+            "conditions": [seen | {"type": name} for name in ("Ready", "Healthy")],
         }
+        self.patch({"status": status}, "status")
 
 
 class Scene:
@@ -109,7 +108,7 @@ class Scene:
         assert not any(self.sites[name].cut for name in (*decision.copies, *decision.removals))
         if acts:
             for name, copy in decision.copies.items():
-                self.sites[name].apply(copy)
+                self.sites[name].store.apply(mysql.KIND, plain(copy))
             for name in decision.removals:
                 self.sites[name] = MySQLSite(name)
             if decision.request:

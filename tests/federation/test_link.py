@@ -9,13 +9,13 @@ from pilotage.api.federation import KUBECONFIG, Site
 from pilotage.federation import kubeconfig
 from pilotage.federation.link import Link
 from pilotage.kube import kinds, secrets
-from tests.kube.fakes import Memory
+from tests.kube.fakes import FakeKube
 
 
 async def first_failure(server):
-    hub, told = Memory(), asyncio.Event()
+    hub, told = FakeKube(), asyncio.Event()
     content = kubeconfig.write(server, b"", "t0ken")
-    hub.keep(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({KUBECONFIG: content})})
+    hub.store.put(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({KUBECONFIG: content})})
     site = msgspec.convert({"metadata": {"name": "far"}, "spec": {"kubeconfigSecret": "s"}}, Site)
     link = Link(hub, "home", site, [kinds.CONFIG_MAP], lambda _: told.set())
     running = asyncio.create_task(link.run())

@@ -11,7 +11,7 @@ class NewSite(MySQLSite):
     def step(self, sites):
         super().step(sites)
         if self.copy:
-            self.copy["status"]["tlsByDefault"] = True
+            self.patch({"status": {"tlsByDefault": True}}, "status")
 
 
 def joined(first, **spec):

@@ -119,7 +119,7 @@ def test_a_bad_change_does_not_spread_to_sites_that_are_unwell_for_a_moment():
     scene = Scene().settle()
     scene.spec["template"] = version("bad")
     for site in scene.sites.values():
-        site.copy["metadata"]["generation"] += 1
+        site.patch({"metadata": {"generation": site.copy["metadata"]["generation"] + 1}})
     scene.decide()
     scene.decide()
     assert scene.settle().per_site("version") == ["8.4", "bad", "8.4"]
@@ -181,7 +181,7 @@ def test_a_forced_promotion_at_any_step_of_a_planned_move_leaves_one_writable_si
 
 def test_a_copy_that_a_later_release_wrote_is_left_alone_and_named():
     scene = Scene().settle()
-    scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = '{"format":2}'
+    scene.sites["b"].patch({"metadata": {"annotations": {template_annotation.TEMPLATE: '{"format":2}'}}})
     scene.spec["template"] = version("9")
     assert (scene.settle().per_site("version"), scene.reason) == (["9", "8.4", "9"], "NewerFormat")
 
@@ -190,7 +190,8 @@ def test_a_revert_heals_its_site_while_another_is_unhealthy_for_its_own_reasons(
     scene = Scene().settle()
     scene.spec["template"] = version("bad")
     scene.settle().sites["c"].step = lambda _: None
-    scene.sites["c"].copy["status"]["conditions"][1]["status"] = "False"
+    ready, healthy = scene.sites["c"].copy["status"]["conditions"]
+    scene.sites["c"].patch({"status": {"conditions": [ready, healthy | {"status": "False"}]}}, "status")
     scene.spec["template"] = MYSQL
     assert scene.settle().per_site("version") == ["8.4"] * 3
 
@@ -207,7 +208,7 @@ def test_a_site_that_is_away_before_it_has_a_copy_gives_its_share_of_a_database_
 def test_a_damaged_template_annotation_is_written_again(damaged):
     scene = Scene().settle()
     annotations = dict(scene.sites["b"].copy["metadata"]["annotations"])
-    scene.sites["b"].copy["metadata"]["annotations"][template_annotation.TEMPLATE] = damaged
+    scene.sites["b"].patch({"metadata": {"annotations": {template_annotation.TEMPLATE: damaged}}})
     assert (scene.settle().reason, scene.sites["b"].copy["metadata"]["annotations"]) == (
         "Converged",
         annotations,
@@ -219,7 +220,7 @@ def test_the_lost_copy_that_founded_a_ring_is_not_made_again_empty():
     scene = Scene(template=MYSQL | {"kind": "CassandraCluster", "spec": spec})
     del scene.spec["primarySite"]
     assert list(scene.decide().copies) == ["a"]
-    scene.sites["b"].copy, scene.sites["a"].copy = scene.sites["a"].copy, None
+    scene.sites["b"].store, scene.sites["a"] = scene.sites["a"].store, MySQLSite("a")
     scene.status["sites"][1]["occupied"] = True
     assert "a" not in scene.decide().copies
     assert scene.status["sites"][0]["reason"] == "FounderCopyLost"

@@ -1,10 +1,8 @@
-"""Stand-ins for the API client in unit tests. For the API server's own rules, see `tests.sim.kubernetes`."""
+"""Stand-ins for the API client: one over a `Store`, and one that replays given events."""
 
 import asyncio
 
-from pilotage.kube import kinds
-from pilotage.kube.client import ApiError
-from tests.sim.kubernetes.api import matches, plain
+from tests.kube.store import Store, plain
 
 
 async def until(condition):
@@ -51,51 +49,45 @@ class Scripted:
         await asyncio.Future()
 
 
-class Memory:
-    """Stores objects by kind and name, in one namespace, and drops Events. `writes` lists what was done."""
+class FakeKube:
+    """A `Kube` over a Store, which answers at once.
 
-    def __init__(self):
-        self.objects, self.writes, self._version = {}, [], 0
+    `writes` lists the verb, kind and name of every write that was sent, even if it changed nothing.
+    """
 
-    def keep(self, kind, body):
-        """Store an object just as it is given, with a new version, and without counting a write."""
-        self._version += 1
-        body = plain(body)
-        body["metadata"].setdefault("uid", f"uid-{self._version}")
-        body["metadata"]["resourceVersion"] = str(self._version)
-        self.objects[kind, body["metadata"]["name"]] = body
-        return plain(body)
+    def __init__(self, store=None):
+        self.store = store or Store("ns")
+        self.namespace, self.writes = self.store.namespace, []
 
     async def get(self, kind, namespace, name):
-        return plain(self.objects.get((kind, name)))
+        await self._await_latency()
+        return plain(self.store.get(kind, name))
 
-    async def list(self, kind, namespace, labelSelector):
-        bodies = [body for (stored_kind, _), body in self.objects.items() if stored_kind == kind]
-        return [plain(body) for body in bodies if matches(body, labelSelector)], ""
+    async def list(self, kind, namespace="", **selectors):
+        await self._await_latency()
+        return plain(self.store.select(kind, **selectors)), str(self.store.version)
+
+    async def pages(self, kind, namespace="", **selectors):
+        yield await self.list(kind, namespace, **selectors)
 
     async def create(self, kind, body):
-        if kind == kinds.EVENT:
-            return body
-        if (kind, body["metadata"]["name"]) in self.objects:
-            raise ApiError(409, "it exists")
-        return await self.apply(kind, body)
+        self.writes.append(("create", kind.name, body["metadata"].get("name")))
+        return await self._write(self.store.create, kind, plain(body))
 
-    async def apply(self, kind, body, subresource=""):
-        name = body["metadata"]["name"]
-        if subresource:
-            body = self.objects[kind, name] | {subresource: body[subresource]}
-        self.writes.append(("write", kind.name, name))
-        return self.keep(kind, body)
+    async def apply(self, kind, body, subresource="", manager=""):
+        self.writes.append(("apply", kind.name, body["metadata"]["name"]))
+        return await self._write(self.store.apply, kind, plain(body), subresource)
 
     async def patch(self, kind, namespace, name, body, subresource=""):
-        old = self.objects[kind, name]
-        if body["metadata"].get("resourceVersion") not in (None, old["metadata"]["resourceVersion"]):
-            raise ApiError(409, "it has changed")
-        return await self.apply(kind, old | body | {"metadata": old["metadata"] | body["metadata"]})
+        self.writes.append(("patch", kind.name, name))
+        return await self._write(self.store.patch, kind, name, plain(body), subresource)
 
-    async def delete(self, kind, namespace, name, *, uid, version="", now=False):
-        metadata = self.objects[kind, name]["metadata"]
-        if uid != metadata["uid"] or version not in ("", metadata["resourceVersion"]):
-            raise ApiError(409, "it has changed")
+    async def delete(self, kind, namespace, name, **options):
         self.writes.append(("delete", kind.name, name))
-        del self.objects[kind, name]
+        await self._write(self.store.delete, kind, name, **options)
+
+    async def _await_latency(self):
+        pass
+
+    async def _write(self, verb, *arguments, **options):
+        return plain(verb(*arguments, **options))

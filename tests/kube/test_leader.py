@@ -7,7 +7,7 @@ import pytest
 
 from pilotage.kube import kinds, leader
 from pilotage.kube.client import ApiError
-from tests.kube.fakes import Memory
+from tests.kube.fakes import FakeKube
 
 
 @pytest.fixture
@@ -26,14 +26,14 @@ def clock(monkeypatch):
 
 @pytest.fixture
 async def election(clock):
-    kube = Memory()
+    kube = FakeKube()
     first, second = (leader.LeaderElection(kube, "ns", "lead", name, 15) for name in ("first", "second"))
     await first.acquire()
     return kube, first, second
 
 
 def holder(kube):
-    return kube.objects[kinds.LEASE, "lead"]["spec"]["holderIdentity"]
+    return kube.store.get(kinds.LEASE, "lead")["spec"]["holderIdentity"]
 
 
 async def test_the_lead_passes_a_whole_duration_after_its_last_renewal(clock, election):
@@ -41,7 +41,7 @@ async def test_the_lead_passes_a_whole_duration_after_its_last_renewal(clock, el
 
     def renew_for_a_minute():
         if clock.now <= 60:
-            kube.keep(kinds.LEASE, kube.objects[kinds.LEASE, "lead"])
+            kube.store.put(kinds.LEASE, kube.store.get(kinds.LEASE, "lead"))
 
     clock.meanwhile = renew_for_a_minute
     await second.acquire()

@@ -13,7 +13,7 @@ from pilotage.cluster.security import pki
 from pilotage.kube import kinds, secrets
 from pilotage.pilot import certificates
 from pilotage.pilot.peers import Peers
-from tests.kube.fakes import Memory, until
+from tests.kube.fakes import FakeKube, until
 from tests.pilot.pods import environment
 
 NOW = datetime.now(UTC)
@@ -37,10 +37,10 @@ async def start(monkeypatch, tmp_path, unused_tcp_port, caplog):
         monkeypatch.setattr(certificates, name, tmp_path / path.relative_to(PRIVATE))
 
     async def start(name, address, issuer=OURS):
-        kube, pair = Memory(), pki.issue(issuer, ["*.x.ns.svc"], NOW)
+        kube, pair = FakeKube(), pki.issue(issuer, ["*.x.ns.svc"], NOW)
         values = {"ca.crt": OURS.certificate, "tls.crt": pair.certificate, "tls.key": pair.key}
         values = {path.name: b"unused" for path in files.values()} | values
-        kube.keep(kinds.SECRET, {"metadata": {"name": "tls"}, "data": secrets.data(values)})
+        kube.store.put(kinds.SECRET, {"metadata": {"name": "tls"}, "data": secrets.data(values)})
         loaded = certificates.Certificates(kube, "ns")
         await loaded.load(SecretRevision(name="tls", revision="1"))
         peers = Peers(environment(name, address), bytes.decode, lambda *_: None, unused_tcp_port)

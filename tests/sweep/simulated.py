@@ -1,7 +1,7 @@
 """A resource in the simulated Kubernetes, as a subject of the sweep."""
 
 from pilotage.kube import kinds, secrets
-from tests.sim.kubernetes.api import plain, withdrawing
+from tests.kube.store import plain, withdrawing
 from tests.sim.kubernetes.world import NAME
 from tests.sweep import fields
 from tests.sweep.case import CONVERGED, sweep

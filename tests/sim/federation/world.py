@@ -2,12 +2,12 @@
 
 from unittest.mock import patch
 
-from pilotage.api import federation, mysql, operation
+from pilotage.api import federation, operation
 from pilotage.cli import engines
 from pilotage.federation import hub, kubeconfig, link
 from pilotage.kube import kinds, secrets
 from tests.federation.scene import MySQLSite
-from tests.sim.kubernetes.api import NAMESPACE, Api
+from tests.kube.store import NAMESPACE, Store
 from tests.sim.kubernetes.client import OPERATOR, Client
 from tests.sim.kubernetes.world import World
 from tests.sim.mysql.world import MySQLWorld
@@ -35,8 +35,8 @@ class HubWorld(World):
     def __init__(self, seed=0):
         super().__init__(seed)
         self.kind = federation.RESOURCE
-        self.apis = {name: Api(self.timestamp) for name in (*LABELS, "spare")}
-        self.databases = {name: MySQLSite(name) for name in self.apis}
+        self.apis = {name: Store(timestamp=self.timestamp) for name in (*LABELS, "spare")}
+        self.databases = {name: MySQLSite(name, api) for name, api in self.apis.items()}
         for name in self.apis:
             content = kubeconfig.write(f"https://{name}", b"", "token")
             self.put(kinds.SECRET, name, data=secrets.data({federation.KUBECONFIG: content}))
@@ -63,9 +63,6 @@ class HubWorld(World):
                 status = dict.fromkeys(counts, body["spec"]["replicas"])
                 status["observedGeneration"] = body["metadata"]["generation"]
                 api.patch(kinds.DEPLOYMENT, body["metadata"]["name"], {"status": status}, "status")
-            for body in api.all(mysql.KIND):
-                site = self.databases[name]
-                site.apply(body)
-                site.request = next((op["spec"]["promote"] for op in api.all(operation.KIND)[::-1]), None)
-                site.step(self.databases)
-                api.patch(mysql.KIND, body["metadata"]["name"], {"status": site.copy["status"]}, "status")
+            site = self.databases[name]
+            site.request = next((op["spec"]["promote"] for op in api.all(operation.KIND)[::-1]), None)
+            site.step(self.databases)

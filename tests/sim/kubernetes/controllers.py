@@ -11,7 +11,7 @@ from pilotage.api import meta
 from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
 from pilotage.kube.views import Node
-from tests.sim.kubernetes.api import merged
+from tests.kube.store import merged
 
 STATEFUL_SETS = "statefulset-controller"
 

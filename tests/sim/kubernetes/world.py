@@ -11,8 +11,8 @@ from pilotage.api import operation, times
 from pilotage.api.backup import BACKUP, STORE
 from pilotage.cluster.naming import CLAIM_PREFIX
 from pilotage.kube import kinds
+from tests.kube.store import Store, plain
 from tests.sim.kubernetes import operator
-from tests.sim.kubernetes.api import Api, plain
 from tests.sim.kubernetes.clock import VirtualLoop
 from tests.sim.kubernetes.controllers import Controllers
 from tests.sim.kubernetes.kubelets import Kubelets
@@ -42,7 +42,7 @@ class World:
 
     def __init__(self, seed=0):
         self.seed, self.random, self._loop = seed, random.Random(seed), VirtualLoop()
-        self.kind, self.api = self.engine.definition.kind, Api(self.timestamp)
+        self.kind, self.api = self.engine.definition.kind, Store(timestamp=self.timestamp)
         self.story, self.events = [], []  # Lines to read, and the reasons of the operator's Events.
         self.volumes = {}  # By the UID of their claims.
         self.missing_images = set()

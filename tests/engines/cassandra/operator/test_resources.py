@@ -16,15 +16,16 @@ BASE = {
 
 
 async def test_the_objects_have_the_promised_names():
-    objects = (await Operated(Cassandra(), BASE).settle()).kube.objects
-    assert {(kinds.STATEFUL_SET, "x-cassandra-a"), (kinds.SERVICE, "x-cassandra")} <= objects.keys()
-    values = secrets.values(objects[kinds.SECRET, "x-cassandra-admin"])
+    store = (await Operated(Cassandra(), BASE).settle()).store
+    assert store.get(kinds.STATEFUL_SET, "x-cassandra-a")
+    assert store.get(kinds.SERVICE, "x-cassandra")
+    values = secrets.values(store.get(kinds.SECRET, "x-cassandra-admin"))
     assert (values["type"], values["port"], values["datacenter"]) == (b"cassandra", b"9042", b"dc1")
 
 
 async def test_a_record_of_a_later_format_is_refused_by_name():
     cluster = await Operated(Cassandra(), BASE).settle()
-    found = cluster.kube.objects[kinds.CONFIG_MAP, "x-cassandra-record"]
+    found = cluster.store.get(kinds.CONFIG_MAP, "x-cassandra-record")
     assert found["data"] == {records.KEY: '{"format":1}'}
     cluster.put(kinds.CONFIG_MAP, found | {"data": {records.KEY: '{"format":2}'}})
     await cluster.settle()

@@ -16,7 +16,7 @@ async def test_a_reconciliation_that_finds_nothing_new_writes_nothing():
 
 async def test_a_record_of_a_later_format_shows_in_status():
     cluster = await Operated(MySQL(), SPEC).settle()
-    lease = cluster.kube.objects[kinds.LEASE, "x-mysql"]
+    lease = await cluster.kube.get(kinds.LEASE, "ns", "x-mysql")
     lease["metadata"]["annotations"][record.ANNOTATION] = '{"format":2}'
     cluster.put(kinds.LEASE, lease)
     await cluster.settle()

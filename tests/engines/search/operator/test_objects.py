@@ -21,8 +21,8 @@ BASE = {
 async def test_nested_and_dotted_settings_make_the_same_cluster():
     async def setup(cluster, pool):
         spec = changed(BASE, {"config": cluster, "nodePools.config": pool})
-        objects = (await Operated(OpenSearch(), spec).settle()).kube.objects
-        return objects[pilot.KIND, "x-os-a-0"]["spec"]["orders"]["setup"]
+        store = (await Operated(OpenSearch(), spec).settle()).store
+        return store.get(pilot.KIND, "x-os-a-0")["spec"]["orders"]["setup"]
 
     nested = await setup({"search": {"max_buckets": 1}, "action": {"x": True}}, {"search.max_buckets": 2})
     assert nested == await setup({"search.max_buckets": 1, "action.x": True}, {"search": {"max_buckets": 2}})
@@ -33,14 +33,14 @@ async def test_nested_and_dotted_settings_make_the_same_cluster():
     ("engine", "version", "base"), [(Elasticsearch, "8.19", "x-es"), (OpenSearch, "3.5", "x-os")]
 )
 async def test_the_objects_have_the_promised_names(engine, version, base):
-    objects = (await Operated(engine(), BASE | {"version": version}).settle()).kube.objects
+    store = (await Operated(engine(), BASE | {"version": version}).settle()).store
     promised = {
         (kinds.STATEFUL_SET, f"{base}-a"),
         (kinds.SERVICE, base),
         (kinds.SERVICE, f"{base}-discovery"),
     }
-    assert promised <= objects.keys()
-    values = secrets.values(objects[kinds.SECRET, f"{base}-admin"])
+    assert all(store.get(kind, name) for kind, name in promised)
+    values = secrets.values(store.get(kinds.SECRET, f"{base}-admin"))
     assert values["type"].decode() == engine().name
     assert values["uri"].startswith(b"https://admin:")
 
@@ -49,7 +49,7 @@ async def test_a_record_of_a_later_format_is_refused_by_name():
     cluster = await Operated(OpenSearch(), BASE).settle()
     cluster.put(
         kinds.CONFIG_MAP,
-        cluster.kube.objects[kinds.CONFIG_MAP, "x-os-record"] | {"data": {records.KEY: '{"format":2}'}},
+        cluster.store.get(kinds.CONFIG_MAP, "x-os-record") | {"data": {records.KEY: '{"format":2}'}},
     )
     await cluster.settle()
     assert "x-os-record has format 2, which needs a newer Pilotage" in str(cluster.body["status"])

@@ -1,5 +1,10 @@
-"""The API server's storage and rules. A stored object is never changed, only replaced."""
+"""The API server's storage and rules, for every test that needs a fake Kubernetes API.
 
+Unit tests reach it through `fakes.FakeKube`, the simulation through a subclass of that, and the command line
+over HTTP. A stored object is never changed, only replaced.
+"""
+
+import contextlib
 import itertools
 from collections import defaultdict
 
@@ -58,10 +63,11 @@ def matches(body, labelSelector="", fieldSelector=""):
     )
 
 
-class Api:
-    """An API server with one namespace. Its `observers` get every change: kind, event, object, and who wrote."""
+class Store:
+    """The objects of one namespace. Its `observers` get every change: kind, event, object, and who wrote."""
 
-    def __init__(self, timestamp):
+    def __init__(self, namespace=NAMESPACE, timestamp=lambda: "2020-01-01T00:00:00Z"):
+        self.namespace = namespace
         self.objects = defaultdict(dict)
         self.history = defaultdict(list)
         self.observers = []
@@ -75,13 +81,45 @@ class Api:
     def all(self, kind):
         return list(self.objects[kind].values())
 
+    def select(self, kind, **selectors):
+        """Return the objects that match, in the order of their names."""
+        return [body for _, body in sorted(self.objects[kind].items()) if matches(body, **selectors)]
+
+    @contextlib.contextmanager
+    def watching(self, kind, version, deliver, **selectors):
+        """Call `deliver(event, body)` for every matching change after `version`, until the context ends."""
+
+        def observe(changed, event, body, by=""):
+            if changed == kind and matches(body, **selectors):
+                deliver(event, body)
+
+        for event, body in self.history[kind]:
+            if int(body["metadata"]["resourceVersion"]) > int(version):
+                observe(kind, event, body)
+        self.observers.append(observe)
+        try:
+            yield
+        finally:
+            self.observers.remove(observe)
+
+    def put(self, kind, body):
+        """Store an object as it is given, status included, and return a copy. It gets a namespace and a UID
+        if it has none.
+
+        No rule applies, so that a test can start from any state.
+        """
+        old = self.get(kind, body["metadata"]["name"])
+        uid = old["metadata"]["uid"] if old else f"uid-{next(self._serials)}"
+        body = plain(body | {"metadata": {"uid": uid} | self._scope(kind) | body["metadata"]})
+        return plain(self._store(kind, "MODIFIED" if old else "ADDED", body, ""))
+
     def create(self, kind, body, by=""):
         serial, given = next(self._serials), body["metadata"]
         name = given.get("name") or f"{given['generateName']}{serial}"
         if self.get(kind, name):
             raise ApiError(409, f'{kind.plural} "{name}" already exists')
         metadata = {"name": name, "uid": f"uid-{serial}", "creationTimestamp": self._timestamp()}
-        metadata |= {"generation": 1} | ({"namespace": NAMESPACE} if kind.namespaced else {})
+        metadata |= {"generation": 1} | self._scope(kind)
         if kind == kinds.CLAIM:
             metadata["finalizers"] = [PROTECTION]
             body = merged({"spec": {"storageClassName": "standard"}}, body)
@@ -130,6 +168,9 @@ class Api:
             marked = merged(old, {"metadata": {"deletionTimestamp": self._timestamp()}})
             self._store(kind, "MODIFIED", marked, by)
 
+    def _scope(self, kind):
+        return {"namespace": self.namespace} if kind.namespaced else {}
+
     def _require(self, old, preconditions):
         for key in ("uid", "resourceVersion"):
             if preconditions.get(key) not in (None, "", old["metadata"][key]):
@@ -151,4 +192,5 @@ class Api:
 
 def _lingers(kind, body):
     """Whether a deleted object stays for now: it has finalizers, or is a pod that waits for its kubelet."""
-    return bool(body["metadata"].get("finalizers") or (kind == kinds.POD and body["spec"].get("nodeName")))
+    scheduled = kind == kinds.POD and body.get("spec", {}).get("nodeName")
+    return bool(body["metadata"].get("finalizers") or scheduled)

@@ -24,7 +24,9 @@ class Wiring:
     definition: Definition
     load_client: Callable[[], Client]
     load_engine: "Callable[[], BackupEngine[Any]]"
-    adapter: "Callable[[], Adapter]"
+    load_adapter: "Callable[[], Adapter]"
+    # What the server will refuse in a spec, for `pilotage check`. The operator holds nothing for these.
+    predict_problems: Callable[[Any], list[Problem]] = lambda _: []
 
     @property
     def client(self) -> Client:
@@ -32,9 +34,7 @@ class Wiring:
 
     def problems(self, cluster: object) -> list[Problem]:
         """Return what the operator will refuse in a spec, and what the server will if the engine can tell."""
-        engine = self.load_engine()
-        predicted = engine.predicted_problems(cluster) if hasattr(engine, "predicted_problems") else []
-        return [*engine.problems(cluster), *predicted]
+        return [*self.load_engine().problems(cluster), *self.predict_problems(cluster)]
 
 
 def _mysql_client() -> Client:
@@ -53,6 +53,12 @@ def _mysql_adapter() -> "Adapter":
     from pilotage.engines.mysql.federation import MySQL
 
     return MySQL()
+
+
+def _mysql_predictions(cluster: mysql.MySQLCluster) -> list[Problem]:
+    from pilotage.engines.mysql.operator.validation import predicted_problems
+
+    return predicted_problems(cluster)
 
 
 def _elasticsearch_client() -> Client:
@@ -110,7 +116,7 @@ def _cassandra_adapter() -> "Adapter":
 
 
 ENGINES = (
-    Wiring(mysql.DEFINITION, _mysql_client, _mysql_engine, _mysql_adapter),
+    Wiring(mysql.DEFINITION, _mysql_client, _mysql_engine, _mysql_adapter, _mysql_predictions),
     Wiring(search.ELASTICSEARCH, _elasticsearch_client, _elasticsearch_engine, _elasticsearch_adapter),
     Wiring(search.OPENSEARCH, _opensearch_client, _opensearch_engine, _opensearch_adapter),
     Wiring(cassandra.DEFINITION, _cassandra_client, _cassandra_engine, _cassandra_adapter),
@@ -122,4 +128,4 @@ def adapters() -> "list[Adapter]":
     """Return an adapter for every kind that can be federated."""
     from pilotage.federation.adapters import BUILT_IN
 
-    return [*BUILT_IN, *(engine.adapter() for engine in ENGINES)]
+    return [*BUILT_IN, *(engine.load_adapter() for engine in ENGINES)]

@@ -2,6 +2,8 @@
 
 The controller does all reading and writing of Kubernetes objects. An engine only decides: it is given a
 `View` of one cluster, and returns the values that are defined here and in `actions`.
+
+`Engine` is one of the parts that an engine provides. `docs/adding-an-engine.md` lists them all.
 """
 
 from collections.abc import Callable, Mapping
@@ -129,7 +131,9 @@ def cached_per_view(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:
 
 
 class Engine(Protocol[C]):
-    """The operator's side of one kind of database, whose resource has the model `C`.
+    """The cluster controller's side of one kind of database, whose resource has the model `C`.
+
+    The same object also has the two methods of `backup.controller.policy.BackupPolicy`.
 
     Every method is a pure function: it does no I/O, reads no clock, and may be called many times in one
     reconciliation. What must be remembered goes into the cluster's record (`plan/records.py`) or its orders.

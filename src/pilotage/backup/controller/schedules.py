@@ -76,9 +76,10 @@ def advance(
 
 
 def keep_for_recovery(view: View[Any]) -> list[Write]:
-    """Return the writes that exempt the scheduled backups from expiry, while a forced recovery runs.
+    """Return the writes that mark the scheduled backups with `KEEP` when a forced recovery runs.
 
-    Such a recovery keeps the cluster's ID and may lose any data, so no later backup can stand in for these.
+    Such a recovery keeps the cluster's ID and may lose any data, so no later backup can stand in for these. They
+    stay until a person removes the annotation.
     """
     forced = next((op for op in view.operations if op.spec.recover and op.status.phase == "Running"), None)
     if not forced:
@@ -113,8 +114,10 @@ def _create(schedule: BackupSchedule, due: datetime) -> Write:
 def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[Write]:
     """Yield the writes that expire backups beyond the retention count, and delete old failed ones.
 
-    Good backups are counted separately in each store, so that moving to a new one does not empty the old.
-    A backup that still waits for an earlier store is deleted too. While a schedule is suspended, nothing expires.
+    `backups` are those that this schedule made of the cluster's present ID, so a manual backup never expires. One
+    with the annotation `KEEP` neither expires nor counts. Good backups are counted separately in each store, so that
+    moving to a new one does not empty the old. A backup that still waits for an earlier store is deleted too.
+    While a schedule is suspended or invalid, this is not called. `removal.py` deletes an expired backup's data.
     """
     newest_first = sorted(
         (

@@ -16,7 +16,6 @@ class MySQL:
     name = names.ENGINE
     definition = mysql.DEFINITION
     problems = staticmethod(validation.problems)
-    predicted_problems = staticmethod(validation.predicted_problems)
     blueprint = staticmethod(resources.blueprint)
     orders = staticmethod(resources.orders)
     next_action = staticmethod(plan.next_action)

@@ -23,12 +23,16 @@ class MySQLRollout(Rollout):
     """The rolling restart of a MySQL cluster. `update_next` is for one whose primary serves."""
 
     def __init__(self, state: State, pool: Pool, operation: DatabaseOperation | None) -> None:
-        super().__init__([pool], state.wanted[::-1], operation)
+        highest_first = state.wanted[::-1]  # Members of equal `rank` go in this order.
+        super().__init__([pool], highest_first, operation)
         self._state = state
         self._pool = pool
 
     def broken(self) -> Iterator[Broken]:
-        """Reconfigure a member that fails or has no data, and restart one that cannot run. The primary is last."""
+        """Yield the members with what each may skip the gate for, if it is outdated. The primary is last.
+
+        One that fails or has no data may take new settings, and one that cannot run may be restarted.
+        """
         state = self._state
         members = sorted(
             map(state.view.member, self._pool.members), key=lambda member: member == state.primary

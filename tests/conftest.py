@@ -20,7 +20,7 @@ def _is_selected(config, item):
     if config.getoption("--all"):
         return True
     if item.get_closest_marker("long"):
-        return False
+        return config.getoption("--ci") and parts.is_ci_sample(item.path, item.name)
     quick = parts.subject(item.path) in (None, *parts.QUICK)
     if config.getoption("--ci"):
         return not quick
@@ -30,6 +30,7 @@ def _is_selected(config, item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not _is_selected(config, item)])
     items[:] = [item for item in items if _is_selected(config, item)]
+    items.sort(key=lambda item: parts.adds_sites(item.path))
     if os.geteuid() == 0 and control.inside():
         return
     reason = "needs the lab: run ./dev test" if os.geteuid() == 0 else "needs root, for the lab"

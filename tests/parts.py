@@ -5,6 +5,21 @@ from pathlib import Path
 E2E = Path(__file__).parent / "e2e"
 # What a plain `./dev test` runs on the lab. `--ci` runs the other files.
 QUICK = ("cluster", "failover", "import", "lab", "manual")
+# Tests from files that are marked `long`, which `--ci` runs all the same, so that every feature runs at least once.
+# Each is the start of a test's name, by file.
+CI_SAMPLES = {
+    "backup": ("test_the_second_before_a_drop",),
+    "cassandra_backup": ("test_one_node_is_restored_by_name_on_5_0[5.0]",),
+    "cli_verbs": ("test_connect", "test_switchover", "test_an_interrupted_drill"),
+    "following": ("test_a_plain_mysqld_is_followed",),
+    "full_disk": ("test_a_lone_mysql",),
+    "helm": ("test_helm_adopts",),
+    "search": ("test_a_shrink_moves_the_only_copies_first_though_the_operator_is_killed[OpenSearch]",),
+    "search_backup": ("test_one_node_is_restored_by_name",),
+    "sites": ("test_every_other_kind_is_copied", "test_a_site_joins_and_leaves"),
+    "sites_mysql": ("test_the_writable_site_moves",),
+    "trouble": ("test_a_quota_is_named",),
+}
 # For `--part`. The part "unit" is all that is not in tests/e2e.
 PARTS = {
     "mysql-failover": ("failover", "elections", "traps", "repair", "blame_and_rescue", "cli_verbs"),
@@ -39,6 +54,15 @@ NAMES = ("unit", *PARTS)
 def subject(path):
     """Return the name by which an end-to-end file is listed here, or None for any other file."""
     return path.stem.removeprefix("test_") if E2E in path.parents else None
+
+
+def is_ci_sample(path, name):
+    return name.startswith(CI_SAMPLES.get(subject(path), ()))
+
+
+def adds_sites(path):
+    """Whether a file's tests start more Kubernetes clusters, which stay until the lab ends and slow what follows."""
+    return subject(path) in PARTS["federation"]
 
 
 def contains(part, path):

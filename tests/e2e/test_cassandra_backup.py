@@ -125,10 +125,11 @@ def test_a_ring_comes_back_from_the_bucket_alone_but_not_misshapen_or_damaged(lo
         ring.assert_no_ghost()
 
 
-def test_a_backup_of_4_1_is_restored_by_name_on_5_0(namespace):
+@pytest.mark.parametrize("version", ["4.1", "5.0"])
+def test_one_node_is_restored_by_name_on_5_0(namespace, version):
     vault = Vault().open_in(namespace)
     one = [pool("a", 1)]
-    old = Cassandra(namespace).apply(version="4.1", nodePools=one).wait_healthy()
+    old = Cassandra(namespace).apply(version=version, nodePools=one).wait_healthy()
     fill(old, factor=1)
     old.nodetool(old.member(0), "snapshot", "-t", f"{names.BACKUP_PREFIX}cut-short", "shop")
     old.kill_pilot(old.member(0))

@@ -164,6 +164,18 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(shared, namespace)
     assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restore.MARK]
 
 
+def test_one_node_is_restored_by_name(namespace):
+    vault = Vault().open_in(namespace)
+    spec = {"nodePools": [pool("main", 1, EVERY_ROLE)], "plugins": S3_PLUGIN}
+    source = OpenSearch(namespace).apply(**spec).wait_healthy()
+    source.ask("PUT", "/books", {"settings": {"number_of_replicas": 0}})
+    source.ask("PUT", "/books/_doc/1", {"title": "Kept"})
+    vault.back_up(source, "nightly")
+    source.ask("PUT", "/books/_doc/1", {"title": "Changed after the backup"})
+    copy = OpenSearch(namespace, "copy").apply(**spec, fromBackup={"name": "nightly"}).wait_healthy()
+    assert copy.ask("GET", "/books/_source/1") == {"title": "Kept"}
+
+
 def progress_message(cluster):
     return cluster.condition("Progressing").get("message", "")
 

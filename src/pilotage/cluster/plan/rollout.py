@@ -7,8 +7,8 @@ A member is restarted for one of these causes, which `Rollout.cause` puts into t
 - settings that its server takes up only when it starts;
 - a cause of the engine's own: a MySQL pilot too old for `replicaOf`, or a Cassandra pod with another node's address.
 
-Beyond the rollout, pods go when `spec.stopped` is set, and a pod is deleted to free its claim: for
-`pilotage replace`, a shrink, or a claim that cannot bind (see `pools.py`). What `kubectl get pods` counts as
+Beyond the rollout, pods go with a shrink or `spec.stopped`, and a pod is deleted to free a claim that is being
+deleted, as by `pilotage replace` (`operations.py:free_volume`). What `kubectl get pods` counts as
 RESTARTS is another thing: the kubelet restarts the container when its pilot dies or stops answering probes. A server
 that crashes is started again by its pilot, in the same container.
 

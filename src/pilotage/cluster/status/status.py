@@ -23,7 +23,7 @@ def full(
     selector: dict[str, str],
     now: str,
 ) -> Json:
-    """Build the whole status of a cluster that could be observed."""
+    """Build the status of a cluster that could be observed, from the outcome that `compose.py` has settled."""
     pools = tuple(
         PoolStatus(
             name=pool.name,

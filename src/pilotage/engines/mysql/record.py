@@ -26,7 +26,7 @@ class Record(Model, frozen=True, kw_only=True, omit_defaults=False):
     last: str = ""  # The last primary named. Empty only if the cluster has never had data.
     last_uuid: str = ""
     voters: tuple[str, ...] = ()
-    acks: int = 0
+    acks: int = 0  # How many voters beside the primary must acknowledge a commit.
     formed: bool = False  # The cluster has had the acks that its size calls for.
     prefer: str = ""  # The winner that a switchover wants.
     cause: str = ""  # Why this epoch was opened.

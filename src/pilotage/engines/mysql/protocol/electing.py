@@ -6,7 +6,7 @@ voter is intact if it cannot have forgotten anything that it acknowledged.
 
 Invariant: the winner holds every transaction that a client saw committed. Each such transaction is with its
 primary and `acks` other voters. So one of any N - `acks` intact voters has it, and so has the last primary. A
-member wins only if it holds all that those ballots hold.
+member wins only if it holds every write in those ballots that may have been committed (see `covers`).
 
 Example: a, b and c vote and `acks` is 1, so the quorum is 2. The primary a dies just after b has acknowledged
 transaction 100. b holds 1-100, and c holds 1-99. b holds all that both ballots hold, and wins. With c's
@@ -124,7 +124,7 @@ def _overdue_choice(
             return facts.me
     if ready and ready[0] != record.deposed:
         return ready[0]
-    # It goes offline, since a reader's lock may be what holds up its applier.
+    # Choosing itself takes it offline in `elect`, since a reader's lock may be what holds up its applier.
     return facts.me if facts.me in ranked and facts.me not in ready else ranked[0]
 
 

@@ -66,6 +66,7 @@ BACKED_UP = "pilotage_cluster_last_backup_timestamp_seconds{C}"
 SCHEDULE = 'pilotage_backup_schedule_valid{C,schedule="nightly"}'
 ARCHIVED = "pilotage_mysql_archive_timestamp_seconds{P}"
 ARCHIVING = 'pilotage_cluster_condition{C,condition="Archiving",reason="%s"}'
+GROWTH = 'pilotage_cluster_condition{C,condition="VolumesCanGrow",reason="%s"}'
 STARTS, STARTED = "pilotage_server_starts_total{P}", "process_start_time_seconds{P}"
 REJECTED = 'pilotage_search_rejected_tasks_total{P,thread_pool="write"}'
 WEEK = 7 * 24 * 60
@@ -106,6 +107,24 @@ CASES = {
         "labels": CLUSTER,
         "fires": [{phase("Updating"): 1}, {phase("Creating"): 1}],
         "quiet": [{phase("Paused"): 1}, {phase("Updating"): f"_x{AT - 170} 1+0x170"}],
+    },
+    "PilotageVolumeCannotGrow": {
+        "labels": CLUSTER,
+        "fires": [{GROWTH % reason: 0} for reason in ("GrowthRefused", "GrowthDelayed", "VolumeNotMeasured")],
+        "quiet": [
+            {GROWTH % "VolumeGrowing": 1},
+            {GROWTH % "MaxSizeReached": 0},
+            {GROWTH % "GrowthRefused": f"_x{AT - 5} 0+0x5"},
+        ],
+    },
+    "PilotageVolumeAtMaxSize": {
+        "labels": CLUSTER,
+        "fires": [{GROWTH % "MaxSizeReached": 0}],
+        "quiet": [
+            {GROWTH % "BelowMaxSize": 1},
+            {GROWTH % "GrowthRefused": 0},
+            {GROWTH % "MaxSizeReached": f"_x{AT - 2} 0+0x2"},
+        ],
     },
     "PilotagePilotDown": simple("up{P}", 0, 1, POD, **{'up{job="other"}': 0}),
     "PilotageServerFailing": simple("pilotage_member_failing{P}", 1, 0, POD),

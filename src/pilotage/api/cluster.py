@@ -25,6 +25,14 @@ class Storage(Input, frozen=True, kw_only=True):
         str,
         doc("Size of each member's volume. It can grow, not shrink.", pattern=units.QUANTITY, max_length=32),
     ]
+    max_size: Annotated[
+        str,
+        doc(
+            "With this, volumes grow by themselves before they fill, up to this size.",
+            pattern=units.QUANTITY,
+            max_length=32,
+        ),
+    ] = ""
     class_name: Annotated[
         str, doc("The StorageClass of new volumes. Default: the cluster's default class.", max_length=253)
     ] = ""

@@ -17,10 +17,25 @@ class SecretRevision(Model, frozen=True, kw_only=True):
     revision: Annotated[str, doc("Changes when the Secret must be read again.")]
 
 
+class VolumeOrders(Model, frozen=True, kw_only=True):
+    measure: Annotated[bool, doc("Whether to report the volume's use.")] = False
+    grown: Annotated[bool, doc("Whether the pool has grown, so that an empty volume may be too small.")] = (
+        False
+    )
+    admitted: Annotated[str, doc("The UID of the pod that may then begin on an empty volume.")] = ""
+
+
+class VolumeUse(Model, frozen=True, kw_only=True):
+    size: Annotated[int, doc("The file system's size in bytes.")]
+    used: Annotated[int, doc("The bytes that are not free, to within 1% of the size.")]
+    hourly: Annotated[int, doc("The bytes that were being added in an hour, when `used` last changed.")] = 0
+
+
 class PilotSpec(Model, frozen=True, kw_only=True):
     cluster_id: Annotated[str, doc("The cluster that the member belongs to.")] = field(name="clusterID")
     tls: Annotated[SecretRevision, doc("The member's certificates.")]
     orders: Annotated[Json, doc("What the member is to do, in its engine's terms.")] = {}
+    volume: Annotated[VolumeOrders | None, doc("Set if the volume grows by itself, or once did.")] = None
 
 
 class MemberProblems(Model, frozen=True, kw_only=True):
@@ -45,6 +60,7 @@ class PilotStatus(Model, frozen=True, kw_only=True):
     ailments: Annotated[
         MemberProblems | None, doc("Set while the volume is filling or the server keeps dying.")
     ] = None
+    volume: Annotated[VolumeUse | None, doc("The volume's use, if the orders ask for it.")] = None
 
 
 class Pilot(Model, frozen=True, kw_only=True):

@@ -13,16 +13,16 @@ from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action, Outcome
-from pilotage.cluster.apply import deletion, execute, rotation_steps, supporting
+from pilotage.cluster.apply import deletion, execute, growing, rotation_steps, supporting
 from pilotage.cluster.backup_plan import BackupPlan
 from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
-from pilotage.cluster.plan import operations
+from pilotage.cluster.plan import growth, operations
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import certificates, identity, rotation
 from pilotage.cluster.security.rotation import Rotation
-from pilotage.cluster.status import compose, status
+from pilotage.cluster.status import compose, growth_condition, status
 from pilotage.cluster.status.publisher import StatusPublisher
 from pilotage.cluster.view import Key, View
 from pilotage.cluster.writer import Clash, Writer
@@ -185,21 +185,24 @@ class ClusterReconciler:
             view = self._caches.view(self._key, view.cluster, known)
             blueprint = engine.blueprint(view)
             waits = await supporting.ensure_prerequisites(writer, view, blueprint, observed.identity_secret)
+            await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
             view = self._caches.view(self._key, view.cluster, known)
             await supporting.sync_roles_and_budget(writer, view, engine.assess(view))
-            await supporting.ensure_members(writer, self._platform, engine, view, engine.blueprint(view))
+            # The orders would begin the restore, so they wait with it.
+            if not (too_small := growth.restore_hold(view, blueprint.pools)):
+                await supporting.ensure_members(writer, self._platform, engine, view, engine.blueprint(view))
             objects_in_orders = view.objects
             view = self._caches.view(self._key, view.cluster, known)
 
             # Plan, and apply.
             backup_plan = self._backups.plan(writer.naming, view)
-            outcome = backup_plan.hold or engine.next_action(view)
+            outcome = backup_plan.hold or too_small or engine.next_action(view)
             blocked = waits[0] if waits else None
             if isinstance(outcome, Action):
                 await self._apply(body, writer, view, outcome)
             elif blocked and not view.cluster.spec.stopped:
                 outcome = blocked
-            else:
+            elif not too_small:
                 outcome = compose.while_restoring(view, outcome, backup_plan.restoring)
 
             # A rotation sees the Secrets that the pilots' orders name. It would take a later change for one
@@ -284,13 +287,17 @@ class ClusterReconciler:
         return min(seconds, POLL if self._needs_polling(result) else RESYNC)
 
     def _needs_polling(self, result: Result) -> bool:
-        """Whether the cluster depends on an object that no watch covers."""
+        """Whether the cluster depends on an object that no watch covers, or on how long a resize takes."""
         if isinstance(result.outcome, Wait) and result.outcome.reason in _POLLED_REASONS:
             return True
         if not result.observed:
             return False
         view = result.observed.view
-        own_passwords = any(credential.source for credential in self._engine.blueprint(view).credentials)
+        blueprint = self._engine.blueprint(view)
+        findings = growth_condition.findings(view, blueprint.pools, clock.now())
+        if any(finding.reason in growth_condition.CHANGES_WITH_TIME for finding in findings):
+            return True
+        own_passwords = any(credential.source for credential in blueprint.credentials)
         return own_passwords or bool(view.cluster.spec.tls.server_secret)
 
     async def _sync_finalizer(self, body: Json) -> Json:

@@ -40,6 +40,13 @@ class Server(Struct, frozen=True, kw_only=True):
         return f"{registry.rstrip('/')}/{self.image.partition('/')[2]}"
 
 
+class DiskPolicy(Struct, frozen=True, kw_only=True):
+    """How much room a pool's servers need, for `storage.maxSize`. See `plan/growth.py`."""
+
+    grow_at: int = 70  # The percentage in use at which a volume grows.
+    backup_share: float = 1.0  # The part of a restored backup's bytes that one member comes to hold.
+
+
 class Pool(Struct, frozen=True, kw_only=True):
     """A group of identical members, which becomes one StatefulSet."""
 
@@ -53,6 +60,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}  # Extra labels for the pods.
     source: str = ""  # The pool's spec, kept on its StatefulSet for when the pool is taken out of the list.
     claims: tuple[str, ...] = ()  # The claims of BackupStores that the pods mount.
+    disk: DiskPolicy = DiskPolicy()
 
     @property
     def members(self) -> list[str]:

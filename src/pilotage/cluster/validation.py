@@ -98,9 +98,11 @@ def memory(path: Path, value: Resources, least: str) -> Iterator[Problem]:
 
 
 def storage(path: Path, value: Storage) -> Iterator[Problem]:
-    """Check that a volume is large enough for any engine."""
+    """Check that a volume is large enough for any engine, and no larger than its ceiling."""
     if units.quantity(value.size) < 2**20 * 512:
         yield Problem((*path, "size"), f"{value.size} is too small: give at least 512Mi")
+    if value.max_size and units.quantity(value.max_size) < units.quantity(value.size):
+        yield Problem((*path, "maxSize"), f"{value.max_size} is less than size: give at least {value.size}")
 
 
 def resources(path: Path, value: Resources) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ _STUCK = ("BackOff", "Error", "ErrImage", "InvalidImageName")
 
 
 class Condition(Model, frozen=True):
-    """A condition of a pod or a node."""
+    """A condition of a pod, a claim or a node."""
 
     type: str
     status: str
@@ -119,6 +119,7 @@ class ClaimSpec(Model, frozen=True):
 class ClaimStatus(Model, frozen=True):
     phase: str = "Pending"
     capacity: Amounts = Amounts()
+    conditions: tuple[Condition, ...] = ()
 
 
 class Claim(Model, frozen=True):

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pilotage.api.pilot import DISK_FULL, DISK_STEPS, MemberProblems
+from pilotage.pilot.volume_use import VolumeMeter
 
 CHECK_INTERVAL = 2.0  # Seconds between looks at the volume.
 SLACK = 2  # Percent below a step, before the step is taken back.
@@ -73,6 +74,7 @@ class Problems:
         self._death = _Message()
         self._error = _Message()
         self._last_full = 0.0
+        self.meter = VolumeMeter()
 
     @property
     def summary(self) -> MemberProblems | None:
@@ -118,6 +120,7 @@ class Problems:
         now = time.monotonic()
         if usage:
             self._disk = disk_step(usage, self._disk)
+            self.meter.update(usage, now)
         if self._disk == DISK_FULL:
             self._last_full = now
         if self._disk < DISK_STEPS[-1] and now - self._no_space.at > RECENT_ERROR:

@@ -46,12 +46,14 @@ class PilotResource:
 
     def report(self, status: PilotStatus) -> None:
         """Replace the report. It is sent in the background, once it has stopped changing."""
+        orders = self.pilot.spec.volume if self.pilot else None
         status = msgspec.structs.replace(
             status,
             pod_uid=self._environment.pod_uid,
             backup=self._backup,
             tls=self._tls,
             ailments=self.problems.summary,
+            volume=self.problems.meter.use if orders and orders.measure else None,
         )
         if status != self._status:
             self._status = status

@@ -17,7 +17,7 @@ from pilotage.api.pilot import Pilot
 from pilotage.api.pod import PROBE_PORT, Environment
 from pilotage.kube import connection
 from pilotage.kube.client import ApiError, Kube
-from pilotage.pilot import metrics
+from pilotage.pilot import metrics, volume_use
 from pilotage.pilot.certificates import Certificates
 from pilotage.pilot.children import Children
 from pilotage.pilot.resource import PilotResource
@@ -119,9 +119,19 @@ async def _supervise(context: PilotContext, member: Callable[[PilotContext], Eng
         if context.leaving_since:
             return
         await context.wakeup.wait()
+    if _awaits_admission(context) and await asyncio.to_thread(volume_use.is_empty, context.environment.data):
+        log.info("Waiting for the operator to confirm that the empty volume has its pool's grown size")
+        while _awaits_admission(context):
+            if context.leaving_since:
+                return
+            await context.wakeup.wait()
     engine = member(context)
     with scrapes.registered(*engine.metrics()):
         await engine.run()
+
+
+def _awaits_admission(context: PilotContext) -> bool:
+    return volume_use.awaits_admission(context.pilot.spec.volume, context.environment.pod_uid)
 
 
 async def _serve_metrics(context: PilotContext) -> None:

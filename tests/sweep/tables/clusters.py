@@ -36,6 +36,10 @@ def _of_pods(prefix=""):
         "podTemplate.metadata.annotations": Applied({"note": "a"}, "Pod/.*annotations.note=a"),
         "podTemplate.spec": Applied({"terminationGracePeriodSeconds": 99}, "Pod/.*GracePeriodSeconds=99"),
         "storage.size": Applied("2Gi", "Claim/.*capacity.storage=2Gi", back="VolumeCannotShrink"),
+        "storage.maxSize": [
+            Held("1Gi", "has reached storage.maxSize", along={f"{prefix}storage.size": "1Gi"}),
+            Held("512Mi", "less than size", reason="InvalidSpec", along={f"{prefix}storage.size": "1Gi"}),
+        ],
         "storage.className": Held(
             "fast", "pilotage replace", reason="VolumeClassDiffers", along={f"{prefix}storage.size": "1Gi"}
         ),

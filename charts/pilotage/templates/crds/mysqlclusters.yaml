@@ -246,6 +246,11 @@ spec:
                       maxLength: 32
                       pattern: "^([0-9]+(?:\\.[0-9]+)?)([eE][0-9]{1,2}|[KMGTPE]i|[mkMGTPE])?$"
                       description: "Size of each member's volume. It can grow, not shrink."
+                    maxSize:
+                      type: string
+                      maxLength: 32
+                      pattern: "^([0-9]+(?:\\.[0-9]+)?)([eE][0-9]{1,2}|[KMGTPE]i|[mkMGTPE])?$"
+                      description: "With this, volumes grow by themselves before they fill, up to this size."
                     className:
                       type: string
                       maxLength: 253

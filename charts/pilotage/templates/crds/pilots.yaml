@@ -84,6 +84,21 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   description: "What the member is to do, in its engine's terms."
+                volume:
+                  type: object
+                  properties:
+                    measure:
+                      type: boolean
+                      description: "Whether to report the volume's use."
+                      default: false
+                    grown:
+                      type: boolean
+                      description: "Whether the pool has grown, so that an empty volume may be too small."
+                      default: false
+                    admitted:
+                      type: string
+                      description: "The UID of the pod that may then begin on an empty volume."
+                  description: "Set if the volume grows by itself, or once did."
               required:
                 - clusterID
                 - tls
@@ -142,5 +157,21 @@ spec:
                       type: string
                       description: "The cause of the last."
                   description: "Set while the volume is filling or the server keeps dying."
+                volume:
+                  type: object
+                  properties:
+                    size:
+                      type: integer
+                      description: "The file system's size in bytes."
+                    used:
+                      type: integer
+                      description: "The bytes that are not free, to within 1% of the size."
+                    hourly:
+                      type: integer
+                      description: "The bytes that were being added in an hour, when `used` last changed."
+                  required:
+                    - size
+                    - used
+                  description: "The volume's use, if the orders ask for it."
               description: "The report, from the pilot."
               default: {}

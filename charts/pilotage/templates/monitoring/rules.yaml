@@ -61,6 +61,22 @@ spec:
           annotations:
             summary: "{{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} has been changing for 3 hours."
             runbook_url: {{ printf "%s#pilotageclusterstuck" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
+        - alert: PilotageVolumeCannotGrow
+          expr: "max by (namespace, engine, db_cluster) (pilotage_cluster_condition{condition=\"VolumesCanGrow\", reason=~\"GrowthRefused|GrowthDelayed|VolumeNotMeasured\"}) == 0"
+          for: "10m"
+          labels:
+            severity: warning
+          annotations:
+            summary: "A volume of {{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} cannot grow towards storage.maxSize."
+            runbook_url: {{ printf "%s#pilotagevolumecannotgrow" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
+        - alert: PilotageVolumeAtMaxSize
+          expr: "max by (namespace, engine, db_cluster) (pilotage_cluster_condition{condition=\"VolumesCanGrow\", reason=\"MaxSizeReached\"}) == 0"
+          for: "5m"
+          labels:
+            severity: warning
+          annotations:
+            summary: "A volume of {{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} has reached storage.maxSize."
+            runbook_url: {{ printf "%s#pilotagevolumeatmaxsize" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
     - name: pilotage-members
       rules:
         - alert: PilotagePilotDown

@@ -9,7 +9,7 @@ from pilotage.api.meta import Metadata, Owner
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
 from pilotage.cluster.engine import Engine
-from pilotage.cluster.plan import records
+from pilotage.cluster.plan import growth, records, volume_sizes
 from pilotage.cluster.resources import objects, workload
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.status import operation_status
@@ -27,10 +27,11 @@ async def apply_action(
     member = view.member(getattr(action, "member", ""))
     match action:
         case actions.CreateVolume():
-            await writer.create(kinds.CLAIM, workload.claim(naming, blueprint.pool(action.pool), member.name))
+            pool = volume_sizes.with_grown_size(view, blueprint.pool(action.pool))
+            await writer.create(kinds.CLAIM, workload.claim(naming, pool, member.name))
         case actions.GrowVolume() if member.claim:
-            growth = {"spec": {"resources": {"requests": {"storage": action.size}}}}
-            await writer.patch(kinds.CLAIM, member.claim.metadata.name, growth)
+            larger = {"spec": {"resources": {"requests": {"storage": action.size}}}}
+            await writer.patch(kinds.CLAIM, member.claim.metadata.name, larger)
         case actions.SetPool():
             pool = blueprint.pool(action.pool)
             found = await writer.find(kinds.STATEFUL_SET, pool.set_name)
@@ -41,9 +42,11 @@ async def apply_action(
             body = view.objects[kinds.STATEFUL_SET, blueprint.pool(action.pool).set_name]
             await _delete(writer, kinds.STATEFUL_SET, msgspec.convert(body["metadata"], Metadata))
         case actions.CreatePilot():
-            await ensure_orders(writer, view, member, engine.orders(view, member))
+            volume = growth.orders(view, blueprint.pools).get(member.name)
+            await ensure_orders(writer, view, member, engine.orders(view, member), volume)
         case actions.Order() if member.pilot:
-            await ensure_orders(writer, view, member, member.pilot.spec.orders | action.changes)
+            spec = member.pilot.spec
+            await ensure_orders(writer, view, member, spec.orders | action.changes, spec.volume)
         case actions.Record():
             name = records.name(naming.base)
             precondition = {
@@ -69,16 +72,19 @@ async def apply_action(
             raise NotImplementedError(action)
 
 
-async def ensure_orders(writer: Writer, view: View[Any], member: Member, orders: Json) -> None:
+async def ensure_orders(
+    writer: Writer, view: View[Any], member: Member, orders: Json, volume: pilot.VolumeOrders | None
+) -> None:
     """Write a member's Pilot with these orders, unless it has them. An order that is None is left out."""
     tls_revision = view.objects[kinds.SECRET, writer.naming.tls_secret]["metadata"]["resourceVersion"]
     orders = {key: value for key, value in orders.items() if value is not None}
-    body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders)
+    body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders, volume)
     if not (found := member.pilot):
         await writer.find(pilot.KIND, member.name)  # Raises Clash if the name is taken.
     elif (
         found.spec.tls.revision == tls_revision
         and found.spec.orders == orders
+        and found.spec.volume == volume
         and found.metadata.owner_references == (Owner(writer.naming.uid),)
     ):
         return

@@ -7,7 +7,7 @@ from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.apply import execute
 from pilotage.cluster.engine import Assessment, Blueprint, Engine
-from pilotage.cluster.plan import pools
+from pilotage.cluster.plan import growth, pools
 from pilotage.cluster.resources import objects, workload
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import certificates, credentials, identity
@@ -62,9 +62,12 @@ async def ensure_members(
     shared = [key for key in blueprint.shared if key in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
     await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))
+    volumes = growth.orders(view, blueprint.pools)
     for member in map(view.member, names):
         if member.pilot:
-            await execute.ensure_orders(writer, view, member, engine.orders(view, member))
+            await execute.ensure_orders(
+                writer, view, member, engine.orders(view, member), volumes.get(member.name)
+            )
     for pool in blueprint.pools:
         found = pools.stateful_set(view, pool)
         if found and pools.revision(found) == workload.revision(pool):

@@ -162,15 +162,12 @@ def of_disk(member: Member) -> Trouble | None:
         return None
     volume = f"The volume of {member.name}"
     error = report.ailments.disk_error
+    remedy = "See the condition VolumesCanGrow" if report.volume else "Raise storage.size"
     if used == DISK_FULL:
-        advice = (
-            "Raise storage.size: it goes on by itself once there is room. Never delete its files by hand."
-        )
+        advice = f"{remedy}: it goes on by itself once there is room. Never delete its files by hand."
         error = error or (report.message if report.failing else "")
         return Trouble(Reason.DISK_FULL, f"{volume} is full", advice, error)
-    return Trouble(
-        Reason.DISK_NEARLY_FULL, f"{volume} is {used}% full", "Raise storage.size, or delete data.", error
-    )
+    return Trouble(Reason.DISK_NEARLY_FULL, f"{volume} is {used}% full", f"{remedy}, or delete data.", error)
 
 
 def of_crashes(member: Member) -> Trouble | None:

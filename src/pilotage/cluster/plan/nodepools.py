@@ -16,7 +16,7 @@ from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
-from pilotage.cluster.engine import Pool, Server
+from pilotage.cluster.engine import DiskPolicy, Pool, Server
 from pilotage.cluster.plan import pools
 from pilotage.cluster.resources import backup_stores, workload
 from pilotage.cluster.view import Member, View
@@ -75,6 +75,7 @@ def build(
     released: Collection[str],
     kept: Collection[str] = (),
     labels: dict[str, str] | None = None,
+    disk: DiskPolicy | None = None,
 ) -> Pool:
     """Return the Pool for one of the `declared` pools, large enough for every member that may not go yet.
 
@@ -102,6 +103,7 @@ def build(
         labels=labels or {},
         source=msgspec.json.encode(replace(source, replicas=0), order="deterministic").decode(),
         claims=backup_stores.claims(view),
+        disk=disk or DiskPolicy(),
     )
 
 

@@ -7,6 +7,7 @@ from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.observe import diagnosis
+from pilotage.cluster.plan import volume_sizes
 from pilotage.cluster.resources import workload
 from pilotage.cluster.view import C, Member, View
 from pilotage.controller.result import Wait
@@ -103,7 +104,7 @@ def drop_unbound_claim(view: View[C], pool: Pool) -> Action | None:
         claim = member.claim
         if not claim or member.has_volume or member.claim_deleted:
             continue
-        too_big = units.quantity(claim.spec.resources.requests.storage) > units.quantity(pool.storage.size)
+        too_big = volume_sizes.requested(claim) > volume_sizes.of_pool(view, pool)
         if too_big or pool.storage.class_name not in ("", claim.spec.storage_class_name):
             return actions.DeleteVolume(
                 f"Deleting the unbound claim of {member.name}, made for an earlier spec.", member.name
@@ -126,6 +127,7 @@ def stop(view: View[C], *pools: Pool) -> Action | Wait:
 def volume_wait(view: View[C], pool: Pool) -> Wait | None:
     """Return a wait for the first volume that does not match the spec, or that is being deleted."""
     wanted = units.quantity(pool.storage.size)
+    grown = volume_sizes.of_pool(view, pool)
     for member in map(view.member, pool.members):
         if not (claim := member.claim):
             continue
@@ -134,7 +136,7 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
             return Wait(Reason.VOLUME_DELETING, f"{message} Delete the pod once the data is safe elsewhere.")
         requested = claim.spec.resources.requests.storage
         class_name = claim.spec.storage_class_name
-        if units.quantity(requested) > wanted:
+        if units.quantity(requested) > grown:
             message = f"The volume of {member.name} has {requested}, and cannot shrink: set storage.size back to that."
             return Wait(Reason.VOLUME_CANNOT_SHRINK, message)
         if pool.storage.class_name not in ("", class_name):

@@ -2,7 +2,7 @@
 
 from pilotage.api import pilot
 from pilotage.api.cluster import ServiceAccount
-from pilotage.api.schema import Json, Kind
+from pilotage.api.schema import Json, Kind, as_json
 from pilotage.cluster.engine import Endpoint
 from pilotage.cluster.naming import Naming
 from pilotage.kube import kinds
@@ -94,10 +94,13 @@ def budget(naming: Naming, well: bool) -> Json:
     return {"metadata": naming.owned(naming.base), "spec": spec}
 
 
-def pilot_resource(naming: Naming, member: str, tls_revision: str, orders: Json) -> Json:
+def pilot_resource(
+    naming: Naming, member: str, tls_revision: str, orders: Json, volume: pilot.VolumeOrders | None = None
+) -> Json:
     """Return a member's Pilot resource, with its orders."""
     tls = {"name": naming.tls_secret, "revision": tls_revision}
-    return {"metadata": naming.owned(member), "spec": {"clusterID": naming.id, "tls": tls, "orders": orders}}
+    spec = {"clusterID": naming.id, "tls": tls, "orders": orders}
+    return {"metadata": naming.owned(member), "spec": spec | ({"volume": as_json(volume)} if volume else {})}
 
 
 def _ports(port: int) -> list[Json]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pilotage.api import times
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster.actions import Action, Outcome, Record
@@ -12,7 +13,7 @@ from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe import diagnosis
 from pilotage.cluster.security import certificates
-from pilotage.cluster.status import ignored_fields, status
+from pilotage.cluster.status import growth_condition, ignored_fields, status
 from pilotage.cluster.view import View
 from pilotage.controller.result import Done, Wait
 
@@ -34,8 +35,14 @@ def compose(
         outcome = ignored_fields.add_remarks(view, outcome)
     if assessment.unready:
         assessment = replace(assessment, unready=diagnosis.outage(view, assessment.unready))
+    blueprint = engine.blueprint(view)
+    if growth := growth_condition.assess(view, blueprint.pools, times.parse(now)):
+        assessment = replace(assessment, conditions={**assessment.conditions, growth_condition.TYPE: growth})
+        can_grow, why = growth
+        if isinstance(outcome, Done) and not can_grow:
+            outcome = Done(f"{outcome.remark} {why.message}".strip())
     more = {"lastBackup": view.cluster.status.last_backup, "tls": certificates.status(naming, view)}
-    new = status.full(view, engine.blueprint(view), assessment, outcome, naming.selector, now)
+    new = status.full(view, blueprint, assessment, outcome, naming.selector, now)
     return new | {key: as_json(value) for key, value in more.items() if value} | backup_plan.status, outcome
 
 

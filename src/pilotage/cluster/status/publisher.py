@@ -8,7 +8,7 @@ from pilotage.api.schema import Json, Kind
 from pilotage.cluster.actions import Outcome, UpdateOperation
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.plan import operations
-from pilotage.cluster.status import operation_status
+from pilotage.cluster.status import growth_condition, operation_status
 from pilotage.cluster.view import Key
 from pilotage.controller import clock
 from pilotage.controller.result import Done, Wait
@@ -54,6 +54,10 @@ class StatusPublisher:
             ]
             if isinstance(outcome, Wait) and outcome.reason in _WARNING_REASONS and outcome not in reported:
                 await self.event(body, "Warning", outcome.reason, outcome.message)
+            known = {wait.reason for wait in reported}
+            for condition in new.get("conditions", ()):
+                if condition["reason"] in growth_condition.OBSTACLES and condition["reason"] not in known:
+                    await self.event(body, "Warning", condition["reason"], condition["message"])
         if not isinstance(outcome, Done | UpdateOperation):
             await self.waiting_operations(outcome.message)
 

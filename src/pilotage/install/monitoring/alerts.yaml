@@ -36,6 +36,18 @@ clusters:
     for: 3h
     severity: warning
     summary: CLUSTER has been changing for 3 hours.
+  PilotageVolumeCannotGrow:
+    expr: >
+      max by (CLUSTER) (pilotage_cluster_condition{condition="VolumesCanGrow",
+      reason=~"GrowthRefused|GrowthDelayed|VolumeNotMeasured"}) == 0
+    for: 10m
+    severity: warning
+    summary: A volume of CLUSTER cannot grow towards storage.maxSize.
+  PilotageVolumeAtMaxSize:
+    expr: max by (CLUSTER) (pilotage_cluster_condition{condition="VolumesCanGrow", reason="MaxSizeReached"}) == 0
+    for: 5m
+    severity: warning
+    summary: A volume of CLUSTER has reached storage.maxSize.
 members:
   PilotagePilotDown:
     expr: up{job="pilotage-pilots"} == 0

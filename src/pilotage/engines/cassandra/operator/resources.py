@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pilotage.api import meta
 from pilotage.api.schema import Json, as_json
-from pilotage.cluster.engine import Blueprint, Credential, Endpoint, Pool, Server
+from pilotage.cluster.engine import Blueprint, Credential, DiskPolicy, Endpoint, Pool, Server
 from pilotage.cluster.plan import nodepools, records
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
@@ -35,6 +35,8 @@ def pools(ring: Ring) -> list[Pool]:
         port=names.PORT,
         scratch=("/var/log/cassandra",),
     )
+    # A compaction can need as much room again as the data that it rewrites.
+    disk = DiskPolicy(grow_at=50, backup_share=1 / max(1, sum(map(ring.size, ring.pools))))
     return [
         nodepools.build(
             ring.view,
@@ -45,6 +47,7 @@ def pools(ring: Ring) -> list[Pool]:
             released=ring.record.released,
             kept=kept,
             labels={DATACENTER: ring.place(name).datacenter, RACK: ring.place(name).rack},
+            disk=disk,
         )
         for name, source in ring.pools.items()
     ]

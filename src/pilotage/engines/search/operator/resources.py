@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from pilotage.api import search, units
 from pilotage.api.reasons import Reason
 from pilotage.api.search import SearchCluster, SearchPool
-from pilotage.cluster.engine import Blueprint, Credential, Endpoint, Pool, Server
+from pilotage.cluster.engine import Blueprint, Credential, DiskPolicy, Endpoint, Pool, Server
 from pilotage.cluster.plan import nodepools, records, versions
 from pilotage.cluster.view import View
 from pilotage.controller.applied_hash import digest
@@ -95,9 +95,16 @@ class Layout:
             server,
             version_held=bool(self.held),
             released=(self.record.released,),
+            disk=self._disk_policy(source),
             labels={} if setup.roles == ("master",) else {names.SERVES: "true"},
         )
         return PoolPlan(pool, source.replicas, replace(setup, revision=digest(setup)), held)
+
+    def _disk_policy(self, source: SearchPool) -> DiskPolicy:
+        """Return a pool's need of room. A snapshot has primary shards only, so one replica is allowed for."""
+        pools = self.view.cluster.spec.node_pools
+        data_nodes = sum(pool.replicas for pool in pools if search.holds_data(pool.roles))
+        return DiskPolicy(backup_share=2 / max(2, data_nodes) if search.holds_data(source.roles) else 0)
 
     def _running_roles(self, set_name: str) -> tuple[str, ...]:
         """Return every role that a member of the pool with a volume has been given.

@@ -43,7 +43,7 @@ PARTS = {
         "cassandra_upkeep",
     ),
     "federation": ("sites", "sites_mysql", "sites_pooled"),
-    "operations": ("rotation", "secrecy", "monitoring", "trouble", "full_disk"),
+    "operations": ("rotation", "secrecy", "monitoring", "trouble", "full_disk", "growth"),
     "install": ("lab", "manual", "cli_admission", "gitops", "helm", "lifecycle"),
     "upgrades": ("upgrade", "upgrade_pooled", "accounts_upgrade"),
     "soak": ("soak",),

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import msgspec
 
 from pilotage.api.pod import Environment
+from pilotage.pilot import volume_use
 from pilotage.pilot.resource import PilotResource
 from pilotage.pilot.wakeup import Wakeup
 from tests.sim.kubernetes.client import Client
@@ -46,12 +47,19 @@ class PilotContext:
         self.certificates.loaded = self.pilot.spec.tls
         self.wakeup.notify()
 
+    @property
+    def _may_begin(self):
+        return self.pilot and (
+            self.volume.data
+            or not volume_use.awaits_admission(self.pilot.spec.volume, self.environment.pod_uid)
+        )
+
     async def run(self):
         current.set(self)
         async with asyncio.TaskGroup() as group:
             resource = group.create_task(self.resource.run())
-            while not self.pilot and not self.leaving_since:
+            while not self._may_begin and not self.leaving_since:
                 await self.wakeup.wait()
-            if self.pilot:
+            if self._may_begin:
                 await self.world.pilot(self)
             resource.cancel()

@@ -53,6 +53,18 @@ def test_a_roll_takes_replicas_first_and_switches_over_once(shop):
     assert disruptions[-4:] == ["RestartMember", "RestartMember", "Switchover", "RestartMember"]
 
 
+def test_an_edit_that_means_the_same_restarts_nothing(shop):
+    pods, storage = shop.pod_uids(), shop.resource["spec"]["storage"]
+    volume = {"name": "tmp", "emptyDir": {}}
+    defaults = {"terminationGracePeriodSeconds": 120, "tolerations": [], "volumes": [volume]}
+    equal = {"storage": {"size": "1024Mi"}, "podTemplate": {"spec": defaults}}
+    try:
+        assert shop.change(**equal).wait_healthy().pod_uids() == pods
+    finally:
+        shop.change(storage=storage, podTemplate=None)
+    assert shop.wait_healthy().pod_uids() == pods
+
+
 def test_an_unknown_setting_restarts_nothing(shop):
     pods = shop.pod_uids()
     shop.change(config={"max_conections": 10})

@@ -1,6 +1,7 @@
 """Quantities, durations and versions, as they are written in resources."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
 
@@ -48,3 +49,11 @@ def version(text: str) -> tuple[int, ...]:
     these.
     """
     return tuple(int(part) for part in text.partition("-")[0].split(".") if part)
+
+
+def in_smallest_unit(text: str, scales: Mapping[str, int]) -> str:
+    """Return a whole amount in the first unit of `scales`: `2000ms` for `2s`. Other text is returned as it is."""
+    match = re.fullmatch(r"(0|[1-9][0-9]{0,17})([A-Za-z]*)", text)
+    if not match or match[2] not in scales:
+        return text
+    return f"{int(match[1]) * scales[match[2]]}{next(iter(scales))}"

@@ -14,6 +14,7 @@ from msgspec import Struct
 from pilotage.api.cluster import PodTemplate, Resources, SecretKey, Service, Storage
 from pilotage.api.schema import Definition, Json, Kind, Problem
 from pilotage.cluster.actions import Outcome
+from pilotage.cluster.revisions import Revision
 from pilotage.cluster.view import C, Member, T, View
 from pilotage.controller.result import Wait
 
@@ -61,6 +62,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     source: str = ""  # The pool's spec, kept on its StatefulSet for when the pool is taken out of the list.
     claims: tuple[str, ...] = ()  # The claims of BackupStores that the pods mount.
     disk: DiskPolicy = DiskPolicy()
+    revisions: tuple[Revision, ...] = ()  # From `revisions.read`, so that an equal edit restarts nothing.
 
     @property
     def members(self) -> list[str]:

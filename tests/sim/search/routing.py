@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from pilotage.engines.search.pilot.steering import AWARENESS, ENABLE, EXCLUDE, split
+from pilotage.engines.search.pilot.steering import ENABLE, EXCLUDE, split
+from pilotage.engines.search.settings import AWARENESS
 
 DELAY = 30.0  # Before a copy whose node left is rebuilt elsewhere.
 

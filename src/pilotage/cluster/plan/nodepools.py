@@ -14,7 +14,7 @@ from pilotage.api.cluster import PodTemplate, Resources
 from pilotage.api.pooled import NodePool
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
-from pilotage.cluster import actions
+from pilotage.cluster import actions, revisions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import DiskPolicy, Pool, Server
 from pilotage.cluster.plan import pools
@@ -104,6 +104,7 @@ def build(
         source=msgspec.json.encode(replace(source, replicas=0), order="deterministic").decode(),
         claims=backup_stores.claims(view),
         disk=disk or DiskPolicy(),
+        revisions=revisions.read(found),
     )
 
 

@@ -3,14 +3,18 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pilotage.api import meta, units
 from pilotage.api.pod import METRICS_PORT, PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME, claim_path
-from pilotage.api.schema import Json
+from pilotage.api.schema import Json, Kind
+from pilotage.cluster import revisions
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.naming import CLAIM_PREFIX, Naming
+from pilotage.cluster.resources import canonical
 from pilotage.cluster.resources.backup_stores import VOLUME_PREFIX
 from pilotage.cluster.resources.objects import PORT_NAME
+from pilotage.cluster.view import Key
 from pilotage.controller.applied_hash import digest
 
 # Noted on each pod. Raise it when pilots learn an order that an earlier pilot must not silently ignore.
@@ -36,9 +40,37 @@ class Platform(Struct, frozen=True):
 def revision(pool: Pool) -> str:
     """Return the digest that decides whether a pod is out of date, and so must be restarted.
 
-    It covers only what the user chose, so that a new operator or pilot image restarts nothing.
+    It covers only what the user chose, so that a new operator or pilot image restarts nothing. A spec that
+    means the same as one of the pool's recent revisions keeps that revision.
     """
+    spelling = _spelling(pool)
+    meaning = ""
+    for known in pool.revisions:
+        if spelling in (known.name, known.spelling):
+            return known.name
+        meaning = meaning or _meaning(pool)  # It is slow, and at rest the first spelling matches.
+        if meaning == known.meaning:
+            return known.name
+    return spelling
+
+
+def _spelling(pool: Pool) -> str:
+    """Return the digest of what the user chose, as it is written. Running pods carry it, so it cannot change."""
     return digest([pool.server.image, pool.server.port, pool.resources, pool.template, *pool.claims])
+
+
+def _meaning(pool: Pool) -> str:
+    """Return a digest that two spellings share only if they make the same pods.
+
+    That must hold on any platform, since a running pod may have been made under other settings than today's.
+    """
+    unnamed = Naming(Key("?", "?", "?"), Kind("?", "?", "?"), "?", "?")
+    platforms = Platform("?"), Platform("?", pull_secret="?", assigns_users=True)
+    try:
+        pods = [_pod_template(unnamed, platform, replace(pool, labels={}), "") for platform in platforms]
+    except (ValueError, TypeError):  # The spec is invalid.
+        return _spelling(pool)
+    return digest([pod | {"spec": canonical.pod_spec(pod["spec"])} for pod in pods])
 
 
 def pilot_level(annotations: dict[str, str]) -> int:
@@ -59,6 +91,10 @@ def stateful_set(
     restarts.
     """
     first_claim = {"metadata": {"name": CLAIM_PREFIX[:-1]}, "spec": claim(naming, pool, "")["spec"]}
+    current = revisions.Revision(revision(pool), _spelling(pool), _meaning(pool))
+    annotations = revisions.annotation(current, pool.revisions)
+    if pool.source:
+        annotations[meta.POOL_SPEC] = pool.source
     spec = {
         "replicas": replicas,
         "serviceName": naming.headless,
@@ -66,15 +102,12 @@ def stateful_set(
         "updateStrategy": {"type": "OnDelete"},
         "revisionHistoryLimit": 2,
         "selector": {"matchLabels": naming.selector | {meta.POOL: pool.name}},
-        "template": _pod_template(naming, platform, pool),
+        "template": _pod_template(naming, platform, pool, current.name),
         "volumeClaimTemplates": [
             _existing_claim_template(existing["spec"]["volumeClaimTemplates"][0]) if existing else first_claim
         ],
     }
-    return {
-        "metadata": naming.owned(pool.set_name, {meta.POOL_SPEC: pool.source} if pool.source else None),
-        "spec": spec,
-    }
+    return {"metadata": naming.owned(pool.set_name, annotations), "spec": spec}
 
 
 def claim(naming: Naming, pool: Pool, member: str) -> Json:
@@ -92,7 +125,7 @@ def _existing_claim_template(template: Json) -> Json:
     return {"metadata": {"name": template["metadata"]["name"]}, "spec": spec}
 
 
-def _pod_template(naming: Naming, platform: Platform, pool: Pool) -> Json:
+def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str) -> Json:
     server = pool.server
     overrides = pool.template
     user = {"runAsUser": server.user, "runAsGroup": server.user, "fsGroup": server.user}
@@ -131,7 +164,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool) -> Json:
             *({"name": key, "persistentVolumeClaim": {"claimName": name}} for key, name in claims.items()),
         ],
     }
-    annotations = {meta.REVISION: revision(pool), "kubectl.kubernetes.io/default-container": server.container}
+    annotations = {meta.REVISION: revision, "kubectl.kubernetes.io/default-container": server.container}
     annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)
     if server.pulled(platform.registry) != server.image:
         annotations[meta.IMAGE] = server.image

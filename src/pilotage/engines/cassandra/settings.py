@@ -8,6 +8,7 @@ from pilotage.api.schema import Json, Problem
 TOKENS = 16
 COMPATIBILITY = "storage_compatibility_mode"
 CLIENT_TLS = "client_encryption_options"
+DEFAULTS: Json = {"commitlog_sync": "batch"}  # What a server is given unless the user says otherwise.
 
 # Each explanation for the user, with the settings that it is given for.
 _OWNED = {

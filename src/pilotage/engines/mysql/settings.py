@@ -72,7 +72,7 @@ ENFORCED = {
     "sync_binlog": "1",
     "tmpdir": "/tmp",
 }
-_SWITCHES = {"ON": ("on", "true", "1"), "OFF": ("off", "false", "0")}
+SWITCHES = {"ON": ("on", "true", "1"), "OFF": ("off", "false", "0")}
 
 
 def option(key: str) -> str:
@@ -105,7 +105,7 @@ def _is_enforced(key: str, value: object, also: Json) -> bool:
     wanted = _text(enforced)
     if variable(option(key)) == "log_bin" and text == "binlog":
         return True
-    return text.lower() in _SWITCHES.get(wanted, (wanted.lower(),))
+    return text.lower() in SWITCHES.get(wanted, (wanted.lower(),))
 
 
 def number(value: str) -> int | None:

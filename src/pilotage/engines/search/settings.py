@@ -11,6 +11,10 @@ from pilotage.engines.search.orders import Settings
 
 Path = tuple[str | int, ...]
 
+AWARENESS = "cluster.routing.allocation.awareness.attributes"
+# What a server is given unless the user says otherwise.
+DEFAULTS: Settings = {AWARENESS: f"{names.ZONE},{names.HOST}"}
+
 # The settings that a user may not set, under the explanation that the user gets.
 _OWNED = {
     "use the pool's roles": ("node.roles", "node.master", "node.data", "node.ingest"),

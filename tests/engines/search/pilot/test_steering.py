@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilotage.engines.search.orders import Steering
-from pilotage.engines.search.pilot.steering import AWARENESS, ENABLE, EXCLUDE, MARK, Current, update
+from pilotage.engines.search.pilot.steering import ENABLE, EXCLUDE, MARK, Current, update
+from pilotage.engines.search.settings import AWARENESS
 
 
 def steered(settings, steering, awareness=None):

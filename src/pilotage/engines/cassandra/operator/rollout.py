@@ -16,7 +16,7 @@ from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
-from pilotage.engines.cassandra.operator import gates, resources
+from pilotage.engines.cassandra.operator import equivalence, gates, resources
 from pilotage.engines.cassandra.operator.state import Ring, orders
 
 
@@ -53,8 +53,10 @@ class CassandraRollout(Rollout):
 
     def new_settings(self, member: Member) -> Json | None:
         wanted = resources.wanted_settings(self._ring, member.name)
-        revision = digest(wanted)
-        return None if orders(member).revision == revision else {"settings": wanted, "revision": revision}
+        given, revision = orders(member), digest(wanted)
+        if given.revision == revision or equivalence.same(wanted, given.settings):
+            return None
+        return {"settings": wanted, "revision": revision}
 
     def settings_cause(self, member: Member) -> str:
         running = self._ring.report(member.name).revision

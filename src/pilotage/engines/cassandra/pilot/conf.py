@@ -31,7 +31,7 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
     By default a write is on disk before it is acknowledged. The stock setting can lose ten seconds of them.
     """
     defaults = {key: value for key, value in stock.items() if not key.startswith("commitlog_sync")}
-    defaults["commitlog_sync"] = "batch"
+    defaults |= settings.DEFAULTS
     if orders.racks == 2:  # The server refuses to pick tokens for three replicas on two racks.
         defaults["allocate_tokens_for_local_replication_factor"] = 2
     seeds = ",".join(f"{seed}:{names.STORAGE_PORT}" for seed in launch.seeds)

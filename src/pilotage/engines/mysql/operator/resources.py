@@ -5,6 +5,7 @@ import msgspec
 from pilotage.api import meta, units
 from pilotage.api.mysql import MySQLCluster
 from pilotage.api.schema import Json, as_json
+from pilotage.cluster import revisions
 from pilotage.cluster.engine import Blueprint, Endpoint, Pool, Server
 from pilotage.cluster.plan import pools
 from pilotage.cluster.resources import backup_stores
@@ -52,6 +53,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         resources=spec.resources,
         template=spec.pod_template,
         claims=backup_stores.claims(view),
+        revisions=revisions.read(found),
     )
 
 

@@ -14,7 +14,7 @@ from pilotage.cluster.actions import Step
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.plan.rollout import HOLD, Broken, Hold, Rollout
 from pilotage.cluster.view import Member
-from pilotage.engines.mysql import names
+from pilotage.engines.mysql import equivalence, names
 from pilotage.engines.mysql.operator import link, resources, scaling, switchover
 from pilotage.engines.mysql.operator.state import State, orders, report
 
@@ -50,7 +50,7 @@ class MySQLRollout(Rollout):
         return super().pod_cause(member)
 
     def new_settings(self, member: Member) -> Json | None:
-        wanted = resources.wanted_settings(self._state.view)
+        wanted = equivalence.as_given(resources.wanted_settings(self._state.view), orders(member).settings)
         return None if orders(member).settings == wanted else {"settings": as_json(wanted) or None}
 
     def settings_cause(self, member: Member) -> str:

@@ -30,6 +30,7 @@ from pilotage.cluster.plan.operations import active
 from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout, going
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
+from pilotage.engines.search.operator import equivalence
 from pilotage.engines.search.operator.record import Restart
 from pilotage.engines.search.operator.state import State, orders, report, votes
 from pilotage.engines.search.orders import GREEN, RED
@@ -122,7 +123,8 @@ class SearchRollout(Rollout):
 
     def new_settings(self, member: Member) -> Json | None:
         pool_plan = self._state.pool_plan(member)
-        if not pool_plan or orders(member).setup == pool_plan.setup:
+        given = orders(member).setup
+        if not pool_plan or equivalence.as_given(pool_plan.setup, given) == given:
             return None
         return {"setup": as_json(pool_plan.setup)}
 
@@ -130,7 +132,7 @@ class SearchRollout(Rollout):
         """Count settings that the member has yet to be given too, since it gets them only in its turn."""
         pool_plan = self._state.pool_plan(member)
         assert pool_plan
-        setup = pool_plan.setup
+        setup = equivalence.as_given(pool_plan.setup, orders(member).setup)
         current = orders(member).setup == setup and report(member).setup in ("", setup.revision)
         return "" if current else NEW_SETTINGS
 

@@ -13,6 +13,7 @@ from pilotage.engines.search.orders import GREEN, Steering, Survey
 from pilotage.engines.search.pilot import shards, steering
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.engines.search.pilot.shards import Nodes, Placement
+from pilotage.engines.search.settings import AWARENESS
 from pilotage.errors import Refusal
 
 LONGEST_HOLD = 600.0  # A node that is not back by then may never be, and the operator may be down.
@@ -65,7 +66,7 @@ class Coordinator:
             await self._api.call("DELETE", f"{VOTING}?wait_for_removal=false")
         relaxed = None
         if wanted.draining:
-            attributes = current.user_value(steering.AWARENESS)
+            attributes = current.user_value(AWARENESS)
             attributes = awareness if attributes is None else attributes
             relaxed = (await self._placement()).awareness(steering.split(attributes), wanted.draining)
         if body := steering.update(current, wanted, relaxed):

@@ -9,7 +9,8 @@ from pilotage.api.pod import PRIVATE, STORES, Environment
 from pilotage.engines.search import names
 from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.orders import Orders
-from pilotage.engines.search.pilot.steering import AWARENESS, split
+from pilotage.engines.search.pilot.steering import split
+from pilotage.engines.search.settings import DEFAULTS
 from pilotage.pilot import certificates
 
 CONFIG = Path(PRIVATE) / "config"
@@ -21,7 +22,7 @@ LEAST_MAP_COUNT = 262144
 
 def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict[str, object]:
     """Return the server's settings: Pilotage's defaults, then the user's, and over both what Pilotage owns."""
-    defaults: dict[str, object] = {AWARENESS: f"{names.ZONE},{names.HOST}"}
+    defaults: dict[str, object] = {**DEFAULTS}
     # The limit is the host's, and no unprivileged pod can raise it. The server would refuse to start.
     if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAP_COUNT:
         defaults["node.store.allow_mmap"] = False

@@ -11,8 +11,9 @@ from pathlib import Path
 from pilotage.api import units
 from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.orders import Orders, Setup
-from pilotage.engines.search.pilot import files, plugins, steering, tools
+from pilotage.engines.search.pilot import files, plugins, tools
 from pilotage.engines.search.pilot.security import Security
+from pilotage.engines.search.settings import AWARENESS
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
@@ -100,7 +101,7 @@ class Server:
         environment = self._context.environment
         self.setup, self._bootstrap = orders.setup, orders.bootstrap
         values = files.settings(flavour, environment, orders)
-        attributes = values[steering.AWARENESS]
+        attributes = values[AWARENESS]
         self.awareness = ",".join(attributes) if isinstance(attributes, tuple) else str(attributes)
         files.prepare(flavour, environment)
         files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)

@@ -23,13 +23,13 @@ import msgspec
 from pilotage.api import stored
 from pilotage.api.schema import Json, Model
 from pilotage.engines.search.orders import Steering
+from pilotage.engines.search.settings import AWARENESS
 from pilotage.errors import Refusal
 
 T = TypeVar("T")
 MARK = "cluster.metadata.pilotage"
 EXCLUDE = "cluster.routing.allocation.exclude._name"
 ENABLE = "cluster.routing.allocation.enable"
-AWARENESS = "cluster.routing.allocation.awareness.attributes"
 FORMAT = 1
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pymysql.constants import ER
 
+from pilotage.engines.mysql import equivalence
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.settings import number, variable
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 async def apply(session: sql.Session, effective: Settings, wanted: Settings) -> tuple[str, ...]:
     """Set what can be set on a running server, and return the rest."""
+    wanted = equivalence.as_given(wanted, effective)
     names = sorted(effective.keys() | wanted.keys(), key=lambda name: (name in wanted, name))
     for _ in range(2):  # One can be bounded by another that comes later, as innodb_io_capacity is.
         for name in names:

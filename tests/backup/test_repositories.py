@@ -158,3 +158,8 @@ async def test_no_manifest_is_written_over_a_piece_that_the_store_cut_short(buck
     with pytest.raises(Refusal, match="was sent, and is not in the store"):
         await take(bucket, OLD, driver=CutShort)
     assert await listed(bucket) == []
+
+
+async def test_an_earlier_backup_does_not_let_a_later_one_expire(two):
+    assert await tidy(two, expire=(NEW,), kept=(OLD,)) == {NEW: "no later backup is in the store"}
+    assert NEW in await listed(two)

@@ -34,7 +34,7 @@ class Tidy(BackupJob, frozen=True, kw_only=True):
     """
 
     drop: tuple[str, ...] = ()  # The IDs of backups to delete.
-    expire: tuple[str, ...] = ()  # These too, but only while one of `kept` is in the store.
+    expire: tuple[str, ...] = ()  # These too, but only while a later one of `kept` is in the store.
     kept: tuple[str, ...] = ()
 
 

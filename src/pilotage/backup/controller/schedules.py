@@ -117,10 +117,10 @@ def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[W
     `backups` are those that this schedule made of the cluster's present ID, so a manual backup never expires. One
     with the annotation `KEEP` neither expires nor counts. Good backups are counted separately in each store, so that
     moving to a new one does not empty the old. A backup that still waits for an earlier store is deleted too.
-    While a schedule is suspended or invalid, this is not called.
+    While a schedule is suspended or invalid, or the cluster is paused, this is not called.
 
-    An expired backup's data goes whatever its `deletionPolicy` says, but only while a backup that is kept is really
-    in the store. `removal.py` plans that, and a pilot does it in `backup/pilot/tidy_job.py`.
+    An expired backup's data goes whatever its `deletionPolicy` says, but only while a later backup is really
+    in the store, and no restore reads it. `removal.py` plans that, and a pilot does it in `backup/pilot/tidy_job.py`.
     """
     newest_first = sorted(
         (

@@ -13,10 +13,9 @@ from pilotage.errors import Refusal
 
 async def tidy(driver: BackupDriver, repository: Repository, order: Tidy) -> dict[str, str]:
     """Delete the order's backups, and what unfinished ones left. Return those that were spared, with why."""
-    spared = {}
     unwanted = {*order.drop, *order.expire}
-    if order.expire and not [backup_id for backup_id in order.kept if await repository.manifest(backup_id)]:
-        spared = dict.fromkeys(order.expire, "no later backup is in the store")
+    newest = await _newest_present(repository, order.kept) if order.expire else ""
+    spared = {backup: "no later backup is in the store" for backup in order.expire if backup > newest}
     for backup in unwanted - spared.keys():
         if not await _delete_manifest(repository, backup):
             spared[backup] = "it is being restored"
@@ -36,6 +35,14 @@ async def tidy(driver: BackupDriver, repository: Repository, order: Tidy) -> dic
         await _delete_shared_pieces(repository, kept)
         await driver.tidy(repository, kept)
     return spared
+
+
+async def _newest_present(repository: Repository, backups: tuple[str, ...]) -> str:
+    """Return the latest of these IDs that has a manifest in the store, or "". IDs sort by time."""
+    for backup in sorted(backups, reverse=True):
+        if await repository.manifest(backup):
+            return backup
+    return ""
 
 
 async def _delete_manifest(repository: Repository, backup: str) -> bool:

@@ -7,10 +7,10 @@ A member is restarted for one of these causes, which `Rollout.cause` puts into t
 - settings that its server takes up only when it starts;
 - a cause of the engine's own: a MySQL pilot too old for `replicaOf`, or a Cassandra pod with another node's address.
 
-Beyond the rollout, pods go with a shrink or `spec.stopped`, and a pod is deleted to free a claim that is being
-deleted, as by `pilotage replace` (`operations.py:free_volume`). What `kubectl get pods` counts as
-RESTARTS is another thing: the kubelet restarts the container when its pilot dies or stops answering probes. A server
-that crashes is started again by its pilot, in the same container.
+Beyond the rollout, pods go with an eviction, a shrink or `spec.stopped`, and a pod is deleted to free a claim that
+is being deleted, as by `pilotage replace` (`operations.py:free_volume`). What `kubectl get pods` counts as
+RESTARTS is another thing: the kubelet restarts the container when its pilot dies or stops answering probes. A
+server that crashes or hangs is started again by its pilot, in the same container.
 
 Invariant: a member that works is reconfigured or restarted only when the engine's gate says that the cluster can
 spare it. A gate needs the other members to be well, so each member waits until the one before it is back.

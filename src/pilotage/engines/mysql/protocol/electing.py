@@ -13,8 +13,8 @@ transaction 100. b holds 1-100, and c holds 1-99. b holds all that both ballots 
 ballot alone nobody wins, and rightly, as 100 would be lost. If b is not intact, it may have acknowledged 101
 and forgotten it, so the election waits for a.
 
-`choice` picks the winner. It leaves out ballots whose volume went back in time, and members whose applier has
-stopped. `_may_win` says which of the rest are safe, and `_rank` which of those is best. If the best has not won
+`choice` picks the winner. It leaves out ballots whose volume went back in time, and members that cannot apply
+what they hold. `_may_win` says which of the rest are safe, and `_rank` which of those is best. If the best has not won
 by the timeout, `_overdue_choice` gives the others a turn. Pilots may then disagree, which is safe: only one write
 to the record succeeds.
 """

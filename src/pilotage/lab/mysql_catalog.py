@@ -1,4 +1,4 @@
-"""Remake the table of mysqld's options that `pilotage check` reads, by asking real servers.
+"""Remake the table of mysqld's options that `pilotage check` and `diff` read, by asking real servers.
 
     python -m pilotage.lab.mysql_catalog MYSQLD [MYSQLD ...]
 
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import pymysql
+from pymysql.constants import ER
 
 from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.operator import catalog
@@ -36,7 +37,7 @@ def main(programs: list[str]) -> None:
 
 
 def _describe(program: str) -> tuple[str, dict[str, Any]]:
-    """Return a mysqld's version, and its options and collations."""
+    """Return a mysqld's version, its options and collations, and which variables are dynamic."""
     argv = [program, "--no-defaults", f"--user={getpass.getuser()}"]
     manual = _help(argv, _PLUGINS)
     switches = set(_SWITCH.findall(manual))
@@ -55,7 +56,18 @@ def _describe(program: str) -> tuple[str, dict[str, Any]]:
         collations: dict[str, list[str]] = {}
         for collation, charset, *_ in _query(cursor, "SHOW COLLATION"):
             collations.setdefault(charset, []).append(collation)
-    return values["version"].partition("-")[0], {"options": options, "collations": collations}
+        dynamic = [name for name in sorted(values) if _is_dynamic(cursor, name)]
+    release = {"options": options, "collations": collations, "dynamic": dynamic}
+    return values["version"].partition("-")[0], release
+
+
+def _is_dynamic(cursor: Any, name: str) -> bool:
+    """Whether SET GLOBAL can change a variable. One that refuses only this value can."""
+    try:
+        cursor.execute(f"SET GLOBAL {name} = @@GLOBAL.{name}")
+    except pymysql.MySQLError as error:
+        return error.args[0] not in (ER.INCORRECT_GLOBAL_LOCAL_VAR, ER.UNKNOWN_SYSTEM_VARIABLE)
+    return True
 
 
 def _choices(argv: list[str], spelled: str, default: str) -> list[str]:

@@ -1,6 +1,6 @@
 """What mysqld will refuse in a `config`, by a table of its options that `pilotage.lab.mysql_catalog` makes.
 
-Only `pilotage check` asks. The table knows a few releases, so the operator leaves the last word to mysqld.
+Only `pilotage check` and `diff` ask. The table knows a few releases, so the operator leaves the last word to mysqld.
 """
 
 import difflib
@@ -35,6 +35,7 @@ class Release(msgspec.Struct, frozen=True):
 
     options: dict[str, list[str]]  # The kind of each, and then the words that it takes.
     collations: dict[str, list[str]]  # Of each character set.
+    dynamic: frozenset[str]  # The variables that SET GLOBAL can change.
 
 
 @functools.cache
@@ -58,6 +59,18 @@ def problems(spec: MySQLSpec) -> Iterator[Problem]:
     for key in given:
         if cause := _unknown_option(key, version, given) or _wrong_value(key, version, given):
             yield Problem(("spec", "config", key), cause)
+
+
+def is_dynamic(option: str, version: str) -> bool | None:
+    """Return whether SET GLOBAL can change an option in this version, or None if the table cannot tell."""
+    name = settings.variable(option)
+    spellings = {name, settings.stem(name)}
+    answers = {
+        name in release.dynamic
+        for release in _neighbours(units.version(version))
+        if name in release.dynamic or spellings & release.options.keys()
+    }
+    return answers.pop() if len(answers) == 1 else None
 
 
 def _neighbours(version: tuple[int, ...]) -> list[Release]:

@@ -29,8 +29,8 @@ NEXT_CERTIFICATE = "next-ca.crt"
 NEXT_KEY = "next-ca.key"
 PREVIOUS = "previous-ca.crt"
 # Annotations of the Secret.
-_VERSION = "pilotage.dev/version"
-_TLS_BY_DEFAULT = "pilotage.dev/tls-by-default"
+VERSION = "pilotage.dev/version"
+TLS_BY_DEFAULT = "pilotage.dev/tls-by-default"
 TRUST = "pilotage.dev/trust-secret"
 _RESTORE_OVER_RETAINED = (
     "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
@@ -88,11 +88,11 @@ def read(naming: Naming, secret: Json | None) -> Identity:
     )
     return Identity(
         naming.id,
-        annotations.get(_VERSION, ""),
+        annotations.get(VERSION, ""),
         source,
         shared=SEED in secrets.values(secret),
         trust=annotations.get(TRUST, ""),
-        tls_by_default=_TLS_BY_DEFAULT in annotations,
+        tls_by_default=TLS_BY_DEFAULT in annotations,
     )
 
 
@@ -117,7 +117,7 @@ async def note_version(writer: Writer, identity: Identity, members: list[Member]
     highest = max([identity.version, *reported], key=units.version)
     if highest != identity.version:
         await writer.patch(
-            kinds.SECRET, writer.naming.identity_secret, {"metadata": {"annotations": {_VERSION: highest}}}
+            kinds.SECRET, writer.naming.identity_secret, {"metadata": {"annotations": {VERSION: highest}}}
         )
     return msgspec.structs.replace(identity, version=highest)
 
@@ -146,5 +146,5 @@ def _new_secret(naming: Naming, trust: dict[str, bytes] | None) -> Json:
     values = {"format": str(FORMAT).encode(), "clusterID": naming.id.encode()} | (
         trust or new_authority(naming.id)
     )
-    metadata = naming.retained(naming.identity_secret, {_TLS_BY_DEFAULT: "true"})
+    metadata = naming.retained(naming.identity_secret, {TLS_BY_DEFAULT: "true"})
     return {"metadata": metadata, "data": secrets.data(values)}

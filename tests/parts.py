@@ -44,7 +44,7 @@ PARTS = {
     ),
     "federation": ("sites", "sites_mysql", "sites_pooled"),
     "operations": ("rotation", "secrecy", "monitoring", "trouble", "full_disk", "growth"),
-    "install": ("lab", "manual", "cli_admission", "gitops", "helm", "lifecycle"),
+    "install": ("lab", "manual", "cli_admission", "diff", "gitops", "helm", "lifecycle"),
     "upgrades": ("upgrade", "upgrade_pooled", "accounts_upgrade"),
     "soak": ("soak",),
 }

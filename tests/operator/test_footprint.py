@@ -25,6 +25,8 @@ UNWANTED = (
     "pilotage.install.crds",
     "pilotage.install.image",
     "pilotage.cli.commands.install",
+    "pilotage.cli.diff",
+    "pilotage.forecast",
     *(f"pilotage.engines.{engine}.pilot" for engine in ("mysql", "search", "cassandra")),
     "aiomysql",
     "pymysql",

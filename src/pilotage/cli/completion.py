@@ -58,7 +58,10 @@ def _choices(words: list[str], previous: str, wants_flag: bool) -> list[str] | N
             return [] if words and not words[0].startswith("-") else list(command.commands)
         command, words = command.commands[words[0]], words[1:]
     options = {
-        flag: parameter for parameter in command.params for flag in parameter.opts if flag.startswith("-")
+        flag: parameter
+        for parameter in command.params
+        for flag in (*parameter.opts, *parameter.secondary_opts)
+        if flag.startswith("-")
     }
     given, wanted = _parse(words, command.params, options)
     if wants_flag and (not wanted or not wanted.opts[0].startswith("-")):

@@ -17,6 +17,7 @@ CLUSTERS = tuple(definition.kind for definition in engines.DEFINITIONS)
 # The kinds whose names complete a parameter. A key is its name, its name and metavar, or its metavar.
 KINDS: dict[object, tuple[Kind, ...]] = {
     "given_namespace": (NAMESPACE_KIND,),
+    "operator_namespace": (NAMESPACE_KIND,),
     "store": (backup.STORE,),
     "source": (backup.BACKUP,),
     "resource": (federation.RESOURCE,),

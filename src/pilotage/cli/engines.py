@@ -15,6 +15,7 @@ from pilotage.client.engine import Client
 if TYPE_CHECKING:
     from pilotage.backup.controller.policy import BackupEngine
     from pilotage.federation.adapters import Adapter
+    from pilotage.forecast.servers import Servers
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Wiring:
     load_client: Callable[[], Client]
     load_engine: "Callable[[], BackupEngine[Any]]"
     load_adapter: "Callable[[], Adapter]"
+    load_servers: "Callable[[], Servers]"
     # What the server will refuse in a spec, for `pilotage check`. The operator holds nothing for these.
     predict_problems: Callable[[Any], list[Problem]] = lambda _: []
 
@@ -59,6 +61,12 @@ def _mysql_predictions(cluster: mysql.MySQLCluster) -> list[Problem]:
     from pilotage.engines.mysql.operator.validation import predicted_problems
 
     return predicted_problems(cluster)
+
+
+def _mysql_servers() -> "Servers":
+    from pilotage.engines.mysql.forecast import MySQLServers
+
+    return MySQLServers()
 
 
 def _elasticsearch_client() -> Client:
@@ -97,6 +105,12 @@ def _opensearch_adapter() -> "Adapter":
     return OpenSearch()
 
 
+def _search_servers() -> "Servers":
+    from pilotage.engines.search.forecast import SearchServers
+
+    return SearchServers()
+
+
 def _cassandra_client() -> Client:
     from pilotage.engines.cassandra.client import Cassandra
 
@@ -115,11 +129,27 @@ def _cassandra_adapter() -> "Adapter":
     return Cassandra()
 
 
+def _cassandra_servers() -> "Servers":
+    from pilotage.engines.cassandra.forecast import CassandraServers
+
+    return CassandraServers()
+
+
 ENGINES = (
-    Wiring(mysql.DEFINITION, _mysql_client, _mysql_engine, _mysql_adapter, _mysql_predictions),
-    Wiring(search.ELASTICSEARCH, _elasticsearch_client, _elasticsearch_engine, _elasticsearch_adapter),
-    Wiring(search.OPENSEARCH, _opensearch_client, _opensearch_engine, _opensearch_adapter),
-    Wiring(cassandra.DEFINITION, _cassandra_client, _cassandra_engine, _cassandra_adapter),
+    Wiring(
+        mysql.DEFINITION, _mysql_client, _mysql_engine, _mysql_adapter, _mysql_servers, _mysql_predictions
+    ),
+    Wiring(
+        search.ELASTICSEARCH,
+        _elasticsearch_client,
+        _elasticsearch_engine,
+        _elasticsearch_adapter,
+        _search_servers,
+    ),
+    Wiring(search.OPENSEARCH, _opensearch_client, _opensearch_engine, _opensearch_adapter, _search_servers),
+    Wiring(
+        cassandra.DEFINITION, _cassandra_client, _cassandra_engine, _cassandra_adapter, _cassandra_servers
+    ),
 )
 DEFINITIONS = tuple(engine.definition for engine in ENGINES)
 

@@ -19,6 +19,7 @@ VERBS = (
     "install",
     "uninstall",
     "check",
+    "diff",
     "status",
     "connect",
     "import",

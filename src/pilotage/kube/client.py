@@ -146,7 +146,7 @@ class Kube:
         url = path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"], subresource)
         media = "application/apply-patch+yaml"
         return await self.request_json(
-            "PATCH", url, _yaml_safe(_typed(kind, body)), media, fieldManager=manager, force="true"
+            "PATCH", url, yaml_safe(_typed(kind, body)), media, fieldManager=manager, force="true"
         )
 
     async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> Json:
@@ -175,7 +175,7 @@ def _typed(kind: Kind, body: Json) -> Json:
     return {"apiVersion": kind.api_version, "kind": kind.name, **body}
 
 
-def _yaml_safe(body: Json) -> msgspec.Raw:
+def yaml_safe(body: Json) -> msgspec.Raw:
     """Encode JSON that also reads as YAML, which refuses or folds some characters unless they are escaped."""
     text = msgspec.json.encode(body).decode()
     return msgspec.Raw(text.translate(_ESCAPES).encode())

@@ -1,6 +1,7 @@
 """Read and check files, and place each problem at its file and line."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pilotage.cli.output import printable
 from pilotage.errors import Refusal
 
 MAX_MIB = 16
+SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,13 @@ def read(name: str) -> bytes:
     if len(content) > limit:
         raise Refusal(f"{printable(name)} is larger than {MAX_MIB} MiB, which is the most that check reads.")
     return content
+
+
+def expand_directories(names: list[str]) -> Iterator[str]:
+    """Yield each name once, with a directory's manifests in place of the directory."""
+    for name in dict.fromkeys(names):
+        if name != "-" and Path(name).is_dir():
+            found = sorted(Path(name).glob("*"))
+            yield from (str(path) for path in found if path.suffix in SUFFIXES and path.is_file())
+        else:
+            yield name

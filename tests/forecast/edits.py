@@ -166,6 +166,7 @@ ON_SERVERS = {
             edit("a smaller volume", {"storage": {"size": "600Mi"}}, waits="VolumeCannotShrink"),
             edit("a label while paused", SMALL | LABELLED | {"paused": True}, waits="Paused"),
             edit("the pause taken out", {"paused": None}, restarted=THREE, primary_moved=True),
+            edit("an edit that means the same", {"storage": {"size": "1024Mi"}, "resources": {}}),
             edit("the user taken out", {"users": None}, users_dropped={"reader"}),
             edit("a stop", {"stopped": True}),
             edit("a start", {"stopped": None}),
@@ -225,6 +226,8 @@ SIMULATED = {
         MYSQL,
         (
             edit("a larger volume", {"storage": {"size": "2Gi"}}, grown=THREE),
+            edit("a ceiling for the volumes", {"storage": {"size": "2Gi", "maxSize": "8Gi"}}),
+            edit("a larger volume under it", {"storage": {"size": "3Gi", "maxSize": "8Gi"}}, grown=THREE),
             edit("a shrink that spares the primary", {"replicas": 2}, deleted={"2"}),
             edit("an owned setting", {"config": {"sync_binlog": 0}}, waits="InvalidSpec"),
             edit("a skipped series", {"config": None, "version": "26.7.0"}, waits="UpgradeSkipsMajor"),

@@ -6,7 +6,7 @@ Nothing here plans. The reconciler writes to an API in memory, and between two r
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ from pilotage.cluster.actions import Action
 from pilotage.cluster.backup_plan import BackupPlan, Write
 from pilotage.cluster.controller import ClusterReconciler
 from pilotage.cluster.engine import Credential
-from pilotage.cluster.naming import Naming
+from pilotage.cluster.naming import CLAIM_PREFIX, Naming
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import identity
@@ -38,6 +38,7 @@ from pilotage.forecast.servers import Servers
 from pilotage.forecast.snapshot import Snapshot
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError
+from pilotage.kube.views import Claim
 
 # Waits that only put work off, each with the change of the spec that shows what follows it.
 _POSTPONING: dict[str, Json] = {Reason.PAUSED: {"paused": False}}
@@ -127,11 +128,13 @@ class DryRun:
             with contextlib.suppress(Refusal):  # A record cannot be read, which the reconciler reports.
                 await self._run_members()
             await api.delivered()
+            claims = dict(api.objects[kinds.CLAIM])
             try:
                 await self._reconciler.reconcile()
             except ApiError as error:
                 if error.code != 403:  # A write that Kubernetes would refuse is in the conditions by now.
                     raise
+            self._add(*_growth(claims, api.objects[kinds.CLAIM]))
             rounds += 1
             if rounds > _ROUNDS_FOR_EACH_MEMBER * (1 + len(api.objects[kinds.CLAIM])):
                 raise Refusal(
@@ -189,9 +192,6 @@ class DryRun:
         match action:
             case actions.CreateVolume():
                 self._add(Effect(Type.CREATE_VOLUME, member.name, action.message))
-            case actions.GrowVolume():
-                message = f"{action.message} It cannot shrink again."
-                self._add(Effect(Type.GROW_VOLUME, member.name, message, irreversible=True))
             case actions.DeleteVolume():
                 self._add(Effect(Type.DELETE_VOLUME, member.name, action.message, members.had_data(member)))
             case actions.RestartMember():
@@ -246,3 +246,15 @@ class DryRun:
                     course.notes.append(
                         "Only a member can read the store, so the restore's outcome is not predicted."
                     )
+
+
+def _growth(before: dict[str, Json], after: dict[str, Json]) -> Iterator[Effect]:
+    """Yield an effect for each claim that asks for more than it did. Towards maxSize, that takes no action."""
+    for name in sorted(before.keys() & after.keys()):
+        old, new = (
+            msgspec.convert(claims[name], Claim).spec.resources.requests.storage for claims in (before, after)
+        )
+        if old != new:
+            member = name.removeprefix(CLAIM_PREFIX)
+            message = f"Growing the volume of {member} from {old} to {new}. It cannot shrink again."
+            yield Effect(Type.GROW_VOLUME, member, message, irreversible=True)

@@ -9,9 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from pilotage.api import pilot
+from pilotage.api.pilot import VolumeUse
 from pilotage.api.schema import as_json
 from pilotage.cluster.engine import Blueprint
 from pilotage.cluster.plan import nodepools, pools
+from pilotage.cluster.plan.volume_sizes import capacity
 from pilotage.cluster.view import Member, View
 from pilotage.forecast import workloads
 from pilotage.forecast.memory_api import MemoryApi
@@ -26,6 +28,11 @@ class Members:
         members = first.members.values()
         self._volumes = {
             member.claim.metadata.uid for member in members if member.claim and member.has_volume
+        }
+        self._uses = {
+            member.name: (member.report.volume, capacity(member.claim))
+            for member in members
+            if member.claim and member.report and member.report.volume
         }
         # These two are by the pod's UID.
         self._down = {member.pod.metadata.uid for member in members if member.pod and _is_down(member)}
@@ -62,11 +69,22 @@ class Members:
                     pod_uid=member.pod.metadata.uid,
                     observed_generation=member.pilot.metadata.generation,
                     version=version,
+                    volume=self._volume_use(member),
                 )
                 body = self._api.objects[pilot.KIND][member.name]
                 self._api.update(pilot.KIND, body | {"status": as_json(status)})
                 workloads.set_running(self._api, member.name, ready=status.healthy)
         return response
+
+    def _volume_use(self, member: Member) -> VolumeUse | None:
+        """Return what the volume holds, on a file system that follows its claim. One never measured is empty."""
+        ordered = member.pilot.spec.volume if member.pilot else None
+        if not ordered or not ordered.measure or not member.claim:
+            return None
+        if not self.had_data(member) or member.name not in self._uses:
+            return VolumeUse(size=capacity(member.claim), used=0)
+        use, first_capacity = self._uses[member.name]
+        return replace(use, size=use.size + capacity(member.claim) - first_capacity)
 
 
 def _is_down(member: Member) -> bool:

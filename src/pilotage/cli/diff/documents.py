@@ -84,8 +84,10 @@ def companions(documents: Sequence[Document], namespace: str, default: str) -> I
         if kind == kinds.SECRET:
             yield kind, {"metadata": {"name": name}, "data": secret_data(body)}
         elif kind == kinds.CLAIM:
-            if isinstance(spec := body.get("spec"), dict) and isinstance(spec.get("accessModes"), list):
-                yield kind, body | {"status": {"phase": "Bound"}}
+            spec = body.get("spec")
+            modes = spec.get("accessModes") if isinstance(spec, dict) else None
+            if isinstance(modes, list) and "ReadWriteMany" in modes:  # Only such a one can be a store's.
+                yield kind, body | {"spec": {"accessModes": modes}, "status": {"phase": "Bound"}}
         elif not document.problems():
             yield kind, body
 

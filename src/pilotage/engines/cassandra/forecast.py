@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from pilotage.api import units
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
+from pilotage.cluster.plan.volume_sizes import capacity
 from pilotage.cluster.view import Member, View
 from pilotage.engines.cassandra import names, settings
 from pilotage.engines.cassandra.operator import tasks
@@ -150,4 +150,4 @@ def _address(member: Member) -> str:
 
 
 def _size(member: Member) -> int:
-    return int(units.quantity(member.claim.status.capacity.storage)) if member.claim else 0
+    return capacity(member.claim) if member.claim else 0

@@ -8,7 +8,7 @@ from pilotage.api.pilot import PilotStatus
 from pilotage.api.pod import Environment
 from pilotage.api.schema import as_json
 from pilotage.cluster.view import View
-from pilotage.engines.mysql import names, record
+from pilotage.engines.mysql import equivalence, names, record
 from pilotage.engines.mysql.operator import catalog
 from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Link, Report, Settings
@@ -86,6 +86,7 @@ class MySQLServers:
         booted, wanted = (
             _tunable(view, given) for given in (self._booted[name], orders(server.member).settings)
         )
+        wanted = equivalence.as_given(wanted, booted)
         static = set(self._lacking[name])
         for option in sorted(booted.keys() | wanted.keys()):
             if booted.get(option) != wanted.get(option):

@@ -2,11 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
 from msgspec.structs import replace
 
 from pilotage.api import times
@@ -23,6 +21,7 @@ from pilotage.backup.controller import validation
 from pilotage.backup.controller.writes import set_status
 from pilotage.cluster.backup_plan import Write
 from pilotage.cluster.view import View
+from pilotage.controller import cron
 from pilotage.controller.patches import metadata_patch
 
 FAILURES_KEPT = 3
@@ -55,10 +54,8 @@ def advance(
         return set_status(SCHEDULE, schedule, replace(status, message=f"{problems}.")), None
     if spec.suspend:
         return set_status(SCHEDULE, schedule, replace(status, message="It is suspended.")), None
-    zone = ZoneInfo(spec.time_zone)
-    second = now.replace(microsecond=0)
-    due = next(CronSim(spec.schedule, (second + timedelta(seconds=1)).astimezone(zone), reverse=True))
-    next_time = next(CronSim(spec.schedule, second.astimezone(zone)))
+    due = cron.last_time(spec.schedule, spec.time_zone, now)
+    next_time = cron.next_time(spec.schedule, spec.time_zone, now)
     writes = list(_expire(spec, ours))
     latest = max(ours, key=lambda backup: backup.metadata.creation_timestamp, default=None)
     if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):

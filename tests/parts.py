@@ -24,7 +24,7 @@ CI_SAMPLES = {
 PARTS = {
     "mysql-failover": ("failover", "elections", "traps", "repair", "blame_and_rescue", "cli_verbs"),
     "mysql-users": ("accounts", "import", "events", "settings", "binlog_readers", "following"),
-    "mysql-changes": ("cluster", "change", "sweep", "major_upgrade"),
+    "mysql-changes": ("cluster", "change", "sweep", "major_upgrade", "maintenance"),
     "mysql-backups": ("backup", "backup_archive", "backup_trouble"),
     "search": (
         "search",

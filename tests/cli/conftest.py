@@ -65,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write((answer if isinstance(answer, str) else json.dumps(answer)).encode())
 
-    do_POST = do_DELETE = do_GET
+    do_POST = do_PATCH = do_DELETE = do_GET
 
 
 class Api(ThreadingHTTPServer):
@@ -92,6 +92,8 @@ class Api(ThreadingHTTPServer):
         store = self.stores.get(namespace or NAMESPACE) or Store(namespace)
         if method == "POST":
             return self._create(store, kind, body)
+        if method == "PATCH":
+            return store.patch(kind, name, body)
         if method == "DELETE":
             required = body["preconditions"]
             store.delete(kind, name, uid=required.get("uid"), version=required.get("resourceVersion"))

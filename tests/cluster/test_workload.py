@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from pilotage.api import meta
 from pilotage.api.cluster import PodTemplate, Resources, Storage
 from pilotage.cluster import validation
-from pilotage.cluster.plan import pools
 from pilotage.cluster.resources import workload
 from pilotage.cluster.resources.workload import Platform
 from tests.cluster.parts import NAMING, pool
@@ -60,12 +59,12 @@ def test_a_pod_template_cannot_change_our_labels_or_the_revision():
     )
     labels = built(mine)["spec"]["template"]["metadata"]["labels"]
     assert (labels[meta.CLUSTER_ID], labels["a"]) == ("id", "b")
-    assert pools.revision(built(mine)) == workload.revision(mine)
+    assert workload.template_revision(built(mine)) == workload.revision(mine)
 
 
 def test_the_revision_follows_what_the_user_chose_and_not_the_pilot_image():
     upgraded = built(platform=Platform("pilot:2", "pull"))
-    assert upgraded != built() and pools.revision(upgraded) == pools.revision(built())
+    assert upgraded != built() and workload.template_revision(upgraded) == workload.template_revision(built())
     assert workload.revision(pool(replicas=5, storage=Storage(size="9Gi"))) == workload.revision(pool())
     rolling = [
         pool(),

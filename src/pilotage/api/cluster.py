@@ -7,6 +7,7 @@ from msgspec import field
 from msgspec.structs import asdict
 
 from pilotage.api import units
+from pilotage.api.maintenance import Maintenance, MaintenanceStatus
 from pilotage.api.meta import Metadata
 from pilotage.api.schema import Input, Json, Model, doc, rule
 
@@ -192,6 +193,10 @@ class ClusterSpec(Input, frozen=True, kw_only=True):
     pod_template: Annotated[PodTemplate, doc("Merged over each member's pod.")] = PodTemplate()
     service_account: Annotated[ServiceAccount, doc("The members' ServiceAccount.")] = ServiceAccount()
     tls: Annotated[Tls, doc("The certificate that clients see.")] = Tls()
+    maintenance: Annotated[
+        Maintenance | None,
+        doc("When restarts and upgrades may begin. Repairs never wait. Default: at any time."),
+    ] = None
     paused: Annotated[bool, doc("The operator changes nothing. Elections go on.")] = False
     stopped: Annotated[bool, doc("The pods are shut down cleanly. Volumes stay.")] = False
     deletion_policy: Annotated[
@@ -255,6 +260,7 @@ class ClusterStatus(Model, frozen=True, kw_only=True):
     version: Annotated[str, doc("The version that every member has reached.")] = ""
     last_backup: Annotated[LastBackup | None, doc("The last backup that succeeded.")] = None
     tls: Annotated[TlsStatus | None, doc("When the certificates expire.")] = None
+    maintenance: Annotated[MaintenanceStatus | None, doc("What waits for the maintenance window.")] = None
     conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()
 
     def condition(self, name: str) -> Condition | None:

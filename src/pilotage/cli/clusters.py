@@ -10,6 +10,7 @@ import typer
 
 from pilotage.api import meta, pilot
 from pilotage.api.cluster import OBJECT_NAME, Cluster, ClusterStatus
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cli.engines import ENGINES, Wiring
 from pilotage.cli.output import suggestion
@@ -76,7 +77,7 @@ class FoundCluster:
         if not self.observed:
             return "NotObserved", "the operator has not seen this spec yet"
         found = self.status.condition("Progressing")
-        if found and (found.status == "True" or not self.healthy):
+        if found and (found.status == "True" or not self.healthy or found.reason == Reason.AWAITING_WINDOW):
             return found.reason, found.message
         return "", ""
 

@@ -7,6 +7,7 @@ import msgspec
 from pilotage.api import operation
 from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.federation import RESOURCE, FederatedResource
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cli import clusters, operations
 from pilotage.cli.output import printable, show, table
@@ -53,7 +54,7 @@ def overview(resource: FederatedResource) -> Json:
     healthy = next((condition for condition in status.conditions if condition.type == "Healthy"), None)
     if not healthy or status.observed_generation != resource.metadata.generation:
         reason, message = "NotObserved", "the hub has not seen this spec yet"
-    elif healthy.status == "True":
+    elif healthy.status == "True" and healthy.reason != Reason.AWAITING_WINDOW:
         reason, message = "", ""
     else:
         reason, message = healthy.reason, healthy.message
@@ -61,7 +62,7 @@ def overview(resource: FederatedResource) -> Json:
         "kind": RESOURCE.name,
         "namespace": resource.metadata.namespace,
         "name": resource.metadata.name,
-        "phase": "Waiting" if reason else "Healthy",
+        "phase": "Healthy" if reason in ("", Reason.AWAITING_WINDOW) else "Waiting",
         "replicas": status.replicas,
         "readyReplicas": status.ready_replicas,
         "primary": status.primary_site,

@@ -25,6 +25,7 @@ VERBS = (
     "import",
     "switchover",
     "restart",
+    "apply-now",
     "replace",
     "recover",
     "promote",
@@ -75,7 +76,7 @@ def application(names: Iterable[str]) -> typer.Typer:
         if name in GROUPS:
             app.add_typer(pkgutil.resolve_name(f"pilotage.cli.commands.{name}:app"), name=name)
         elif name in VERBS:
-            symbol = f"{name}_" if keyword.iskeyword(name) else name
+            symbol = f"{name}_" if keyword.iskeyword(name) else name.replace("-", "_")
             app.command(name)(pkgutil.resolve_name(f"pilotage.cli.commands.{symbol}:{symbol}"))
     return app
 

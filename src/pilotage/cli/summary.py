@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from pilotage.api import backup, operation
+from pilotage.api import backup, operation, times
+from pilotage.api.maintenance import Maintenance
 from pilotage.api.schema import Json
 from pilotage.cli import clusters, federated
 from pilotage.cli.clusters import FoundCluster, Member
 from pilotage.cli.diagnosis import Diagnosis
 from pilotage.cli.output import printable, table
+from pilotage.cluster.observe import window
+from pilotage.controller import clock
 from pilotage.install import pods
 from pilotage.kube.client import Kube
 
@@ -49,6 +52,7 @@ async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
         "backups": await _recent_backups(kube, cluster),
     }
     data |= {key: cluster.body.get("status", {}).get(key) for key in ("lastBackup", "binlogArchive")}
+    data |= _maintenance(cluster)
     diagnosis = Diagnosis(kube, cluster)
     data |= {"troubles": await diagnosis.troubles(members), "unread": diagnosis.unread}
     # Unlike the status, the Service is right even while the operator is down.
@@ -118,6 +122,23 @@ async def _recent_backups(kube: Kube, cluster: FoundCluster) -> list[Json]:
     ]
 
 
+def _maintenance(cluster: FoundCluster) -> Json:
+    """Return the state of the maintenance window and what waits for it, or nothing if there is no window."""
+    wanted = msgspec.convert(cluster.body["spec"].get("maintenance"), Maintenance | None)
+    if not (state := window.scheduled(wanted, clock.now())):
+        return {}
+    waiting = list(cluster.status.maintenance.waiting) if cluster.status.maintenance else []
+    return {"maintenance": {"open": state.open, "until": times.text(state.until), "waiting": waiting}}
+
+
+def _maintenance_lines(data: Json) -> list[str]:
+    if not (state := data.get("maintenance")):
+        return []
+    line = f"Maintenance window: {'open' if state['open'] else 'closed'} until {state['until']}"
+    unsaid = [change for change in state["waiting"] if change not in data["message"]]
+    return [printable(f"{line}; waiting: {'; '.join(unsaid)}" if unsaid else line)]
+
+
 def _backup_lines(data: Json) -> list[str]:
     lines = []
     if last := data["lastBackup"]:
@@ -145,7 +166,7 @@ def _cluster_lines(data: Json, highlights: tuple[str, ...]) -> list[str]:
         for condition in data["conditions"]
     ]
     sections = [
-        [printable(headline), *waiting, *_backup_lines(data)],
+        [printable(headline), *waiting, *_maintenance_lines(data), *_backup_lines(data)],
         _section("POOL", [_with_ready_count(pool) for pool in data["pools"]], "name", "ready"),
         _section("MEMBER", members, *columns),
         _section("CONDITION", conditions, "type", "status", "reason", "message"),

@@ -102,6 +102,10 @@ class ClearDemote(Action, frozen=True):
     member: str
 
 
+class ClearApplyNow(Action, frozen=True):
+    """Remove the annotation `pilotage.dev/apply-now` from the cluster's resource."""
+
+
 class RestartMember(Action, frozen=True):
     """Delete a member's pod, so that its StatefulSet makes a new one from the current template."""
 

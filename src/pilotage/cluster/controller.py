@@ -18,7 +18,7 @@ from pilotage.cluster.backup_plan import BackupPlan
 from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
-from pilotage.cluster.plan import growth, operations
+from pilotage.cluster.plan import growth, maintenance, operations
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import certificates, identity, rotation
 from pilotage.cluster.security.rotation import Rotation
@@ -98,7 +98,7 @@ class ClusterReconciler:
         Returns the seconds until the next reconciliation, which a watch event may bring forward:
 
         - After an `Action`, at once, to plan the next one.
-        - After `Wait` or `Done`, when a schedule, certificate or rotation is due, and at most `RESYNC`.
+        - After `Wait` or `Done`, when a schedule, certificate, rotation or window is due, and at most `RESYNC`.
           It is at most `POLL` if the cluster depends on something that is not watched.
         - None once the cluster is gone, which ends its reconciliations.
 
@@ -197,6 +197,8 @@ class ClusterReconciler:
             # Plan, and apply.
             backup_plan = self._backups.plan(writer.naming, view)
             outcome = backup_plan.hold or too_small or engine.next_action(view)
+            if isinstance(outcome, Done):
+                outcome = maintenance.clear_request(view) or outcome
             blocked = waits[0] if waits else None
             if isinstance(outcome, Action):
                 await self._apply(body, writer, view, outcome)
@@ -235,8 +237,11 @@ class ClusterReconciler:
         return Result(suspended, observed, backup_plan, certificate_due=due)
 
     async def _apply(self, body: Json, writer: Writer, view: View[Any], action: Action) -> None:
-        """Take an action and record its Event. A destructive one is first planned again, from uncached reads."""
-        if actions.destroys(action):
+        """Take an action and record its Event. A destructive one is first planned again, from uncached reads.
+
+        So is a change of image outside the maintenance window, which depends on what the pods run now.
+        """
+        if actions.destroys(action) or (view.window_closed and isinstance(action, actions.UpdateVersion)):
             view = await self._caches.fresh_view(self._key, view.cluster, view.identity)
             latest = await self._kube.get(self._kind, self._key.namespace, self._key.name)
             if not latest or latest["spec"] != body["spec"] or self._engine.next_action(view) != action:
@@ -282,7 +287,9 @@ class ClusterReconciler:
         if isinstance(result.outcome, Action):
             return AFTER_DELETION if actions.destroys(result.outcome) else 0.0
         security_due = result.rotation.wake() if result.rotation else result.certificate_due
-        due = min(filter(None, (result.backup_plan.requeue_at, security_due)), default=None)
+        window = result.observed.view.window if result.observed else None
+        window_due = window.until if window else None
+        due = min(filter(None, (result.backup_plan.requeue_at, security_due, window_due)), default=None)
         seconds = max(0.0, (due - clock.now()).total_seconds()) if due else RESYNC
         return min(seconds, POLL if self._needs_polling(result) else RESYNC)
 

@@ -123,6 +123,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     roles: Mapping[str, str]  # The role label of each pod.
     status: Json = {}  # The engine's own fields of the resource's status.
     conditions: Mapping[str, tuple[bool, Wait]] = {}  # Extra conditions by type: whether it holds, and why.
+    deferred: tuple[str, ...] = ()  # What waits for the maintenance window. See `Rollout.deferred`.
 
 
 def cached_per_view(decode: Callable[[View[C]], T]) -> Callable[[View[C]], T]:

@@ -9,12 +9,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from msgspec import inspect
 
 from pilotage.api import units
 from pilotage.api.cluster import LIFETIME_RULE, NAME, NAME_RULE, PodTemplate, Resources, Storage, Tls, User
+from pilotage.api.maintenance import DURATION_RULE, Maintenance
 from pilotage.api.schema import Problem
 
 Path = tuple[str | int, ...]
@@ -86,6 +88,25 @@ def cron(path: Path, line: str) -> Iterator[Problem]:
         next(CronSim(line, datetime(2000, 1, 1)))
     except (CronSimError, StopIteration) as error:
         yield Problem(path, f"{line!r} is not a cron line: {str(error).lower() or 'it names no day'}")
+
+
+def time_zone(path: Path, zone: str) -> Iterator[Problem]:
+    """Check that a time zone is in the IANA database."""
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        yield Problem(path, f"{zone!r} is not a zone such as UTC or Europe/Oslo")
+
+
+def maintenance(value: Maintenance | None) -> Iterator[Problem]:
+    """Check a maintenance window's cron line, duration and time zone."""
+    if not value:
+        return
+    path = ("spec", "maintenance")
+    yield from cron((*path, "schedule"), value.schedule)
+    if not timedelta(minutes=1) <= units.period(value.duration) <= timedelta(hours=168):
+        yield Problem((*path, "duration"), f"it {DURATION_RULE}")
+    yield from time_zone((*path, "timeZone"), value.time_zone)
 
 
 def memory(path: Path, value: Resources, least: str) -> Iterator[Problem]:

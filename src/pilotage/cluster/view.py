@@ -1,6 +1,7 @@
 """A frozen snapshot of one cluster and all of its objects, from which every decision is made."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct, convert
@@ -36,6 +37,13 @@ class Identity(Struct, frozen=True):
     trust: str = ""  # The name of the trustSecret that its CA came from, if that was recorded.
     shared: bool = False  # Its CA and passwords came from a trustSecret.
     tls_by_default: bool = False  # It was created by a release in which clients need TLS by default.
+
+
+class Window(Struct, frozen=True):
+    """The state of a cluster's maintenance window. See `observe/window.py`."""
+
+    open: bool
+    until: datetime  # When that may next change.
 
 
 class Member(Struct, frozen=True, kw_only=True):
@@ -130,6 +138,14 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
     stores: Mapping[str, BackupStore] = {}  # All in the namespace.
     origin: DatabaseBackup | None = None  # The backup that `fromBackup` names.
     pinned: tuple[str, ...] = ()  # Patch releases that the installation names in place of the engine's own.
+    window: Window | None = None
+
+    @property
+    def window_closed(self) -> bool:
+        """Whether restarts and upgrades wait. They never do while the cluster is being created or restored."""
+        if not self.window or self.window.open or self.restore:
+            return False
+        return bool(self.identity.version) and self.cluster.status.phase not in ("", "Creating")
 
     @property
     def restore(self) -> Restore | None:

@@ -22,7 +22,9 @@ def ready(old: Sequence[Condition], generation: int, now: str, unready: Wait | N
 def conditions(old: Sequence[Condition], generation: int, now: str, why: Wait | Done) -> list[Json]:
     """Build Healthy and Progressing, which have the same reason and message."""
     done = isinstance(why, Done)
-    if isinstance(why, Done):
+    if isinstance(why, Done) and why.awaiting:
+        why = Wait(Reason.AWAITING_WINDOW, f"{why.awaiting} {why.remark}".strip())
+    elif isinstance(why, Done):
         why = Wait(Reason.CONVERGED, f"Every member is well and on the current spec. {why.remark}".strip())
     return [
         condition(old, generation, now, "Healthy", done, why),

@@ -7,6 +7,7 @@ class Done(Struct, frozen=True):
     """The resource is as its spec says. `remark` is added to the message of its conditions."""
 
     remark: str = ""
+    awaiting: str = ""  # Says what waits for a maintenance window. The resource is Healthy meanwhile.
 
 
 class Wait(Struct, frozen=True):

@@ -23,6 +23,8 @@ def cause(status: FederatedStatus) -> Wait | Done:
         return Wait(
             Reason.SHORTFALL, f"{status.shortfall} replicas fit on no site: raise a maximum, or add a site."
         )
+    if rows := [row for row in status.sites if row.reason == Reason.AWAITING_WINDOW]:
+        return Done(awaiting=" ".join(f"{row.name}: {row.message}" for row in rows))
     return Done() if status.sites else Wait(Reason.NO_SITES, "The placement selects no site.")
 
 

@@ -22,7 +22,7 @@ from pilotage.controller.applied_hash import hash_of, with_hash
 from pilotage.controller.result import Wait
 from pilotage.errors import Refusal
 from pilotage.federation import conditions, shares, template_annotation, templates
-from pilotage.federation.adapters import Adapter
+from pilotage.federation.adapters import Adapter, condition
 from pilotage.federation.view import Decision, FederationView, Steering
 
 
@@ -215,11 +215,20 @@ class _Rollout:
         # The site that a bad change has reached goes first, so that a revert heals it whatever the others do.
         turn = max(behind, key=lambda name: reached[name].generation if name in unhealthy else 0, default="")
         # But a site that has taken this change, and is not healthy on it yet, keeps the turn.
-        changed = (name for name in unhealthy if turn and reached[name].generation > reached[turn].generation)
+        # So does one that waits for its maintenance window, unless the next site needs the change to heal.
+        awaiting = [name for name in reached if turn not in unhealthy and self._awaited_window(name)]
+        changed = (
+            name
+            for name in (*unhealthy, *awaiting)
+            if turn and reached[name].generation > reached[turn].generation
+        )
         active = next((name for name in changed if name not in behind), turn)
         for name in order:
             if name in behind and name != active:
                 self._waits[name] = Wait(Reason.AWAITING_TURN, f"The change waits until {active} is healthy.")
+                if active in awaiting and name not in unhealthy:
+                    message = f"The change waits until {active} has taken it in its maintenance window."
+                    self._waits[name] = Wait(Reason.AWAITING_WINDOW, message)
             if name not in reached or (name == active and name in behind):
                 template = template_annotation.Reached(wanted[name], self._view.resource.metadata.generation)
             else:
@@ -285,6 +294,14 @@ class _Rollout:
             return site.refusal or Wait(Reason.CREATING, "Its copy is being created.")
         return self._adapter.trouble(site.copy)
 
+    def _awaited_window(self, name: str) -> Wait | None:
+        """Return what a healthy copy says of the changes that wait for its maintenance window, if any do."""
+        copy = self._view.copy(name)
+        found = condition(copy, "Healthy") if copy and not self._trouble(name) else {}
+        if found.get("reason") != Reason.AWAITING_WINDOW:
+            return None
+        return Wait(Reason.AWAITING_WINDOW, found.get("message", ""))
+
     def _row(self, name: str) -> SiteEntry:
         """Return a site's entry for the new status."""
         row = self._rows[name]
@@ -293,10 +310,12 @@ class _Rollout:
         why = self._waits.get(name) or (self._trouble(name) if body else None)
         if not why and body and not _is_applied(copy, body):
             why = Wait(Reason.UPDATING, "Its copy is being changed.")
+        if not why and body:
+            why = self._awaited_window(name)
         return replace(
             row,
             ready_replicas=self._adapter.ready(copy) if copy else 0,
-            healthy=not why,
+            healthy=not why or why.reason == Reason.AWAITING_WINDOW,
             reason=why.reason if why else "",
             message=why.message if why else "",
             occupied=row.occupied or body is not None,

@@ -7,6 +7,7 @@ from pilotage.api.schema import as_json
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Archived, Link, Orders, Report
 
 SOURCE_PORT = 3306  # The only one on which a source answers.
+STATIC = "innodb_read_io_threads"  # The only setting that needs a restart.
 
 
 class Pilot:
@@ -19,6 +20,7 @@ class Pilot:
         self.name = context.environment.pod
         self._run = context.environment.pod_uid
         self.orders = Orders()
+        self._started_with = {}
 
     @property
     def up(self):
@@ -28,6 +30,7 @@ class Pilot:
         context = self._context
         world = self._world
         world.pilots[self.name] = self
+        self._started_with = msgspec.convert(context.pilot.spec.orders, Orders).settings
         try:
             while not context.leaving_since:
                 self.orders = msgspec.convert(context.pilot.spec.orders, Orders)
@@ -79,6 +82,7 @@ class Pilot:
             epoch=record.epoch,
             has_data=self.up,
             serving=leads,
+            needs_restart=(STATIC,) if orders.settings.get(STATIC) != self._started_with.get(STATIC) else (),
             followers=tuple(peer for peer in self._peers() if leads and peer != self.name),
             archive=Archived(latest="2000-01-01T00:00:00Z") if leads and orders.archive else None,
             link=self._link() if leads and orders.source else None,

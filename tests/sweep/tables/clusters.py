@@ -11,6 +11,8 @@ TRUSTING = {"trustSecret": "trust"}
 BY_NAME = {"fromBackup": {"name": "nightly"}}
 BY_STORE = {"fromBackup": {"store": "vault", "cluster": {"namespace": "gone", "name": "old"}}}
 FOLLOWING = {"replicaOf": {"host": "old-mysql-primary", "credentialsSecret": "mover", "caSecret": "mover"}}
+# A window that is closed, but for one minute in four years.
+RARELY = {"maintenance": {"schedule": "0 0 29 2 *", "duration": "1m"}}
 TOO_LATE = "spec.fromBackup has no effect"
 
 
@@ -54,6 +56,29 @@ def _of_service(name, suffix):
     }
 
 
+def _of_window():
+    """Return the cases of a maintenance window. Each comes with an edit that waits, and so shows when it opens."""
+
+    def held(value, says):
+        along = {"podTemplate.metadata.labels": {"a": "b"}}
+        return Held(value, says, reason="AwaitingWindow", given=RARELY, along=along)
+
+    return {
+        "maintenance.schedule": [
+            held("7 5 29 2 *", "-02-29T05:07:00Z"),
+            Refused("daily", "in five fields", given=RARELY),
+        ],
+        "maintenance.duration": [
+            held("2m", "-02-29T00:00:00Z"),
+            Refused("1s", "must be from 1m", given=RARELY),
+        ],
+        "maintenance.timeZone": [
+            held("Asia/Tokyo", "-02-28T15:00:00Z"),
+            Refused("Mars", "is not a zone", given=RARELY),
+        ],
+    }
+
+
 def _of_all(accounts):
     """Return the cases that every engine has. `accounts` is the prefix of the facts about a server's accounts."""
     return _of_pods() | {
@@ -67,6 +92,7 @@ def _of_all(accounts):
         "paused": Held(
             True, "changes nothing", reason="Paused", along={"podTemplate.metadata.labels": {"a": "b"}}
         ),
+        **_of_window(),
         "stopped": Applied(True, "-^Pod/", reason="Stopped"),
         "deletionPolicy": Applied("Delete", "Finalizers=pilotage.dev/delete-data"),
         "trustSecret": [

@@ -164,6 +164,36 @@ spec:
                           message: "must be from 2m to 87600h"
                   description: "The certificate that clients see."
                   default: {}
+                maintenance:
+                  type: object
+                  properties:
+                    schedule:
+                      type: string
+                      maxLength: 128
+                      description: "When each window opens: a cron line of five fields, such as 0 2 * * SUN."
+                      x-kubernetes-validations:
+                        - rule: "self.matches('^[[:space:]]*([^[:space:]]+[[:space:]]+){4}[^[:space:]]+[[:space:]]*$')"
+                          message: "is not a cron line: give minute, hour, day of month, month and day of week, in five fields"
+                    duration:
+                      type: string
+                      maxLength: 8
+                      pattern: "^[0-9]{1,6}(s|m|h)$"
+                      description: "How long each window stays open, such as 4h or 90m."
+                      x-kubernetes-validations:
+                        - rule: "duration(self) >= duration('1m') && duration(self) <= duration('168h')"
+                          message: "must be from 1m to 168h"
+                    timeZone:
+                      type: string
+                      maxLength: 64
+                      description: "The zone of the schedule, such as Europe/Oslo."
+                      x-kubernetes-validations:
+                        - rule: "timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0"
+                          message: "is not a zone such as UTC or Europe/Oslo"
+                      default: UTC
+                  required:
+                    - schedule
+                    - duration
+                  description: "When restarts and upgrades may begin. Repairs never wait. Default: at any time."
                 paused:
                   type: boolean
                   description: "The operator changes nothing. Elections go on."
@@ -560,6 +590,21 @@ spec:
                     - expires
                     - authorityExpires
                   description: "When the certificates expire."
+                maintenance:
+                  type: object
+                  properties:
+                    waiting:
+                      type: array
+                      items:
+                        type: string
+                      description: "The changes that wait."
+                    until:
+                      type: string
+                      description: "When the next window opens."
+                  required:
+                    - waiting
+                    - until
+                  description: "What waits for the maintenance window."
                 conditions:
                   type: array
                   items:

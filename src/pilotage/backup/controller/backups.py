@@ -15,8 +15,7 @@ from pilotage.api.schema import as_json
 from pilotage.backup.controller import policy
 from pilotage.backup.controller.policy import BackupPolicy
 from pilotage.backup.orders import Take
-from pilotage.cluster.plan import pools
-from pilotage.cluster.resources import backup_stores
+from pilotage.cluster.resources import backup_stores, workload
 from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
 from pilotage.kube import kinds
@@ -137,13 +136,28 @@ def _reason_to_wait(view: View[Any], backup: DatabaseBackup, now: datetime) -> W
         return Wait(Reason.STOPPED, "The cluster is stopped.")
     if view.restore:
         return Wait(Reason.RESTORING, "Waiting for the cluster to be restored.")
-    current = {pools.revision(body) for (kind, _), body in view.objects.items() if kind == kinds.STATEFUL_SET}
+    store = view.stores.get(backup.spec.store)
+    claim = store.spec.claim if store else ""
+    if view.window_closed:  # No rollout is under way, so only a claim that is not mounted holds it up.
+        if claim and claim not in backup_stores.mounted(view):
+            return Wait(
+                Reason.AWAITING_WINDOW,
+                f"The members must restart to mount the claim {claim}, which waits for the maintenance window. "
+                f"To go on at once, run `pilotage apply-now {view.name}`.",
+            )
+        return None
+    current = {
+        workload.template_revision(body)
+        for (kind, _), body in view.objects.items()
+        if kind == kinds.STATEFUL_SET
+    }
     claims = {*backup_stores.claims(view)}
     rolling = claims != backup_stores.mounted(view) or any(
         member.pod and (member.leaving or member.revision not in current) for member in view.members.values()
     )
     since = times.parse(backup.status.finished_at or backup.metadata.creation_timestamp)
-    if rolling and now - since < ROLLOUT_TIMEOUT:
+    # A backup that has waited for a window is past the timeout before the rollout begins.
+    if rolling and (now - since < ROLLOUT_TIMEOUT or (view.window and claim)):
         return Wait(Reason.ROLLING, "Waiting for the members to restart on their new pod spec.")
     return None
 

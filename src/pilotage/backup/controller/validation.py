@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pilotage.api import backup
 from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup, ScheduleSpec
@@ -33,8 +32,5 @@ def problems(resource: Any) -> Iterator[Problem]:
 
 def schedule(spec: ScheduleSpec) -> Iterator[Problem]:
     """Yield the problems in a schedule's time zone and cron line."""
-    try:
-        ZoneInfo(spec.time_zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        yield Problem(("spec", "timeZone"), f"{spec.time_zone!r} is not a zone such as UTC or Europe/Oslo")
+    yield from validation.time_zone(("spec", "timeZone"), spec.time_zone)
     yield from validation.cron(("spec", "schedule"), spec.schedule)

@@ -9,7 +9,7 @@ from pilotage.api.meta import Metadata, Owner
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
 from pilotage.cluster.engine import Engine
-from pilotage.cluster.plan import growth, records, volume_sizes
+from pilotage.cluster.plan import growth, maintenance, records, volume_sizes
 from pilotage.cluster.resources import objects, workload
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.status import operation_status
@@ -35,9 +35,12 @@ async def apply_action(
         case actions.SetPool():
             pool = blueprint.pool(action.pool)
             found = await writer.find(kinds.STATEFUL_SET, pool.set_name)
-            await writer.ensure(
-                kinds.STATEFUL_SET, workload.stateful_set(naming, platform, pool, action.replicas, found)
-            )
+            wanted = workload.stateful_set(naming, platform, pool, action.replicas, found)
+            if found and maintenance.template_waits(view, pool):
+                wanted["spec"]["template"] = found["spec"]["template"]
+                if listed := found["metadata"].get("annotations", {}).get(meta.REVISIONS):
+                    wanted["metadata"]["annotations"][meta.REVISIONS] = listed
+            await writer.ensure(kinds.STATEFUL_SET, wanted)
         case actions.RemoveNodePool():
             body = view.objects[kinds.STATEFUL_SET, blueprint.pool(action.pool).set_name]
             await _delete(writer, kinds.STATEFUL_SET, msgspec.convert(body["metadata"], Metadata))
@@ -57,6 +60,10 @@ async def apply_action(
             )
         case actions.ClearDemote():
             await writer.patch(kinds.POD, member.name, {"metadata": {"annotations": {meta.DEMOTE: None}}})
+        case actions.ClearApplyNow():
+            unchanged = {"resourceVersion": view.cluster.metadata.resource_version}
+            cleared = {"metadata": unchanged | {"annotations": {meta.APPLY_NOW: None}}}
+            await writer.patch(engine.definition.kind, view.name, cleared)
         case actions.RestartMember() if member.pod:
             await _delete(writer, kinds.POD, member.pod.metadata, now=action.now)
         case actions.DeleteVolume() if member.claim:

@@ -70,7 +70,7 @@ async def ensure_members(
             )
     for pool in blueprint.pools:
         found = pools.stateful_set(view, pool)
-        if found and pools.revision(found) == workload.revision(pool):
+        if found and workload.template_revision(found) == workload.revision(pool):
             body = workload.stateful_set(naming, platform, pool, pools.size(view, pool), found)
             await writer.ensure(kinds.STATEFUL_SET, body)
 

@@ -12,9 +12,10 @@ from pilotage.api import backup, meta, operation
 from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json, Kind
-from pilotage.cluster.observe import ownership
+from pilotage.cluster.observe import ownership, window
 from pilotage.cluster.observe.ownership import SUPPORTING, TYPED
 from pilotage.cluster.view import C, Identity, Key, View
+from pilotage.controller import clock
 from pilotage.kube import kinds
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import Kube
@@ -157,6 +158,7 @@ class Caches:
             stores=dict(self.get(backup.STORE, _namespace_key(key.namespace))),
             origin=self._packers[backup.BACKUP].unpack(origin) if origin else None,
             pinned=self._pinned.get(key.engine, ()),
+            window=window.of_cluster(cluster, clock.now()),
         )
 
     def _cache(self, kind: Kind, namespace: str) -> Cache[bytes]:

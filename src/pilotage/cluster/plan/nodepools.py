@@ -17,7 +17,7 @@ from pilotage.api.schema import Json, as_json
 from pilotage.cluster import actions, revisions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import DiskPolicy, Pool, Server
-from pilotage.cluster.plan import pools
+from pilotage.cluster.plan import maintenance, pools
 from pilotage.cluster.resources import backup_stores, workload
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
@@ -87,7 +87,7 @@ def build(
     found = view.objects.get((kinds.STATEFUL_SET, name))
     retired = all(pool.name != source.name for pool in spec.node_pools)
     if found and (retired or (version_held and spec.image)):
-        server = replace(server, image=pools.image(found, server.container))
+        server = replace(server, image=workload.template_image(found, server.container))
     must_stay = {*kept, *(member.name for member in view.members.values() if member.has_volume)} - {*released}
     assert source.storage
     return Pool(
@@ -96,7 +96,7 @@ def build(
         replicas=max(
             [source.replicas, *(meta.ordinal(member) + 1 for member in must_stay if set_of(member) == name)]
         ),
-        server=server,
+        server=maintenance.without_upgrade(view, name, server),
         storage=source.storage,
         resources=source.resources or Resources(),
         template=source.pod_template,

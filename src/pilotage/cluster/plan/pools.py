@@ -1,13 +1,13 @@
 """Planning steps for StatefulSets and volumes, which every engine uses."""
 
-from pilotage.api import meta, units
+from pilotage.api import units
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.observe import diagnosis
-from pilotage.cluster.plan import volume_sizes
+from pilotage.cluster.plan import maintenance, volume_sizes
 from pilotage.cluster.resources import workload
 from pilotage.cluster.view import C, Member, View
 from pilotage.controller.result import Wait
@@ -63,9 +63,11 @@ def _create_pilots(view: View[C], pool: Pool) -> Action | Wait | None:
 def _update_template(view: View[C], pool: Pool) -> Action | Wait | None:
     found = stateful_set(view, pool)
     current = size(view, pool)
-    if not found or revision(found) == workload.revision(pool):
+    if not found or workload.template_revision(found) == workload.revision(pool):
         return None
-    if image(found, pool.server.container) != pool.server.image:
+    if maintenance.template_waits(view, pool):
+        return None
+    if workload.template_image(found, pool.server.container) != pool.server.image:
         return actions.UpdateVersion(
             f"New pods of {pool.set_name} run {pool.server.image}.", pool.name, current
         )
@@ -150,22 +152,6 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
                 Reason.VOLUME_GROWING, f"{message}; see `kubectl describe pvc {claim.metadata.name}`."
             )
     return None
-
-
-def revision(found: Json) -> str:
-    """Return the revision of a StatefulSet's pod template. See `workload.revision`."""
-    return str(found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.REVISION, ""))
-
-
-def image(found: Json, container: str) -> str:
-    """Return the server's image in a StatefulSet's pod template, as it was before any private registry was applied."""
-    if named := found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.IMAGE):
-        return str(named)
-    return next(
-        str(entry["image"])
-        for entry in found["spec"]["template"]["spec"]["containers"]
-        if entry["name"] == container
-    )
 
 
 def why_unhealthy(member: Member) -> Wait:

@@ -7,6 +7,9 @@ A member is restarted for one of these causes, which `Rollout.cause` puts into t
 - settings that its server takes up only when it starts;
 - a cause of the engine's own: a MySQL pilot too old for `replicaOf`, or a Cassandra pod with another node's address.
 
+While the maintenance window is closed, a member that works is restarted only by a restart operation, or to
+finish an upgrade that cannot stay half done. So a rollout stops between two members. See `maintenance.py`.
+
 Beyond the rollout, pods go with an eviction, a shrink or `spec.stopped`, and a pod is deleted to free a claim that
 is being deleted, as by `pilotage replace` (`operations.py:free_volume`). What `kubectl get pods` counts as
 RESTARTS is another thing: the kubelet restarts the container when its pilot dies or stops answering probes. A
@@ -25,18 +28,21 @@ Example: a user gives three members a setting that the server refuses.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
+from pilotage.api import units
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json
 from pilotage.cluster.actions import Action, Order, RestartMember, Step
 from pilotage.cluster.engine import Pool
-from pilotage.cluster.plan import nodepools, operations
+from pilotage.cluster.plan import maintenance, nodepools, operations
 from pilotage.cluster.resources import workload
-from pilotage.cluster.view import Member
+from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 
 NEW_SETTINGS = "for its new settings"
+NEW_POD_SPEC = "for its new pod spec"
+ASKED = "as was asked"
 
 # Holds the rollout and gives no reason, so that a later step of the engine's plan may act or give one.
 Hold = Literal["hold"]
@@ -57,6 +63,16 @@ def going(member: Member) -> bool:
     return member.leaving or member.claim_deleted
 
 
+def _order(member: Member, changes: Json | None) -> Order | None:
+    if not changes:
+        return None
+    return Order(f"Giving {member.name} the new settings.", member.name, changes, "Configure")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(sorted(names)) if len(names) <= 5 else f"{len(names)} members"
+
+
 class Rollout(ABC):
     """One reconciliation's decisions about the rolling restart.
 
@@ -65,8 +81,13 @@ class Rollout(ABC):
     """
 
     def __init__(
-        self, pools: Iterable[Pool], members: Sequence[Member], operation: DatabaseOperation | None
+        self,
+        view: View[Any],
+        pools: Iterable[Pool],
+        members: Sequence[Member],
+        operation: DatabaseOperation | None,
     ) -> None:
+        self._view = view
         self._pools = {pool.set_name: pool for pool in pools}
         self._members = members
         self._operation = operation
@@ -77,7 +98,7 @@ class Rollout(ABC):
         So reverting a bad edit always heals the cluster.
         """
         for member, reconfigure, cause, symptom in self.broken():
-            if reconfigure and (order := self.configure(member)):
+            if reconfigure and (order := self._configure_broken(member)):
                 return order
             if cause and not going(member):
                 clauses = ", ".join(filter(None, (member.name, symptom, cause)))
@@ -108,20 +129,60 @@ class Rollout(ABC):
 
     def cause(self, member: Member) -> str:
         """Return why the member needs a restart, as the end of a sentence, or "" if it needs none."""
+        if self.waits(member):
+            return self.urgent_cause(member)
         return self.pod_cause(member) or self.settings_cause(member)
+
+    def waits(self, member: Member) -> bool:
+        """Return whether the changes that would restart this member wait for the maintenance window."""
+        return self._view.window_closed and not self.must_finish(member)
+
+    def deferred(self) -> tuple[str, ...]:
+        """Describe the restarts that wait for the maintenance window, for the status."""
+        waiting = [member for member in self._members if member.pod and self.waits(member)]
+        pods = [
+            member.name
+            for member in waiting
+            if member.revision != workload.revision(self._pools[nodepools.set_of(member.name)])
+        ]
+        settings = [
+            member.name
+            for member in waiting
+            if member.pilot and (self.new_settings(member) or self.settings_cause(member))
+        ]
+        groups = {"a new pod spec": pods, "new settings": settings}
+        return tuple(f"{change} for {_listed(names)}" for change, names in groups.items() if names)
+
+    def urgent_cause(self, member: Member) -> str:
+        """Return why the member needs a restart that does not wait for the maintenance window, or ""."""
+        return ASKED if operations.restarting(self._operation, member) else ""
 
     def pod_cause(self, member: Member) -> str:
         """Return why the member needs a new pod whatever its settings, or "" if it does not."""
         pool = self._pools.get(nodepools.set_of(member.name))
-        if member.pod and pool and member.revision != workload.revision(pool):
-            return "for its new pod spec"
-        return "as was asked" if operations.restarting(self._operation, member) else ""
+        if member.pod and pool and member.revision != maintenance.next_revision(self._view, pool):
+            return NEW_POD_SPEC
+        return self.urgent_cause(member)
 
     def configure(self, member: Member) -> Action | None:
         """Return the order that gives the member the spec's settings, or None if it has them."""
-        if not member.pilot or not (changes := self.new_settings(member)):
+        if not member.pilot:
             return None
-        return Order(f"Giving {member.name} the new settings.", member.name, changes, "Configure")
+        return _order(member, self.live_settings(member) if self.waits(member) else self.new_settings(member))
+
+    def _configure_broken(self, member: Member) -> Action | None:
+        """Return the same for a member that does not run.
+
+        One that is only starting gets no settings that wait, unless another member runs with them.
+        """
+        proven = any(
+            other.healthy and not self.new_settings(other) and not self.settings_cause(other)
+            for other in self._members
+            if self._view.window_closed and nodepools.set_of(other.name) == nodepools.set_of(member.name)
+        )
+        if member.pilot and (member.stuck or proven):
+            return _order(member, self.new_settings(member))
+        return self.configure(member)
 
     def restart(self, member: Member) -> Action:
         """Return the action that deletes the member's pod, with the cause in its message."""
@@ -148,6 +209,19 @@ class Rollout(ABC):
     @abstractmethod
     def gate(self, member: Member) -> Wait | Hold | None:
         """Return why the cluster cannot spare the member now, or None if it can."""
+
+    def live_settings(self, member: Member) -> Json | None:
+        """Return the part of `new_settings` that needs no restart, and so waits for no maintenance window."""
+        return None
+
+    def must_finish(self, member: Member) -> bool:
+        """Return whether the member is behind in an upgrade that goes on after the maintenance window.
+
+        By default, it is if another member has run a later release series. Servers of two series cannot copy
+        data to each other, so a lost volume could not be repaired.
+        """
+        running = units.version(member.report.version if member.report else "")
+        return bool(running) and running[:2] < units.version(self._view.identity.version)[:2]
 
     def before_restart(self, member: Member) -> Step | Hold:
         """Return what must happen after the member has its settings and before it restarts, if anything."""

@@ -73,6 +73,22 @@ def _meaning(pool: Pool) -> str:
     return digest([pod | {"spec": canonical.pod_spec(pod["spec"])} for pod in pods])
 
 
+def template_revision(found: Json) -> str:
+    """Return the revision of a StatefulSet's pod template. See `revision`."""
+    return str(found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.REVISION, ""))
+
+
+def template_image(found: Json, container: str) -> str:
+    """Return the server's image in a StatefulSet's pod template, as it was before any private registry was applied."""
+    if named := found["spec"]["template"]["metadata"].get("annotations", {}).get(meta.IMAGE):
+        return str(named)
+    return next(
+        str(entry["image"])
+        for entry in found["spec"]["template"]["spec"]["containers"]
+        if entry["name"] == container
+    )
+
+
 def pilot_level(annotations: dict[str, str]) -> int:
     """Return the PILOT_LEVEL of the pod that has these annotations.
 

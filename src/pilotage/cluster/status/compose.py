@@ -13,7 +13,7 @@ from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe import diagnosis
 from pilotage.cluster.security import certificates
-from pilotage.cluster.status import growth_condition, ignored_fields, status
+from pilotage.cluster.status import growth_condition, ignored_fields, maintenance_status, status
 from pilotage.cluster.view import View
 from pilotage.controller.result import Done, Wait
 
@@ -33,6 +33,9 @@ def compose(
         outcome = diagnosis.explained(view, outcome)
     if isinstance(outcome, Done):
         outcome = ignored_fields.add_remarks(view, outcome)
+    waiting = maintenance_status.waiting(view, assessment)
+    if waiting and isinstance(outcome, Done):
+        outcome = replace(outcome, awaiting=maintenance_status.message(view, waiting))
     if assessment.unready:
         assessment = replace(assessment, unready=diagnosis.outage(view, assessment.unready))
     blueprint = engine.blueprint(view)
@@ -40,8 +43,12 @@ def compose(
         assessment = replace(assessment, conditions={**assessment.conditions, growth_condition.TYPE: growth})
         can_grow, why = growth
         if isinstance(outcome, Done) and not can_grow:
-            outcome = Done(f"{outcome.remark} {why.message}".strip())
-    more = {"lastBackup": view.cluster.status.last_backup, "tls": certificates.status(naming, view)}
+            outcome = replace(outcome, remark=f"{outcome.remark} {why.message}".strip())
+    more = {
+        "lastBackup": view.cluster.status.last_backup,
+        "tls": certificates.status(naming, view),
+        "maintenance": waiting,
+    }
     new = status.full(view, blueprint, assessment, outcome, naming.selector, now)
     return new | {key: as_json(value) for key, value in more.items() if value} | backup_plan.status, outcome
 

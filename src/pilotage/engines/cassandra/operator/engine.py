@@ -1,5 +1,7 @@
 """Cassandra's implementation of `Engine`, which is all that the cluster reconciler knows of it."""
 
+from msgspec.structs import replace
+
 from pilotage.api import cassandra
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.schema import Json
@@ -9,6 +11,7 @@ from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.operator import assessment, backup, plan, resources, restore, validation
+from pilotage.engines.cassandra.operator.rollout import CassandraRollout
 from pilotage.engines.cassandra.operator.state import Ring
 
 
@@ -32,7 +35,9 @@ class Cassandra:
         return plan.next_action(self._ring(view))
 
     def assess(self, view: View[CassandraCluster]) -> Assessment:
-        return assessment.assess(self._ring(view))
+        ring = self._ring(view)
+        deferred = CassandraRollout(ring, resources.pools(ring)).deferred() if view.window_closed else ()
+        return replace(assessment.assess(ring), deferred=deferred)
 
     def backup_members(self, view: View[CassandraCluster]) -> list[str] | Wait:
         return backup.backup_members(self._ring(view))

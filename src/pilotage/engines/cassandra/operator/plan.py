@@ -142,7 +142,7 @@ def _waiting(ring: Ring, built: Sequence[Pool]) -> Wait | None:
         or gates.unknown_node_down(ring)
         or gates.ranges_moving(ring)
         or gates.place_changed(ring)
-        or upgrade.version(ring)[1]
+        or upgrade.why_held(ring)
         or accounts.waiting(ring)
         or (pools.why_unhealthy(unready[0]) if unready else None)
         or nodepools.leftovers(ring.view, built)

@@ -16,7 +16,8 @@ from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
-from pilotage.engines.cassandra.operator import equivalence, gates, resources
+from pilotage.engines.cassandra import settings
+from pilotage.engines.cassandra.operator import equivalence, gates, resources, upgrade
 from pilotage.engines.cassandra.operator.state import Ring, orders
 
 
@@ -25,7 +26,8 @@ class CassandraRollout(Rollout):
 
     def __init__(self, ring: Ring, built: Sequence[Pool]) -> None:
         nodes = [name for pool in built for name in reversed(pool.members) if name in ring.nodes]
-        super().__init__(built, [ring.view.member(name) for name in nodes], active(ring.view.operations))
+        members = [ring.view.member(name) for name in nodes]
+        super().__init__(ring.view, built, members, active(ring.view.operations))
         self._ring = ring
         self._built = built
 
@@ -61,6 +63,21 @@ class CassandraRollout(Rollout):
     def settings_cause(self, member: Member) -> str:
         running = self._ring.report(member.name).revision
         return "" if running in ("", orders(member).revision) else NEW_SETTINGS
+
+    def must_finish(self, member: Member) -> bool:
+        """Also finish a change of the storage format: the tasks that follow it need every node to have it."""
+        ring = self._ring
+        given = orders(member).settings.get(settings.COMPATIBILITY, "")
+        reformatting = given != upgrade.compatibility(ring) or self.settings_cause(member)
+        return super().must_finish(member) or bool(
+            ring.record.compatibility and ring.record.upgrade and reformatting
+        )
+
+    def deferred(self) -> tuple[str, ...]:
+        """Add the steps of an upgrade that have yet to begin."""
+        ring = self._ring
+        unfinished = ring.view.window_closed and upgrade.format_is_behind(ring)
+        return (*super().deferred(), *(["the new storage format"] if unfinished else []))
 
     def rank(self, member: Member) -> tuple[bool, bool, str, str]:
         """Put any node that is down already first. The rest go rack by rack, and datacenter by datacenter."""

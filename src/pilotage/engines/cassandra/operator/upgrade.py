@@ -13,12 +13,14 @@ Example: the spec goes from 4.1 to 5.0.
 2. The nodes restart in turn on 5.0, still with 4.1's formats.
 3. They restart with the mode `UPGRADING`, and once more with `NONE`.
 4. Each rewrites its SSTables, and the snapshots are cleared.
+
+Outside a maintenance window, a round of restarts that has begun is finished, and the next one waits.
 """
 
 from pilotage.api import units
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
-from pilotage.cluster.plan import versions
+from pilotage.cluster.plan import maintenance, versions
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.operator import gates, tasks
@@ -52,11 +54,25 @@ def compatibility(ring: Ring) -> str:
     return ring.record.compatibility if ring.nodes else "NONE"
 
 
+def format_is_behind(ring: Ring) -> bool:
+    """Say whether the nodes have run 5.0, and have yet to begin the last change of their storage format."""
+    upgraded = units.version(ring.view.identity.version) >= (5,)
+    return bool(ring.nodes) and upgraded and ring.record.compatibility != "NONE"
+
+
+def why_held(ring: Ring) -> Wait | None:
+    """Return why the spec's version is not run, unless it only waits for the maintenance window."""
+    wait = version(ring)[1]
+    return None if wait and wait.reason == Reason.UPGRADE_PENDING and ring.view.window_closed else wait
+
+
 def advance(ring: Ring) -> Record | Wait | None:
     """Return the next step of an upgrade. Call it only while no member is left to restart."""
     record = ring.record
     number, held = version(ring)
     if record.owed:
+        return None
+    if maintenance.upgrade_waits(ring.view) or (ring.view.window_closed and format_is_behind(ring)):
         return None
     if held:  # There is no way back from the new format, so it waits for a spec that asks for this version.
         if held.reason != Reason.UPGRADE_PENDING:

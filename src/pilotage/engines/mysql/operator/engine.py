@@ -1,5 +1,7 @@
 """MySQL, as the operator's loop sees it."""
 
+from msgspec.structs import replace
+
 from pilotage.api import mysql
 from pilotage.api.mysql import MySQLCluster
 from pilotage.cluster.engine import Assessment
@@ -7,6 +9,7 @@ from pilotage.cluster.view import View
 from pilotage.controller.result import Wait
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.operator import plan, resources, validation
+from pilotage.engines.mysql.operator.rollout import MySQLRollout
 from pilotage.engines.mysql.operator.state import State
 
 
@@ -21,7 +24,9 @@ class MySQL:
     next_action = staticmethod(plan.next_action)
 
     def assess(self, view: View[MySQLCluster]) -> Assessment:
-        return State(view).assess()
+        state = State(view)
+        deferred = MySQLRollout(state, resources.pool(view), None).deferred() if view.window_closed else ()
+        return replace(state.assess(), deferred=deferred)
 
     def backup_members(self, view: View[MySQLCluster]) -> list[str] | Wait:
         return State(view).backup_members()

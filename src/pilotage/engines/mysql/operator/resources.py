@@ -7,8 +7,8 @@ from pilotage.api.mysql import MySQLCluster
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster import revisions
 from pilotage.cluster.engine import Blueprint, Endpoint, Pool, Server
-from pilotage.cluster.plan import pools
-from pilotage.cluster.resources import backup_stores
+from pilotage.cluster.plan import maintenance
+from pilotage.cluster.resources import backup_stores, workload
 from pilotage.cluster.view import Member, View
 from pilotage.engines.mysql import names, record, settings
 from pilotage.engines.mysql.operator import accounts, backup, link, state, upgrade, upstream
@@ -33,7 +33,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
     spec = view.cluster.spec
     (number, held) = upgrade.version(view)
     found = view.objects.get((kinds.STATEFUL_SET, names.base(view.name)))
-    image = pools.image(found, names.CONTAINER) if held and found and spec.image else spec.image
+    image = workload.template_image(found, names.CONTAINER) if held and found and spec.image else spec.image
     server = Server(
         container=names.CONTAINER,
         image=image or f"{REPOSITORY}:{number}",
@@ -48,7 +48,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         name=POOL,
         set_name=names.base(view.name),
         replicas=_size(view),
-        server=server,
+        server=maintenance.without_upgrade(view, names.base(view.name), server),
         storage=spec.storage,
         resources=spec.resources,
         template=spec.pod_template,

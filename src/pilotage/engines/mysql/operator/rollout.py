@@ -12,11 +12,14 @@ from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json, as_json
 from pilotage.cluster.actions import Step
 from pilotage.cluster.engine import Pool
+from pilotage.cluster.plan import maintenance
 from pilotage.cluster.plan.rollout import HOLD, Broken, Hold, Rollout
 from pilotage.cluster.view import Member
 from pilotage.engines.mysql import equivalence, names
 from pilotage.engines.mysql.operator import link, resources, scaling, switchover
 from pilotage.engines.mysql.operator.state import State, orders, report
+
+_NEWER_PILOT = "for a pilot that can verify and filter the source"
 
 
 class MySQLRollout(Rollout):
@@ -24,7 +27,7 @@ class MySQLRollout(Rollout):
 
     def __init__(self, state: State, pool: Pool, operation: DatabaseOperation | None) -> None:
         highest_first = state.wanted[::-1]  # Members of equal `rank` go in this order.
-        super().__init__([pool], highest_first, operation)
+        super().__init__(state.view, [pool], highest_first, operation)
         self._state = state
         self._pool = pool
 
@@ -41,17 +44,42 @@ class MySQLRollout(Rollout):
             idle = bool(member.report and (member.report.failing or not report(member).has_data))
             # With only a sidecar broken, the server works, and is protected like any other.
             restart = member.broken and (not _works(member) or all(map(_works, members)))
-            yield Broken(member, idle, self.cause(member) if restart else "", "which cannot run")
+            cause = (self.pod_cause(member) or self.settings_cause(member)) if restart else ""
+            yield Broken(member, idle, cause, "which cannot run")
 
     def pod_cause(self, member: Member) -> str:
-        """Add a pilot that is too old for `replicaOf` to the causes."""
-        if member.pod and link.needs_newer_pilot(self._state.view, member):
-            return "for a pilot that can verify and filter the source"
-        return super().pod_cause(member)
+        """Name a pilot that is too old before a new pod spec."""
+        urgent = self.urgent_cause(member)
+        return urgent if urgent == _NEWER_PILOT else super().pod_cause(member)
+
+    def urgent_cause(self, member: Member) -> str:
+        """Add a pilot that is too old for `replicaOf`, unless a new pod would get the same one."""
+        view = self._state.view
+        if (
+            member.pod
+            and link.needs_newer_pilot(view, member)
+            and not maintenance.template_waits(view, self._pool)
+        ):
+            return _NEWER_PILOT
+        return super().urgent_cause(member)
 
     def new_settings(self, member: Member) -> Json | None:
         wanted = equivalence.as_given(resources.wanted_settings(self._state.view), orders(member).settings)
         return None if orders(member).settings == wanted else {"settings": as_json(wanted) or None}
+
+    def live_settings(self, member: Member) -> Json | None:
+        """Leave out the settings that another member has found to need a restart.
+
+        Only mysqld knows which those are. So the first replica gets them all, and keeps the static ones for its
+        next start. The others do not, so a crash cannot bring a bad one to more than one member.
+        """
+        static = {name for other in self._state.wanted for name in report(other).needs_restart}
+        static -= set(report(member).needs_restart)
+        given = orders(member).settings
+        wanted = equivalence.as_given(resources.wanted_settings(self._state.view), given)
+        live = {name: value for name, value in wanted.items() if name not in static}
+        live |= {name: value for name, value in given.items() if name in static}
+        return None if live == given else {"settings": as_json(live) or None}
 
     def settings_cause(self, member: Member) -> str:
         static = report(member).needs_restart if member.answered else ()

@@ -21,6 +21,7 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
         *validation.storage(("spec", "storage"), spec.storage),
         *validation.resources(("spec", "resources"), spec.resources),
         *validation.tls(spec.tls),
+        *validation.maintenance(spec.maintenance),
         *validation.pod_template(("spec", "podTemplate"), spec.pod_template, names.CONTAINER, names.DATA),
     ]
 

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from pilotage.api.schema import Json, Problem, as_json
 from pilotage.api.search import SearchCluster
 from pilotage.cluster.actions import Outcome
@@ -10,6 +12,7 @@ from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.engines.search import flavours
 from pilotage.engines.search.operator import backup, pilot_orders, plan, validation
+from pilotage.engines.search.operator.rollout import SearchRollout
 from pilotage.engines.search.operator.state import State
 
 
@@ -35,7 +38,9 @@ class _Search:
         return plan.next_action(self._state(view))
 
     def assess(self, view: View[SearchCluster]) -> Assessment:
-        return self._state(view).assess()
+        state = self._state(view)
+        deferred = SearchRollout(state, None).deferred() if view.window_closed else ()
+        return replace(state.assess(), deferred=deferred)
 
     def backup_members(self, view: View[SearchCluster]) -> tuple[str] | Wait:
         return backup.backup_members(self._state(view))

@@ -5,7 +5,7 @@ Invariant: a cluster is bootstrapped only while no UUID is on record, and no cli
 
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Action, Outcome, first
-from pilotage.cluster.plan import nodepools, pools
+from pilotage.cluster.plan import maintenance, nodepools, pools
 from pilotage.cluster.plan.operations import active
 from pilotage.controller.result import Done, Wait
 from pilotage.engines.search.operator import operations, scale_down
@@ -87,7 +87,7 @@ def _wait_or_done(state: State) -> Wait | Done:
         nodepools.leftovers(view, state.pools),
         state.held,
         *(pool_plan.held for pool_plan in state.pool_plans),
-        _wrong_image(state),
+        None if maintenance.upgrade_waits(view) else _wrong_image(state),
         state.health_wait(),
         *(pools.volume_wait(view, pool) for pool in state.pools),
     )

@@ -20,7 +20,7 @@ the user reverts it, `update_broken` gives data-1 the old setup at once.
 
 from collections.abc import Iterator
 
-from pilotage.api import meta, search
+from pilotage.api import meta, search, units
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
@@ -43,7 +43,9 @@ class SearchRollout(Rollout):
     """The rolling restart of a search cluster. `begin` and `finish` divide `update_next` at the recorded turn."""
 
     def __init__(self, state: State, operation: DatabaseOperation | None) -> None:
-        super().__init__(state.pools, [member for member in state.wanted if member.pod], operation)
+        super().__init__(
+            state.view, state.pools, [member for member in state.wanted if member.pod], operation
+        )
         self._state = state
 
     def update_broken(self) -> Action | None:
@@ -135,6 +137,11 @@ class SearchRollout(Rollout):
         setup = equivalence.as_given(pool_plan.setup, orders(member).setup)
         current = orders(member).setup == setup and report(member).setup in ("", setup.revision)
         return "" if current else NEW_SETTINGS
+
+    def must_finish(self, member: Member) -> bool:
+        """Finish any upgrade that a node has taken: shards cannot be copied to a node of an earlier release."""
+        running = units.version(member.report.version if member.report else "")
+        return bool(running) and running < units.version(self._state.view.identity.version)
 
     def rank(self, member: Member) -> tuple[bool, bool, bool, int, str, int]:
         """Return the key by which members are restarted.

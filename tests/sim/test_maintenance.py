@@ -309,7 +309,9 @@ async def test_a_backup_says_that_its_claim_is_mounted_in_the_window(world):
         "backups",
         spec={"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}},
     )
-    await world.until(lambda: world.api.get(kinds.CLAIM, "backups").get("status", {}).get("phase") == "Bound")
+    world.api.patch(
+        kinds.CLAIM, "backups", {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}, "status"
+    )
     world.open_store(claim="backups")
     world.copied = True
     backup = world.back_up("first")

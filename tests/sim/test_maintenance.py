@@ -313,13 +313,14 @@ async def test_a_backup_says_that_its_claim_is_mounted_in_the_window(world):
         kinds.CLAIM, "backups", {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}, "status"
     )
     world.open_store(claim="backups")
-    world.copied = True
     backup = world.back_up("first")
     await rests(world, "AwaitingWindow")
     assert "pilotage apply-now db" in backup()["message"]
     apply_now(world)
     await rests(world, "Converged")
-    assert backup()["phase"] == "Succeeded", backup()
+    assert "window" not in backup()["message"]
+    volumes = [volume for pod in world.api.all(kinds.POD) for volume in pod["spec"]["volumes"]]
+    assert [volume.get("persistentVolumeClaim") for volume in volumes].count({"claimName": "backups"}) == 3
 
 
 @on(MySQL)

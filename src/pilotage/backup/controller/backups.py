@@ -156,8 +156,7 @@ def _reason_to_wait(view: View[Any], backup: DatabaseBackup, now: datetime) -> W
         member.pod and (member.leaving or member.revision not in current) for member in view.members.values()
     )
     since = times.parse(backup.status.finished_at or backup.metadata.creation_timestamp)
-    # A backup that has waited for a window is past the timeout before the rollout begins.
-    if rolling and (now - since < ROLLOUT_TIMEOUT or (view.window and claim)):
+    if rolling and now - since < ROLLOUT_TIMEOUT:
         return Wait(Reason.ROLLING, "Waiting for the members to restart on their new pod spec.")
     return None
 

@@ -136,3 +136,14 @@ async def test_a_restore_is_forecast_up_to_where_it_begins(world):
         [("createVolume", "0", False), ("restore", NAME, False)],
         None,
     )
+
+
+@MySQLWorld.played
+async def test_a_restart_is_forecast_for_after_the_maintenance_window_opens(world):
+    spec = LONE | {"maintenance": {"schedule": "0 12 * * *", "duration": "1h"}}
+    await apply(world, spec)
+    found = await forecast(world, spec | LABELLED)
+    assert [(effect["type"], effect["after"]) for effect in found["effects"]] == [
+        ("restart", "AwaitingWindow")
+    ]
+    assert [wait["reason"] for wait in found["waits"]] == ["AwaitingWindow"] and not found["held"]

@@ -41,7 +41,10 @@ from pilotage.kube.client import ApiError
 from pilotage.kube.views import Claim
 
 # Waits that only put work off, each with the change of the spec that shows what follows it.
-_POSTPONING: dict[str, Json] = {Reason.PAUSED: {"paused": False}}
+_POSTPONING: dict[str, Json] = {
+    Reason.PAUSED: {"paused": False},
+    Reason.AWAITING_WINDOW: {"maintenance": None},
+}
 _AT_REST = (Reason.CONVERGED, Reason.STOPPED, Reason.RESTORING)
 _ROUNDS_FOR_EACH_MEMBER = 200  # Far more than any change takes. It only ends a run that goes in circles.
 

@@ -14,6 +14,7 @@ from pilotage.api.schema import as_json
 from pilotage.cluster.engine import Blueprint
 from pilotage.cluster.plan import nodepools, pools
 from pilotage.cluster.plan.volume_sizes import capacity
+from pilotage.cluster.resources import workload
 from pilotage.cluster.view import Member, View
 from pilotage.forecast import workloads
 from pilotage.forecast.memory_api import MemoryApi
@@ -95,7 +96,7 @@ def _version(view: View[Any], blueprint: Blueprint, member: Member) -> str:
     """Return the version that a member starts on: the stock image's tag, or for any other image the spec's."""
     for pool in blueprint.pools:
         if pool.set_name == nodepools.set_of(member.name) and (found := pools.stateful_set(view, pool)):
-            repository, _, tag = pools.image(found, pool.server.container).rpartition(":")
+            repository, _, tag = workload.template_image(found, pool.server.container).rpartition(":")
             if repository == pool.server.repository and not view.cluster.spec.image:
                 return tag
     return blueprint.version

@@ -7,7 +7,7 @@ from pilotage.api.schema import as_json
 from pilotage.engines.mysql.orders import LINKED, PRIMARY, REPLICA, Archived, Link, Orders, Report
 
 SOURCE_PORT = 3306  # The only one on which a source answers.
-STATIC = "innodb_read_io_threads"  # The only setting that needs a restart.
+STATIC = "innodb_read_io_threads"  # The only setting that needs a restart. It is 4 unless it is set.
 
 
 class Pilot:
@@ -82,7 +82,9 @@ class Pilot:
             epoch=record.epoch,
             has_data=self.up,
             serving=leads,
-            needs_restart=(STATIC,) if orders.settings.get(STATIC) != self._started_with.get(STATIC) else (),
+            needs_restart=(STATIC,)
+            if orders.settings.get(STATIC, ("4",)) != self._started_with.get(STATIC, ("4",))
+            else (),
             followers=tuple(peer for peer in self._peers() if leads and peer != self.name),
             archive=Archived(latest="2000-01-01T00:00:00Z") if leads and orders.archive else None,
             link=self._link() if leads and orders.source else None,

@@ -132,6 +132,7 @@ def test_json_sums_it_up_for_a_pipeline(diff):
             "After that:\n  Deleting the volume of db-mysql-2",
         ),
         (manifest(SPEC | {"version": "8.4.0"}), 3, "Held (DowngradeRefused): The data has run on"),
+        (manifest(SPEC | {"storage": {"size": "600Mi"}}), 3, "once the hold ends is not predicted."),
         (manifest(SPEC | {"config": {"max_conections": 9}}), 3, "did you mean max_connections?"),
         (manifest(SPEC) | {"kind": "MySQLClustre"}, 3, "db.yaml:2: kind: Pilotage has no kind"),
         (manifest(SPEC) | {"metadata": {"generateName": "db-"}}, 3, "metadata.name: is required"),

@@ -54,7 +54,8 @@ class Comparison:
     async def resources(self) -> list[Resource]:
         """Return what applying each of Pilotage's resources would do."""
         for document in self._given:
-            self._redactor.strip(document.body)
+            if not review.is_foreign(document.node):
+                self._redactor.strip(document.body)
             if document.is_a(kinds.SECRET):
                 self._redactor.learn_secret(secrets.values({"data": documents.secret_data(document.body)}))
         found = [

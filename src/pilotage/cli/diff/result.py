@@ -85,7 +85,8 @@ def _lines(resource: Resource) -> Iterator[str]:
     if held := forecast.held:
         yield f"{'Held already' if held.pending else 'Held'} ({held.reason}): {held.message}"
     if resource.predicted and (forecast.effects or resource.verdict != "unchanged"):
-        yield _summary(forecast.effects)
+        unknown = " What follows once the hold ends is not predicted." if held else ""
+        yield _summary(forecast.effects) + unknown
     yield from (f"Note: {note}" for note in forecast.notes)
 
 

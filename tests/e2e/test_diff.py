@@ -83,7 +83,10 @@ def test_the_operator_does_what_diff_said(namespace, name):
         code, told = diff(cluster, manifest)
         said = edits.said(told, cluster.base)
         assert cluster.resource["metadata"]["generation"] == generation
-        assert (code, said) == (1 if said.waits in ("", "Paused") else 3, edit.outcome), (edit.what, told)
+        assert (code, said) == (1 if said.waits in ("", "Paused", "AwaitingWindow") else 3, edit.outcome), (
+            edit.what,
+            told,
+        )
         apply(cluster, manifest)
         after = rest(cluster, "Stopped" if spec.get("stopped") else said.waits)
         assert edits.happened(before, after, cluster.base) == said, (edit.what, told)

@@ -131,6 +131,7 @@ def memory(limit):
 SMALL = {"storage": {"size": "1Gi"}}
 LABELLED = {"podTemplate": {"metadata": {"labels": {"team": "a"}}}}
 READER = {"users": [{"name": "reader"}]}
+CLOSED = {"maintenance": {"schedule": "0 3 29 2 *", "duration": "1m"}}  # But for a minute in four years.
 THREE = {"0", "1", "2"}
 MYSQL = {"version": "8.4", "replicas": 3, **SMALL}
 OPENSEARCH = {"version": "3.5.0", **SMALL, **memory("1Gi")}
@@ -178,10 +179,11 @@ ON_SERVERS = {
         (
             edit("a user", READER, users_added={"reader"}),
             edit(
-                "a setting of one pool",
-                pools(MAIN, pool("more", 1, "ingest", **ATTRIBUTE)),
-                restarted={"more-0"},
+                "a setting of one pool, outside the window",
+                CLOSED | pools(MAIN, pool("more", 1, "ingest", **ATTRIBUTE)),
+                waits="AwaitingWindow",
             ),
+            edit("the window taken out", {"maintenance": None}, restarted={"more-0"}),
             edit("a downgrade", {"version": "3.4.0"}, waits="DowngradeRefused"),
             edit(
                 "the version back, and a pool taken out",
@@ -231,7 +233,14 @@ SIMULATED = {
             edit("a shrink that spares the primary", {"replicas": 2}, deleted={"2"}),
             edit("an owned setting", {"config": {"sync_binlog": 0}}, waits="InvalidSpec"),
             edit("a skipped series", {"config": None, "version": "26.7.0"}, waits="UpgradeSkipsMajor"),
-            edit("an upgrade", {"version": "9.6.0"}, restarted={"0", "1"}, primary_moved=True, upgraded=True),
+            edit("an upgrade outside the window", CLOSED | {"version": "9.6.0"}, waits="AwaitingWindow"),
+            edit(
+                "the window taken out",
+                {"maintenance": None},
+                restarted={"0", "1"},
+                primary_moved=True,
+                upgraded=True,
+            ),
             edit(
                 "a missing passwordSecret",
                 {"users": [{"name": "app", "passwordSecret": {"name": "missing"}}]},

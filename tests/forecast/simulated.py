@@ -7,8 +7,6 @@ from pilotage.forecast.predict import predict
 from tests.kube.fakes import FakeKube
 from tests.kube.store import NAMESPACE, plain, withdrawing
 from tests.sim.kubernetes.world import NAME
-from tests.sim.mysql import pilot
-from tests.sim.mysql.world import MySQLWorld
 
 
 async def forecast(world, spec, kube=None, more=(), **platform):
@@ -35,22 +33,3 @@ async def apply(world, spec):
 async def rest(world):
     begun = world.now
     await world.until(lambda: world.now > max(begun, world.last_write) + 15 and world.why["reason"])
-
-
-class _Pilot(pilot.Pilot):
-    """Also reports that innodb_read_io_threads, which is 4 unless it is set, changes only with a restart."""
-
-    threads = None
-
-    def _status(self, record):
-        status = super()._status(record)
-        wanted = self.orders.settings.get("innodb_read_io_threads", ("4",))
-        self.threads = self.threads or wanted
-        if wanted != self.threads:
-            status.report["needsRestart"] = ["innodb_read_io_threads"]
-        return status
-
-
-class StaticSettingWorld(MySQLWorld):
-    async def pilot(self, context):
-        await _Pilot(context).run()

@@ -5,9 +5,10 @@ import pytest
 from pilotage.engines.search.operator.engine import Elasticsearch
 from pilotage.kube import kinds
 from tests.forecast import edits
-from tests.forecast.simulated import StaticSettingWorld, apply, forecast, rest
+from tests.forecast.simulated import apply, forecast, rest
 from tests.sim.cassandra.world import RingWorld
 from tests.sim.kubernetes.world import NAME
+from tests.sim.mysql.world import MySQLWorld
 from tests.sim.search.world import SearchWorld
 
 RUNS = edits.ON_SERVERS | edits.SIMULATED
@@ -19,8 +20,7 @@ class ElasticWorld(SearchWorld):
 
 
 WORLDS = {
-    world.engine.definition.kind.name: world
-    for world in (StaticSettingWorld, SearchWorld, ElasticWorld, RingWorld)
+    world.engine.definition.kind.name: world for world in (MySQLWorld, SearchWorld, ElasticWorld, RingWorld)
 }
 
 
@@ -29,7 +29,7 @@ def look(world):
         servers={pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in world.api.all(kinds.POD)},
         claims=world.api.all(kinds.CLAIM),
         secrets=world.api.all(kinds.SECRET),
-        epoch=world.record.epoch if isinstance(world, StaticSettingWorld) else 0,
+        epoch=world.record.epoch if isinstance(world, MySQLWorld) else 0,
         status=world.resource["status"],
     )
 

@@ -147,3 +147,18 @@ async def test_a_restart_is_forecast_for_after_the_maintenance_window_opens(worl
         ("restart", "AwaitingWindow")
     ]
     assert [wait["reason"] for wait in found["waits"]] == ["AwaitingWindow"] and not found["held"]
+    assert found["waits"][0]["until"].endswith("T12:00:00Z")
+    assert found["waits"][0]["until"] in found["waits"][0]["message"]
+
+    mixed = await forecast(world, spec | LABELLED | {"config": {"max_connections": 99}, "version": "8.4.0"})
+    assert [(effect["type"], effect["after"]) for effect in mixed["effects"]] == [
+        ("configure", ""),
+        ("restart", "AwaitingWindow"),
+    ]
+    assert mixed["held"]["reason"] == "DowngradeRefused"
+
+    opened = await forecast(
+        world, spec | LABELLED | {"maintenance": {"schedule": "* * * * *", "duration": "1h"}}
+    )
+    assert (said(opened, BASE), opened["waits"]) == (Outcome(restarted={"0"}), [])
+    assert any("window is open" in note for note in opened["notes"])

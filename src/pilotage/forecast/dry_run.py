@@ -27,6 +27,7 @@ from pilotage.cluster.naming import CLAIM_PREFIX, Naming
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import identity
+from pilotage.cluster.status import maintenance_status
 from pilotage.cluster.view import Key, View
 from pilotage.cluster.writer import Writer
 from pilotage.errors import Refusal
@@ -45,6 +46,7 @@ _POSTPONING: dict[str, Json] = {
     Reason.PAUSED: {"paused": False},
     Reason.AWAITING_WINDOW: {"maintenance": None},
 }
+NOTHING_APPLIES = (Reason.INVALID_SPEC, Reason.REFUSED)
 _AT_REST = (Reason.CONVERGED, Reason.STOPPED, Reason.RESTORING)
 _ROUNDS_FOR_EACH_MEMBER = 200  # Far more than any change takes. It only ends a run that goes in circles.
 
@@ -112,11 +114,11 @@ class DryRun:
         try:
             await self._caches.synced()
             await self._converge()
-            while (rest := self._healthy_condition()).reason in _POSTPONING:
-                self._course.waits.append(rest)
-                self._api.merge(self._kind, self._key.name, {"spec": _POSTPONING[rest.reason]})
+            while wait := await self._postponement():
+                self._course.waits.append(wait)
+                self._api.merge(self._kind, self._key.name, {"spec": _POSTPONING[wait.reason]})
                 await self._converge()
-            await self._conclude(rest)
+            await self._conclude(self._healthy_condition())
         finally:
             for watch in watches:
                 watch.cancel()
@@ -224,9 +226,23 @@ class DryRun:
         after = course.waits[-1].reason if course.waits else ""
         for effect in effects:
             if effect.type == Type.RESTART:  # Its settings came with a restart after all.
-                superseded = (Type.CONFIGURE, effect.subject)
-                course.effects = [old for old in course.effects if (old.type, old.subject) != superseded]
+                superseded = (Type.CONFIGURE, effect.subject, after)
+                course.effects = [
+                    old for old in course.effects if (old.type, old.subject, old.after) != superseded
+                ]
             course.effects.append(msgspec.structs.replace(effect, after=after))
+
+    async def _postponement(self) -> Hold | None:
+        """Return the pause or the closed window that puts work off. A hold may hide the window in the conditions."""
+        rest = self._healthy_condition()
+        if rest.reason == Reason.PAUSED:
+            return rest
+        view = None if rest.reason in NOTHING_APPLIES else await self._view()
+        if view and view.window_closed and (waiting := view.cluster.status.maintenance):
+            return Hold(
+                Reason.AWAITING_WINDOW, maintenance_status.message(view, waiting), until=waiting.until
+            )
+        return None
 
     def _healthy_condition(self) -> Hold:
         conditions = self._api.objects[self._kind][self._key.name]["status"]["conditions"]
@@ -244,6 +260,14 @@ class DryRun:
                 blueprint = self._engine.blueprint(view)
                 course.users = () if blueprint.accounts_from else blueprint.credentials
                 course.secrets = {name for kind, name in view.objects if kind == kinds.SECRET}
+                if (
+                    view.window
+                    and view.window.open
+                    and any(effect.type == Type.RESTART for effect in course.effects)
+                ):
+                    course.notes.append(
+                        "The maintenance window is open. Restarts that it does not last for wait for the next."
+                    )
                 if view.restore and not course.held:
                     self._add(Effect(Type.RESTORE, view.name, "Restoring the data from spec.fromBackup."))
                     course.notes.append(

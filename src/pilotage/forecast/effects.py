@@ -45,3 +45,4 @@ class Hold(Struct, frozen=True):
     reason: str
     message: str
     pending: bool = False  # The cluster would wait for this without the edit too.
+    until: str = ""  # When it ends by itself, as the wait for a maintenance window does.

@@ -15,14 +15,12 @@ from pilotage.api.schema import Json, Kind
 from pilotage.backup.controller.policy import BackupEngine
 from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.view import Key
-from pilotage.forecast.dry_run import Course, DryRun
+from pilotage.forecast.dry_run import NOTHING_APPLIES, Course, DryRun
 from pilotage.forecast.effects import Effect, Hold, Type
 from pilotage.forecast.servers import Servers
 from pilotage.forecast.snapshot import Snapshot
 from pilotage.kube import kinds
 from pilotage.kube.client import Kube
-
-_NOTHING_APPLIES = (Reason.INVALID_SPEC, Reason.REFUSED)
 
 
 class Forecast(Struct, frozen=True, kw_only=True):
@@ -62,7 +60,7 @@ async def predict(
         anyway = course
     else:
         anyway = await DryRun(engine, new_servers(), platform, snapshot, live).run()
-    applies = not course.held or course.held.reason not in _NOTHING_APPLIES
+    applies = not course.held or course.held.reason not in NOTHING_APPLIES
     users = list(_user_effects(anyway, course)) if applies and anyway.users else []
     notes = [*course.notes, *_remarks(snapshot, old, new), course.remark, *snapshot.notes]
     return Forecast(

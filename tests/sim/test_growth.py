@@ -273,3 +273,36 @@ async def test_cassandra_keeps_half_of_a_volume_free(world):
     world.change("a", replicas=4)
     await world.settle()
     assert (world.sizes, world.began_with[-1]) == (["1536Mi"] * 4, 1536 * MI)
+
+
+@MySQL.played
+async def test_a_pod_that_has_reported_is_admitted_when_it_restarts_on_an_empty_volume(world):
+    await world.create(GROWING)
+    await world.fill(800)
+    name = f"{BASE}-2"
+    uid = world.api.get(kinds.POD, name)["metadata"]["uid"]
+    world.kubelets.containers[uid].context.volume.data = None
+    faults.kill_pilot(world, name)
+    await world.until(lambda: len(world.disks) == 3)
+    await world.settle()
+
+
+@MySQL.played
+async def test_a_policy_that_refuses_every_edit_of_a_claim_holds_up_no_repair(world):
+    await world.create(GROWING)
+    patch = world.api.patch
+
+    def refuse(kind, name, body, *more, **options):
+        if kind == kinds.CLAIM and "annotations" in body.get("metadata", {}):
+            raise ApiError(403, "admission webhook denied the request: claims are frozen")
+        return patch(kind, name, body, *more, **options)
+
+    world.api.patch = refuse
+    world.used[""] = 800 * MI
+    await world.until(lambda: "claims are frozen" in world.why["message"])
+    status = world.operate(replace={"member": f"{BASE}-2"})
+    await world.until(lambda: status().get("phase") == "Succeeded")
+    assert "claims are frozen" in await world.waits("GrowthRefused")
+    world.api.patch = patch
+    await world.settle()
+    assert world.sizes == ["1536Mi"] * 3

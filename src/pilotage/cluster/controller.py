@@ -185,7 +185,7 @@ class ClusterReconciler:
             view = self._caches.view(self._key, view.cluster, known)
             blueprint = engine.blueprint(view)
             waits = await supporting.ensure_prerequisites(writer, view, blueprint, observed.identity_secret)
-            await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
+            waits += await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
             view = self._caches.view(self._key, view.cluster, known)
             await supporting.sync_roles_and_budget(writer, view, engine.assess(view))
             # The orders would begin the restore, so they wait with it.

@@ -14,6 +14,7 @@ from pilotage.cluster.status.publisher import StatusPublisher
 from pilotage.cluster.view import View
 from pilotage.cluster.writer import Writer
 from pilotage.controller import clock
+from pilotage.controller.result import Wait
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError
 from pilotage.kube.views import Claim
@@ -23,15 +24,16 @@ _REFUSALS = (400, 403, 422)  # From admission, a quota or validation.
 
 async def grow_volumes(
     writer: Writer, publisher: StatusPublisher, body: Json, view: View[Any], blueprint: Blueprint
-) -> None:
+) -> list[Wait]:
     """Record the sizes that the pools have reached, and enlarge every claim that is due.
 
-    A refusal is noted on the claim and not raised, so that it holds up nothing else.
+    A refusal is noted on the claim and not raised, so that it holds up nothing else. If the note is
+    refused too, the refusal is returned.
     """
     await _record_sizes(writer, view, blueprint)
     for _ in view.members:
         if not (found := growth.next_request(view, blueprint.pools, clock.now())):
-            return
+            break
         volume, request = found
         size = {"resources": {"requests": {"storage": volume_sizes.as_quantity(request.size)}}}
         try:
@@ -40,10 +42,17 @@ async def grow_volumes(
             if error.code not in _REFUSALS:
                 raise
             refused = replace(volume.last, refusal=str(error)[:400], refused=request.time)
-            await _patch(writer, volume.claim, refused, {})
+            try:
+                await _patch(writer, volume.claim, refused, {})
+            except ApiError as second:
+                if second.code not in _REFUSALS:
+                    raise
+                message = f"The volume of {volume.member.name} cannot grow: {refused.refusal}"
+                return [Wait(Reason.GROWTH_REFUSED, message)]
         else:
             await publisher.event(body, "Normal", Reason.GROW_VOLUME, growth.describe(volume))
         view = writer.caches.view(writer.naming.key, view.cluster, view.identity)
+    return []
 
 
 async def _patch(writer: Writer, claim: Claim, request: Request, change: Json) -> None:

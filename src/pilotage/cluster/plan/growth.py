@@ -140,7 +140,8 @@ def describe(volume: Volume) -> str:
 def orders(view: View[Any], pools: Sequence[Pool]) -> dict[str, VolumeOrders]:
     """Return what each pilot is told about its volume. A pool that never had `maxSize` is left out.
 
-    In a pool that has grown, a new pod is admitted once its claim has the size, or has been refused it.
+    In a pool that has grown, a pod is admitted once its claim has the size, or has been refused it. That includes
+    a pod that has reported, since its container may start again on an empty volume.
     """
     recorded = volume_sizes.record(view).pools
     ready = {
@@ -157,7 +158,7 @@ def orders(view: View[Any], pools: Sequence[Pool]) -> dict[str, VolumeOrders]:
             last = member.pilot.spec.volume if member.pilot else None
             admitted = last.admitted if last else ""
             pod = member.pod
-            if grown and pod and pod.status.phase == "Running" and not member.report and member.name in ready:
+            if grown and pod and pod.status.phase == "Running" and member.name in ready:
                 admitted = pod.metadata.uid
             found[member.name] = VolumeOrders(
                 measure=bool(pool.storage.max_size), grown=grown, admitted=admitted

@@ -131,6 +131,12 @@ def test_what_is_not_a_manifest_is_refused(run, content, words):
     assert words in result.out + result.err
 
 
+def test_a_password_that_reads_as_an_alias_is_not_printed(run):
+    result = run("kind: Secret\nstringData:\n  password: *hunter2\n")
+    assert "no complete anchor" in result.out + result.err
+    assert "hunter2" not in result.out + result.err
+
+
 def test_stdin_and_a_missing_file(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SHOP.encode())))
     assert cli("check", "-f", "-") == (0, VALID, "")

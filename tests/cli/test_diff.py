@@ -224,9 +224,11 @@ def test_no_secret_is_printed(diff, server, flags):
     accepted = diff(secret, manifest(spec), flags=flags)
     server.refusal = ApiError(422, 'Invalid value: "hunter-1", "hunter-4"')
     refused = diff(secret, manifest(spec), flags=flags)
-    assert (accepted.code, refused.code) == (1, 3)
+    server.refusal = ApiError(500, 'The webhook failed on "hunter-1", "hunter-4"')
+    failed = diff(secret, manifest(spec), flags=flags)
+    assert (accepted.code, refused.code, failed.code) == (1, 3, 2)
     assert "Creating the user app" in accepted.out
-    assert "hunter" not in str((accepted, refused))
+    assert "hunter" not in str((accepted, refused, failed))
 
 
 def test_the_client_sends_no_write():

@@ -118,7 +118,8 @@ class _Builder:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise UnreadableManifest(line, f"the alias *{event.anchor} has no complete anchor before it")
+                # It is not named, since it may be a password that begins with * and lacks its quotes.
+                raise UnreadableManifest(line, "this alias (*) has no complete anchor before it")
             return replace(self._anchors[event.anchor], line=line)
         is_scalar = isinstance(event, yaml.ScalarEvent)
         node = _scalar(event, line) if is_scalar else self._collection(event, line, level)

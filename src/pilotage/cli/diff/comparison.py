@@ -58,9 +58,12 @@ class Comparison:
                 self._redactor.strip(document.body)
             if document.is_a(kinds.SECRET):
                 self._redactor.learn_secret(secrets.values({"data": documents.secret_data(document.body)}))
-        found = [
-            await self._compare(document) for document in self._given if not review.is_foreign(document.node)
-        ]
+        ours = [document for document in self._given if not review.is_foreign(document.node)]
+        try:
+            found = [await self._compare(document) for document in ours]
+        except ApiError as error:  # It is printed, and may quote what was sent.
+            self._redactor.finish_learning(str(document.metadata.get("name")) for document in ours)
+            raise ApiError(error.code, self._redactor.text(str(error))) from None
         self._redactor.finish_learning(resource.name for resource in found)
         return [self._redacted(resource) for resource in found]
 

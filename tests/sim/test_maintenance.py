@@ -336,3 +336,29 @@ async def test_editing_the_window_restarts_nothing_and_taking_it_out_ends_the_wa
     world.edit(maintenance=None, podTemplate=LABELLED)
     await rests(world, "Converged")
     assert labelled(world) == 3
+
+
+@everywhere
+async def test_a_window_that_passes_while_stopped_brings_no_upgrade_to_a_later_start(world):
+    await world.begin(OPEN)
+    world.edit(stopped=True, version=world.patch)
+    await world.waits("Stopped")
+    world.edit(maintenance=CLOSED)
+    await world.waits("Stopped")
+    world.edit(stopped=False)
+    await rests(world, "AwaitingWindow")
+    assert versions(world) == [world.old] * 3
+
+
+@everywhere
+async def test_a_member_whose_image_cannot_be_pulled_recovers_when_the_version_is_corrected(world):
+    await world.begin(OPEN)
+    mistyped = world.old.rpartition(".")[0] + ".99"
+    image = world.api.all(kinds.POD)[0]["spec"]["containers"][0]["image"]
+    world.missing_images.add(image.replace(world.old, mistyped))
+    world.edit(version=mistyped)
+    await close_after(world, "RestartMember")
+    await world.waits("ImagePullBackOff")
+    world.edit(version=world.patch)
+    await rests(world, "AwaitingWindow")
+    assert versions(world) == [world.old] * 3

@@ -22,24 +22,26 @@ from pilotage.cluster.actions import ClearApplyNow
 from pilotage.cluster.engine import Pool, Server
 from pilotage.cluster.observe import window
 from pilotage.cluster.resources import workload
-from pilotage.cluster.view import View
+from pilotage.cluster.view import Member, View
 from pilotage.kube import kinds
 
 
 def upgrade_waits(view: View[Any]) -> bool:
     """Return whether the window is closed, and the spec asks for a version that no member has run."""
-    return view.window_closed and units.version(view.cluster.spec.version) > units.version(
-        view.identity.version
-    )
+    return view.window_closed and _asks_for_upgrade(view)
 
 
 def without_upgrade(view: View[Any], set_name: str, server: Server) -> Server:
-    """Return a pool's server with the image that it has now, if an upgrade waits. A new pool takes another's."""
+    """Return a pool's server with the image that it has now, if an upgrade waits. A new pool takes another's.
+
+    A stopped cluster keeps its image in an open window too, since it may be started after the window has closed.
+    """
     sets = _stateful_sets(view)
-    if not upgrade_waits(view) or not sets:
+    stopped = view.window and view.cluster.spec.stopped and view.identity.version and _asks_for_upgrade(view)
+    if not (upgrade_waits(view) or stopped) or not sets:
         return server
     image = workload.template_image(sets.get(set_name) or sets[min(sets)], server.container)
-    if _is_stock(server, image) and _no_pod_has_the_template(view, sets):
+    if view.window_closed and _is_stock(server, image) and _no_pod_ran_the_template(view, server, image):
         image = _data_image(view, server)  # The last window may have closed before the first restart.
     return replace(server, image=image)
 
@@ -76,6 +78,10 @@ def clear_request(view: View[Any]) -> ClearApplyNow | None:
     return None
 
 
+def _asks_for_upgrade(view: View[Any]) -> bool:
+    return units.version(view.cluster.spec.version) > units.version(view.identity.version)
+
+
 def _stateful_sets(view: View[Any]) -> dict[str, Json]:
     return {name: body for (kind, name), body in view.objects.items() if kind == kinds.STATEFUL_SET}
 
@@ -89,7 +95,24 @@ def _data_image(view: View[Any], server: Server) -> str:
     return f"{server.repository}:{view.identity.version}"
 
 
-def _no_pod_has_the_template(view: View[Any], sets: dict[str, Json]) -> bool:
-    """Return whether every member serves from an earlier template, so that none can be upgrading its data."""
-    revisions = {workload.template_revision(body) for body in sets.values()}
-    return all(member.ready and member.revision not in revisions for member in view.members.values())
+def _no_pod_ran_the_template(view: View[Any], server: Server, image: str) -> bool:
+    """Return whether every member serves from an earlier template, so that none can be upgrading its data.
+
+    Once the spec no longer asks for the template's `image`, a member that cannot pull it counts too, so that
+    correcting a mistyped version repairs that member.
+    """
+    revisions = {workload.template_revision(body) for body in _stateful_sets(view).values()}
+    return all(
+        (member.ready and member.revision not in revisions)
+        or (image != server.image and _cannot_pull(member, server))
+        for member in view.members.values()
+    )
+
+
+def _cannot_pull(member: Member, server: Server) -> bool:
+    """Return whether the member's pod fails to pull an image, and has never started its server."""
+    pod = member.pod
+    if not pod or member.report or not pod.trouble or "ImagePull" not in pod.trouble.reason:
+        return False
+    own = (status for status in pod.containers if status.name == server.container)
+    return all(status.state.waiting and not status.restart_count for status in own)

@@ -306,3 +306,68 @@ async def test_a_policy_that_refuses_every_edit_of_a_claim_holds_up_no_repair(wo
     world.api.patch = patch
     await world.settle()
     assert world.sizes == ["1536Mi"] * 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [(kinds.CLAIM, 500), (kinds.CLAIM, 403), (kinds.CONFIG_MAP, 403)],
+    ids=["webhook", "policy", "quota"],
+)
+def test_a_lasting_error_in_growth_is_in_the_condition_and_holds_up_no_repair(kind, code):
+    async def scenario(world):
+        await world.create(GROWING)
+        verb = "patch" if kind == kinds.CLAIM else "create"
+        write = getattr(world.api, verb)
+
+        def refuse(written, *more, **options):
+            if written == kind and ("pilotage.dev/growth" in str(more) or "growth.json" in str(more)):
+                raise ApiError(code, "not today")
+            return write(written, *more, **options)
+
+        setattr(world.api, verb, refuse)
+        world.used[""] = 800 * MI
+        assert "not today" in await world.says("GrowthRefused")
+        status = world.operate(replace={"member": f"{BASE}-2"})
+        await world.until(lambda: status().get("phase") == "Succeeded")
+        assert (world.growth["status"], world.growth["reason"]) == ("False", "GrowthRefused")
+        setattr(world.api, verb, write)
+        await world.settle()
+        assert (world.sizes, world.growth["status"]) == (["1536Mi"] * 3, "True")
+
+    MySQL().play(scenario)
+
+
+@MySQL.played
+async def test_a_new_member_starts_though_a_lasting_error_keeps_its_claim_small(world):
+    await world.create(GROWING)
+    await world.fill(800)
+    patch = world.api.patch
+
+    def refuse(kind, name, body, *more, **options):
+        if kind == kinds.CLAIM and "annotations" in body.get("metadata", {}):
+            raise ApiError(500, "failed calling webhook")
+        return patch(kind, name, body, *more, **options)
+
+    world.api.patch = refuse
+    world.began_with.clear()
+    world.operator.stop()  # So that the StatefulSet makes the claim, from its template.
+    world.lose_volume(f"{BASE}-2")
+    await asyncio.sleep(30)
+    world.operator.start()
+    await world.until(lambda: world.began_with == [GI])
+
+
+@MySQL.played
+async def test_a_restore_waits_for_a_resize_that_is_refused(world):
+    world.open_store()
+    world.backup = backup_jobs.manifest(
+        world.kind, "8.4.0", [BackupPart(member="old-0", sha256="", size=3 * GI)]
+    )
+    world.refuses = True
+    spec = SPEC | {"storage": {"size": "1Gi", "maxSize": "9Gi"}, "fromBackup": backup_jobs.GONE}
+    world.put(world.kind, NAME, spec=spec)
+    message = await world.waits("GrowthRefused")
+    assert "The restore waits" in message and "must support resize" in message and not world.disks
+    world.refuses = False
+    await world.settle()
+    assert world.sizes == ["5Gi"] * 3

@@ -1,12 +1,15 @@
 """Maintenance windows, for every engine: what waits, what does not, and where a rollout stops."""
 
 import asyncio
+import json
 from datetime import timedelta
 
+import msgspec
 import pytest
 
 from pilotage.api import meta, times
 from pilotage.kube import kinds
+from pilotage.kube.views import Pod
 from tests.sim.cassandra.world import RingWorld
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.pooled import NOWHERE
@@ -362,3 +365,118 @@ async def test_a_member_whose_image_cannot_be_pulled_recovers_when_the_version_i
     world.edit(version=world.patch)
     await rests(world, "AwaitingWindow")
     assert versions(world) == [world.old] * 3
+
+
+@everywhere
+async def test_an_upgrade_leaves_the_template_though_a_member_is_not_ready(world):
+    await world.begin(OPEN)
+    name = max(pods(world))
+    node = faults.crash_node(world, name)
+    await world.until(lambda: not msgspec.convert(world.api.get(kinds.POD, name), Pod).ready)
+    world.edit(version=world.patch)
+    await close_after(world, "UpdateVersion")
+    await asyncio.sleep(10)
+    faults.delete_pod(world, name)
+    faults.boot_node(world, node)
+    await rests(world, "AwaitingWindow")
+    assert versions(world) == [world.old] * 3
+
+
+@everywhere
+async def test_an_upgrade_leaves_the_template_of_a_cluster_that_stopped_before_any_restart(world):
+    await world.begin(OPEN)
+
+    def stop(kind, _, body, by):
+        if kind == kinds.EVENT and body["reason"] == "UpdateVersion" and not stopped:
+            stopped.append(True)
+            world.edit(stopped=True)
+
+    stopped = []
+    world.api.observers.append(stop)
+    world.edit(version=world.patch)
+    await world.waits("Stopped")
+    world.edit(maintenance=CLOSED)
+    await world.waits("Stopped")
+    world.edit(stopped=False)
+    await rests(world, "AwaitingWindow")
+    assert versions(world) == [world.old] * 3
+
+
+@on(Search)
+async def test_an_upgrade_stays_in_the_template_once_a_pod_has_it_though_it_has_not_reported(world):
+    await world.begin(OPEN)
+    world.edit(version=world.patch)
+    await world.until(lambda: "RestartMember" in world.events)
+    faults.mute(world, 60)
+    await world.until(lambda: world.patch in versions(world))
+    world.edit(maintenance=CLOSED)
+    await rests(world, "Converged")
+    assert (versions(world), world.events.count("UpdateVersion")) == ([world.patch] * 3, 1)
+
+
+@on(Ring)
+async def test_snapshots_of_an_earlier_window_are_taken_again(world):
+    world.old = "4.1"
+    await world.begin(OPEN)
+    world.edit(version="5.0")
+    await world.until(lambda: any(disk.snapshots for disk in world.disks))
+    earlier = {tag for disk in world.disks for tag in disk.snapshots}
+    await close_after(world, "UpdateVersion")
+    await asyncio.sleep(60)
+    world.edit(maintenance=OPEN)
+    await world.until(lambda: "RestartMember" in world.events)
+    assert earlier and all(disk.snapshots - earlier for disk in world.disks)
+    await rests(world, "Converged")
+
+
+@on(MySQL)
+async def test_a_backup_names_the_window_when_only_the_template_has_its_claim(world):
+    await world.begin(OPEN)
+    size = {"storage": "1Gi"}
+    world.put(
+        kinds.CLAIM, "backups", spec={"accessModes": ["ReadWriteMany"], "resources": {"requests": size}}
+    )
+    world.api.patch(kinds.CLAIM, "backups", {"status": {"phase": "Bound", "capacity": size}}, "status")
+    world.open_store(claim="backups")
+    backup = world.back_up("first")
+    await close_after(world, "UpdateNodePool")
+    await rests(world, "AwaitingWindow")
+    assert "maintenance window" in backup()["message"] and "pilotage apply-now db" in backup()["message"]
+
+
+@on(MySQL)
+async def test_services_take_a_new_port_at_once_and_lead_to_the_port_that_waits(world):
+    await world.begin(CLOSED)
+    world.edit(port=3307)
+    await rests(world, "AwaitingWindow")
+    [(port, target)] = {
+        (entry["port"], entry["targetPort"])
+        for service in world.api.all(kinds.SERVICE)
+        for entry in service["spec"]["ports"]
+    }
+    reached = [
+        entry["containerPort"]
+        for pod in world.api.all(kinds.POD)
+        for entry in pod["spec"]["containers"][0]["ports"]
+        if entry["name"] == target
+    ]
+    assert (port, reached) == (3307, [3306] * 3)
+
+
+@on(Search)
+async def test_a_new_pool_takes_no_image_from_a_retired_one(world):
+    await world.begin(CLOSED)
+    world.edit(version=world.patch)
+    await rests(world, "AwaitingWindow")
+    world.operator.stop()
+    [present] = world.api.all(kinds.STATEFUL_SET)
+    retired = json.loads(json.dumps(present).replace(world.old, "2.18.0"))
+    metadata = {key: retired["metadata"][key] for key in ("labels", "annotations", "ownerReferences")}
+    source = json.loads(metadata["annotations"][meta.POOL_SPEC]) | {"name": "a"}
+    metadata["annotations"][meta.POOL_SPEC] = json.dumps(source)
+    metadata["name"] = present["metadata"]["name"].removesuffix("n") + "a"
+    world.api.create(kinds.STATEFUL_SET, {"metadata": metadata, "spec": retired["spec"] | {"replicas": 0}})
+    world.grow()
+    world.operator.start()
+    await world.until(lambda: len(pods(world)) == 4)
+    assert versions(world) == [world.old] * 4

@@ -65,6 +65,7 @@ class Observed(Struct, frozen=True):
     writer: Writer
     identity_secret: Json
     suspended: Wait | None  # Why its spec is not followed: it is paused or invalid.
+    growth_failure: growth.Failure | None = None
 
 
 class Result(Struct, frozen=True):
@@ -185,12 +186,16 @@ class ClusterReconciler:
             view = self._caches.view(self._key, view.cluster, known)
             blueprint = engine.blueprint(view)
             waits = await supporting.ensure_prerequisites(writer, view, blueprint, observed.identity_secret)
-            waits += await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
+            failure = await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
+            observed = replace(observed, growth_failure=failure)
             view = self._caches.view(self._key, view.cluster, known)
             await supporting.sync_roles_and_budget(writer, view, engine.assess(view))
             # The orders would begin the restore, so they wait with it.
-            if not (too_small := growth.restore_hold(view, blueprint.pools)):
-                await supporting.ensure_members(writer, self._platform, engine, view, engine.blueprint(view))
+            if not (too_small := growth.restore_hold(view, blueprint.pools, failure)):
+                await supporting.ensure_members(
+                    writer, self._platform, engine, view, engine.blueprint(view), failure
+                )
+                waits += [failure.why] if failure else []
             objects_in_orders = view.objects
             view = self._caches.view(self._key, view.cluster, known)
 
@@ -255,7 +260,13 @@ class ClusterReconciler:
         if observed := result.observed:
             try:
                 new, outcome = compose.compose(
-                    self._engine, observed.writer.naming, observed.view, result.backup_plan, outcome, now
+                    self._engine,
+                    observed.writer.naming,
+                    observed.view,
+                    result.backup_plan,
+                    outcome,
+                    now,
+                    observed.growth_failure,
                 )
             except Refusal as refusal:  # A paused cluster's record is first read here.
                 outcome = Wait(Reason.REFUSED, str(refusal))
@@ -299,6 +310,8 @@ class ClusterReconciler:
             return True
         if not result.observed:
             return False
+        if result.observed.growth_failure:
+            return True
         view = result.observed.view
         blueprint = self._engine.blueprint(view)
         findings = growth_condition.findings(view, blueprint.pools, clock.now())

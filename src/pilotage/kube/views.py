@@ -53,8 +53,14 @@ class ContainerStatus(Model, frozen=True):
         return waiting if waiting and any(word in waiting.reason for word in _STUCK) else None
 
 
+class Container(Model, frozen=True):
+    name: str = ""
+    image: str = ""
+
+
 class PodSpec(Model, frozen=True):
     node_name: str = ""
+    containers: tuple[Container, ...] = ()
 
 
 class PodStatus(Model, frozen=True):

@@ -9,6 +9,7 @@ from pilotage.api.reasons import Reason
 from pilotage.api.schema import Definition
 from pilotage.backup.orders import BackupJob, Outcome, Report
 from pilotage.cluster.engine import Engine
+from pilotage.cluster.plan import maintenance
 from pilotage.cluster.view import C, Member, View
 from pilotage.controller.result import Wait
 
@@ -59,7 +60,13 @@ def assign(view: View[Any], names: Sequence[str], claim: str) -> dict[str, str] 
         if not present(member):
             return Wait(Reason.MEMBER_AWAY, f"Waiting for {member.name} to report.")
         if claim and claim not in report(member).claims:
-            return Wait(Reason.MOUNTING, f"Waiting for {member.name} to restart with the claim {claim}.")
+            message = f"Waiting for {member.name} to restart with the claim {claim}."
+            if maintenance.restart_waits(view, member):
+                message += (
+                    " That waits for the maintenance window. "
+                    f"To go on at once, run `pilotage apply-now {view.name}`."
+                )
+            return Wait(Reason.MOUNTING, message)
     return {name: report(view.member(name)).run for name in names}
 
 

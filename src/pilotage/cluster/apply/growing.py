@@ -12,7 +12,7 @@ from pilotage.cluster.plan import growth, volume_sizes
 from pilotage.cluster.plan.volume_sizes import Request
 from pilotage.cluster.status.publisher import StatusPublisher
 from pilotage.cluster.view import View
-from pilotage.cluster.writer import Writer
+from pilotage.cluster.writer import Clash, Writer
 from pilotage.controller import clock
 from pilotage.controller.result import Wait
 from pilotage.kube import kinds
@@ -20,39 +20,59 @@ from pilotage.kube.client import ApiError
 from pilotage.kube.views import Claim
 
 _REFUSALS = (400, 403, 422)  # From admission, a quota or validation.
+_CONFLICT, _WEBHOOK_FAILED = 409, 500
 
 
 async def grow_volumes(
     writer: Writer, publisher: StatusPublisher, body: Json, view: View[Any], blueprint: Blueprint
-) -> list[Wait]:
+) -> growth.Failure | None:
     """Record the sizes that the pools have reached, and enlarge every claim that is due.
 
-    A refusal is noted on the claim and not raised, so that it holds up nothing else. If the note is
-    refused too, the refusal is returned.
+    Of the API's errors only a conflict is raised, so that growth holds up nothing else. A refusal is noted on
+    its claim. Any other error, or a refusal that cannot be noted, is returned.
     """
-    await _record_sizes(writer, view, blueprint)
-    for _ in view.members:
-        if not (found := growth.next_request(view, blueprint.pools, clock.now())):
-            break
+    problems: list[str] = []
+    tried: set[str] = set()
+    refused: set[str] = set()
+    try:
+        await _record_sizes(writer, view, blueprint)
+    except (ApiError, Clash) as error:
+        if isinstance(error, ApiError) and error.code == _CONFLICT:
+            raise
+        name = writer.naming.base + volume_sizes.RECORD_SUFFIX
+        problems.append(f"The grown size cannot be kept in the ConfigMap {name}: {str(error)[:400]}")
+    while found := growth.next_request(view, blueprint.pools, clock.now(), tried):
         volume, request = found
+        name = volume.member.name
+        tried.add(name)
         size = {"resources": {"requests": {"storage": volume_sizes.as_quantity(request.size)}}}
         try:
             await _patch(writer, volume.claim, request, {"spec": size})
         except ApiError as error:
-            if error.code not in _REFUSALS:
+            if error.code == _CONFLICT:
                 raise
-            refused = replace(volume.last, refusal=str(error)[:400], refused=request.time)
-            try:
-                await _patch(writer, volume.claim, refused, {})
-            except ApiError as second:
-                if second.code not in _REFUSALS:
-                    raise
-                message = f"The volume of {volume.member.name} cannot grow: {refused.refusal}"
-                return [Wait(Reason.GROWTH_REFUSED, message)]
+            if error.code not in _REFUSALS or not await _note_refusal(writer, volume, request, error):
+                problems.append(f"The volume of {name} cannot grow: {str(error)[:400]}")
+                if error.code in (*_REFUSALS, _WEBHOOK_FAILED):
+                    refused.add(name)
+                if not error.code:  # Each further request might take as long to go unanswered.
+                    break
         else:
             await publisher.event(body, "Normal", Reason.GROW_VOLUME, growth.describe(volume))
         view = writer.caches.view(writer.naming.key, view.cluster, view.identity)
-    return []
+    return growth.Failure(Wait(Reason.GROWTH_REFUSED, problems[0]), refused) if problems else None
+
+
+async def _note_refusal(writer: Writer, volume: growth.Volume, request: Request, refusal: ApiError) -> bool:
+    """Write a refusal into the claim's annotation, and return whether that worked."""
+    note = replace(volume.last, refusal=str(refusal)[:400], refused=request.time)
+    try:
+        await _patch(writer, volume.claim, note, {})
+    except ApiError as error:
+        if error.code == _CONFLICT:
+            raise
+        return False
+    return True
 
 
 async def _patch(writer: Writer, claim: Claim, request: Request, change: Json) -> None:

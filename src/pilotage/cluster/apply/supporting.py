@@ -45,7 +45,12 @@ async def ensure_prerequisites(
 
 
 async def ensure_members(
-    writer: Writer, platform: Platform, engine: Engine[Any], view: View[Any], blueprint: Blueprint
+    writer: Writer,
+    platform: Platform,
+    engine: Engine[Any],
+    view: View[Any],
+    blueprint: Blueprint,
+    growth_failure: growth.Failure | None = None,
 ) -> None:
     """Write the pilots' RBAC and orders, and undo edits to StatefulSets that are on the current revision.
 
@@ -62,7 +67,7 @@ async def ensure_members(
     shared = [key for key in blueprint.shared if key in view.objects]
     await writer.ensure(kinds.ROLE, objects.role(naming, names, ours, shared))
     await writer.ensure(kinds.ROLE_BINDING, objects.role_binding(naming, naming.base))
-    volumes = growth.orders(view, blueprint.pools)
+    volumes = growth.orders(view, blueprint.pools, growth_failure)
     for member in map(view.member, names):
         if member.pilot:
             await execute.ensure_orders(

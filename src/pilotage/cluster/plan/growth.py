@@ -7,7 +7,7 @@ Invariant: a claim takes a step only when its last resize has ended, and its pil
 system of about the claim's size. So storage that ignores the size cannot make a claim grow again and again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -94,6 +94,13 @@ class Volume(NamedTuple):
         return self.ceiling if step * volume_sizes.MARGIN > self.ceiling else step
 
 
+class Failure(NamedTuple):
+    """A write for growth that has failed in this reconciliation, and that no claim has a note of."""
+
+    why: Wait
+    refused: Collection[str] = ()  # The members whose claims the API server has refused to enlarge.
+
+
 def volumes(view: View[Any], pools: Sequence[Pool]) -> Iterator[Volume]:
     """Yield the volumes that this module looks after: those of pools that have `maxSize`, or have grown."""
     recorded = volume_sizes.record(view).pools
@@ -113,12 +120,15 @@ def volumes(view: View[Any], pools: Sequence[Pool]) -> Iterator[Volume]:
             yield Volume(pool, member, claim, volume_sizes.last_request(claim), least)
 
 
-def next_request(view: View[Any], pools: Sequence[Pool], now: datetime) -> tuple[Volume, Request] | None:
+def next_request(
+    view: View[Any], pools: Sequence[Pool], now: datetime, tried: Collection[str] = ()
+) -> tuple[Volume, Request] | None:
     """Return the claim to enlarge now, and the request. The largest comes first, so that a pool takes one step."""
     ready = (
         volume
         for volume in volumes(view, pools)
         if volume.wanted
+        and volume.member.name not in tried
         and (not volume.last.refused or now >= times.parse(volume.last.refused) + RETRY_AFTER)
     )
     if not (volume := max(ready, key=lambda candidate: candidate.wanted, default=None)):
@@ -137,7 +147,7 @@ def describe(volume: Volume) -> str:
     return f"Growing the volume of {volume.member.name} {sizes}, {why}."
 
 
-def orders(view: View[Any], pools: Sequence[Pool]) -> dict[str, VolumeOrders]:
+def orders(view: View[Any], pools: Sequence[Pool], failure: Failure | None = None) -> dict[str, VolumeOrders]:
     """Return what each pilot is told about its volume. A pool that never had `maxSize` is left out.
 
     In a pool that has grown, a pod is admitted once its claim has the size, or has been refused it. That includes
@@ -147,7 +157,9 @@ def orders(view: View[Any], pools: Sequence[Pool]) -> dict[str, VolumeOrders]:
     ready = {
         volume.member.name
         for volume in volumes(view, pools)
-        if capacity(volume.claim) >= volume.least or volume.last.refusal
+        if capacity(volume.claim) >= volume.least
+        or volume.last.refusal
+        or (failure and volume.member.name in failure.refused)
     }
     found = {}
     for pool in pools:
@@ -166,13 +178,21 @@ def orders(view: View[Any], pools: Sequence[Pool]) -> dict[str, VolumeOrders]:
     return found
 
 
-def restore_hold(view: View[Any], pools: Sequence[Pool]) -> Wait | None:
-    """Return a wait while a volume is too small for the chosen backup, and is on its way to a size that is not."""
+def restore_hold(view: View[Any], pools: Sequence[Pool], failure: Failure | None = None) -> Wait | None:
+    """Return a wait while a volume is too small for the chosen backup, and is growing or due to grow."""
     if not view.restore or not view.restore.chosen:
         return None
     for volume in volumes(view, pools):
         needed = volume_sizes.backup_bytes(view, volume.pool) * volume_sizes.MARGIN
-        if volume.resizing and capacity(volume.claim) < needed:
+        if capacity(volume.claim) >= needed:
+            continue
+        if volume.wanted:
+            cause = volume.last.refusal or (failure.why.message if failure else "")
+            message = f"The restore waits for the volume of {volume.member.name} to reach {as_quantity(volume.wanted)}"
+            if cause:
+                return Wait(Reason.GROWTH_REFUSED, f"{message}, which is refused: {cause}")
+            return Wait(Reason.VOLUME_GROWING, f"{message}.")
+        if volume.resizing:
             return Wait(
                 Reason.VOLUME_GROWING,
                 f"The restore waits for the volume of {volume.member.name} to reach "

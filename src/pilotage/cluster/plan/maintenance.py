@@ -12,6 +12,8 @@ Example: at noon, a user raises the version and the memory limit of a cluster wh
 3. At night, the template gets the new image, and the members restart in turn.
 """
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,16 +33,20 @@ def upgrade_waits(view: View[Any]) -> bool:
     return view.window_closed and _asks_for_upgrade(view)
 
 
-def without_upgrade(view: View[Any], set_name: str, server: Server) -> Server:
+def without_upgrade(view: View[Any], set_name: str, server: Server, listed: Collection[str] = ()) -> Server:
     """Return a pool's server with the image that it has now, if an upgrade waits. A new pool takes another's.
 
     A stopped cluster keeps its image in an open window too, since it may be started after the window has closed.
+    `listed` names the StatefulSets of the spec's pools. A new pool prefers those, since a removed one is not upgraded.
     """
     sets = _stateful_sets(view)
     stopped = view.window and view.cluster.spec.stopped and view.identity.version and _asks_for_upgrade(view)
     if not (upgrade_waits(view) or stopped) or not sets:
         return server
-    image = workload.template_image(sets.get(set_name) or sets[min(sets)], server.container)
+    source = set_name if set_name in sets else min(sets.keys() & listed or sets)
+    image = workload.template_image(sets[source], server.container)
+    if source != set_name and _is_stock(server, image) and _has_run(view, _release(image)):
+        image = _data_image(view, server)
     if view.window_closed and _is_stock(server, image) and _no_pod_ran_the_template(view, server, image):
         image = _data_image(view, server)  # The last window may have closed before the first restart.
     return replace(server, image=image)
@@ -71,6 +77,21 @@ def next_revision(view: View[Any], pool: Pool) -> str:
     return workload.revision(pool)
 
 
+def restart_waits(view: View[Any], member: Member) -> bool:
+    """Return whether the window is closed, and the member's pod is older than its StatefulSet's template."""
+    found = _stateful_sets(view).get(member.name.rpartition("-")[0])
+    return bool(view.window_closed and found and member.revision != workload.template_revision(found))
+
+
+def keeps_version(view: View[Any], pool: Pool) -> bool:
+    """Return whether no member of the pool runs a later version than the data's, or would in a new pod."""
+    server, members = pool.server, [view.member(name) for name in pool.members]
+    if _is_stock(server, server.image) and _has_run(view, _release(server.image)):
+        return all(_is_not_upgrading(view, member, server) for member in members)
+    revision = next_revision(view, pool)  # Only a server can say which version a user's image holds.
+    return all(member.revision == revision and member.report and member.report.version for member in members)
+
+
 def clear_request(view: View[Any]) -> ClearApplyNow | None:
     """Return the action that ends a request to apply the spec now. Call it once the cluster has converged."""
     if view.window and window.asked_now(view.cluster):
@@ -95,15 +116,43 @@ def _data_image(view: View[Any], server: Server) -> str:
     return f"{server.repository}:{view.identity.version}"
 
 
+def _release(image: str) -> str:
+    """Return the patch release that an image's tag names, or "" if it names none."""
+    found = re.search(r":(\d+\.\d+\.\d+)$", image)
+    return found[1] if found else ""
+
+
+def _has_run(view: View[Any], version: str) -> bool:
+    """Return whether the version is known, and no later than the highest that has run."""
+    return bool(version) and units.version(version) <= units.version(view.identity.version)
+
+
+def _is_not_upgrading(view: View[Any], member: Member, server: Server) -> bool:
+    """Return whether the member's pod, or else its last report, has a version that the data has run.
+
+    A member that is being restarted does not count, since its StatefulSet may be making the new pod just now.
+    """
+    pod = member.pod
+    if pod and not (member.leaving and (not member.node or member.node.ready)):
+        own = (container for container in pod.spec.containers if container.name == server.container)
+        return any(_has_run(view, _release(container.image)) for container in own)
+    found = _stateful_sets(view).get(member.name.rpartition("-")[0])
+    if found and meta.ordinal(member.name) < found["spec"]["replicas"]:
+        return False
+    return not member.has_volume or bool(member.pilot and _has_run(view, member.pilot.status.version))
+
+
 def _no_pod_ran_the_template(view: View[Any], server: Server, image: str) -> bool:
-    """Return whether every member serves from an earlier template, so that none can be upgrading its data.
+    """Return whether every member serves from an earlier template or has an earlier version, so none is upgrading.
 
     Once the spec no longer asks for the template's `image`, a member that cannot pull it counts too, so that
     correcting a mistyped version repairs that member.
     """
     revisions = {workload.template_revision(body) for body in _stateful_sets(view).values()}
+    later = bool(_release(image)) and not _has_run(view, _release(image))
     return all(
         (member.ready and member.revision not in revisions)
+        or (later and _is_not_upgrading(view, member, server))
         or (image != server.image and _cannot_pull(member, server))
         for member in view.members.values()
     )

@@ -96,7 +96,9 @@ def build(
         replicas=max(
             [source.replicas, *(meta.ordinal(member) + 1 for member in must_stay if set_of(member) == name)]
         ),
-        server=maintenance.without_upgrade(view, name, server),
+        server=maintenance.without_upgrade(
+            view, name, server, [f"{base}-{pool.name}" for pool in spec.node_pools]
+        ),
         storage=source.storage,
         resources=source.resources or Resources(),
         template=source.pod_template,

@@ -12,6 +12,7 @@ from pilotage.cluster.backup_plan import BackupPlan
 from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe import diagnosis
+from pilotage.cluster.plan.growth import Failure
 from pilotage.cluster.security import certificates
 from pilotage.cluster.status import growth_condition, ignored_fields, maintenance_status, status
 from pilotage.cluster.view import View
@@ -19,7 +20,13 @@ from pilotage.controller.result import Done, Wait
 
 
 def compose(
-    engine: Engine[Any], naming: Naming, view: View[Any], backup_plan: BackupPlan, outcome: Outcome, now: str
+    engine: Engine[Any],
+    naming: Naming,
+    view: View[Any],
+    backup_plan: BackupPlan,
+    outcome: Outcome,
+    now: str,
+    growth_failure: Failure | None = None,
 ) -> tuple[Json, Outcome]:
     """Return the cluster's new status, and the outcome as that status reports it."""
     assessment = engine.assess(view)
@@ -39,7 +46,7 @@ def compose(
     if assessment.unready:
         assessment = replace(assessment, unready=diagnosis.outage(view, assessment.unready))
     blueprint = engine.blueprint(view)
-    if growth := growth_condition.assess(view, blueprint.pools, times.parse(now)):
+    if growth := growth_condition.assess(view, blueprint.pools, times.parse(now), growth_failure):
         assessment = replace(assessment, conditions={**assessment.conditions, growth_condition.TYPE: growth})
         can_grow, why = growth
         if isinstance(outcome, Done) and not can_grow:

@@ -33,8 +33,12 @@ def findings(view: View[Any], pools: Sequence[Pool], now: datetime) -> list[Wait
     return sorted(found, key=lambda finding: order.index(finding.reason))
 
 
-def assess(view: View[Any], pools: Sequence[Pool], now: datetime) -> tuple[bool, Wait] | None:
+def assess(
+    view: View[Any], pools: Sequence[Pool], now: datetime, failure: growth.Failure | None = None
+) -> tuple[bool, Wait] | None:
     """Return whether the condition holds, and why. A cluster with no `maxSize`, or a stopped one, has none."""
+    if failure and not view.cluster.spec.stopped:
+        return False, failure.why
     if found := findings(view, pools, now):
         return found[0].reason not in OBSTACLES, found[0]
     sizes = [

@@ -49,6 +49,7 @@ def next_action(ring: Ring) -> Outcome:
         [
             CassandraRollout(ring, built).update_broken(),
             accounts.record_applied(ring),
+            upgrade.put_off(ring, built),
             scale_down.release(ring),
             nodepools.scale_down(view, built),
             nodepools.delete_leftovers(view, built, ring.record.released),

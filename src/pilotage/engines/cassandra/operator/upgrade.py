@@ -14,12 +14,16 @@ Example: the spec goes from 4.1 to 5.0.
 3. They restart with the mode `UPGRADING`, and once more with `NONE`.
 4. Each rewrites its SSTables, and the snapshots are cleared.
 
-Outside a maintenance window, a round of restarts that has begun is finished, and the next one waits.
+Outside a maintenance window, a round of restarts that has begun is finished, and the next one waits. If the first
+has not begun, the snapshots are cleared, and the next window takes new ones.
 """
+
+from collections.abc import Sequence
 
 from pilotage.api import units
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
+from pilotage.cluster.engine import Pool
 from pilotage.cluster.plan import maintenance, versions
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -87,6 +91,26 @@ def advance(ring: Ring) -> Record | Wait | None:
             Reason.UPGRADE_ENDED, message, upgrade="", snapshot=""
         )
     return None
+
+
+def put_off(ring: Ring, built: Sequence[Pool]) -> Record | None:
+    """Clear the snapshots of an upgrade that no node took before its window closed.
+
+    By the next window, they would lack every write made in between.
+    """
+    record, view = ring.record, ring.view
+    if not view.window_closed or record.upgrade in ("", series(view.identity.version)):
+        return None
+    snapshotting = record.task and record.task.kind == "Snapshot"
+    if snapshotting or not all(maintenance.keeps_version(view, pool) for pool in built):
+        return None
+    return ring.update_record(
+        Reason.TASK_DEFERRED,
+        f"The upgrade to {record.upgrade} is put off, and the snapshots {record.snapshot} are cleared.",
+        upgrade="",
+        snapshot="",
+        owed=tuple(task for task in record.owed if task.kind != "Snapshot"),
+    )
 
 
 def _prepare(ring: Ring) -> Record:

@@ -157,15 +157,15 @@ def test_a_damaged_backup_fails_its_restore_and_says_how(shop, vault):
 
 
 def test_a_backup_is_not_deleted_from_under_a_restore(shop, vault):
-    vault.back_up(shop, "claim_deleted", deletionPolicy="Delete")
+    vault.back_up(shop, "deleted", deletionPolicy="Delete")
     files = vault.files(shop)
     with vault.flipped(max(files, key=files.get)):  # This holds the restore up.
         copy = restored(shop, "slow", vault.source(shop))
         copy.wait_for("RestoreFailed")
-        shop.kubectl("delete", "databasebackup", "claim_deleted", "--wait=false")
-        until(lambda: "it is being restored" in vault.status(shop, "claim_deleted")["message"], "the reason")
+        shop.kubectl("delete", "databasebackup", "deleted", "--wait=false")
+        until(lambda: "it is being restored" in vault.status(shop, "deleted")["message"], "the reason")
     assert_whole(copy)
-    until(lambda: not shop.get(BACKUP, "claim_deleted"), "the backup to go")
+    until(lambda: not shop.get(BACKUP, "deleted"), "the backup to go")
     assert vault.files(shop) == {}
 
 

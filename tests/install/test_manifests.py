@@ -89,5 +89,6 @@ timeZone timeout tls type weight
 def test_the_api_server_fills_in_no_field_that_the_first_operator_would_refuse(definition):
     """A new field with a default belongs in crds.UNFILLED, unless it lies under another new field."""
     served = crds.crd(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
-    filled = {path[-1] for path, field in fields(served) if "default" in field and path[0] != "rotate"}
+    new = ("rotate", "volume")  # Of a DatabaseOperation, and of a Pilot.
+    filled = {path[-1] for path, field in fields(served) if "default" in field and path[0] not in new}
     assert filled - set(FIRST_DEFAULTS.split()) == set()

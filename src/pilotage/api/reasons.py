@@ -224,6 +224,8 @@ class Reason(StrEnum):
     """The spec cannot be read or is not valid, and is not followed until it is fixed."""
     JOINED = "Joined"
     """A node has entered the ring."""
+    JOINER_LOST = "JoinerLost"
+    """A member lost its volume while it was entering the ring, and the other nodes are asked whether it got in."""
     JOINING = "Joining"
     """A member is joining the cluster."""
     KEEPING_BACKUPS = "KeepingBackups"

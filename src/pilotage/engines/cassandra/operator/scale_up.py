@@ -26,6 +26,8 @@ from pilotage.engines.cassandra.operator.record import RingNode, Stage
 from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import Place, Task, Volume
 
+LOST_VOLUME = "lost"  # In an entry, for the ID of a volume that is gone. No real volume has it.
+
 
 def first_node(ring: Ring) -> Record | Wait | None:
     """Return the next step while the record names no node: the ring is new, or the record was lost.
@@ -142,8 +144,15 @@ def adopt(ring: Ring) -> Record | None:
 def _abandon(ring: Ring, task: Task) -> Record | Wait:
     """End an entry whose volume was lost.
 
-    If its node had got in by then, that node is recorded, and so is lost.
+    If its node had got in by then, that node is recorded, and so is lost. Only reports from after the loss can
+    tell, so the loss is recorded first: that gives the orders a new serial, which every node must answer.
     """
+    if task.volume != LOST_VOLUME:
+        return ring.update_record(
+            Reason.JOINER_LOST,
+            f"{task.member} lost its volume. Asking the other nodes whether it had entered the ring.",
+            task=replace(task, volume=LOST_VOLUME),
+        )
     absent = [task.member, *ring.lost]
     if wait := gates.down_or_stale(ring, absent) or gates.ranges_moving(ring, absent):
         return wait

@@ -27,10 +27,14 @@ def _is_selected(config, item):
     return quick or config.args_source == pytest.Config.ArgsSource.ARGS  # A file that was named runs.
 
 
+@pytest.hookimpl(tryfirst=True)  # Before pytest-xdist reads the groups.
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not _is_selected(config, item)])
     items[:] = [item for item in items if _is_selected(config, item)]
-    items.sort(key=lambda item: parts.adds_sites(item.path))
+    # The lab's tests start first, since they cannot be shared out. Those that add sites slow all that follows.
+    items.sort(key=lambda item: (parts.adds_sites(item.path), parts.subject(item.path) is None))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(parts.group(item.path)))
     if os.geteuid() == 0 and control.inside():
         return
     reason = "needs the lab: run ./dev test" if os.geteuid() == 0 else "needs root, for the lab"

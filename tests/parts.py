@@ -65,5 +65,10 @@ def adds_sites(path):
     return subject(path) in PARTS["federation"]
 
 
+def group(path):
+    """Return the name of the tests that one process must run in turn: a file's, or all that share the lab."""
+    return "lab" if subject(path) else f"{path.parent.name}.{path.stem}"
+
+
 def contains(part, path):
     return subject(path) is None if part == "unit" else subject(path) in PARTS[part]

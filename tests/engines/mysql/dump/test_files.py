@@ -81,6 +81,7 @@ def test_a_cut_dump_is_not_hidden_by_a_whole_one_after_it():
         (gzip.compress(b"a.sql".ljust(257, b"\0") + b"ustar\x0000"), "tar archive"),
         (gzip.compress(gzip.compress(DUMP)), "compressed twice"),
     ],
+    ids=["utf-16", "utf-16-le", "bzip2", "tar", "twice"],
 )
 def test_other_formats_are_named(data, cause):
     with pytest.raises(Refusal, match=cause):

@@ -2,6 +2,9 @@
 
 import asyncio.sslproto
 import ctypes
+import ssl
+
+import aiohttp.connector
 
 TLS_BUFFER_BYTES = 16 * 1024  # The most that one TLS record carries.
 TRIM_PERIOD = 10.0
@@ -15,6 +18,15 @@ def shrink_tls_buffers() -> None:
     holds a connection, and asyncio has no setting for one connection.
     """
     asyncio.sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
+
+
+def drop_public_authorities() -> None:
+    """Free the public CA certificates that aiohttp loads when it is imported, which take about 2 MB.
+
+    A pilot gives each of its connections the CA to trust. After this, one that is given none trusts no server.
+    """
+    empty = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    aiohttp.connector._SSL_CONTEXT_VERIFIED = aiohttp.connector._SSL_CONTEXT_UNVERIFIED = empty
 
 
 async def keep_heap_small() -> None:

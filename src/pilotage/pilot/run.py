@@ -88,6 +88,7 @@ def main(member: Callable[[PilotContext], EnginePilot]) -> None:
     about = {name: os.environ.get(f"PILOTAGE_{name.upper()}", "") for name in ("namespace", "cluster", "pod")}
     logs.configure(logs.Format.JSON, **about)
     memory.shrink_tls_buffers()
+    memory.drop_public_authorities()
     # Not asyncio.run, which at the end would wait for threads that may be stuck in a DNS lookup.
     try:
         asyncio.new_event_loop().run_until_complete(_run(member))

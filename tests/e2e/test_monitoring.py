@@ -64,6 +64,9 @@ def assert_all_is_shown(prometheus, clusters, *parts, but=(), meanwhile=lambda: 
         return prometheus.ask(re.sub(r"\$(\w+)", lambda found: values[found[1]], query))
 
     def shown():
+        # A quantile has no value unless a reconciliation falls between two scrapes, and a cluster can be
+        # at rest before the first.
+        clusters[0].touch()
         meanwhile()
         wanted.difference_update(
             [query for query in wanted if any(answered(query, cluster) for cluster in clusters)]

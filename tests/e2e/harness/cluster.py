@@ -1,6 +1,7 @@
 """One cluster on the lab, as a user sees it. An engine's subclass adds what its servers hold."""
 
 import json
+import uuid
 from pathlib import Path
 
 import msgspec
@@ -39,6 +40,11 @@ class Cluster:
     def change(self, **spec):
         kube.patch(self.definition.kind, self.namespace, self.name, {"spec": spec})
         return self
+
+    def touch(self):
+        """Make the operator reconcile the cluster, with no change to its spec."""
+        metadata = {"annotations": {"example.com/touched": uuid.uuid4().hex}}
+        kube.patch(self.definition.kind, self.namespace, self.name, {"metadata": metadata})
 
     def kubectl(self, *words, **options):
         return kube.kubectl("-n", self.namespace, *words, **options)

@@ -1,5 +1,6 @@
 """The primary's channel to an outside source, on a server that only records statements."""
 
+import asyncio
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ async def test_a_primary_that_hands_over_drops_its_channel_to_the_source():
     statements = []
 
     async def run(statement):
+        assert mysqld.channel_lock.locked()
         statements.append(statement)
         return []
 
@@ -20,7 +22,9 @@ async def test_a_primary_that_hands_over_drops_its_channel_to_the_source():
         orders=SimpleNamespace(source=source, source_verify="", source_ignore=()),
         server=SimpleNamespace(relaying=True, writable=False),
     )
-    mysqld = SimpleNamespace(session=lambda: nullcontext(SimpleNamespace(run=run)))
+    mysqld = SimpleNamespace(
+        session=lambda: nullcontext(SimpleNamespace(run=run)), channel_lock=asyncio.Lock()
+    )
     observation = SimpleNamespace(facts=facts, mysqld=mysqld, closing=False, acknowledged=None)
     relay = Relay(None, observation)
     await relay._reconcile()

@@ -96,7 +96,7 @@ class Relay:
         if not order:
             if facts.server.relaying:
                 with server.session() as session:
-                    await _drop_channel(session)
+                    await _drop_channel(session, server.channel_lock)
             return TICK if current or facts.orders.source else 1.0
         if facts.server.writable or not self._observation.acknowledged:
             return TICK
@@ -116,6 +116,7 @@ class _SourceLink:
         self.key = key
         self._context = context
         self._session = server.session()
+        self._channel_lock = server.channel_lock
         self._verify = orders.source_verify
         self._ignore = orders.source_ignore
         self.report = Link(state="Linking", message="Connecting to the source.")
@@ -210,8 +211,8 @@ class _SourceLink:
         self._tried_at = time.monotonic()
         # Anew, since `origin` outlives a rotation.
         donor = await source.credentials(self._context, order, self._verify)
-        await _drop_channel(self._session)
-        await self._session.run(
+        await _drop_channel(self._session, self._channel_lock)
+        await self._change_channel(
             f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(donor.address)}, SOURCE_PORT={donor.port}, "
             f"SOURCE_LOG_FILE={sql.text(binlog)}, SOURCE_LOG_POS=4, SOURCE_SSL=1, "
             f"SOURCE_SSL_VERIFY_SERVER_CERT={int(self._verify == 'Identity')}, "
@@ -233,7 +234,11 @@ class _SourceLink:
         """Run the applier until it has these GTIDs. After a failure, try again only now and then."""
         if gtids and (not failure or time.monotonic() - self._tried_at > RETRY * 5):
             self._tried_at = time.monotonic() if failure else self._tried_at
-            await self._session.run(f"START REPLICA SQL_THREAD UNTIL SQL_AFTER_GTIDS='{gtids}' {CHANNEL}")
+            await self._change_channel(f"START REPLICA SQL_THREAD UNTIL SQL_AFTER_GTIDS='{gtids}' {CHANNEL}")
+
+    async def _change_channel(self, *statements: str) -> None:
+        async with self._channel_lock:
+            await self._session.run(*statements)
 
     def _link_state(self, theirs: Position, mine: GtidSet, failure: int | None) -> Link:
         """Return the state of a channel that is connected: failing, lagging or in order."""
@@ -283,20 +288,21 @@ class _SourceLink:
 
     async def _end_link(self, promotion: Promotion, note: str) -> Link:
         """Drop the channel, and report that the promotion can go ahead."""
-        await _drop_channel(self._session)
+        await _drop_channel(self._session, self._channel_lock)
         self._linked_uuid = ""
         return Link(state="Drained", message=note, drained=promotion.id)
 
 
-async def _drop_channel(session: sql.Session) -> None:
-    # There may be no such channel, or a broken one that came with a clone.
-    with contextlib.suppress(sql.Error):
-        await session.run(f"STOP REPLICA {CHANNEL}")
-    try:
-        await session.run(f"RESET REPLICA ALL {CHANNEL}")
-    except sql.Error as error:
-        if sql.code(error) != _NO_CHANNEL:
-            raise
+async def _drop_channel(session: sql.Session, lock: asyncio.Lock) -> None:
+    async with lock:
+        # There may be no such channel, or a broken one that came with a clone.
+        with contextlib.suppress(sql.Error):
+            await session.run(f"STOP REPLICA {CHANNEL}")
+        try:
+            await session.run(f"RESET REPLICA ALL {CHANNEL}")
+        except sql.Error as error:
+            if sql.code(error) != _NO_CHANNEL:
+                raise
 
 
 def _diverged_message(extra: GtidSet) -> str:

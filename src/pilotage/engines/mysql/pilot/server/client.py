@@ -25,12 +25,13 @@ STRAIGHT_JOIN performance_schema.user_variables_by_thread variable ON variable.T
 WHERE PROCESSLIST_COMMAND LIKE 'Binlog Dump%' AND PROCESSLIST_USER NOT LIKE 'pilotage\\_replica\\__'
   AND VARIABLE_NAME IN ('rpl_semi_sync_replica', 'rpl_semi_sync_slave') AND VARIABLE_VALUE <> '0')"""
 _COUNT = "rpl_semi_sync_source_wait_for_replica_count"
-# One value, because describing a column costs the client more than reading it.
-_OBSERVE = f"""
-SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
+_VARIABLES = f"""@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
   @@super_read_only = 0, @@read_only = 1, @@offline_mode = 1,
   IF(@@rpl_semi_sync_source_enabled, CAST(@@{_COUNT} AS SIGNED) - {_OTHER_ACKERS}, 0),
-  @@rpl_semi_sync_replica_enabled = 1,
+  @@rpl_semi_sync_replica_enabled = 1"""
+# One value, because describing a column costs the client more than reading it.
+_OBSERVE = f"""
+SELECT JSON_ARRAY({_VARIABLES},
   (SELECT COUNT(*) FROM performance_schema.replication_applier_status WHERE CHANNEL_NAME = 'source'),
   receiver.SERVICE_STATE, receiver.RECEIVED_TRANSACTION_SET, receiver.LAST_ERROR_NUMBER,
   receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE,
@@ -42,6 +43,8 @@ SELECT JSON_ARRAY(@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
 FROM (SELECT 1) one
 LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = ''
 LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
+# The same, for a server that is known to have a channel to an outside source and none within the cluster.
+_OBSERVE_RELAYING = f"SELECT JSON_ARRAY({_VARIABLES}, 1, NULL, NULL, NULL, NULL, NULL, 0)"
 _THREADS = "SELECT PROCESSLIST_ID FROM performance_schema.threads WHERE PROCESSLIST_ID IS NOT NULL AND "
 _CLIENTS = (
     f"NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER <> '{sql.PILOT}' "
@@ -71,6 +74,8 @@ class MysqlServer:
         self._commits: set[asyncio.Task[None]] = set()
         self._idle_session: sql.Session | None = None
         self._shut_out: set[str] = set()
+        # It is read-only and has no channel within the cluster, so the replication tables can go unread.
+        self._may_skip_channels = False
         self._commit_error = self._locked_out = ""
         self._progress = CommitProgress(data, mysqld.session)
         self._progress_watch: asyncio.Task[None] | None = None
@@ -84,10 +89,10 @@ class MysqlServer:
     async def observe(self) -> Server:
         """Read the server's state in one query."""
         beating = len(self._commits)
-        ((row,),) = await self._session.run(_OBSERVE)
-        values = msgspec.json.decode(row)
+        values = msgspec.json.decode(await self._read_state())
         uuid, executed, purged, writable, read_only, offline, need, unsealed, relaying, *channel = values
         receiver, received, receiver_code, receiver_error, applier, applier_code = channel
+        self._may_skip_channels = receiver is None and bool(read_only)
         done = GtidSet.parse(executed)
         return Server(
             uuid=uuid,
@@ -114,6 +119,18 @@ class MysqlServer:
             applier_error=f"error {applier_code}; see the pod's log" if applier_code else "",
         )
 
+    async def _read_state(self) -> str:
+        """Return the state as JSON, without waiting for a change of the channel to an outside source.
+
+        Starting that channel's applier syncs the disk once for each worker, and stopping it waits for a running
+        transaction. A query that waited for either would have a sound primary taken for hung, and killed.
+        """
+        lock = self.mysqld.channel_lock
+        if lock.locked() and self._may_skip_channels:
+            return str((await self._session.run(_OBSERVE_RELAYING))[0][0])
+        async with lock:
+            return str((await self._session.run(_OBSERVE))[0][0])
+
     def close(self) -> None:
         for watch in filter(None, (self._accounts_watch, self._progress_watch)):
             watch.cancel()
@@ -131,6 +148,8 @@ class MysqlServer:
 
     async def admit(self, writable: bool) -> None:
         """Let clients in, and let them write if `writable`."""
+        if writable:
+            self._may_skip_channels = False
         statements = ["SET GLOBAL read_only=OFF"] if writable else []
         await self._session.run(*statements, "SET GLOBAL offline_mode=OFF")
 
@@ -204,6 +223,7 @@ class MysqlServer:
 
     async def attach(self, address: str, account: str, password: str, acking: bool, channel: bool) -> None:
         """Start receiving from the primary at `address`. `channel` says that the channel exists already."""
+        self._may_skip_channels = False
         source = f"CHANGE REPLICATION SOURCE TO SOURCE_HOST={sql.text(address)}, SOURCE_PORT={ADMIN_PORT}"
         if not channel:
             await self._session.run(

@@ -74,6 +74,8 @@ class Mysqld(Program):
         self.certificates = context.certificates.loaded
         self.settings = dict(tunable)
         """The tunable settings in effect."""
+        self.channel_lock = asyncio.Lock()
+        """Held while the channel to an outside source is changed. mysqld's replication tables block meanwhile."""
         # A killed server leaves its PID there, which after a restart of the container may be another's.
         Path(f"{options.SOCKET}.lock").unlink(missing_ok=True)
         options.BOOT_FILE.write_text(boot.statements(self._password, self.peer_password))

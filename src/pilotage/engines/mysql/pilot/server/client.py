@@ -43,7 +43,7 @@ SELECT JSON_ARRAY({_VARIABLES},
 FROM (SELECT 1) one
 LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = ''
 LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
-# The same, for a server that is known to have a channel to an outside source and none within the cluster.
+# The same without the replication tables. A channel to an outside source that is being changed counts as present.
 _OBSERVE_RELAYING = f"SELECT JSON_ARRAY({_VARIABLES}, 1, NULL, NULL, NULL, NULL, NULL, 0)"
 _THREADS = "SELECT PROCESSLIST_ID FROM performance_schema.threads WHERE PROCESSLIST_ID IS NOT NULL AND "
 _CLIENTS = (

@@ -33,6 +33,9 @@ PILOT_WHEELS = (
     "tzdata",
     "zstandard",
 )
+# Optional C extensions that speed up nothing a pilot does. With the C++ library that they load, they would hold
+# over 1 MB in each pod.
+UNUSED_EXTENSIONS = ("frozenlist/*.so", "aiohttp/_websocket/*.so")
 # The agent through which the Cassandra pilot reaches JMX. Later releases need Java 17, and Cassandra 4.1 runs on 11.
 JOLOKIA = "org.jolokia:jolokia-agent-jvm:2.3.0:jar:javaagent"
 CONFIG = {
@@ -98,9 +101,13 @@ def _runtime_layer() -> oci.Layer:
         runtime = tree / RUNTIME
         shutil.copytree(python, runtime, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
         image_python.install_wheels(PILOT_WHEELS, runtime / image_python.SITE_PACKAGES)
+        for pattern in UNUSED_EXTENSIONS:
+            for extension in (runtime / image_python.SITE_PACKAGES).glob(pattern):
+                extension.unlink()
         image_python.compile_bytecode(runtime / image_python.LIBRARY, tree)
 
-    return oci.layer("runtime", [python.parent.name, image_python.pins(PILOT_WHEELS)], fill)
+    inputs = [python.parent.name, image_python.pins(PILOT_WHEELS), UNUSED_EXTENSIONS]
+    return oci.layer("runtime", inputs, fill)
 
 
 def _operator_layer() -> oci.Layer:

@@ -26,6 +26,7 @@ class Api:
         self.most_seen = BLANK.order  # The latest record that any member ever noted.
         self.forked = False  # A member built on an old record, and could not have known.
         self.routes = []  # Each member that the write Service has pointed to, with the epoch.
+        self.selected, self.route_epoch = "", 0
         self.flaky = 0.0  # The chance that a write is late, or its reply lost.
 
     def reachable(self, name):
@@ -47,10 +48,14 @@ class Api:
     def route(self, name, route):
         if not route or not self.reachable(name):
             return
-        target, epoch = self.routes[-1] if self.routes else ("", 0)
-        allowed = epoch < route.epoch if route.tentative else epoch <= route.epoch
-        if allowed and (target, epoch) != (name, route.epoch):
+        epoch = self.route_epoch
+        outdated = epoch > route.epoch and not (self.record and self.record.epoch == route.epoch)
+        allowed = epoch < route.epoch if route.tentative else not outdated
+        if allowed and (self.selected, epoch) != (name, route.epoch):
+            before, self.selected, self.route_epoch = self.selected, name, route.epoch
             self.routes.append((name, route.epoch))
+            for member in filter(None, map(self.world.members.get, dict.fromkeys((before, name)))):
+                self.notify(member)
 
     def order(self, **changes):
         self.world.log("ORDERS", changes)
@@ -63,10 +68,10 @@ class Api:
         self.world.after(self.world.random() * 1.5, self._operate)
 
     def notify(self, member):
-        """Deliver the record and the orders as a watch does: perhaps late, but in order."""
+        """Deliver the record, the orders and the route as a watch does: perhaps late, but in order."""
         pilot = member.pilot
         if pilot and self.reachable(member.name):
-            update = self.version, self.record, next(self.world.serial), self.orders
+            update = self.version, self.record, next(self.world.serial), self.orders, self.selected
             self.world.after(self.world.delay(path(member.name)), pilot.watched, *update)
 
     def write(self, pilot, record):

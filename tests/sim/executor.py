@@ -108,9 +108,19 @@ def _as_source(step, member, mysqld):
             member.kill_mysqld()
             member.begin("busy", 0.3, _stopped, member)
         case steps.Refuse():
-            mysqld.offline = True
+            mysqld.refuse()
+        case steps.Gate(cut):
+            mysqld.gated, mysqld.offline = True, mysqld.offline and mysqld.gated
+            world.counts["gates"] += 1
+            yield
+            mysqld.offline |= cut
+            if world.chance(0.1):  # It could not be set.
+                mysqld.refuse()
         case steps.Close(or_kill):
-            mysqld.offline = True
+            if not or_kill and not mysqld.client_waits():
+                mysqld.writable = False
+                yield
+            mysqld.refuse()
             yield
             if not mysqld.client_waits():
                 mysqld.writable = False
@@ -124,7 +134,8 @@ def _as_source(step, member, mysqld):
             yield
             member.note(led=False)
         case steps.Admit(writable):
-            mysqld.writable, mysqld.offline = writable, False
+            world.ledger.admitted(mysqld)
+            mysqld.writable, mysqld.offline, mysqld.gated = writable, False, False
             if writable:
                 _read_everything(mysqld)
         case steps.Promote(need):

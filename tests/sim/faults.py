@@ -33,7 +33,7 @@ def crash_pilots_mid_step(world, member, seconds):
     """Crash pilots within the steps that another fault sets off."""
     for other in world.members.values():
         if other.pilot and world.random() < 0.6:
-            other.pilot.crash_after = world.rng.randrange(16)
+            other.pilot.crash_after = world.rng.randrange(24)
     world.rng.choice([crash_mysqld, switch_over])(world, member, seconds)
 
 
@@ -140,7 +140,8 @@ def restore_snapshot(world, member, seconds):
 def switch_over(world, member, seconds):
     if record := world.api.record:
         to = world.rng.choice(["", *world.members])
-        world.api.order(handover=Handover(id=world.unique("handover"), epoch=record.epoch, to=to))
+        order = Handover(id=world.unique("handover"), epoch=record.epoch, to=to, patience=seconds // 2)
+        world.api.order(handover=order)
 
 
 def break_applier(world, member, seconds):

@@ -52,6 +52,11 @@ class Ledger:
         if lost := self.committed - holds:
             raise LostWrite(f"{record.primary} was named in epoch {record.epoch} without {lost}")
 
+    def admitted(self, mysqld):
+        """Check that clients who wait at a gate, and so came for the primary, are let in only by one."""
+        if mysqld.gated and not mysqld.member.notes.led:
+            raise Violation(f"the replica {mysqld.name} let in the clients that waited at its gate")
+
     def initialised(self, name):
         """Check that no empty volume is initialised once a primary has been named."""
         if self.run is None:
@@ -75,11 +80,13 @@ def unsettled(world):
     primary = world.members[record.primary].mysqld
     if not (primary and primary.run == record.run and primary.writable and primary.need == record.acks):
         return "the primary does not serve"
+    if world.api.selected != record.primary:
+        return "the write Service does not select the primary"
     for name, member in world.members.items():
         mysqld, pilot = member.mysqld, member.pilot
         if not (mysqld and pilot.leaving is None and member.notes.intact and member.notes.seen == record):
             return f"{name} is down, stale or not intact"
-        if mysqld.offline or pilot.state != ("Serving" if mysqld is primary else "Following"):
+        if mysqld.offline or mysqld.gated or pilot.state != ("Serving" if mysqld is primary else "Following"):
             return f"{name} is {pilot.state}"
         link = mysqld.link
         if mysqld is not primary and not (link and link.source is primary and link.acking):

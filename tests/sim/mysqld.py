@@ -77,7 +77,7 @@ class Mysqld:
         self.member, self.world, self.name, self.disk = member, member.world, member.name, member.disk
         self.run = run
         self.frozen_at = None
-        self.writable, self.offline = False, True
+        self.writable, self.offline, self.gated = False, True, False
         self.need = 0
         self.shut_out = ()
         self.followers = []
@@ -102,6 +102,7 @@ class Mysqld:
             purged=disk.purged,
             writable=self.writable,
             offline=self.offline,
+            gated=self.gated,
             need=self.need,
             shut_out=self.shut_out,
             beating=len(
@@ -115,6 +116,9 @@ class Mysqld:
             unservable=self.unservable,
             applier_error=self.applier_error,
         )
+
+    def refuse(self):
+        self.offline, self.gated = True, False
 
     def client_waits(self):
         return any(transaction.kind == "client" for transaction in self.disk.binlog[self.disk.done :])

@@ -3,7 +3,7 @@
 from collections import deque
 
 from pilotage.engines.mysql.protocol import decide, steps
-from pilotage.engines.mysql.protocol.facts import Facts
+from pilotage.engines.mysql.protocol.facts import Clients, Facts
 from pilotage.engines.mysql.protocol.state import ProtocolState
 from tests.sim import executor, released
 from tests.sim.invariants import CLUSTER
@@ -17,8 +17,10 @@ def _without_positions(signal):
         return None
     lead = signal.lead
     leads = lead and (lead.marked, lead.stalled, lead.heard, lead.shut_out, lead.successor)
+    handover = lead and (lead.rerouting, lead.draining, lead.closing), signal.routed, signal.reached
     votes = signal.blank, signal.intact, signal.able, signal.suspects, signal.ballot
-    return signal.run, signal.up, signal.leaving, signal.cloning, signal.link, signal.acking, votes, leads
+    state = signal.run, signal.up, signal.leaving, signal.cloning, signal.link, signal.acking
+    return state, votes, leads, handover
 
 
 class Pilot:
@@ -32,6 +34,8 @@ class Pilot:
         self.protocol = released if member.released else decide
         self.protocol_state = released.initial_state() if member.released else ProtocolState()
         self.may_write = True
+        self.selected_until = NEVER if api.selected == member.name else -NEVER
+        self.watch = None
         self.leaving = self.server = self.facts = self.step = self.summary = None
         self.inbox = {}  # For each peer, the signals on their way, with their times of arrival.
         self.heard = {}
@@ -46,13 +50,16 @@ class Pilot:
             self.due = due
             self.world.at(due, self._turn, due)
 
-    def watched(self, version, record, serial, orders):
+    def watched(self, version, record, serial, orders, selected=""):
         """Take in what the API's watch delivers, unless it is older than what the pilot has."""
         if version > self.version:
             self.version, self.stored = version, record
             self.wake()
         if serial > self.ordered and orders is not self.orders:
             self.orders = orders
+            self.wake()
+        if serial > self.ordered and (selected == self.member.name) != (self.selected_until == NEVER):
+            self.selected_until = NEVER if selected == self.member.name else self.world.now
             self.wake()
         self.ordered = max(serial, self.ordered)
 
@@ -121,6 +128,7 @@ class Pilot:
         world.counts["decisions"] += 1
         self.publish(decision.signal)
         world.api.route(member.name, decision.route)
+        self.watch = decision.watch
         if type(step) is steps.Wait:
             if step.state != self.state:
                 world.log(member.name, step.state, step.message)
@@ -156,4 +164,15 @@ class Pilot:
             server=self.server,
             peers=self._peers(),
             leaving=None if self.leaving is None else self.world.now - self.leaving,
+            unrouted=max(0.0, self.world.now - self.selected_until),
+            clients=self._clients() if self.watch else None,
         )
+
+    def _clients(self):
+        """Report sessions at random, since no report of them may do harm."""
+        world = self.world
+        if world.chance(0.2):
+            return None
+        last_login = world.now if world.chance(0.3) else 0.0
+        busy, waiting = world.chance(0.5), world.random() < 0.5
+        return Clients(active=busy, waiting=waiting, last_login=last_login, long_running=world.long_running)

@@ -15,6 +15,7 @@ from msgspec.structs import fields
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.protocol import decide as current
 from pilotage.engines.mysql.protocol import facts as current_facts
+from pilotage.engines.mysql.protocol import routing
 from pilotage.engines.mysql.protocol import steps as current_steps
 from tests import release
 
@@ -58,5 +59,7 @@ def decide(state, facts):
     step = _convert(getattr(current_steps, type(decision.step).__name__), decision.step)
     if isinstance(step, current_steps.Beat):
         step = current_steps.Beat(step.number, tagged=True)
-    route = current.Route(decision.route) if decision.route else None
-    return current.Decision(decision.mind, _convert(current_facts.Signal, decision.signal), step, route)
+    route = routing.Route(decision.route) if decision.route else None
+    lead = decision.signal.lead and _convert(current_facts.Lead, decision.signal.lead)
+    signal = _convert(current_facts.Signal, decision.signal, lead=lead)
+    return current.Decision(decision.mind, signal, step, route)

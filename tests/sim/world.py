@@ -24,6 +24,7 @@ class World:
         self.cuts = []  # Of (sender, receiver, traffic), where traffic is "signal", "binlog" or "api".
         self.slow = {}  # The most that each such path adds to a message's delay.
         self.faults_active = True
+        self.long_running = ""  # What a client is doing on the primary, if it would postpone a roll.
         self.latency = self.rng.choice([0.002, 0.01, 0.05])
         self.ledger = Ledger(self)
         self.api = Api(self)

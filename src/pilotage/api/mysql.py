@@ -52,6 +52,15 @@ class Failover(Input, frozen=True, kw_only=True):
             max_length=16,
         ),
     ] = "3s"
+    drain_timeout: Annotated[
+        str,
+        doc(
+            "How long open transactions may take to finish in a switchover. New connections wait meanwhile.",
+            rule("duration(self) <= duration('10s')", "must be 10s or less"),
+            pattern=units.DURATION,
+            max_length=16,
+        ),
+    ] = "1s"
 
 
 class BinlogArchive(Input, frozen=True, kw_only=True):

@@ -39,6 +39,7 @@ class Ledger(ABC):
         self.name = f"{PREFIX}{secrets.token_hex(4)}"
         self.acknowledged: list[tuple[int, float]] = []  # Each key, and when it was acknowledged.
         self.errors: Counter[str] = Counter()
+        self.failed: list[int] = []  # Keys whose writes ended in an error.
         self._host, self._pause = host, pause
         self._keys = itertools.count(1)
         self._newest = 0.0  # When the latest write that was acknowledged had been sent.
@@ -118,6 +119,11 @@ class Ledger(ABC):
         promised = {key for key, _ in self.acknowledged[:]}
         return sorted(promised - self._held(promised, timeout))
 
+    def failed_yet_committed(self, timeout: float = 60) -> list[int]:
+        """Return the keys that the cluster holds although their writes ended in an error."""
+        failed = set(self.failed)
+        return sorted(failed & self._held(failed, timeout)) if failed else []
+
     def _retry(self, attempt: Callable[[], Answer], timeout: float) -> Answer:
         """Retry `attempt` until it returns, or `timeout` has passed."""
         deadline = time.monotonic() + timeout
@@ -143,7 +149,11 @@ class Ledger(ABC):
             while not self._stopping.is_set():
                 # A key is never sent twice: a write that failed may yet have been committed.
                 key, sent = next(self._keys), time.monotonic()
-                write(key)
+                try:
+                    write(key)
+                except self.failures:
+                    self.failed.append(key)
+                    raise
                 with self._progress:
                     self.acknowledged.append((key, time.monotonic()))
                     self._newest = max(self._newest, sent)

@@ -40,6 +40,8 @@ def steps(ledger: Ledger) -> Iterator[Json]:
         "resumed": resumed,
         "acknowledged": len(ledger.acknowledged),
         "lost": len(ledger.lost()),
+        "errors": ledger.errors.total(),
+        "failedYetCommitted": len(ledger.failed_yet_committed()),
         "gapSeconds": round(end - start, 3),
         "gapStart": round(start - began, 3),
         "slotSeconds": SLOT_SECONDS,

@@ -457,6 +457,15 @@ spec:
                         - rule: "duration(self) >= duration('1s') && duration(self) <= duration('10m')"
                           message: "must be between 1s and 10m"
                       default: "3s"
+                    drainTimeout:
+                      type: string
+                      maxLength: 16
+                      pattern: "^([0-9]+(?:\\.[0-9]+)?)(ms|s|m)$"
+                      description: "How long open transactions may take to finish in a switchover. New connections wait meanwhile."
+                      x-kubernetes-validations:
+                        - rule: "duration(self) <= duration('10s')"
+                          message: "must be 10s or less"
+                      default: "1s"
                   description: "When a primary is replaced."
                   default: {}
                 binlogArchive:

@@ -167,6 +167,7 @@ def result_lines(result: Json) -> list[str]:
         outcome,
         f"Write gap  {gap}",
         f"Writes     {result['acknowledged']} acknowledged, {result['lost']} lost",
+        f"Errors     {result['errors']}, of which {result['failedYetCommitted']} were committed all the same",
     ]
 
 

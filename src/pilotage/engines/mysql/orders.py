@@ -49,6 +49,7 @@ class Handover(Model, frozen=True, kw_only=True):
     id: str
     epoch: int
     to: str = ""
+    patience: float = 0.0  # Seconds for which it may wait for a DDL statement or a long transaction to end.
 
 
 class Archiving(Model, frozen=True, kw_only=True):
@@ -72,6 +73,7 @@ class Orders(Model, frozen=True, kw_only=True):
     voters: tuple[str, ...] = ()  # The members that are to stay.
     avoid: tuple[str, ...] = ()  # Members on cordoned nodes.
     timeout: float = 3.0
+    drain_timeout: float = 1.0
     settings: Settings = {}
     databases: tuple[str, ...] = ()
     encodings: dict[str, Encoding] = {}  # Of the databases for which the spec gives one.

@@ -127,6 +127,7 @@ def orders(view: View[MySQLCluster], member: Member) -> Json:
         voters=tuple(names.member(view.name, ordinal) for ordinal in range(spec.replicas)),
         avoid=tuple(name for name, other in view.members.items() if other.cordoned),
         timeout=units.seconds(spec.failover.timeout),
+        drain_timeout=units.seconds(spec.failover.drain_timeout),
         settings=old.settings if member.pilot else wanted_settings(view),
         archive=archive if isinstance(archive, Archiving) else None,
         restore=view.restore,

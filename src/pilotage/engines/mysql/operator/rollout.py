@@ -20,6 +20,7 @@ from pilotage.engines.mysql.operator import link, resources, scaling, switchover
 from pilotage.engines.mysql.operator.state import State, orders, report
 
 _NEWER_PILOT = "for a pilot that can verify and filter the source"
+PATIENCE = 600.0  # Seconds for which a roll lets a DDL statement or a long transaction on the primary go on.
 
 
 class MySQLRollout(Rollout):
@@ -104,7 +105,8 @@ class MySQLRollout(Rollout):
         if not member.answered or report(member).pending:
             return HOLD
         if member == state.primary and len(state.wanted) > 1:
-            return switchover.hand_over(state, member, "roll", f"to restart it {self.cause(member)}")
+            why = f"to restart it {self.cause(member)}"
+            return switchover.hand_over(state, member, "roll", why, patience=PATIENCE)
         return None
 
 

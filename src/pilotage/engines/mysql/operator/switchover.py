@@ -10,12 +10,14 @@ from pilotage.engines.mysql.operator.state import State, orders, report
 from pilotage.engines.mysql.orders import Handover
 
 
-def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") -> Action | Wait:
+def hand_over(
+    state: State, primary: Member, name: str, why: str, to: str = "", patience: float = 0
+) -> Action | Wait:
     """Order the primary to hand over, or wait for it to do so.
 
     `name` is the order's ID, by which the pilot's refusal is matched to it.
     """
-    order = Handover(id=name, epoch=state.record.epoch, to=to)
+    order = Handover(id=name, epoch=state.record.epoch, to=to, patience=patience)
     if orders(primary).handover != order:
         message = f"Moving the primary from {primary.name} to {to or 'a replica'}, {why}."
         return Order(message, primary.name, {"handover": as_json(order)}, "Switchover")
@@ -24,7 +26,10 @@ def hand_over(state: State, primary: Member, name: str, why: str, to: str = "") 
             Reason.SWITCHOVER_REFUSED,
             f"{primary.name} cannot hand over yet, and is still the primary: {refusal}.",
         )
-    return Wait(Reason.SWITCHING_OVER, f"Waiting for {primary.name} to hand over, {why}.")
+    message = f"Waiting for {primary.name} to hand over, {why}."
+    if primary.report and primary.report.state == Reason.HANDOVER_POSTPONED:
+        return Wait(Reason.HANDOVER_POSTPONED, f"{message} {primary.report.message}")
+    return Wait(Reason.SWITCHING_OVER, message)
 
 
 def refused(primary: Member, name: str) -> str:

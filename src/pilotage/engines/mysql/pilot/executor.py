@@ -76,11 +76,15 @@ class Executor:
             case steps.Mark(gtid):
                 await client.commit(gtid)
             case steps.Refuse():
-                await client.refuse()
-            case steps.Close(or_kill):
-                async with asyncio.timeout(CLOSE_TIMEOUT if or_kill else None):
-                    await client.refuse()
-                    await client.make_read_only()
+                await client.access.refuse()
+            case steps.Gate(cut):
+                await client.access.gate(cut)
+            case steps.Close(or_kill=True):
+                async with asyncio.timeout(CLOSE_TIMEOUT):
+                    await client.access.refuse()
+                    await client.access.make_read_only()
+            case steps.Close():
+                await client.access.close()
             case steps.Demote():
                 await client.demote()
                 await self._volume.note(led=False)
@@ -131,7 +135,8 @@ class Executor:
 
 
 async def _promote(client: MysqlServer, server: Server, need: int) -> None:
-    await client.refuse()
+    if not server.gated or not server.offline or server.shut_out:
+        await client.access.refuse()
     await client.readmit_all()
     if server.channel:
         await client.drop_channel()

@@ -17,6 +17,7 @@ from pilotage.engines.mysql.pilot import peer_message, reporting
 from pilotage.engines.mysql.pilot.background import Background
 from pilotage.engines.mysql.pilot.backup.archiver import Archiver
 from pilotage.engines.mysql.pilot.backup.driver import CloneDriver
+from pilotage.engines.mysql.pilot.clients.drain import Drain
 from pilotage.engines.mysql.pilot.election_timer import ElectionTimer
 from pilotage.engines.mysql.pilot.executor import Executor
 from pilotage.engines.mysql.pilot.lease import Lease
@@ -57,6 +58,7 @@ class MySQLPilot:
         self._peers = Peers(context.environment, peer_message.decode, self._on_peer_message)
         self._upkeep = Upkeep(context)
         self._observation = Observation()
+        self._drain = Drain(self._observation, context.wakeup.notify)
         self._relay = Relay(context, self._observation)
         self._background = Background(context, self._observation)
         self._flow_control = FlowControl(self._observation)
@@ -104,6 +106,7 @@ class MySQLPilot:
                 for helper in (
                     self._lease.cache,
                     self._router,
+                    self._drain,
                     self._upkeep,
                     backup_runner,
                     self._archiver,
@@ -159,6 +162,7 @@ class MySQLPilot:
         )
         self._router.want(decision.route)
         self._report(facts, step)
+        self._drain.want(decision.watch)
         self._elections.see(facts, step)
         if isinstance(step, steps.Start):
             self._metrics.starts += 1
@@ -217,6 +221,8 @@ class MySQLPilot:
             server=server,
             peers={name: message.signal for name, message in self._peers.heard.items()},
             leaving=None if leaving is None else now - leaving,
+            unrouted=self._router.unrouted(now),
+            clients=self._drain.clients,
         )
 
     def _report(self, facts: Facts, step: steps.Step) -> None:

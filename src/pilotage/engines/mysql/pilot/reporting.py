@@ -8,7 +8,7 @@ from pilotage.engines.mysql.orders import PRIMARY, REPLICA, Archived, Link, Repo
 from pilotage.engines.mysql.pilot.routing import Router
 from pilotage.engines.mysql.pilot.upkeep import Upkeep
 from pilotage.engines.mysql.protocol import following, voters
-from pilotage.engines.mysql.protocol.facts import Facts
+from pilotage.engines.mysql.protocol.facts import Facts, Server
 from pilotage.engines.mysql.protocol.state import Term
 from pilotage.engines.mysql.protocol.steps import Wait
 
@@ -19,7 +19,7 @@ def ready(term: Term, facts: Facts, wait: Wait) -> bool:
     It stays ready through an election, since a change of endpoints just then would delay the new route.
     """
     server, record = facts.server, facts.record
-    if not server or not record or server.offline or wait.state in ("Lagging", "ApplierBroken", "Mute"):
+    if not server or not record or _refuses(server) or wait.state in ("Lagging", "ApplierBroken", "Mute"):
         return False
     stale = facts.now - term.progressed > following.MAX_HEARTBEATS_BEHIND * facts.tick
     return facts.leading or not record.primary or not stale
@@ -40,7 +40,7 @@ def status(
 ) -> PilotStatus:
     """Build the Pilot's status, with the report that the operator plans from."""
     server, record, notes = facts.server, facts.record, facts.notes
-    routed = facts.leading and (router.routed or term.closing)
+    routed = facts.leading and (router.routed or term.rerouting)
     serving = routed and bool(server and server.writable == (not facts.orders.source) and not server.offline)
     if facts.leading:
         healthy = serving and wait.state != "StepFailed"
@@ -48,7 +48,7 @@ def status(
         healthy = wait.state == "Following" and bool(term.acking)
     if routed:
         role = PRIMARY
-    elif server and not server.offline:
+    elif server and not _refuses(server):
         role = REPLICA
     else:
         role = ""
@@ -85,6 +85,10 @@ def status(
         failing=facts.process.failures > 0,
         report=msgspec.json.decode(msgspec.json.encode(report)),
     )
+
+
+def _refuses(server: Server) -> bool:
+    return server.offline and not server.gated
 
 
 def _followers(facts: Facts) -> tuple[str, ...]:

@@ -5,6 +5,8 @@ One change of the selector is one update of the endpoints, where moving a label 
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable
 
 from pilotage.api import meta
@@ -12,7 +14,7 @@ from pilotage.api.pod import Environment
 from pilotage.api.schema import Json
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.pilot.lease import Lease
-from pilotage.engines.mysql.protocol.decide import Route
+from pilotage.engines.mysql.protocol.routing import Route
 from pilotage.kube import cache, kinds
 from pilotage.kube.client import ApiError, Kube
 from pilotage.pilot.wakeup import Wakeup
@@ -30,10 +32,24 @@ class Router:
         self._name = names.primary_service(environment.cluster)
         self._wakeup = Wakeup()
         self._cache = cache.single_object(
-            kube, kinds.SERVICE, environment.namespace, self._name, dict, self._wakeup.notify
+            kube, kinds.SERVICE, environment.namespace, self._name, dict, self._on_service
         )
         self._wanted: Route | None = None
+        self._selected = False
+        self._selected_until = -math.inf
         self.problem = ""
+
+    def _on_service(self) -> None:
+        service = self._cache.group().get(self._name, {"spec": {}})
+        selected = service["spec"].get("selector") == {meta.POD_NAME: self._environment.pod}
+        if selected != self._selected:
+            self._selected, self._selected_until = selected, time.monotonic()
+            self._changed()
+        self._wakeup.notify()
+
+    def unrouted(self, now: float) -> float:
+        """Return `Facts.unrouted`."""
+        return 0.0 if self._selected else now - self._selected_until
 
     def want(self, route: Route | None) -> None:
         """Ask for this route. None leaves the Service as it is."""
@@ -45,10 +61,7 @@ class Router:
     def routed(self) -> bool:
         """Whether the Service points at this pod, in the wanted epoch."""
         service, route = self._cache.group().get(self._name), self._wanted
-        if not service or not route:
-            return False
-        here = {meta.POD_NAME: self._environment.pod}
-        return service["spec"].get("selector") == here and _epoch(service) == route.epoch
+        return bool(service and route and self._selected and _epoch(service) == route.epoch)
 
     async def run(self) -> None:
         await asyncio.gather(self._cache.run(), self._keep_routed())

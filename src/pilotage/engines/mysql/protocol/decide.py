@@ -14,14 +14,14 @@ Example: a is the primary of a, b and c in epoch 7, and its mysqld crashes.
 
   a     Write              opens epoch 8, with no primary
   b, c  Detach             stop receiving; their signals are now ballots
-  b     Refuse, Write      holds the most, so it goes offline and names itself    (electing)
+  b     Gate, Write        holds the most, so it gates clients and names itself   (electing)
   b     Promote, Mark      commits the marker of epoch 8, which waits for an ack  (leading)
   c     Attach             replicates from b, and acknowledges the marker         (following)
   b     Admit              lets clients in                                        (leading)
   a     Rewind, Start      drops what nobody acknowledged, and then follows b     (starting)
 
-`handover` covers switchovers, `voters` scaling, `rebuilding` a lost record, and `rollback` a volume that is
-restored from a snapshot.
+`handover` covers switchovers, `routing` the write Service, `voters` scaling, `rebuilding` a lost record, and
+`rollback` a volume that is restored from a snapshot.
 """
 
 from msgspec import Struct
@@ -34,6 +34,7 @@ from pilotage.engines.mysql.protocol import (
     leading,
     rebuilding,
     rollback,
+    routing,
     starting,
     steps,
 )
@@ -46,20 +47,14 @@ LINGER = 1.0  # Seconds that a leaving follower stays, in case the primary is le
 MAX_LINGER = 30.0
 
 
-class Route(Struct, frozen=True):
-    """A request to point the write Service at this member, in this epoch."""
-
-    epoch: int
-    tentative: bool = False  # It has yet to win, so it leaves another member's route of this epoch alone.
-
-
 class Decision(Struct, frozen=True):
-    """What a pilot should remember, tell its peers, do, and ask of the write Service."""
+    """What a pilot should remember, tell its peers, do, ask of the write Service, and watch."""
 
     state: ProtocolState  # The state to pass to the next call of `decide`.
     signal: Signal
     step: steps.Step
-    route: Route | None = None
+    route: routing.Route | None = None
+    watch: routing.Watch | None = None
 
 
 def decide(state: ProtocolState, facts: Facts) -> Decision:
@@ -69,9 +64,9 @@ def decide(state: ProtocolState, facts: Facts) -> Decision:
     if facts.leading and record and server and not facts.process.mute:
         state = replace(state, term=handover.advance(state.term, facts, record, server))
     signal = _signal(state.term, facts)
-    route = _route(state.term, facts, signal)
+    route, watch = routing.route(state.term, facts, signal), routing.watch(state.term, facts)
     if facts.may_write and (correction := rebuilding.correction(facts, signal)):
-        return Decision(state, signal, steps.Write(correction), route)
+        return Decision(state, signal, steps.Write(correction), route, watch)
     may_write = facts.may_write and rebuilding.lease_is_current(facts)
     step = _step(state, replace(facts, may_write=may_write), signal)
     no_quorum = isinstance(step, steps.Wait) and step.state == "NoQuorum"
@@ -79,31 +74,7 @@ def decide(state: ProtocolState, facts: Facts) -> Decision:
         no_quorum and not rebuilding.lease_is_trusted(facts)
     ):
         step = _wait_for_record(facts, signal)
-    return Decision(remember_step(state, step, facts), signal, step, route)
-
-
-def _route(term: Term, facts: Facts, signal: Signal) -> Route | None:
-    """Return the route that this member should ask for, if any.
-
-    A new route takes longer to spread than an election takes, so the winner asks for it beforehand. That is
-    safe, because it is offline by then, and stays so until its marker is acknowledged.
-    """
-    record, server, primary = facts.record, facts.server, facts.primary
-    if not record or not server:
-        return None
-    if facts.leading:
-        return None if term.closing else Route(record.epoch)
-    if not server.offline:
-        return None
-    if primary and primary.lead:
-        taking_over = primary.lead.closing and primary.lead.successor == facts.me
-        return Route(record.epoch) if taking_over else None
-    about_to_win = (
-        signal.ballot
-        and server.holds <= server.executed
-        and electing.choice(term, facts, record, signal) == facts.me
-    )
-    return Route(record.epoch, tentative=True) if about_to_win else None
+    return Decision(remember_step(state, step, facts), signal, step, route, watch)
 
 
 def _step(state: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
@@ -143,9 +114,7 @@ def _step(state: ProtocolState, facts: Facts, signal: Signal) -> steps.Step:
         )
     assert record
     step = handover.step(state.term, facts, record, server) or leading.lead(state.term, facts, record, server)
-    if isinstance(step, steps.Wait) and state.term.attempt:
-        return steps.Wait("HandingOver", f"Handing over to {state.term.attempt.to}.", urgent=True)
-    return step
+    return (handover.waiting(state.term, facts) or step) if isinstance(step, steps.Wait) else step
 
 
 _UNRESPONSIVE = steps.Wait("Mute", "mysqld is slow to answer. It is restarted if it stays silent.")
@@ -244,6 +213,7 @@ def _signal(term: Term, facts: Facts) -> Signal:
         return replace(signal, lead=_lead(term, facts, record, server))
     if process.mute or process.forgot:
         return signal
+    taking_over = routing.taking_over(facts) is not None
     linked = server.receiving and server.applying and term.acking is not None
     suspects = record.primary and facts.me in record.voters and facts.leaving is None
     return replace(
@@ -253,6 +223,8 @@ def _signal(term: Term, facts: Facts) -> Signal:
         ballot=record.epoch if not record.primary and electing.is_fenced(server) else 0,
         link=record.epoch if linked else 0,
         acking=linked and bool(term.acking),
+        routed=taking_over and not facts.unrouted,
+        reached=taking_over and facts.clients is not None and facts.clients.waiting > 0,
     )
 
 
@@ -266,6 +238,8 @@ def _lead(term: Term, facts: Facts, record: Record, server: Server) -> Lead:
         shut_out=server.shut_out,
         heard=term.heard,
         successor=term.attempt.to if term.attempt else "",
+        rerouting=term.rerouting,
+        draining=term.draining,
         closing=term.closing,
         relaying=leading.relays(facts, server),
     )

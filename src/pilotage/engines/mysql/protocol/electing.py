@@ -23,7 +23,7 @@ from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.protocol import rollback
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
 from pilotage.engines.mysql.protocol.state import Term
-from pilotage.engines.mysql.protocol.steps import Refuse, Step, Wait, Write
+from pilotage.engines.mysql.protocol.steps import Gate, Refuse, Step, Wait, Write
 from pilotage.engines.mysql.record import CANNOT_COMMIT, Record
 
 BALLOT_GRACE = 0.5  # Seconds to wait for voters that are up. One that is left out may need a repair.
@@ -129,14 +129,17 @@ def _overdue_choice(
 
 
 def elect(term: Term, facts: Facts, record: Record, server: Server, mine: Signal) -> Step:
-    """Return this member's step in an open election. The winner goes offline, applies all, and names itself."""
+    """Return this member's step in an open election. The winner gates clients, applies all, and names itself."""
     chosen = choice(term, facts, record, mine)
+    collecting = isinstance(chosen, Wait) and chosen.state == "Electing"
+    if server.gated and chosen != facts.me and not collecting:
+        return Refuse()
     if isinstance(chosen, Wait):
         return chosen
     if chosen != facts.me:
         return Wait("Electing", f"Waiting for {chosen} to become the primary of epoch {record.epoch}.")
     if not server.offline:
-        return Refuse()
+        return Gate(cut=True)
     if left := (server.holds - server.executed).count():
         # Rounded up, so that the message changes seldom.
         unit = 10 ** max(1, len(str(left)) - 1)

@@ -9,6 +9,7 @@ Example: a member has noted epoch 8, and the Lease is restored to epoch 6. `stor
 `record` is still epoch 8. `rebuilding` deals with the difference.
 """
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -44,7 +45,8 @@ class Server(Struct, frozen=True, kw_only=True):
     purged: GtidSet = GtidSet()
     writable: bool = False
     read_only: bool = False  # Ordinary users cannot write, though `writable` may say that others can.
-    offline: bool = True  # `offline_mode`: clients are refused.
+    offline: bool = True  # No client can run a statement: all are refused, or wait at the gate.
+    gated: bool = False  # New clients log in, and their first statement waits.
     need: int = 0  # Voters' acknowledgements that each commit is sure to wait for.
     shut_out: tuple[str, ...] = ()  # Members whose replication accounts are locked here.
     beating: int = 0  # Heartbeats and markers in flight.
@@ -59,6 +61,15 @@ class Server(Struct, frozen=True, kw_only=True):
     unservable: bool = False  # The source refused to send what this member lacks.
     receiver_error: str = ""
     applier_error: str = ""
+
+
+class Clients(Struct, frozen=True, kw_only=True):
+    """The clients' sessions, as last seen. They are watched only during a handover."""
+
+    active: int = 0  # Sessions that a drain waits for.
+    waiting: int = 0  # Logins that wait at the gate.
+    last_login: float = 0.0  # When the newest session was first seen.
+    long_running: str = ""  # Names a DDL statement, or work that has already run longer than a drain lasts.
 
 
 class Notes(Struct, frozen=True, kw_only=True):
@@ -92,7 +103,10 @@ class Lead(Struct, frozen=True, kw_only=True):
     shut_out: tuple[str, ...]
     heard: dict[str, tuple[str, int]]  # For each peer: its run, and the first heartbeat since that was heard.
     successor: str  # The member that it is handing over to, if any.
-    closing: bool = False  # It has stopped taking writes, for the successor.
+    # The stages of that handover. Each implies those above it.
+    rerouting: bool = False  # The successor should gate new clients, and take the write Service.
+    draining: bool = False  # Idle sessions are being closed.
+    closing: bool = False  # It has stopped taking writes.
     relaying: bool = False  # Its cluster follows a source, or has yet to let go of it.
 
 
@@ -116,6 +130,8 @@ class Signal(Struct, frozen=True, kw_only=True):
     ballot: int = 0  # The epoch for which it has stopped receiving and writing.
     link: int = 0  # The epoch whose primary it follows.
     acking: bool = False
+    routed: bool = False  # It is a successor, and the write Service selects it.
+    reached: bool = False  # It is a successor, and clients wait at its gate.
     lead: Lead | None = None
 
 
@@ -133,6 +149,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     server: Server | None  # Only while the process is up.
     peers: dict[str, Signal]  # Those that are connected, and were heard within the timeout.
     leaving: float | None = None  # Seconds since the pod was told to stop.
+    unrouted: float = math.inf  # Seconds since the write Service last selected this pod; 0 while it does.
+    clients: Clients | None = None  # Once they were seen in the way that the last decision asked for.
 
     @property
     def record(self) -> Record | None:

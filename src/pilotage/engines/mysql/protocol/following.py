@@ -12,9 +12,9 @@ receives the rest. A member with 1-101 has diverged: it never attaches, but save
 
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol import routing, steps
 from pilotage.engines.mysql.protocol.facts import Facts, Server, Signal
-from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, applier_beyond_repair
+from pilotage.engines.mysql.protocol.state import FORGET_AFTER, ProtocolState, Term, applier_beyond_repair
 from pilotage.engines.mysql.record import Record
 
 MAX_HEARTBEATS_BEHIND = 30  # Heartbeats. Beyond this a replica leaves the read Service.
@@ -36,6 +36,8 @@ def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, p
     """Return a follower's step: repairs come first, then the link to the primary, then serving reads."""
     lead, term = primary.lead, state.term
     assert lead
+    if step := _keep_writers_out(term, facts, server):
+        return step
     if _is_incomplete(state, server, primary) and facts.notes.intact:
         return steps.Distrust()  # Or it could win an election without that data.
     if cause := _reason_to_clone(state, facts, server, primary):
@@ -74,8 +76,6 @@ def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, p
             "CatchingUp", f"Receiving what {record.primary} holds, to count in elections again."
         )
     if lead.successor == facts.me:
-        if lead.closing and not server.offline:
-            return steps.Refuse()
         return steps.Wait("Following", f"Replicating from {record.primary}.", urgent=True)
     behind = lead.issued - heartbeat.latest(server.executed, primary.uuid)
     if behind > MAX_HEARTBEATS_BEHIND and facts.now - term.since > facts.orders.timeout:
@@ -85,8 +85,20 @@ def follow(state: ProtocolState, facts: Facts, record: Record, server: Server, p
     if server.offline:
         if behind > MAX_HEARTBEATS_BEHIND // 3:
             return steps.Wait("CatchingUp", f"Applying what {record.primary} wrote meanwhile.")
+        if facts.unrouted < routing.STALE_ROUTE:
+            message = f"Readers are let in once the write Service's clients reach {record.primary}."
+            return steps.Wait("AwaitingRoute", message)
         return steps.Admit(writable=False)
     return steps.Wait("Following", f"Replicating from {record.primary}.")
+
+
+def _keep_writers_out(term: Term, facts: Facts, server: Server) -> steps.Step | None:
+    """Gate the write Service's clients while this member is taking over, and otherwise refuse them."""
+    if lead := routing.taking_over(facts):
+        if server.gated:
+            return steps.Gate(cut=True) if lead.closing and not server.offline else None
+        return steps.Gate(cut=lead.closing) if not server.offline or term.gates.due(facts.now, 1, 1) else None
+    return steps.Refuse() if server.gated or not (server.offline or facts.unrouted) else None
 
 
 def clone(

@@ -59,7 +59,7 @@ def lead(term: Term, facts: Facts, record: Record, server: Server) -> steps.Step
         return steps.Close(or_kill=False)
     if admits and (server.offline or server.writable != writable or (writable and server.read_only)):
         return steps.Admit(writable)
-    if not admits and not server.offline:
+    if not admits and (not server.offline or (server.gated and is_stalled)):
         return steps.Refuse()
     if _beat_due(term, facts, server) and (server.beating or not term.closing):
         return steps.Beat(term.issued + 1, _needs_tag(facts, server))

@@ -47,7 +47,11 @@ class HandoverAttempt(Struct, frozen=True, kw_only=True):
     since: float
     probe: int = 0  # A heartbeat whose round trip measures the successor's lag.
     probed_at: float = 0.0
-    closed_at: float | None = None  # When the primary decided to stop taking writes.
+    # When each stage began.
+    rerouted_at: float | None = None  # The successor was asked to take the write Service.
+    routed_at: float | None = None  # It was heard to have done so.
+    drained_at: float | None = None  # Idle sessions began to be closed.
+    closed_at: float | None = None  # The primary decided to stop taking writes.
 
 
 class HandoverRefusal(Struct, frozen=True):
@@ -68,6 +72,7 @@ class Term(Struct, frozen=True, kw_only=True):
     primary_lost_at: float | None = None  # When it stopped being heard.
     acking: bool | None = None  # Whether this member attached as a voter. None until it has attached.
     attaches: Retries = Retries()
+    gates: Retries = Retries()
     holds: GtidSet | None = None
     progressed: float = 0.0  # When `holds` last changed.
     # Set while it lacks GTIDs that the primary has purged: they arrive before this heartbeat, or never.
@@ -85,8 +90,17 @@ class Term(Struct, frozen=True, kw_only=True):
     proof: int = 0  # The first heartbeat under that guard.
     amending: tuple[int, int] = (0, 0)  # The record against which a write may still be on its way.
     heard: dict[str, tuple[str, int]] = {}  # Sent as `Lead.heard`.
+    postponed_since: float | None = None  # Since when a handover has waited for long-running work.
     attempt: HandoverAttempt | None = None
     refusal: HandoverRefusal | None = None
+
+    @property
+    def rerouting(self) -> bool:
+        return self.attempt is not None and self.attempt.rerouted_at is not None
+
+    @property
+    def draining(self) -> bool:
+        return self.attempt is not None and self.attempt.drained_at is not None
 
     @property
     def closing(self) -> bool:
@@ -188,6 +202,8 @@ def remember_step(state: ProtocolState, step: steps.Step, facts: Facts) -> Proto
             )
         case steps.Attach(acking):
             return replace(state, term=replace(term, acking=acking, attaches=term.attaches.again(now)))
+        case steps.Gate():
+            return replace(state, term=replace(term, gates=term.gates.again(now)))
         case steps.Apply() | steps.Forget():
             return replace(state, repairs=state.repairs.again(now))
         case steps.Clone():

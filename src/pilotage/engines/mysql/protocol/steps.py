@@ -79,11 +79,24 @@ class Clone(Step, frozen=True):
 
 
 class Refuse(Step, frozen=True):
-    """Go offline: drop and refuse clients."""
+    """Go offline: drop and refuse clients, also those that wait at the gate."""
+
+
+class Gate(Step, frozen=True):
+    """On a read-only server: make new clients wait for `Admit`. If `cut`, drop all others, which is offline.
+
+    If the gate cannot be set, `Refuse`.
+    """
+
+    cut: bool
 
 
 class Close(Step, frozen=True):
-    """Go offline, then read-only, which succeeds only once no client's commit is waiting."""
+    """Go read-only and offline, which succeeds only once no client's commit is waiting.
+
+    With `or_kill`, clients are dropped first, and mysqld is killed if a commit goes on waiting. Without it,
+    read-only comes first, so that each commit in flight gets its answer.
+    """
 
     or_kill: bool
 
@@ -93,13 +106,13 @@ class Demote(Step, frozen=True):
 
 
 class Admit(Step, frozen=True):
-    """Let clients in."""
+    """Let clients in, and those that wait at the gate go on."""
 
     writable: bool
 
 
 class Promote(Step, frozen=True):
-    """Go offline, drop the channel, and require `need` acknowledgements for each commit.
+    """Go or stay offline, drop the channel, and require `need` acknowledgements for each commit.
 
     Note `intact`, `led` and `took_writes`, and clear `boot` and `moved`.
     """

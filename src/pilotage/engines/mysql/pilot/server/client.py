@@ -1,7 +1,6 @@
 """A running mysqld: what it is asked, and the statements behind each step."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import msgspec
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.engines.mysql.pilot.accounts import own_accounts
-from pilotage.engines.mysql.pilot.server import options, sql
+from pilotage.engines.mysql.pilot.clients.access import HAS_GATE, Access
+from pilotage.engines.mysql.pilot.server import options, sql, threads
 from pilotage.engines.mysql.pilot.server.commit_progress import CommitProgress
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.protocol.facts import Server
@@ -26,7 +26,7 @@ WHERE PROCESSLIST_COMMAND LIKE 'Binlog Dump%' AND PROCESSLIST_USER NOT LIKE 'pil
   AND VARIABLE_NAME IN ('rpl_semi_sync_replica', 'rpl_semi_sync_slave') AND VARIABLE_VALUE <> '0')"""
 _COUNT = "rpl_semi_sync_source_wait_for_replica_count"
 _VARIABLES = f"""@@server_uuid, @@global.gtid_executed, @@global.gtid_purged,
-  @@super_read_only = 0, @@read_only = 1, @@offline_mode = 1,
+  @@super_read_only = 0, @@read_only = 1, @@offline_mode = 1, {HAS_GATE},
   IF(@@rpl_semi_sync_source_enabled, CAST(@@{_COUNT} AS SIGNED) - {_OTHER_ACKERS}, 0),
   @@rpl_semi_sync_replica_enabled = 1"""
 # One value, because describing a column costs the client more than reading it.
@@ -45,11 +45,6 @@ LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.
 LEFT JOIN performance_schema.replication_applier_status applier ON applier.CHANNEL_NAME = ''"""
 # The same without the replication tables. A channel to an outside source that is being changed counts as present.
 _OBSERVE_RELAYING = f"SELECT JSON_ARRAY({_VARIABLES}, 1, NULL, NULL, NULL, NULL, NULL, 0)"
-_THREADS = "SELECT PROCESSLIST_ID FROM performance_schema.threads WHERE PROCESSLIST_ID IS NOT NULL AND "
-_CLIENTS = (
-    f"NAME = 'thread/sql/one_connection' AND PROCESSLIST_USER <> '{sql.PILOT}' "
-    "AND PROCESSLIST_USER NOT LIKE 'pilotage\\_replica\\_%'"
-)
 _FOLLOWERS = "PROCESSLIST_USER LIKE 'pilotage\\_replica\\_%' AND PROCESSLIST_COMMAND <> 'clone'"
 _APPLIERS = "NAME = 'thread/sql/replica_worker'"
 
@@ -70,6 +65,7 @@ class MysqlServer:
     ) -> None:
         self.mysqld = mysqld
         self._session = session
+        self.access = Access(session, mysqld.session)
         self._changed = changed
         self._commits: set[asyncio.Task[None]] = set()
         self._idle_session: sql.Session | None = None
@@ -90,7 +86,9 @@ class MysqlServer:
         """Read the server's state in one query."""
         beating = len(self._commits)
         values = msgspec.json.decode(await self._read_state())
-        uuid, executed, purged, writable, read_only, offline, need, unsealed, relaying, *channel = values
+        uuid, executed, purged, writable, read_only, offline, gate, need, unsealed, relaying, *channel = (
+            values
+        )
         receiver, received, receiver_code, receiver_error, applier, applier_code = channel
         self._may_skip_channels = receiver is None and bool(read_only)
         done = GtidSet.parse(executed)
@@ -101,7 +99,8 @@ class MysqlServer:
             purged=GtidSet.parse(purged),
             writable=bool(writable),
             read_only=bool(read_only),
-            offline=bool(offline),
+            offline=bool(offline) or (bool(gate) and self.access.only_gated),
+            gated=bool(gate) and not offline,
             need=int(need),
             shut_out=tuple(sorted(self._shut_out)),
             beating=beating,
@@ -137,21 +136,11 @@ class MysqlServer:
         for session in filter(None, (self._session, self._idle_session)):
             session.close()
 
-    async def refuse(self) -> None:
-        """Refuse new clients, and kill the sessions of clients and scheduled events."""
-        await self._session.run("SET GLOBAL offline_mode=ON", "SET GLOBAL event_scheduler=OFF")
-        # offline_mode spares administrators, and scheduled events that are running.
-        await self._kill(self._session, f"({_CLIENTS} OR NAME = 'thread/sql/event_worker')")
-
-    async def make_read_only(self) -> None:
-        await self._session.run("SET GLOBAL super_read_only=ON")
-
     async def admit(self, writable: bool) -> None:
         """Let clients in, and let them write if `writable`."""
         if writable:
             self._may_skip_channels = False
-        statements = ["SET GLOBAL read_only=OFF"] if writable else []
-        await self._session.run(*statements, "SET GLOBAL offline_mode=OFF")
+        await self.access.admit(writable)
 
     async def require(self, need: int) -> None:
         """Have each commit wait for `need` voters, whatever other replicas acknowledge."""
@@ -161,7 +150,7 @@ class MysqlServer:
 
     async def demote(self) -> None:
         """Disconnect the replicas, and stop waiting for acknowledgements."""
-        await self._kill(self._session, _FOLLOWERS)
+        await threads.kill(self._session, _FOLLOWERS)
         await self.require(0)  # Left on, it would block this server's applier.
 
     async def commit(self, gtid: GtidSet, current: Sequence[str] = ()) -> None:
@@ -200,7 +189,7 @@ class MysqlServer:
         """Lock a member's replication account here and end its sessions, so that it acknowledges nothing more."""
         account = options.replication_account(member)
         await self._alter_here(f"{account}@'%' ACCOUNT LOCK")
-        while await self._kill(self._session, f"PROCESSLIST_USER = '{account}'"):
+        while await threads.kill(self._session, f"PROCESSLIST_USER = '{account}'"):
             await asyncio.sleep(0.01)
         self._shut_out.add(member)
 
@@ -215,7 +204,7 @@ class MysqlServer:
             await self._session.run("SET GLOBAL super_read_only=OFF")
             for member in sorted(self._shut_out):
                 await self.readmit(member)
-            await self.make_read_only()
+            await self.access.make_read_only()
 
     async def _alter_here(self, change: str) -> None:
         """Alter an account on this server only, without the binlog."""
@@ -263,7 +252,7 @@ class MysqlServer:
         try:
             with self.mysqld.session() as other:
                 while not (await asyncio.wait([stopping], timeout=0.03))[0]:
-                    await self._kill(other, _APPLIERS)
+                    await threads.kill(other, _APPLIERS)
             await stopping
         finally:
             stopping.cancel()
@@ -272,11 +261,3 @@ class MysqlServer:
         """Stop replicating, and delete every channel with its relay log."""
         await self.stop_replicating()
         await self._session.run("RESET REPLICA ALL", "SET GLOBAL rpl_semi_sync_replica_enabled=OFF")
-
-    @staticmethod
-    async def _kill(session: sql.Session, which: str) -> int:
-        threads = await session.run(_THREADS + which)
-        for (thread,) in threads:
-            with contextlib.suppress(sql.Error):  # It may have ended by now.
-                await session.run(f"KILL {thread}")
-        return len(threads)

@@ -68,17 +68,33 @@ class Session:
     async def run(self, *statements: str) -> list[tuple[Any, ...]]:
         """Run the statements in one round trip, and return the rows of the first."""
         try:
+            return await self._execute(";".join(statements))
+        except Error:
+            self.close()  # Results may be left unread, and the session half set up.
+            raise
+
+    async def attempt(self, statement: str) -> None:
+        """Run one statement that the server may refuse or interrupt. That is no error, and keeps the session."""
+        try:
+            await self._execute(statement)
+        except Error as error:
+            if 2000 <= code(error) < 3000:
+                self.close()
+                raise
+
+    async def _execute(self, text: str) -> list[tuple[Any, ...]]:
+        try:
             if not self._connection or self._connection.closed:
                 await self._connect()
             cursor = await self._connection.cursor()
-            await cursor.execute(";".join(statements))
+            await cursor.execute(text)
             rows = list(await cursor.fetchall() or ())
             await cursor.close()
         except (OSError, AttributeError) as error:  # The latter is aiomysql's, if it is closed meanwhile.
             self.close()
             raise pymysql.OperationalError(2013, f"lost the connection to mysqld: {error}") from error
-        except (asyncio.CancelledError, Error):
-            self.close()  # Results may be left unread.
+        except asyncio.CancelledError:
+            self.close()
             raise
         return rows
 

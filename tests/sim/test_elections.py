@@ -103,6 +103,20 @@ def test_a_volume_from_a_snapshot_loses_no_write(size):
     assert sum(schedule.run(seed, faults.SNAPSHOTS, size)["healed"] for seed in range(150)) > 120
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_last_primary_from_a_snapshot_waits_if_the_only_other_copy_of_a_write_is_gone(size):
+    world, primary, (holder, *others) = healthy(1, size)
+    world.faults_active = False
+    snapshot = primary.snapshot()
+    world.cut([(primary.name, other.name, "binlog") for other in others], 2)
+    primary.mysqld.client_writes()
+    world.run(1)
+    schedule.inject(world, faults.lose_volume, holder, 1)
+    primary.restore(snapshot, 1)
+    assert schedule.settle(world) == "waiting for a person"
+    assert not world.api.record.primary
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_last_primary_from_a_snapshot_does_not_win_without_what_it_acknowledged_as_a_replica(seed):
     world, first, (second, third) = healthy(seed, 3)

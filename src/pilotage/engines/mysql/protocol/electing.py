@@ -172,11 +172,14 @@ def _may_win(
 
 
 def _all_reported(record: Record, ballots: dict[str, Signal], voters: dict[str, Signal]) -> bool:
-    """Whether every voter has cast a ballot or has no data.
+    """Whether the others' ballots show whatever the last primary's volume may have forgotten.
 
-    If so, the others' ballots show whatever the last primary's volume may have forgotten.
+    Every voter that has data must have cast one. Those with no data must be fewer than `acks`, or they may be
+    the only ones that acknowledged a write.
     """
-    return all(name in ballots or (name in voters and not voters[name].has_data) for name in record.voters)
+    silent = [name for name in record.voters if name not in ballots]
+    empty = all(name in voters and not voters[name].has_data for name in silent)
+    return not silent or (empty and len(silent) < record.acks)
 
 
 def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:
@@ -206,7 +209,7 @@ def _no_safe_winner(record: Record, ballots: dict[str, Signal]) -> Wait:
     missing = [name for name in record.voters if name not in ballots]
     last = f"the last primary {record.last} with its data, or " if record.last_uuid else ""
     if record.last in ballots and ballots[record.last].uuid == record.last_uuid:
-        last = f"every voter, as the volume of {record.last} may have gone back in time, or "
+        last = f"every voter with its data, as the volume of {record.last} may have gone back in time, or "
     return Wait(
         "NoQuorum",
         f"No election is safe: it takes {last}{quorum(record)} intact voters of which one holds and can "

@@ -22,7 +22,15 @@ CI_SAMPLES = {
 }
 # For `--part`. The part "unit" is all that is not in tests/e2e.
 PARTS = {
-    "mysql-failover": ("failover", "elections", "traps", "repair", "blame_and_rescue", "cli_verbs"),
+    "mysql-failover": (
+        "failover",
+        "elections",
+        "traps",
+        "repair",
+        "blame_and_rescue",
+        "cli_verbs",
+        "switchover",
+    ),
     "mysql-users": ("accounts", "import", "events", "settings", "binlog_readers", "following"),
     "mysql-changes": ("cluster", "change", "sweep", "major_upgrade", "maintenance"),
     "mysql-backups": ("backup", "backup_archive", "backup_trouble"),

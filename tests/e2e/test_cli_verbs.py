@@ -84,6 +84,8 @@ def test_a_drill_loses_nothing_and_cleans_up(shop, fault):
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["lost"] == 0 < result["acknowledged"]
+    assert result["errors"] >= max(1, result["failedYetCommitted"])
+    assert fault not in ("switchover", "delete-pod") or result["failedYetCommitted"] == 0
     shop.assert_no_drill_remains()
 
 

@@ -465,7 +465,6 @@ spec:
                       x-kubernetes-validations:
                         - rule: "duration(self) <= duration('10s')"
                           message: "must be 10s or less"
-                      default: "1s"
                   description: "When a primary is replaced."
                   default: {}
                 binlogArchive:

@@ -37,7 +37,8 @@ NO_QUORUM = UNREADY | {"status": {"healthy": False, "state": "NoQuorum"}}
 
 
 def handover(order_id):
-    return {"orders": {"handover": {"id": order_id, "epoch": 5}}}
+    patience = {"patience": 600} if order_id == "roll" else {}
+    return {"orders": {"handover": {"id": order_id, "epoch": 5, **patience}}}
 
 
 CASES = {
@@ -91,6 +92,10 @@ CASES = {
     "highest replica first": (scene(primary=2, m0=OLD, m1=OLD, m2=OLD), "RestartMember 1"),
     "the primary hands over": (scene(m0=OLD), "Switchover 0"),
     "once": (scene(m0=OLD | handover("roll")), "SwitchingOver"),
+    "and says what it waits for": (
+        scene(m0=OLD | handover("roll") | {"status": {"state": "HandoverPostponed"}}),
+        "HandoverPostponed",
+    ),
     "and is not restarted if it cannot": (
         scene(m0=OLD | handover("roll") | {"report": {"refused": "roll", "refusal": "no"}}),
         "SwitchoverRefused",

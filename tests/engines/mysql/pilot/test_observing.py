@@ -22,7 +22,7 @@ class Session:
         if "JSON_ARRAY" not in "".join(statements):
             return []
         self.channel_reads += "performance_schema.replication_" in statements[0]
-        variables = ["uuid", "", "", True, self.read_only, False, 1, False]
+        variables = ["uuid", "", "", True, self.read_only, False, False, 1, False]
         return [(json.dumps([*variables, 1, self.receiver, None, None, None, None, 0]),)]
 
     def close(self):

@@ -38,7 +38,7 @@ def test_a_failover():
     [other] = [replica.name for replica in replicas if replica.name != winner]
     assert takes_in_order(taken[old.name], steps.Write, steps.Rewind, steps.Start, steps.Attach)
     assert takes_in_order(
-        taken[winner], steps.Detach, steps.Refuse, steps.Write, steps.Promote, steps.Mark, steps.Admit
+        taken[winner], steps.Detach, steps.Gate, steps.Write, steps.Promote, steps.Mark, steps.Admit
     )
     assert takes_in_order(taken[other], steps.Detach, steps.Attach)
 

@@ -14,7 +14,7 @@ from pilotage.api import meta
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.pilot.clients import barrier
 from pilotage.engines.mysql.pilot.clients.access import WAITS
-from pilotage.engines.mysql.pilot.server import sql
+from pilotage.engines.mysql.pilot.server import dynamic, sql
 from pilotage.engines.mysql.pilot.server.options import SOCKET
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
@@ -112,6 +112,21 @@ def test_a_handover_that_is_withdrawn_lets_nobody_through_to_the_replica(shop):
         working.commit()
     until(lambda: selected(shop) == record.primary, "the Service to come back")
     assert shop.wait_healthy().record == record
+
+
+@pytest.mark.long
+def test_a_new_init_connect_leaves_the_gate_in_place(shop):
+    async def change(name, statement):
+        with SuperuserSession(shop, name) as session:
+            assert await dynamic.apply(session, {}, {"init_connect": (statement,)}) == ()
+
+    with held_in_the_drain(shop, 8, "SELECT @@read_only") as (working, successor, waiting):
+        asyncio.run(change(successor, "SET @greeting = 'changed'"))
+        value = shop.variable(successor, "init_connect")
+        assert value.startswith(WAITS) and value.endswith(";SET @greeting = 'changed'")
+        asyncio.run(change(successor, GREETING))
+        working.commit()
+        assert waiting.result() == [(0,)]
 
 
 class SuperuserSession(sql.Session):

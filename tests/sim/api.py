@@ -49,6 +49,10 @@ class Api:
         if not route or not self.reachable(name):
             return
         epoch = self.route_epoch
+        if route.back_to:
+            if (self.selected, epoch) != (name, route.epoch):
+                return
+            name = route.back_to
         outdated = epoch > route.epoch and not (self.record and self.record.epoch == route.epoch)
         allowed = epoch < route.epoch if route.tentative else not outdated
         if allowed and (self.selected, epoch) != (name, route.epoch):

@@ -84,6 +84,22 @@ def test_a_handover_that_is_given_up_takes_the_service_back_and_drops_those_who_
     assert (world.api.record, world.api.selected) == (record, primary.name)
 
 
+def test_the_successor_gives_the_service_back_to_a_primary_that_cannot_reach_the_api():
+    world, primary, successor = ordered(1)
+    run_until(world, lambda: world.api.selected == successor.name)
+    faults.cut_api(world, primary, 100)
+    world.run(12)
+    assert (world.api.selected, primary.mysqld.writable) == (primary.name, True)
+
+
+def test_a_gate_that_will_not_open_soon_refuses_clients():
+    world, primary, successor = ordered(1)
+    run_until(world, lambda: successor.mysqld.gated)
+    world.cut([(primary.name, successor.name, "signal"), (successor.name, primary.name, "signal")], 100)
+    world.run(8)
+    assert (successor.mysqld.gated, successor.mysqld.offline) == (False, True)
+
+
 FAULTS = (faults.crash_pilot, faults.crash_mysqld, faults.pause_pilot, faults.isolate, faults.cut_api)
 
 

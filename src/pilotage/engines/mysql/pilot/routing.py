@@ -61,7 +61,9 @@ class Router:
     def routed(self) -> bool:
         """Whether the Service points at this pod, in the wanted epoch."""
         service, route = self._cache.group().get(self._name), self._wanted
-        return bool(service and route and self._selected and _epoch(service) == route.epoch)
+        if not service or not route or route.back_to:
+            return False
+        return self._selected and _epoch(service) == route.epoch
 
     async def run(self) -> None:
         await asyncio.gather(self._cache.run(), self._keep_routed())
@@ -87,6 +89,8 @@ class Router:
             or service["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self._environment.cluster_id
         ):
             return f"The Service {self._name} is missing, or is not this cluster's."
+        if route.back_to and not (self._selected and _epoch(service) == epoch):
+            return ""
         if route.tentative and _epoch(service) >= epoch:
             # Another member was first. The patch below is a compare-and-swap, so it cannot overtake one either.
             return ""
@@ -96,15 +100,16 @@ class Router:
             record = self._lease.stored[1]
             if not record or record.epoch != epoch:
                 return f"The Service {self._name} was pointed at the primary of a later epoch, so it is left alone."
+        pod = route.back_to or self._environment.pod
         # In a merge patch, None removes a key.
-        selector = dict.fromkeys(service["spec"].get("selector", {})) | {meta.POD_NAME: self._environment.pod}
+        selector = dict.fromkeys(service["spec"].get("selector", {})) | {meta.POD_NAME: pod}
         metadata = {
             "resourceVersion": service["metadata"]["resourceVersion"],
             "annotations": {meta.EPOCH: str(epoch)},
         }
         body = {"metadata": metadata, "spec": {"selector": selector}}
         self._cache.put(await self._kube.patch(kinds.SERVICE, self._environment.namespace, self._name, body))
-        log.info("The write Service points here, in epoch %d", epoch)
+        log.info("The write Service points %s, in epoch %d", f"at {pod}" if route.back_to else "here", epoch)
         return ""
 
 

@@ -164,6 +164,12 @@ def _follow_or_vote(state: ProtocolState, facts: Facts, server: Server, signal: 
     # A link belongs to one epoch.
     if server.receiving and (term.acking is None or (server.unsealed and not primary)):
         return steps.Detach()
+    if (
+        server.gated
+        and not primary
+        and facts.now - (term.primary_lost_at or term.since) >= facts.orders.timeout
+    ):
+        return steps.Refuse()  # It will not open soon, so clients should fail rather than hang.
     cause = electing.suspicion(term, facts) if record.primary else ""
     deposal = electing.depose(facts, record, signal, cause) if cause else None
     if isinstance(deposal, steps.Write) and facts.may_write:

@@ -179,7 +179,7 @@ def _all_reported(record: Record, ballots: dict[str, Signal], voters: dict[str, 
     """
     silent = [name for name in record.voters if name not in ballots]
     empty = all(name in voters and not voters[name].has_data for name in silent)
-    return not silent or (empty and len(silent) < record.acks)
+    return empty and (not record.acks or len(silent) < record.acks)
 
 
 def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:

@@ -27,6 +27,7 @@ class Route(Struct, frozen=True):
 
     epoch: int
     tentative: bool = False  # It has yet to win, so it leaves another member's route of this epoch alone.
+    back_to: str = ""  # The primary that it should point at instead, if it still points here.
 
 
 class Watch(Enum):
@@ -45,7 +46,10 @@ def route(term: Term, facts: Facts, signal: Signal) -> Route | None:
     if facts.leading:
         return None if term.rerouting else Route(record.epoch)
     if facts.primary:
-        return Route(record.epoch) if taking_over(facts) and (server.gated or server.offline) else None
+        if taking_over(facts):
+            return Route(record.epoch) if server.gated or server.offline else None
+        # A primary may have given up its handover because it cannot reach the API.
+        return None if facts.unrouted else Route(record.epoch, back_to=record.primary)
     about_to_win = (
         server.offline
         and signal.ballot

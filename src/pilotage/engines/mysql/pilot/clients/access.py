@@ -102,6 +102,7 @@ class Access:
         try:
             with self._new_session() as other:
                 if not (await asyncio.wait([closing], timeout=INTERRUPT_AFTER))[0]:
+                    await threads.kill(other, _EVENTS)
                     await threads.kill_all(other, await threads.find(other, _RUNNING), "QUERY")
                 if not (await asyncio.wait([closing], timeout=DROP_AFTER - INTERRUPT_AFTER))[0]:
                     await _refuse(other)
@@ -114,6 +115,12 @@ class Access:
             await asyncio.sleep(0.002)
             answering &= await threads.find(self._session, _RUNNING)
         await self.refuse()
+
+
+def behind_any_gate(value: str) -> str:
+    """Return SQL for a new value of `init_connect`, which leaves the gate in place if it is set."""
+    length = f"CHAR_LENGTH(@@global.init_connect) - CHAR_LENGTH({_USERS_OWN})"
+    return f"CONCAT(LEFT(@@global.init_connect, {length}), {value})"
 
 
 async def _refuse(session: sql.Session) -> None:

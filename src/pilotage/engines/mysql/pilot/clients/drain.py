@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 PAUSES = {Watch.SELDOM: 0.25, Watch.CLOSELY: 0.02, Watch.AND_CLOSE_IDLE: 0.002}
 AFTER_ERROR = 0.05
+LONGEST_BARRIER = 0.02  # Seconds of closing connections, after which writes go on for a moment.
 
 
 class Drain:
@@ -63,6 +64,9 @@ class Drain:
                 except sql.Error as error:
                     log.info("Cannot watch or close clients' sessions: %s", sql.message(error))
                     pause = max(pause, AFTER_ERROR)
+                except Exception:  # An error here must not end the pilot, and mysqld with it.
+                    log.exception("Failed to watch or close clients' sessions")
+                    pause = 1.0
                 await self._wakeup.wait(pause)
 
     async def _look(self, session: sql.Session) -> list[ClientSession]:
@@ -101,5 +105,9 @@ class Drain:
         async with contextlib.AsyncExitStack() as stack:
             if facts and facts.server and facts.server.writable:
                 await stack.enter_async_context(barrier.writes_held_back(holder, requester, session))
-            for client in self._idle(await self._look(session)):
+            idle = self._idle(await self._look(session))
+            deadline = time.monotonic() + LONGEST_BARRIER
+            for client in idle:
+                if self._watch is not Watch.AND_CLOSE_IDLE or time.monotonic() > deadline:
+                    break
                 await sessions.close_if_unused(session, client)

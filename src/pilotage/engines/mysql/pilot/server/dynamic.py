@@ -8,6 +8,7 @@ from pymysql.constants import ER
 
 from pilotage.engines.mysql import equivalence
 from pilotage.engines.mysql.orders import Settings
+from pilotage.engines.mysql.pilot.clients import access
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.settings import number, variable
 
@@ -33,6 +34,8 @@ async def apply(session: sql.Session, effective: Settings, wanted: Settings) -> 
 async def _set(session: sql.Session, name: str, values: Sequence[str] | None) -> bool:
     """Set one variable, and return whether that took effect. InnoDB declines some values with only a warning."""
     value = "DEFAULT" if values is None else _literal(",".join(values))
+    if variable(name) == "init_connect":
+        value = access.behind_any_gate(sql.text(",".join(values or ())))
     try:
         await session.run(f"SET GLOBAL {'.'.join(map(sql.identifier, variable(name).split('.')))}={value}")
     except sql.Error as error:

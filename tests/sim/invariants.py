@@ -115,7 +115,7 @@ def beyond_saving(world):
     if record.last in disks and disks[record.last].uuid == record.last_uuid:
         # Unless it may have gone back in time, and all who could tell are empty.
         empty = len(record.voters) - len(disks)
-        if members[record.last].notes.intact or not record.acks or empty < record.acks:
+        if not (members[record.last].notes.moved and 0 < record.acks <= empty):
             return False
     sound = [name for name, disk in disks.items() if members[name].notes.intact and not disk.damage]
     return len(sound) < len(record.voters) - record.acks

@@ -205,6 +205,7 @@ def _signal(term: Term, facts: Facts) -> Signal:
         blank=facts.stored is not None and not facts.stored.epoch,
         has_data=process.has_data,
         intact=facts.notes.intact,
+        moved=facts.notes.moved,
         leaving=facts.leaving is not None,
         cloning=process.state == "cloning",
     )

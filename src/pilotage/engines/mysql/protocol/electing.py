@@ -174,12 +174,13 @@ def _may_win(
 def _all_reported(record: Record, ballots: dict[str, Signal], voters: dict[str, Signal]) -> bool:
     """Whether the others' ballots show whatever the last primary's volume may have forgotten.
 
-    Every voter that has data must have cast one. Those with no data must be fewer than `acks`, or they may be
-    the only ones that acknowledged a write.
+    Every voter that has data must have cast one. If that volume may be a snapshot, those with no data must
+    be fewer than `acks`, or they may be the only ones that acknowledged a write which it lacks.
     """
     silent = [name for name in record.voters if name not in ballots]
     empty = all(name in voters and not voters[name].has_data for name in silent)
-    return empty and (not record.acks or len(silent) < record.acks)
+    moved = record.last in ballots and ballots[record.last].moved
+    return empty and not (moved and 0 < record.acks <= len(silent))
 
 
 def covers(facts: Facts, candidate: Signal, other: Signal) -> bool:

@@ -120,6 +120,7 @@ class Signal(Struct, frozen=True, kw_only=True):
     up: bool = False
     has_data: bool = False
     intact: bool = False
+    moved: bool = False  # As in its notes.
     leaving: bool = False
     cloning: bool = False
     uuid: str = ""

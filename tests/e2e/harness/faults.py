@@ -35,7 +35,10 @@ def freeze_pod(cluster, *names):
 
 @contextlib.contextmanager
 def slowed(*pids):
-    """Let the processes write about 4 MiB twice a second, however busy the machine is."""
+    """Let the processes write about 24 MiB twice a second, however busy the machine is.
+
+    That empties full socket buffers, of up to 36 MB each, within the failover timeout.
+    """
     over = threading.Event()
 
     def written():
@@ -45,7 +48,7 @@ def slowed(*pids):
         while not over.is_set():
             with processes.frozen(*pids):
                 over.wait(0.5)
-            enough, deadline = written() + 4 * 2**20, time.monotonic() + 0.5
+            enough, deadline = written() + 24 * 2**20, time.monotonic() + 0.5
             while written() < enough and time.monotonic() < deadline:
                 time.sleep(0.002)
 

@@ -150,7 +150,7 @@ async def test_every_field_of_a_real_mysql_cluster(namespace):
     vault.back_up(old.cluster, "nightly")
     post(kinds.SECRET, namespace, "mover", data=old.cluster.get(kinds.SECRET, "old-mysql-admin")["data"])
     for number, given in enumerate(
-        (clusters.FOLLOWING, clusters.BY_NAME, clusters.BY_STORE, clusters.TRUSTING)
+        (clusters.FOLLOWING, clusters.BY_NAME, clusters.BY_STORE, clusters.TRUSTING, clusters.RARELY)
     ):
         here = {"fromBackup.cluster.namespace": namespace} if given is clusters.BY_STORE else {}
         new = Real(namespace, f"new{number}", fields.changed(old.spec, given | here))

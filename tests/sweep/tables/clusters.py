@@ -163,6 +163,7 @@ MYSQL = {
     "users.grants.database": Applied("other", "orders.accounts.app.grants.0.database=other"),
     "users.grants.privileges": Applied(["INSERT"], "orders.accounts.app.grants.0.privileges=INSERT"),
     "failover.timeout": [Applied("9s", "orders.timeout=9"), Refused("1ms", "between 1s and 10m")],
+    "failover.drainTimeout": [Applied("4s", "orders.drainTimeout=4"), Refused("11s", "10s or less")],
     "binlogArchive.store": Applied("vault", "orders.archive.place.store.url=s3://"),
     "fromBackup.time": TooLate("2030-01-01T00:00:00Z", TOO_LATE, given=BY_STORE),
     "replicaOf.host": Applied("old-mysql", "orders.source.host=old-mysql$", given=FOLLOWING),

@@ -143,7 +143,7 @@ async def _wait_for_election(
     deadline = time.monotonic() + election_timeout
     while time.monotonic() < deadline:
         now = await cluster.engine.client.primary(kube, cluster.namespace, cluster.name)
-        if now[0] and now != before:
+        if now[0] and now[1] != before[1]:  # In a switchover, the route moves before the epoch does.
             return now[0]
         await asyncio.sleep(0.25)
     return ""

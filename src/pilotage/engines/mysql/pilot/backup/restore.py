@@ -28,8 +28,8 @@ from pilotage.pilot.run import PilotContext
 
 BATCH = 256 * 2**20  # Of binlogs on the volume at a time.
 _CHANNEL = "FOR CHANNEL 'restore'"
-_FAILED = """
-SELECT SERVICE_STATE = 'OFF', (SELECT MAX(LAST_ERROR_NUMBER) FROM (
+_FAILED = f"""
+SELECT SERVICE_STATE = 'OFF', (SELECT {sql.APPLIER_ERROR} FROM (
   SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
   SELECT LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator) errors)
 FROM performance_schema.replication_applier_status"""

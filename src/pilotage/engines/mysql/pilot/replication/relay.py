@@ -41,10 +41,10 @@ _UNSEEDED = (
     "This cluster has tables, and none of its source's GTIDs, so following would apply every change twice. "
     "Create it anew, and load the dump with `pilotage import --seed`."
 )
-_STATE = """
+_STATE = f"""
 SELECT @@global.gtid_executed, receiver.SERVICE_STATE, receiver.SOURCE_UUID, receiver.RECEIVED_TRANSACTION_SET,
   receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE = 'ON',
-  (SELECT MAX(LAST_ERROR_NUMBER) FROM performance_schema.replication_applier_status_by_worker
+  (SELECT {sql.APPLIER_ERROR} FROM performance_schema.replication_applier_status_by_worker
    WHERE CHANNEL_NAME = 'source')
 FROM (SELECT 1) one
 LEFT JOIN performance_schema.replication_connection_status receiver ON receiver.CHANNEL_NAME = 'source'

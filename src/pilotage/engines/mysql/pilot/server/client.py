@@ -36,7 +36,7 @@ SELECT JSON_ARRAY({_VARIABLES},
   receiver.SERVICE_STATE, receiver.RECEIVED_TRANSACTION_SET, receiver.LAST_ERROR_NUMBER,
   receiver.LAST_ERROR_MESSAGE, applier.SERVICE_STATE,
   IF(applier.SERVICE_STATE = 'OFF', (
-    SELECT MAX(LAST_ERROR_NUMBER) FROM (
+    SELECT {sql.APPLIER_ERROR} FROM (
       SELECT CHANNEL_NAME, LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_worker UNION ALL
       SELECT CHANNEL_NAME, LAST_ERROR_NUMBER FROM performance_schema.replication_applier_status_by_coordinator
     ) errors WHERE CHANNEL_NAME = ''), 0))

@@ -13,6 +13,8 @@ from pilotage.engines.mysql.pilot.server import tls_only
 
 PILOT = "pilotage_pilot"
 Error = pymysql.MySQLError
+# Picks an applier's error from those of its workers. 3030 only says that another worker failed first.
+APPLIER_ERROR = "IFNULL(NULLIF(MAX(NULLIF(LAST_ERROR_NUMBER, 3030)), 0), MAX(LAST_ERROR_NUMBER))"
 
 # The other end is this pilot's own child. TLS is only what the password exchange asks for.
 _LOCAL = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

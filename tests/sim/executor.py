@@ -38,6 +38,8 @@ def _on_process(step, member, world):
             member.pilot.may_write = False
             world.api.write(member.pilot, record)
         case steps.Found():
+            # It acts on a restored record while all who saw a later one are away, as in `Api._swap`.
+            world.api.forked |= member.pilot.read == world.api.restored and member.pilot.unaware()
             world.ledger.initialised(member.name)
             member.note(intact=True)
             yield

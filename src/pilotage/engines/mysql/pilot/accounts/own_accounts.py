@@ -11,6 +11,10 @@ from pilotage.engines.mysql.pilot.server import sql
 
 PERIOD = 2.0
 _ACCOUNT_LOCKED = 3118
+_PLUGIN_NOT_LOADED = (
+    1524  # For an unknown user, mysqld picks a plugin at random, and may pick one that is off.
+)
+_REFUSALS = (ER.ACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, _ACCOUNT_LOCKED, _PLUGIN_NOT_LOADED)
 # The primary locks a replica's account on purpose, to shut it out.
 _STATE = f"""
 SELECT User, Host, authentication_string, password_expired, Select_priv, Super_priv, Repl_slave_priv,
@@ -27,12 +31,15 @@ async def read(session: sql.Session) -> State:
 
 
 async def wait_for_damage(session: sql.Session, made: State) -> str:
-    """Return what has happened, once an account differs from how the server's start made it."""
+    """Return what has happened, once an account differs from how the server's start made it.
+
+    The first look comes at once, so that the session is open before anything can drop its account.
+    """
     while True:
-        await asyncio.sleep(PERIOD)
         try:
             if changed := made - await read(session):
                 return f"the account {min(str(row[0]) for row in changed)} was dropped or changed"
         except sql.Error as error:
-            if sql.code(error) in (ER.ACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, _ACCOUNT_LOCKED):
+            if sql.code(error) in _REFUSALS:
                 return f"mysqld refuses the account {sql.PILOT}"
+        await asyncio.sleep(PERIOD)

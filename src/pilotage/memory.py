@@ -23,7 +23,7 @@ def shrink_tls_buffers() -> None:
 def drop_public_authorities() -> None:
     """Free the public CA certificates that aiohttp loads when it is imported, which take about 2 MB.
 
-    A pilot gives each of its connections the CA to trust. After this, one that is given none trusts no server.
+    Pilotage gives each of its connections the CAs to trust. After this, one that is given none trusts no server.
     """
     empty = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     aiohttp.connector._SSL_CONTEXT_VERIFIED = aiohttp.connector._SSL_CONTEXT_UNVERIFIED = empty

@@ -49,6 +49,7 @@ async def run(
     when it loses the lead, and start afresh when it regains it.
     """
     memory.shrink_tls_buffers()
+    memory.drop_public_authorities()
     main = asyncio.current_task()
     assert main
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
@@ -68,6 +69,8 @@ async def run(
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(operate(kube, engines, platform, namespaces))]
                 tasks += [group.create_task(controller()) for controller in other_controllers]
+                if in_pod:  # Elsewhere there may be no glibc.
+                    tasks.append(group.create_task(memory.keep_heap_small()))
                 await election.hold()
                 for task in tasks:
                     task.cancel()

@@ -184,6 +184,8 @@ ON_SERVERS = {
                 waits="AwaitingWindow",
             ),
             edit("the window taken out", {"maintenance": None}, restarted={"more-0"}),
+            edit("a dynamic setting", {"config": {"search.max_buckets": 77}}),
+            edit("the dynamic setting taken out", {"config": None}),
             edit("a downgrade", {"version": "3.4.0"}, waits="DowngradeRefused"),
             edit(
                 "the version back, and a pool taken out",
@@ -215,6 +217,7 @@ ON_SERVERS = {
             edit("another rack", pools(pool("a", 2, rack="b")), waits="RackChanged"),
             edit("the rack back, and a shrink", pools(pool("a", 1)), deleted={"a-1"}),
             edit("a setting", {"config": {"concurrent_reads": 16}}, restarted={"a-0"}),
+            edit("a dynamic setting", {"config": {"concurrent_reads": 16, "read_request_timeout": "7s"}}),
         ),
     ),
 }

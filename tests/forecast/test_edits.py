@@ -26,7 +26,7 @@ WORLDS = {
 
 def look(world):
     return edits.Seen(
-        servers={pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in world.api.all(kinds.POD)},
+        servers=world.kubelets.runs(),
         claims=world.api.all(kinds.CLAIM),
         secrets=world.api.all(kinds.SECRET),
         epoch=world.record.epoch if isinstance(world, MySQLWorld) else 0,

@@ -52,7 +52,7 @@ def respell(world):
 
 
 def pods(world):
-    return {pod["metadata"]["uid"] for pod in world.api.all(kinds.POD)}
+    return {*world.kubelets.runs().values()}
 
 
 def settings(world):

@@ -79,7 +79,7 @@ everywhere = on(MySQL, Search, Ring)
 
 
 def pods(world):
-    return {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in world.api.all(kinds.POD)}
+    return world.kubelets.runs()
 
 
 def versions(world):

@@ -6,6 +6,7 @@ RUNTIME = "/pilotage"  # The pilot, with its own Python.
 PRIVATE = "/run/pilotage"  # In memory: keys and other files that must not reach a disk.
 STORES = "/backup"  # The claims of BackupStores are mounted below this, by name.
 PROBE_PORT = 9441
+UNREADY_AFTER = 2  # Readiness probes that must fail in a row.
 PEER_PORT = 9442
 METRICS_PORT = 9444  # The operator serves its metrics on this port too.
 

@@ -113,6 +113,11 @@ class RestartMember(Action, frozen=True):
     now: bool = False  # Delete it with no grace period, because its node is gone.
 
 
+RESTART = (
+    RestartMember.__name__
+)  # Also the `event` of an Order or a Record that restarts a server in its pod.
+
+
 class DeleteVolume(Action, frozen=True):
     """Delete a member's claim, and with it the data."""
 
@@ -147,5 +152,6 @@ def first(steps: Iterable[Step]) -> Step:
 
 
 def destroys(action: Action) -> bool:
-    """Return whether the action can remove something. If so, it is taken only if uncached reads call for it too."""
-    return isinstance(action, RestartMember | DeleteVolume | RemovePilot | RemoveNodePool | Scale)
+    """Return whether the action can remove or stop something. If so, uncached reads must call for it too."""
+    removes = isinstance(action, DeleteVolume | RemovePilot | RemoveNodePool | Scale)
+    return removes or action.reason == RESTART

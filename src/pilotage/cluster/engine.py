@@ -30,6 +30,7 @@ class Server(Struct, frozen=True, kw_only=True):
     port: int
     scratch: tuple[str, ...] = ()  # Other directories that the server writes to. Each gets an emptyDir.
     repository: str = ""  # The stock image's name, without its tag.
+    probe_period: int = 1  # Seconds between readiness probes. A rolling restart waits for them.
 
     def pulled(self, registry: str) -> str:
         """Return the image to pull.

@@ -194,6 +194,8 @@ class DryRun:
         """Add the effects of an action that the reconciler has taken. Many actions are only steps towards one."""
         members = self._members_from(view)
         member = view.member(getattr(action, "member", ""))
+        if action.reason == actions.RESTART and len(view.members) == 1:
+            self._course.notes.append("No client is served while the only member restarts.")
         match action:
             case actions.CreateVolume():
                 self._add(Effect(Type.CREATE_VOLUME, member.name, action.message))
@@ -201,8 +203,6 @@ class DryRun:
                 self._add(Effect(Type.DELETE_VOLUME, member.name, action.message, members.had_data(member)))
             case actions.RestartMember():
                 self._add(Effect(Type.RESTART, member.name, action.message))
-                if len(view.members) == 1:
-                    self._course.notes.append("No client is served while the only member restarts.")
             case actions.Order(event="Configure"):
                 members.reconfigured(member)
                 message = f"Giving {member.name} the new settings, with no restart."

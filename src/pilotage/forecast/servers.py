@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.view import Member, View
-from pilotage.forecast.effects import Effect
+from pilotage.forecast.effects import Effect, Type
 
 
 class Running(NamedTuple):
@@ -17,6 +17,11 @@ class Running(NamedTuple):
     version: str
     started: bool  # Its server has started since the last response, and so has taken up all its settings.
     had_data: bool  # Its volume is one that the cluster had before the forecast.
+
+
+def restart_in_pod(member: Member) -> Effect:
+    """Return the effect of an order to restart a server inside its pod."""
+    return Effect(Type.RESTART, member.name, f"Restarting the server of {member.name} for its new settings.")
 
 
 @dataclass

@@ -20,6 +20,7 @@ from pilotage.kube.client import ApiError, Kube
 from pilotage.pilot import metrics, volume_use
 from pilotage.pilot.certificates import Certificates
 from pilotage.pilot.children import Children
+from pilotage.pilot.readiness import Readiness
 from pilotage.pilot.resource import PilotResource
 from pilotage.pilot.wakeup import Wakeup
 from pilotage.telemetry import logs, scrapes
@@ -40,7 +41,21 @@ class PilotContext:
         self.resource = PilotResource(kube, environment, self._on_orders)
         self.has_orders = asyncio.Event()  # Set once the first orders and certificates are loaded.
         self.leaving_since: float | None = None  # When SIGTERM came.
-        self.ready = False  # The answer to the readiness probe.
+        self.readiness = Readiness()
+
+    @property
+    def ready(self) -> bool:
+        """The answer to the readiness probe."""
+        return self.readiness.ready
+
+    @ready.setter
+    def ready(self, ready: bool) -> None:
+        self.readiness.ready = ready
+
+    async def leave_service(self) -> None:
+        """Become unready, and wait until the Service sends no new client here."""
+        since = self.leaving_since
+        await self.readiness.leave_service(time.monotonic() - since if since else None)
 
     @property
     def pilot(self) -> Pilot:
@@ -148,7 +163,7 @@ async def _serve_probes(context: PilotContext) -> None:
     """
 
     async def answer(request: web.BaseRequest) -> web.Response:
-        ok = request.path == "/live" or (request.path == "/ready" and context.ready)
+        ok = request.path == "/live" or (request.path == "/ready" and context.readiness.probe())
         return web.Response(status=200 if ok else 503)
 
     runner = web.ServerRunner(web.Server(answer, access_log=None))

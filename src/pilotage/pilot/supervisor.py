@@ -33,6 +33,7 @@ class Supervisor:
         self._failures = 0
         self._not_before = 0.0
         self._started = 0.0
+        self._stopping = False  # Its end is then neither a crash nor a failed start.
         self.up = False
         """The present run has come up."""
         self.failure = ""
@@ -41,7 +42,7 @@ class Supervisor:
     @property
     def running(self) -> bool:
         """Whether the process is alive. This is what notices its end, so read it before `up` and `failure`."""
-        if self._child and (status := self._child.status) is not None:
+        if self._child and not self._stopping and (status := self._child.status) is not None:
             log.warning("The server is down: %s", describe_exit(status))
             if self.up:
                 self._problems.note_crash(status)
@@ -86,11 +87,12 @@ class Supervisor:
     async def stop(self, patience: float) -> None:
         """Send SIGTERM, and SIGKILL after `patience` seconds."""
         if child := self._child:
+            self._stopping = True
             child.signal(signal.SIGTERM)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(child.wait(), patience)
             await child.kill()
-        self._child, self.up = None, False
+        self._child, self.up, self._stopping = None, False, False
 
     def _on_line(self, line: str) -> None:
         error = self._find_error(line)[:400]

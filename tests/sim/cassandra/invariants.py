@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pilotage.api import operation
+from pilotage.api import operation, pilot
 from pilotage.engines.cassandra import names
 from pilotage.kube import kinds
 from pilotage.kube.views import Pod
@@ -66,13 +66,21 @@ def _recently_disturbed(world):
 
 
 def on_write(world, kind, event, body, by):
-    """Check that the operator deletes no volume that owns tokens, and no pod that the ring cannot spare."""
+    """Check that the operator deletes no volume that owns tokens, and stops no node that the ring needs."""
     name = body["metadata"]["name"]
-    if (
-        by != OPERATOR
-        or not world.ring
-        or not (event == "DELETED" or "deletionTimestamp" in body["metadata"])
-    ):
+    if by != OPERATOR or not world.ring:
+        return
+    if kind == pilot.KIND and event != "DELETED":
+        if not body["spec"].get("orders", {}).get("restart"):
+            world.restarts_ordered.discard(name)
+            return
+        if name in world.restarts_ordered:
+            return
+        world.restarts_ordered.add(name)
+        kind, body = kinds.POD, world.api.get(kinds.POD, name)  # It is judged as the pod's deletion would be.
+        if not body:
+            return
+    elif not (event == "DELETED" or "deletionTimestamp" in body["metadata"]):
         return
     owners = {owner.host_id for owner in world.ring.owners}
     if kind == kinds.CLAIM and (volume := world.volumes.get(body["metadata"]["uid"])) and volume.data:

@@ -35,6 +35,9 @@ class Jolokia:
             _require_running(server)
             if request["type"] == "read":
                 answers.append(attributes(server))
+            elif request["type"] == "write":
+                server.written[request["attribute"]] = request["value"]
+                answers.append(None)
             else:
                 if request["operation"] in OVERLOADED:
                     raise JmxError(f"{request['operation']} is overloaded")

@@ -31,6 +31,10 @@ def configure(world):
     world.edit(config={"concurrent_reads": world.random.randint(4, 6)})
 
 
+def configure_live(world):
+    world.edit(config={"compaction_throughput": world.random.choice(("1MiB/s", "2MiB/s", None))})
+
+
 def upgrade(world):
     world.edit(version="5.0")
 
@@ -69,6 +73,7 @@ EDITS = (
     add_a_datacenter,
     remove_the_datacenter,
     configure,
+    configure_live,
     upgrade,
     break_the_spec,
     fix_the_spec,

@@ -36,6 +36,7 @@ class Server(Process):
         self.gossips = False
         self.serves = False
         self.jobs = []
+        self.written = {}  # The JMX attributes that its pilot has set.
         self.seen = {}, set(), {}  # Nodes, live addresses and keyspaces: gossip lags.
         self.world.servers.append(self)
         self._life = self.world.spawn(self._start(conf.orders.serve))

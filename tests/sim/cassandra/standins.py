@@ -24,6 +24,7 @@ class Children:
         self.conf = self.server = self.peer_message = None
 
     def start(self, argv, on_line, env):
+        self._context.starts += 1
         self.server = Server(self._context, self.conf, on_line)
         return self.server
 
@@ -33,6 +34,7 @@ class Conf:
 
     def __init__(self, address, password):
         current.get().children.conf = self
+        self.stock = {}
 
     def prepare(self, orders, launch):
         self.orders = orders

@@ -33,6 +33,7 @@ class PilotContext:
         self.certificates = SimpleNamespace(loaded=None, accepting=None, dialling=None)
         self.children = None  # The engine's to give.
         self.leaving_since, self.ready = None, False
+        self.starts = 0  # Of the server, in this container.
 
     @property
     def pilot(self):
@@ -42,6 +43,10 @@ class PilotContext:
         if not self.leaving_since:
             self.leaving_since = self.world.now
             self.wakeup.notify()
+
+    async def leave_service(self):
+        self.ready = False
+        await asyncio.sleep(1.0 if self.leaving_since else 2.5)
 
     def _on_orders(self):
         self.certificates.loaded = self.pilot.spec.tls

@@ -32,6 +32,12 @@ class Kubelets:
             self._api.create(kinds.NODE, {"metadata": {"name": f"node{number}", "labels": labels}})
             self._set_node_ready(f"node{number}", True)
 
+    def runs(self):
+        """Return for each pod something that is new after any restart, of the pod or of the server in it."""
+        starts = {uid: container.context.starts for uid, container in self.containers.items()}
+        uids = {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in self._api.all(kinds.POD)}
+        return {name: (uid, starts.get(uid) or 1) for name, uid in uids.items()}
+
     def crash(self, node):
         self.dead.setdefault(node, self._world.now)
         for uid, container in list(self.containers.items()):

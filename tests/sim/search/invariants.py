@@ -1,7 +1,10 @@
-"""What must always hold. Availability is judged at the moment that Pilotage takes a pod away."""
+"""What must always hold. Availability is judged at the moment that Pilotage takes a server away."""
+
+import json
 
 from pilotage.api import pilot
 from pilotage.cluster.naming import CLAIM_PREFIX
+from pilotage.engines.search.pilot import overrides
 from pilotage.kube import kinds
 from tests.sim.kubernetes.client import OPERATOR
 from tests.sim.kubernetes.controllers import STATEFUL_SETS, deleting
@@ -50,6 +53,13 @@ def left_behind(world):
     cluster, settings = world.cluster, world.cluster.persistent | world.cluster.transient
     if world.resource["spec"].get("remoteClusters"):
         settings = {name: value for name, value in settings.items() if "remote" not in name}
+    if mark := settings.pop(overrides.MARK, None):
+        config = world.resource["spec"].get("config", {})
+        for name in json.loads(mark)["settings"]:
+            if settings.pop(name) != str(config.get(name)):
+                return f"{name} is overridden with an old value"
+            if all(node.settings.get(name) == str(config[name]) for node in cluster.nodes):
+                return f"{name} is overridden, though every node was started with it"
     if settings != world.users_settings:
         return f"the settings are {settings}"
     if cluster.exclusions:
@@ -68,27 +78,26 @@ def left_behind(world):
 
 
 class Availability:
-    """Checks each pod deletion by Pilotage against the state of the cluster at that moment."""
+    """Checks each restart and each pod deletion by Pilotage against the state of the cluster at that moment."""
 
     def __init__(self, world):
-        self._world, self._decided = world, 0.0
+        self._world, self._decided, self._turn = world, 0.0, None
         self._taken = {}  # The nodes that Pilotage has stopped, by name, until they are back or gone for good.
 
     def observe(self, kind, event, body, by):
         world, name = self._world, body["metadata"]["name"]
         if kind == kinds.CONFIG_MAP and by == OPERATOR:
             self._decided = world.now
-        if (
-            kind != kinds.POD
-            or by not in (OPERATOR, STATEFUL_SETS)
-            or not (deleting(body) or event == "DELETED")
-        ):
-            return
+            turn, last, self._turn = world.record.turn, self._turn, world.record.turn
+            if turn and turn.in_pod and not (last and last.in_pod):
+                self._stop(turn.member, turn.pod, by)
+        elif kind == kinds.POD and by in (OPERATOR, STATEFUL_SETS) and (deleting(body) or event == "DELETED"):
+            self._stop(name, body["metadata"]["uid"], by)
+
+    def _stop(self, name, pod, by):
+        world = self._world
         nodes = world.cluster.nodes if world.cluster and world.served else ()
-        node = next(
-            (candidate for candidate in nodes if candidate.up and candidate.pod == body["metadata"]["uid"]),
-            None,
-        )
+        node = next((candidate for candidate in nodes if candidate.up and candidate.pod == pod), None)
         if not node or self._taken.get(name) is node:
             return
         claim = world.api.get(kinds.CLAIM, CLAIM_PREFIX + name)

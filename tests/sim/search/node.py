@@ -70,5 +70,6 @@ class Children:
         self.settings = self.node = None
 
     def start(self, argv, on_line, env):
+        self._context.starts += 1
         self.node = Node(self._context, self.settings, on_line)
         return self.node

@@ -3,6 +3,7 @@
 import asyncio
 from urllib.parse import parse_qsl
 
+from pilotage.engines.search.dynamic import is_known_dynamic
 from pilotage.engines.search.pilot.http import Error
 from tests.sim.kubernetes import context
 
@@ -39,6 +40,9 @@ def _answer(cluster, request, query, body):
         case "GET /_cluster/settings":
             return {"persistent": dict(cluster.persistent), "transient": dict(cluster.transient)}
         case "PUT /_cluster/settings":
+            for name, value in body["persistent"].items():
+                if value is not None and not (name.startswith("cluster.") or is_known_dynamic(name)):
+                    raise Error(400, f"persistent setting [{name}], not dynamically updateable")
             for scope, changes in body.items():
                 both = getattr(cluster, scope) | changes
                 setattr(cluster, scope, {name: value for name, value in both.items() if value is not None})

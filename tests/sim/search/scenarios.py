@@ -9,7 +9,7 @@ MIXED = (pool("n", 3, "master", "data"),)
 
 
 def pods(world):
-    return {pod["metadata"]["uid"] for pod in world.api.all(kinds.POD)}
+    return {*world.kubelets.runs().values()}
 
 
 async def create(world):

@@ -39,6 +39,10 @@ def configure(world):
     world.edit(config={"thread_pool.write.size": world.random.randint(1, 3)})
 
 
+def configure_live(world):
+    world.edit(config={"search.max_buckets": world.random.choice((1, 2, None))})
+
+
 def upgrade(world):
     world.edit(version="3.5.0")
 
@@ -74,6 +78,7 @@ EDITS = (
     revert,
     revert,
     configure,
+    configure_live,
     upgrade,
     break_spec,
     fix_spec,

@@ -7,6 +7,8 @@ A member is restarted for one of these causes, which `Rollout.cause` puts into t
 - settings that its server takes up only when it starts;
 - a cause of the engine's own: a MySQL pilot too old for `replicaOf`, or a Cassandra pod with another node's address.
 
+For settings alone, a search or Cassandra server is restarted inside its pod. Otherwise the pod is deleted.
+
 While the maintenance window is closed, a member that works is restarted only by a restart operation, or to
 finish an upgrade that cannot stay half done. So a rollout stops between two members. See `maintenance.py`.
 
@@ -32,6 +34,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from pilotage.api import units
 from pilotage.api.operation import DatabaseOperation
+from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.actions import Action, Order, RestartMember, Step
 from pilotage.cluster.engine import Pool
@@ -61,6 +64,16 @@ class Broken(NamedTuple):
 def going(member: Member) -> bool:
     """Return whether the member's pod or claim is being deleted. A restart would add nothing, or lose the volume."""
     return member.leaving or member.claim_deleted
+
+
+def takes_settings_in_pod(member: Member) -> bool:
+    """Return whether the member's pilot can change a Java server's settings, and restart it in its pod."""
+    return member.pod is not None and workload.pilot_level(member.pod.metadata.annotations) >= 3
+
+
+def restarting_in_pod(member: Member) -> Wait:
+    """Return the Wait for a member whose pilot has yet to carry out the order to restart its server."""
+    return Wait(Reason.ORDERS_PENDING, f"Waiting for {member.name} to restart its server.")
 
 
 def _order(member: Member, changes: Json | None) -> Order | None:
@@ -117,6 +130,10 @@ class Rollout(ABC):
         step = self.gate(member) or self.configure(member) or self.before_restart(member)
         if step == HOLD:
             return None
+        if not step and not self.pod_cause(member) and takes_settings_in_pod(member):
+            step = self.restart_server(
+                member, f"Restarting the server of {member.name} {self.cause(member)}."
+            )
         return step or self.restart(member)
 
     def outdated(self) -> list[Member]:
@@ -225,6 +242,10 @@ class Rollout(ABC):
 
     def before_restart(self, member: Member) -> Step | Hold:
         """Return what must happen after the member has its settings and before it restarts, if anything."""
+        return None
+
+    def restart_server(self, member: Member, message: str) -> Step:
+        """Return the step that restarts the member's server inside its pod. With None, the pod is deleted."""
         return None
 
     def why_going(self, member: Member) -> Wait | None:

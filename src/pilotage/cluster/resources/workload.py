@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pilotage.api import meta, units
-from pilotage.api.pod import METRICS_PORT, PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME, claim_path
+from pilotage.api.pod import METRICS_PORT, PEER_PORT, PRIVATE, PROBE_PORT, RUNTIME, UNREADY_AFTER, claim_path
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import revisions
 from pilotage.cluster.engine import Pool
@@ -18,7 +18,8 @@ from pilotage.cluster.view import Key
 from pilotage.controller.applied_hash import digest
 
 # Noted on each pod. Raise it when pilots learn an order that an earlier pilot must not silently ignore.
-PILOT_LEVEL = 2
+# 2 can verify and filter a MySQL source. 3 can change a Java server's settings, and restart it in its pod.
+PILOT_LEVEL = 3
 _LEVEL_ANNOTATION = "pilotage.dev/pilot-level"
 _LOCKED_DOWN = {
     "allowPrivilegeEscalation": False,
@@ -247,8 +248,8 @@ def _server_container(naming: Naming, platform: Platform, pool: Pool, mounts: di
             "limits": {name: str(amount) for name, amount in resources.limits.items()},
             "requests": {name: str(amount) for name, amount in resources.requests.items()},
         },
-        "readinessProbe": _probe("/ready", period=2, failures=2),
-        "livenessProbe": _probe("/live", period=20, failures=3),
+        "readinessProbe": _probe("/ready", server.probe_period, UNREADY_AFTER, timeout=2),
+        "livenessProbe": _probe("/live", period=20, failures=3, timeout=20),
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
         "securityContext": _LOCKED_DOWN,
     }
@@ -265,8 +266,8 @@ def _port_names(spec: Json) -> list[Any]:
     return [port.get("name") for container in containers for port in maps_in(container, "ports")]
 
 
-def _probe(path: str, period: int, failures: int) -> Json:
-    timing = {"periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": period}
+def _probe(path: str, period: int, failures: int, timeout: int) -> Json:
+    timing = {"periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": timeout}
     return {"httpGet": {"path": path, "port": PROBE_PORT}, **timing}
 
 

@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.pilot import PilotStatus
-from pilotage.api.schema import as_json
+from pilotage.api.schema import Json, as_json
+from pilotage.cluster.plan.rollout import takes_settings_in_pod
 from pilotage.cluster.plan.volume_sizes import capacity
 from pilotage.cluster.view import Member, View
-from pilotage.engines.cassandra import names, settings
+from pilotage.engines.cassandra import dynamic, names, settings
 from pilotage.engines.cassandra.operator import tasks
 from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS, OUT, Factors, Report, Sight, Task, Volume
 from pilotage.forecast.effects import Effect, Type
-from pilotage.forecast.servers import Response, Running
+from pilotage.forecast.servers import Response, Running, restart_in_pod
 
 _TYPES = {"Join": Type.CLONE, "Replace": Type.CLONE, "Rebuild": Type.CLONE, "Decommission": Type.DRAIN}
 
@@ -30,7 +31,8 @@ class CassandraServers:
         self._owners: dict[str, str] = {}
         self._foreign_down: set[str] = set()
         self._keyspaces: Factors = {}
-        self._revisions: dict[str, str] = {}  # Of the settings that each server was started with.
+        self._revisions: dict[str, str] = {}  # Of the settings that each server runs with.
+        self._settings: dict[str, Json] = {}  # Those settings, if they are known.
         self._done = 0  # The serial of the last task.
 
     def respond(self, view: View[CassandraCluster], running: Sequence[Running]) -> Response:
@@ -45,6 +47,8 @@ class CassandraServers:
             if server.started or member.name not in self._revisions:
                 running_with = "" if server.started else ring.report(member.name).revision
                 self._revisions[member.name] = running_with or orders(member).revision
+                self._settings.pop(member.name, None)
+            self._take_settings(member, response)
             if (task := orders(member).task) and task.serial != self._done:
                 self._carry_out(ring, member, task, response)
         up = {
@@ -61,6 +65,17 @@ class CassandraServers:
         for server in running:
             response.reports[server.member.name] = self._status(server, sight)
         return response
+
+    def _take_settings(self, member: Member, response: Response) -> None:
+        name, given = member.name, orders(member)
+        if name in self._settings and takes_settings_in_pod(member):
+            self._settings[name] = dynamic.without_restart(self._settings[name], given.settings)
+            self._revisions[name] = given.revision if self._settings[name] == given.settings else "partly"
+        if given.restart and self._revisions[name] != given.revision:
+            self._revisions[name] = given.revision
+            response.effects.append(restart_in_pod(member))
+        if self._revisions[name] == given.revision:
+            self._settings[name] = given.settings
 
     def _begin(self, ring: Ring, response: Response) -> None:
         """Take the ring from the Pilots' last reports, which a stopped cluster still has."""

@@ -81,6 +81,7 @@ class Orders(Model, frozen=True, kw_only=True):
     racks: int = 1  # How many racks its datacenter has.
     settings: Json = {}
     revision: str = ""  # A digest of the settings.
+    restart: bool = False  # Restart the server, if it cannot take the settings while it runs.
     serve: bool = False  # Take CQL connections.
     admit: bool = False  # Be in the Service.
     task: Task | None = None

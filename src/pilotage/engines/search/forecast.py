@@ -8,11 +8,13 @@ from pilotage.api import search
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
 from pilotage.api.search import SearchCluster
+from pilotage.cluster.plan.rollout import takes_settings_in_pod
 from pilotage.cluster.view import Member, View
+from pilotage.engines.search import dynamic
 from pilotage.engines.search.operator.state import orders, report, votes
-from pilotage.engines.search.orders import GREEN, Load, Report, Survey
+from pilotage.engines.search.orders import GREEN, Load, Overridden, Report, Setup, Survey
 from pilotage.forecast.effects import Effect, Type
-from pilotage.forecast.servers import Response, Running
+from pilotage.forecast.servers import Response, Running, restart_in_pod
 
 _DRAIN_NOTE = (
     "A drain is held, and deletes nothing, while the nodes that stay cannot take every shard, as when an index has "
@@ -29,7 +31,9 @@ class SearchServers:
     def __init__(self) -> None:
         self._first: Survey | None = None  # The real master's.
         self._master = ""
-        self._setups: dict[str, str] = {}  # The revision that each server was started with.
+        self._setups: dict[str, Setup] = {}  # What each server was started with.
+        self._restarted: set[str] = set()  # In their pods, since the last response.
+        self._dynamic: dict[str, bool] = {}  # For the settings that the real master has tried.
         self._draining: set[str] = set()
 
     def respond(self, view: View[SearchCluster], running: Sequence[Running]) -> Response:
@@ -37,17 +41,21 @@ class SearchServers:
         up = {server.member.name: server.member for server in running}
         if not self._setups:
             self._begin(list(up.values()))
-        for member, _, started, _ in running:
-            if started or member.name not in self._setups:
-                self._setups[member.name] = ("" if started else report(member).setup) or orders(
-                    member
-                ).setup.revision
+        self._restarted.clear()
+        for server in running:
+            self._start(server, response)
+        running = [
+            server._replace(started=server.started or server.member.name in self._restarted)
+            for server in running
+        ]
         if not (master := self._elect(view, running, response)):
             return response
         survey = self._survey(master, up, response)
         for name, member in up.items():
             reported = Report(
-                setup=self._setups[name],
+                setup=self._setups[name].revision,
+                started_with=self._setups[name] if takes_settings_in_pod(member) else None,
+                overridden=self._override(master, response) if name == master.name else None,
                 up=True,
                 uuid=orders(member).uuid or report(member).uuid or "forecast",
                 master=master.name,
@@ -60,6 +68,32 @@ class SearchServers:
         for member in members:
             if survey := report(member).survey:
                 self._master, self._first = member.name, survey
+                if (answer := report(member).overridden) and answer.asked == orders(member).overrides:
+                    self._dynamic = {name: name not in answer.refused for name in orders(member).overrides}
+
+    def _start(self, server: Running, response: Response) -> None:
+        """Note what the server was started with, and restart it in its pod if that is ordered."""
+        member, given = server.member, orders(server.member)
+        if server.started:
+            self._setups[member.name] = given.setup
+        elif member.name not in self._setups:
+            reported = report(member)
+            revision = reported.setup or given.setup.revision
+            self._setups[member.name] = reported.started_with or replace(given.setup, revision=revision)
+        if given.restart and self._setups[member.name] != given.setup:
+            self._setups[member.name] = given.setup
+            self._restarted.add(member.name)
+            response.effects.append(restart_in_pod(member))
+
+    def _override(self, master: Member, response: Response) -> Overridden:
+        wanted = orders(master).overrides
+        refused = [name for name in wanted if not self._dynamic.get(name, dynamic.is_known_dynamic(name))]
+        response.notes += (
+            f"Only the server knows if {name} needs a restart. It is taken to."
+            for name in refused
+            if name not in self._dynamic
+        )
+        return Overridden(asked=wanted, refused=tuple(refused))
 
     def _elect(
         self, view: View[SearchCluster], running: Sequence[Running], response: Response

@@ -44,6 +44,8 @@ class Orders(Model, frozen=True, kw_only=True):
 
     flavour: str = ""
     setup: Setup = Setup()
+    restart: bool = False  # Restart the server, if it was started with another setup.
+    overrides: Settings = {}  # For a master: to set for the whole cluster, until every server starts with them.
     zone: str = ""  # Empty until the pod has a node.
     uuid: str = ""
     bootstrap: tuple[str, ...] = ()  # The first masters, while there is no UUID.
@@ -78,10 +80,19 @@ class Survey(Model, frozen=True, kw_only=True):
     refusal: str = ""  # Why the steering is not in effect.
 
 
+class Overridden(Model, frozen=True, kw_only=True):
+    """The elected master's answer to `Orders.overrides`."""
+
+    asked: Settings = {}
+    refused: tuple[str, ...] = ()  # Those that the server takes only when it starts.
+
+
 class Report(Model, frozen=True, kw_only=True):
     """What one pilot knows: the `report` in its Pilot's status."""
 
     setup: str = ""  # The revision that the server was started with.
+    started_with: Setup | None = None  # That setup.
+    overridden: Overridden | None = None
     up: bool = False  # This run of the server has joined the cluster.
     uuid: str = ""
     master: str = ""

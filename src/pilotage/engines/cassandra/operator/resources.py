@@ -124,6 +124,7 @@ def orders_for(ring: Ring, member: Member) -> Json:
         racks=_racks(ring, name),
         settings=given.settings,
         revision=given.revision,
+        restart=given.restart,
         serve=ring.serves(name) and not restore.keeps_port_closed(ring, name),
         admit=ring.serves(name)
         and not ring.view.restore

@@ -1,7 +1,7 @@
 """Cassandra's part of the rolling restart, which is in `cluster/plan/rollout.py`.
 
 With three replicas, QUORUM survives one node being down, and not two. A pod that is Ready is not proof
-enough that its node is back, since the others may not see it yet. The pilot drains a node as its pod stops.
+enough that its node is back, since the others may not see it yet. The pilot drains a node before it stops.
 
 Invariant: a node that works is reconfigured or restarted only while all the others see one another up.
 """
@@ -10,13 +10,20 @@ from collections.abc import Iterator, Sequence
 
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
+from pilotage.cluster.actions import RESTART, Order, Step
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.plan.operations import active
-from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout
+from pilotage.cluster.plan.rollout import (
+    NEW_SETTINGS,
+    Broken,
+    Rollout,
+    restarting_in_pod,
+    takes_settings_in_pod,
+)
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
-from pilotage.engines.cassandra import settings
+from pilotage.engines.cassandra import dynamic, settings
 from pilotage.engines.cassandra.operator import equivalence, gates, resources, upgrade
 from pilotage.engines.cassandra.operator.state import Ring, orders
 
@@ -58,7 +65,14 @@ class CassandraRollout(Rollout):
         given, revision = orders(member), digest(wanted)
         if given.revision == revision or equivalence.same(wanted, given.settings):
             return None
-        return {"settings": wanted, "revision": revision}
+        return _settings_order(wanted)
+
+    def live_settings(self, member: Member) -> Json | None:
+        if not self.new_settings(member) or not takes_settings_in_pod(member):
+            return None
+        given = orders(member).settings
+        live = dynamic.without_restart(given, resources.wanted_settings(self._ring, member.name))
+        return None if equivalence.same(live, given) else _settings_order(live)
 
     def settings_cause(self, member: Member) -> str:
         running = self._ring.report(member.name).revision
@@ -87,6 +101,14 @@ class CassandraRollout(Rollout):
     def gate(self, member: Member) -> Wait | None:
         return gates.stop_blocked(self._ring, member.name)
 
+    def restart_server(self, member: Member, message: str) -> Step:
+        """Order the restart once the pilot has set what it can, and the server still lacks some settings."""
+        if orders(member).restart:
+            return restarting_in_pod(member)
+        if not member.answered:
+            return Wait(Reason.ORDERS_PENDING, f"Waiting for {member.name} to take its new settings.")
+        return Order(message, member.name, {"restart": True}, RESTART)
+
     def why_going(self, member: Member) -> Wait:
         """Always wait, so that no task begins while the rolling restart is unfinished."""
         if member.leaving:
@@ -94,3 +116,8 @@ class CassandraRollout(Rollout):
         return Wait(
             Reason.VOLUME_DELETING, f"The claim of {member.name} was deleted: delete its pod to replace it."
         )
+
+
+def _settings_order(wanted: Json) -> Json:
+    """Return the changes to a member's orders that give it these settings, and withdraw any earlier restart."""
+    return {"settings": wanted, "revision": digest(wanted), "restart": None}

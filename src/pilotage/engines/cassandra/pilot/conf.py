@@ -104,7 +104,7 @@ class Conf:
     def __init__(self, address: str, password: str) -> None:
         self._address = address
         self._password = password
-        self._stock: Json = {}
+        self.stock: Json = {}  # The image's own cassandra.yaml.
 
     def prepare(self, orders: Orders, launch: Launch) -> None:
         """Make the folder anew, for a start of the server."""
@@ -112,7 +112,7 @@ class Conf:
         shutil.rmtree(FOLDER, ignore_errors=True)
         shutil.copytree(source, FOLDER, copy_function=shutil.copyfile)
         FOLDER.chmod(0o700)
-        self._stock = yaml.load((source / "cassandra.yaml").read_text(), yaml.CSafeLoader)
+        self.stock = yaml.load((source / "cassandra.yaml").read_text(), yaml.CSafeLoader)
         # If it is there, the snitch takes it for a fallback, and misplaces nodes that it has not heard from.
         (FOLDER / "cassandra-topology.properties").unlink(missing_ok=True)
         _write_atomically(
@@ -127,7 +127,7 @@ class Conf:
         """Write cassandra.yaml. The server reads it again whenever it wants its seeds."""
         _write_atomically(
             FOLDER / "cassandra.yaml",
-            yaml.safe_dump(server_settings(self._stock, orders, launch, self._address)),
+            yaml.safe_dump(server_settings(self.stock, orders, launch, self._address)),
         )
 
     def write_keys(self) -> None:

@@ -29,6 +29,11 @@ def read(bean: str, *attributes: str) -> Json:
     return {"type": "read", "mbean": bean, "attribute": list(attributes), "config": {"maxDepth": 4}}
 
 
+def write(bean: str, attribute: str, value: object) -> Json:
+    """Build a request that sets an attribute of a bean."""
+    return {"type": "write", "mbean": bean, "attribute": attribute, "value": value}
+
+
 def call(bean: str, operation: str, *arguments: object) -> Json:
     """Build a request that calls an operation of a bean. One that is overloaded needs its signature."""
     return {"type": "exec", "mbean": bean, "operation": operation, "arguments": arguments}

@@ -67,8 +67,11 @@ class MemberLoop:
                 await self._context.wakeup.wait(await self._step())
             for task in background:
                 task.cancel()
-            self._context.ready = False
-            await self._process.stop(drain=self._supervisor.up)
+            await self._drain_and_stop()
+
+    async def _drain_and_stop(self) -> None:
+        await self._context.leave_service()
+        await self._process.stop(drain=self._supervisor.up)
 
     async def of_ring(self) -> Readings:
         yield STARTS(self._starts)
@@ -95,6 +98,10 @@ class MemberLoop:
         self._context.resource.report(
             self._reporter.status(pilot.metadata.generation, orders, facts, state, progress)
         )
+        if state == reporting.RESTARTING:
+            log.info("Restarting the server for its new settings")
+            await self._drain_and_stop()
+            return 0.0
         calm = state == reporting.UP and not (orders.task or facts.sight.down or facts.sight.changing)
         return IDLE_INTERVAL if calm or not self._supervisor.running else BUSY_INTERVAL
 
@@ -129,6 +136,8 @@ class MemberLoop:
         state = reporting.server_state(facts, self._serve, self._supervisor.up)
         if state == reporting.UP:
             self._supervisor.came_up()
+        if orders.restart and orders.revision != self._process.orders.revision:
+            return reporting.RESTARTING
         return state
 
     def _update_volume_note(self, orders: Orders, facts: Facts) -> None:
@@ -187,7 +196,8 @@ class MemberLoop:
         return reporting.server_state(Facts(), self._serve, up=False)
 
     async def _update_running_server(self, orders: Orders, facts: Facts) -> None:
-        """Bring a normal server's seeds and port up to date, and clear unwanted upgrade snapshots."""
+        """Bring a normal server's settings, seeds and port up to date, and clear unwanted upgrade snapshots."""
+        await self._process.take_settings(orders)
         try:
             await self._process.apply_changes(facts, self._serve)
             if orders.snapshot != self._kept_snapshot and orders.volume == self._disk.volume.id:

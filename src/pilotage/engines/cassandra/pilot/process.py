@@ -5,7 +5,11 @@ import logging
 import os
 import re
 
+import msgspec
+
 from pilotage.api.pilot import SecretRevision
+from pilotage.api.schema import Json
+from pilotage.engines.cassandra import dynamic
 from pilotage.engines.cassandra.launch import Launch
 from pilotage.engines.cassandra.orders import Orders
 from pilotage.engines.cassandra.pilot import conf
@@ -33,9 +37,10 @@ class Process:
         self._conf = conf.Conf(context.environment.pod_ip, password)
         self.supervisor = Supervisor(context.children, self._read_log_line, context.resource.problems)
         self.orders = Orders()
-        """The orders that it was last started with."""
+        """The orders that it was last started with, but with the settings that it has taken since."""
         self.address_taken = self.join_failed = False
-        self._seeds: tuple[str, ...] = ()
+        self._launch: Launch | None = None
+        self._offered = ""  # The revision of the last settings that this run was offered.
         self._seeds_read = self._serving = False
         self._certificates: SecretRevision | None = None
 
@@ -43,7 +48,8 @@ class Process:
         """Write the configuration, and start the server."""
         log.info("Starting Cassandra with the seeds %s", ", ".join(launch.seeds))
         self.orders = orders
-        self._seeds = launch.seeds
+        self._launch = launch
+        self._offered = orders.revision
         self._seeds_read = True
         self._serving = orders.serve
         self.join_failed = False
@@ -62,10 +68,35 @@ class Process:
 
     def update_seeds(self, launch: Launch) -> None:
         """Write new seeds to cassandra.yaml. `apply_changes` has the server read them."""
-        if launch.seeds != self._seeds:
+        if not self._launch or launch.seeds != self._launch.seeds:
             self._conf.write_settings(self.orders, launch)
-            self._seeds = launch.seeds
+            self._launch = launch
             self._seeds_read = False
+
+    async def take_settings(self, orders: Orders) -> None:
+        """Set the ordered settings that a normal server can take while it runs. Each revision is tried once."""
+        if orders.revision == self._offered:
+            return
+        self._offered = orders.revision
+        running, wanted = self.orders.settings, orders.settings
+        changed = dynamic.differing(running, wanted)
+        taken = [name for name in changed if await self._set(name, self._conf.stock | wanted)]
+        now = dynamic.taking(running, wanted, taken)
+        revision = orders.revision if now == wanted else f"part of {orders.revision}"
+        self.orders = msgspec.structs.replace(self.orders, settings=now, revision=revision)
+
+    async def _set(self, name: str, config: Json) -> bool:
+        """Set one setting through JMX, and return whether the server took it."""
+        if (value := dynamic.attribute_value(name, config)) is None:
+            return False
+        attribute = dynamic.ATTRIBUTES[name]
+        try:
+            await self._server.set(attribute.bean, attribute.name, value)
+        except JmxError as error:
+            log.warning("The server does not take %s while it runs: %s", name, error)
+            return False
+        log.info("Set %s with no restart", name)
+        return True
 
     async def reload_certificates(self, facts: Facts) -> None:
         """Have the server load new certificates, even while it joins or leaves, which may outlast one."""

@@ -16,6 +16,7 @@ from pilotage.engines.cassandra.pilot.tasks import Tasks
 from pilotage.engines.cassandra.pilot.volume import Disk
 
 UP = MemberState("Normal", "It is a normal node of the ring.")
+RESTARTING = MemberState("Restarting", "The server is restarting for its new settings.")
 _MODES = {
     "STARTING": MemberState("Starting", "The server is starting."),
     "JOINING": MemberState("Joining", "It is joining the ring."),

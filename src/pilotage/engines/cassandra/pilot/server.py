@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pilotage.api.schema import Json
 from pilotage.engines.cassandra.orders import NO_SIGHT, Factors, Sight
-from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError, Jolokia, call, read
+from pilotage.engines.cassandra.pilot.jolokia import STRINGS, JmxError, Jolokia, call, read, write
 
 STORAGE = "org.apache.cassandra.db:type=StorageService"
 GOSSIPER = "org.apache.cassandra.net:type=Gossiper"
@@ -116,6 +116,9 @@ class Server:
         total = sum(stream["totalRxBytes"] + stream["totalTxBytes"] for stream in streams)
         moved = sum(stream["currentRxBytes"] + stream["currentTxBytes"] for stream in streams)
         return f"Streamed {100 * moved // total}% of {total / 2**20:.1f} MiB." if total else ""
+
+    async def set(self, bean: str, attribute: str, value: object) -> None:
+        await self._jolokia.ask(write(bean, attribute, value))
 
     async def execute(
         self, operation: str, *arguments: object, bean: str = STORAGE, timeout: float | None = 30

@@ -43,6 +43,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         data=names.DATA,
         port=spec.port,
         scratch=("/run/mysqld",),
+        probe_period=2,  # Clients are routed by role, so a rolling restart gains little from more.
     )
     return Pool(
         name=POOL,

@@ -2,9 +2,11 @@
 
 import re
 
+from msgspec.structs import replace
+
 from pilotage.api import units
 from pilotage.engines.search import settings
-from pilotage.engines.search.orders import Setup
+from pilotage.engines.search.orders import Settings, Setup
 
 _SERVERS_OWN = r"(cluster|discovery|http|indices|search|transport)\..*"
 _SIZE = re.compile(rf"{_SERVERS_OWN}(size|\.limit|_length|bytes_per_sec|\.watermark\.\w+)")
@@ -16,6 +18,16 @@ _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_00
 def as_given(wanted: Setup, given: Setup) -> Setup:
     """Return the setup that a member was `given` if it means the same as the `wanted` one, and otherwise that."""
     return given if given.revision and _meaning(given) == _meaning(wanted) else wanted
+
+
+def runs_as(started: Setup, overrides: Settings, wanted: Setup) -> bool:
+    """Return whether a server that was `started` so, and has these overrides, runs as the `wanted` setup asks."""
+    return _meaning(replace(started, settings=started.settings | overrides)) == _meaning(wanted)
+
+
+def same(key: str, value: str | tuple[str, ...], other: str | tuple[str, ...] | None) -> bool:
+    """Return whether two values of a setting mean the same. None is a setting that is left out."""
+    return other is not None and _value(key, value) == _value(key, other)
 
 
 def _meaning(setup: Setup) -> object:

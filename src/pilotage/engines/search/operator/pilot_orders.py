@@ -4,6 +4,7 @@ from pilotage.api import search
 from pilotage.cluster.view import Member
 from pilotage.engines.search import names
 from pilotage.engines.search.operator import backup
+from pilotage.engines.search.operator.overrides import Overrides
 from pilotage.engines.search.operator.state import State, orders
 from pilotage.engines.search.orders import Account, Orders, Steering
 
@@ -15,9 +16,12 @@ def orders_for(state: State, member: Member) -> Orders:
     old = orders(member)
     pool_plan = state.pool_plan(member)
     setup = old.setup if member.pilot or not pool_plan else pool_plan.setup
+    turn = state.record.turn
     return Orders(
         flavour=state.flavour.name,
         setup=setup,
+        restart=bool(turn and turn.in_pod and turn.member == member.name),
+        overrides=Overrides(state).wanted if search.votes(setup.roles) else {},
         zone=(member.node.metadata.labels.zone or NO_ZONE) if member.node else old.zone,
         uuid=state.record.uuid,
         bootstrap=state.record.bootstrap if member.name in state.record.bootstrap else (),

@@ -13,11 +13,12 @@ FORMAT = 1
 
 
 class Restart(Model, frozen=True, kw_only=True):
-    """One member's restart, from before its pod is deleted until a new one has joined."""
+    """One member's restart, from before its server stops until a new one has joined."""
 
     member: str
-    pod: str  # The UID of the pod to delete.
+    pod: str  # The UID of the pod that it had.
     hold: bool  # Its shards wait for it, and are not rebuilt elsewhere.
+    in_pod: bool = False  # Its pilot has been ordered to restart the server, so the pod stays.
 
 
 class Record(Model, frozen=True, kw_only=True):

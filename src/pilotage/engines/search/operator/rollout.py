@@ -11,26 +11,30 @@ For example, a setting changes on data-0, data-1 and master-0:
 
 1. `begin` picks data-1, finds nothing that blocks it, and records its turn (PrepareRestart).
 2. The master's pilot stops the allocation of replicas, flushes, and reports a survey of that record.
-3. `finish` checks again, gives data-1 the new setup (Configure), and deletes its pod (RestartMember).
-4. The new pod joins, and `finish` ends the turn (MemberRejoined). Then come data-0 and, last, master-0.
+3. `finish` checks again, gives data-1 the new setup (Configure), and has its server restart (RestartMember).
+4. The new server joins, and `finish` ends the turn (MemberRejoined). Then come data-0 and, last, master-0.
 
 If the setting stops data-1 from starting, its turn does not end, so no other member gets the setting. Once
-the user reverts it, `update_broken` gives data-1 the old setup at once.
+the user reverts it, `update_broken` gives data-1 the old setup at once. A setting that the servers can take
+while they run needs no turn: see `overrides.py`.
 """
 
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from pilotage.api import meta, search, units
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, as_json
-from pilotage.cluster.actions import Action
+from pilotage.cluster.actions import RESTART, Action, Step
 from pilotage.cluster.plan import nodepools
 from pilotage.cluster.plan.operations import active
-from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout, going
+from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout, going, restarting_in_pod
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 from pilotage.engines.search.operator import equivalence
+from pilotage.engines.search.operator.overrides import Overrides
 from pilotage.engines.search.operator.record import Restart
 from pilotage.engines.search.operator.state import State, orders, report, votes
 from pilotage.engines.search.orders import GREEN, RED
@@ -47,6 +51,7 @@ class SearchRollout(Rollout):
             state.view, state.pools, [member for member in state.wanted if member.pod], operation
         )
         self._state = state
+        self._overrides = Overrides(state)
 
     def update_broken(self) -> Action | None:
         """Update any member at once during a restore, and otherwise only one that does not run."""
@@ -64,9 +69,11 @@ class SearchRollout(Rollout):
         state = self._state
         if state.record.turn or state.record.bootstrap or state.view.restore:
             return None
-        member = self.next_member()
+        if step := self._configure_running():
+            return step
+        member = min(filter(self.cause, self._members), key=self.rank, default=None)
         if not member or not member.pod or going(member) or member.name in state.record.draining:
-            return None
+            return self._overrides_wait()
         if not (down := _is_down(state, member)) and not include_running:
             return None
         if wait := self.gate(member):
@@ -74,6 +81,21 @@ class SearchRollout(Rollout):
         turn = Restart(member=member.name, pod=member.pod.metadata.uid, hold=not down)
         message = f"Preparing to restart {member.name} {self.cause(member)}."
         return state.record.change(Reason.PREPARE_RESTART, message, turn=turn)
+
+    def _configure_running(self) -> Action | None:
+        """Give its new setup to a member that runs as that asks already, so that its next start does too."""
+        if self._overrides.pending:
+            return None
+        current = (member for member in self._members if not self.settings_cause(member))
+        return next(filter(None, map(self.configure, current)), None)
+
+    def _overrides_wait(self) -> Wait | None:
+        state = self._state
+        if not self._overrides.pending or not state.master:
+            return None
+        return Wait(
+            Reason.ORDERS_PENDING, f"Waiting for the master {state.master.name} to try the new settings."
+        )
 
     def finish(self) -> Action | Wait | None:
         """Return the next step of the turn in progress: restart the member, wait for it, or end the turn."""
@@ -87,7 +109,7 @@ class SearchRollout(Rollout):
             return record.change(
                 Reason.RESTART_CANCELLED, f"{member.name} is leaving, so it is not restarted.", turn=None
             )
-        if _has_pod(member, turn.pod) and not member.leaving:
+        if not _was_restarted(member, turn):
             cause = self.cause(member)
             if (
                 cause
@@ -103,13 +125,15 @@ class SearchRollout(Rollout):
             if isinstance(step, Wait):
                 return record.change(Reason.RESTART_PUT_OFF, step.message, turn=None)
             return step
-        if state.joined(member) and not member.leaving:
+        # The master lists a server by its pod, and so cannot tell the old one in that pod from the new.
+        same_pod = _has_pod(member, turn.pod) and not member.leaving
+        if same_pod and report(member).up and report(member).setup != orders(member).setup.revision:
+            return restarting_in_pod(member)
+        if state.joined(member) and not member.leaving and (report(member).up or not same_pod):
             return record.change(Reason.MEMBER_REJOINED, f"{member.name} is back.", turn=None)
         if turn.hold and member.stuck:
             message = f"{member.name} does not start, so its shards may be rebuilt elsewhere."
-            return record.change(
-                Reason.RELEASE_SHARDS, message, turn=Restart(member=turn.member, pod=turn.pod, hold=False)
-            )
+            return record.change(Reason.RELEASE_SHARDS, message, turn=replace(turn, hold=False))
         return state.trouble(member)
 
     def broken(self) -> Iterator[Broken]:
@@ -117,7 +141,9 @@ class SearchRollout(Rollout):
         state = self._state
         turn = state.record.turn
         for member in state.members:
-            restarted = turn and turn.member == member.name and not _has_pod(member, turn.pod)
+            restarted = (
+                turn and turn.member == member.name and (turn.in_pod or not _has_pod(member, turn.pod))
+            )
             fails = member.stuck or restarted or state.record.bootstrap
             if fails and not report(member).up and not going(member):
                 # Its pilot takes up new settings by itself, since the server is not serving.
@@ -130,13 +156,21 @@ class SearchRollout(Rollout):
             return None
         return {"setup": as_json(pool_plan.setup)}
 
+    def live_settings(self, member: Member) -> Json | None:
+        return None if self._overrides.pending or self.settings_cause(member) else self.new_settings(member)
+
     def settings_cause(self, member: Member) -> str:
         """Count settings that the member has yet to be given too, since it gets them only in its turn."""
         pool_plan = self._state.pool_plan(member)
         assert pool_plan
-        setup = equivalence.as_given(pool_plan.setup, orders(member).setup)
-        current = orders(member).setup == setup and report(member).setup in ("", setup.revision)
-        return "" if current else NEW_SETTINGS
+        return NEW_SETTINGS if self._overrides.needs_restart(member, pool_plan.setup) else ""
+
+    def restart_server(self, member: Member, message: str) -> Step:
+        """Record the order, unless the roles or the plugins change. The pod's labels and files follow those."""
+        record, started, setup = self._state.record, report(member).started_with, orders(member).setup
+        if not record.turn or not started or (started.roles, started.plugins) != (setup.roles, setup.plugins):
+            return None
+        return record.change(RESTART, message, turn=replace(record.turn, in_pod=True))
 
     def must_finish(self, member: Member) -> bool:
         """Finish any upgrade that a node has taken: shards cannot be copied to a node of an earlier release."""
@@ -205,3 +239,8 @@ def _is_down(state: State, member: Member) -> bool:
 
 def _has_pod(member: Member, uid: str) -> bool:
     return member.pod is not None and member.pod.metadata.uid == uid
+
+
+def _was_restarted(member: Member, turn: Restart) -> bool:
+    """Return whether the member's pod has been deleted in its turn, or its pilot told to restart the server."""
+    return turn.in_pod or member.leaving or not _has_pod(member, turn.pod)

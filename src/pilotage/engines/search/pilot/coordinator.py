@@ -53,7 +53,7 @@ class Coordinator:
         try:
             unvoted = await self._steer(current, wanted, awareness)
         except Error as error:
-            if not 400 <= error.status < 500:
+            if not error.refused:
                 raise
             return replace(await self._observe(wanted), refusal=f"the server refuses a setting: {error}")
         return replace(await self._observe(wanted), unvoted=unvoted)

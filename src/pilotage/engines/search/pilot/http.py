@@ -9,6 +9,8 @@ import msgspec
 
 from pilotage.engines.search import names
 
+OVERLOADED = 429  # A full queue, or a circuit breaker.
+
 
 class Error(Exception):
     """A request to the server failed. `status` is 0 if the server did not answer."""
@@ -19,8 +21,13 @@ class Error(Exception):
 
     @property
     def transient(self) -> bool:
-        """Whether the server is only away, or has no master."""
-        return self.status in (0, 503)
+        """Whether the server is only away, is overloaded, or has no master."""
+        return self.status in (0, OVERLOADED, 503)
+
+    @property
+    def refused(self) -> bool:
+        """Whether the server rejects the request itself, so that sending it again would not help."""
+        return 400 <= self.status < 500 and not self.transient
 
 
 class Api:

@@ -5,7 +5,6 @@ Invariant: a node is ready for clients only in the cluster whose UUID is on reco
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -21,9 +20,10 @@ from pilotage.engines.search.pilot.accounts import Accounts
 from pilotage.engines.search.pilot.backup import Snapshots
 from pilotage.engines.search.pilot.coordinator import Coordinator
 from pilotage.engines.search.pilot.file_realm import FileRealm
-from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.http import OVERLOADED, Api, Error
 from pilotage.engines.search.pilot.keyring import Keyring
 from pilotage.engines.search.pilot.keys import CertificateCheck
+from pilotage.engines.search.pilot.overrides import Overrides
 from pilotage.engines.search.pilot.registry import Registry
 from pilotage.engines.search.pilot.remotes import Remotes
 from pilotage.engines.search.pilot.restore import Restorer
@@ -36,7 +36,6 @@ from pilotage.telemetry.figures import Source
 log = logging.getLogger(__name__)
 
 BUSY, IDLE = 0.25, 2.0  # Seconds between two rounds of a job.
-LINGER = 1.0  # For kube-proxy to stop sending clients here.
 NO_UUID = "_na_"
 NO_STATE = (
     "state not recovered"  # How Elasticsearch refuses to show its state, until it has first had a master.
@@ -57,6 +56,7 @@ class SearchPilot:
         self._accounts = Accounts(context, self._security)
         self._coordinator = Coordinator(self._api)
         self._remotes = Remotes(self._api)
+        self._overrides = Overrides(self._api)
         salt = context.environment.cluster_id
         base = self._flavour.base(context.environment.cluster)
         registry = Registry(self._api, salt)
@@ -68,7 +68,7 @@ class SearchPilot:
         self._wakeups: list[Wakeup] = []
         self._survey: Survey | None = None
         self._version = self._uuid = self._master = self._last_error = ""
-        self._answers = self._security_ready = self._accounts_applied = False
+        self._answers = self._security_ready = self._accounts_applied = self._stopping = False
         self._generation = context.pilot.metadata.generation
         self._observed_generation = 0
 
@@ -84,6 +84,7 @@ class SearchPilot:
                 self._sync_accounts,
                 self._steer,
                 self._sync_remotes,
+                self._sync_overrides,
                 self._sync_keystore,
                 self._restore,
                 CertificateCheck(self._context, self._api, self._server.process).confirm,
@@ -99,11 +100,16 @@ class SearchPilot:
                 await self._context.wakeup.wait()
             for task in tasks:
                 task.cancel()
-        linger = LINGER if self._context.ready else 0.0
-        self._survey = None
+        await self._stop_server()
+
+    async def _stop_server(self) -> None:
+        """Leave the Service, and then stop the server."""
+        self._stopping, self._survey = True, None
         self._report()
-        await asyncio.sleep(max(0, self._context.leaving_since + linger - time.monotonic()))
+        await self._context.leave_service()
         await self._server.process.stop(server.STOP_TIMEOUT)
+        self._stopping = self._answers = self._security_ready = False
+        self._master = ""
 
     def _wake(self) -> None:
         for wakeup in self._wakeups:
@@ -129,6 +135,9 @@ class SearchPilot:
         return bool(self._uuid and self._orders.uuid and self._uuid != self._orders.uuid)
 
     async def _supervise(self) -> float:
+        if self._orders.restart and self._server.process.up and self._orders.setup != self._server.setup:
+            log.info("Restarting the server for its new settings")
+            await self._stop_server()
         await self._server.ensure_running(self._orders)
         return 1.0
 
@@ -140,6 +149,8 @@ class SearchPilot:
                 raise Error(0, "")
             await self._read_cluster_state()
         except Error as error:
+            if error.status == OVERLOADED and process.up:
+                return IDLE / 2  # Out of the Service, it would only put its load on the others.
             self._answers = NO_STATE in str(error)
             self._master = ""
             self._last_error = str(error) if error.status else ""
@@ -195,6 +206,13 @@ class SearchPilot:
             log.warning("Cannot set up the remote clusters yet: %s", error)
         return IDLE
 
+    async def _sync_overrides(self) -> float:
+        try:
+            await self._overrides.sync(self._orders.overrides, self._elected)
+        except Error as error:
+            log.warning("Cannot try the new settings yet: %s", error)
+        return IDLE
+
     async def _sync_keystore(self) -> float:
         if self._security_ready and self._master:
             await self._keyring.sync(self._orders.stores)
@@ -213,17 +231,19 @@ class SearchPilot:
         state, message = self._state(running)
         known = bool(self._uuid) and self._uuid == orders.uuid
         serves = process.up and self._answers and self._security_ready and self._accounts_applied and known
-        self._context.ready = serves and not orders.restoring and not self._context.leaving_since
+        self._context.ready = serves and not orders.restoring and not self._stopping
         settled = self._accounts.settled(orders.accounts, self._elected)
         if not serves or (settled and self._remotes.settled(orders.remotes, self._elected)):
             self._observed_generation = self._generation
         report = Report(
             setup=self._server.setup.revision,
+            started_with=self._server.setup if self._server.setup.revision else None,
+            overridden=self._overrides.answer,
             up=process.up,
             uuid=self._uuid,
             master=self._master,
             survey=self._survey if self._elected else None,
-            pending=self._accounts.refusal or self._remotes.refusal,
+            pending=self._accounts.refusal or self._remotes.refusal or self._overrides.refusal,
             unlocked=orders.restoring and self._keyring.tried(orders.stores),
             restored=self._restorer.restored,
         )
@@ -252,6 +272,8 @@ class SearchPilot:
         title = self._flavour.title
         if self._context.leaving_since:
             return "Stopping", f"{title} is shutting down."
+        if self._stopping:
+            return "Restarting", f"{title} is restarting for its new settings."
         if process.failure:
             return "StartFailed", f"{title} does not start: {process.failure.rstrip('.')}."
         if self._in_foreign_cluster:

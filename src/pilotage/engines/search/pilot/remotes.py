@@ -65,7 +65,7 @@ class Remotes:
             if body:
                 await self._api.call("PUT", "/_cluster/settings", body, timeout=UPDATE_TIMEOUT)
         except Error as error:
-            if not 400 <= error.status < 500:
+            if not error.refused:
                 raise
             return f"the server refuses remoteClusters: {error}"
         return ""

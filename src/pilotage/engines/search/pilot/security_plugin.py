@@ -98,7 +98,7 @@ class SecurityPlugin:
                         account, passwords[account.name], users.get(account.name, {}), roles
                     )
             except Error as error:
-                if not 400 <= error.status < 500:
+                if not error.refused:
                     raise
                 refusal = refusal or f"the user {account.name} is refused: {error}"
         wanted = {account.name for account in accounts}

@@ -16,7 +16,7 @@ For example, the user has excluded the node `old` from allocation, and the opera
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -73,12 +73,18 @@ class Current:
         """Return the body of a PUT that makes these the persistent values, or None if they are in force."""
         if all(self.value(name) == value for name, value in wanted.items()):
             return None
-        # A transient value would win over ours. And settings that an upgrade has archived make every update fail.
+        hiding = dict.fromkeys(
+            wanted.keys() & self.transient.keys()
+        )  # A transient value would win over ours.
         return {
-            scope: (dict(wanted) if scope == "persistent" else dict.fromkeys(wanted.keys() & found.keys()))
-            | {name: None for name in found if name.startswith("archived.")}
-            for scope, found in (("persistent", self.persistent), ("transient", self.transient))
+            "persistent": dict(wanted) | self.archived("persistent"),
+            "transient": hiding | self.archived("transient"),
         }
+
+    def archived(self, scope: Literal["persistent", "transient"]) -> dict[str, None]:
+        """Return the changes that delete the settings that an upgrade has archived. They make every update fail."""
+        found = self.persistent if scope == "persistent" else self.transient
+        return {name: None for name in found if name.startswith("archived.")}
 
 
 def split(text: str | None) -> list[str]:

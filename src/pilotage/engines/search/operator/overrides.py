@@ -1,0 +1,78 @@
+"""Which changes of `config` the running servers can take as cluster settings, with no restart.
+
+A server reads its file only when it starts, but a dynamic setting can be overridden for the whole cluster.
+
+Invariant: a setting is overridden only while every pool asks for the same value, and some server may run with
+another.
+
+For example, the user sets `search.max_buckets`:
+
+1. `wanted` has it, since no server was started with it. The elected master's pilot sets it, and says so.
+2. `needs_restart` is then false for every member, so each is given its new setup with no restart.
+3. Weeks later, the last server has restarted for another cause. `wanted` is empty, and the override is removed.
+
+Had the server refused it in step 1, the members would have restarted in turn.
+"""
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from pilotage.cluster.plan.rollout import takes_settings_in_pod
+from pilotage.cluster.view import Member
+from pilotage.engines.search.operator import equivalence
+from pilotage.engines.search.operator.state import State, orders, report, votes
+from pilotage.engines.search.orders import Settings, Setup
+from pilotage.engines.search.settings import AWARENESS
+
+# Pilotage sets these at run time for other ends, or could not take them back.
+_NEVER = (AWARENESS, "cluster.remote.*", "cluster.blocks.*")
+
+
+class Overrides:
+    """One reconciliation's view of the overrides."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @cached_property
+    def wanted(self) -> Settings:
+        """The settings that the elected master is to set for the whole cluster."""
+        state = self._state
+        members = [member for member in state.members if member.pilot]
+        if any(member.pod and not takes_settings_in_pod(member) for member in members if votes(member)):
+            return {}
+        asked = [plan.setup.settings for plan in state.pool_plans if plan.wanted]
+        setups = [orders(member).setup for member in members]
+        setups += filter(None, (report(member).started_with for member in members))
+        return {
+            name: value
+            for name, value in (asked[0] if asked else {}).items()
+            if all(equivalence.same(name, value, other.get(name)) for other in asked)
+            and not all(equivalence.same(name, value, setup.settings.get(name)) for setup in setups)
+            and "${" not in str(value)  # Only in its file does the server fill in variables.
+            and not any(fnmatchcase(name, pattern) for pattern in _NEVER)
+        }
+
+    @cached_property
+    def _refused(self) -> tuple[str, ...] | None:
+        """Those of the wanted settings that the server refuses, or None until the master has answered."""
+        master = self._state.master
+        answer = report(master).overridden if master else None
+        return answer.refused if answer and answer.asked == self.wanted else None
+
+    @property
+    def pending(self) -> bool:
+        """Whether the master has yet to say which of the wanted settings it could set."""
+        return bool(self.wanted) and self._refused is None
+
+    def needs_restart(self, member: Member, setup: Setup) -> bool:
+        """Return whether the member's server must restart to run with this setup.
+
+        An override that is `pending` counts as set.
+        """
+        reported = report(member)
+        if not reported.started_with:  # It has no server yet, or a pilot that does not say.
+            given = orders(member).setup
+            return equivalence.as_given(setup, given) != given or reported.setup not in ("", given.revision)
+        taken = {name: value for name, value in self.wanted.items() if name not in (self._refused or ())}
+        return not equivalence.runs_as(reported.started_with, taken, setup)

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import socket
+from functools import partial
 
 from bench import rolling
 from pilotage.engines.cassandra import names
@@ -25,8 +26,7 @@ def main():
     args = parser.parse_args()
     with kube.namespace() as namespace:
         ring = Cassandra(namespace).apply().wait_healthy()
-        with ring.ledger():
-            rolling.compare(ring, lambda name, pid: back(ring, name, pid), args.runs)
+        rolling.compare(ring, partial(back, ring), args.runs, "concurrent_reads")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+from functools import partial
 
 from bench import rolling
 from pilotage.engines.search.login import FAILURES
@@ -29,8 +30,7 @@ def main():
     args = parser.parse_args()
     with kube.namespace() as namespace:
         cluster = FLAVOURS[args.flavour](namespace).apply().wait_healthy()
-        with cluster.ledger():
-            rolling.compare(cluster, lambda name, pid: back(cluster, name, pid), args.runs)
+        rolling.compare(cluster, partial(back, cluster), args.runs, "thread_pool.get.size")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from functools import partial
 from statistics import median
 
 from pilotage.api import operation
@@ -52,13 +53,31 @@ def rolled(cluster):
     return time.monotonic() - began
 
 
-def compare(cluster, back, runs):
+def reconfigured(cluster, config):
+    """Time a change of settings that needs a restart, until the cluster is Healthy with it."""
+    began, before = time.monotonic(), cluster.servers()
+    cluster.change(config=config).wait_healthy(PATIENCE)
+    seconds = time.monotonic() - began
+    assert not before.items() & cluster.servers().items()
+    return seconds
+
+
+def compare(cluster, back, runs, static_setting):
+    """Print the times, and what a client saw. `static_setting` is the name of one that takes a small number."""
     rows = []
-    for _ in range(runs):
-        rows.append((bare(cluster, end_server, back), bare(cluster, delete_pod, back), rolled(cluster)))
-        print("servers restarted {:.1f} s, pods deleted {:.1f} s, rolled {:.1f} s".format(*rows[-1]))
-        cluster.wait_healthy()
-    servers, pods = (median(row[2] / row[floor] for row in rows) for floor in (0, 1))
-    print(
-        f"a roll takes {servers:.2f} x the servers' bare restarts, and {pods:.2f} x deleting the pods in turn"
-    )
+    for run in range(runs):
+        ways = {
+            "servers restarted": partial(bare, cluster, end_server, back),
+            "settings changed": partial(reconfigured, cluster, {static_setting: 5 + run}),
+            "pods deleted": partial(bare, cluster, delete_pod, back),
+            "rolled": partial(rolled, cluster),
+        }
+        rows.append({})
+        for name, way in ways.items():
+            with cluster.wait_healthy().ledger():
+                rows[-1][name] = way()
+                print(f"{name}: {rows[-1][name]:.1f} s; ", end="")
+    for ours, floor in (("settings changed", "servers restarted"), ("rolled", "pods deleted")):
+        times = [median(row[name] for row in rows) for name in (ours, floor)]
+        ratio = median(row[ours] / row[floor] for row in rows)
+        print(f"{ours}: {times[0]:.1f} s, {floor}: {times[1]:.1f} s, ratio {ratio:.2f} (medians)")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 import ssl
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from cassandra import AuthenticationFailed, Unauthorized
 
-from pilotage.engines.cassandra import names
+from pilotage.engines.cassandra import dynamic, names
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
 from tests.e2e.harness.cassandra import Cassandra, pool, refusal
@@ -54,8 +55,7 @@ def test_nothing_is_open_but_tls_and_no_password_shows(ring):
     ):
         plain.sendall(options)
         assert plain.recv(9)[:1] != b"\x84"  # The first byte of an answer in CQL.
-    rows = ring.cql("SELECT name, value FROM system_views.settings", level="ONE")
-    settings = {row.name.replace(".", "_"): row.value for row in rows}
+    settings = ring.settings(name)
     assert settings["server_encryption_options_internode_encryption"] == "all"
     assert settings["commitlog_sync"] == "batch"
     shown = [*map(ring.log, ring.pods()), json.dumps([ring.pilots(), ring.resource])]
@@ -97,7 +97,7 @@ def test_a_user_has_its_grants_and_no_more_until_it_is_removed(ring):
 
 
 def test_bad_input_names_its_cause_and_leaves_the_ring_untouched(ring):
-    before = (ring.pod_uids(), ring.host_ids())
+    before = (ring.servers(), ring.host_ids())
     spec = ring.resource["spec"]
     [a] = spec["nodePools"]
     ring.cql("CREATE KEYSPACE kept WITH replication = {'class': 'NetworkTopologyStrategy', 'dc1': 3}")
@@ -119,18 +119,60 @@ def test_bad_input_names_its_cause_and_leaves_the_ring_untouched(ring):
     with pytest.raises(AssertionError, match="no node between them"):
         ring.change(nodePools=[pool("a", 0)])
     ring.cql("DROP KEYSPACE kept")
-    assert (ring.pod_uids(), ring.host_ids()) == before
+    assert (ring.servers(), ring.host_ids()) == before
+
+
+def test_dynamic_settings_are_set_and_taken_back_with_no_restart(ring):
+    servers, before = ring.servers(), {name: ring.settings(name) for name in ring.pods()}
+    config = {
+        name: f"77{next(iter(attribute.units))}" if attribute.units else not attribute.default
+        for name, attribute in dynamic.ATTRIBUTES.items()
+        if attribute.default is not None
+    }
+    # Its own logins must not time out.
+    config |= {name: "7700ms" for name in config if name.endswith("timeout")}
+    ring.change(config=config).wait_healthy()
+    for member in servers:
+        found = ring.settings(member)
+        assert {name: number(found[name]) for name in config} == {
+            name: number(config[name]) for name in config
+        }
+    ring.change(config=None).wait_healthy()
+    for member in servers:
+        found = ring.settings(member)
+        assert [name for name in config if number(found[name]) != number(before[member][name])] == []
+    assert ring.servers() == servers
+
+
+def number(value):
+    """Return a setting's value in its smallest unit."""
+    text = str(value).lower().removesuffix("/s")
+    if not (match := re.fullmatch(r"([0-9.]+)([a-z]*)", text)):
+        return text
+    scales = {"": 1, "ms": 1, "s": 1000, "h": 3_600_000, "b": 1, "kib": 2**10, "mib": 2**20}
+    return float(match[1]) * scales[match[2]]
+
+
+@pytest.mark.long
+def test_a_static_setting_restarts_the_servers_in_their_pods_and_no_request_fails(ring):
+    pods, servers = ring.pod_uids(), ring.servers()
+    with ring.ledger() as ledger, ring.one_down_at_most():
+        ring.change(config={"concurrent_reads": 6}).wait_healthy()
+        assert [ring.settings(name)["concurrent_reads"] for name in pods] == ["6"] * 3
+        assert (ring.pod_uids(), servers.items() & ring.servers().items()) == (pods, set())
+        ring.change(config=None).wait_healthy()
+    assert ledger.errors == {}
 
 
 def test_a_new_certificate_is_served_with_no_restart(ring):
-    before = ring.pod_uids()
+    before = ring.servers()
     ring.change(tls={"extraNames": ["events.example"]})
     for name in before:
         until(
             lambda name=name: serves_certificate_for(ring, name, "events.example"),
             f"the new certificate on {name}",
         )
-    assert ring.change(tls=None).wait_healthy().pod_uids() == before
+    assert ring.change(tls=None).wait_healthy().servers() == before
 
 
 def serves_certificate_for(ring, member, host):

@@ -84,11 +84,11 @@ def test_a_scheduled_repair_brings_back_rows_that_a_node_missed_with_hints_off(r
 
 
 def test_a_bad_setting_stops_one_node_and_its_revert_heals_it(ring):
-    before = ring.pod_uids()
+    before = ring.servers()
     with ring.ledger() as ledger:
         assert "no_such_setting" in ring.change(config={"no_such_setting": 1}).wait_for("StartFailed")
         ring.change(config={"no_such_setting": None}).wait_healthy()
-    assert sum(uid != before[name] for name, uid in ring.pod_uids().items()) == 1
+    assert sum(pid != before[name] for name, pid in ring.servers().items()) == 1
     assert ledger.errors == {}
 
 

@@ -6,6 +6,7 @@ import ssl
 
 import pytest
 
+from pilotage.engines.search import dynamic
 from pilotage.engines.search.pilot import steering
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
@@ -95,8 +96,55 @@ def test_a_user_has_its_grants_and_no_more_until_it_is_removed(cluster):
     cluster.ask("DELETE", "/app-a")
 
 
+def test_a_dynamic_setting_is_set_and_taken_back_with_no_restart(cluster):
+    def refuses_three_buckets():
+        histogram = {"field": "n", "interval": 1, "extended_bounds": {"min": 1, "max": 3}}
+        query = {"aggs": {"a": {"histogram": histogram}}}
+        return status_of(cluster.login(), "POST", "/buckets/_search?request_cache=false", query) != 200
+
+    servers = cluster.servers()
+    cluster.ask("PUT", "/buckets/_doc/1?refresh", {"n": 1})
+    # The server takes these only together, since they must all be percentages or all sizes.
+    sizes = {"low": "3mb", "high": "2mb", "flood_stage": "1mb"}
+    marks = {f"cluster.routing.allocation.disk.watermark.{name}": size for name, size in sizes.items()}
+    cluster.change(config={"search.max_buckets": 2} | marks).wait_healthy()
+    assert refuses_three_buckets()
+    cluster.change(config=None).wait_healthy()
+    until(lambda: not refuses_three_buckets(), "the setting to be taken back")
+    assert cluster.servers() == servers
+    cluster.ask("DELETE", "/buckets")
+    cluster.assert_nothing_left_behind()
+
+
+@pytest.mark.long
+def test_the_server_takes_every_setting_that_diff_calls_dynamic(cluster):
+    names = cluster.ask("GET", "/_cluster/settings?include_defaults&flat_settings")["defaults"]
+    listed = [name for name in names if dynamic.is_known_dynamic(name)]
+    assert len(listed) > 30
+    login = cluster.login()
+    refused = [
+        name
+        for name in listed
+        if status_of(login, "PUT", "/_cluster/settings", {"persistent": {name: None}}) != 200
+    ]
+    assert refused == []
+
+
+@pytest.mark.long
+def test_a_static_setting_restarts_the_servers_in_their_pods(cluster):
+    pods, servers = cluster.pod_uids(), cluster.servers()
+    config = {"thread_pool.get.size": "3", "search.max_buckets": "77"}
+    with cluster.ledger() as ledger, cluster.never_red(), cluster.one_down_at_most():
+        cluster.change(config=config).wait_healthy()
+    assert all(config.items() <= node["settings"].items() for node in cluster.nodes().values())
+    assert (cluster.pod_uids(), servers.items() & cluster.servers().items()) == (pods, set())
+    assert ledger.errors.total() <= len(pods)  # A connection that is kept open ends with its server.
+    until(lambda: not cluster.ask("GET", "/_cluster/settings")["persistent"], "the override to go")
+    cluster.change(config=None).wait_healthy()
+
+
 def test_bad_input_leaves_the_cluster_untouched(cluster):
-    before, pools = cluster.pod_uids(), cluster.pools()
+    before, pools = cluster.servers(), cluster.pools()
     for change, cause in (
         ([pool("data", 3)], "no pool has the role master"),
         ([*pools, pool("x", 1, ["boss"])], 'Unsupported value: "boss"'),
@@ -117,12 +165,12 @@ def test_bad_input_leaves_the_cluster_untouched(cluster):
     ):
         cluster.change(config=None, version=wanted).wait_for(reason)
     cluster.change(version=version).wait_healthy()
-    assert cluster.pod_uids() == before
+    assert cluster.servers() == before
 
 
 @pytest.mark.long
 def test_a_drain_that_cannot_end_names_its_index_and_a_revert_cancels_it(cluster):
-    before = cluster.pod_uids()
+    before = cluster.servers()
     cluster.ask("PUT", "/everywhere?wait_for_active_shards=all", {"settings": {"number_of_replicas": 2}})
     assert "the index everywhere keeps 3 copies" in cluster.resize(cluster.data_pool, 2).wait_for(
         "DrainBlocked"
@@ -139,7 +187,7 @@ def test_a_drain_that_cannot_end_names_its_index_and_a_revert_cancels_it(cluster
     assert "index.routing.allocation.require" in message
     cluster.resize(cluster.data_pool, 3).wait_healthy()
     cluster.ask("DELETE", "/pinned")
-    assert cluster.pod_uids() == before
+    assert cluster.servers() == before
     cluster.assert_nothing_left_behind()
 
 

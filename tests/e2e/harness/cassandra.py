@@ -54,6 +54,11 @@ class Cassandra(Pooled):
             until(lambda: not host or host in session.get_pool_state(), f"a connection to {at}", every=0.05)
             return list(session.execute(statement, values or None, host=host))
 
+    def settings(self, name):
+        """Return the settings that a member's server runs with, as text."""
+        rows = self.cql("SELECT name, value FROM system_views.settings", level="ONE", at=name)
+        return {row.name.replace(".", "_"): row.value for row in rows}
+
     def nodetool(self, name, *words):
         return self.kubectl("exec", name, "--", "nodetool", *words).stdout
 

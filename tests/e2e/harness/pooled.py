@@ -42,6 +42,10 @@ class Pooled(Cluster):
         found = (claim["metadata"]["name"] for claim in kube.items(kinds.CLAIM, self.namespace))
         return {name.removeprefix("data-") for name in found if name.startswith(f"data-{self.base}-")}
 
+    def servers(self):
+        """Return the PID of each member's server."""
+        return {name: self.server_process(name) for name in self.pods()}
+
     def ready_pods(self):
         return sum(map(_ready, self.pods().values()))
 

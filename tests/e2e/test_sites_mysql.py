@@ -76,6 +76,7 @@ def test_the_writable_site_moves_and_moves_back_with_nothing_lost_and_no_clone(o
     until(lambda: keys(two, ledger.table) == keys(one, ledger.table), "site2 to have it all")
     assert (clones(one, two), one.pod_uids(), two.pod_uids()) == before
     assert "primary site site1" in one.pilotage("status", "orders").stdout
+    assert not any("Diverged" in site.log(name) for site in (one, two) for name in site.pods())
     assert (orders.status["primarySite"], writable(one), writable(two)) == ("site1", True, False)
     orders.change(primarySite="site1")
 

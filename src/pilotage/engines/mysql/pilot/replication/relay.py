@@ -33,6 +33,7 @@ RETRY = 2.0
 MAX_SECONDS_BEHIND = 30.0
 CHANNEL = "FOR CHANNEL 'source'"
 _NO_CHANNEL = 3074
+_LINKING = Link(state="Linking", message="Connecting to the source.")
 _ANY_TABLE = (
     "SELECT 1 FROM information_schema.TABLES "
     "WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') LIMIT 1"
@@ -61,7 +62,10 @@ class Relay:
 
     @property
     def report(self) -> Link | None:
-        return self._current.report if self._current else None
+        """The link's state. A link that the orders have outdated says nothing of the one that they ask for."""
+        if not self._current:
+            return None
+        return self._current.report if self._wanted() in (None, self._current.key) else _LINKING
 
     @property
     def lag(self) -> float | None:
@@ -78,16 +82,24 @@ class Relay:
                 log.exception("Following the source failed")
             await asyncio.sleep(pause)
 
+    def _order(self) -> ReplicaOf | None:
+        facts = self._observation.facts
+        return facts.orders.source if facts and facts.leading and not self._observation.closing else None
+
+    def _wanted(self) -> object:
+        """Return all that the link must be made anew for, or None if there is to be no link."""
+        facts, order = self._observation.facts, self._order()
+        if not order or not facts or not facts.record:
+            return None
+        checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
+        return self._observation.mysqld, order.host, order.port, checks, facts.record.epoch
+
     async def _reconcile(self) -> float:
         """Start, advance or drop the link as the orders say, and return the seconds to wait."""
         facts = self._observation.facts
         server = self._observation.mysqld
         current = self._current
-        order = facts.orders.source if facts and facts.leading and not self._observation.closing else None
-        key = None
-        if order and facts and facts.record:
-            checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
-            key = server, order.host, order.port, checks, facts.record.epoch
+        order, key = self._order(), self._wanted()
         if current and current.key != key:
             current.close()
             self._current = None
@@ -119,7 +131,8 @@ class _SourceLink:
         self._channel_lock = server.channel_lock
         self._verify = orders.source_verify
         self._ignore = orders.source_ignore
-        self.report = Link(state="Linking", message="Connecting to the source.")
+        self.report = _LINKING
+        self._made_at = time.monotonic()
         self.lag = Lag()
         self._source: Source | None = None
         self._linked_uuid = ""  # The UUID of the server whose binlog is in the relay log.
@@ -156,6 +169,11 @@ class _SourceLink:
             self.lag.note(time.monotonic(), self._with_data(theirs.executed), mine)
             if order.seed != "Manual" and (extra := self._with_data(mine - theirs.executed)):
                 link = Link(state="Diverged", message=_diverged_message(extra))
+                # When the writable site moves, the old one follows the new one while that still catches up with it.
+                if theirs.closed and not promotion and time.monotonic() - self._made_at < MAX_SECONDS_BEHIND:
+                    link = Link(
+                        state="Linking", message="Waiting for the source to catch up with this cluster."
+                    )
             elif (
                 receiver not in ("ON", "CONNECTING")
                 or self._linked_uuid != theirs.uuid

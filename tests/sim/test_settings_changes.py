@@ -178,6 +178,19 @@ def test_a_value_that_the_user_set_through_the_api_is_left_alone():
     Search().play(scenario)
 
 
+def test_masters_that_have_no_quorum_get_new_settings():
+    async def scenario(world):
+        await world.begin()
+        for ordinal in (0, 1):
+            faults.crash_node(world, f"{BASE}-n-{ordinal}")
+        faults.kill_pilot(world, f"{BASE}-n-2")
+        await world.waits("NodeNotReady")
+        world.edit(config=world.static)
+        await world.until(lambda: world.in_force() == {(False, True)})
+
+    Search().play(scenario)
+
+
 def test_a_damaged_mark_is_named():
     async def scenario(world):
         await world.begin()

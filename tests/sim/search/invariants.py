@@ -54,7 +54,8 @@ def left_behind(world):
     if world.resource["spec"].get("remoteClusters"):
         settings = {name: value for name, value in settings.items() if "remote" not in name}
     if mark := settings.pop(overrides.MARK, None):
-        config = world.resource["spec"].get("config", {})
+        spec = world.resource["spec"]
+        config = spec.get("config", {}) | spec["nodePools"][0].get("config", {})
         for name in json.loads(mark)["settings"]:
             if settings.pop(name) != str(config.get(name)):
                 return f"{name} is overridden with an old value"

@@ -21,7 +21,7 @@ from pilotage.cluster.plan.rollout import takes_settings_in_pod
 from pilotage.cluster.view import Member
 from pilotage.engines.search.operator import equivalence
 from pilotage.engines.search.operator.state import State, orders, report, votes
-from pilotage.engines.search.orders import Settings, Setup
+from pilotage.engines.search.orders import Overridden, Settings, Setup
 from pilotage.engines.search.settings import AWARENESS
 
 # Pilotage sets these at run time for other ends, or could not take them back.
@@ -39,7 +39,9 @@ class Overrides:
         """The settings that the elected master is to set for the whole cluster."""
         state = self._state
         members = [member for member in state.members if member.pilot]
-        if any(member.pod and not takes_settings_in_pod(member) for member in members if votes(member)):
+        if state.view.restore or any(
+            member.pod and not takes_settings_in_pod(member) for member in members if votes(member)
+        ):
             return {}
         asked = [plan.setup.settings for plan in state.pool_plans if plan.wanted]
         setups = [orders(member).setup for member in members]
@@ -53,26 +55,29 @@ class Overrides:
             and not any(fnmatchcase(name, pattern) for pattern in _NEVER)
         }
 
-    @cached_property
-    def _refused(self) -> tuple[str, ...] | None:
-        """Those of the wanted settings that the server refuses, or None until the master has answered."""
+    @property
+    def _answer(self) -> Overridden:
         master = self._state.master
-        answer = report(master).overridden if master else None
-        return answer.refused if answer and answer.asked == self.wanted else None
+        return (report(master).overridden if master else None) or Overridden()
 
     @property
     def pending(self) -> bool:
-        """Whether the master has yet to say which of the wanted settings it could set."""
-        return bool(self.wanted) and self._refused is None
+        """Whether there is a master, which has yet to say which of the wanted settings it could set."""
+        return self._state.master is not None and self._answer.asked != self.wanted
+
+    @cached_property
+    def _in_force(self) -> Settings:
+        """The overrides that the master has set, with those that it has yet to try. With no master, none count."""
+        if not self._state.master:
+            return {}
+        answer = self._answer
+        refused = {name for name in answer.refused if answer.asked.get(name) == self.wanted.get(name)}
+        return {name: value for name, value in self.wanted.items() if name not in refused}
 
     def needs_restart(self, member: Member, setup: Setup) -> bool:
-        """Return whether the member's server must restart to run with this setup.
-
-        An override that is `pending` counts as set.
-        """
+        """Return whether the member's server must restart to run with this setup."""
         reported = report(member)
         if not reported.started_with:  # It has no server yet, or a pilot that does not say.
             given = orders(member).setup
             return equivalence.as_given(setup, given) != given or reported.setup not in ("", given.revision)
-        taken = {name: value for name, value in self.wanted.items() if name not in (self._refused or ())}
-        return not equivalence.runs_as(reported.started_with, taken, setup)
+        return not equivalence.runs_as(reported.started_with, self._in_force, setup)

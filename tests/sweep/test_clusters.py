@@ -76,6 +76,9 @@ class Ring(Pooled):
         await self.rest(CONVERGED)
 
     def server_settings(self):
+        # A keyspace outlives its entry, so only those that are listed count.
+        listed = [entry["name"] for entry in self.spec.get("keyspaces", ())]
+        yield "keyspaces", {name: self.world.ring.keyspaces.get(name) for name in listed}
         for container in self.world.kubelets.containers.values():
             if server := container.context.children.server:
                 orders = container.context.pilot.spec.orders

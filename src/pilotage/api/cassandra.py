@@ -41,6 +41,14 @@ class Datacenter(Input, frozen=True, kw_only=True):
     ] = {}
 
 
+class Keyspace(Input, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The keyspace's exact name.", pattern=r"^[A-Za-z0-9_]{1,48}$")]
+    replication: Annotated[
+        dict[str, Annotated[int, doc("A replication factor.", ge=0, le=pooled.MAX_REPLICAS)]],
+        doc("Its replication factor in each datacenter. One that is left out keeps the factor that it has."),
+    ]
+
+
 class Repair(Input, frozen=True, kw_only=True):
     schedule: Annotated[
         str, doc('When a full repair of the ring begins: a cron line, in UTC. "" is never.', max_length=128)
@@ -74,6 +82,14 @@ class CassandraSpec(PooledSpec, frozen=True, kw_only=True):
     datacenters: Annotated[
         tuple[Datacenter, ...],
         doc("How datacenters are added and removed. Pools make them.", keyed_by="name", max_length=32),
+    ] = ()
+    keyspaces: Annotated[
+        tuple[Keyspace, ...],
+        doc(
+            "Keyspaces to create, and to keep at these replication factors. Removing one drops nothing.",
+            keyed_by="name",
+            max_length=256,
+        ),
     ] = ()
     repair: Annotated[Repair, doc("Anti-entropy repair, one node at a time.")] = Repair()
     external_seeds: Annotated[

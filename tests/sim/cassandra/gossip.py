@@ -145,3 +145,11 @@ class Gossip:
             for giver in self.replicas(part)
             for taker in self.replicas(part)
         )
+
+    def repair_survivors(self, parts):
+        """Repair these ranges among the replicas that are up."""
+        up = {
+            part: [node.host_id for node in self.replicas(part) if self.server(node.host_id)]
+            for part in parts
+        }
+        return self.stream((part, giver, taker) for part in parts for giver in up[part] for taker in up[part])

@@ -21,6 +21,8 @@ def always(world):
         raise Violation(f"not one at a time: {sorted(working)} work at once")
     if not ring.secured and any(container.context.ready for container in world.kubelets.containers.values()):
         raise Violation("the Service has a node while the default login works")
+    if not ring.secured and any(server.serves and not server.loopback for server in world.servers):
+        raise Violation("the default login works from the network")
     for datacenter, factor in ring.keyspaces.get(KEYSPACE, {}).items():
         if sum(owner.datacenter == datacenter for owner in ring.owners) < factor:
             raise Violation(f"{datacenter} has fewer nodes than replicas")
@@ -124,7 +126,7 @@ def left_behind(world):
     pods = {
         server.data.host_id: server.name
         for server in world.servers
-        if server.mode == "NORMAL" and server.serves
+        if server.mode == "NORMAL" and server.serves and not server.loopback
     }
     if not ring or sorted(pods.get(host_id, host_id) for host_id in ring.nodes) != members:
         return f"the ring is {ring and sorted(ring.nodes)}"

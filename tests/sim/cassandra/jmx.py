@@ -4,7 +4,7 @@ import contextlib
 
 from pilotage.engines.cassandra.orders import SIMPLE
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
-from tests.sim.cassandra.gossip import KEYSPACE, MASKS
+from tests.sim.cassandra.gossip import KEYSPACE, MASKS, RANGES
 from tests.sim.kubernetes.context import current
 from tests.sim.kubernetes.world import Violation
 
@@ -103,6 +103,12 @@ class Operations:
             + "}"
         )
 
+    async def getRangeToEndpointMap(self, keyspace):
+        parts = RANGES if keyspace == KEYSPACE else ()
+        return {
+            f"[{part}, {part + 1}]": [node.address for node in self.ring.replicas(part)] for part in parts
+        }
+
     async def startNativeTransport(self):
         self.server.serves = True
 
@@ -164,6 +170,9 @@ class Operations:
         ):
             raise Violation("a repair runs on mixed versions")
         async with self._job("repair"):
+            if "ranges" in options:
+                parts = [int(bounds.partition(":")[0]) for bounds in options["ranges"].split(",")]
+                return 1 if self.ring.repair_survivors(parts) else 2
             return 1 if self.ring.repair(self.data.host_id, options["primaryRange"] == "true") else 2
 
     async def getParentRepairStatus(self, command):

@@ -35,6 +35,7 @@ class Server(Process):
         self.status = None
         self.gossips = False
         self.serves = False
+        self.loopback = conf.orders.loopback  # Its port for clients is closed to the network.
         self.jobs = []
         self.written = {}  # The JMX attributes that its pilot has set.
         self.seen = {}, set(), {}  # Nodes, live addresses and keyspaces: gossip lags.

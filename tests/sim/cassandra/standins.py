@@ -102,7 +102,7 @@ class Peers:
 @contextlib.contextmanager
 def login(address, remote, passwords):
     server = current.get().children.server
-    if not server.serves:
+    if not server.serves or (server.loopback and address != names.LOOPBACK):
         raise ConnectionRefusedError("its port is closed")
     yield server.world.ring, passwords[0]
 
@@ -110,6 +110,11 @@ def login(address, remote, passwords):
 def set_accounts(ring, accounts, passwords):
     ring.secured = True
     current.get().world.accounts = (accounts, passwords)
+    return {}
+
+
+def create(ring, keyspaces):
+    ring.keyspaces = keyspaces | ring.keyspaces
 
 
 def replicate(ring, changes, now):
@@ -166,6 +171,8 @@ def patches(world):
             statements,
             login=login,
             set_accounts=set_accounts,
+            changed_by_hand=lambda *_: "",
+            create=create,
             replicate=replicate,
             vanished=lambda *_: (),
             graces=lambda _: world.graces,

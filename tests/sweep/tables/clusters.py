@@ -219,6 +219,7 @@ CASSANDRA_BASE = {
     "users": [APP | {"grants": [{"keyspace": "*", "privileges": ["SELECT"]}]}],
 }
 _FIRST = {"datacenters": [{"name": "dc1"}]}
+_LISTED = {"keyspaces": [{"name": "app", "replication": {"dc1": 1}}]}
 _SECOND = {"nodePools": [{"name": "a", "replicas": 1}, {"name": "b", "replicas": 1, "datacenter": "dc2"}]}
 CASSANDRA = _of_pools("concurrent_reads", "-cassandra") | {
     "version": Applied("5.0.2", "Server/.*version=5.0.2", back="DowngradeRefused"),
@@ -238,6 +239,11 @@ CASSANDRA = _of_pools("concurrent_reads", "-cassandra") | {
         ),
     ],
     "datacenters.replication": TooLate({"app": 2}, "app in dc1 has no effect", given=_FIRST),
+    "keyspaces.name": Applied("more", "Server/keyspaces.more.dc1=1", given=_LISTED),
+    "keyspaces.replication": [
+        TooLate({"dc1": 1, "dc9": 1}, "in dc9 has no effect", given=_LISTED),
+        Held({"dc1": 2}, "2 replicas need more", reason="InvalidSpec", given=_LISTED),
+    ],
     "repair.schedule": Applied("5 4 * * *", r"Server/.*schedule=5 4 \* \* \*"),
     "externalSeeds": [
         Applied(["192.0.2.251"], "Server/.*externalSeeds=192.0.2.251", given={"users": None}),

@@ -66,8 +66,8 @@ def going(member: Member) -> bool:
     return member.leaving or member.claim_deleted
 
 
-def takes_settings_in_pod(member: Member) -> bool:
-    """Return whether the member's pilot can change a Java server's settings, and restart it in its pod."""
+def has_current_pilot(member: Member) -> bool:
+    """Return whether the member's pilot knows every order of this release. See `workload.PILOT_LEVEL`."""
     return member.pod is not None and workload.pilot_level(member.pod.metadata.annotations) >= 3
 
 
@@ -130,7 +130,7 @@ class Rollout(ABC):
         step = self.gate(member) or self.configure(member) or self.before_restart(member)
         if step == HOLD:
             return None
-        if not step and not self.pod_cause(member) and takes_settings_in_pod(member):
+        if not step and not self.pod_cause(member) and has_current_pilot(member):
             step = self.restart_server(
                 member, f"Restarting the server of {member.name} {self.cause(member)}."
             )

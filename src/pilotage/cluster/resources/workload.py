@@ -18,7 +18,8 @@ from pilotage.cluster.view import Key
 from pilotage.controller.applied_hash import digest
 
 # Noted on each pod. Raise it when pilots learn an order that an earlier pilot must not silently ignore.
-# 2 can verify and filter a MySQL source. 3 can change a Java server's settings, and restart it in its pod.
+# 2 can verify and filter a MySQL source. 3 can change settings and restart a Java server in its pod,
+# create keyspaces, and repair the ranges of a lost Cassandra node.
 PILOT_LEVEL = 3
 _LEVEL_ANNOTATION = "pilotage.dev/pilot-level"
 _LOCKED_DOWN = {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pilotage.api.schema import Json
+from pilotage.engines.cassandra.settings import present_name
 
 SERVICE = "org.apache.cassandra.db:type=StorageService"
 PROXY = "org.apache.cassandra.db:type=StorageProxy"
@@ -67,6 +68,8 @@ ATTRIBUTES = {
 def attribute_value(name: str, config: Json) -> int | bool | None:
     """Return what a setting's attribute must be under this config, or None if only a restart can set it."""
     if not (attribute := ATTRIBUTES.get(name)):
+        return None
+    if any(other != name and present_name(other) == name for other in config):  # It is there by its old name.
         return None
     value = config.get(name, attribute.default)
     if not attribute.units:

@@ -86,6 +86,8 @@ class Cassandra(Pooled):
         pools = copy["spec"]["nodePools"]
         if any(pool["replicas"] for pool in pools) or self.trouble(copy) or copy["status"].get("ring"):
             # The template says which keyspaces may give the datacenter up.
-            datacenters = view.resource.spec.template["spec"].get("datacenters")
-            return {"nodePools": [pool | {"replicas": 0} for pool in pools], "datacenters": datacenters}
+            factors = {
+                key: view.resource.spec.template["spec"].get(key) for key in ("datacenters", "keyspaces")
+            }
+            return {"nodePools": [pool | {"replicas": 0} for pool in pools]} | factors
         return None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pilotage.api.cassandra import CassandraCluster
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import Json, as_json
-from pilotage.cluster.plan.rollout import takes_settings_in_pod
+from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.cluster.plan.volume_sizes import capacity
 from pilotage.cluster.view import Member, View
 from pilotage.engines.cassandra import dynamic, names, settings
@@ -68,7 +68,7 @@ class CassandraServers:
 
     def _take_settings(self, member: Member, response: Response) -> None:
         name, given = member.name, orders(member)
-        if name in self._settings and takes_settings_in_pod(member):
+        if name in self._settings and has_current_pilot(member):
             self._settings[name] = dynamic.without_restart(self._settings[name], given.settings)
             self._revisions[name] = given.revision if self._settings[name] == given.settings else "partly"
         if given.restart and self._revisions[name] != given.revision:

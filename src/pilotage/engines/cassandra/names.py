@@ -10,6 +10,7 @@ DATA = "/var/lib/cassandra"
 CONF = f"{PRIVATE}/conf"
 PORT = 9042
 STORAGE_PORT = 7000
+LOOPBACK = "127.0.0.1"
 
 ADMIN = "admin"
 PILOT = "pilotage"  # The pilots' own login, so that the admin's password can change freely.
@@ -19,6 +20,7 @@ DEFAULT_LOGIN = "cassandra"
 AUTH = "system_auth"
 SYSTEM_KEYSPACES = (AUTH, "system_distributed", "system_traces")
 LOCAL_KEYSPACES = ("system", "system_schema")
+VIRTUAL_KEYSPACES = ("system_views", "system_virtual_schema")
 SNAPSHOT_PREFIX = "pilotage-upgrade-"
 BACKUP_PREFIX = "pilotage-backup-"
 

@@ -34,7 +34,7 @@ class Task(Model, frozen=True, kw_only=True):
     It may be begun again at any point, and counts as done only when a report gives its own serial.
     """
 
-    kind: str  # One of ENTRIES or EXITS; or Replicate, Rebuild, Cleanup, Repair, Resync, Snapshot, Rewrite.
+    kind: str  # One of ENTRIES or EXITS; or one of the others in `operator/tasks.py`.
     member: str = ""  # Without one, the coordinator gets it.
     serial: int = 0
     target: str = ""  # The host ID that goes, the datacenter to rebuild from, or a snapshot's tag.
@@ -42,6 +42,7 @@ class Task(Model, frozen=True, kw_only=True):
     place: Place | None = None
     known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
     factors: Factors = {}  # Only those that change.
+    keyspace: str = ""  # The only one to repair.
     last: bool = False  # The node that leaves is the last of its datacenter.
     routine: bool = False  # A scheduled repair, which gives way to any other work.
 
@@ -60,6 +61,7 @@ class Accounts(Model, frozen=True, kw_only=True):
 
     digest: str
     wanted: tuple[Account, ...]
+    in_force: bool = False  # They have been set, and need setting again only if something has changed them.
 
 
 class Restoring(Model, frozen=True, kw_only=True):
@@ -83,6 +85,7 @@ class Orders(Model, frozen=True, kw_only=True):
     revision: str = ""  # A digest of the settings.
     restart: bool = False  # Restart the server, if it cannot take the settings while it runs.
     serve: bool = False  # Take CQL connections.
+    loopback: bool = False  # Take them only from the pod itself, since the default login still works.
     admit: bool = False  # Be in the Service.
     task: Task | None = None
     snapshot: str = ""  # The tag of the one upgrade snapshot to keep.

@@ -8,7 +8,7 @@ from pilotage.api import search
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
 from pilotage.api.search import SearchCluster
-from pilotage.cluster.plan.rollout import takes_settings_in_pod
+from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.cluster.view import Member, View
 from pilotage.engines.search import dynamic
 from pilotage.engines.search.operator.state import orders, report, votes
@@ -54,7 +54,7 @@ class SearchServers:
         for name, member in up.items():
             reported = Report(
                 setup=self._setups[name].revision,
-                started_with=self._setups[name] if takes_settings_in_pod(member) else None,
+                started_with=self._setups[name] if has_current_pilot(member) else None,
                 overridden=self._override(master, response) if name == master.name else None,
                 up=True,
                 uuid=orders(member).uuid or report(member).uuid or "forecast",

@@ -40,6 +40,29 @@ def test_a_valid_spec_has_no_problems(changes):
             {"fromBackup": {"name": "b"}, "externalSeeds": ["seed"]},
             "spec.fromBackup: a restore founds a ring",
         ),
+        (
+            {"keyspaces": [{"name": "k", "replication": {"dc1": 4}}]},
+            "spec.keyspaces[0].replication.dc1: 4 replicas need more than its 3 nodes",
+        ),
+        (
+            {"keyspaces": [{"name": "k", "replication": {"dc1": 0}}]},
+            "spec.keyspaces[0].replication: give the",
+        ),
+        (
+            {"keyspaces": [{"name": "k", "replication": {"replication_factor": 3}}]},
+            "spec.keyspaces[0].replication.replication_factor: give a factor for each datacenter",
+        ),
+        (
+            {"keyspaces": [{"name": "system_auth", "replication": {"dc1": 1}}]},
+            "spec.keyspaces[0].name: this is",
+        ),
+        (
+            {
+                "keyspaces": [{"name": "k", "replication": {"dc1": 3}}],
+                "datacenters": [{"name": "dc1", "replication": {"k": 2}}],
+            },
+            "spec.keyspaces[0].replication.dc1: it is 3 here, and 2 in spec.datacenters",
+        ),
         ({"clusterName": "a\nb"}, "spec.clusterName: it has a character"),
         (
             {"repair": {"schedule": "weekly"}},

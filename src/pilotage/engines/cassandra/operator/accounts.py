@@ -1,4 +1,6 @@
-"""The ring's logins. The coordinator is ordered to set them until the record says that they are in force."""
+"""The ring's logins. The coordinator is ordered to set them, and once they are in force, to keep them so."""
+
+from msgspec.structs import replace
 
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
@@ -39,6 +41,25 @@ def pending(ring: Ring) -> Accounts | None:
     return accounts if accounts.digest != ring.record.accounts else None
 
 
+def for_coordinator(ring: Ring) -> Accounts | None:
+    """Return the accounts for the coordinator's orders."""
+    if ring.spec.external_seeds or not ring.keyspaces:
+        return None
+    return pending(ring) or replace(wanted(ring), in_force=True)
+
+
+def needs_loopback(ring: Ring, name: str) -> bool:
+    """Say whether a member may take clients only on loopback, because the default login still works.
+
+    That is the first node of a new ring, which no other joins until then, or the first member of a restore.
+    """
+    if ring.record.accounts or ring.spec.external_seeds:
+        return False
+    if ring.view.restore:
+        return name == min(ring.wanted, default="")
+    return ring.nodes.keys() <= {name}
+
+
 def record_applied(ring: Ring) -> Record | None:
     """Record that the accounts are in force, once the coordinator reports so."""
     accounts = pending(ring)
@@ -54,13 +75,13 @@ def record_applied(ring: Ring) -> Record | None:
 
 
 def waiting(ring: Ring) -> Wait | None:
-    """Say why the accounts are not in force yet."""
-    if not pending(ring):
-        return None
+    """Say why the accounts are not as the spec says."""
     if error := ring.report(ring.coordinator).accounts_error:
         return Wait(
             Reason.ACCOUNTS_FAILED, f"{ring.coordinator} cannot set the logins, and tries again: {error}"
         )
+    if not pending(ring):
+        return None
     return Wait(Reason.ACCOUNTS_PENDING, f"Waiting for {ring.coordinator} to set the logins.")
 
 

@@ -18,6 +18,8 @@ Example: dc2 is added beside dc1 with `replication: {shop: 3}`, and later remove
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from pilotage.api.cassandra import Datacenter
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
@@ -68,14 +70,18 @@ def remarks(ring: Ring) -> Iterator[str]:
             continue
         now = {keyspace: factors.get(name, 0) for keyspace, factors in ring.user_keyspaces.items()}
         if other := sorted(key for key, factor in entry.replication.items() if now.get(key, 0) != factor):
-            yield f"The replication of {', '.join(other)} in {name} has no effect while it serves: use ALTER KEYSPACE."
+            yield f"The replication of {', '.join(other)} in {name} has no effect while it serves: use spec.keyspaces."
         if entry.rebuild_from:
             yield f"The rebuildFrom of {name} has no effect now that it is filled."
 
 
 def _options(ring: Ring, name: str) -> Datacenter:
-    """Return a datacenter's entry in spec.datacenters, or an empty one."""
-    return next((entry for entry in ring.spec.datacenters if entry.name == name), Datacenter(name=name))
+    """Return a datacenter's entry in spec.datacenters, or an empty one, with its factors from spec.keyspaces."""
+    found = next((entry for entry in ring.spec.datacenters if entry.name == name), Datacenter(name=name))
+    listed = {
+        entry.name: entry.replication[name] for entry in ring.spec.keyspaces if name in entry.replication
+    }
+    return replace(found, replication=found.replication | listed)
 
 
 def _incoming_keyspaces(ring: Ring, name: str) -> dict[str, int]:

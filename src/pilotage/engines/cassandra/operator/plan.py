@@ -20,6 +20,7 @@ from pilotage.engines.cassandra.operator import (
     accounts,
     datacenters,
     gates,
+    keyspaces,
     operations,
     replacement,
     replication,
@@ -82,6 +83,8 @@ def _track_task(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
         return scale_up.track(ring, task)
     if task.kind in EXITS:
         return scale_down.track(ring, task)
+    if task.kind == "SurvivorRepair":
+        return replacement.track_repair(ring, task)
     reshaping = task.routine and (_replace_is_open(ring) or isinstance(_reshape(ring), Action))
     return tasks.track(ring, task, bool(CassandraRollout(ring, built).outdated()) or reshaping)
 
@@ -119,6 +122,7 @@ def _reshape(ring: Ring) -> Step:
     stages: tuple[Callable[[Ring], Step], ...] = (
         upgrade.advance,
         scale_up.grow,
+        keyspaces.advance,
         _clean_up,
         datacenters.advance,
         _shrink,
@@ -158,5 +162,6 @@ def _done(ring: Ring, activity: str = "") -> Done:
         ring.report(ring.coordinator).repair_warning,
         accounts.remark(ring),
         *datacenters.remarks(ring),
+        *keyspaces.remarks(ring),
     )
     return Done(" ".join(filter(None, remarks)))

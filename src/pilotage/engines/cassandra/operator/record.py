@@ -18,6 +18,7 @@ class RingNode(Model, frozen=True, kw_only=True):
     volume: str
     place: Place
     repaired: str = ""  # When the last repair of its primary ranges began.
+    survivors: tuple[str, ...] = ()  # Once it is lost: the members that have repaired its ranges since.
 
 
 class Record(Model, frozen=True, kw_only=True):

@@ -78,7 +78,7 @@ def still_needed(ring: Ring, name: str) -> Wait | None:
                 message = f"The keyspace {keyspace} has {factors[key]} replicas {where}, and {left} nodes are too few."
                 return Wait(
                     Reason.BELOW_REPLICATION_FACTOR,
-                    f"{message} Set replicas back, or lower it by ALTER KEYSPACE.",
+                    f"{message} Set replicas back, or lower it under spec.keyspaces.",
                 )
     return None
 

@@ -126,6 +126,7 @@ def orders_for(ring: Ring, member: Member) -> Json:
         revision=given.revision,
         restart=given.restart,
         serve=ring.serves(name) and not restore.keeps_port_closed(ring, name),
+        loopback=accounts.needs_loopback(ring, name),
         admit=ring.serves(name)
         and not ring.view.restore
         and bool(ring.record.accounts or ring.spec.external_seeds),
@@ -143,7 +144,7 @@ def orders_for(ring: Ring, member: Member) -> Json:
         built = replace(
             built,
             login=ring.view.secret(names.pilot_secret(ring.view.name)),
-            accounts=accounts.pending(ring),
+            accounts=accounts.for_coordinator(ring),
             ring_repaired=ring.repaired or ring.record.founded,
         )
     return as_json(built)

@@ -12,7 +12,7 @@ Example: the backup has two nodes in rack a and one in rack b. The pools are x w
 1. The racks are matched by their shape: x-0 gets the share of b-0, and y-0 and y-1 those of a-0 and a-1.
 2. All three fetch their files.
 3. x-0 founds the ring, and the others join one at a time, with their ports for clients closed.
-4. The coordinator opens its port and replaces the default login. The restore is done, and the rest open theirs.
+4. x-0 opens its port on loopback, replaces the default login, and restarts. The rest then open theirs.
 """
 
 from collections import defaultdict
@@ -43,7 +43,7 @@ def advance(ring: Ring) -> Record | Wait | None:
                 or gates.task_blocked(ring)
                 or scale_up.assign_entry(ring, "Join", name, place)
             )
-    return gates.node_down(ring) or accounts.waiting(ring)
+    return gates.down_or_stale(ring) or accounts.waiting(ring)
 
 
 def is_done(ring: Ring) -> bool:
@@ -62,12 +62,12 @@ def orders_for(ring: Ring, name: str) -> Restoring | None:
 def keeps_port_closed(ring: Ring, name: str) -> bool:
     """Say whether a restore keeps a member's port for clients closed.
 
-    The coordinator's opens once the ring is whole, since it needs CQL to replace the default login.
+    The first member's opens once the ring is whole, since its pilot needs CQL to replace the default login.
     """
     if not ring.view.restore:
         return False
     shares = _shares(ring)
-    return name != ring.coordinator or not shares or not shares.keys() <= ring.nodes.keys()
+    return not shares or name != min(shares) or not shares.keys() <= ring.nodes.keys()
 
 
 def match_members(old: Mapping[str, Place], new: Mapping[str, Place]) -> dict[str, str]:

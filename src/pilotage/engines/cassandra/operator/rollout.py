@@ -17,8 +17,8 @@ from pilotage.cluster.plan.rollout import (
     NEW_SETTINGS,
     Broken,
     Rollout,
+    has_current_pilot,
     restarting_in_pod,
-    takes_settings_in_pod,
 )
 from pilotage.cluster.view import Member
 from pilotage.controller.applied_hash import digest
@@ -68,7 +68,7 @@ class CassandraRollout(Rollout):
         return _settings_order(wanted)
 
     def live_settings(self, member: Member) -> Json | None:
-        if not self.new_settings(member) or not takes_settings_in_pod(member):
+        if not self.new_settings(member) or not has_current_pilot(member):
             return None
         given = orders(member).settings
         live = dynamic.without_restart(given, resources.wanted_settings(self._ring, member.name))

@@ -34,11 +34,15 @@ WORDING = {
     "Replace": Wording("Replacing", "takes the place of its lost node {target}"),
     "Decommission": Wording("Decommissioning", "hands its data over and leaves the ring"),
     "RemoveNode": Wording(Reason.REMOVING_NODE, "removes the dead node {target} from the ring"),
+    "CreateKeyspace": Wording("Replicating", "creates the keyspace {keyspaces}"),
     "Replicate": Wording("Replicating", "changes the replication of {keyspaces}"),
     "Rebuild": Wording("Rebuilding", "streams its data from {target}"),
     "Cleanup": Wording(Reason.CLEANING_UP, "drops the data that it no longer owns"),
     "Repair": Wording("Repairing", "repairs its primary ranges"),
     "Resync": Wording("Repairing", "repairs all its ranges"),
+    "SurvivorRepair": Wording(
+        "Repairing", "repairs the ranges of the lost node {target} with their other replicas"
+    ),
     "Snapshot": Wording("Snapshotting", "takes the snapshot {target}"),
     "Rewrite": Wording("UpgradingSSTables", "rewrites its SSTables in the new format"),
 }
@@ -47,7 +51,7 @@ WORDING = {
 def describe(task: Task) -> str:
     """Say in one sentence who does what."""
     activity = WORDING[task.kind].activity.format(target=task.target, keyspaces=", ".join(task.factors))
-    return f"{task.member} {activity}."
+    return f"{task.member} {activity}{f' of {task.keyspace}' if task.keyspace else ''}."
 
 
 def assign(ring: Ring, task: Task, **changes: Any) -> Record:
@@ -119,9 +123,9 @@ def track(ring: Ring, task: Task, other_work: bool) -> Record | Wait:
 def _owner(task: Task) -> str:
     """Return the member that owes a task which was put off.
 
-    A `Replicate` goes to whoever is coordinator by then.
+    One that needs CQL goes to whoever is coordinator by then.
     """
-    return "" if task.kind == "Replicate" else task.member
+    return "" if task.factors else task.member
 
 
 def progress(ring: Ring, task: Task) -> Wait:

@@ -23,6 +23,7 @@ def problems(cluster: CassandraCluster) -> list[Problem]:
         *_basics(spec),
         *_pools(spec),
         *_datacenters(spec),
+        *_keyspaces(spec),
         *_users(cluster.metadata.name, spec),
     ]
 
@@ -70,6 +71,33 @@ def _datacenters(spec: CassandraSpec) -> Iterator[Problem]:
                 yield Problem((*path, "replication", keyspace), "Pilotage replicates the system keyspaces")
             elif not re.fullmatch(r"[A-Za-z0-9_]{1,48}", keyspace):
                 yield Problem((*path, "replication", keyspace), "this is not the name of a keyspace")
+
+
+def _keyspaces(spec: CassandraSpec) -> Iterator[Problem]:
+    yield from validation.repeats(("spec", "keyspaces"), spec.keyspaces)
+    elsewhere = {entry.name: entry.replication for entry in spec.datacenters}
+    for index, keyspace in enumerate(spec.keyspaces):
+        path = ("spec", "keyspaces", index)
+        if keyspace.name.lower() in (
+            *names.SYSTEM_KEYSPACES,
+            *names.LOCAL_KEYSPACES,
+            *names.VIRTUAL_KEYSPACES,
+        ):
+            yield Problem((*path, "name"), "this is a system keyspace, which Pilotage or the server manages")
+        if not any(keyspace.replication.values()):
+            yield Problem((*path, "replication"), "give the keyspace a replica in at least one datacenter")
+        for name, factor in keyspace.replication.items():
+            size = sum(pool.replicas for pool in spec.node_pools if pool.datacenter == name)
+            if name in ("class", SIMPLE) or not re.fullmatch(cassandra.PLACE, name):
+                yield Problem((*path, "replication", name), "give a factor for each datacenter, by its name")
+            elif 0 < size < factor:
+                yield Problem(
+                    (*path, "replication", name), f"{factor} replicas need more than its {size} nodes"
+                )
+            elif (other := elsewhere.get(name, {}).get(keyspace.name, factor)) != factor:
+                yield Problem(
+                    (*path, "replication", name), f"it is {factor} here, and {other} in spec.datacenters"
+                )
 
 
 def _users(cluster: str, spec: CassandraSpec) -> Iterator[Problem]:

@@ -1,7 +1,9 @@
 """The server's configuration: a copy of the image's own, with the user's settings and ours over it."""
 
 import os
+import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
@@ -32,6 +34,8 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
     """
     defaults = {key: value for key, value in stock.items() if not key.startswith("commitlog_sync")}
     defaults |= settings.DEFAULTS
+    if orders.settings.get("commitlog_sync") == "periodic":  # The server refuses a period with any other.
+        defaults["commitlog_sync_period"] = stock.get("commitlog_sync_period", "10000ms")
     if orders.racks == 2:  # The server refuses to pick tokens for three replicas on two racks.
         defaults["allocate_tokens_for_local_replication_factor"] = 2
     seeds = ",".join(f"{seed}:{names.STORAGE_PORT}" for seed in launch.seeds)
@@ -46,7 +50,7 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
         ],
         "endpoint_snitch": "GossipingPropertyFileSnitch",
         "listen_address": address,
-        "rpc_address": "0.0.0.0",  # With loopback, for `kubectl port-forward`.
+        "rpc_address": names.LOOPBACK if orders.loopback else "0.0.0.0",  # Both serve `kubectl port-forward`.
         "broadcast_rpc_address": address,
         "start_native_transport": orders.serve,
         "data_file_directories": [f"{names.DATA}/data"],
@@ -60,7 +64,7 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
     }
     if launch.tokens:
         owned |= {"initial_token": ",".join(launch.tokens), "auto_bootstrap": False}
-    return defaults | orders.settings | _FOLDERS | owned
+    return settings.over(defaults, orders.settings) | _FOLDERS | owned
 
 
 def _tls(keys: Path) -> Json:
@@ -72,15 +76,17 @@ def _tls(keys: Path) -> Json:
     }
 
 
-def variables(memory: int, orders: Orders, launch: Launch, inherited: str) -> dict[str, str]:
-    """Return the server's environment variables, for a memory limit in bytes and the pod's own JVM options.
+def variables(memory: int, orders: Orders, launch: Launch, inherited: Mapping[str, str]) -> dict[str, str]:
+    """Return the server's environment variables, for a memory limit in bytes and the pod's own variables.
 
-    Half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache.
+    By default, half of what the JVM and the pilot leave is heap. The rest is for buffers and the page cache.
     """
-    heap = min((memory // MIB - 384) // 2, 31 * 1024) if memory else 1024
+    default = min((memory // MIB - 384) // 2, 31 * 1024) if memory else 1024
+    heap = _mebibytes(inherited.get("MAX_HEAP_SIZE", "")) or default
+    direct = inherited.get("MAX_DIRECT_MEMORY_SIZE") or f"{heap // 2}M"
     options = [
-        f"-XX:MaxDirectMemorySize={heap // 2}M",
-        inherited,
+        f"-XX:MaxDirectMemorySize={direct}",
+        inherited.get("JVM_EXTRA_OPTS", ""),
         f"-javaagent:{RUNTIME}/jolokia.jar=config={FOLDER}/jolokia.properties",
         # A join that was cut short missed the writes since, so it streams everything again.
         "-Dcassandra.reset_bootstrap_progress=true",
@@ -92,10 +98,16 @@ def variables(memory: int, orders: Orders, launch: Launch, inherited: str) -> di
     return {
         "CASSANDRA_CONF": str(FOLDER),
         "LOCAL_JMX": "yes",
-        "MAX_HEAP_SIZE": f"{heap}M",
-        "HEAP_NEWSIZE": f"{heap // 4}M",
+        "MAX_HEAP_SIZE": inherited.get("MAX_HEAP_SIZE") or f"{heap}M",
+        "HEAP_NEWSIZE": inherited.get("HEAP_NEWSIZE") or f"{heap // 4}M",  # The stock script wants both.
         "JVM_EXTRA_OPTS": " ".join(filter(None, options)),
     }
+
+
+def _mebibytes(size: str) -> int:
+    """Return a JVM's size such as `4G` in MiB, or 0 if it is none. The JVM then says what is wrong with it."""
+    match = re.fullmatch(r"([0-9]+)([kmgt]?)", size.lower())
+    return int(match[1]) * (1 << 10 * ("", "k", "m", "g", "t").index(match[2])) // MIB if match else 0
 
 
 class Conf:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+CHECK_INTERVAL = 15.0  # Seconds between two looks for accounts that were changed by hand.
 
 
 class CqlError(Exception):
@@ -36,67 +38,92 @@ class Coordinator:
         self._surveyed: tuple[str, set[str]] = "", set()
         self.vanished: tuple[str, ...] = ()  # Datacenters that a system keyspace names, with no node.
         self.accounts = ""  # The digest of those that it has set.
-        self.error = ""
+        self.error = ""  # Why it cannot set them.
+        self._address = ""
+        self._login: tuple[SecretRevision | None, list[str]] = None, []  # With its passwords, as last read.
+        self._hashes: dict[str, str] = {}  # Of the accounts' passwords, as it set or first saw them.
+        self._next_check = 0.0
         self.graces: dict[str, int] = {}  # Each table's gc_grace_seconds.
 
-    def follow(self, orders: Orders, facts: Facts) -> None:
-        """Take the latest orders and facts, and wake `run` to act on them."""
+    def follow(self, orders: Orders, facts: Facts, loopback: bool) -> None:
+        """Take the latest orders and facts, and wake `run` to act on them. `loopback` is where the server listens."""
         self._orders = orders
         self._facts = facts
+        self._address = names.LOOPBACK if loopback else self._context.environment.pod_ip
         if not orders.accounts:
             self.accounts = ""
             self.error = ""
+            self._hashes = {}
         self._wakeup.notify()
 
     async def run(self) -> None:
+        last = ""
         while True:
             await self._wakeup.wait()
             try:
                 await self._step(self._orders, self._facts)
             except CqlError as error:
-                if str(error) != self.error:
+                if str(error) != last:
                     log.warning("A CQL request failed, and is tried again: %s", error)
-                self.error = str(error)
+                last = str(error)
                 await asyncio.sleep(1)
 
     async def replicate(self, changes: Factors, now: Factors) -> None:
         """Alter the keyspaces' replication, from the factors that they have `now`."""
         await self._with_session(lambda statements, session: statements.replicate(session, changes, now))
 
+    async def create(self, keyspaces: Factors) -> None:
+        """Create those of the keyspaces that do not exist."""
+        await self._with_session(lambda statements, session: statements.create(session, keyspaces))
+
     async def _step(self, orders: Orders, facts: Facts) -> None:
-        """Set the accounts if they are new, or else read the schema again if it or the ring has changed."""
+        """Set the accounts if they are new. Else survey the ring when it or its schema changes, and now and then."""
         if not orders.login or not facts.serves:
             return
-        if orders.accounts and orders.accounts.digest != self.accounts:
-            await self._set_accounts(orders.accounts)
-            self.accounts = orders.accounts.digest
-            self.error = ""
-            self._context.wakeup.notify()
-        elif (now := (facts.sight.schema, {*facts.sight.owners})) != self._surveyed:
-            self.graces, self.vanished = await self._with_session(
-                lambda statements, session: (
-                    statements.graces(session),
-                    statements.vanished(session, facts.sight.keyspaces),
-                )
+        accounts = orders.accounts
+        if accounts and not accounts.in_force and accounts.digest != self.accounts:
+            await self._set_accounts(accounts)
+            return
+        now = facts.sight.schema, {*facts.sight.owners}
+        if now == self._surveyed and (not accounts or time.monotonic() < self._next_check):
+            return
+        self.graces, self.vanished, changed = await self._with_session(
+            lambda statements, session: (
+                statements.graces(session),
+                statements.vanished(session, facts.sight.keyspaces),
+                accounts and statements.changed_by_hand(session, accounts.wanted, self._hashes),
             )
-            self._surveyed = now
+        )
+        if accounts and changed:
+            log.warning("Setting the accounts again, since %s is not as the spec says", changed)
+            await self._set_accounts(accounts)
+        self.error = ""
+        self._surveyed, self._next_check = now, time.monotonic() + CHECK_INTERVAL
 
     async def _set_accounts(self, accounts: Accounts) -> None:
-        passwords = {
-            account.name: (await self._read_passwords(account.secret))[0]
-            for account in accounts.wanted
-            if account.secret.revision
-        }
-        await self._with_session(
-            lambda statements, session: statements.set_accounts(session, accounts.wanted, passwords)
-        )
+        try:
+            passwords = {
+                account.name: (await self._read_passwords(account.secret))[0]
+                for account in accounts.wanted
+                if account.secret.revision
+            }
+            self._hashes = await self._with_session(
+                lambda statements, session: statements.set_accounts(session, accounts.wanted, passwords)
+            )
+        except CqlError as error:
+            self.error = str(error)
+            raise
         self._password = passwords.get(names.PILOT, self._password)
+        self.accounts, self.error = accounts.digest, ""
+        self._context.wakeup.notify()
 
     async def _with_session(self, work: Callable[[Any, Any], T]) -> T:
         """Log in, and call `work` in a thread with the `statements` module and the session."""
         if not self._orders.login:
             raise CqlError("this member has no login")
-        passwords = [*await self._read_passwords(self._orders.login), self._password]
+        if self._login[0] != self._orders.login:
+            self._login = self._orders.login, await self._read_passwords(self._orders.login)
+        passwords = [*self._login[1], self._password]
         # A datacenter that has just joined another cluster's ring has no replica of the roles to log in by.
         remote = () if self._facts.serves else self._orders.external_seeds
 
@@ -104,8 +131,7 @@ class Coordinator:
             from pilotage.engines.cassandra.pilot import statements  # With the driver, which is large.
 
             try:
-                address = self._context.environment.pod_ip
-                with statements.login(address, remote, passwords) as (session, password):
+                with statements.login(self._address, remote, passwords) as (session, password):
                     self._password = password
                     return work(statements, session)
             except Exception as error:  # The driver's errors have no common base.

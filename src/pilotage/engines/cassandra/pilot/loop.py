@@ -130,15 +130,25 @@ class MemberLoop:
         if isinstance(decision, Launch):
             self._process.update_seeds(decision)
         if orders.volume == volume.id:  # While the record is being made again, a node goes on as it was.
-            self._serve = orders.serve
+            exposed = orders.restoring and orders.loopback and not self._process.orders.loopback
+            self._serve = orders.serve and not exposed
         if facts.sight.mode == "NORMAL":
             await self._update_running_server(orders, facts)
         state = reporting.server_state(facts, self._serve, self._supervisor.up)
         if state == reporting.UP:
             self._supervisor.came_up()
-        if orders.restart and orders.revision != self._process.orders.revision:
-            return reporting.RESTARTING
-        return state
+        return reporting.RESTARTING if self._must_restart(orders, facts) else state
+
+    def _must_restart(self, orders: Orders, facts: Facts) -> bool:
+        """Say whether the server must restart for its settings, or to listen for clients on other addresses.
+
+        One that is open to the network goes back to loopback only in a restore, where it has had no client.
+        """
+        running = self._process.orders
+        if orders.restart and orders.revision != running.revision:
+            return True
+        rebinds = orders.loopback != running.loopback and (running.loopback or orders.restoring)
+        return bool(rebinds and facts.sight.mode == "NORMAL" and orders.volume == self._disk.volume.id)
 
     def _update_volume_note(self, orders: Orders, facts: Facts) -> None:
         """Note on the volume that its node has joined, has left, or is no longer leaving."""
@@ -212,10 +222,10 @@ class MemberLoop:
         volume = self._disk.volume
         self._backups.follow(orders)
         self._tasks.follow(orders.task, able=self._supervisor.up and orders.volume == volume.id)
-        self._coordinator.follow(orders, facts)
+        self._coordinator.follow(orders, facts, self._process.orders.loopback)
         self._seeds.publish(volume, facts.sight)
         self._admitted = facts.serves and (orders.admit or self._admitted)
-        self._context.ready = self._admitted and facts.gossips
+        self._context.ready = self._admitted and facts.gossips and not self._process.orders.loopback
 
     async def _progress(self, orders: Orders, facts: Facts) -> str:
         if orders.task and orders.task.kind in _STREAMING_TASKS and facts.host_id:

@@ -9,7 +9,7 @@ import msgspec
 
 from pilotage.api.pilot import SecretRevision
 from pilotage.api.schema import Json
-from pilotage.engines.cassandra import dynamic
+from pilotage.engines.cassandra import dynamic, settings
 from pilotage.engines.cassandra.launch import Launch
 from pilotage.engines.cassandra.orders import Orders
 from pilotage.engines.cassandra.pilot import conf
@@ -61,9 +61,7 @@ class Process:
                 f"{error.filename} cannot be used ({error.strerror}): is this the right image?"
             )
             return
-        variables = conf.variables(
-            self._context.environment.memory, orders, launch, os.environ.get("JVM_EXTRA_OPTS", "")
-        )
+        variables = conf.variables(self._context.environment.memory, orders, launch, os.environ)
         self.supervisor.start(["cassandra", "-f"], variables)
 
     def update_seeds(self, launch: Launch) -> None:
@@ -80,7 +78,7 @@ class Process:
         self._offered = orders.revision
         running, wanted = self.orders.settings, orders.settings
         changed = dynamic.differing(running, wanted)
-        taken = [name for name in changed if await self._set(name, self._conf.stock | wanted)]
+        taken = [name for name in changed if await self._set(name, settings.over(self._conf.stock, wanted))]
         now = dynamic.taking(running, wanted, taken)
         revision = orders.revision if now == wanted else f"part of {orders.revision}"
         self.orders = msgspec.structs.replace(self.orders, settings=now, revision=revision)

@@ -100,6 +100,23 @@ class Server:
         )
         return dict(zip(found, map(factors, infos), strict=True))
 
+    async def ranges_to_repair(self, keyspace: str, lost: str) -> list[str]:
+        """Return this node's share of the ranges of the lost host ID, each as START:END.
+
+        A range goes to the first of its replicas that is up, provided that there is another to repair it with.
+        """
+        values, replicas = await self._jolokia.ask(
+            read(STORAGE, "LocalHostId", "HostIdToEndpoint", "LiveNodes"),
+            call(STORAGE, "getRangeToEndpointMap", keyspace),
+        )
+        addresses = values["HostIdToEndpoint"]
+        mine = []
+        for bounds, holders in replicas.items():
+            up = [holder for holder in holders if holder in values["LiveNodes"]]
+            if addresses.get(lost) in holders and len(up) > 1 and up[0] == addresses[values["LocalHostId"]]:
+                mine.append(":".join(re.findall(r"-?\d+", bounds)))
+        return mine
+
     async def tokens(self) -> tuple[str, ...]:
         return tuple((await self._jolokia.ask(read(STORAGE, "Tokens")))[0]["Tokens"])
 

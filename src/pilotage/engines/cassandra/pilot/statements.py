@@ -76,10 +76,12 @@ def explain(error: Exception) -> str:
     return str(causes[0] if causes else error)[:400]
 
 
-def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mapping[str, str]) -> None:
+def set_accounts(
+    session: Session, accounts: Sequence[Account], passwords: Mapping[str, str]
+) -> dict[str, str]:
     """Create or update the roles, drop the managed ones that are not listed, and disable the default login.
 
-    An account with no password has no Secret for now, and is left as it is.
+    An account with no password has no Secret for now, and is left as it is. Returns each role's password hash.
     """
     logins = {
         row.role: row.can_login for row in session.execute("SELECT role, can_login FROM system_auth.roles")
@@ -101,6 +103,30 @@ def set_accounts(session: Session, accounts: Sequence[Account], passwords: Mappi
             )
     for name in managed - {account.name for account in accounts}:
         session.execute("DROP ROLE IF EXISTS %s", (name,))
+    return dict(session.execute("SELECT role, salted_hash FROM system_auth.roles"))
+
+
+def changed_by_hand(session: Session, accounts: Sequence[Account], hashes: dict[str, str]) -> str:
+    """Return the name of a role that is no longer as it was set, or "". Dropping a keyspace drops its grants too.
+
+    `hashes` has the password hashes that were set. Those that it lacks are added, as they are now.
+    """
+    query = "SELECT role, can_login, is_superuser, salted_hash FROM system_auth.roles"
+    roles = {row.role: row for row in session.execute(query)}
+    if (default := roles.get(names.DEFAULT_LOGIN)) and default.can_login:
+        return names.DEFAULT_LOGIN
+    for account in accounts:
+        if not account.secret.revision or account.name == names.PILOT:
+            continue
+        role = roles.get(account.name)
+        if (
+            not role
+            or (role.can_login, role.is_superuser) != (True, account.superuser)
+            or hashes.setdefault(account.name, role.salted_hash) != role.salted_hash
+            or (not account.superuser and _grant_statements(session, account))
+        ):
+            return account.name
+    return ""
 
 
 def _set_account(session: Session, account: Account, password: str, exists: bool, managed: bool) -> None:
@@ -117,17 +143,20 @@ def _set_account(session: Session, account: Account, password: str, exists: bool
     if not account.superuser:
         if not managed:
             session.execute("GRANT %s TO %s", (names.MANAGED, name))
-        _set_grants(session, account)
+        for statement in _grant_statements(session, account):
+            session.execute(statement, (name,))
 
 
-def _set_grants(session: Session, account: Account) -> None:
-    """Make a role's permissions on keyspaces match its grants.
+def _grant_statements(session: Session, account: Account) -> list[str]:
+    """Return the statements that make a role's permissions on keyspaces match its grants. Each takes its name.
 
     Those on a table, a function or a role are left alone.
     """
+    keyspaces = {name for (name,) in session.execute("SELECT keyspace_name FROM system_schema.keyspaces")}
     wanted = {
         (grant.keyspace, permission)
         for grant in account.grants
+        if grant.keyspace in ("*", *keyspaces)
         for permission in (PERMISSIONS if "ALL" in grant.privileges else grant.privileges)
     }
     rows = session.execute(
@@ -140,14 +169,28 @@ def _set_grants(session: Session, account: Account) -> None:
         for permission in row.permissions or ()
         if permission in PERMISSIONS
     }
-    for keyspace, permission in sorted(wanted - held):
-        session.execute(f"GRANT {permission} ON {_resource(keyspace)} TO %s", (account.name,))
-    for keyspace, permission in sorted(held - wanted):
-        session.execute(f"REVOKE {permission} ON {_resource(keyspace)} FROM %s", (account.name,))
+    return [
+        *(
+            f"GRANT {permission} ON {_resource(keyspace)} TO %s"
+            for keyspace, permission in sorted(wanted - held)
+        ),
+        *(
+            f"REVOKE {permission} ON {_resource(keyspace)} FROM %s"
+            for keyspace, permission in sorted(held - wanted)
+        ),
+    ]
 
 
 def _resource(keyspace: str) -> str:
     return "ALL KEYSPACES" if keyspace == "*" else f"KEYSPACE {cql.identifier(keyspace)}"
+
+
+def create(session: Session, keyspaces: Factors) -> None:
+    """Create the keyspaces that do not exist, with these replication factors."""
+    for keyspace, factors in sorted(keyspaces.items()):
+        replication = {"class": "NetworkTopologyStrategy"} | {name: str(n) for name, n in factors.items()}
+        statement = f"CREATE KEYSPACE IF NOT EXISTS {cql.identifier(keyspace)} WITH replication = %s"
+        session.execute(statement, (replication,))
 
 
 def replicate(session: Session, changes: Factors, now: Factors) -> None:

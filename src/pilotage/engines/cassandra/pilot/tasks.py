@@ -93,6 +93,8 @@ class Tasks:
                 await self._server.execute(f"rebuild({_TEXT})", task.target, timeout=None)
             case "Replicate":
                 await self._coordinator.replicate(task.factors, await self._server.keyspaces())
+            case "CreateKeyspace":
+                await self._coordinator.create(task.factors)
             case "Snapshot":
                 await self.clear_snapshot(task.target)
                 await self._server.snapshot(task.target)
@@ -107,7 +109,11 @@ class Tasks:
                     await self._compact(f"upgradeSSTables({_TEXT},boolean,{STRINGS})", keyspace, True, [])
             case "Repair" | "Resync":
                 async for keyspace in self._keyspaces(task):
-                    await self._repair(task, keyspace)
+                    await self._repair(task, keyspace, {})
+            case "SurvivorRepair":
+                async for keyspace in self._keyspaces(task):
+                    if ranges := await self._server.ranges_to_repair(keyspace, task.target):
+                        await self._repair(task, keyspace, {"ranges": ",".join(ranges), "forceRepair": True})
             case _:
                 raise JmxError(f"this pilot is too old for the task {task.kind}: delete its pod")
 
@@ -134,6 +140,7 @@ class Tasks:
         """Yield the keyspaces to work on, updating the progress, for as long as the task is still ordered."""
         # Traces expire in a day, and nothing deletes them.
         found = [name for name in (*await self._server.keyspaces(), *more) if name != "system_traces"]
+        found = [name for name in found if task.keyspace in ("", name)]
         for index, keyspace in enumerate(found, 1):
             self._raise_if_withdrawn(task)
             self.progress = f"At the keyspace {keyspace}, {index} of {len(found)}."
@@ -148,12 +155,13 @@ class Tasks:
         if await self._server.execute(operation, *arguments, timeout=None):
             raise JmxError("the server gave up on some SSTables; see its log")
 
-    async def _repair(self, task: Task, keyspace: str) -> None:
+    async def _repair(self, task: Task, keyspace: str, more: dict[str, object]) -> None:
         """Run a full repair of one keyspace to its end. End it if the task is taken back."""
         options = {
             "incremental": False,
             "primaryRange": task.kind == "Repair",
             "ignoreUnreplicatedKeyspaces": True,
+            **more,
         }
         texts = {name: str(value).lower() for name, value in options.items()} | {"parallelism": "parallel"}
         command = await self._server.execute("repairAsync", keyspace, texts)

@@ -17,7 +17,7 @@ Had the server refused it in step 1, the members would have restarted in turn.
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from pilotage.cluster.plan.rollout import takes_settings_in_pod
+from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.cluster.view import Member
 from pilotage.engines.search.operator import equivalence
 from pilotage.engines.search.operator.state import State, orders, report, votes
@@ -40,7 +40,7 @@ class Overrides:
         state = self._state
         members = [member for member in state.members if member.pilot]
         if state.view.restore or any(
-            member.pod and not takes_settings_in_pod(member) for member in members if votes(member)
+            member.pod and not has_current_pilot(member) for member in members if votes(member)
         ):
             return {}
         asked = [plan.setup.settings for plan in state.pool_plans if plan.wanted]

@@ -47,6 +47,7 @@ PARTS = {
         "cassandra",
         "cassandra_backup",
         "cassandra_external",
+        "cassandra_stock",
         "cassandra_topology",
         "cassandra_upkeep",
     ),

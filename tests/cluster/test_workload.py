@@ -1,10 +1,12 @@
 """The builders of a pool's StatefulSet, pod template and claims."""
 
+import typing
+
 import pytest
 from msgspec.structs import replace
 
 from pilotage.api import meta
-from pilotage.api.cluster import PodTemplate, Resources, Storage
+from pilotage.api.cluster import PodTemplate, Removable, Resources, Storage
 from pilotage.cluster import validation
 from pilotage.cluster.resources import workload
 from pilotage.cluster.resources.workload import Platform
@@ -105,3 +107,46 @@ def test_a_users_own_port_named_metrics_keeps_its_name(container):
         ("metrics", 9404),
         ("pilot-metrics", 9444),
     ]
+
+
+def test_defaults_can_be_removed_with_no_null():
+    spec = pod(pool({"remove": ["affinity", "securityContext.fsGroup", "server.livenessProbe"]}))
+    assert "affinity" not in spec and "livenessProbe" not in spec["containers"][0]
+    assert spec["securityContext"].keys() == pod()["securityContext"].keys() - {"fsGroup"}
+
+
+@pytest.mark.parametrize("path", typing.get_args(Removable))
+def test_each_removable_field_is_one_that_the_pod_has(path):
+    assert pod(pool({"remove": [path]})) != pod()
+
+
+def test_the_users_handler_source_or_value_takes_the_place_of_ours():
+    server = {
+        "name": "db",
+        "livenessProbe": {"exec": {"command": ["true"]}},
+        "readinessProbe": {"periodSeconds": 9},
+        "env": [{"name": "USER", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+    }
+    scratch = {"name": "tmp", "persistentVolumeClaim": {"claimName": "big"}}
+    spec = pod(pool({"spec": {"containers": [server], "volumes": [scratch]}}))
+    [container] = spec["containers"]
+    assert container["livenessProbe"].keys() & {"exec", "httpGet"} == {"exec"}
+    assert container["readinessProbe"]["httpGet"] and container["readinessProbe"]["periodSeconds"] == 9
+    assert server["env"][0] in container["env"] and scratch in spec["volumes"]
+
+
+def test_a_users_volume_named_data_is_not_the_members_claim():
+    side = {"name": "side", "image": "side:1", "volumeMounts": [{"name": "data", "mountPath": "/theirs"}]}
+    spec = pod(pool({"spec": {"containers": [side], "volumes": [{"name": "data", "emptyDir": {}}]}}))
+    server, sidecar = spec["containers"]
+    [mount] = sidecar["volumeMounts"]
+    assert {"name": mount["name"], "emptyDir": {}} in spec["volumes"]
+    assert "data" not in {volume["name"] for volume in spec["volumes"]}
+    assert "data" in {mount["name"] for mount in server["volumeMounts"]}
+    assert pod(pool({"spec": {"containers": [side]}}))["containers"][1] == side
+
+
+def test_a_volume_that_would_hide_the_pilot_is_refused_by_its_path():
+    spec = {"volumes": [{"name": "pilot", "configMap": {"name": "a"}}]}
+    [problem] = validation.pod_template((), PodTemplate(spec=spec), "db")
+    assert str(problem).startswith("spec.volumes[0].name: the pilot has a volume of this name")

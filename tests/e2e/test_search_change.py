@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pilotage.cluster.security import pki
+from pilotage.engines.search.pilot import files
 from pilotage.kube import kinds, secrets
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import throughout, until
@@ -103,6 +104,30 @@ def test_a_plugin_is_installed_and_one_that_is_missing_is_named(single):
     [node] = single.wait_healthy().nodes("plugins,settings").values()
     assert PLUGIN in {plugin["name"] for plugin in node["plugins"]}
     assert node["settings"]["search.max_buckets"] == "77"
+
+
+def test_a_change_of_a_mounted_file_reaches_the_running_server(single):
+    name, container = (
+        f"{single.base}-all-0",
+        single.pod(f"{single.base}-all-0")["spec"]["containers"][0]["name"],
+    )
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "words"}, "data": {"list": "one"}}
+    single.kubectl("create", "-f-", stdin=json.dumps(body))
+    mount = {"name": "data", "mountPath": f"/usr/share/{container}/config/words"}
+    pod = {
+        "containers": [{"name": container, "volumeMounts": [mount]}],
+        "volumes": [{"name": "data", "configMap": {"name": "words"}}],  # The claim has this name too.
+    }
+    before = single.change(podTemplate={"spec": pod}, plugins=None).wait_healthy().servers()
+
+    def copy():
+        return single.kubectl("exec", name, "--", "cat", f"{files.CONFIG}/words/list").stdout
+
+    assert copy() == "one"
+    kube.patch(kinds.CONFIG_MAP, single.namespace, "words", {"data": {"list": "two"}})
+    kube.patch(kinds.POD, single.namespace, name, {"metadata": {"annotations": {"sync": "now"}}})
+    until(lambda: copy() == "two", "the new file")
+    assert single.servers() == before
 
 
 def test_a_manifest_applied_again_takes_back_the_same_cluster(single):

@@ -49,9 +49,28 @@ class PodMetadata(Input, frozen=True, kw_only=True):
     annotations: Annotations = {}
 
 
+Removable = Literal[
+    "affinity",
+    "imagePullSecrets",
+    "securityContext",
+    "securityContext.fsGroup",
+    "securityContext.fsGroupChangePolicy",
+    "securityContext.runAsGroup",
+    "securityContext.runAsNonRoot",
+    "securityContext.runAsUser",
+    "securityContext.seccompProfile",
+    "server.livenessProbe",
+    "server.securityContext",
+]
+
+
 class PodTemplate(Input, frozen=True, kw_only=True):
     metadata: Annotated[PodMetadata, doc("Labels and annotations of the pods.")] = PodMetadata()
     spec: Annotated[Json, doc("Merged over the pod's spec. Containers, volumes and env merge by name.")] = {}
+    remove: Annotated[
+        tuple[Annotated[Removable, doc("A field of the pod's spec, or of the server's container.")], ...],
+        doc("Pilotage's defaults to leave out, before `spec` is merged.", max_length=16),
+    ] = ()
 
 
 class Service(Input, frozen=True, kw_only=True):

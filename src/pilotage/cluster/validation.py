@@ -38,6 +38,7 @@ _OWNED_POD_FIELDS = (
     "subdomain",
     "restartPolicy",
 )
+_OWNED_VOLUMES = ("pilot", "private")  # A user may still change their emptyDir, or remove it by null.
 _OWNED_CONTAINER_FIELDS = {  # Each with the hint that ends its message.
     "command": "",
     "args": "",
@@ -188,6 +189,12 @@ def pod_template(path: Path, value: PodTemplate, container: str, data: str = "")
         if not entries or not all(entry and entry.get("name") for entry in entries):
             yield Problem((*path, field), "give a list in which each entry has a name")
             return
+    for index, entry in enumerate(value.spec.get("volumes", ())):
+        sources = {field for field, given in entry.items() if given is not None} - {"name", "emptyDir"}
+        if entry["name"] in _OWNED_VOLUMES and sources and entry.get("emptyDir", {}) is not None:
+            yield Problem(
+                (*path, "volumes", index, "name"), "the pilot has a volume of this name: choose another"
+            )
     for index, entry in enumerate(value.spec.get("containers", ())):
         if entry["name"] == container:
             for field in _OWNED_CONTAINER_FIELDS.keys() & entry.keys():

@@ -23,7 +23,7 @@ class Api:
         led = cluster and node in cluster.nodes and cluster.master
         if route == "/_nodes/_local":
             return {"nodes": {node.disk.id: {"version": node.number}}}
-        if "local" in query:
+        if "filter_path" in query:
             seen = _nodes(cluster.nodes if led else [node]) | {
                 "cluster_uuid": cluster.uuid if cluster else "_na_"
             }

@@ -37,6 +37,7 @@ def _of_pods(prefix=""):
         "podTemplate.metadata.labels": Applied({"team": "a"}, "Pod/.*labels.team=a"),
         "podTemplate.metadata.annotations": Applied({"note": "a"}, "Pod/.*annotations.note=a"),
         "podTemplate.spec": Applied({"terminationGracePeriodSeconds": 99}, "Pod/.*GracePeriodSeconds=99"),
+        "podTemplate.remove": Applied(["affinity"], "-Pod/.*affinity"),
         "storage.size": Applied("2Gi", "Claim/.*capacity.storage=2Gi", back="VolumeCannotShrink"),
         "storage.maxSize": [
             Held("1Gi", "has reached storage.maxSize", along={f"{prefix}storage.size": "1Gi"}),

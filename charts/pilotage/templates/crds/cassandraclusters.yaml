@@ -124,6 +124,25 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: "Merged over the pod's spec. Containers, volumes and env merge by name."
+                    remove:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - affinity
+                          - imagePullSecrets
+                          - securityContext
+                          - securityContext.fsGroup
+                          - securityContext.fsGroupChangePolicy
+                          - securityContext.runAsGroup
+                          - securityContext.runAsNonRoot
+                          - securityContext.runAsUser
+                          - securityContext.seccompProfile
+                          - server.livenessProbe
+                          - server.securityContext
+                        description: "A field of the pod's spec, or of the server's container."
+                      maxItems: 16
+                      description: "Pilotage's defaults to leave out, before `spec` is merged."
                   description: "Merged over each member's pod."
                 serviceAccount:
                   type: object
@@ -332,6 +351,25 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                             description: "Merged over the pod's spec. Containers, volumes and env merge by name."
+                          remove:
+                            type: array
+                            items:
+                              type: string
+                              enum:
+                                - affinity
+                                - imagePullSecrets
+                                - securityContext
+                                - securityContext.fsGroup
+                                - securityContext.fsGroupChangePolicy
+                                - securityContext.runAsGroup
+                                - securityContext.runAsNonRoot
+                                - securityContext.runAsUser
+                                - securityContext.seccompProfile
+                                - server.livenessProbe
+                                - server.securityContext
+                              description: "A field of the pod's spec, or of the server's container."
+                            maxItems: 16
+                            description: "Pilotage's defaults to leave out, before `spec` is merged."
                         description: "Merged over the cluster's podTemplate."
                       datacenter:
                         type: string
@@ -427,6 +465,31 @@ spec:
                       - name
                   maxItems: 32
                   description: "How datacenters are added and removed. Pools make them."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                keyspaces:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: "^[A-Za-z0-9_]{1,48}$"
+                        description: "The keyspace's exact name."
+                      replication:
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          minimum: 0
+                          maximum: 500
+                          description: "A replication factor."
+                        description: "Its replication factor in each datacenter. One that is left out keeps the factor that it has."
+                    required:
+                      - name
+                      - replication
+                  maxItems: 256
+                  description: "Keyspaces to create, and to keep at these replication factors. Removing one drops nothing."
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name

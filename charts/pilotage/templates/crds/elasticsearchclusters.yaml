@@ -124,6 +124,25 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: "Merged over the pod's spec. Containers, volumes and env merge by name."
+                    remove:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - affinity
+                          - imagePullSecrets
+                          - securityContext
+                          - securityContext.fsGroup
+                          - securityContext.fsGroupChangePolicy
+                          - securityContext.runAsGroup
+                          - securityContext.runAsNonRoot
+                          - securityContext.runAsUser
+                          - securityContext.seccompProfile
+                          - server.livenessProbe
+                          - server.securityContext
+                        description: "A field of the pod's spec, or of the server's container."
+                      maxItems: 16
+                      description: "Pilotage's defaults to leave out, before `spec` is merged."
                   description: "Merged over each member's pod."
                 serviceAccount:
                   type: object
@@ -331,6 +350,25 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                             description: "Merged over the pod's spec. Containers, volumes and env merge by name."
+                          remove:
+                            type: array
+                            items:
+                              type: string
+                              enum:
+                                - affinity
+                                - imagePullSecrets
+                                - securityContext
+                                - securityContext.fsGroup
+                                - securityContext.fsGroupChangePolicy
+                                - securityContext.runAsGroup
+                                - securityContext.runAsNonRoot
+                                - securityContext.runAsUser
+                                - securityContext.seccompProfile
+                                - server.livenessProbe
+                                - server.securityContext
+                              description: "A field of the pod's spec, or of the server's container."
+                            maxItems: 16
+                            description: "Pilotage's defaults to leave out, before `spec` is merged."
                         description: "Merged over the cluster's podTemplate."
                       roles:
                         type: array

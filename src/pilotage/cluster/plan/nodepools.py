@@ -18,7 +18,7 @@ from pilotage.cluster import actions, revisions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import DiskPolicy, Pool, Server
 from pilotage.cluster.plan import maintenance, pools
-from pilotage.cluster.resources import backup_stores, workload
+from pilotage.cluster.resources import backup_stores, merging, workload
 from pilotage.cluster.view import Member, View
 from pilotage.controller.result import Wait
 from pilotage.kube import kinds
@@ -55,12 +55,16 @@ def _recorded_pool(stateful_set: Json, model: type[P]) -> P:
 
 def _with_defaults(spec: Any, pool: P, normal: Callable[[Json], Json]) -> P:
     storage = pool.storage or spec.storage
-    template = workload.merged(as_json(spec.pod_template), as_json(pool.pod_template), keep_nulls=True)
+    common, own = spec.pod_template, pool.pod_template
+    template = merging.merged(as_json(common), as_json(own), keep_nulls=True) | {
+        "spec": merging.merged_pod(common.spec, own.spec, keep_nulls=True),
+        "remove": sorted({*common.remove, *own.remove}),
+    }
     return replace(
         pool,
         storage=replace(storage, class_name=storage.class_name or (spec.storage or storage).class_name),
         resources=pool.resources or spec.resources,
-        config=workload.merged(normal(spec.config), normal(pool.config)),
+        config=merging.merged(normal(spec.config), normal(pool.config)),
         pod_template=msgspec.convert(template, PodTemplate),
     )
 

@@ -1,7 +1,5 @@
 """Builders of a pool's StatefulSet, pod template and claims."""
 
-from typing import Any
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,7 +9,7 @@ from pilotage.api.schema import Json, Kind
 from pilotage.cluster import revisions
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.naming import CLAIM_PREFIX, Naming
-from pilotage.cluster.resources import canonical
+from pilotage.cluster.resources import canonical, merging
 from pilotage.cluster.resources.backup_stores import VOLUME_PREFIX
 from pilotage.cluster.resources.objects import PORT_NAME
 from pilotage.cluster.view import Key
@@ -194,7 +192,9 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
             | {meta.POOL: pool.name, "app.kubernetes.io/component": "database"},
             "annotations": overrides.metadata.annotations | annotations,
         },
-        "spec": merged(spec, overrides.spec),
+        "spec": merging.merged_pod(
+            merging.without(spec, overrides.remove), merging.with_own_data_volume(overrides.spec)
+        ),
     }
 
 
@@ -230,7 +230,7 @@ def _server_container(naming: Naming, platform: Platform, pool: Pool, mounts: di
         "MEMORY": str(int(units.quantity(resources.limits.get("memory", 0)))),
     }
     # A Service finds a named port in the first container that has it, and the user's own was there first.
-    metrics = "pilot-metrics" if "metrics" in _port_names(pool.template.spec) else "metrics"
+    metrics = "pilot-metrics" if "metrics" in merging.port_names(pool.template.spec) else "metrics"
     ports = {PORT_NAME: server.port, "probes": PROBE_PORT, "peers": PEER_PORT, metrics: METRICS_PORT}
     return {
         "name": server.container,
@@ -256,35 +256,6 @@ def _server_container(naming: Naming, platform: Platform, pool: Pool, mounts: di
     }
 
 
-def _port_names(spec: Json) -> list[Any]:
-    """Return the names of the ports in a user's podTemplate, which may be malformed."""
-
-    def maps_in(parent: Json, key: str) -> list[Json]:
-        found = parent.get(key)
-        return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
-
-    containers = (*maps_in(spec, "containers"), *maps_in(spec, "initContainers"))
-    return [port.get("name") for container in containers for port in maps_in(container, "ports")]
-
-
 def _probe(path: str, period: int, failures: int, timeout: int) -> Json:
     timing = {"periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": timeout}
     return {"httpGet": {"path": path, "port": PROBE_PORT}, **timing}
-
-
-def merged(ours: Any, theirs: Any, keep_nulls: bool = False) -> Any:
-    """Merge `theirs` over `ours`, much as a strategic merge patch does.
-
-    Maps merge by key, and lists by mountPath, containerPort or name. Any other value replaces. A null removes
-    its key, or with `keep_nulls` stays, for a later merge.
-    """
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        both = ours | {key: merged(ours.get(key), value, keep_nulls) for key, value in theirs.items()}
-        return {key: value for key, value in both.items() if value is not None or keep_nulls}
-    if isinstance(ours, list) and isinstance(theirs, list):
-        for key in ("mountPath", "containerPort", "name"):
-            if all(isinstance(item, dict) and key in item for item in ours + theirs):
-                ours_by_key = {item[key]: item for item in ours}
-                theirs_by_key = {item[key]: item for item in theirs}
-                return list(merged(ours_by_key, theirs_by_key, keep_nulls).values())
-    return theirs

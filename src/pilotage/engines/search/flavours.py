@@ -7,6 +7,8 @@ from msgspec import Struct
 from pilotage.api import search
 from pilotage.api.schema import Definition
 
+Series = tuple[int, ...]  # Such as (8, 19).
+
 
 class Flavour(Struct, frozen=True, kw_only=True):
     """The names, image and supported versions of one of the two servers."""
@@ -19,7 +21,9 @@ class Flavour(Struct, frozen=True, kw_only=True):
     master: str  # Its word for master, in roles, settings and the API.
     oldest: int  # The first major that is supported.
     pinned: Mapping[str, str]  # The release to run for a series; any other series starts on its .0.
-    gateways: Mapping[int, str]  # For each major, the oldest release that can be upgraded to it.
+    gateways: Mapping[Series, Series]  # From each series on, the oldest of the last major that can reach it.
+    # Patch releases of these series came out together. This numbers the round of each series' first release.
+    release_rounds: Mapping[Series, int] = {}
     unsupported_roles: tuple[str, ...] = ()
 
     @property
@@ -44,7 +48,8 @@ ELASTICSEARCH = Flavour(
     master="master",
     oldest=8,
     pinned={"8.19": "8.19.21"},
-    gateways={9: "8.18"},
+    gateways={(9, 0): (8, 18), (9, 1): (8, 19)},
+    release_rounds={(8, 18): 0, (9, 0): 0, (8, 19): 3, (9, 1): 3, (9, 2): 9, (9, 3): 14},
 )
 OPENSEARCH = Flavour(
     name="opensearch",
@@ -55,7 +60,7 @@ OPENSEARCH = Flavour(
     master="cluster_manager",
     oldest=2,
     pinned={"2.19": "2.19.1", "3.5": "3.5.0"},
-    gateways={3: "2.19"},
+    gateways={(3, 0): (2, 19)},
     unsupported_roles=("data_content", "data_hot", "data_warm", "data_cold", "data_frozen", "transform"),
 )
 BY_NAME = {flavour.name: flavour for flavour in (ELASTICSEARCH, OPENSEARCH)}

@@ -19,10 +19,11 @@ DEFAULTS: Settings = {AWARENESS: f"{names.ZONE},{names.HOST}"}
 _OWNED = {
     "use the pool's roles": ("node.roles", "node.master", "node.data", "node.ingest"),
     "use spec.tls": (
-        "xpack.security.*.ssl.enabled",
-        "xpack.security.*.ssl.key",
-        "xpack.security.*.ssl.certificate*",
-        "xpack.security.*.ssl.*store.*",
+        *(
+            f"xpack.security.{layer}.ssl.{part}"
+            for layer in ("http", "transport")
+            for part in ("enabled", "key", "certificate*", "*store.*")
+        ),
         "xpack.security.transport.ssl.verification_mode",
         "xpack.security.transport.ssl.client_authentication",
         "plugins.security.ssl.*.enabled",

@@ -69,11 +69,12 @@ def test_a_mistake_is_named_with_its_field(spec, expected):
 def test_what_is_allowed_passes():
     config = {
         "path.repo": ["/a"],
+        "xpack.security.authc.realms.ldap.staff.ssl.certificate_authorities": ["ldap/ca.crt"],
         "a.b": 1,
         "a": {"b": 1},
         "cluster.routing.allocation.awareness.attributes": "zone",
     }
-    pools = [pool(roles=["master", "data_hot"]), pool("none", 0, [])]
+    pools = [pool(roles=["master", "data_hot", "data_content"]), pool("none", 0, [])]
     assert problems(Elasticsearch, config=config, nodePools=pools, users=user("a.b@c", ["logs-*"])) == []
 
 
@@ -84,3 +85,9 @@ def test_what_is_allowed_passes():
 def test_the_schema_refuses_an_unknown_role_and_a_login_in_a_url(spec):
     with pytest.raises(msgspec.ValidationError):
         problems(**spec)
+
+
+@pytest.mark.parametrize(("tier", "lacking"), [("data_hot", "data_content"), ("data_content", "data_hot")])
+def test_tiers_must_leave_new_indices_a_place(tier, lacking):
+    [found] = problems(Elasticsearch, nodePools=[pool(roles=["master", tier, "data_warm"])])
+    assert f"spec.nodePools: no node has the role data or {lacking}" in found

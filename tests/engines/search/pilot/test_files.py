@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import yaml
 
@@ -33,3 +35,24 @@ def test_a_value_stays_text_in_the_settings_file(tmp_path, monkeypatch):
 )
 def test_the_servers_own_error_is_found(line, cause):
     assert complaint(line) == cause
+
+
+def test_a_change_of_mounted_files_reaches_the_servers_folder(tmp_path, monkeypatch):
+    def project(version, **contents):
+        """Update the volume as the kubelet does: in a new folder, to which one link is switched."""
+        (folder := mount / f"..{version}").mkdir(parents=True)
+        for name, text in contents.items():
+            (folder / name).write_text(text)
+        (mount / "..new").symlink_to(folder.name)
+        (mount / "..new").replace(mount / "..data")
+
+    monkeypatch.setattr(files, "CONFIG", tmp_path / "copy")
+    mount = tmp_path / "home/config/analysis"
+    project(1, synonyms="a,b", old="x")
+    mounted = files.Mounted(SimpleNamespace(home=tmp_path / "home"))
+    files.write("analysis/old", "x")
+    project(2, synonyms="a,c")
+    mounted.copy_changes()
+    assert {path.name: path.read_text() for path in (tmp_path / "copy/analysis").iterdir()} == {
+        "synonyms": "a,c"
+    }

@@ -13,6 +13,7 @@ from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
 from pilotage.engines.search import names, settings
 from pilotage.engines.search.flavours import Flavour
+from pilotage.engines.search.operator import upgrade
 from pilotage.engines.search.operator.record import FORMAT, Record
 from pilotage.engines.search.orders import Setup
 from pilotage.kube import kinds
@@ -48,17 +49,18 @@ class Layout:
         return tuple(name for pool_plan in voting for name in pool_plan.pool.members[: pool_plan.wanted])
 
     def _upgrade_blocker(self, wanted: str) -> Wait | None:
-        """Return a Wait if the upgrade would skip a release that it must go through.
+        """Return a Wait if some member cannot be upgraded to this release.
 
-        The oldest member counts, since an earlier upgrade may be unfinished.
+        Every member counts, since an earlier upgrade may be unfinished.
         """
+        if wanted == self.view.identity.version:
+            return None
         reports = (member.pilot.status.version for member in self.view.members.values() if member.pilot)
-        oldest = min(filter(None, (self.view.identity.version, *reports)), key=units.version, default=wanted)
-        major = units.version(wanted)[0]
-        gateway = self.flavour.gateways.get(major, f"{major - 1}.0")
-        if wanted != self.view.identity.version and units.version(oldest) < units.version(gateway):
-            message = f"{wanted} is held: a node runs {oldest}, and all must be on {gateway} or later first."
-            return Wait(Reason.UPGRADE_SKIPS_RELEASE, message)
+        for running in sorted(filter(None, {self.view.identity.version, *reports}), key=units.version):
+            if why := upgrade.obstacle(self.flavour, running, wanted):
+                return Wait(
+                    Reason.UPGRADE_SKIPS_RELEASE, f"{wanted} is held: a node runs {running}, and {why}."
+                )
         return None
 
     def _plan_pool(self, source: SearchPool) -> PoolPlan:

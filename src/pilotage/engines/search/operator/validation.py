@@ -24,6 +24,7 @@ def problems(flavour: Flavour, cluster: SearchCluster) -> list[Problem]:
         *pool_validation.problems(cluster, base, flavour.name, flavour.data, settings.problems),
         *_basics(flavour, spec),
         *_pools(flavour, spec),
+        *_tiers(flavour, cluster),
         *validation.users(base, spec.users, lambda name: name in _RESERVED),
         *_users(spec),
         *_remotes(spec),
@@ -53,6 +54,21 @@ def _pools(flavour: Flavour, spec: SearchSpec) -> Iterator[Problem]:
                 yield Problem((*path, "roles", position), f"{flavour.title} has no role {role}")
         if pool.resources:
             yield from validation.memory(path, pool.resources, LEAST_MEMORY)
+
+
+def _tiers(flavour: Flavour, cluster: SearchCluster) -> Iterator[Problem]:
+    """Check that new indices have a place. A cluster that has formed is let be, or it could no longer be changed."""
+    roles = {role for pool in cluster.spec.node_pools if pool.replicas for role in pool.roles}
+    if (
+        cluster.status.uuid
+        or "data" in roles
+        or not search.holds_data(tuple(roles - {*flavour.unsupported_roles}))
+    ):
+        return
+    for tier, what in (("data_content", "index"), ("data_hot", "data stream")):
+        if tier not in roles:
+            message = f"no node has the role data or {tier}, so a new {what} would have no place"
+            yield Problem(("spec", "nodePools"), message)
 
 
 def _remotes(spec: SearchSpec) -> Iterator[Problem]:

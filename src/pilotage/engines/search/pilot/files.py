@@ -1,5 +1,6 @@
 """Writes the server's configuration folder, which is made afresh for each start from the image's own."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,7 @@ MEGABYTE = 2**20
 LARGEST_HEAP = 30 * 1024  # Above about this, pointers are no longer compressed.
 HEAP_WITHOUT_LIMIT = 1024
 LEAST_MAP_COUNT = 262144
+_OWN_FOLDERS = ("tls", "opensearch-security")  # The pilot writes over what the image has there.
 
 
 def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict[str, object]:
@@ -60,7 +62,13 @@ def heap(memory: int) -> int:
 def prepare(flavour: Flavour, environment: Environment) -> None:
     """Copy the image's configuration folder, and add the JVM's options."""
     (CONFIG / f"{flavour.name}.keystore").unlink(missing_ok=True)  # It has the stores' keys of the last run.
-    shutil.copytree(Path(flavour.home, "config"), CONFIG, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    shutil.copytree(
+        Path(flavour.home, "config"),
+        CONFIG,
+        dirs_exist_ok=True,
+        copy_function=shutil.copyfile,
+        ignore=shutil.ignore_patterns("..*"),  # The kubelet's own folders, in a mounted volume.
+    )
     for path in (CONFIG, *CONFIG.rglob("*")):
         path.chmod(0o700 if path.is_dir() else 0o600)
     size = heap(environment.memory)
@@ -79,6 +87,37 @@ def refresh(environment: Environment, orders: Orders) -> None:
         write(f"tls/{file.name}", file.read_text())
 
 
+class Mounted:
+    """Copies the files that a user mounts into the image's configuration folder again when they change.
+
+    The kubelet updates a ConfigMap's or a Secret's files in place, and the server reads the pilot's copy.
+    """
+
+    def __init__(self, flavour: Flavour) -> None:
+        self._source = Path(flavour.home, "config")
+        self._seen = self._stamps()
+
+    def copy_changes(self) -> None:
+        stamps = self._stamps()
+        for name in self._seen.keys() - stamps.keys():
+            (CONFIG / name).unlink(missing_ok=True)
+        for name, stamp in stamps.items():
+            if stamp != self._seen.get(name):
+                _replace(CONFIG / name, (self._source / name).read_bytes())
+        self._seen = stamps
+
+    def _stamps(self) -> dict[Path, tuple[int, int]]:
+        """Return the inode and the time of each file in a mounted folder. One mounted by subPath never changes."""
+        stamps = {}
+        for marker in self._source.glob("*/**/..data"):
+            for folder, _, files in os.walk(marker):
+                for path in (Path(folder, name) for name in files):
+                    name = marker.parent.relative_to(self._source) / path.relative_to(marker)
+                    if name.parts[0] not in _OWN_FOLDERS:
+                        stamps[name] = (found := path.stat()).st_ino, found.st_mtime_ns
+        return stamps
+
+
 def write_yaml(name: str, values: object) -> None:
     write(name, yaml.safe_dump(values, width=2**30))
 
@@ -87,8 +126,12 @@ def write(name: str, text: str) -> None:
     """Write a file in the folder if it differs, atomically, since the server may be reading it."""
     path = CONFIG / name
     if not path.exists() or path.read_text() != text:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = CONFIG.with_name("draft")
-        draft.write_text(text)
-        draft.chmod(0o600)
-        draft.replace(path)
+        _replace(path, text.encode())
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = CONFIG.with_name("draft")
+    draft.write_bytes(content)
+    draft.chmod(0o600)
+    draft.replace(path)

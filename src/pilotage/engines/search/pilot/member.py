@@ -163,7 +163,8 @@ class SearchPilot:
         """Learn the elected master from the server, and on joining, the cluster's UUID and the version."""
         metric = f"{self._flavour.master}_node"
         wanted = f"cluster_uuid,{metric},nodes.*.name"
-        state = await self._api.call("GET", f"/_cluster/state/{metric},nodes?local=true&filter_path={wanted}")
+        query = "&".join(filter(None, (self._server.local, f"filter_path={wanted}")))
+        state = await self._api.call("GET", f"/_cluster/state/{metric},nodes?{query}")
         master = state["nodes"].get(state.get(metric), {}).get("name", "")
         if master and state["cluster_uuid"] != NO_UUID and not self._server.process.up:
             own = await self._api.call("GET", "/_nodes/_local?filter_path=nodes.*.version")

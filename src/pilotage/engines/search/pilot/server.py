@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from pilotage.api import units
-from pilotage.engines.search.flavours import Flavour
+from pilotage.engines.search.flavours import ELASTICSEARCH, Flavour
 from pilotage.engines.search.orders import Orders, Setup
 from pilotage.engines.search.pilot import files, plugins, tools
 from pilotage.engines.search.pilot.security import Security
@@ -56,7 +56,14 @@ class Server:
         self.awareness = ""
         self.runs = 0
         self._home = Path(flavour.home)
+        self._version = self._image_version()
+        self._mounted = files.Mounted(flavour)
         self._env = {f"{flavour.env_prefix}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
+
+    @property
+    def local(self) -> str:
+        """The query that has the server answer from its own state. Elasticsearch 9 always does, and deprecates it."""
+        return "" if self._flavour is ELASTICSEARCH and self._version >= (9,) else "local=true"
 
     def has(self, plugin: str) -> bool:
         """Return whether the server has this plugin or module."""
@@ -85,6 +92,10 @@ class Server:
                 process.fail(str(error))
         elif process.running:
             files.refresh(self._context.environment, orders)
+            try:
+                self._mounted.copy_changes()
+            except OSError as error:  # The kubelet is replacing them just now.
+                log.info("The mounted files are copied next time: %s", error)
 
     def _bootstrap_is_stale(self, orders: Orders) -> bool:
         """Return whether the server must restart to forget an old list of first masters.
@@ -104,7 +115,7 @@ class Server:
         attributes = values[AWARENESS]
         self.awareness = ",".join(attributes) if isinstance(attributes, tuple) else str(attributes)
         files.prepare(flavour, environment)
-        files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._image_version()) | values)
+        files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._version) | values)
         files.refresh(environment, orders)
         home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
         self._home = home

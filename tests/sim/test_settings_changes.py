@@ -167,13 +167,12 @@ def test_taking_out_a_setting_that_search_servers_started_with_restarts_them():
 def test_a_value_that_the_user_set_through_the_api_is_left_alone():
     async def scenario(world):
         await world.begin()
-        before = world.kubelets.runs()
         world.users_settings[BUCKETS] = world.cluster.persistent[BUCKETS] = "9"
         for config in (world.dynamic, None):
             world.edit(config=config)
             await world.settle()
             assert world.cluster.persistent[BUCKETS] == "9"
-        assert not restarted(world, before)
+            assert [node.settings.get(BUCKETS) for node in world.nodes] == [config and "7"] * 3
 
     Search().play(scenario)
 
@@ -189,6 +188,51 @@ def test_masters_that_have_no_quorum_get_new_settings():
         await world.until(lambda: world.in_force() == {(False, True)})
 
     Search().play(scenario)
+
+
+def test_an_override_that_is_deleted_by_hand_comes_back():
+    async def scenario(world):
+        await world.begin()
+        world.edit(config=world.dynamic)
+        await world.settle()
+        del world.cluster.persistent[BUCKETS]
+        await world.until(lambda: world.in_force() == {(True, False)})
+
+    Search().play(scenario)
+
+
+def test_an_override_stays_until_the_servers_that_rely_on_it_have_restarted():
+    async def scenario(world):
+        await world.found(pool("m", 1, "master"), pool("d", 2, "data"))
+        world.edit(config=world.dynamic, maintenance=CLOSED)
+        await world.settle()
+        world.change("d", config={BUCKETS: 8})
+        await world.until(lambda: world.why["reason"] == "AwaitingWindow")
+        await asyncio.sleep(10)
+        assert world.cluster.persistent[BUCKETS] == "7"
+        world.edit(maintenance=None)
+        await world.settle()
+        assert BUCKETS not in world.cluster.persistent
+        assert sorted(node.settings[BUCKETS] for node in world.nodes) == ["7", "8", "8"]
+
+    Search().play(scenario)
+
+
+@both
+def test_no_eviction_is_allowed_once_a_restart_in_the_pod_is_ordered(new_world):
+    async def scenario(world):
+        def note(kind, _, body, by):
+            if kind == kinds.EVENT and body["reason"] == "RestartMember":
+                budgets.append(world.api.all(kinds.BUDGET)[0]["spec"]["maxUnavailable"])
+
+        await world.begin()
+        budgets = []
+        world.api.observers.append(note)
+        world.edit(config=world.static)
+        await world.settle()
+        assert budgets == [0] * 3
+
+    new_world().play(scenario)
 
 
 def test_a_damaged_mark_is_named():

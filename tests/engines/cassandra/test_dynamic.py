@@ -32,3 +32,13 @@ def test_a_setting_that_is_taken_out_goes_back_to_its_default_if_that_is_known()
     running = {"read_request_timeout": "7s", "concurrent_compactors": 3, "concurrent_reads": 8}
     assert dynamic.without_restart(running, {}) == {"concurrent_compactors": 3, "concurrent_reads": 8}
     assert dynamic.attribute_value("read_request_timeout", {}) == 5000
+
+
+def test_a_value_that_could_stop_the_next_start_needs_a_restart():
+    assert dynamic.attribute_value("concurrent_compactors", {"concurrent_compactors": 2}) == 2
+    both = {"concurrent_compactors": 2, "concurrent_validations": 4}
+    assert dynamic.attribute_value("concurrent_compactors", both) is None
+
+
+def test_a_setting_under_its_old_name_is_not_set_to_the_default():
+    assert dynamic.attribute_value("read_request_timeout", {"read_request_timeout_in_ms": 7000}) is None

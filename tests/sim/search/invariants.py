@@ -56,11 +56,11 @@ def left_behind(world):
     if mark := settings.pop(overrides.MARK, None):
         spec = world.resource["spec"]
         config = spec.get("config", {}) | spec["nodePools"][0].get("config", {})
-        for name in json.loads(mark)["settings"]:
-            if settings.pop(name) != str(config.get(name)):
-                return f"{name} is overridden with an old value"
-            if all(node.settings.get(name) == str(config[name]) for node in cluster.nodes):
-                return f"{name} is overridden, though every node was started with it"
+        values = {name: settings.pop(name, None) for name in json.loads(mark)["settings"]}
+        if any(value != str(config.get(name)) for name, value in values.items()):
+            return f"the overrides are {values}"
+        if all(values.items() <= node.settings.items() for node in cluster.nodes):
+            return f"{values} is overridden, though every node was started with it"
     if settings != world.users_settings:
         return f"the settings are {settings}"
     if cluster.exclusions:

@@ -71,6 +71,8 @@ def attribute_value(name: str, config: Json) -> int | bool | None:
         return None
     if any(other != name and present_name(other) == name for other in config):  # It is there by its old name.
         return None
+    if name == "concurrent_compactors" and config.get("concurrent_validations"):
+        return None  # The server compares the two only when it starts.
     value = config.get(name, attribute.default)
     if not attribute.units:
         return value if isinstance(value, bool) else None

@@ -7,7 +7,7 @@ from pilotage.cluster.engine import Assessment
 from pilotage.cluster.plan import pools
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import gates
-from pilotage.engines.cassandra.operator.state import Ring
+from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import ENTRIES, EXITS
 
 _NO_NODES = Wait(Reason.NO_NODES, "The pools have no replicas, so the cluster is no part of the ring.")
@@ -32,11 +32,22 @@ def assess(ring: Ring) -> Assessment:
     return Assessment(
         unready=_unready(ring) if formed else unformed,
         # An eviction would break a stream, or take a second replica of ranges that are moving.
-        well=formed and not moving and not ring.lost and not gates.node_down(ring),
+        well=formed
+        and not moving
+        and not ring.lost
+        and not gates.node_down(ring)
+        and not _restart_is_near(ring),
         formed=formed,
         roles={},
         status={name: value for name, value in status.items() if value},
     )
+
+
+def _restart_is_near(ring: Ring) -> bool:
+    """Say whether a server has settings for which it may be restarted now. Its pod is still Ready just then."""
+    given = {name: orders(ring.view.member(name)) for name in ring.nodes}
+    behind = (given[name] for name in given if ring.report(name).revision not in ("", given[name].revision))
+    return any(member.restart or not ring.view.window_closed for member in behind)
 
 
 def _unready(ring: Ring) -> Wait | None:

@@ -82,7 +82,10 @@ class CassandraRollout(Rollout):
         """Also finish a change of the storage format: the tasks that follow it need every node to have it."""
         ring = self._ring
         given = orders(member).settings.get(settings.COMPATIBILITY, "")
-        reformatting = given != upgrade.compatibility(ring) or self.settings_cause(member)
+        started_with = ring.report(member.name).volume.compatibility
+        reformatting = given != upgrade.compatibility(ring) or (
+            self.settings_cause(member) and started_with != given
+        )
         return super().must_finish(member) or bool(
             ring.record.compatibility and ring.record.upgrade and reformatting
         )

@@ -2,8 +2,8 @@
 
 A server reads its file only when it starts, but a dynamic setting can be overridden for the whole cluster.
 
-Invariant: a setting is overridden only while every pool asks for the same value, and some server may run with
-another.
+Invariant: a setting is overridden only with a value that every pool asked for, and no override stays once every
+server has been started with its pool's settings.
 
 For example, the user sets `search.max_buckets`:
 
@@ -33,27 +33,50 @@ class Overrides:
 
     def __init__(self, state: State) -> None:
         self._state = state
+        self._members = [member for member in state.members if member.pilot]
 
     @cached_property
     def wanted(self) -> Settings:
-        """The settings that the elected master is to set for the whole cluster."""
+        """The settings that the elected master is to set for the whole cluster.
+
+        While any is needed, the earlier ones stay too: the server checks some against each other, and not
+        against its file. One that the pools no longer share stays until those that rely on it have restarted.
+        """
         state = self._state
-        members = [member for member in state.members if member.pilot]
-        if state.view.restore or any(
-            member.pod and not has_current_pilot(member) for member in members if votes(member)
-        ):
+        voters = [member for member in self._members if votes(member)]
+        if state.view.restore or any(member.pod and not has_current_pilot(member) for member in voters):
             return {}
-        asked = [plan.setup.settings for plan in state.pool_plans if plan.wanted]
-        setups = [orders(member).setup for member in members]
-        setups += filter(None, (report(member).started_with for member in members))
+        earlier = {name: value for member in voters for name, value in orders(member).overrides.items()}
+        needed = {
+            name: value for name, value in (earlier | self._shared).items() if self._lacked(name, value)
+        }
+        kept = {name: value for name, value in self._shared.items() if name in earlier}
+        return needed and kept | needed
+
+    @cached_property
+    def _shared(self) -> Settings:
+        """The settings for which every pool asks for the same value, and which may be overridden."""
+        asked = [plan.setup.settings for plan in self._state.pool_plans if plan.wanted]
         return {
             name: value
             for name, value in (asked[0] if asked else {}).items()
             if all(equivalence.same(name, value, other.get(name)) for other in asked)
-            and not all(equivalence.same(name, value, setup.settings.get(name)) for setup in setups)
             and "${" not in str(value)  # Only in its file does the server fill in variables.
             and not any(fnmatchcase(name, pattern) for pattern in _NEVER)
         }
+
+    def _lacked(self, name: str, value: str | tuple[str, ...]) -> bool:
+        """Return whether a member is to have this value, and runs or would start with another."""
+
+        def has(setup: Setup) -> bool:
+            return equivalence.same(name, value, setup.settings.get(name))
+
+        return any(
+            has(plan.setup)
+            and not (has(orders(member).setup) and has(report(member).started_with or plan.setup))
+            for member in self._members
+            if (plan := self._state.pool_plan(member))
+        )
 
     @property
     def _answer(self) -> Overridden:
@@ -72,7 +95,7 @@ class Overrides:
             return {}
         answer = self._answer
         refused = {name for name in answer.refused if answer.asked.get(name) == self.wanted.get(name)}
-        return {name: value for name, value in self.wanted.items() if name not in refused}
+        return {name: value for name, value in self.wanted.items() if name in self._shared.keys() - refused}
 
     def needs_restart(self, member: Member, setup: Setup) -> bool:
         """Return whether the member's server must restart to run with this setup."""

@@ -50,39 +50,54 @@ class Overrides:
 
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._visible: set[str] | None = (
+            None  # The overrides that the server listed just after they were set.
+        )
         self.answer: Overridden | None = None
-        self.refusal = ""  # Why the mark cannot be read.
+        self.refusal = ""  # Why the mark cannot be read, or an override cannot be removed.
 
     async def sync(self, wanted: Settings, elected: bool) -> None:
-        """Apply the overrides if they have changed. Raise Error if the server cannot answer."""
+        """Apply the overrides if they have changed, or one was deleted. Raise Error if the server cannot answer."""
         if not elected:
-            self.answer, self.refusal = None, ""
-        elif not self.answer or self.answer.asked != wanted or self.refusal:
-            try:
-                refused, self.refusal = await self._apply(wanted), ""
-            except Refusal as unreadable:
-                refused, self.refusal = tuple(wanted), str(unreadable)
-            self.answer = Overridden(asked=wanted, refused=refused)
+            self.answer, self.refusal, self._visible = None, "", None
+            return
+        if self.answer and self.answer.asked == wanted and not self.refusal and not await self._one_is_gone():
+            return
+        try:
+            refused, self.refusal = await self._apply(wanted)
+        except Refusal as unreadable:
+            refused, self.refusal = tuple(wanted), str(unreadable)
+        self.answer = Overridden(asked=wanted, refused=refused)
 
-    async def _apply(self, wanted: Settings) -> tuple[str, ...]:
-        """Bring the settings in line, and return the names of those that the server refuses."""
+    async def _one_is_gone(self) -> bool:
+        return bool(self._visible and self._visible - (await self._read()).persistent.keys())
+
+    async def _apply(self, wanted: Settings) -> tuple[tuple[str, ...], str]:
+        """Bring the settings in line. Return the names that need a restart, and why an override must stay."""
         current = await self._read()
         ours = _ours(current)
         changes: dict[str, Value] = {
             name: wanted.get(name)
             for name in sorted(ours.keys() | wanted.keys())
-            if ours.get(name) != wanted.get(name)
+            if ours.get(name) != wanted.get(name) or name not in current.persistent
         }
+        # The server would not see, and so not check, a value that the user's own hides.
+        hidden = [name for name in changes if name in wanted and _is_the_users(current, name)]
         # Together first, since some are valid only together, as the disk watermarks are.
-        if not changes or await self._put(current, changes):
-            return ()
+        if changes and await self._put(current, changes):
+            changes = {}
         for _ in range(2):  # One can be bounded by another that comes later.
             for name, value in list(changes.items()):
                 if await self._put(await self._read(), {name: value}):
                     del changes[name]
-        for name in sorted(changes.keys() & ours.keys()):  # Or the old value would hide the file's new one.
-            await self._put(await self._read(), {name: None})
-        return tuple(name for name in changes if name in wanted)
+        stale: dict[str, Value] = dict.fromkeys(
+            sorted(changes.keys() & ours.keys())
+        )  # They would hide the file's new values.
+        if stale and await self._put(await self._read(), stale):
+            stale = {}
+        self._visible = wanted.keys() & (await self._read()).persistent.keys() - {*hidden} if wanted else None
+        refusal = f"the server refuses to delete the cluster setting {', '.join(stale)}" if stale else ""
+        return tuple(name for name in wanted if name in changes or name in hidden), refusal
 
     async def _read(self) -> Current:
         return Current(await self._api.call("GET", "/_cluster/settings?flat_settings"))

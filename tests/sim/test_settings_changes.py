@@ -79,11 +79,11 @@ def test_a_dynamic_setting_and_its_revert_restart_nothing(new_world):
 def test_a_static_setting_restarts_each_server_once_inside_its_pod(new_world):
     async def scenario(world):
         await world.begin()
-        before = uids(world)
+        before = world.kubelets.runs()
         world.edit(config=world.static | world.dynamic)
         await world.settle()
         assert world.in_force() == {(True, True)}
-        assert {*world.kubelets.runs().values()} == {(uid, 2) for uid in before}
+        assert {*world.kubelets.runs().values()} == {(uid, starts + 1) for uid, starts in before.values()}
         assert world.events.count("RestartMember") == 3
 
     new_world().play(scenario)

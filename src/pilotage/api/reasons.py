@@ -424,6 +424,8 @@ class Reason(StrEnum):
     """The replication factors of some keyspaces are being changed."""
     REPLICATION_MISSING = "ReplicationMissing"
     """A keyspace has no factor for the new datacenter under spec.datacenters."""
+    REPLICATION_PENDING = "ReplicationPending"
+    """A keyspace's factor changes only after its factor in another datacenter has; the message says which."""
     RESTART_CANCELLED = "RestartCancelled"
     """A prepared restart is no longer needed."""
     RESTARTING = "Restarting"

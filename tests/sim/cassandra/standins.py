@@ -113,7 +113,7 @@ def set_accounts(ring, accounts, passwords):
     return {}
 
 
-def create(ring, keyspaces):
+def create_keyspaces(ring, keyspaces):
     ring.keyspaces = keyspaces | ring.keyspaces
 
 
@@ -172,7 +172,7 @@ def patches(world):
             login=login,
             set_accounts=set_accounts,
             changed_by_hand=lambda *_: "",
-            create=create,
+            create_keyspaces=create_keyspaces,
             replicate=replicate,
             vanished=lambda *_: (),
             graces=lambda _: world.graces,

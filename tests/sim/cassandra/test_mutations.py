@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pilotage.engines.cassandra import launch
 from pilotage.engines.cassandra.operator import (
     gates,
+    replacement,
     replication,
     resources,
     restore,
@@ -63,7 +64,8 @@ def _without(patch, kind):
     patch(tasks, "owed_with", owed_without_kind)
 
 
-def repair_after_replace(patch):
+def repairs_around_replace(patch):
+    patch(replacement, "_next_survivor", lambda *_: "")
     _without(patch, "Resync")
 
 
@@ -98,7 +100,7 @@ CASES = [
     (one_restart_at_a_time, scenarios.restart, "not one at a time"),
     (one_founder, scenarios.create, "seeds itself"),
     (proof_of_departure, scenarios.shrink, "while its node owns tokens|not one at a time"),
-    (repair_after_replace, scenarios.replace, "can miss a row"),
+    (repairs_around_replace, scenarios.replace, "can miss a row"),
     (cleanup_after_join, scenarios.grow, "rows that it does not own"),
     (snapshot_before_upgrade, scenarios.upgrade, "with no snapshot"),
     (one_auth_replica_at_a_time, scenarios.create, "two replicas at once"),

@@ -101,3 +101,17 @@ def test_a_datacenter_comes_and_goes_by_the_listed_factors():
         assert world.ring.keyspaces[KEYSPACE] == {"dc1": 2}
 
     RingWorld().play(scenario)
+
+
+def test_a_keyspace_that_moves_keeps_its_replicas_until_the_new_datacenter_has_its_own():
+    async def scenario(world):
+        await world.found(pool("a", 2), factor=2)
+        world.edit(keyspaces=listed(dc1=0, dc2=2))
+        assert "2 replicas in dc2" in await world.waits("ReplicationPending")
+        world.edit(nodePools=[pool("a", 2), pool("b", 2, datacenter="dc2")])
+        await world.until(lambda: world.ring.keyspaces[KEYSPACE].get("dc1") != 2)
+        assert "DatacenterAdded" in world.events
+        await world.settle()
+        assert world.ring.keyspaces[KEYSPACE] == {"dc2": 2}
+
+    RingWorld().play(scenario)

@@ -104,4 +104,5 @@ def _give_way(mine: Json, other: Json, choices: set[str]) -> None:
         return
     if chosen := {name for name in choices if other.get(name) is not None}:
         for name in choices - chosen:
-            mine.pop(name, None)
+            if mine.get(name) is not None:  # A null is for a later merge.
+                del mine[name]

@@ -40,7 +40,7 @@ class Task(Model, frozen=True, kw_only=True):
     target: str = ""  # The host ID that goes, the datacenter to rebuild from, or a snapshot's tag.
     volume: str = ""  # The one volume on which an entry may be made.
     place: Place | None = None
-    known: tuple[str, ...] = ()  # The ring's host IDs before an entry.
+    known: tuple[str, ...] = ()  # The ring's host IDs before an entry, or those that share a SurvivorRepair.
     factors: Factors = {}  # Only those that change.
     keyspace: str = ""  # The only one to repair.
     last: bool = False  # The node that leaves is the last of its datacenter.

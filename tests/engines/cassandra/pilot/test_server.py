@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 from pilotage.engines.cassandra.orders import SIMPLE
 from pilotage.engines.cassandra.pilot import reporting, server
@@ -49,3 +50,24 @@ def test_the_pilot_loads_neither_the_operator_nor_a_driver():
         "aiomysql",
     }
     assert ("pilotage.pilot.run" in loaded, loaded & unwanted) == (True, set())
+
+
+async def test_a_lost_nodes_range_is_repaired_by_the_first_live_replica_of_this_cluster():
+    values = {
+        "LocalHostId": "me",
+        "HostIdToEndpoint": {"me": "m", "peer": "p", "foreign": "f", "lost": "x"},
+        "LiveNodes": ["m", "p", "f"],
+    }
+    replicas = {
+        "[-5, 1]": ["x", "m", "p"],
+        "[1, 2]": ["p", "m", "x"],
+        "[2, 3]": ["f", "x", "m"],
+        "[3, 4]": ["m", "p", "f"],
+        "[4, -5]": ["m", "x"],
+    }
+
+    async def ask(*_):
+        return values, replicas
+
+    found = await server.Server(SimpleNamespace(ask=ask)).ranges_to_repair("k", "lost", ("me", "peer"))
+    assert found == ["-5:1", "2:3"]

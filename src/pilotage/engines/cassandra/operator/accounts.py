@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from pilotage.api.reasons import Reason
 from pilotage.cluster.actions import Record
+from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
@@ -43,8 +44,12 @@ def pending(ring: Ring) -> Accounts | None:
 
 def for_coordinator(ring: Ring) -> Accounts | None:
     """Return the accounts for the coordinator's orders."""
-    if ring.spec.external_seeds or not ring.keyspaces:
-        return None
+    if (
+        ring.spec.external_seeds
+        or not ring.keyspaces
+        or not has_current_pilot(ring.view.member(ring.coordinator))
+    ):
+        return pending(ring)  # An earlier release's pilot would set whatever it is given.
     return pending(ring) or replace(wanted(ring), in_force=True)
 
 

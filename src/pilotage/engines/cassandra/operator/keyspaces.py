@@ -27,27 +27,41 @@ from pilotage.engines.cassandra.orders import OUT, SIMPLE, Task
 
 
 def advance(ring: Ring) -> Record | Wait | None:
-    """Return the next step for the listed keyspaces: create those that are missing, raise factors, then lower."""
+    """Return the next step for the listed keyspaces: create those that are missing, and then change factors."""
     if not ring.keyspaces or not ring.wanted.keys() <= ring.nodes.keys():
         return None
-    listed = [(entry.name, factors) for entry in ring.spec.keyspaces if (factors := _ours(ring, entry))]
-    for name, factors in listed:
-        if name not in ring.keyspaces and any(factors.values()):
-            return gates.task_blocked(ring) or _create(ring, name, factors)
-    changes = [
-        (wanted < now, name, datacenter, now)
-        for name, factors in listed
-        if name in ring.keyspaces
-        for datacenter, wanted in factors.items()
-        if wanted != (now := ring.keyspaces[name].get(datacenter, 0))
-    ]
-    if not changes:
+    for entry in ring.spec.keyspaces:
+        if entry.name not in ring.keyspaces and any((factors := _ours(ring, entry)).values()):
+            return gates.task_blocked(ring) or _create(ring, entry.name, factors)
+    steps = [_next_change(ring, entry) for entry in ring.spec.keyspaces if entry.name in ring.keyspaces]
+    return next((step for step in steps if isinstance(step, Record)), next(filter(None, steps), None))
+
+
+def _next_change(ring: Ring, entry: Keyspace) -> Record | Wait | None:
+    """Return the step that changes one of a keyspace's factors by one.
+
+    Clusters that share the ring take the datacenters in the same order, raises first, so only one of them acts.
+    Nothing is lowered while a datacenter that is listed lacks replicas, even one that does not exist yet.
+    """
+    name, now, ours = entry.name, ring.keyspaces[entry.name], _ours(ring, entry)
+    changes = sorted(
+        (wanted < now.get(datacenter, 0), datacenter)
+        for datacenter, wanted in entry.replication.items()
+        if wanted != now.get(datacenter, 0)
+    )
+    if not (mine := next((change for change in changes if change[1] in ours), None)):
         return None
-    lower, name, datacenter, now = min(changes)
+    lower, datacenter = mine
+    # One that has no replica yet is filled at once when it is added, and holds up only a lowering.
+    if before := [other for _, other in changes[: changes.index(mine)] if lower or now.get(other)]:
+        message = (
+            f"The keyspace {name} changes in {datacenter} once it has {entry.replication[before[0]]} replicas"
+        )
+        return Wait(Reason.REPLICATION_PENDING, f"{message} in {before[0]}.")
     # Before its cleanup, a node that is given a range back would have stale rows in it.
     if any(task.kind != "Cleanup" or not lower for task in ring.record.owed):
         return None
-    factor = now - 1 if lower else now + 1
+    factor = now.get(datacenter, 0) + (-1 if lower else 1)
     return (
         gates.task_blocked(ring)
         or _held(ring, name, datacenter, factor)
@@ -100,7 +114,9 @@ def _step(ring: Ring, name: str, datacenter: str, factor: int) -> Record:
         return [Task(kind="Resync", member=member, keyspace=name) for member in members]
 
     if factor > now.get(datacenter, 0):
-        owed = (alter, *repairs(local))
+        # Another cluster may have changed its factor just now, and not yet repaired.
+        shared = any(count for other, count in now.items() if other not in ring.record.datacenters)
+        owed = (*repairs(local if shared else []), alter, *repairs(local))
     else:
         others = [other for other, count in now.items() if count and other != datacenter]
         holders = local if factor else next(filter(None, map(ring.nodes_in, others)), [])

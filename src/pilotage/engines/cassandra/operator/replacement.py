@@ -61,7 +61,10 @@ def _replace_or_remove(ring: Ring, name: str) -> Record | Wait:
                 Reason.RANGES_MOVING, "Waiting for ranges to stop moving."
             )
     if survivor := _next_survivor(ring, name):
-        return tasks.assign(ring, Task(kind="SurvivorRepair", member=survivor, target=node.host_id))
+        peers = tuple(ring.nodes[other].host_id for other in ring.nodes_except(ring.lost))
+        return tasks.assign(
+            ring, Task(kind="SurvivorRepair", member=survivor, target=node.host_id, known=peers)
+        )
     was_leaving = any(ring.report(other).sight.changing for other in ring.nodes_except(ring.lost))
     unwanted = scale_down.surplus(ring)[:1] == [name] and not gates.place_changed(ring)
     if (unwanted or was_leaving) and not replication.still_needed(ring, name):
@@ -76,7 +79,7 @@ def _next_survivor(ring: Ring, name: str) -> str:
     """
     members = [ring.view.member(other) for other in ring.nodes_except(ring.lost)]
     series = {upgrade.series(member.report.version) for member in members if member.report}
-    if len(members) < 2 or len(series) > 1 or not all(map(has_current_pilot, members)):
+    if len(series) > 1 or not all(map(has_current_pilot, members)):
         return ""
     return next((member.name for member in members if member.name not in ring.nodes[name].survivors), "")
 
@@ -85,7 +88,8 @@ def track_repair(ring: Ring, task: Task) -> Record | Wait:
     """Return the next step of a `SurvivorRepair`: record its end, put it off, or wait."""
     name = next(name for name, node in ring.nodes.items() if node.host_id == task.target)
     node = ring.nodes[name]
-    if name not in ring.lost or task.member in ring.lost or gates.node_down(ring, ring.lost):
+    peer_lost = any(ring.nodes[other].host_id in task.known for other in ring.lost)
+    if name not in ring.lost or peer_lost or gates.node_down(ring, ring.lost):
         message = f"This task is put off until later: {tasks.describe(task)}"
         return ring.update_record(Reason.TASK_DEFERRED, message, task=None)
     if ring.report(task.member).done != task.serial or not ring.is_fresh(task.member):
@@ -98,7 +102,13 @@ def track_repair(ring: Ring, task: Task) -> Record | Wait:
 
 def _is_only_loss(ring: Ring, name: str) -> bool:
     """Say whether no other node is lost, or still lacks the writes that it missed when it was replaced."""
-    stale = any(task.kind == "Resync" and task.member != name for task in ring.record.owed)
+    unaltered = {
+        keyspace for task in ring.record.owed for keyspace in task.factors
+    }  # Their repair comes first.
+    stale = any(
+        task.kind == "Resync" and task.member != name and task.keyspace not in unaltered
+        for task in ring.record.owed
+    )
     return ring.lost == [name] and not stale
 
 

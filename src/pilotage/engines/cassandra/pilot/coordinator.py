@@ -74,7 +74,7 @@ class Coordinator:
 
     async def create(self, keyspaces: Factors) -> None:
         """Create those of the keyspaces that do not exist."""
-        await self._with_session(lambda statements, session: statements.create(session, keyspaces))
+        await self._with_session(lambda statements, session: statements.create_keyspaces(session, keyspaces))
 
     async def _step(self, orders: Orders, facts: Facts) -> None:
         """Set the accounts if they are new. Else survey the ring when it or its schema changes, and now and then."""

@@ -1,6 +1,7 @@
 """The running server, through JMX: what it sees, and what it can be told."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
@@ -100,20 +101,23 @@ class Server:
         )
         return dict(zip(found, map(factors, infos), strict=True))
 
-    async def ranges_to_repair(self, keyspace: str, lost: str) -> list[str]:
+    async def ranges_to_repair(self, keyspace: str, lost: str, peers: Collection[str]) -> list[str]:
         """Return this node's share of the ranges of the lost host ID, each as START:END.
 
-        A range goes to the first of its replicas that is up, provided that there is another to repair it with.
+        `peers` has the host IDs that share the work. A range goes to the first of them that is a live replica,
+        provided that there is another to repair it with.
         """
         values, replicas = await self._jolokia.ask(
             read(STORAGE, "LocalHostId", "HostIdToEndpoint", "LiveNodes"),
             call(STORAGE, "getRangeToEndpointMap", keyspace),
         )
         addresses = values["HostIdToEndpoint"]
+        workers = {addresses.get(peer) for peer in peers}
         mine = []
         for bounds, holders in replicas.items():
             up = [holder for holder in holders if holder in values["LiveNodes"]]
-            if addresses.get(lost) in holders and len(up) > 1 and up[0] == addresses[values["LocalHostId"]]:
+            first = next((holder for holder in up if holder in workers), None)
+            if addresses.get(lost) in holders and len(up) > 1 and first == addresses[values["LocalHostId"]]:
                 mine.append(":".join(re.findall(r"-?\d+", bounds)))
         return mine
 

@@ -185,7 +185,7 @@ def _resource(keyspace: str) -> str:
     return "ALL KEYSPACES" if keyspace == "*" else f"KEYSPACE {cql.identifier(keyspace)}"
 
 
-def create(session: Session, keyspaces: Factors) -> None:
+def create_keyspaces(session: Session, keyspaces: Factors) -> None:
     """Create the keyspaces that do not exist, with these replication factors."""
     for keyspace, factors in sorted(keyspaces.items()):
         replication = {"class": "NetworkTopologyStrategy"} | {name: str(n) for name, n in factors.items()}

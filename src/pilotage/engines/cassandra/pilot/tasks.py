@@ -112,7 +112,7 @@ class Tasks:
                     await self._repair(task, keyspace, {})
             case "SurvivorRepair":
                 async for keyspace in self._keyspaces(task):
-                    if ranges := await self._server.ranges_to_repair(keyspace, task.target):
+                    if ranges := await self._server.ranges_to_repair(keyspace, task.target, task.known):
                         await self._repair(task, keyspace, {"ranges": ",".join(ranges), "forceRepair": True})
             case _:
                 raise JmxError(f"this pilot is too old for the task {task.kind}: delete its pod")

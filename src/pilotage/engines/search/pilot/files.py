@@ -103,18 +103,18 @@ class Mounted:
             (CONFIG / name).unlink(missing_ok=True)
         for name, stamp in stamps.items():
             if stamp != self._seen.get(name):
-                _replace(CONFIG / name, (self._source / name).read_bytes())
+                _replace(CONFIG / name, stamp[0].read_bytes())
         self._seen = stamps
 
-    def _stamps(self) -> dict[Path, tuple[int, int]]:
-        """Return the inode and the time of each file in a mounted folder. One mounted by subPath never changes."""
+    def _stamps(self) -> dict[Path, tuple[Path, int, int]]:
+        """Return the path, inode and time of each file in a mounted folder. One mounted by subPath never changes."""
         stamps = {}
         for marker in self._source.glob("*/**/..data"):
             for folder, _, files in os.walk(marker):
                 for path in (Path(folder, name) for name in files):
                     name = marker.parent.relative_to(self._source) / path.relative_to(marker)
                     if name.parts[0] not in _OWN_FOLDERS:
-                        stamps[name] = (found := path.stat()).st_ino, found.st_mtime_ns
+                        stamps[name] = path, (found := path.stat()).st_ino, found.st_mtime_ns
         return stamps
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from pilotage.cluster.security import pki
 from pilotage.engines.search.pilot import files
+from pilotage.engines.search.pilot.security import ROLE_PREFIX
+from pilotage.engines.search.pilot.security_plugin import API
 from pilotage.kube import kinds, secrets
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import throughout, until
@@ -58,6 +60,23 @@ def test_a_changed_password_replaces_the_old_one(single):
     )
     until(lambda: status_of(old, "GET", "/_cluster/health") == 401, "the old password to stop working")
     assert status_of(single.wait_healthy().login(), "GET", "/_cluster/health") == 200
+
+
+def test_a_listed_user_outlives_changes_by_hand(single):
+    single.change(users=[{"name": "app", "grants": [{"indices": ["kept"], "privileges": ["read"]}]}])
+    app, admin = single.wait_healthy().login("user-app"), single.login()
+    if isinstance(single, OpenSearch):
+        single.ask(
+            "PATCH",
+            f"{API}/roles/{ROLE_PREFIX}app",
+            [{"op": "replace", "path": "/index_permissions", "value": []}],
+        )
+        single.ask("DELETE", f"{API}/internalusers/app")
+        until(lambda: status_of(admin, "GET", f"{API}/internalusers/app") == 200, "the user")
+    else:  # Its files win over whatever the API is told.
+        single.ask("PUT", "/_security/user/app", {"password": "set-by-hand", "roles": []})
+    until(lambda: status_of(app, "GET", "/kept/_doc/1") == 200, "the grant")
+    single.change(users=None)
 
 
 def test_a_volume_grows_and_does_not_shrink(single):

@@ -7,7 +7,8 @@ from pilotage.engines.search.pilot.security import Security
 from pilotage.pilot.passwords import read_password
 from pilotage.pilot.run import PilotContext
 
-RETRY_AFTER = 10.0  # After a refusal, such as of a role that may have been created since.
+# Seconds until the accounts are applied again. That undoes changes by hand, and a refused role may exist by then.
+REPEAT_AFTER = 10.0
 
 
 class Accounts:
@@ -18,6 +19,7 @@ class Accounts:
         self._security = security
         self._applied: object = None
         self._applied_at = 0.0
+        self._passwords: dict[str, str] = {}
         self.refusal = ""
 
     def settled(self, accounts: tuple[Account, ...], elected: bool) -> bool:
@@ -25,18 +27,22 @@ class Accounts:
         return self._applied == (accounts, elected, self._context.certificates.loaded)
 
     async def sync(self, accounts: tuple[Account, ...], elected: bool) -> None:
-        """Apply the accounts if anything has changed, or if it is time to retry a refused one."""
-        if self.settled(accounts, elected) and (
-            not self.refusal or time.monotonic() < self._applied_at + RETRY_AFTER
-        ):
+        """Apply the accounts if anything has changed, and on the elected master, again now and then."""
+        settled = self.settled(accounts, elected)
+        if settled and (not elected or time.monotonic() < self._applied_at + REPEAT_AFTER):
             return
         loaded = self._context.certificates.loaded
+        if not settled or self.refusal:
+            self._passwords = await self._read_passwords(accounts)
+        self.refusal = await self._security.apply(accounts, self._passwords, elected)
+        self._applied = (accounts, elected, loaded)
+        self._applied_at = time.monotonic()
+
+    async def _read_passwords(self, accounts: tuple[Account, ...]) -> dict[str, str]:
         by_account = {}
         for account in accounts:
             if account.secret.revision and (
                 password := await read_password(self._context, account.secret.name)
             ):
                 by_account[account.name] = password.current
-        self.refusal = await self._security.apply(accounts, by_account, elected)
-        self._applied = (accounts, elected, loaded)
-        self._applied_at = time.monotonic()
+        return by_account

@@ -5,6 +5,7 @@ The pilot logs in with the members' certificate, which works while that index is
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pilotage.engines.search import names
 from pilotage.engines.search.orders import Account
@@ -128,7 +129,7 @@ class SecurityPlugin:
         if account.name != names.ADMIN:
             user_roles = [own_role, *account.roles]
             role = _role(account)
-            if roles.get(own_role, {}).get("description") != role["description"]:
+            if _meaning(roles.get(own_role, {})) != _meaning(role):
                 await self._api.call("PUT", f"{API}/roles/{own_role}", role)
         user = {"opendistro_security_roles": user_roles, "attributes": {MARK: account.secret.revision}}
         if any(found.get(key) != value for key, value in user.items()):
@@ -153,3 +154,12 @@ def _role(account: Account) -> dict[str, object]:
         "cluster_permissions": _CLUSTER,
         "index_permissions": permissions,
     }
+
+
+def _meaning(role: Mapping[str, Any]) -> object:
+    """Return what a role allows. The server adds empty fields, and may reorder lists."""
+    indices = [
+        ({*entry["index_patterns"]}, {*entry["allowed_actions"]})
+        for entry in role.get("index_permissions", ())
+    ]
+    return {*role.get("cluster_permissions", ())}, indices

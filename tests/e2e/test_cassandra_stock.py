@@ -107,13 +107,13 @@ def test_what_the_spec_lists_of_a_user_comes_back(ring, statements):
         rows = ring.cql("SELECT resource FROM system_auth.role_permissions WHERE role = 'app'")
         return [row.resource for row in rows] == ["data/shop"]
 
-    repairs = ring.log(ring.member(0)).count("Setting the accounts again")
+    repairs = ring.log(ring.member(0)).count("Setting app again")
     with ring.login().connect() as session:
         for statement in statements:
             session.execute(statement)
         session.execute("CREATE TABLE IF NOT EXISTS shop.granted (k int PRIMARY KEY)")
     if "KEYSPACE" not in statements[0]:
-        until(lambda: ring.log(ring.member(0)).count("Setting the accounts again") > repairs, "the repair")
+        until(lambda: ring.log(ring.member(0)).count("Setting app again") > repairs, "the repair")
     until(lambda: held() and may_read(), "the user and its grant")
 
 

@@ -77,7 +77,7 @@ class Ring(Pooled):
 
     def server_settings(self):
         # A keyspace outlives its entry, so only those that are listed count.
-        listed = [entry["name"] for entry in self.spec.get("keyspaces", ())]
+        listed = [entry["name"] for entry in self.world.resource["spec"].get("keyspaces", ())]
         yield "keyspaces", {name: self.world.ring.keyspaces.get(name) for name in listed}
         for container in self.world.kubelets.containers.values():
             if server := container.context.children.server:

@@ -171,7 +171,7 @@ def patches(world):
             statements,
             login=login,
             set_accounts=set_accounts,
-            changed_by_hand=lambda *_: "",
+            keep_accounts=lambda *_: [],
             create_keyspaces=create_keyspaces,
             replicate=replicate,
             vanished=lambda *_: (),

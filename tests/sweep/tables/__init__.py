@@ -31,7 +31,7 @@ TABLES = {
     for table in (
         Table(mysql.DEFINITION, clusters.MYSQL_BASE, clusters.MYSQL),
         Table(
-            search.ELASTICSEARCH, clusters.search_base("8.19.1"), clusters.search("8.19.1", "9.1.0", "-es")
+            search.ELASTICSEARCH, clusters.search_base("8.19.1"), clusters.search("8.19.1", "9.1.1", "-es")
         ),
         Table(search.OPENSEARCH, clusters.search_base("2.19.1"), clusters.search("2.19.1", "3.5.0", "-os")),
         Table(cassandra.DEFINITION, clusters.CASSANDRA_BASE, clusters.CASSANDRA),

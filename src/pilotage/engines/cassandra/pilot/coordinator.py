@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from pilotage.api.pilot import SecretRevision
@@ -91,21 +91,21 @@ class Coordinator:
             lambda statements, session: (
                 statements.graces(session),
                 statements.vanished(session, facts.sight.keyspaces),
-                accounts and statements.changed_by_hand(session, accounts.wanted, self._hashes),
+                accounts and statements.keep_accounts(session, accounts.wanted, self._hashes),
             )
         )
         if accounts and changed:
-            log.warning("Setting the accounts again, since %s is not as the spec says", changed)
-            await self._set_accounts(accounts)
+            log.warning("Setting %s again, as the spec says", ", ".join(changed))
+            await self._set_accounts(accounts, only=changed)
         self.error = ""
         self._surveyed, self._next_check = now, time.monotonic() + CHECK_INTERVAL
 
-    async def _set_accounts(self, accounts: Accounts) -> None:
+    async def _set_accounts(self, accounts: Accounts, only: Collection[str] = ()) -> None:
         try:
             passwords = {
                 account.name: (await self._read_passwords(account.secret))[0]
                 for account in accounts.wanted
-                if account.secret.revision
+                if account.secret.revision and (not only or account.name in only)
             }
             self._hashes = await self._with_session(
                 lambda statements, session: statements.set_accounts(session, accounts.wanted, passwords)

@@ -106,15 +106,16 @@ def set_accounts(
     return dict(session.execute("SELECT role, salted_hash FROM system_auth.roles"))
 
 
-def changed_by_hand(session: Session, accounts: Sequence[Account], hashes: dict[str, str]) -> str:
-    """Return the name of a role that is no longer as it was set, or "". Dropping a keyspace drops its grants too.
+def keep_accounts(session: Session, accounts: Sequence[Account], hashes: dict[str, str]) -> list[str]:
+    """Put back the grants that were changed by hand, or dropped with their keyspace.
 
-    `hashes` has the password hashes that were set. Those that it lacks are added, as they are now.
+    Returns the roles that must be set again, with their passwords. `hashes` has the password hashes that were
+    set. Those that it lacks are added, as they are now.
     """
     query = "SELECT role, can_login, is_superuser, salted_hash FROM system_auth.roles"
     roles = {row.role: row for row in session.execute(query)}
-    if (default := roles.get(names.DEFAULT_LOGIN)) and default.can_login:
-        return names.DEFAULT_LOGIN
+    default = roles.get(names.DEFAULT_LOGIN)
+    changed = [names.DEFAULT_LOGIN] if default and default.can_login else []
     for account in accounts:
         if not account.secret.revision or account.name == names.PILOT:
             continue
@@ -123,10 +124,11 @@ def changed_by_hand(session: Session, accounts: Sequence[Account], hashes: dict[
             not role
             or (role.can_login, role.is_superuser) != (True, account.superuser)
             or hashes.setdefault(account.name, role.salted_hash) != role.salted_hash
-            or (not account.superuser and _grant_statements(session, account))
         ):
-            return account.name
-    return ""
+            changed.append(account.name)
+        elif not account.superuser:
+            _set_grants(session, account)
+    return changed
 
 
 def _set_account(session: Session, account: Account, password: str, exists: bool, managed: bool) -> None:
@@ -143,12 +145,11 @@ def _set_account(session: Session, account: Account, password: str, exists: bool
     if not account.superuser:
         if not managed:
             session.execute("GRANT %s TO %s", (names.MANAGED, name))
-        for statement in _grant_statements(session, account):
-            session.execute(statement, (name,))
+        _set_grants(session, account)
 
 
-def _grant_statements(session: Session, account: Account) -> list[str]:
-    """Return the statements that make a role's permissions on keyspaces match its grants. Each takes its name.
+def _set_grants(session: Session, account: Account) -> None:
+    """Make a role's permissions on keyspaces match its grants.
 
     Those on a table, a function or a role are left alone.
     """
@@ -169,16 +170,10 @@ def _grant_statements(session: Session, account: Account) -> list[str]:
         for permission in row.permissions or ()
         if permission in PERMISSIONS
     }
-    return [
-        *(
-            f"GRANT {permission} ON {_resource(keyspace)} TO %s"
-            for keyspace, permission in sorted(wanted - held)
-        ),
-        *(
-            f"REVOKE {permission} ON {_resource(keyspace)} FROM %s"
-            for keyspace, permission in sorted(held - wanted)
-        ),
-    ]
+    for keyspace, permission in sorted(wanted - held):
+        session.execute(f"GRANT {permission} ON {_resource(keyspace)} TO %s", (account.name,))
+    for keyspace, permission in sorted(held - wanted):
+        session.execute(f"REVOKE {permission} ON {_resource(keyspace)} FROM %s", (account.name,))
 
 
 def _resource(keyspace: str) -> str:

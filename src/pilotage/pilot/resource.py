@@ -17,9 +17,7 @@ from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 
-# A failover passes through many states. Reporting them would slow it, and a role label that moved in the
-# middle of it would use up kube-proxy's one sync a second. So a report waits until things are quiet.
-QUIET = 0.3
+QUIET = 0.05  # Seconds for which a report must stay the same before it is sent.
 MAX_DELAY = 1.5
 
 
@@ -35,6 +33,7 @@ class PilotResource:
         self._backup: Json = {}
         self._tls = ""
         self._wakeup = Wakeup()
+        self.quiet = QUIET
         self.problems = Problems(self._report_again)
         self.pilot: Pilot | None = None
         """The last Pilot of this cluster that was seen. Its orders stand while there is no other."""
@@ -97,9 +96,9 @@ class PilotResource:
     async def _send(self) -> None:
         while True:
             await self._wakeup.wait()
-            for _ in range(round(MAX_DELAY / QUIET)):
+            for _ in range(round(MAX_DELAY / self.quiet)):
                 before = self._status
-                await asyncio.sleep(QUIET)
+                await asyncio.sleep(self.quiet)
                 if self._status is before:
                     break
             current = self._current()

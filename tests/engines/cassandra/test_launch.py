@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pilotage.engines.cassandra.launch import LEFT, Launch, MemberState, PeerMessage, decide
+from pilotage.engines.cassandra.launch import LEFT, Launch, MemberState, PeerMessage, decide, misses_live_node
 from pilotage.engines.cassandra.orders import Orders, Place, Task, Volume
 
 ME = "192.0.2.1"
@@ -64,3 +64,12 @@ def test_a_node_that_was_leaving_starts_only_once_the_seeds_see_it_down_and_in_t
     assert decided(orders, "leaving", host_id="old").state == "AwaitingSeeds"
     noticed = {PEER: PeerMessage(joined=True, owners=UP.owners, down=("old",))}
     assert decided(orders, "leaving", noticed, host_id="old") == Launch((PEER,), PLACE)
+
+
+def test_a_server_misses_a_live_node_only_if_every_seed_with_a_view_sees_it():
+    sees, agrees = (PeerMessage(owners={"h": "a"}, down=down) for down in ((), ("h",)))
+    starting = PeerMessage(joined=True)
+    assert misses_live_node(["h"], {"x": sees, "y": starting})
+    for heard in ({}, {"y": starting}, {"x": sees, "y": agrees}):
+        assert not misses_live_node(["h"], heard)
+    assert not misses_live_node([], {"x": sees})

@@ -40,7 +40,7 @@ class Server(Process):
         self.written = {}  # The JMX attributes that its pilot has set.
         self.seen = {}, set(), {}  # Nodes, live addresses and keyspaces: gossip lags.
         self.world.servers.append(self)
-        self._life = self.world.spawn(self._start(conf.orders.serve))
+        self._life = self.world.spawn(self._start())
 
     async def pause(self, most=3.0):
         await asyncio.sleep(self.world.random.uniform(0.3, most))
@@ -51,7 +51,7 @@ class Server(Process):
         live = {server.address for server in self.world.servers if server.gossips}
         self.seen = dict(ring.nodes), live, dict(ring.keyspaces)
 
-    async def _start(self, serve):
+    async def _start(self):
         await self.pause()
         if refusal := self._refusal():
             self._say(f"Exception encountered during startup: {refusal}")
@@ -71,7 +71,6 @@ class Server(Process):
         )
         self.mode = "NORMAL"
         self.gossips = True
-        self.serves = serve
         self.listen()
 
     def _refusal(self):

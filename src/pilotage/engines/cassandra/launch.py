@@ -17,7 +17,7 @@ Example: a-0, a-1 and a-2 are the seeds of a ring.
    of them has given it the lost node's address, and streams that node's ranges.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -116,6 +116,19 @@ def decide(
     if task and task.kind == "Replace":
         return _replacement(task, volume, Launch(seeds, place), rings)
     return Launch(seeds, place)
+
+
+def misses_live_node(down: Collection[str], heard: Mapping[str, PeerMessage]) -> bool:
+    """Say whether a server sees a node as down that every seed with a view of the ring sees as up.
+
+    That is so for a moment after any start. It lasts for the gossip quarantine, a minute by default, if the other
+    node has just changed its address: the server learns the old one first, and so ignores the new one. Clients of
+    such a server would fail at QUORUM, and in their logins, while the ring is well.
+    """
+    views = [peer for peer in heard.values() if peer.owners]
+    return bool(views) and any(
+        all(host_id in peer.owners and host_id not in peer.down for peer in views) for host_id in down
+    )
 
 
 def _replacement(

@@ -52,7 +52,7 @@ def server_settings(stock: Json, orders: Orders, launch: Launch, address: str) -
         "listen_address": address,
         "rpc_address": names.LOOPBACK if orders.loopback else "0.0.0.0",  # Both serve `kubectl port-forward`.
         "broadcast_rpc_address": address,
-        "start_native_transport": orders.serve,
+        "start_native_transport": False,  # The pilot opens the port, once the server sees the ring.
         "data_file_directories": [f"{names.DATA}/data"],
         "authenticator": "PasswordAuthenticator",
         "authorizer": "CassandraAuthorizer",

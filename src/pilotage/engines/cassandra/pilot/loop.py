@@ -26,9 +26,10 @@ from pilotage.telemetry.figures import Readings
 log = logging.getLogger(__name__)
 
 # Seconds between two observations.
-BUSY_INTERVAL = 0.4
+BUSY_INTERVAL = 0.25
 IDLE_INTERVAL = 2.0
 HUNG_AFTER = 180.0  # Seconds of silence, from a server that was normal and has no task.
+GOSSIP_PATIENCE = 90.0  # Seconds for which a server that misses a live node is kept closed to clients.
 _STREAMING_TASKS = ("Join", "Replace", "Decommission", "Rebuild")
 
 
@@ -52,6 +53,7 @@ class MemberLoop:
         self._answered_at = time.monotonic()
         self._serve = False  # The port for clients is to be open.
         self._admitted = False  # The pod is to be in the Service.
+        self._behind_since = 0.0  # When this run of the server first missed a node that its peers see.
         self._kept_snapshot: str | None = None
         # For the metrics.
         self._last_orders = Orders()
@@ -202,6 +204,7 @@ class MemberLoop:
             self._serve = orders.serve
             tokens = self._disk.tokens if self._disk.volume.state == "new" else ()
             self._starts += 1
+            self._behind_since = 0.0
             self._process.start(orders, msgspec.structs.replace(decision, tokens=tokens))
         return reporting.server_state(Facts(), self._serve, up=False)
 
@@ -209,13 +212,20 @@ class MemberLoop:
         """Bring a normal server's settings, seeds and port up to date, and clear unwanted upgrade snapshots."""
         await self._process.take_settings(orders)
         try:
-            await self._process.apply_changes(facts, self._serve)
+            await self._process.apply_changes(self._serve and self._may_open_port(facts))
             if orders.snapshot != self._kept_snapshot and orders.volume == self._disk.volume.id:
                 for tag in await asyncio.to_thread(self._disk.snapshots) - {orders.snapshot}:
                     await self._tasks.clear_snapshot(tag)
                 self._kept_snapshot = orders.snapshot
         except JmxError as error:
             log.info("The server is not ready for a change: %s", error)
+
+    def _may_open_port(self, facts: Facts) -> bool:
+        """Say whether the server sees enough of the ring to take clients. One that has had clients keeps them."""
+        if self._supervisor.up or facts.serves or not self._seeds.misses_live_node(facts.sight):
+            return True
+        self._behind_since = self._behind_since or time.monotonic()
+        return time.monotonic() > self._behind_since + GOSSIP_PATIENCE
 
     def _share_state(self, orders: Orders, facts: Facts) -> None:
         """Hand the orders and facts to the background work, the peers and the readiness probe."""

@@ -51,7 +51,7 @@ class Process:
         self._launch = launch
         self._offered = orders.revision
         self._seeds_read = True
-        self._serving = orders.serve
+        self._serving = False
         self.join_failed = False
         self._certificates = self._context.certificates.loaded
         try:
@@ -111,13 +111,12 @@ class Process:
             self._certificates = loaded
         self._context.resource.report_tls(loaded.revision if loaded else "")
 
-    async def apply_changes(self, facts: Facts, serve: bool) -> None:
+    async def apply_changes(self, serve: bool) -> None:
         """Have a normal server read its new seeds, and open or close its port for clients."""
         if not self._seeds_read:
             await self._server.execute("reloadSeeds", bean=GOSSIPER)
             self._seeds_read = True
-        # One that was started to serve opens its port by itself, once it has reached its peers.
-        if serve != self._serving and (serve or facts.serves):
+        if serve != self._serving:
             await self._server.execute("startNativeTransport" if serve else "stopNativeTransport()")
             self._serving = serve
 

@@ -39,6 +39,10 @@ def server_state(facts: Facts, serve: bool, up: bool) -> MemberState:
         return MemberState(
             "GossipStopped", "The server has stopped gossiping, as it does when its disk fails: see its log."
         )
+    if serve and not facts.serves and facts.sight.down:
+        return MemberState(
+            "PortPending", "It takes clients once it sees the nodes that the others see as up."
+        )
     if facts.serves != serve:
         return MemberState(
             "PortPending", f"Waiting for the server to {'open' if serve else 'close'} its port for clients."

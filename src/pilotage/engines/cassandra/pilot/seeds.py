@@ -51,6 +51,10 @@ class Seeds:
             orders, volume, environment.pod_ip, heard, external, {*orders.seeds} <= {environment.pod}
         )
 
+    def misses_live_node(self, sight: Sight) -> bool:
+        """Say whether the server sees a node as down that the seeds see as up."""
+        return launch.misses_live_node(sight.down, self._peers.heard)
+
     async def _look_up(self, hosts: tuple[str, ...]) -> list[str]:
         """Resolve the external seeds.
 

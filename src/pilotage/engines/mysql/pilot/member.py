@@ -46,6 +46,9 @@ log = logging.getLogger(__name__)
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 STEADY = ("Serving", "Following")  # In these states, a peer's new positions alone do not wake the loop.
 SOON = 0.01  # The shortest pause between observations, in seconds.
+# A failover passes through many states. Reporting them would slow it, and a role label that moved in the
+# middle of it would use up kube-proxy's one sync a second. So a report waits this long for things to be quiet.
+QUIET = 0.3
 
 
 class MySQLPilot:
@@ -53,6 +56,7 @@ class MySQLPilot:
 
     def __init__(self, context: PilotContext) -> None:
         self._context, self._environment = context, context.environment
+        context.resource.quiet = QUIET
         self._lease = Lease(context.kube, context.environment, context.wakeup.notify)
         self._router = Router(context.kube, context.environment, self._lease, context.wakeup.notify)
         self._peers = Peers(context.environment, peer_message.decode, self._on_peer_message)

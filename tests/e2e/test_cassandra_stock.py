@@ -3,10 +3,12 @@
 import contextlib
 import json
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
 from cassandra import Unauthorized
+from cassandra.cluster import NoHostAvailable
 
 from pilotage.engines.cassandra import names
 from tests.e2e.harness import faults, kube
@@ -110,11 +112,22 @@ def test_what_the_spec_lists_of_a_user_comes_back(ring, statements):
     repairs = ring.log(ring.member(0)).count("Setting app again")
     with ring.login().connect() as session:
         for statement in statements:
-            session.execute(statement)
+            until(partial(accepted, session, statement), statement)
         session.execute("CREATE TABLE IF NOT EXISTS shop.granted (k int PRIMARY KEY)")
     if "KEYSPACE" not in statements[0]:
         until(lambda: ring.log(ring.member(0)).count("Setting app again") > repairs, "the repair")
     until(lambda: held() and may_read(), "the user and its grant")
+
+
+def accepted(session, statement):
+    """Run a statement, and return whether it was taken. The server takes a role's password once in 5 s."""
+    try:
+        session.execute(statement)
+    except NoHostAvailable as error:
+        if "can only be changed every" not in str(error):
+            raise
+        return False
+    return True
 
 
 def fill(ring, table):

@@ -54,8 +54,12 @@ def without(spec: Json, paths: Iterable[str]) -> Json:
     spec = copy.deepcopy(spec)
     for path in paths:
         parent, _, field = path.rpartition(".")
-        holders = {"": spec, "server": spec["containers"][0]}
-        holders.get(parent, spec.get(parent, {})).pop(field, None)
+        holders = {
+            "": spec,
+            "server": spec["containers"][0],
+            "securityContext": spec.get("securityContext", {}),
+        }
+        holders[parent].pop(field, None)
     return spec
 
 

@@ -77,28 +77,33 @@ class Coordinator:
         await self._with_session(lambda statements, session: statements.create_keyspaces(session, keyspaces))
 
     async def _step(self, orders: Orders, facts: Facts) -> None:
-        """Set the accounts if they are new. Else survey the ring when it or its schema changes, and now and then."""
+        """Set the accounts if they are new, read the schema again if it or the ring has changed, or keep them."""
         if not orders.login or not facts.serves:
             return
         accounts = orders.accounts
         if accounts and not accounts.in_force and accounts.digest != self.accounts:
             await self._set_accounts(accounts)
-            return
-        now = facts.sight.schema, {*facts.sight.owners}
-        if now == self._surveyed and (not accounts or time.monotonic() < self._next_check):
-            return
-        self.graces, self.vanished, changed = await self._with_session(
-            lambda statements, session: (
-                statements.graces(session),
-                statements.vanished(session, facts.sight.keyspaces),
-                accounts and statements.keep_accounts(session, accounts.wanted, self._hashes),
+        elif (now := (facts.sight.schema, {*facts.sight.owners})) != self._surveyed:
+            # By itself, since it must work while the roles have no quorum: see `vanished`.
+            self.graces, self.vanished = await self._with_session(
+                lambda statements, session: (
+                    statements.graces(session),
+                    statements.vanished(session, facts.sight.keyspaces),
+                )
             )
-        )
-        if accounts and changed:
+            self._surveyed, self._next_check = now, 0.0
+        elif accounts and time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + CHECK_INTERVAL
+            await self._keep_accounts(accounts)
+
+    async def _keep_accounts(self, accounts: Accounts) -> None:
+        """Undo what has been done to the accounts by hand."""
+        if changed := await self._with_session(
+            lambda statements, session: statements.keep_accounts(session, accounts.wanted, self._hashes)
+        ):
             log.warning("Setting %s again, as the spec says", ", ".join(changed))
             await self._set_accounts(accounts, only=changed)
         self.error = ""
-        self._surveyed, self._next_check = now, time.monotonic() + CHECK_INTERVAL
 
     async def _set_accounts(self, accounts: Accounts, only: Collection[str] = ()) -> None:
         try:

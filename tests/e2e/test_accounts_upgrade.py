@@ -29,7 +29,8 @@ def assert_safe_and_working(cluster):
 def test_accounts_are_confined_after_a_restore_a_promotion_and_a_roll(namespace):
     vault, shop = Vault().open_in(namespace), Cluster(namespace)
     with upgrade.released_operator():
-        shop.apply(replicas=2, users=[APP, WIDE]).wait_healthy()
+        # With two, a released primary can win its own handover, if it is slow to end semi-sync.
+        shop.apply(replicas=3, users=[APP, WIDE]).wait_healthy()
         for statement in SETUP:
             shop.query(shop.primary, statement)
         assert works(shop.login("admin"), "SET sql_log_bin=0")
@@ -51,9 +52,11 @@ def test_accounts_are_confined_after_a_restore_a_promotion_and_a_roll(namespace)
     follower.pilotage("promote", "follower")
     assert_safe_and_working(follower.wait_healthy())
 
-    upgrade.renew(shop, *shop.replicas)
+    old = shop.primary
+    for name in shop.replicas:
+        upgrade.renew(shop, name)
     shop.pilotage("switchover", "shop")
-    assert upgrade.released_members(shop.wait_healthy()) == {*shop.replicas}
+    assert upgrade.released_members(shop.wait_healthy()) == {old}
     assert_safe_and_working(shop)
     assert works(shop.login("user-reader"), "SELECT * FROM t")
     shop.assert_members_agree()

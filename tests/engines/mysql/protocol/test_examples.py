@@ -1,12 +1,15 @@
 """The worked examples that open the protocol's modules are what the code does."""
 
+from types import SimpleNamespace
+
 from msgspec.structs import replace
 
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Handover
-from pilotage.engines.mysql.protocol import steps
+from pilotage.engines.mysql.protocol import electing, steps
 from pilotage.engines.mysql.protocol.facts import Notes, Server, Signal
-from tests.engines.mysql.protocol.test_rebuilding import ELECTING, HELD, step
+from pilotage.engines.mysql.protocol.state import Term
+from tests.engines.mysql.protocol.test_rebuilding import ELECTING, HELD, ORDERS, step
 from tests.sim import faults
 from tests.sim.test_schedules import heal, healthy
 
@@ -75,3 +78,16 @@ def test_a_switchover():
     assert close == steps.Close(or_kill=False)
     assert (write.record.primary, write.record.prefer) == ("", successor.name)
     assert world.api.record.primary == successor.name
+
+
+def test_an_old_primary_of_two_waits_longer_for_its_successors_ballot():
+    def chosen(waited, prefer):
+        record = replace(ELECTING, voters=("a", "b"), last="a", last_uuid="uuid-a", prefer=prefer)
+        mine = Signal(up=True, intact=True, able=True, ballot=5, uuid="uuid-a", executed=HELD, holds=HELD)
+        facts = SimpleNamespace(
+            now=waited, me="a", peers={"b": Signal(up=True)}, orders=ORDERS, marker=lambda _: 4
+        )
+        return electing.choice(Term(since=0), facts, record, mine)
+
+    assert chosen(1.1, prefer="b").state == "Electing"
+    assert chosen(1.1, prefer="") == chosen(2.1, prefer="b") == "a"

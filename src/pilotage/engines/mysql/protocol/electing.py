@@ -27,6 +27,8 @@ from pilotage.engines.mysql.protocol.steps import Gate, Refuse, Step, Wait, Writ
 from pilotage.engines.mysql.record import CANNOT_COMMIT, Record
 
 BALLOT_GRACE = 0.5  # Seconds to wait for voters that are up. One that is left out may need a repair.
+# The same for the successor in a switchover. Its ballot can take a second while the old primary ends semi-sync.
+SUCCESSOR_GRACE = 2.0
 PRIMARY_HEAD_START = 0.2  # Seconds left to a failed primary's own pilot to open the election.
 ROUTE_SETTLE = 0.5  # Seconds for a new route to spread.
 LARGE_BACKLOG = 1000  # Unapplied transactions that make an otherwise equal member the worse choice.
@@ -88,7 +90,8 @@ def choice(term: Term, facts: Facts, record: Record, mine: Signal) -> str | Wait
     voters = _voters(facts, record, mine)
     ballots = {name: voter for name, voter in voters.items() if voter.ballot == record.epoch}
     waited = facts.now - term.since
-    if waited < BALLOT_GRACE and any(voter.up for name, voter in voters.items() if name not in ballots):
+    awaited = [name for name, voter in voters.items() if voter.up and name not in ballots]
+    if awaited and waited < (SUCCESSOR_GRACE if record.prefer in awaited else BALLOT_GRACE):
         return Wait("Electing", f"Collecting ballots for epoch {record.epoch}.", urgent=True)
     credible = {
         name: ballot

@@ -12,6 +12,7 @@ from pilotage.cluster.resources.workload import Platform
 from pilotage.engines.mysql.operator.engine import MySQL
 from pilotage.kube import config, kinds
 from pilotage.kube.client import Kube
+from pilotage.lab import images
 from pilotage.operator.run import operate
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import until
@@ -38,7 +39,9 @@ class DiesAfterOneWrite(Kube):
 async def operate_for_one_write(namespace, image):
     """Run a new operator until its first write, for at most 2 s. Returns whether it wrote."""
     client = DiesAfterOneWrite()
-    operator = asyncio.create_task(operate(client, [MySQL()], Platform(image), [namespace]))
+    operator = asyncio.create_task(
+        operate(client, [MySQL()], Platform(image, pinned={"mysql": (images.MYSQL_VERSION,)}), [namespace])
+    )
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(client.dead.wait(), 2)
     operator.cancel()

@@ -16,6 +16,7 @@ from pilotage.cluster.status import operation_status
 from pilotage.cluster.view import Member, View
 from pilotage.cluster.writer import Writer
 from pilotage.kube import kinds
+from pilotage.kube.client import ApiError
 
 
 async def apply_action(
@@ -83,7 +84,8 @@ async def ensure_orders(
     writer: Writer, view: View[Any], member: Member, orders: Json, volume: pilot.VolumeOrders | None
 ) -> None:
     """Write a member's Pilot with these orders, unless it has them. An order that is None is left out."""
-    tls_revision = view.objects[kinds.SECRET, writer.naming.tls_secret]["metadata"]["resourceVersion"]
+    if not (tls_revision := view.secret(writer.naming.tls_secret).revision):
+        raise ApiError(409, "the TLS Secret was deleted just now")
     orders = {key: value for key, value in orders.items() if value is not None}
     body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders, volume)
     if not (found := member.pilot):

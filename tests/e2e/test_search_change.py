@@ -19,7 +19,7 @@ from tests.e2e.harness.search import EVERY_ROLE, Elasticsearch, OpenSearch, pool
 
 pytestmark = pytest.mark.long
 ZONE = "topology.kubernetes.io/zone"
-PLUGIN = "extra-mappers"
+PLUGIN = "opensearch-job-scheduler"
 
 
 @pytest.fixture(scope="module", params=[OpenSearch, Elasticsearch])

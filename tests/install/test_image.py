@@ -62,7 +62,7 @@ def test_a_layer_depends_on_no_clock_or_umask(tmp_path):
     os.utime(file, (5, 5))
     file.chmod(0o600)
     assert oci.pack(tree, tmp_path / "layer.tar", {}) == first
-    assert oci.pack(tree, tmp_path / "layer.tar", {"file": 999}) != first
+    assert oci.pack(tree, tmp_path / "layer.tar", {"file": oci.Access(999)}) != first
 
 
 def test_an_interrupted_build_starts_again_and_a_finished_one_is_kept():

@@ -8,8 +8,9 @@ import stat
 import tarfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from pilotage.install import cache, host
 
@@ -33,38 +34,49 @@ class Image:
     config: Mapping[str, object] = field(default_factory=dict)
 
 
+class Access(NamedTuple):
+    """The owner and the mode of a path in a layer. A file that is no program gets the mode without its x bits."""
+
+    user: int = 0
+    group: int = 0
+    mode: int = 0o755
+
+
 def layer(
-    name: str, inputs: object, fill: Callable[[Path], object], owners: Mapping[str, int] | None = None
+    name: str, inputs: object, fill: Callable[[Path], object], access: Mapping[str, Access] | None = None
 ) -> Layer:
     """Return a cached layer, calling `fill` to populate its root directory if `inputs` are new.
 
-    `owners` gives paths a user other than root.
+    `access` has patterns of paths, of which the last that matches holds. Any other path is root's.
     """
 
     def build(folder: Path) -> None:
         tree = folder / "tree"
         tree.mkdir()
         fill(tree)
-        (folder / "digest").write_text(pack(tree, folder / "layer.tar", owners or {}))
+        (folder / "digest").write_text(pack(tree, folder / "layer.tar", access or {}))
         shutil.rmtree(tree)
 
-    folder = cache.entry(f"layers/{name}", inputs, build)
+    folder = cache.entry(f"layers/{name}", [inputs, list(access.items())] if access else inputs, build)
     return Layer(folder / "layer.tar", (folder / "digest").read_text())
 
 
-def pack(tree: Path, target: Path, owners: Mapping[str, int]) -> str:
+def pack(tree: Path, target: Path, access: Mapping[str, Access]) -> str:
     """Write `tree` as a tar file that depends on no clock, user or umask, and return its digest."""
 
     def normalise(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        member.uid = member.gid = owners.get(member.name, 0)
+        matches = (
+            given for pattern, given in reversed(list(access.items())) if fnmatchcase(member.name, pattern)
+        )
+        member.uid, member.gid, mode = next(matches, Access())
         member.uname = member.gname = ""
         member.mtime = 0
         if member.isdir() and member.mode & stat.S_ISVTX:
             member.mode = 0o1777
         elif member.mode & stat.S_IXUSR:
-            member.mode = 0o755
+            member.mode = mode
         else:
-            member.mode = 0o644
+            member.mode = mode & 0o666
         return member
 
     with tarfile.open(target, "w") as tar:

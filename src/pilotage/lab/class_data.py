@@ -4,7 +4,7 @@ Elasticsearch patches the Java runtime as it starts, which rules an archive out.
 """
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +15,10 @@ SCRIPT = Path(__file__).with_name("search_files") / "rehearse.sh"
 PACKAGES = {"curl": "curl", "openssl": "openssl"}
 
 
-def layer(below: Sequence[oci.Layer]) -> oci.Layer:
+def layer(below: Sequence[oci.Layer], access: Mapping[str, oci.Access]) -> oci.Layer:
     """Return a layer with the class archive of the OpenSearch in the layers `below`."""
     inputs = [[lower.digest for lower in below], SCRIPT.read_text()]
-    return oci.layer("class-data", inputs, partial(_fill, below), {f"{HOME}/config": 1000})
+    return oci.layer("class-data", inputs, partial(_fill, below), access)
 
 
 def _fill(below: Sequence[oci.Layer], tree: Path) -> None:

@@ -6,6 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import yaml
+
 from pilotage.engines.cassandra import names
 from pilotage.install import host, image_base, image_python, maven, oci
 from pilotage.lab import java
@@ -15,6 +17,12 @@ HOME = "opt/cassandra"
 FILES = Path(__file__).with_name("cassandra_files")
 SCRIPTS = ("cassandra", "cassandra.in.sh", "nodetool", "cqlsh")
 FOLDERS = ("var/lib/cassandra", "var/log/cassandra")
+CONF = "etc/cassandra"
+STOCK_CONF = "etc/cassandra-stock"  # With none of the lab's shortcuts. A pod picks it with CASSANDRA_CONF.
+ACCESS = {
+    "etc/cassandra*": oci.Access(names.USER, names.USER, 0o777),
+    **dict.fromkeys((*FOLDERS, CONF, STOCK_CONF), oci.Access(names.USER, names.USER, 0o1777)),
+}
 CQLSH = ("cqlsh==6.2.2", "cassandra-driver", "wcwidth", "deprecated", "wrapt")
 # The JDK packages that the server reaches by reflection, which Java 17 forbids without --add-opens.
 OPENED_PACKAGES = {
@@ -50,8 +58,8 @@ def image(series: str) -> oci.Image:
     server = oci.layer(
         f"cassandra-{series}",
         [version, runtime.digest, files, OPENED_PACKAGES, LIST_CLASSES, DUMP_CLASSES],
-        partial(_fill_server, version, runtime),
-        owners=dict.fromkeys(FOLDERS, names.USER),
+        partial(_fill_server, series, runtime),
+        ACCESS,
     )
     shell = oci.layer("cqlsh", [image_python.VERSION, CQLSH], _fill_shell)
     environment = {
@@ -62,21 +70,26 @@ def image(series: str) -> oci.Image:
         "LANG": "C.UTF-8",
     }
     config = {"Cmd": ["cassandra", "-f"], "Env": [f"{name}={value}" for name, value in environment.items()]}
-    return oci.Image(f"{names.REPOSITORY}:{version}", [image_base.layer(), shell, runtime, server], config)
+    account = image_base.account_layer("cassandra", names.USER, "/home/cassandra")
+    return oci.Image(
+        f"{names.REPOSITORY}:{version}", [image_base.layer(), account, shell, runtime, server], config
+    )
 
 
-def _fill_server(version: str, runtime: oci.Layer, tree: Path) -> None:
-    home = tree / HOME
-    for folder in (*FOLDERS, "etc/cassandra", f"{HOME}/bin"):
+def _fill_server(series: str, runtime: oci.Layer, tree: Path) -> None:
+    home, version = tree / HOME, names.PINNED[series]
+    for folder in (*FOLDERS, f"{HOME}/bin"):
         (tree / folder).mkdir(parents=True)
     maven.fetch([f"org.apache.cassandra:cassandra-all:{version}"], home / "lib", dependencies=True)
     for jar in list(home.glob("lib/*.jar")):
         os.utime(jar, (0, 0))  # As in the layer: the class archive holds only while the times match.
         if "-osx-" in jar.name or "-windows-" in jar.name:
             jar.unlink()
-    for path in FILES.iterdir():
-        target = shutil.copy(path, home / "bin" if path.name in SCRIPTS else tree / "etc/cassandra")
-        Path(target).chmod(0o755 if path.name in SCRIPTS else 0o644)
+    for name in SCRIPTS:
+        Path(shutil.copy(FILES / name, home / "bin")).chmod(0o755)
+    stock = ["cassandra.yaml", f"cassandra-{series}.yaml"]
+    _write_conf(tree / STOCK_CONF, series, stock, f"jvm-{series}.options")
+    _write_conf(tree / CONF, series, [*stock, "lab.yaml"], "lab.options")
     opens = (
         f"--add-opens={module}/{package}=ALL-UNNAMED\n"
         for module in OPENED_PACKAGES
@@ -84,8 +97,20 @@ def _fill_server(version: str, runtime: oci.Layer, tree: Path) -> None:
     )
     (home / "bin/modules.options").write_text("".join(opens))
     _archive_classes(tree, runtime)
-    for name, target in (("conf", "etc/cassandra"), ("data", FOLDERS[0]), ("logs", FOLDERS[1])):
+    for name, target in (("conf", CONF), ("data", FOLDERS[0]), ("logs", FOLDERS[1])):
         (home / name).symlink_to(f"/{target}")
+
+
+def _write_conf(folder: Path, series: str, settings: list[str], options: str) -> None:
+    """Write a configuration folder from files in `FILES`. Of the `settings`, the last wins."""
+    folder.mkdir(parents=True)
+    for name in ("cassandra-env.sh", "jvm-server.options", "logback.xml"):
+        shutil.copyfile(FILES / name, folder / name)
+    shutil.copyfile(FILES / options, folder / f"jvm{JAVA[series]}-server.options")
+    merged = {
+        key: value for name in settings for key, value in yaml.safe_load((FILES / name).read_text()).items()
+    }
+    (folder / "cassandra.yaml").write_text(yaml.safe_dump(merged))
 
 
 def _archive_classes(tree: Path, runtime: oci.Layer) -> None:
@@ -93,15 +118,16 @@ def _archive_classes(tree: Path, runtime: oci.Layer) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         host.run("tar", "-xf", runtime.path, "-C", scratch)
-        conf = shutil.copytree(tree / "etc/cassandra", scratch / "conf")
-        options = (conf / "jvm-server.options").read_text()
-        (conf / "jvm-server.options").write_text(options.replace("-XX:SharedArchiveFile", "#"))
+        conf = shutil.copytree(tree / CONF, scratch / "conf")
+        for options in conf.glob("*.options"):
+            options.write_text(options.read_text().replace("-XX:SharedArchiveFile", "#"))
         environment = (
             *(
                 "env",
                 f"JAVA_HOME={scratch}{java.HOME}",
                 f"CASSANDRA_HOME={tree / HOME}",
                 f"CASSANDRA_CONF={conf}",
+                f"CASSANDRA_LOG_DIR={scratch}",
             ),
             f"JVM_EXTRA_OPTS=-Xshare:off -XX:DumpLoadedClassList={scratch}/classes",
         )

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pilotage.install import conda, host, image_base, oci
-from pilotage.lab import image_cassandra, image_search
+from pilotage.lab import image_cassandra, image_elasticsearch, image_opensearch, ldap
 
 PAUSE = "localhost/pause:lab"
 MYSQL_VERSION = "8.4.2"
@@ -48,7 +48,7 @@ def mysql(version: str = MYSQL_VERSION) -> oci.Image:
         "mysql",
         [version, MYSQL_KEEP, MYSQL_DROP, MYSQL_FOLDERS, MY_CNF],
         partial(_fill_mysql, version),
-        owners=dict.fromkeys(MYSQL_FOLDERS, user),
+        dict.fromkeys(MYSQL_FOLDERS, oci.Access(user, user, 0o1777)),
     )
     config = {
         "User": f"{user}:{user}",
@@ -74,9 +74,13 @@ def _fill_mysql(version: str, tree: Path) -> None:
 EXTRAS: dict[str, Callable[[], oci.Image]] = {
     "mysql-8.4.0": partial(mysql, "8.4.0"),
     "mysql-9.6.0": partial(mysql, "9.6.0"),
-    "opensearch": partial(image_search.opensearch, "3.5.0"),
-    "opensearch-2.19": partial(image_search.opensearch, "2.19.1"),
-    "elasticsearch": image_search.elasticsearch,
+    "opensearch": partial(image_opensearch.image, "3.5.0"),
+    "opensearch-2.19": partial(image_opensearch.image, "2.19.1"),
+    "opensearch-any-user": partial(image_opensearch.for_any_user, "3.5.0"),
+    "elasticsearch": partial(image_elasticsearch.image, "8.19.21"),
+    "elasticsearch-8.19.5": partial(image_elasticsearch.image, "8.19.5"),
+    "elasticsearch-9.2": partial(image_elasticsearch.image, "9.2.0"),
     "cassandra": partial(image_cassandra.image, "5.0"),
     "cassandra-4.1": partial(image_cassandra.image, "4.1"),
+    "ldap": ldap.image,
 }

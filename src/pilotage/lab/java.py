@@ -17,7 +17,7 @@ LIBRARIES = ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")
 
 def layer(major: int) -> oci.Layer:
     """Return a layer with OpenJDK at `HOME`, with its tools and class archive but no sound, X11 or sources."""
-    return oci.layer(f"java-{major}", [HOME, DROP, LIBRARIES], partial(_fill, major))
+    return oci.layer(f"java-{major}", [HOME, DROP, LIBRARIES, _archives(major)], partial(_fill, major))
 
 
 def _fill(major: int, tree: Path) -> None:
@@ -28,4 +28,10 @@ def _fill(major: int, tree: Path) -> None:
         shutil.copy(full / "lib" / name, home.parent)
     shutil.rmtree(full)
     host.run("strip", "--strip-unneeded", *home.parent.glob("*.so.*"), *home.rglob("*.so"))
-    host.run(home / "bin/java", "-Xshare:dump")
+    for options in _archives(major):
+        host.run(home / "bin/java", "-Xshare:dump", *options)
+
+
+def _archives(major: int) -> list[list[str]]:
+    """Return the options for which the runtime needs a class archive of its own. OpenSearch 3 has compact headers."""
+    return [[], ["-XX:+UseCompactObjectHeaders"]] if major >= 25 else [[]]

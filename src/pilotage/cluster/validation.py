@@ -186,7 +186,7 @@ def pod_template(path: Path, value: PodTemplate, container: str, data: str = "")
         if field not in value.spec:
             continue
         entries = value.spec[field]
-        if not entries or not all(entry and entry.get("name") for entry in entries):
+        if entries is None or not all(entry and entry.get("name") for entry in entries):
             yield Problem((*path, field), "give a list in which each entry has a name")
             return
     for index, entry in enumerate(value.spec.get("volumes", ())):

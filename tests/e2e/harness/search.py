@@ -1,6 +1,7 @@
 """Search clusters on the lab, and what their servers really hold."""
 
 import contextlib
+from collections import defaultdict
 
 from pilotage.api import search
 from pilotage.engines.search.ledger import Ledger
@@ -56,6 +57,23 @@ class Search(Pooled):
             for node in self.ask("GET", f"/_nodes/{metric}?flat_settings")["nodes"].values()
         }
 
+    def pod_template(self, volumes=(), mounts=(), **env):
+        """Return a podTemplate that gives the server's container these mounts and variables."""
+        variables = [
+            {"name": name} | ({"value": value} if isinstance(value, str) else {"valueFrom": value})
+            for name, value in env.items()
+        ]
+        server = {"name": self.container, "env": variables, "volumeMounts": list(mounts)}
+        return {"spec": {"containers": [server], "volumes": list(volumes)}}
+
+    def holders(self, index):
+        """Return the members that have a started copy of each of the index's shards."""
+        found = defaultdict(set)
+        for row in self.ask("GET", f"/_cat/shards/{index}?format=json"):
+            if row["state"] == "STARTED":
+                found[row["shard"]].add(row["node"])
+        return list(found.values())
+
     def put_settings(self, **values):
         self.ask("PUT", "/_cluster/settings", {"persistent": values})
 
@@ -88,8 +106,10 @@ class Search(Pooled):
 class OpenSearch(Search):
     definition, example = search.OPENSEARCH, EXAMPLES / "opensearch.yaml"
     server_command, data_pool = "org.opensearch.bootstrap.OpenSearch", "data"
+    container, java_options = "opensearch", "OPENSEARCH_JAVA_OPTS"
 
 
 class Elasticsearch(Search):
     definition, example = search.ELASTICSEARCH, EXAMPLES / "elasticsearch.yaml"
     server_command, data_pool = "org.elasticsearch.bootstrap.Elasticsearch", "all"
+    container, java_options = "elasticsearch", "ES_JAVA_OPTS"

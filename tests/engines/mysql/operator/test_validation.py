@@ -2,7 +2,7 @@
 
 import pytest
 
-from pilotage.engines.mysql.operator.validation import problems
+from pilotage.engines.mysql.operator.validation import predicted_problems, problems
 from tests.engines.mysql.operator.scene import cluster
 
 PRIVILEGE = "spec.users[0].grants[0].privileges[0]"
@@ -67,3 +67,11 @@ def test_accepted(spec):
 )
 def test_refused_by_field(spec, field):
     assert [problem.field for problem in problems(cluster(**spec))] == [field]
+
+
+def test_check_names_a_memory_limit_that_is_too_small_and_the_operator_lets_it_run():
+    small = cluster(resources={"limits": {"memory": "512Mi"}})
+    assert [str(problem) for problem in predicted_problems(small)] == [
+        "spec.resources.limits.memory: 512Mi is too small: give at least 768Mi"
+    ]
+    assert problems(small) == []

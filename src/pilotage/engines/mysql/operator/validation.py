@@ -10,6 +10,8 @@ from pilotage.cluster import validation
 from pilotage.engines.mysql import names, settings
 from pilotage.engines.mysql.operator import accounts, catalog, upgrade
 
+LEAST_MEMORY = "768Mi"  # With the smallest buffer pool, a member holds about 550 MiB: see `bench/memory`.
+
 
 def problems(cluster: MySQLCluster) -> list[Problem]:
     """Return what is wrong in the resource. With any problem, the operator changes nothing."""
@@ -32,7 +34,7 @@ def predicted_problems(cluster: MySQLCluster) -> list[Problem]:
     Only `pilotage check` asks, so this holds up no running cluster.
     """
     spec = cluster.spec
-    found = []
+    found = list(validation.memory(("spec",), spec.resources, LEAST_MEMORY))
     version = units.version(spec.version)
     if version >= (8, 4) and not spec.image and not upgrade.exists(version):
         releases = "after 8.4 come 9.0 to 9.7, and then 26.7 and on, by year and month"

@@ -16,6 +16,8 @@ CI_SAMPLES = {
     "helm": ("test_helm_adopts",),
     "search": ("test_a_shrink_moves_the_only_copies_first_though_the_operator_is_killed[OpenSearch]",),
     "search_backup": ("test_one_node_is_restored_by_name",),
+    "search_recover": ("test_the_last_master_is_forced_and_the_data_node_brings_every_document[OpenSearch]",),
+    "search_sign_on": ("test_a_user_of_the_directory_may_do_what_its_group_is_mapped_to[Elasticsearch]",),
     "sites": ("test_every_other_kind_is_copied", "test_a_site_joins_and_leaves"),
     "sites_mysql": ("test_the_writable_site_moves",),
     "trouble": ("test_a_quota_is_named",),
@@ -39,9 +41,12 @@ PARTS = {
         "search_backup",
         "search_change",
         "search_cli",
+        "search_placement",
+        "search_recover",
         "search_remote",
         "search_roll",
         "search_shrink",
+        "search_sign_on",
     ),
     "cassandra": (
         "cassandra",
@@ -52,10 +57,11 @@ PARTS = {
         "cassandra_upkeep",
     ),
     "federation": ("sites", "sites_mysql", "sites_pooled"),
-    "operations": ("rotation", "secrecy", "monitoring", "trouble", "full_disk", "growth"),
+    "operations": ("rotation", "secrecy", "monitoring", "trouble", "full_disk", "growth", "any_user"),
     "install": ("lab", "manual", "cli_admission", "diff", "gitops", "helm", "lifecycle"),
     "upgrades": ("upgrade", "upgrade_pooled", "accounts_upgrade"),
     "soak": ("soak",),
+    "large": ("large",),
 }
 NAMES = ("unit", *PARTS)
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.long
 
 SPEC = {
     "storage": {"size": "1Gi"},
-    "resources": {"limits": {"memory": "768Mi"}},
+    "resources": {"limits": {"memory": "1Gi"}},
     "nodePools": [
         {"name": "main", "replicas": 1, "roles": ["master", "data"]},
         {"name": "data", "replicas": 1, "roles": ["data"]},

@@ -34,6 +34,21 @@ def test_opensearch_rolls_to_the_next_major_though_the_operator_and_a_pilot_are_
     assert "3.5.0" in cluster.change(version="2.19").wait_for("DowngradeRefused")
 
 
+def test_elasticsearch_goes_from_8_19_to_9_2_and_a_wrong_path_names_the_right_one(namespace):
+    cluster = Elasticsearch(namespace).apply(version="8.19.5").wait_healthy()
+    before = cluster.pod_uids()
+    with cluster.ledger() as ledger, cluster.never_red():
+        assert "the way is to 9.1 or later" in cluster.change(version="9.0").wait_for("UpgradeSkipsRelease")
+        assert "Give 9.1.5" in cluster.change(version="9.1").wait_for("UpgradeSkipsRelease")
+        assert cluster.pod_uids() == before
+        until(lambda: len(ledger.acknowledged) > 20, "data on the old version")
+        cluster.change(version="9.2").wait_healthy(900)
+    assert {node["version"] for node in cluster.nodes().values()} == {"9.2.0"}
+    assert cluster.events().count("RestartMember") == 3
+    assert not [name for name in before if "?local" in cluster.log(name)]  # Its deprecation.
+    cluster.assert_nothing_left_behind()
+
+
 @pytest.fixture(scope="module", params=[OpenSearch, Elasticsearch])
 def shared(request):
     with kube.namespace() as name:

@@ -55,12 +55,14 @@ class Search(Pooled):
 
     def server_settings(self):
         yield "cluster", self.world.cluster.persistent
+        yield "signOn", msgspec.to_builtins(self.world.sign_on)
         for container in self.world.kubelets.containers.values():
             children = container.context.children
             # Some depend on its pod, and on the moment of its start.
             settings = {key: value for key, value in children.node.settings.items() if not _is_volatile(key)}
             plugins = msgspec.to_builtins(children.plugins)
             yield children.node.name, settings | {"version": children.node.number, "plugins": plugins}
+            yield children.node.name, {"keystore": children.keystore}
 
 
 def _is_volatile(setting):

@@ -100,7 +100,9 @@ class OperationSpec(Input, frozen=True, kw_only=True):
     switchover: Annotated[Switchover | None, doc("Move the primary, losing nothing.")] = None
     restart: Annotated[Restart | None, doc("Restart every member in turn.")] = None
     replace: Annotated[Replace | None, doc("Give a member a new volume, filled from the others.")] = None
-    recover: Annotated[Recover | None, doc("Force a primary where no election can be safe.")] = None
+    recover: Annotated[Recover | None, doc("Force a primary or a master where no election can be safe.")] = (
+        None
+    )
     promote: Annotated[Promote | None, doc("Stop following a source, and take writes.")] = None
     rotate: Annotated[Rotate | None, doc("Renew passwords, certificates or the CA, with no restart.")] = None
 

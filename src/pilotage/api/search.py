@@ -3,9 +3,9 @@
 from typing import Annotated, Literal
 
 from pilotage.api import pooled
-from pilotage.api.cluster import Cluster, ClusterStatus, User
+from pilotage.api.cluster import OBJECT_NAME, Cluster, ClusterStatus, User
 from pilotage.api.pooled import NodePool, PooledSpec
-from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, doc, rule
+from pilotage.api.schema import API_VERSION, Column, Definition, Input, Json, Kind, doc, rule
 
 Role = Literal[
     "master",
@@ -22,6 +22,7 @@ Role = Literal[
     "transform",
 ]
 Privilege = Literal["read", "write", "manage", "all"]
+SETTING = r"^[A-Za-z0-9_][-._A-Za-z0-9]*$"
 MASTER_ROLES = ("master", "cluster_manager")
 NO_MASTER = "no pool has the role master, so no node could lead the cluster"
 MASTERS_EMPTIED = (
@@ -80,14 +81,50 @@ class Grant(Input, frozen=True, kw_only=True):
     ]
 
 
+ServerRoles = Annotated[
+    tuple[
+        Annotated[str, doc("A role's name.", pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]*$", max_length=128)], ...
+    ],
+    doc("Roles that the server already has, beside the grants.", max_length=64),
+]
+
+
 class SearchUser(User, frozen=True, kw_only=True):
     grants: Annotated[tuple[Grant, ...], doc("The user's privileges.", max_length=64)] = ()
-    roles: Annotated[
+    roles: ServerRoles = ()
+
+
+class RoleMapping(Input, frozen=True, kw_only=True):
+    name: Annotated[
+        str, doc("The mapping's name.", pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)
+    ]
+    groups: Annotated[
         tuple[
-            Annotated[str, doc("A role's name.", pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]*$", max_length=128)],
-            ...,
+            Annotated[str, doc("A group's DN, or its name in a token.", min_length=1, max_length=1024)], ...
         ],
-        doc("Roles that the server already has, beside the grants.", max_length=64),
+        doc("It applies to the members of any of these groups.", max_length=64),
+    ] = ()
+    users: Annotated[
+        tuple[Annotated[str, doc("A name that a user logs in with.", min_length=1, max_length=1024)], ...],
+        doc("It applies to these users too.", max_length=64),
+    ] = ()
+    grants: Annotated[tuple[Grant, ...], doc("Their privileges.", max_length=64)] = ()
+    roles: ServerRoles = ()
+
+
+class SecureEntry(Input, frozen=True, kw_only=True):
+    key: Annotated[str, doc("A key of the Secret.", pattern=r"^[-._A-Za-z0-9]+$", max_length=253)]
+    setting: Annotated[
+        str, doc("The secure setting to give its value. Default: the key.", pattern=SETTING, max_length=253)
+    ] = ""
+
+
+class SecureSettings(Input, frozen=True, kw_only=True):
+    secret_name: Annotated[
+        str, doc("A Secret in the cluster's namespace.", pattern=OBJECT_NAME, max_length=253)
+    ]
+    entries: Annotated[
+        tuple[SecureEntry, ...], doc("The keys to take. Default: all, under their own names.", max_length=64)
     ] = ()
 
 
@@ -128,6 +165,24 @@ class SearchSpec(PooledSpec, frozen=True, kw_only=True):
     users: Annotated[
         tuple[SearchUser, ...],
         doc("Accounts, each with a Secret. Removing one drops it.", keyed_by="name", max_length=128),
+    ] = ()
+    role_mappings: Annotated[
+        tuple[RoleMapping, ...],
+        doc("What the users of an LDAP, SAML or OIDC provider may do.", keyed_by="name", max_length=64),
+    ] = ()
+    security_config: Annotated[
+        Json,
+        doc(
+            "OpenSearch only: `config.dynamic` of the security plugin's config.yml, such as `authc` and `authz`. "
+            "Elasticsearch's realms go in `config`."
+        ),
+    ] = {}
+    secure_settings: Annotated[
+        tuple[SecureSettings, ...],
+        doc(
+            "Secrets whose keys go into the keystore. A change of a reloadable one restarts nothing.",
+            max_length=16,
+        ),
     ] = ()
 
 

@@ -10,7 +10,8 @@ Reference = tuple[Kind, str]
 
 # Fields whose value is a map with the object's name in it.
 _BY_MAP = dict.fromkeys(
-    ("secretRef", "secretKeyRef", "secret", "imagePullSecrets", "passwordSecret"), kinds.SECRET
+    ("secretRef", "secretKeyRef", "secret", "imagePullSecrets", "passwordSecret", "secureSettings"),
+    kinds.SECRET,
 )
 _BY_MAP |= dict.fromkeys(("configMapRef", "configMapKeyRef", "configMap"), kinds.CONFIG_MAP)
 _BY_NAME = ("serverSecret", "trustSecret")  # Fields whose value is a Secret's name.
@@ -25,7 +26,7 @@ def references(value: Any, under: str = "") -> Iterator[Reference]:
         if under in _BY_MAP and isinstance(name := value.get("secretName") or value.get("name"), str):
             yield _BY_MAP[under], name
         for key, item in value.items():
-            if key != "config":  # Server settings are free-form, and name no objects.
+            if key not in ("config", "securityConfig"):  # Server settings are free-form, and name no objects.
                 yield from references(item, key)
     elif isinstance(value, str) and under in _BY_NAME:
         yield kinds.SECRET, value

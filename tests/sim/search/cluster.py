@@ -17,12 +17,23 @@ def bootstrap(world):
     return None
 
 
+def unsafe_bootstrap(world, disk):
+    """Make this volume the only voter of a new cluster, which has the former one's settings and indices."""
+    former = disk.cluster
+    disk.cluster = Cluster(world, f"uuid-{world.now}", {disk.id})
+    disk.cluster.persistent, disk.cluster.state = dict(former.persistent), disk.state
+    disk.cluster.routing.shards = former.routing.shards
+    former.master, former.nodes = None, []
+    return disk.cluster
+
+
 class Cluster:
     """One formed cluster: its nodes, voters, master and settings."""
 
     def __init__(self, world, uuid, voters):
         self._world, self.uuid, self.voters = world, uuid, voters
         self.master, self.nodes = None, []
+        self.state = 1  # Its version.
         self.exclusions = {}  # The node ID for each name, or None while no node of that name has been seen.
         self.persistent, self.transient = {}, {}
         self.routing = Routing(world, self)
@@ -47,6 +58,7 @@ class Cluster:
                 world.tell(f"  {node.name} joins")
                 self.nodes.append(node)
                 node.disk.cluster = self
+        self.state += 1
         self._reconfigure()
         self.routing.tick()
         if self.master.disk.id not in self.voters:

@@ -16,6 +16,8 @@ class Disk:
     cluster: object = None
     version: tuple = ()
     votes: bool = False
+    state: int = 0  # The version of the last cluster state that it accepted.
+    recovery: str = ""  # Its pilot's note.
     copies: dict = field(default_factory=dict)  # How many documents it has of each shard.
 
 
@@ -36,9 +38,18 @@ class Node(Process):
         self.disk = context.volume.data = context.volume.data or Disk(f"{self.name}@{self.pod}")
         self.up, self.status = False, None
         self._up_at = self._world.now + self._world.random.uniform(1, 4)
+        self._led_at = self._up_at
         self._world.nodes.append(self)
 
     def tick(self):
+        cluster = self.disk.cluster
+        if self.up and cluster and cluster.master and self in cluster.nodes:
+            self.disk.state, self._led_at = cluster.state, self._world.now
+        elif self.up and self.votes and self._world.now > self._led_at + 10:
+            self._say(
+                f"master not discovered; last-accepted version {self.disk.state} in term {bool(cluster):d}"
+            )
+            self._led_at = self._world.now
         if self.up or self._world.now < self._up_at:
             return
         if refusal := self._refusal():
@@ -68,6 +79,7 @@ class Children:
     def __init__(self, context):
         self._context = context
         self.settings = self.node = None
+        self.keystore = {}
 
     def start(self, argv, on_line, env):
         self._context.starts += 1

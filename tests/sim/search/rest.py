@@ -58,6 +58,8 @@ def _answer(cluster, request, query, body):
             return _nodes(cluster.nodes) | {"routing_nodes": _routing_nodes(cluster.routing)}
         case "POST /_cluster/allocation/explain":
             return _explain(cluster.routing, body)
+        case "GET /_internal/desired_nodes/_latest":
+            pass
         case _:
             assert request == "POST /_flush", f"the simulated server lacks {request}"
     return {}
@@ -125,7 +127,9 @@ def _explain(routing, question):
             {
                 "node_name": name,
                 "node_decision": "no" if why else "yes",
-                "deciders": [{"decider": why, "decision": "NO", "explanation": why}] if why else [],
+                "deciders": [{"decider": why.split()[0], "decision": "NO", "explanation": why}]
+                if why
+                else [],
             }
             for name, why in objections.items()
         ],

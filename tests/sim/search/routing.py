@@ -86,7 +86,7 @@ class Routing:
             values = {peer.attributes[name] for peer in self.nodes}
             here = sum(other.attributes[name] == node.attributes[name] for other in others)
             if here * len(values) > shard.replicas:
-                return "awareness"
+                return f"awareness attribute [{name}]"
         return ""
 
     def backup_members(self, shard, source=None):

@@ -86,6 +86,23 @@ async def _replace(world, node):
     assert [event for event, _ in world.api.history[kinds.CLAIM]].count("DELETED") == 1
 
 
+async def lose_most_masters(world, masters=3, lost=2):
+    await world.found(pool("m", masters, "master"), pool("d", 2, "data"))
+    for ordinal in range(lost):
+        world.lose_volume(f"{BASE}-m-{ordinal}")
+    await world.waits("NoQuorum")
+
+
+async def recover(world):
+    await lose_most_masters(world)
+    former, status = world.cluster.uuid, world.operate(recover={"acceptDataLoss": True})
+    await world.settle()
+    assert status()["phase"] == "Succeeded"
+    assert former != world.cluster.uuid == world.resource["status"]["uuid"]
+    assert [name for tool, name in world.tools_run if tool == "bootstrap"] == [f"{BASE}-m-2"]
+    assert not world.record.recovery
+
+
 async def stop_and_start(world):
     await world.found(*MIXED)
     world.edit(stopped=True)
@@ -97,5 +114,5 @@ async def stop_and_start(world):
 
 MAIN = (
     *(create, resize_data, resize_masters, replace_pool, roll_settings, roll_version, restart),
-    *(replace_live, replace_dead, stop_and_start),
+    *(replace_live, replace_dead, recover, stop_and_start),
 )

@@ -9,8 +9,10 @@ import msgspec
 from pilotage.cluster.plan import records
 from pilotage.engines.search.operator.engine import OpenSearch
 from pilotage.engines.search.operator.record import Record
-from pilotage.engines.search.pilot import files, member, plugins, steering
+from pilotage.engines.search.pilot import files, member, plugins, server, sign_on, steering
 from pilotage.engines.search.pilot.coordinator import Coordinator
+from pilotage.engines.search.pilot.keystore import Keystore
+from pilotage.engines.search.pilot.reform import Reformer
 from pilotage.kube import kinds
 from tests.sim.kubernetes import backup_jobs, context
 from tests.sim.kubernetes.pooled import PooledWorld
@@ -39,6 +41,8 @@ class SearchWorld(PooledWorld):
         self.copying, self.recovering = 3.0, 1.0  # The longest that a shard takes: anew, and from a copy.
         self.users_settings = {}
         self.backup = backup_jobs.manifest(self.kind, self.version)
+        self.sign_on = {}  # What the elected master's pilot applied last.
+        self.tools_run = []  # In a recovery: each command, and on which member's volume.
         self.restore_tried_with = []  # How many nodes had joined at each try.
         self.api.observers.append(invariants.Availability(self).observe)
 
@@ -71,6 +75,8 @@ class SearchWorld(PooledWorld):
             patch.multiple(files, prepare=lambda *_: None, refresh=lambda *_: None, write_yaml=write_yaml),
             patch.multiple(member, BackupRunner=backup_jobs.BackupRunner, Restorer=_Restorer),
             patch.object(plugins, "provide", provide),
+            patch.multiple(server, Reformer=_Reformer, Keystore=_Keystore),
+            patch.multiple(sign_on, Elasticsearch=_SignOn, OpenSearch=_SignOn),
         ]
 
     def tick(self):
@@ -130,6 +136,52 @@ class _Security:
     async def apply(self, accounts, passwords, elected):
         context.current.get().world.accounts = accounts, passwords
         return ""
+
+
+class _SignOn(sign_on.SignOn):
+    async def _apply(self, orders, setup):
+        context.current.get().world.sign_on = {
+            "mappings": orders.role_mappings,
+            "config": orders.security_config,
+        }
+
+
+class _Keystore(Keystore):
+    """Decides as the real one does, and keeps its values with the simulated server."""
+
+    async def fill(self, sources):
+        self._context.children.keystore = {}
+        await super().fill(sources)
+
+    async def add(self, values):
+        self._context.children.keystore |= {name: value.decode() for name, value in values.items()}
+
+
+class _Reformer(Reformer):
+    """Decides as the real one does, and acts on a simulated volume."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._context = context.current.get()
+
+    async def carry_out(self, reform):
+        world, disk = self._context.world, self._context.volume.data
+        if disk and disk.cluster:
+            world.tools_run.append(("bootstrap" if reform.lead else "detach", self._context.environment.pod))
+            if reform.lead:
+                world.cluster = cluster.unsafe_bootstrap(world, disk)
+            else:
+                assert world.record.uuid != reform.former, "detached while the former cluster could come back"
+                disk.cluster = None
+        self._note(reform)
+
+    def _noted(self):
+        return self._context.volume.data.recovery if self._context.volume.data else ""
+
+    def _note(self, reform):
+        if self._context.volume.data:
+            self._context.volume.data.recovery = reform.id
+        self.done = reform.id
 
 
 class _CertificateCheck:

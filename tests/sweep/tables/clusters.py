@@ -191,7 +191,14 @@ def search_base(version):
         "plugins": [{"name": "a"}],
         "remoteClusters": [{"name": "far", "seeds": ["192.0.2.1:9300"]}],
         "users": [APP | {"grants": [{"indices": ["a*"], "privileges": ["read"]}]}],
+        "roleMappings": [
+            {"name": "m", "groups": ["g"], "grants": [{"indices": ["a*"], "privileges": ["read"]}]}
+        ],
+        "secureSettings": [{"secretName": "given", "entries": [{"key": "password"}]}],
     }
+
+
+_SECURITY = {"do_not_fail_on_forbidden": True}
 
 
 def search(version, later, base):
@@ -210,6 +217,18 @@ def search(version, later, base):
         "users.grants.indices": Applied(["b"], "Server.accounts.app.grants.0.indices=b"),
         "users.grants.privileges": Applied(["write"], "Server.accounts.app.grants.0.privileges=write"),
         "users.roles": Applied(["readall"], "Server.accounts.app.roles=readall"),
+        "roleMappings.name": Applied("n", "signOn.mappings.n.name"),
+        "roleMappings.groups": Applied(["h"], "signOn.mappings.m.groups=h"),
+        "roleMappings.users": Applied(["u"], "signOn.mappings.m.users=u"),
+        "roleMappings.roles": Applied(["readall"], "signOn.mappings.m.roles=readall"),
+        "roleMappings.grants.indices": Applied(["b"], "signOn.mappings.m.grants.0.indices=b"),
+        "roleMappings.grants.privileges": Applied(["write"], "signOn.mappings.m.grants.0.privileges=write"),
+        "securityConfig": Applied(_SECURITY, "signOn.config.do_not_fail_on_forbidden=True")
+        if base == "-os"
+        else Held(_SECURITY, "only OpenSearch has this", reason="InvalidSpec"),
+        "secureSettings.secretName": Applied("another", "Server/.*keystore.password=third-one"),
+        "secureSettings.entries.key": Applied("other", "Server/.*keystore.other=second-one"),
+        "secureSettings.entries.setting": Applied("a.b", "Server/.*keystore.a.b=first-one"),
     }
 
 

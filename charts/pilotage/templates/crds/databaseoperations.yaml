@@ -114,7 +114,7 @@ spec:
                       type: string
                       maxLength: 63
                       description: "The pod to go on from. Default: the one that holds most."
-                  description: "Force a primary where no election can be safe."
+                  description: "Force a primary or a master where no election can be safe."
                 promote:
                   type: object
                   properties:

@@ -574,6 +574,120 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
+                roleMappings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        description: "The mapping's name."
+                      groups:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                          description: "A group's DN, or its name in a token."
+                        maxItems: 64
+                        description: "It applies to the members of any of these groups."
+                      users:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                          description: "A name that a user logs in with."
+                        maxItems: 64
+                        description: "It applies to these users too."
+                      grants:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            indices:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 255
+                                description: "An index's name, in which * matches anything."
+                              minItems: 1
+                              maxItems: 64
+                              description: "Where the privileges hold."
+                            privileges:
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                  - all
+                                  - manage
+                                  - read
+                                  - write
+                                description: "read, write (which creates indices too), manage or all."
+                              minItems: 1
+                              maxItems: 4
+                              description: "What the user may do there."
+                          required:
+                            - indices
+                            - privileges
+                        maxItems: 64
+                        description: "Their privileges."
+                      roles:
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 128
+                          pattern: "^[A-Za-z0-9_][-A-Za-z0-9_.]*$"
+                          description: "A role's name."
+                        maxItems: 64
+                        description: "Roles that the server already has, beside the grants."
+                    required:
+                      - name
+                  maxItems: 64
+                  description: "What the users of an LDAP, SAML or OIDC provider may do."
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                securityConfig:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: "OpenSearch only: `config.dynamic` of the security plugin's config.yml, such as `authc` and `authz`. Elasticsearch's realms go in `config`."
+                secureSettings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      secretName:
+                        type: string
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        description: "A Secret in the cluster's namespace."
+                      entries:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 253
+                              pattern: "^[-._A-Za-z0-9]+$"
+                              description: "A key of the Secret."
+                            setting:
+                              type: string
+                              maxLength: 253
+                              pattern: "^[A-Za-z0-9_][-._A-Za-z0-9]*$"
+                              description: "The secure setting to give its value. Default: the key."
+                          required:
+                            - key
+                        maxItems: 64
+                        description: "The keys to take. Default: all, under their own names."
+                    required:
+                      - secretName
+                  maxItems: 16
+                  description: "Secrets whose keys go into the keystore. A change of a reloadable one restarts nothing."
               required:
                 - version
                 - nodePools

@@ -1,4 +1,4 @@
-"""`pilotage recover`: force a primary, at the risk of losing writes."""
+"""`pilotage recover`: force a primary or a master, at the risk of losing writes."""
 
 from typing import Annotated
 
@@ -23,7 +23,7 @@ async def recover(
     ] = "",
     print_only: PrintOption = False,
 ) -> None:
-    """Show what each member holds, and force a primary where no election can be safe."""
+    """Show what each member holds, and force a primary or a master where no election can be safe."""
     details = {"acceptDataLoss": accept_data_loss, "to": to}
     if print_only:
         return await operations.preview(session, name, "recover", details)
@@ -42,8 +42,9 @@ async def recover(
     elif cluster.has_condition("Ready"):
         tell(f"{cluster.name} serves clients: there is nothing to recover.")
     else:
+        leader = "primary" if cluster.engine.client.has_primary else "master"
         raise Refusal(
-            f"Nothing was done: forcing a primary on {cluster.name} may lose acknowledged writes, "
+            f"Nothing was done: forcing a {leader} on {cluster.name} may lose acknowledged writes, "
             "so give --accept-data-loss to go ahead."
         )
 

@@ -15,6 +15,7 @@ class _Search(Client):
     """The client of either flavour. A drill's default victim is the elected master."""
 
     process = "java"
+    operations = (*Client.operations, "recover")
     highlights = ("health", "master")
 
     def victim(self, cluster: SearchCluster) -> str:
@@ -25,13 +26,18 @@ class _Search(Client):
 
     def notes(self, report: Json) -> list[str]:
         facts = msgspec.convert(report, Report)
-        found = [f"pending: {facts.pending}"] if facts.pending else []
+        found = [f"pending: {why}" for why in (facts.pending, facts.keystore_problem) if why]
         if survey := facts.survey:
             if survey.cause:
                 found.append(f"health is {survey.health}: {survey.cause}")
             if survey.refusal:
                 found.append(survey.refusal)
         return found
+
+    def holdings(self, report: Json) -> Json:
+        """Return which cluster state a master holds. It says so after ten seconds with no elected master."""
+        term, version = msgspec.convert(report, Report).accepted or (None, None)
+        return {"term": term, "version": version}
 
 
 class Elasticsearch(_Search):

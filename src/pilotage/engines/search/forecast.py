@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pilotage.api import search
 from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
-from pilotage.api.search import SearchCluster
+from pilotage.api.search import SearchCluster, SecureSettings
 from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.cluster.view import Member, View
 from pilotage.engines.search import dynamic
@@ -19,6 +19,9 @@ from pilotage.forecast.servers import Response, Running, restart_in_pod
 _DRAIN_NOTE = (
     "A drain is held, and deletes nothing, while the nodes that stay cannot take every shard, as when an index has "
     "too many replicas. Only the servers know that."
+)
+_SECURE_NOTE = (
+    "Only the pilots read the Secrets of secureSettings. If every change is reloadable, nothing restarts."
 )
 
 
@@ -32,6 +35,7 @@ class SearchServers:
         self._first: Survey | None = None  # The real master's.
         self._master = ""
         self._setups: dict[str, Setup] = {}  # What each server was started with.
+        self._secure: dict[str, tuple[SecureSettings, ...]] = {}  # The same, for its keystore.
         self._restarted: set[str] = set()  # In their pods, since the last response.
         self._dynamic: dict[str, bool] = {}  # For the settings that the real master has tried.
         self._draining: set[str] = set()
@@ -56,6 +60,8 @@ class SearchServers:
                 setup=self._setups[name].revision,
                 started_with=self._setups[name] if has_current_pilot(member) else None,
                 overridden=self._override(master, response) if name == master.name else None,
+                keystore_stale=has_current_pilot(member)
+                and self._secure[name] != orders(member).secure_settings,
                 up=True,
                 uuid=orders(member).uuid or report(member).uuid or "forecast",
                 master=master.name,
@@ -76,12 +82,16 @@ class SearchServers:
         member, given = server.member, orders(server.member)
         if server.started:
             self._setups[member.name] = given.setup
+            self._secure[member.name] = given.secure_settings
         elif member.name not in self._setups:
             reported = report(member)
             revision = reported.setup or given.setup.revision
             self._setups[member.name] = reported.started_with or replace(given.setup, revision=revision)
-        if given.restart and self._setups[member.name] != given.setup:
+        if stale := self._secure.setdefault(member.name, given.secure_settings) != given.secure_settings:
+            response.notes.append(_SECURE_NOTE)
+        if given.restart and (stale or self._setups[member.name] != given.setup):
             self._setups[member.name] = given.setup
+            self._secure[member.name] = given.secure_settings
             self._restarted.add(member.name)
             response.effects.append(restart_in_pod(member))
 

@@ -3,8 +3,8 @@
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pilot import SecretRevision
 from pilotage.api.restore import Restore
-from pilotage.api.schema import Model
-from pilotage.api.search import Grant, Plugin, RemoteCluster
+from pilotage.api.schema import Json, Model
+from pilotage.api.search import Grant, Plugin, RemoteCluster, RoleMapping, SecureSettings
 
 Settings = dict[str, str | tuple[str, ...]]
 
@@ -39,12 +39,22 @@ class Account(Model, frozen=True, kw_only=True):
     roles: tuple[str, ...] = ()
 
 
+class Reform(Model, frozen=True, kw_only=True):
+    """One member's part in a forced recovery. See `operator/recovery.py`."""
+
+    id: str  # Of the recovery.
+    former: str  # The UUID of the cluster that lost its quorum.
+    lead: bool = (
+        False  # Form the new cluster. The others leave the former one once the new UUID is on record.
+    )
+
+
 class Orders(Model, frozen=True, kw_only=True):
     """What one pilot should do: the `orders` in its Pilot's spec."""
 
     flavour: str = ""
     setup: Setup = Setup()
-    restart: bool = False  # Restart the server, if it was started with another setup.
+    restart: bool = False  # Restart the server, if it was started with another setup or keystore.
     overrides: Settings = {}  # For a master: to set for the whole cluster, until every server starts with them.
     zone: str = ""  # Empty until the pod has a node.
     uuid: str = ""
@@ -52,6 +62,10 @@ class Orders(Model, frozen=True, kw_only=True):
     seeds: tuple[str, ...] = ()  # The masters' addresses, which DNS is slower to learn.
     steering: Steering = Steering()
     accounts: tuple[Account, ...] = ()
+    role_mappings: tuple[RoleMapping, ...] = ()  # For a master.
+    security_config: Json = {}  # For a master.
+    secure_settings: tuple[SecureSettings, ...] = ()
+    reform: Reform | None = None
     remotes: tuple[RemoteCluster, ...] = ()
     stores: tuple[StoreSpec, ...] = ()  # Those whose keys the server needs.
     restoring: bool = False  # No client may be served yet.
@@ -97,6 +111,10 @@ class Report(Model, frozen=True, kw_only=True):
     uuid: str = ""
     master: str = ""
     survey: Survey | None = None
-    pending: str = ""  # Why an account or a remote cluster is not as ordered.
+    accepted: tuple[int, int] | None = None  # With no master: the term and version of its last cluster state.
+    reformed: str = ""  # The ID of the recovery that its volume has been through.
+    pending: str = ""  # Why an account, a remote cluster or the like is not as ordered.
+    keystore_stale: bool = False  # A secure setting has changed that the server reads only when it starts.
+    keystore_problem: str = ""  # Why the secure settings cannot be read.
     unlocked: bool = False  # This run of the server has been offered the stores' keys.
     restored: str = ""  # The ID of the backup that is fully restored.

@@ -9,14 +9,19 @@ def pool(name="a", replicas=1, roles=("master", "data"), **fields):
     return {"name": name, "replicas": replicas, "roles": roles, **fields}
 
 
-def problems(engine=OpenSearch, name="x", **spec):
+def problems(engine=OpenSearch, name="x", status=(), **spec):
     whole = {
         "version": "3.5" if engine is OpenSearch else "8.19",
         "storage": {"size": "1Gi"},
         "nodePools": [pool()],
     }
-    cluster = msgspec.convert({"metadata": {"name": name}, "spec": whole | spec}, SearchCluster)
+    cluster = msgspec.convert(
+        {"metadata": {"name": name}, "spec": whole | spec, "status": dict(status)}, SearchCluster
+    )
     return [str(problem) for problem in engine().problems(cluster)]
+
+
+DOMAIN = {"http_authenticator": {"type": "basic"}}
 
 
 def user(name="app", indices=("a",)):
@@ -59,11 +64,48 @@ def user(name="app", indices=("a",)):
         ({"remoteClusters": [{"name": "a", "seeds": ["b:65536"]}]}, "seeds[0]: b:65536 needs a port"),
         ({"remoteClusters": [{"name": "a", "seeds": ["b:1"]}] * 2}, "remoteClusters[1].name: 'a' is listed"),
         ({"plugins": [{"name": "a"}, {"name": "a"}]}, "spec.plugins[1].name: 'a' is listed twice"),
+        ({"roleMappings": [{"name": "a", "roles": ["r"]}]}, "roleMappings[0]: it applies to nobody"),
+        ({"roleMappings": [{"name": "a", "users": ["u"]}]}, "roleMappings[0]: it allows nothing"),
+        (
+            {"roleMappings": [{"name": "a", "groups": ["${env.A}"], "roles": ["r"]}]},
+            "groups[0]: '${env.A}' holds",
+        ),
+        ({"roleMappings": [{"users": ["u"]} | user(indices=["/.*/"])[0]]}, "indices[0]: '/.*/' holds '/'"),
+        ({"engine": Elasticsearch, "securityConfig": {"authc": {}}}, "only OpenSearch has this"),
+        ({"version": "2.11", "securityConfig": {"authc": {}}}, "needs OpenSearch 2.12"),
+        (
+            {"securityConfig": {"config": {"dynamic": {}}}},
+            "give only what config.yml has under config.dynamic",
+        ),
+        ({"securityConfig": {"authc": []}}, "expected a map of domains"),
+        ({"securityConfig": {"authz": None}}, "expected a map of domains"),
+        ({"securityConfig": {"authz": {"a": {}}}}, "a map with an authorization_backend"),
+        ({"securityConfig": {"authc": {"a": "b"}}}, "a domain is a map"),
+        ({"securityConfig": {"authc": {"basic_internal_auth_domain": DOMAIN}}}, "Pilotage owns this domain"),
+        ({"securityConfig": {"authc": {"a": DOMAIN, "b": DOMAIN}}}, "authc.b.order: a has this order too"),
+        ({"securityConfig": {"http": {"a": {"pemkey_password": "x"}}}}, "a secret does not belong"),
+        (
+            {"secureSettings": [{"secretName": "a", "entries": [{"key": "-x"}]}]},
+            "'-x' is not a setting's name",
+        ),
+        ({"secureSettings": [{"secretName": "a", "entries": [{"key": "x"}]}] * 2}, "x is given twice"),
     ],
 )
 def test_a_mistake_is_named_with_its_field(spec, expected):
     [found] = problems(**spec)
     assert expected in found
+
+
+def test_a_limit_that_is_too_small_is_refused_unless_the_cluster_runs_with_it():
+    small = {"limits": {"memory": "512Mi"}}
+    assert problems(resources=small) == [
+        "spec.resources.limits.memory: 512Mi is too small: give at least 1Gi"
+    ]
+    assert problems(resources=small, status={"uuid": "u"}) == []
+
+
+def test_empty_lists_in_a_pod_template_pass():
+    assert problems(podTemplate={"spec": {"containers": [], "initContainers": [], "volumes": []}}) == []
 
 
 def test_what_is_allowed_passes():

@@ -1,4 +1,4 @@
-"""Carries out the DatabaseOperations of a search cluster: restart and replace."""
+"""Carries out the DatabaseOperations of a search cluster: restart, replace and recover."""
 
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.reasons import Reason
@@ -6,7 +6,7 @@ from pilotage.cluster.actions import Action, DeleteVolume
 from pilotage.cluster.plan.operations import begin_replace, fail, free_volume, replacing, restart, succeed
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
-from pilotage.engines.search.operator import scale_down
+from pilotage.engines.search.operator import recovery, scale_down
 from pilotage.engines.search.operator.state import State, votes
 from pilotage.engines.search.orders import GREEN, RED, Survey
 
@@ -16,6 +16,8 @@ def advance(state: State, operation: DatabaseOperation) -> Action | Wait | None:
     spec = operation.spec
     if spec.restart:
         return restart(operation, state.wanted, lambda member: _has_rejoined(state, member))
+    if spec.recover:
+        return recovery.advance(state, operation, spec.recover)
     if not spec.replace:
         return fail(operation, f"{state.flavour.title} elects its own master, so it has no {spec.verbs[0]}.")
     member = state.view.member(spec.replace.member)

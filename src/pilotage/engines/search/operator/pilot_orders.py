@@ -3,7 +3,7 @@
 from pilotage.api import search
 from pilotage.cluster.view import Member
 from pilotage.engines.search import names
-from pilotage.engines.search.operator import backup
+from pilotage.engines.search.operator import backup, recovery
 from pilotage.engines.search.operator.overrides import Overrides
 from pilotage.engines.search.operator.state import State, orders
 from pilotage.engines.search.orders import Account, Orders, Steering
@@ -16,7 +16,7 @@ def orders_for(state: State, member: Member) -> Orders:
     old = orders(member)
     pool_plan = state.pool_plan(member)
     setup = old.setup if member.pilot or not pool_plan else pool_plan.setup
-    turn = state.record.turn
+    turn, spec = state.record.turn, state.view.cluster.spec
     return Orders(
         flavour=state.flavour.name,
         setup=setup,
@@ -28,7 +28,11 @@ def orders_for(state: State, member: Member) -> Orders:
         seeds=state.seeds,
         steering=state.record.steering if search.votes(setup.roles) else Steering(),
         accounts=_accounts(state),
-        remotes=state.view.cluster.spec.remote_clusters if search.votes(setup.roles) else (),
+        role_mappings=spec.role_mappings if search.votes(setup.roles) else (),
+        security_config=spec.security_config if search.votes(setup.roles) else {},
+        secure_settings=spec.secure_settings,
+        reform=recovery.order(state, member),
+        remotes=spec.remote_clusters if search.votes(setup.roles) else (),
         stores=backup.stores_needing_keys(state),
         restoring=bool(state.view.restore),
         restore=backup.restore_order(state) if state.view.restore and search.votes(setup.roles) else None,

@@ -8,7 +8,7 @@ from pilotage.cluster.actions import Action, Outcome, first
 from pilotage.cluster.plan import maintenance, nodepools, pools
 from pilotage.cluster.plan.operations import active
 from pilotage.controller.result import Done, Wait
-from pilotage.engines.search.operator import operations, scale_down
+from pilotage.engines.search.operator import operations, recovery, scale_down
 from pilotage.engines.search.operator.rollout import SearchRollout
 from pilotage.engines.search.operator.state import State, report
 
@@ -19,6 +19,7 @@ def next_action(state: State) -> Outcome:
     operation = active(state.view.operations)
     step = (
         _update_identity(state)
+        or recovery.update_record(state, operation)
         or scale_down.forget_finished_drains(state, operation)
         or pools.provide(view, *state.pools)
     )
@@ -78,6 +79,7 @@ def _wait_or_done(state: State) -> Wait | Done:
         return state.survey_wait()
     waits = (
         state.worst_trouble(),
+        state.keystore_wait(),
         *(
             Wait(Reason.ORDERS_REFUSED, f"{member.name}: {why}")
             for member in state.wanted

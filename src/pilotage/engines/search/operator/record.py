@@ -21,6 +21,15 @@ class Restart(Model, frozen=True, kw_only=True):
     in_pod: bool = False  # Its pilot has been ordered to restart the server, so the pod stays.
 
 
+class Recovery(Model, frozen=True, kw_only=True):
+    """A forced recovery, until every volume of the former cluster has joined the new one. See `recovery.py`."""
+
+    id: str  # The UID of its operation.
+    former: str  # The cluster's UUID before it.
+    lead: str  # The member whose cluster state goes on.
+    claims: dict[str, str]  # For each member that has yet to join, the UID of its claim.
+
+
 class Record(Model, frozen=True, kw_only=True):
     """What the operator keeps in the ConfigMap `BASE-record`."""
 
@@ -32,6 +41,7 @@ class Record(Model, frozen=True, kw_only=True):
     unvoted: str = ""  # The master to take out of the voting configuration.
     released: str = ""  # Seen to be drained: its pod and its volume may go.
     turn: Restart | None = None  # The restart in progress.
+    recovery: Recovery | None = None
 
     @property
     def steering(self) -> Steering:

@@ -148,5 +148,6 @@ class Layout:
             files={},
             records=(records.first(base, Record(format=FORMAT, bootstrap=self.masters if fresh else ())),),
             shared=(),
+            readable=tuple(sorted({source.secret_name for source in spec.secure_settings})),
             version=self.version,
         )

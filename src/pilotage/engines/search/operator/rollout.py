@@ -30,7 +30,14 @@ from pilotage.api.schema import Json, as_json
 from pilotage.cluster.actions import RESTART, Action, Step
 from pilotage.cluster.plan import nodepools
 from pilotage.cluster.plan.operations import active
-from pilotage.cluster.plan.rollout import NEW_SETTINGS, Broken, Rollout, going, restarting_in_pod
+from pilotage.cluster.plan.rollout import (
+    NEW_SETTINGS,
+    Broken,
+    Rollout,
+    going,
+    has_current_pilot,
+    restarting_in_pod,
+)
 from pilotage.cluster.view import Member
 from pilotage.controller.result import Wait
 from pilotage.engines.search.operator import equivalence
@@ -127,7 +134,8 @@ class SearchRollout(Rollout):
             return step
         # The master lists a server by its pod, and so cannot tell the old one in that pod from the new.
         same_pod = _has_pod(member, turn.pod) and not member.leaving
-        if same_pod and report(member).up and report(member).setup != orders(member).setup.revision:
+        outdated = report(member).setup != orders(member).setup.revision or report(member).keystore_stale
+        if same_pod and report(member).up and outdated:
             return restarting_in_pod(member)
         if state.joined(member) and not member.leaving and (report(member).up or not same_pod):
             return record.change(Reason.MEMBER_REJOINED, f"{member.name} is back.", turn=None)
@@ -163,7 +171,13 @@ class SearchRollout(Rollout):
         """Count settings that the member has yet to be given too, since it gets them only in its turn."""
         pool_plan = self._state.pool_plan(member)
         assert pool_plan
-        return NEW_SETTINGS if self._overrides.needs_restart(member, pool_plan.setup) else ""
+        if self._overrides.needs_restart(member, pool_plan.setup):
+            return NEW_SETTINGS
+        spec = self._state.view.cluster.spec
+        signs_on = votes(member) and (spec.role_mappings or spec.security_config)
+        if (spec.secure_settings or signs_on) and member.pod and not has_current_pilot(member):
+            return "for a pilot that knows secure settings and single sign-on"
+        return "for its new secure settings" if report(member).keystore_stale else ""
 
     def restart_server(self, member: Member, message: str) -> Step:
         """Record the order, unless the roles or the plugins change. The pod's labels and files follow those."""
@@ -201,6 +215,8 @@ class SearchRollout(Rollout):
             return state.survey_wait()
         if unwell := [other for other in others if not state.is_well(other)]:
             return state.trouble(max(unwell, key=lambda other: other.stuck))
+        if wait := state.keystore_wait():  # A new pod would not start.
+            return wait
         if state.record.unvoted:
             return Wait(Reason.EXCLUDING_VOTER, f"Waiting for {state.record.unvoted} to leave.")
         running = (backup.metadata.name for backup in state.view.backups if backup.status.phase == "Running")

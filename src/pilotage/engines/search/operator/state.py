@@ -118,6 +118,11 @@ class State(Layout):
             return Wait(Reason.NOT_JOINED, f"Waiting for the master to report that {member.name} has joined.")
         return pools.why_unhealthy(member)
 
+    def keystore_wait(self) -> Wait | None:
+        """Return why a member cannot take the secure settings, if one cannot."""
+        problems = ((member.name, report(member).keystore_problem) for member in self.wanted)
+        return next((Wait(Reason.SECRET_UNUSABLE, f"{name}: {why}.") for name, why in problems if why), None)
+
     def survey_wait(self) -> Wait:
         """Return why there is no survey that answers the record."""
         if not self.master or not self.latest_survey:

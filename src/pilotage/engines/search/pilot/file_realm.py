@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 
 from aiohttp import BasicAuth
 
+from pilotage.api.schema import Json
+from pilotage.api.search import Grant
 from pilotage.engines.search import names
 from pilotage.engines.search.orders import Account
 from pilotage.engines.search.pilot import files
@@ -73,7 +75,7 @@ class FileRealm:
             for role in _roles(account):
                 users_by_role.setdefault(role, []).append(account.name)
         files.write_yaml(
-            "roles.yml", {ROLE_PREFIX + account.name: _role(account) for account in self._accounts}
+            "roles.yml", {ROLE_PREFIX + account.name: role_for(account.grants) for account in self._accounts}
         )
         files.write(
             "users_roles", "".join(f"{role}:{','.join(users)}\n" for role, users in users_by_role.items())
@@ -96,13 +98,14 @@ def _roles(account: Account) -> tuple[str, ...]:
     return ("superuser",) if account.name == names.ADMIN else (ROLE_PREFIX + account.name, *account.roles)
 
 
-def _role(account: Account) -> dict[str, object]:
+def role_for(grants: Sequence[Grant]) -> Json:
+    """Return the definition of a role that has these grants."""
     indices = [
         {
             "names": grant.indices,
             "privileges": [name for privilege in grant.privileges for name in _PRIVILEGES[privilege]],
         }
-        for grant in account.grants
+        for grant in grants
     ]
     return {"cluster": ["cluster:monitor/main"], "indices": indices}  # Client libraries begin with `GET /`.
 

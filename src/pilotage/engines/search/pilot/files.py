@@ -19,12 +19,15 @@ MEGABYTE = 2**20
 LARGEST_HEAP = 30 * 1024  # Above about this, pointers are no longer compressed.
 HEAP_WITHOUT_LIMIT = 1024
 LEAST_MAP_COUNT = 262144
+# A server that stops first waits for the connections that it is opening, and fails requests meanwhile. The address
+# of a pod that is gone never answers, and the server would give it 30 s.
+_CONNECT_TIMEOUTS = {"transport.connect_timeout": "5s", "discovery.probe.connect_timeout": "3s"}
 _OWN_FOLDERS = ("tls", "opensearch-security")  # The pilot writes over what the image has there.
 
 
 def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict[str, object]:
     """Return the server's settings: Pilotage's defaults, then the user's, and over both what Pilotage owns."""
-    defaults: dict[str, object] = {**DEFAULTS}
+    defaults: dict[str, object] = {**DEFAULTS, **_CONNECT_TIMEOUTS}
     # The limit is the host's, and no unprivileged pod can raise it. The server would refuse to start.
     if int(Path("/proc/sys/vm/max_map_count").read_text()) < LEAST_MAP_COUNT:
         defaults["node.store.allow_mmap"] = False
@@ -51,7 +54,14 @@ def settings(flavour: Flavour, environment: Environment, orders: Orders) -> dict
         user_paths = orders.setup.settings.get("path.repo", ())
         owned["path.repo"] = [*(split(user_paths) if isinstance(user_paths, str) else user_paths), *claims]
     bootstrap = {f"cluster.initial_{flavour.master}_nodes": orders.bootstrap} if orders.bootstrap else {}
-    return {**defaults, **orders.setup.settings, **owned, **bootstrap}
+    given = orders.setup.settings
+    if (
+        orders.reform and orders.reform.lead
+    ):  # It would wait for nodes that join only once it has formed the cluster.
+        given = {
+            name: value for name, value in given.items() if not name.startswith("gateway.recover_after_")
+        }
+    return {**defaults, **given, **owned, **bootstrap}
 
 
 def heap(memory: int) -> int:

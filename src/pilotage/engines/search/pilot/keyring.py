@@ -5,15 +5,12 @@ starting.
 """
 
 import logging
-import tempfile
 import time
-from pathlib import Path
 
 from pilotage.api.backup import StoreSpec
-from pilotage.api.pod import PRIVATE
 from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.search.pilot import snapshot_repository
-from pilotage.engines.search.pilot.http import Api, Error
+from pilotage.engines.search.pilot.http import Error
 from pilotage.engines.search.pilot.server import Server
 from pilotage.errors import Refusal
 
@@ -25,8 +22,7 @@ RETRY_AFTER = 20.0  # No watch covers a store's Secret.
 class Keyring:
     """Keeps the server's keystore supplied with the credentials of the ordered stores."""
 
-    def __init__(self, api: Api, server: Server, backup_runner: BackupRunner, salt: str) -> None:
-        self._api = api
+    def __init__(self, server: Server, backup_runner: BackupRunner, salt: str) -> None:
         self._server = server
         self._backup_runner = backup_runner
         self._salt = salt
@@ -60,14 +56,7 @@ class Keyring:
         )
         if (run, client.name) in self._loaded:
             return
-        with tempfile.TemporaryDirectory(dir=PRIVATE) as folder:
-            arguments = []
-            for name, value in client.secure.items():
-                Path(folder, name).write_bytes(value)
-                arguments += [name, f"{folder}/{name}"]
-            if failure := await self._server.tool("keystore", "add-file", "--force", *arguments):
-                raise Refusal(failure)
-        answer = await self._api.call("POST", "/_nodes/_local/reload_secure_settings", timeout=60)
-        if all("reload_exception" in node for node in answer["nodes"].values()):
-            raise Refusal("the server does not take them; its own log says why")
+        async with self._server.keystore.lock:
+            await self._server.keystore.add(client.secure)
+            await self._server.keystore.reload()
         self._loaded.add((run, client.name))

@@ -15,7 +15,7 @@ from pilotage.api.schema import as_json
 from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.search import flavours
 from pilotage.engines.search.orders import GREEN, Orders, Report, Survey
-from pilotage.engines.search.pilot import metrics, server
+from pilotage.engines.search.pilot import metrics, server, sign_on
 from pilotage.engines.search.pilot.accounts import Accounts
 from pilotage.engines.search.pilot.backup import Snapshots
 from pilotage.engines.search.pilot.coordinator import Coordinator
@@ -28,6 +28,7 @@ from pilotage.engines.search.pilot.registry import Registry
 from pilotage.engines.search.pilot.remotes import Remotes
 from pilotage.engines.search.pilot.restore import Restorer
 from pilotage.engines.search.pilot.security_plugin import SecurityPlugin
+from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.wakeup import Wakeup
@@ -36,6 +37,7 @@ from pilotage.telemetry.figures import Source
 log = logging.getLogger(__name__)
 
 BUSY, IDLE = 0.25, 2.0  # Seconds between two rounds of a job.
+SECRETS = 10.0  # No watch covers the user's own.
 NO_UUID = "_na_"
 NO_STATE = (
     "state not recovered"  # How Elasticsearch refuses to show its state, until it has first had a master.
@@ -50,11 +52,12 @@ class SearchPilot:
         self._api = Api()
         self._orders = msgspec.convert(context.pilot.spec.orders, Orders)
         self._flavour = flavours.BY_NAME[self._orders.flavour]
-        security_type = FileRealm if self._flavour is flavours.ELASTICSEARCH else SecurityPlugin
-        self._security = security_type(self._api)
-        self._server = server.Server(context, self._flavour, self._security)
+        elastic = self._flavour is flavours.ELASTICSEARCH
+        self._security = (FileRealm if elastic else SecurityPlugin)(self._api)
+        self._sign_on = (sign_on.Elasticsearch if elastic else sign_on.OpenSearch)(self._api)
+        self._server = server.Server(context, self._api, self._flavour, self._security)
         self._accounts = Accounts(context, self._security)
-        self._coordinator = Coordinator(self._api)
+        self._coordinator = Coordinator(self._api, has_tiers=elastic)
         self._remotes = Remotes(self._api)
         self._overrides = Overrides(self._api)
         salt = context.environment.cluster_id
@@ -63,7 +66,7 @@ class SearchPilot:
         self._backup_runner = BackupRunner(
             context, base, Snapshots(self._api, registry, lambda: self._elected)
         )
-        self._keyring = Keyring(self._api, self._server, self._backup_runner, salt)
+        self._keyring = Keyring(self._server, self._backup_runner, salt)
         self._restorer = Restorer(self._api, registry, self._backup_runner, lambda: self._elected)
         self._wakeups: list[Wakeup] = []
         self._survey: Survey | None = None
@@ -83,9 +86,11 @@ class SearchPilot:
                 self._watch_server,
                 self._sync_accounts,
                 self._steer,
+                self._sync_sign_on,
                 self._sync_remotes,
                 self._sync_overrides,
-                self._sync_keystore,
+                self._sync_secure_settings,
+                self._sync_store_keys,
                 self._restore,
                 CertificateCheck(self._context, self._api, self._server.process).confirm,
             )
@@ -135,11 +140,25 @@ class SearchPilot:
         return bool(self._uuid and self._orders.uuid and self._uuid != self._orders.uuid)
 
     async def _supervise(self) -> float:
-        if self._orders.restart and self._server.process.up and self._orders.setup != self._server.setup:
+        orders, process = self._orders, self._server.process
+        if (
+            orders.restart
+            and process.up
+            and (orders.setup != self._server.setup or self._server.keystore.stale)
+        ):
             log.info("Restarting the server for its new settings")
+            await self._stop_server()
+        elif process.running and self._reform_is_due():
+            log.warning("Stopping the server, for a forced recovery")
             await self._stop_server()
         await self._server.ensure_running(self._orders)
         return 1.0
+
+    def _reform_is_due(self) -> bool:
+        try:
+            return bool(self._server.reformer.due(self._orders, self._uuid if self._master else ""))
+        except (Refusal, OSError):
+            return True  # The next start fails, and says why.
 
     async def _watch_server(self) -> float:
         process = self._server.process
@@ -174,6 +193,8 @@ class SearchPilot:
             log.info("Joined the cluster %s, whose master is %s", self._uuid, master)
         self._answers = True
         self._master = master if self._server.process.up else ""
+        if self._master:
+            self._server.accepted = None
         if self._master and not self._security_ready:
             self._security_ready = await self._security.open()
 
@@ -191,7 +212,7 @@ class SearchPilot:
         survey = None
         try:
             if self._elected:
-                survey = await self._coordinator.survey(steering, self._server.awareness)
+                survey = await self._coordinator.survey(steering, self._server.setup.settings)
         except (Error, msgspec.ValidationError) as error:
             log.warning("Cannot survey the cluster: %s", error)
         self._survey = survey
@@ -199,6 +220,10 @@ class SearchPilot:
         if calm and steering.draining:
             return 1.0
         return IDLE if calm or not self._elected else 2 * BUSY
+
+    async def _sync_sign_on(self) -> float:
+        await self._sign_on.sync(self._orders, self._server.setup, self._elected and self._security_ready)
+        return IDLE
 
     async def _sync_remotes(self) -> float:
         try:
@@ -214,7 +239,12 @@ class SearchPilot:
             log.warning("Cannot try the new settings yet: %s", error)
         return IDLE
 
-    async def _sync_keystore(self) -> float:
+    async def _sync_secure_settings(self) -> float:
+        keystore = self._server.keystore
+        await keystore.sync(self._orders.secure_settings, self._security_ready and bool(self._master))
+        return IDLE if keystore.problem else SECRETS
+
+    async def _sync_store_keys(self) -> float:
         if self._security_ready and self._master:
             await self._keyring.sync(self._orders.stores)
         return IDLE
@@ -233,9 +263,16 @@ class SearchPilot:
         known = bool(self._uuid) and self._uuid == orders.uuid
         serves = process.up and self._answers and self._security_ready and self._accounts_applied and known
         self._context.ready = serves and not orders.restoring and not self._stopping
-        settled = self._accounts.settled(orders.accounts, self._elected)
-        if not serves or (settled and self._remotes.settled(orders.remotes, self._elected)):
+        keystore = self._server.keystore
+        settled = (
+            self._accounts.settled(orders.accounts, self._elected)
+            and self._remotes.settled(orders.remotes, self._elected)
+            and self._sign_on.settled(orders, self._elected)
+            and keystore.sources == orders.secure_settings
+        )
+        if not serves or settled:
             self._observed_generation = self._generation
+        refusing = (self._accounts, self._sign_on, self._remotes, self._overrides, keystore)
         report = Report(
             setup=self._server.setup.revision,
             started_with=self._server.setup if self._server.setup.revision else None,
@@ -244,7 +281,11 @@ class SearchPilot:
             uuid=self._uuid,
             master=self._master,
             survey=self._survey if self._elected else None,
-            pending=self._accounts.refusal or self._remotes.refusal or self._overrides.refusal,
+            accepted=None if self._master else self._server.accepted,
+            reformed=self._server.reformer.done,
+            pending=next(filter(None, (part.refusal for part in refusing)), ""),
+            keystore_stale=running and keystore.stale,
+            keystore_problem=keystore.problem,
             unlocked=orders.restoring and self._keyring.tried(orders.stores),
             restored=self._restorer.restored,
         )
@@ -273,10 +314,12 @@ class SearchPilot:
         title = self._flavour.title
         if self._context.leaving_since:
             return "Stopping", f"{title} is shutting down."
-        if self._stopping:
+        if self._stopping and not orders.reform:
             return "Restarting", f"{title} is restarting for its new settings."
         if process.failure:
             return "StartFailed", f"{title} does not start: {process.failure.rstrip('.')}."
+        if orders.reform and (self._stopping or self._in_foreign_cluster):
+            return "Recovering", "It is moving to the cluster that a forced recovery forms."
         if self._in_foreign_cluster:
             message = f"Its volume belongs to the cluster {self._uuid}, not to {orders.uuid}, so it serves no client."
             return "ForeignCluster", f"{message} Bring back the right volume, or run `pilotage replace`."
@@ -293,7 +336,7 @@ class SearchPilot:
             message = (
                 "Waiting for a master, which takes a majority of the voting masters, with their volumes."
             )
-            return "NoQuorum", f"{message} No second cluster is ever started: bring those masters back."
+            return "NoQuorum", f"{message} Bring those masters back, or see `pilotage recover`."
         if not self._security_ready:
             return "SecurityStarting", "Waiting for the security index, which needs a data node."
         if not self._accounts_applied or not orders.uuid:

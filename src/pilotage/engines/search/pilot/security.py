@@ -6,6 +6,7 @@ from typing import Protocol
 from pilotage.engines.search.orders import Account
 
 ROLE_PREFIX = "pilotage_user_"
+MAPPING_PREFIX = "pilotage_mapping_"
 
 
 class Security(Protocol):

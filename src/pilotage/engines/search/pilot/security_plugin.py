@@ -7,7 +7,8 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pilotage.engines.search import names
+from pilotage.api.search import Grant
+from pilotage.engines.search import names, security_config
 from pilotage.engines.search.orders import Account
 from pilotage.engines.search.pilot import files
 from pilotage.engines.search.pilot.http import Api, Error
@@ -35,15 +36,9 @@ _CLUSTER = [
     *("cluster:monitor/main", "indices:data/write/bulk", "indices:data/read/scroll*"),
     *("indices:data/read/mget", "indices:data/read/msearch", "indices:data/read/mtv"),
 ]
-_BASIC_LOGIN = {
-    "http_enabled": True,
-    "order": 0,
-    "http_authenticator": {"type": "basic", "challenge": True},
-    "authentication_backend": {"type": "intern"},
-}
 # What the index is first filled with. The image's own files have demonstration users with known passwords.
 _INITIAL_CONFIG: dict[str, tuple[str, dict[str, object]]] = {
-    "config": ("config", {"config": {"dynamic": {"authc": {"basic_internal_auth_domain": _BASIC_LOGIN}}}}),
+    "config": ("config", {"config": {"dynamic": security_config.complete({})}}),
     "internal_users": ("internalusers", {}),
     "roles_mapping": ("rolesmapping", {}),
 }
@@ -75,6 +70,8 @@ class SecurityPlugin:
             "allow_default_init_securityindex": True,
             "restapi.roles_enabled": ["all_access"],
         }
+        if version >= (2, 12):
+            values["restapi.admin.enabled"] = True  # Lets the members' certificate write `securityConfig`.
         if version >= (2, 19):
             values["ssl.certificates_hot_reload.enabled"] = True
             values["ssl.http.enforce_cert_reload_dn_verification"] = False
@@ -128,9 +125,7 @@ class SecurityPlugin:
         user_roles = ["all_access"]
         if account.name != names.ADMIN:
             user_roles = [own_role, *account.roles]
-            role = _role(account)
-            if _meaning(roles.get(own_role, {})) != _meaning(role):
-                await self._api.call("PUT", f"{API}/roles/{own_role}", role)
+            await ensure_role(self._api, own_role, account.grants, roles)
         user = {"opendistro_security_roles": user_roles, "attributes": {MARK: account.secret.revision}}
         if any(found.get(key) != value for key, value in user.items()):
             if found:
@@ -138,19 +133,26 @@ class SecurityPlugin:
             await self._api.call("PUT", f"{API}/internalusers/{account.name}", {**user, "password": password})
 
 
-def _role(account: Account) -> dict[str, object]:
+async def ensure_role(
+    api: Api, name: str, grants: Sequence[Grant], roles: Mapping[str, Mapping[str, object]]
+) -> None:
+    """Give a role just these grants, unless the server's `roles` show that it has them."""
+    role = _role(grants)
+    if _meaning(roles.get(name, {})) != _meaning(role):
+        await api.call("PUT", f"{API}/roles/{name}", role)
+
+
+def _role(grants: Sequence[Grant]) -> dict[str, object]:
     permissions = [
         {
             "index_patterns": list(grant.indices),
             "allowed_actions": [name for privilege in grant.privileges for name in _PRIVILEGES[privilege]],
         }
-        for grant in account.grants
+        for grant in grants
     ]
-    grants = "; ".join(
-        f"{' '.join(grant.privileges)} on {' '.join(grant.indices)}" for grant in account.grants
-    )
+    summary = "; ".join(f"{' '.join(grant.privileges)} on {' '.join(grant.indices)}" for grant in grants)
     return {
-        "description": f"From Pilotage: {grants}",
+        "description": f"From Pilotage: {summary}",
         "cluster_permissions": _CLUSTER,
         "index_permissions": permissions,
     }

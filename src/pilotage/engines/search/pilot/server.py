@@ -4,6 +4,7 @@ Invariant: it is given the first masters only while its orders have them, which 
 """
 
 import logging
+import os
 import re
 import time
 from pathlib import Path
@@ -12,8 +13,11 @@ from pilotage.api import units
 from pilotage.engines.search.flavours import ELASTICSEARCH, Flavour
 from pilotage.engines.search.orders import Orders, Setup
 from pilotage.engines.search.pilot import files, plugins, tools
+from pilotage.engines.search.pilot.http import Api
+from pilotage.engines.search.pilot.keystore import Keystore
+from pilotage.engines.search.pilot.reform import Reformer
 from pilotage.engines.search.pilot.security import Security
-from pilotage.engines.search.settings import AWARENESS
+from pilotage.errors import Refusal
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
 
@@ -24,6 +28,8 @@ JOIN_GRACE = 60.0
 _COMPLAINT = re.compile(
     r"(?:^ERROR|Exception|Error|^\[1\]|failure \[1\] of \[\d+\]): (.+)|^(Unrecognized .+)"
 )
+# A master-eligible server logs this every ten seconds while it has no master. No API tells it then.
+_ACCEPTED = re.compile(r"last-accepted version ([0-9]+) in term ([0-9]+)")
 _UNINFORMATIVE = (
     "did not exit normally",
     "died while starting",
@@ -45,20 +51,23 @@ def complaint(line: str) -> str:
 class Server:
     """Configures and starts the server's process. `runs` counts its starts."""
 
-    def __init__(self, context: PilotContext, flavour: Flavour, security: Security) -> None:
+    def __init__(self, context: PilotContext, api: Api, flavour: Flavour, security: Security) -> None:
         self._context = context
         self._flavour = flavour
         self._security = security
         self._bootstrap: tuple[str, ...] = ()
         self._outdated_since: float | None = None
-        self.process = Supervisor(context.children, complaint, context.resource.problems)
+        self.process = Supervisor(context.children, self._read_log_line, context.resource.problems)
         self.setup = Setup()
-        self.awareness = ""
+        self.accepted: tuple[int, int] | None = None  # See `Report.accepted`.
         self.runs = 0
         self._home = Path(flavour.home)
         self._version = self._image_version()
         self._mounted = files.Mounted(flavour)
         self._env = {f"{flavour.env_prefix}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
+        reloadable = [pattern for pattern, since in flavour.reloadable.items() if self._version >= since]
+        self.keystore = Keystore(context, api, self.tool, reloadable)
+        self.reformer = Reformer(Path(flavour.data), self._node_tool)
 
     @property
     def local(self) -> str:
@@ -71,24 +80,34 @@ class Server:
 
     async def tool(self, name: str, *arguments: str) -> str:
         """Run one of the server's own programs, and return why it failed, or ""."""
-        program = self._home / "bin" / f"{self._flavour.name}-{name}"
-        return await tools.run(self._context.children, [str(program), *arguments], self._env)
+        return await tools.run(self._context.children, [self._program(name), *arguments], self._env)
+
+    async def _node_tool(self, command: str) -> str:
+        """Run the tool for a stopped server's volume, and answer its question. It loads the whole cluster state."""
+        variable = self._flavour.tool_options
+        options = f"{os.environ.get(variable, '')} -Xmx{files.heap(self._context.environment.memory)}m"
+        argv = ["sh", "-c", 'echo y | "$@"', "sh", self._program("node"), command]
+        return await tools.run(self._context.children, argv, self._env | {variable: options})
+
+    def _program(self, name: str) -> str:
+        return str(self._home / "bin" / f"{self._flavour.name}-{name}")
 
     async def ensure_running(self, orders: Orders) -> None:
         """Start the server if it is down. One that has not joined is restarted at once for new settings."""
         process = self.process
         if not (process.running and process.up) and (
-            orders.setup != self.setup or self._bootstrap_is_stale(orders)
+            orders.setup != self.setup or self.keystore.stale or self._bootstrap_is_stale(orders)
         ):
             await process.stop(STOP_TIMEOUT)
             process.reset_failures()
+            self.keystore.forget()
             self.setup = orders.setup
             self._bootstrap = ()
             self._outdated_since = None
         if process.may_start and orders.zone:
             try:
                 await self._start(orders)
-            except (plugins.Failure, OSError) as error:
+            except (plugins.Failure, Refusal, OSError) as error:
                 process.fail(str(error))
         elif process.running:
             files.refresh(self._context.environment, orders)
@@ -111,19 +130,36 @@ class Server:
         flavour = self._flavour
         environment = self._context.environment
         self.setup, self._bootstrap = orders.setup, orders.bootstrap
+        self.accepted = None
+        self._require_readable_image()
         values = files.settings(flavour, environment, orders)
-        attributes = values[AWARENESS]
-        self.awareness = ",".join(attributes) if isinstance(attributes, tuple) else str(attributes)
-        files.prepare(flavour, environment)
-        files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._version) | values)
-        files.refresh(environment, orders)
-        home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
-        self._home = home
+        async with self.keystore.lock:
+            files.prepare(flavour, environment)
+            files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._version) | values)
+            files.refresh(environment, orders)
+            home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
+            self._home = home
+            await self.keystore.fill(orders.secure_settings)
+        if reform := self.reformer.due(orders, joined=""):
+            await self.reformer.carry_out(reform)
         self.runs += 1
         log.info("Starting %s%s", flavour.title, " as one of the first masters" if self._bootstrap else "")
         self.process.start(
             [str(home / "bin" / flavour.name)], self._env | {f"{flavour.env_prefix}_HOME": str(home)}
         )
+
+    def _require_readable_image(self) -> None:
+        home = Path(self._flavour.home)
+        if home.is_dir() and not os.access(home, os.R_OK | os.X_OK):
+            raise Refusal(
+                f"only the UID {home.stat().st_uid} may read {home} in this image, and the pod runs as {os.getuid()}. "
+                "Run it as that user, or give an image whose files the group 0 may read"
+            )
+
+    def _read_log_line(self, line: str) -> str:
+        if found := _ACCEPTED.search(line):
+            self.accepted = int(found[2]), int(found[1])
+        return complaint(line)
 
     def _image_version(self) -> tuple[int, ...]:
         jars = Path(self._flavour.home, "lib").glob(f"{self._flavour.name}-[0-9]*.jar")

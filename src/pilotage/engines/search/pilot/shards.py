@@ -10,6 +10,7 @@ from msgspec import Struct
 from pilotage.engines.search import names
 from pilotage.engines.search.orders import Load
 
+_TIER = "data_tier"
 _UNINFORMATIVE_DECIDERS = (
     "same_shard",
     "restore_in_progress",
@@ -21,6 +22,7 @@ class SearchNode(Struct):
 
     name: str
     attributes: dict[str, str] = {}
+    roles: list[str] = []
 
 
 class Nodes(Struct):
@@ -109,6 +111,14 @@ class Placement(Nodes):
                 )
         return ""
 
+    def emptied_tiers(self, draining: Collection[str]) -> set[str]:
+        """Return the data tiers that would have no node after the drain. The role `data` is in every tier."""
+        staying = {role for node in self.nodes.values() if node.name not in draining for role in node.roles}
+        leaving = {role for node in self.nodes.values() if node.name in draining for role in node.roles}
+        emptied = {role for role in leaving - staying if role == "data" or role.startswith("data_")}
+        has_tiers = any(role.startswith("data_") for role in staying)
+        return emptied if has_tiers and "data" not in staying else set()
+
     def awareness(self, attributes: Iterable[str], draining: Collection[str]) -> str | None:
         """Return the awareness attributes without those that would keep a drain from ending, or None if none
         would.
@@ -140,18 +150,25 @@ class Placement(Nodes):
 
 def allocation_obstacle(explanation: dict[str, Any], ignored: Collection[str]) -> str:
     """Return the most informative reason, in an allocation explanation, why no other node takes a shard."""
-    nodes = (
-        node for node in explanation.get("node_allocation_decisions", ()) if node["node_name"] not in ignored
-    )
-    refusals = [
-        decider for node in nodes for decider in node.get("deciders", ()) if decider["decision"] == "NO"
+    by_node = [
+        [decider for decider in node.get("deciders", ()) if decider["decision"] == "NO"]
+        for node in explanation.get("node_allocation_decisions", ())
+        if node["node_name"] not in ignored
     ]
+    in_tier = [found for found in by_node if all(decider["decider"] != _TIER for decider in found)]
+    if by_node and not in_tier:
+        why = next(decider["explanation"] for decider in by_node[0] if decider["decider"] == _TIER)
+        return f"no other node is in its tier ({why}). Add one, or change the index's _tier_preference"
+    # Whatever else speaks against a node that has a copy already, that is the reason.
+    free = [found for found in in_tier if all(decider["decider"] != "same_shard" for decider in found)]
+    refusals = [decider for found in free for decider in found]
     if informative := next(
         (refusal for refusal in refusals if refusal["decider"] not in _UNINFORMATIVE_DECIDERS), None
     ):
         return str(informative["explanation"])[:400].rstrip(".")
-    if refusals:
-        return "every data node already has a copy. Lower its number_of_replicas, or add nodes"
+    if refusals or free != in_tier:
+        which = "data node" if in_tier == by_node else "node of its tier"
+        return f"every {which} already has a copy. Lower its number_of_replicas, or add nodes"
     return (
         str(explanation.get("allocate_explanation", "no other node can take it")).split(". ")[0].rstrip(".")
     )

@@ -95,7 +95,7 @@ def split(text: str | None) -> list[str]:
 def update(current: Current, steering: Steering, awareness: str | None) -> Json | None:
     """Return the body of the PUT that applies the steering, or None if nothing differs.
 
-    `awareness`, if given, replaces the awareness attributes for the length of a drain.
+    `awareness`, if given, replaces the awareness attributes for a drain or a suspension.
     """
     mark = current.mark
     overrides = {} if awareness is None else {AWARENESS: awareness}

@@ -68,8 +68,11 @@ def test_a_shrink_can_be_reverted_after_each_step(seed):
     assert steps > 6  # Drain, vote, release, scale, volume, Pilot.
 
 
+QUICK_SEEDS = (0, 1, 2, 96)  # In 96, a restart is asked for while an upgraded node has a shard's only copy.
+
+
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 200))]
+    "seed", [n if n in QUICK_SEEDS else pytest.param(n, marks=pytest.mark.long) for n in range(200)]
 )
 def test_a_random_schedule(seed):
     schedule.run(seed)

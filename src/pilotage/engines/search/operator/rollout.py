@@ -191,17 +191,19 @@ class SearchRollout(Rollout):
         running = units.version(member.report.version if member.report else "")
         return bool(running) and running < units.version(self._state.view.identity.version)
 
-    def rank(self, member: Member) -> tuple[bool, bool, bool, int, str, int]:
+    def rank(self, member: Member) -> tuple[bool, bool, bool, bool, int, str, int]:
         """Return the key by which members are restarted.
 
         First those that are down, then data nodes, then masters. The elected master is last, so that there is
-        only one election.
+        only one election. In an upgrade, those that are behind go before any other: until they have, a node of the
+        new release may hold a shard's only copy.
         """
         state = self._state
         roles = orders(member).setup.roles
         tier = next((rank for rank, role in enumerate(_TIERS) if role in roles), len(_TIERS))
         place = nodepools.set_of(member.name), -meta.ordinal(member.name)
-        return not _is_down(state, member), votes(member), member == state.master, tier, *place
+        urgency = not _is_down(state, member), not self.must_finish(member)
+        return *urgency, votes(member), member == state.master, tier, *place
 
     def gate(self, member: Member) -> Wait | None:
         """Return why the member may not be restarted now, or None if that is safe."""

@@ -136,7 +136,7 @@ def test_replace_asks_the_pilot_about_a_name_that_reads_two_ways(cli, api, name,
     [
         ("switchover logs", "has no switchover"),
         ("switchover osc/logs --print", "has no switchover"),
-        ("recover logs", "has no recover"),
+        ("recover logs", "forcing a master on logs may lose acknowledged writes"),
         ("drill logs --fault switchover --yes", "has no switchover"),
         ("drill logs --fault crash", "kill the server of logs-os-master-0 "),
         ("drill logs --fault delete-pod --member logs-os-data-3", "delete the pod logs-os-data-3,"),

@@ -74,7 +74,5 @@ def _run_script(argv: list[str], variables: dict[str, str]) -> int:
 
 
 if __name__ == "__main__":
-    try:
+    with stdin.discarded():
         main(*sys.argv[1:])
-    finally:
-        stdin.discard()

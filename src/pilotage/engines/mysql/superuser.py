@@ -16,10 +16,10 @@ variables = os.environ | {"LC_ALL": "C.UTF-8", "MYSQL_HISTFILE": os.devnull}
 argv = ["mysql", "--defaults-file=" + file, *arguments]
 if sys.stdin.isatty():
     os.execvpe("mysql", argv, variables)
-status = subprocess.call(argv, env=variables)
 from pilotage.client import stdin
-stdin.discard()
-sys.exit(status if status >= 0 else 128 - status)
+with stdin.discarded():
+    status = subprocess.call(argv, env=variables)
+    sys.exit(status if status >= 0 else 128 - status)
 """
 
 

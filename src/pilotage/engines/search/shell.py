@@ -88,7 +88,5 @@ def main(secret: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with stdin.discarded():
         main(*sys.argv[1:])
-    finally:
-        stdin.discard()

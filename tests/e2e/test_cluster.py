@@ -43,6 +43,7 @@ def test_an_application_needs_only_its_secret(shop):
         ]
     readers = dataclasses.replace(shop.login(), host=f"shop-mysql-replicas.{shop.namespace}.svc")
     shop.assert_members_agree()
+    kube.until(lambda: shop.routed("-replicas"), "kube-proxy to route the read Service", 5)
     with readers.connect() as connection:
         assert ask(connection, "SELECT text, @@super_read_only FROM greeting") == [("ahoy ⚓", 1)]
     assert shop.get(kinds.SERVICE, "shop-mysql-primary")["spec"]["selector"] == {

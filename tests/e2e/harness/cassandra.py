@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import re
-import socket
 
 from cassandra import ConsistencyLevel
 from cassandra.cluster import NoHostAvailable
@@ -13,7 +12,6 @@ from pilotage.api import cassandra
 from pilotage.engines.cassandra.ledger import Ledger
 from pilotage.engines.cassandra.login import FAILURES, Login
 from pilotage.engines.cassandra.orders import Report
-from pilotage.kube import kinds
 from tests.e2e.harness.cluster import EXAMPLES
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import Pooled
@@ -81,17 +79,6 @@ class Cassandra(Pooled):
         pilots = self.pilots()
         reported = {name: status.get("podUID") for name, status in pilots.items() if status.get("healthy")}
         return reported == pods and all(map(self.server_process, pods)) and (not pods or self.routed())
-
-    def routed(self):
-        """Say whether the Service takes connections.
-
-        kube-proxy can be a second behind a pod that has become Ready.
-        """
-        service = self.get(kinds.SERVICE, self.base)["spec"]
-        address = service["clusterIP"], service["ports"][0]["port"]
-        with contextlib.suppress(OSError), socket.create_connection(address, 1):
-            return True
-        return False
 
     def assert_no_ghost(self):
         """Assert that the servers' ring is just the pods, at their present addresses."""

@@ -1,6 +1,8 @@
 """One cluster on the lab, as a user sees it. An engine's subclass adds what its servers hold."""
 
+import contextlib
 import json
+import socket
 import uuid
 from pathlib import Path
 
@@ -97,6 +99,17 @@ class Cluster:
     def settled(self):
         """Whether the servers bear out a Healthy status."""
         return True
+
+    def routed(self, suffix=""):
+        """Say whether a Service takes connections.
+
+        kube-proxy can be a second behind a pod that has become Ready.
+        """
+        service = self.get(kinds.SERVICE, self.base + suffix)["spec"]
+        address = service["clusterIP"], service["ports"][0]["port"]
+        with contextlib.suppress(OSError), socket.create_connection(address, 1):
+            return True
+        return False
 
     def pods(self):
         """Return the cluster's pods by name."""

@@ -145,6 +145,17 @@ class Origin(Input, frozen=True, kw_only=True):
     ] = ""
 
 
+class RestoreCheck(Input, frozen=True, kw_only=True):
+    query: Annotated[
+        str,
+        doc(
+            "SQL or CQL that must return a row whose first value is not 0, false or null. "
+            "For a search engine, `INDEX/_search?q=...`, which must have a hit.",
+            max_length=4096,
+        ),
+    ] = ""
+
+
 class FromBackup(Input, frozen=True, kw_only=True):
     name: Annotated[str, doc("A DatabaseBackup in this namespace.", pattern=OBJECT_NAME, max_length=253)] = ""
     store: Annotated[str, doc("Or a BackupStore in this namespace.", pattern=OBJECT_NAME, max_length=253)] = (
@@ -159,6 +170,10 @@ class FromBackup(Input, frozen=True, kw_only=True):
             max_length=253,
         ),
     ] = ""
+    check: Annotated[
+        RestoreCheck | None,
+        doc("Run the engine's own checks on the restored data. The restore fails unless they pass."),
+    ] = None
 
 
 class TimedFromBackup(FromBackup, frozen=True, kw_only=True):

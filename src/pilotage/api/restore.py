@@ -4,7 +4,7 @@ import msgspec
 
 from pilotage.api import meta
 from pilotage.api.backup import StoreSpec
-from pilotage.api.cluster import TimedFromBackup
+from pilotage.api.cluster import RestoreCheck, TimedFromBackup
 from pilotage.api.schema import Json, Model
 
 FORMAT = 1
@@ -63,6 +63,14 @@ class Manifest(Model, frozen=True, kw_only=True):
         return sum(share.size for share in self.shares)
 
 
+class Damage(Model, frozen=True):
+    """An object in a store that is missing or damaged, and the IDs of the backups that need it."""
+
+    key: str
+    problem: str  # Such as "it is missing".
+    backups: tuple[str, ...] = ()
+
+
 class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
     """The progress of a cluster's restore, kept in an annotation of its identity Secret.
 
@@ -80,6 +88,10 @@ class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
     @property
     def time(self) -> str:
         return self.wanted.time
+
+    @property
+    def check(self) -> RestoreCheck | None:
+        return self.wanted.check
 
     @property
     def annotations(self) -> dict[str, str]:

@@ -29,6 +29,7 @@ PILOT_WHEELS = (
     "obstore",
     "prometheus-client",
     "pymysql",
+    "pyrage",
     "pyyaml",
     "tzdata",
     "zstandard",

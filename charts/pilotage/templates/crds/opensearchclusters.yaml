@@ -272,6 +272,14 @@ spec:
                       maxLength: 253
                       pattern: "^[-.a-zA-Z0-9]+$"
                       description: "With store: the backup's ID or name. Default: the latest."
+                    check:
+                      type: object
+                      properties:
+                        query:
+                          type: string
+                          maxLength: 4096
+                          description: "SQL or CQL that must return a row whose first value is not 0, false or null. For a search engine, `INDEX/_search?q=...`, which must have a hit."
+                      description: "Run the engine's own checks on the restored data. The restore fails unless they pass."
                   description: "The backup to start from. It is read at creation, and refused beside retained volumes."
                   x-kubernetes-validations:
                     - rule: "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup)) : has(self.store) && has(self.cluster)"

@@ -4,7 +4,7 @@ A backup exists once its manifest does, and that is written last.
 """
 
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from pilotage.errors import Refusal
 
 FORMAT = 1
 HOLD = timedelta(hours=1)  # A hold that is not renewed lapses.
+DAMAGED = "damaged"
 T = TypeVar("T")
 
 
@@ -121,6 +122,21 @@ class Repository:
         return {
             key.partition("/")[0] for key, entry in holds.items() if datetime.now(UTC) - entry.modified < HOLD
         }
+
+    async def damaged(self) -> set[str]:
+        """Return the keys of the objects that are marked as damaged. No new backup may count on them."""
+        marks = await self.bucket.files(f"{self.root}/{DAMAGED}")
+        return {f"{self.root}/{name.replace(',', '/')}" for name in marks}
+
+    async def mark_damaged(self, key: str) -> None:
+        await self.bucket.put(self._mark_key(key), b"")
+
+    async def unmark_damaged(self, keys: Iterable[str]) -> None:
+        await self.bucket.delete(map(self._mark_key, keys))
+
+    def _mark_key(self, key: str) -> str:
+        """Return the key of an object's mark. Marks lie in one folder, so that any user of a claim can add one."""
+        return f"{self.root}/{DAMAGED}/{key.removeprefix(f'{self.root}/').replace('/', ',')}"
 
 
 async def repositories(bucket: Bucket, *path: str) -> list[Repository]:

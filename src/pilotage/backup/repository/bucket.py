@@ -101,6 +101,14 @@ class Bucket:
             )
         return None
 
+    async def get_range(self, key: str, start: int, end: int) -> memoryview | None:
+        """Return an object's bytes from `start` up to `end`, or None if there is no such object."""
+        with self._as_refusal(), self._suppress_not_found():
+            return memoryview(
+                await self._with_timeout(self._store.get_range_async(key, start=start, end=end))
+            )
+        return None
+
     async def put(self, key: str, content: bytes) -> None:
         """Write an object atomically, in one request, so that no half upload can be left behind."""
         self._require_writable()

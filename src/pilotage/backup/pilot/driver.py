@@ -1,6 +1,6 @@
 """BackupDriver, which an engine's pilot implements, and the objects that it is given to work with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from pilotage.api.schema import Json
 from pilotage.backup.orders import Take
 from pilotage.backup.repository import pieces
 from pilotage.backup.repository.pieces import File, Progress
-from pilotage.backup.repository.repository import Part, Repository
+from pilotage.backup.repository.repository import Part, Repository, repositories
 from pilotage.errors import Refusal
 
 
@@ -80,6 +80,18 @@ class RestoreSource:
         """Download, verify and sync the part's files, into a directory that holds none of them."""
         folder = self.repository.pieces(self.manifest.id, part.shared)
         await pieces.download(self.repository.bucket, folder, part.files, root, self.progress)
+
+    async def others(self) -> AsyncIterator["RestoreSource"]:
+        """Yield the readable backups that other clusters of the same kind have in the same store.
+
+        Clusters that share a Cassandra ring each back up a part of it.
+        """
+        ours = self.repository
+        for repository in await repositories(ours.bucket, "", ours.lineage.kind):
+            if repository.lineage != ours.lineage:
+                async for manifest in repository.manifests():
+                    if isinstance(manifest, Manifest):
+                        yield RestoreSource(repository, manifest, self.progress)
 
 
 class BackupDriver:

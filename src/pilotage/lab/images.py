@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pilotage.install import conda, host, image_base, oci
-from pilotage.lab import image_cassandra, image_elasticsearch, image_opensearch, ldap
+from pilotage.lab import image_cassandra, image_elasticsearch, image_opensearch, ldap, object_stores
 
 PAUSE = "localhost/pause:lab"
 MYSQL_VERSION = "8.4.2"
@@ -83,4 +83,6 @@ EXTRAS: dict[str, Callable[[], oci.Image]] = {
     "cassandra": partial(image_cassandra.image, "5.0"),
     "cassandra-4.1": partial(image_cassandra.image, "4.1"),
     "ldap": ldap.image,
+    "minio": object_stores.minio,
+    "azurite": object_stores.azurite,
 }

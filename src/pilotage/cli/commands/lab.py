@@ -9,7 +9,8 @@ import typer
 app = typer.Typer(help="Run a real three-node Kubernetes on this machine (needs root).", no_args_is_help=True)
 EXTRAS = (
     "Also load these: elasticsearch, opensearch, cassandra, opensearch-2.19, cassandra-4.1, "
-    "mysql-8.4.0, mysql-9.6.0, elasticsearch-8.19.5, elasticsearch-9.2, opensearch-any-user, ldap."
+    "mysql-8.4.0, mysql-9.6.0, elasticsearch-8.19.5, elasticsearch-9.2, opensearch-any-user, ldap, "
+    "minio, azurite."
 )
 
 

@@ -32,3 +32,11 @@ def test_the_kubelet_expands_no_variable_in_what_the_user_asks_for(restore, api)
     assert "has no backup $(HOME)" in restore("$(HOME)").err
     [pod] = api.created
     assert pod["spec"]["containers"][0]["command"][-1] == "$$(HOME)"
+
+
+@pytest.mark.parametrize(("flags", "label"), [((), None), (("--service-account", "reader"), "true")])
+def test_the_reader_pod_asks_for_the_azure_identity_of_its_account(restore, cli, api, flags, label):
+    api.put(STORE, "blobs", spec={"url": "az://backups"})
+    cli("backups", "--store", "blobs", "--image", "x", *flags)
+    [pod] = api.created
+    assert pod["metadata"]["labels"].get("azure.workload.identity/use") == label

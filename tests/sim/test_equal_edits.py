@@ -114,3 +114,17 @@ def test_a_change_that_is_unfinished_at_an_upgrade_completes(new_world, restarte
         assert [server["resources"]["limits"]["memory"] for server in servers] == ["2561Mi"] * 3
 
     new_world().play(scenario)
+
+
+@every_engine
+def test_an_azure_identity_labels_the_next_pods_and_restarts_none(new_world):
+    async def scenario(world):
+        await create(world)
+        before = pods(world)
+        world.edit(serviceAccount={"annotations": {meta.AZURE_CLIENT_ID: "id"}})
+        await world.settle()
+        [found] = world.api.all(kinds.STATEFUL_SET)
+        assert found["spec"]["template"]["metadata"]["labels"][meta.AZURE_IDENTITY] == "true"
+        assert pods(world) == before
+
+    new_world().play(scenario)

@@ -18,6 +18,8 @@ REVISIONS = "pilotage.dev/revisions"
 IMAGE = "pilotage.dev/image"
 RESTORE = "pilotage.dev/restore"
 ROTATION = "pilotage.dev/rotation"
+AZURE_CLIENT_ID = "azure.workload.identity/client-id"  # An annotation of a ServiceAccount.
+AZURE_IDENTITY = "azure.workload.identity/use"  # Azure's webhook changes only pods with this label.
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 
 

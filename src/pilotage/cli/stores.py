@@ -11,10 +11,11 @@ from typing import Annotated
 import msgspec
 import typer
 
-from pilotage.api import backup, pod
+from pilotage.api import backup, meta, pod
 from pilotage.api.backup import BackupStore
 from pilotage.api.schema import Json
 from pilotage.backup.listing import CREDENTIALS, Listing
+from pilotage.backup.repository.store_errors import NO_IDENTITY
 from pilotage.cli import clusters
 from pilotage.cli.output import printable, say, suggestion
 from pilotage.cli.session import Session
@@ -25,6 +26,9 @@ from pilotage.kube.client import ApiError, Kube
 
 READ_TIMEOUT = 600
 START_TIMEOUT = 30
+_NO_IDENTITY = (
+    " The store has no keys: give --service-account with a ServiceAccount that has a cloud identity."
+)
 
 StoreOption = Annotated[
     str, typer.Option("--store", metavar="NAME", help="The BackupStore. Default: the namespace's only one.")
@@ -63,8 +67,10 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
     if not reader_image:
         reader_image, pull_secrets = await _operators_image(kube)
     spec = _pod(store, account, query, reader_image, pull_secrets)
+    labels = {meta.AZURE_IDENTITY: "true"} if account and store.spec.url.startswith("az:") else {}
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
     try:
-        await kube.create(kinds.POD, {"metadata": {"name": name, "namespace": namespace}, "spec": spec})
+        await kube.create(kinds.POD, {"metadata": metadata, "spec": spec})
         await _wait_until_ended(kube, namespace, name)
         log = await kube.log(namespace, name)
         last_line = log.strip().rpartition("\n")[2]
@@ -77,7 +83,7 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
             printable(f"The pod that reads the store failed: {last_line[-300:] or 'its log is empty'}.")
         ) from None
     if found.failure:
-        raise Refusal(printable(found.failure))
+        raise Refusal(printable(found.failure.replace(NO_IDENTITY, _NO_IDENTITY)))
     for problem in found.unreadable:
         say(f"Left out: {problem}")
     return found

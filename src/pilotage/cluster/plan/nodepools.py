@@ -106,7 +106,7 @@ def build(
         storage=source.storage,
         resources=source.resources or Resources(),
         template=source.pod_template,
-        labels=labels or {},
+        labels=(labels or {}) | backup_stores.identity_labels(view, source.pod_template),
         source=msgspec.json.encode(replace(source, replicas=0), order="deterministic").decode(),
         claims=backup_stores.claims(view),
         disk=disk or DiskPolicy(),

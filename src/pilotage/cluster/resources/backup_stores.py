@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from pilotage.api import meta
 from pilotage.api.backup import BackupStore, StoreSpec
+from pilotage.api.cluster import PodTemplate
 from pilotage.api.reasons import Reason
 from pilotage.api.restore import Place, RepositoryPath
 from pilotage.cluster.view import View
@@ -51,6 +53,19 @@ def claims(view: View[Any]) -> tuple[str, ...]:
     kept = mounted(view) & {store.spec.claim for store in usable}
     source = {view.restore.place.store.claim} if view.restore and view.restore.place else set()
     return tuple(sorted((wanted | kept | source) - {""}))
+
+
+def identity_labels(view: View[Any], template: PodTemplate) -> dict[str, str]:
+    """Return the label that a pod needs for its ServiceAccount's Azure identity, unless the user has set it.
+
+    It is no part of a pool's revision, so it restarts nothing.
+    """
+    wanted = meta.AZURE_CLIENT_ID in view.cluster.spec.service_account.annotations
+    return (
+        {meta.AZURE_IDENTITY: "true"}
+        if wanted and meta.AZURE_IDENTITY not in template.metadata.labels
+        else {}
+    )
 
 
 def find(view: View[Any], name: str) -> StoreSpec | Wait:

@@ -53,6 +53,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         storage=spec.storage,
         resources=spec.resources,
         template=spec.pod_template,
+        labels=backup_stores.identity_labels(view, spec.pod_template),
         claims=backup_stores.claims(view),
         revisions=revisions.read(found),
     )

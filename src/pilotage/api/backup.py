@@ -35,7 +35,12 @@ class StoreSpec(Input, frozen=True, kw_only=True):
         doc("The server's URL, if it is not the cloud's own.", pattern=r"^https?://[^@\s]+$", max_length=512),
     ] = ""
     region: Annotated[
-        str, doc("The S3 region. Default: us-east-1.", pattern="^[-a-z0-9]+$", max_length=64)
+        str,
+        doc(
+            "The S3 region. Default: the pod's AWS_REGION or AWS_DEFAULT_REGION, or us-east-1.",
+            pattern="^[-a-z0-9]+$",
+            max_length=64,
+        ),
     ] = ""
     credentials_secret: Annotated[
         str,

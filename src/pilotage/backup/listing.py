@@ -9,7 +9,7 @@ import msgspec
 from pilotage.api.backup import StoreSpec
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import Model
-from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.bucket import Bucket, Denied
 from pilotage.backup.repository.repository import repositories
 from pilotage.errors import Refusal
 
@@ -29,9 +29,14 @@ async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
 
     The result goes to a pod's log, so only the last backup with the alias `wanted` keeps its cluster's spec.
     """
-    found = [
-        entry for repository in await repositories(bucket, *below) async for entry in repository.manifests()
-    ]
+    denied: list[Refusal] = []
+    found: list[Manifest | Refusal] = []
+    for repository in await repositories(bucket, *below, denied=denied):
+        try:
+            found += [entry async for entry in repository.manifests()]
+        except Denied as refusal:
+            denied.append(refusal)
+    found += denied
     backups = sorted((entry for entry in found if isinstance(entry, Manifest)), key=lambda backup: backup.id)
     last = next((backup for backup in reversed(backups) if wanted in backup.aliases), None)
     return Listing(

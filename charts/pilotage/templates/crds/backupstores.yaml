@@ -74,7 +74,7 @@ spec:
                   type: string
                   maxLength: 64
                   pattern: "^[-a-z0-9]+$"
-                  description: "The S3 region. Default: us-east-1."
+                  description: "The S3 region. Default: the pod's AWS_REGION or AWS_DEFAULT_REGION, or us-east-1."
                 credentialsSecret:
                   type: string
                   maxLength: 253

@@ -4,6 +4,7 @@ A backup exists once its manifest does, and that is written last.
 """
 
 import hashlib
+import re
 from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
@@ -13,7 +14,7 @@ import msgspec
 from pilotage.api import stored
 from pilotage.api.restore import BackupPart, Manifest, RepositoryPath
 from pilotage.api.schema import Json, Model
-from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.bucket import Bucket, Denied
 from pilotage.backup.repository.pieces import File
 from pilotage.errors import Refusal
 
@@ -139,13 +140,23 @@ class Repository:
         return f"{self.root}/{DAMAGED}/{key.removeprefix(f'{self.root}/').replace('/', ',')}"
 
 
-async def repositories(bucket: Bucket, *path: str) -> list[Repository]:
-    """Return the repositories under a namespace, kind, name and ID. An empty or omitted one matches all."""
+async def repositories(bucket: Bucket, *path: str, denied: list[Refusal] | None = None) -> list[Repository]:
+    """Return the repositories under a namespace, kind, name and ID. An empty or omitted one matches all.
+
+    Folders with names that no cluster has are not opened. Any other may hold backups, so it is an error if
+    it cannot be read. With `denied`, the error of a folder that was not asked for by name is put there instead.
+    """
+    asked = (*path, "", "", "", "")[:4]
     found: list[tuple[str, ...]] = [()]
-    for wanted in (*path, "", "", "", "")[:4]:
-        found = [
-            (*parent, child)
-            for parent in found
-            for child in ([wanted] if wanted else await bucket.children("/".join(parent)))
-        ]
+    for wanted, pattern in zip(asked, ("[-a-z0-9]+", r"[A-Z]\w*Cluster", "[-.a-z0-9]+", ".+"), strict=True):
+        parents, found = found, []
+        for parent in parents:
+            try:
+                names = [wanted] if wanted else await bucket.children("/".join(parent))
+            except Denied as refusal:
+                if denied is None or parent == asked[: len(parent)]:
+                    raise
+                denied.append(refusal)
+                continue
+            found += [(*parent, name) for name in names if wanted or re.fullmatch(pattern, name)]
     return [Repository(bucket, RepositoryPath(*parts)) for parts in found]

@@ -11,6 +11,7 @@ from pilotage.api.backup import BACKUP
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.ledger import Ledger
 from pilotage.kube import kinds
+from tests.e2e.harness import cassandra_shop as shop
 from tests.e2e.harness import kube
 from tests.e2e.harness.backups import Vault
 from tests.e2e.harness.cassandra import Cassandra, pool, refusal
@@ -94,7 +95,7 @@ def test_a_second_backup_uploads_only_what_is_new_and_outlives_the_first(lost):
     assert {key.split("/")[5] for key in keys if "/backups/" in key} == {lost.second["id"]}
 
 
-def test_a_ring_comes_back_from_the_bucket_alone_but_not_misshapen_or_damaged(lost, namespace):
+def test_a_ring_comes_back_from_the_bucket_alone_but_not_damaged(lost, namespace):
     vault = lost.vault.open_in(namespace)
     ring = Cassandra(namespace, "reborn")
 
@@ -103,10 +104,8 @@ def test_a_ring_comes_back_from_the_bucket_alone_but_not_misshapen_or_damaged(lo
         return (ring.condition("Ready")["status"], started) == ("False", [])
 
     with vault.flipped(piece_of_items(vault, lost.ring, lost.second["id"])):
-        ring.apply(nodePools=[pool("x", 1), pool("y", 1)], fromBackup=vault.source(lost.ring), users=USERS)
+        ring.apply(nodePools=[pool("x", 1), pool("y", 2)], fromBackup=vault.source(lost.ring), users=USERS)
         message = ring.wait_for("RestoreFailed")
-        assert ("2 in dc1/a" in message, "1 in dc1/y" in message, untouched()) == (True, True, True), message
-        message = ring.resize("y", 2).wait_for("RestoreFailed")
         assert ("shop/items" in message, "is damaged" in message, untouched()) == (True, True, True), message
     with ring.watching(lambda: (ring.ready_pods(), len(ring.status.get("ring", ())))) as seen:
         until(lambda: ring.report(ring.member(0, "y")).volume.host_id, "the second node to enter", PATIENCE)
@@ -131,11 +130,59 @@ def test_one_node_is_restored_by_name_on_5_0(namespace, version):
     one = [pool("a", 1)]
     old = Cassandra(namespace).apply(version=version, nodePools=one).wait_healthy()
     fill(old, factor=1)
+    shop.make_roles(old)
     old.nodetool(old.member(0), "snapshot", "-t", f"{names.BACKUP_PREFIX}cut-short", "shop")
     old.kill_pilot(old.member(0))
     until(lambda: not snapshots(old), "the stale snapshot to be cleared")
     vault.back_up(old, "nightly")
-    new = Cassandra(namespace, "new").apply(nodePools=one, fromBackup={"name": "nightly"}).wait_healthy()
+    source = {"name": "nightly", "check": {"query": "SELECT count(*) FROM shop.items WHERE tag = 3"}}
+    new = Cassandra(namespace, "new").apply(nodePools=one, fromBackup=source).wait_healthy()
     assert_filled(new)
+    shop.assert_roles(new)
     assert (new.status["version"][:4], len(old.ring(old.member(0)))) == ("5.0.", 1)
     new.assert_no_ghost()
+
+
+def test_an_application_works_after_a_restore_into_other_nodes_and_datacenters(namespace):
+    with kube.namespace() as name:
+        vault = Vault().open_in(name)
+        users = [*USERS, {"name": "retired"}]
+        old = Cassandra(name).apply(nodePools=[pool("a", 2)], users=users, config=shop.CONFIG).wait_healthy()
+        fill(old, factor=1)
+        shop.make_schema(old)
+        shop.make_roles(old)
+        old.cql("GRANT MODIFY ON TABLE shop.visits TO app")
+        old.cql("CREATE KEYSPACE twice WITH replication = {'class': 'NetworkTopologyStrategy', 'dc1': 2}")
+        vault.back_up(old, "last")
+        logins = [old.login(secret) for secret in ("admin", "pilot", "user-app", "user-retired")]
+    until(lambda: not kube.items(kinds.POD, name), "the source to go")
+
+    pools = [pool("x", 2, datacenter="east", config={"num_tokens": 4}), pool("w", 1, datacenter="west")]
+    source = vault.open_in(namespace).source(old, check={"query": "SELECT n FROM shop.visits WHERE page = 1"})
+    ring = Cassandra(namespace, "reborn").apply(
+        nodePools=pools, fromBackup=source, users=USERS, config=shop.CONFIG
+    )
+
+    def step():
+        record = ring.get(kinds.CONFIG_MAP, f"{ring.base}-record")
+        return json.loads(record["data"]["record.json"]).get("restoreStep") if record else None
+
+    with ring.watching(lambda: (bool(ring.ready_pods()), step())) as seen:
+        until(lambda: step() not in (None, "Schema"), "the load to begin", PATIENCE, every=0.05)
+        ring.kill_pilot(ring.member(0, "x"))
+        ring.wait_healthy()
+    assert {step for ready, step in seen if ready} <= {"Done"}
+    assert_filled(ring, "user-app")
+    shop.assert_schema(ring)
+    shop.assert_roles(ring)
+    ring.cql("UPDATE shop.visits SET n = n + 1 WHERE page = 9", secret="user-app")
+    for login in logins:
+        error = refusal(ring.login(), username=login.username, password=login.password)
+        assert isinstance(error, AuthenticationFailed)
+    for datacenter in ("east", "west"):
+        assert len(ring.cql("SELECT k FROM shop.items", level="LOCAL_ONE", datacenter=datacenter)) == ROWS
+    assert [ring.factors(name) for name in ("shop", "twice", names.AUTH)] == [
+        {"east": 1, "west": 1},
+        *[{"east": 2, "west": 1}] * 2,
+    ]
+    assert not [name for name in ring.pods() if (ring.volume(name) / "restore").exists()]

@@ -9,6 +9,7 @@ import pytest
 from pilotage.cluster.security import identity
 from pilotage.engines.cassandra import names
 from tests.e2e.harness import faults, kube
+from tests.e2e.harness.backups import Vault
 from tests.e2e.harness.cassandra import Cassandra, pool
 from tests.e2e.harness.kube import until
 
@@ -65,3 +66,36 @@ def test_a_cluster_adds_its_datacenter_to_the_ring_of_another_and_takes_it_out_a
             assert [founder.factors(name) for name in (ledger.name, *names.SYSTEM_KEYSPACES)] == [
                 {"dc1": 1}
             ] * 4
+
+
+def test_a_shared_ring_is_restored_from_the_backups_of_both_its_clusters(namespace):
+    vault = Vault()
+    keyspaces = {"both": {"dc1": 1, "dc2": 1}, "here": {"dc1": 1}, "there": {"dc2": 1}}
+    with kube.namespace() as one, kube.namespace() as other:
+        founder, guest = trusting(Cassandra(one), Cassandra(other))
+        founder.apply(nodePools=[pool("a", 1)], trustSecret="trust").wait_healthy()
+        seeds = [founder.address(founder.member(0))]
+        guest.apply(nodePools=[pool("b", 1, datacenter="dc2")], trustSecret="trust", externalSeeds=seeds)
+        guest.wait_healthy()
+        with founder.wait_healthy().login().connect() as session:
+            for name, factors in keyspaces.items():
+                replication = {"class": "NetworkTopologyStrategy"} | factors
+                session.execute(f"CREATE KEYSPACE {name} WITH replication = %s", (replication,))
+                session.execute(f"CREATE TABLE {name}.t (k int PRIMARY KEY)")
+                for key in range(10):
+                    session.execute(f"INSERT INTO {name}.t (k) VALUES (%s)", (key,))
+        vault.open_in(one).back_up(founder, "site")
+        source = vault.open_in(namespace).source(founder, check={"query": "SELECT count(*) FROM there.t"})
+        ring = Cassandra(namespace).apply(nodePools=[pool("a", 1)], fromBackup=source)
+        assert "The keyspace there has its rows in dc2" in ring.wait_for("RestoreFailed")
+        assert ring.condition("Ready")["status"] == "False"
+        vault.open_in(other).back_up(guest, "site")
+    ring.wait_healthy()
+    for name in keyspaces:
+        assert sorted(row.k for row in ring.cql(f"SELECT k FROM {name}.t")) == [*range(10)]
+        assert ring.factors(name) == {"dc1": 1}
+
+    source["check"] = {"query": "SELECT count(*) FROM here.t WHERE k = 10"}
+    failing = Cassandra(namespace, "failing").apply(nodePools=[pool("a", 1)], fromBackup=source)
+    assert "The check's query failed: its first value is 0." in failing.wait_for("RestoreFailed")
+    assert (failing.condition("Ready")["status"], failing.ready_pods()) == ("False", 0)

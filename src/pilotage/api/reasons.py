@@ -472,7 +472,7 @@ class Reason(StrEnum):
     SERVING = "Serving"
     """Clients are served."""
     SHARED_RING = "SharedRing"
-    """The ring has another cluster's nodes, by externalSeeds, and so cannot be backed up."""
+    """The ring has another cluster's nodes, and the pilots must be restarted before they can back up a part of it."""
     SHORTFALL = "Shortfall"
     """Some replicas fit on no site: raise a maximum, or add a site."""
     SHUT_OUT = "ShutOut"

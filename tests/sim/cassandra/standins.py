@@ -61,6 +61,8 @@ class Disk(volume.Disk):
     def clear_backups(self):
         pass
 
+    clear_staging = clear_backups
+
     def _read(self):
         context = current.get()
         self.tokens = context.volume.data.noted_tokens

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pilotage.api.cassandra import Grant
 from pilotage.api.pilot import SecretRevision
-from pilotage.api.restore import Restore
+from pilotage.api.restore import RepositoryPath, Restore
 from pilotage.api.schema import Json, Model
 
 # The kinds of task by which a node enters the ring, and those by which one leaves it.
@@ -15,6 +15,7 @@ ENTRIES = ("Found", "Join", "Replace")
 EXITS = ("Decommission", "RemoveNode")
 SIMPLE = "replication_factor"  # In place of a datacenter, for a keyspace on SimpleStrategy.
 OUT = -1  # In place of a factor, to take the datacenter out.
+STREAMED = "*"  # In place of a share of a backup: the member starts empty, and its rows are streamed to it.
 
 Factors = dict[str, dict[str, int]]  # Replication factors by keyspace, then by datacenter.
 
@@ -26,6 +27,13 @@ class Place(Model, frozen=True, kw_only=True):
     datacenter: str
     rack: str
     tokens: int  # num_tokens.
+
+
+class Summary(Place, frozen=True, kw_only=True):
+    """What a backup's manifest says of one node. It reaches Kubernetes objects, so it names no keyspace or role."""
+
+    described: bool = False  # This node's part has the ring's schema as CQL, and its roles.
+    shared: bool = False  # By that description, the ring has datacenters that are not in the backup.
 
 
 class Task(Model, frozen=True, kw_only=True):
@@ -64,12 +72,33 @@ class Accounts(Model, frozen=True, kw_only=True):
     in_force: bool = False  # They have been set, and need setting again only if something has changed them.
 
 
+class OtherBackup(Model, frozen=True, kw_only=True):
+    """A backup of another cluster that shared the ring, in the same store."""
+
+    lineage: RepositoryPath
+    id: str
+
+
+class RestoreStep(Model, frozen=True, kw_only=True):
+    """A step of a restore, once the ring is whole. `operator/restore_steps.py` lists the kinds."""
+
+    kind: str
+    index: int = 0  # The member's place among those that take the step.
+    sizes: dict[str, int] = {}  # The number of nodes in each datacenter.
+    others: tuple[OtherBackup, ...] = ()
+
+    @property
+    def needs_cql(self) -> bool:
+        return self.kind in ("Schema", "Derive", "Roles", "Query")
+
+
 class Restoring(Model, frozen=True, kw_only=True):
     """A member's part in a restore from a backup."""
 
     restore: Restore
-    share: str = ""  # The backup's member whose files and tokens this one takes, once that is known.
+    share: str = ""  # The backup's member whose files and tokens this one takes, once known; or STREAMED.
     last: bool = False  # All the others are in the ring.
+    step: RestoreStep | None = None
 
 
 class Orders(Model, frozen=True, kw_only=True):
@@ -96,6 +125,7 @@ class Orders(Model, frozen=True, kw_only=True):
     login: SecretRevision | None = None
     accounts: Accounts | None = None
     ring_repaired: str = ""  # The earliest `repaired` of all the nodes.
+    host_ids: tuple[str, ...] = ()  # Of the cluster's own nodes.
 
 
 class Volume(Model, frozen=True, kw_only=True):
@@ -107,7 +137,7 @@ class Volume(Model, frozen=True, kw_only=True):
     place: Place | None = None
     since: str = ""  # When it joined.
     compatibility: str = ""  # The storage_compatibility_mode that it was last given.
-    share: str = ""  # The member of a backup whose files it was filled with.
+    share: str = ""  # The member of a backup whose files it was filled with, or STREAMED.
 
 
 class Sight(Model, frozen=True, kw_only=True):
@@ -136,7 +166,7 @@ class Report(Model, frozen=True, kw_only=True):
     free: int = 0  # Bytes left on the volume, likewise.
     left: bool = False  # The server is out of the ring, and will not be started.
     address_taken: bool = False  # Gossip ties the pod's address to another node.
-    busy: bool = False  # It is running a task, which may have been withdrawn.
+    busy: bool = False  # It is running a task or a step of a restore, which may have been withdrawn.
     done: int = 0  # The serial of the last task that succeeded.
     began: str = ""  # When that task began.
     progress: str = ""
@@ -146,3 +176,6 @@ class Report(Model, frozen=True, kw_only=True):
     vanished: tuple[str, ...] = ()  # Datacenters that a system keyspace names, and that have no node.
     accounts: str = ""  # The digest of those in force.
     accounts_error: str = ""
+    describes: bool = False  # Its backups can describe the ring. An earlier release's cannot.
+    restore_step: str = ""  # The kind of the step that it is ordered to take, once that has succeeded.
+    other_backups: tuple[OtherBackup, ...] = ()  # Those that the step Schema has chosen.

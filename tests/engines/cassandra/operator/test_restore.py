@@ -2,7 +2,7 @@
 
 import pytest
 
-from pilotage.engines.cassandra.operator.restore import describe_shape, match_members
+from pilotage.engines.cassandra.operator.restore_source import describe_shape, match_members
 from pilotage.engines.cassandra.orders import Place
 
 

@@ -8,6 +8,7 @@ import pytest
 from pilotage.backup.pilot.driver import Interrupted
 from pilotage.engines.cassandra.orders import Orders, Place, Sight
 from pilotage.engines.cassandra.pilot import backup
+from pilotage.engines.cassandra.pilot.description import Description
 from pilotage.engines.cassandra.pilot.server import Facts
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.errors import Refusal
@@ -28,13 +29,15 @@ class FakeMember:
 
     order = SimpleNamespace(id="20000101T000000Z-nightly", members={"a": "", "b": ""})
 
+    member = "b"
+
     def __init__(self, root):
         self.disk = Disk(root, "ours")
         self.sent = None
         self.failure = None
         self.disk.note(host_id="h", place=Place(cluster="x", datacenter="dc1", rack="a", tokens=1))
         self.driver = backup.Backups(
-            SimpleNamespace(environment=SimpleNamespace(cluster="x")), self, self.disk
+            SimpleNamespace(environment=SimpleNamespace(cluster="x")), self, self.disk, self
         )
         self.driver.follow(Orders(size=2))
         self.began = asyncio.Event()
@@ -50,6 +53,10 @@ class FakeMember:
 
     async def observe(self):
         return Facts(sight=Sight(mode="NORMAL"), version="5.0.8")
+
+    async def describe(self):
+        roles = {"roles": [{"role": "clerk", "salted_hash": "$2a$"}]}
+        return Description(roles=roles, nodes={"h": "dc1", "far": "dc2"}, datacenters=("dc1",))
 
     async def tokens(self):
         return ("-7",)
@@ -73,6 +80,14 @@ async def test_a_part_has_tables_schema_and_tokens_and_neither_peers_nor_logins(
     copy = await member.driver.take(member)
     assert member.sent == {name: name for name in (FILES[0], FILES[4])}
     assert copy.details == {"hostId": "h", "tokens": ["-7"], "tables": {"app/t-1": FILES[1]}}
+
+
+async def test_the_first_member_describes_the_ring_in_its_details_and_not_in_its_summary(member):
+    member.member = "a"
+    copy = await member.driver.take(member)
+    assert copy.details["ring"]["roles"]["roles"][0]["role"] == "clerk"
+    place = {"cluster": "x", "datacenter": "dc1", "rack": "a", "tokens": 1}
+    assert copy.summary == place | {"described": True, "shared": True}
 
 
 async def test_a_ring_that_has_grown_since_the_order_interrupts_it(member):

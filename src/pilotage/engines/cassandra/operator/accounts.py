@@ -8,6 +8,7 @@ from pilotage.cluster.plan.rollout import has_current_pilot
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
+from pilotage.engines.cassandra.operator import restore_source, restore_steps
 from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import Account, Accounts
 
@@ -54,15 +55,15 @@ def for_coordinator(ring: Ring) -> Accounts | None:
 
 
 def needs_loopback(ring: Ring, name: str) -> bool:
-    """Say whether a member may take clients only on loopback, because the default login still works.
+    """Say whether a member may take clients only on loopback.
 
-    That is the first node of a new ring, which no other joins until then, or the first member of a restore.
+    That is the first node of a new ring while the default login works, which no other joins until then. It is
+    also the first member of a restore, until the data is whole.
     """
-    if ring.record.accounts or ring.spec.external_seeds:
-        return False
     if ring.view.restore:
-        return name == min(ring.wanted, default="")
-    return ring.nodes.keys() <= {name}
+        whole = ring.record.accounts and restore_steps.are_done(ring)
+        return not whole and name == restore_source.first_member(ring)
+    return not ring.record.accounts and not ring.spec.external_seeds and ring.nodes.keys() <= {name}
 
 
 def record_applied(ring: Ring) -> Record | None:

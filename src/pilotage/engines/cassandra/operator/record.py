@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pilotage.api.schema import Model
-from pilotage.engines.cassandra.orders import Place, Task
+from pilotage.engines.cassandra.orders import OtherBackup, Place, Task
 
 FORMAT = 1
 
@@ -19,6 +19,7 @@ class RingNode(Model, frozen=True, kw_only=True):
     place: Place
     repaired: str = ""  # When the last repair of its primary ranges began.
     survivors: tuple[str, ...] = ()  # Once it is lost: the members that have repaired its ranges since.
+    share: str = ""  # What a restore put on its volume: see `Volume.share`.
 
 
 class Record(Model, frozen=True, kw_only=True):
@@ -39,6 +40,8 @@ class Record(Model, frozen=True, kw_only=True):
     compatibility: str = ""  # The storage_compatibility_mode to run with. Empty for Cassandra 4's formats.
     upgrade: str = ""  # The series that the ring is moving to.
     snapshot: str = ""  # The tag of the snapshots taken before it.
+    restore_step: str = ""  # The step that a restore has come to: see `restore_steps`.
+    other_backups: tuple[OtherBackup, ...] = ()  # Those of other sites that it loads too.
 
 
 BLANK = Record(format=FORMAT)

@@ -146,6 +146,7 @@ def orders_for(ring: Ring, member: Member) -> Json:
             login=ring.view.secret(names.pilot_secret(ring.view.name)),
             accounts=accounts.for_coordinator(ring),
             ring_repaired=ring.repaired or ring.record.founded,
+            host_ids=tuple(sorted(node.host_id for node in ring.nodes.values())),
         )
     return as_json(built)
 

@@ -24,15 +24,16 @@ from pilotage.controller.result import Wait
 from pilotage.engines.cassandra.operator import datacenters, gates, tasks
 from pilotage.engines.cassandra.operator.record import RingNode, Stage
 from pilotage.engines.cassandra.operator.state import Ring, orders
-from pilotage.engines.cassandra.orders import Place, Task, Volume
+from pilotage.engines.cassandra.orders import STREAMED, Place, Task, Volume
 
 LOST_VOLUME = "lost"  # In an entry, for the ID of a volume that is gone. No real volume has it.
 
 
-def first_node(ring: Ring) -> Record | Wait | None:
+def first_node(ring: Ring, founder: str = "") -> Record | Wait | None:
     """Return the next step while the record names no node: the ring is new, or the record was lost.
 
     Nothing is founded until every volume has been heard from, since any of them may hold a node.
+    The first of the wanted members founds it, unless a `founder` is given.
     """
     holders = [member for member in ring.view.members.values() if member.has_volume]
     used = {member.name: ring.report(member.name).volume for member in holders}
@@ -48,8 +49,8 @@ def first_node(ring: Ring) -> Record | Wait | None:
         return _rebuild_record(ring, used)
     if not ring.wanted:
         return None
-    name, place = next(iter(ring.wanted.items()))
-    return assign_entry(ring, "Join" if ring.spec.external_seeds else "Found", name, place)
+    name = founder or next(iter(ring.wanted))
+    return assign_entry(ring, "Join" if ring.spec.external_seeds else "Found", name, ring.wanted[name])
 
 
 def _rebuild_record(ring: Ring, volumes: dict[str, Volume]) -> Record:
@@ -171,9 +172,11 @@ def _record_entry(ring: Ring, name: str, volume: Volume) -> Record:
     node = replace(_ring_node(volume), repaired=ring.repaired)
     record = ring.record
     datacenter = node.place.datacenter
-    stage: Stage = "building" if ring.nodes or ring.spec.external_seeds else "serving"
-    if ring.view.restore:  # Its files are just those of its ranges in the whole ring.
-        stage = "serving"
+    added = (ring.nodes or ring.spec.external_seeds) and not ring.view.restore
+    stage: Stage = "building" if added else "serving"
+    if (
+        ring.view.restore and node.share != STREAMED
+    ):  # Its files are just those of its ranges in the whole ring.
         owed = record.owed
     elif name in ring.nodes:
         # It streamed each range from one replica, which may have missed a write that a quorum has.
@@ -197,7 +200,7 @@ def _record_entry(ring: Ring, name: str, volume: Volume) -> Record:
 
 def _ring_node(volume: Volume) -> RingNode:
     assert volume.place
-    return RingNode(host_id=volume.host_id, volume=volume.id, place=volume.place)
+    return RingNode(host_id=volume.host_id, volume=volume.id, place=volume.place, share=volume.share)
 
 
 def _token_owners(ring: Ring, member: str) -> set[str]:

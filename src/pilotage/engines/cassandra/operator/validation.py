@@ -12,6 +12,7 @@ from pilotage.engines.cassandra.operator import upgrade
 from pilotage.engines.cassandra.orders import SIMPLE
 
 MIN_MEMORY = "1Gi"
+_ONE_SELECT = r"""\s*SELECT\b(?:'[^']*'|"[^"]*"|[^'";])*;?\s*"""
 _HOST = r"[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?"
 
 
@@ -39,6 +40,9 @@ def _basics(spec: CassandraSpec) -> Iterator[Problem]:
         yield Problem(("spec", "clusterName"), "it has a character that cannot be printed")
     if spec.from_backup and spec.external_seeds:
         yield Problem(("spec", "fromBackup"), "a restore founds a ring, and so cannot have externalSeeds")
+    check = spec.from_backup.check if spec.from_backup else None
+    if check and check.query and not re.fullmatch(_ONE_SELECT, check.query, re.IGNORECASE):
+        yield Problem(("spec", "fromBackup", "check", "query"), "give one SELECT statement")
     for index, seed in enumerate(spec.external_seeds):
         if not re.fullmatch(_HOST, seed):
             yield Problem(

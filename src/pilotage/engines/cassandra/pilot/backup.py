@@ -1,37 +1,26 @@
-"""Backs a node up, as a snapshot's SSTables and its tokens, and fills a new volume from such a backup."""
+"""Backs a node up, as a snapshot's SSTables and its tokens. The first member adds a description of the ring."""
 
 import asyncio
-import contextlib
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
+from msgspec import structs
 
-from pilotage.api.schema import Model, as_json
+from pilotage.api.schema import as_json
 from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, PartInfo
-from pilotage.backup.pilot.runner import RETRY, BackupRunner
+from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.orders import Orders, Restoring
+from pilotage.engines.cassandra.orders import Orders, Summary
+from pilotage.engines.cassandra.pilot.coordinator import Coordinator, CqlError
+from pilotage.engines.cassandra.pilot.description import Description, Details
 from pilotage.engines.cassandra.pilot.jolokia import JmxError
 from pilotage.engines.cassandra.pilot.server import Server
 from pilotage.engines.cassandra.pilot.volume import Disk
 from pilotage.errors import Refusal
 from pilotage.pilot.run import PilotContext
-from pilotage.pilot.wakeup import Wakeup
 
-# Keyspaces that are not backed up. They say who a node is, who its peers are and who may log in.
-# A restored ring has its own.
+# Keyspaces whose files are not backed up. They say who a node is, who its peers are and who may log in.
+# A restored ring has its own, and takes the roles from the description.
 LEFT_OUT = ("system", *names.SYSTEM_KEYSPACES)
-
-
-class Details(Model, frozen=True, kw_only=True):
-    """What a backup keeps of a node beside its files."""
-
-    host_id: str
-    tokens: Annotated[
-        tuple[Annotated[str, msgspec.Meta(pattern=r"^-?\d+$")], ...], msgspec.Meta(min_length=1)
-    ]
-    tables: dict[str, str] = {}  # The CQL of each folder, for people. A restore reads system_schema's files.
 
 
 def contents(snapshots: list[Path]) -> tuple[dict[str, Path], dict[str, str]]:
@@ -56,24 +45,21 @@ def contents(snapshots: list[Path]) -> tuple[dict[str, Path], dict[str, str]]:
 
 
 class Backups(BackupDriver):
-    """Cassandra's `BackupDriver`. It also fetches the member's files in a restore."""
+    """Cassandra's `BackupDriver`."""
 
-    def __init__(self, context: PilotContext, server: Server, disk: Disk) -> None:
-        self._context = context
+    def __init__(self, context: PilotContext, server: Server, disk: Disk, coordinator: Coordinator) -> None:
         self._server = server
         self._disk = disk
-        self._wakeup = Wakeup()
-        self._backup_runner = BackupRunner(context, names.base(context.environment.cluster), self)
+        self._coordinator = coordinator
+        self.runner = BackupRunner(context, names.base(context.environment.cluster), self)
         self._orders = Orders()
 
     def follow(self, orders: Orders) -> None:
         self._orders = orders
-        if orders.restoring:
-            self._wakeup.notify()
 
     async def run(self) -> None:
         await asyncio.to_thread(self._disk.clear_backups)  # Left by a pilot that was killed.
-        await asyncio.gather(self._backup_runner.run(), self._restore())
+        await self.runner.run()
 
     async def take(self, job: BackupUpload) -> PartInfo:
         """Take a snapshot, upload its SSTables, and clear it whatever happens."""
@@ -82,13 +68,27 @@ class Backups(BackupDriver):
         snapshot = asyncio.create_task(self._snapshot(tag, len(job.order.members)))
         try:
             version, tokens = await asyncio.shield(snapshot)
+            ring = await self._describe() if job.member == min(job.order.members) else None
             files, tables = await asyncio.to_thread(lambda: contents(self._disk.snapshot(tag)))
             await job.put(files, shared=True)
         finally:
             await asyncio.wait([snapshot])  # The server's snapshot cannot be cancelled.
             await asyncio.to_thread(self._disk.clear_backups)
-        details = Details(host_id=volume.host_id, tokens=tokens, tables=tables)
-        return PartInfo(version, as_json(volume.place), as_json(details))
+        details = Details(host_id=volume.host_id, tokens=tokens, tables=tables, ring=ring)
+        assert volume.place
+        summary = Summary(
+            **structs.asdict(volume.place),
+            described=ring is not None,
+            shared=ring is not None and {*ring.nodes.values()} != {*ring.datacenters},
+        )
+        return PartInfo(version, as_json(summary), as_json(details))
+
+    async def _describe(self) -> Description:
+        """Describe the ring. A backup begins with all nodes up, when the first member is the coordinator."""
+        try:
+            return await self._coordinator.describe()
+        except CqlError as error:
+            raise Interrupted(f"It cannot describe the ring: {error}.") from None
 
     async def _snapshot(self, tag: str, backup_members: int) -> tuple[str, tuple[str, ...]]:
         """Take a snapshot, and return the server's version and tokens.
@@ -105,37 +105,3 @@ class Backups(BackupDriver):
         if facts.sight.mode != "NORMAL" or self._orders.size != backup_members:
             raise Interrupted("The ring changed before its snapshot was taken.")
         return facts.version, tokens
-
-    async def _restore(self) -> None:
-        """Fetch the share that the orders name, whenever the volume is unused and does not have it."""
-        while True:
-            await self._wakeup.wait()
-            order = self._orders.restoring
-            volume = self._disk.volume
-            if order and order.share not in ("", volume.share) and not volume.place:
-                with contextlib.suppress(Refusal):  # It has been reported.
-                    await self._fetch(order)
-                    self._context.wakeup.notify()
-                    continue
-                await asyncio.sleep(RETRY)
-                self._wakeup.notify()
-
-    async def _fetch(self, order: Restoring) -> None:
-        disk = self._disk
-        disk.note(share="")
-        async with self._backup_runner.restoring(order.restore) as source:
-            part = await source.part(
-                next(share for share in source.manifest.shares if share.member == order.share)
-            )
-            try:
-                details = msgspec.convert(part.details, Details)
-            except msgspec.ValidationError as error:
-                raise Refusal(f"The backup's description of {order.share} is damaged: {error}.") from None
-            await asyncio.to_thread(disk.empty)
-            if part.size > (free := disk.free()):
-                raise Refusal(
-                    f"The files of {order.share} need {part.size >> 20:,} MiB, and the volume has "
-                    f"{free >> 20:,} free: raise storage.size."
-                )
-            await source.fetch(part, disk.data)
-            disk.note_restored(order.share, details.tokens)

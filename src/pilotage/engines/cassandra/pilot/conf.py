@@ -12,7 +12,7 @@ from pilotage.api.pod import RUNTIME
 from pilotage.api.schema import Json
 from pilotage.engines.cassandra import names, settings
 from pilotage.engines.cassandra.launch import Launch
-from pilotage.engines.cassandra.orders import Orders
+from pilotage.engines.cassandra.orders import STREAMED, Orders
 from pilotage.engines.cassandra.pilot import jolokia
 from pilotage.pilot import certificates
 
@@ -92,7 +92,7 @@ def variables(memory: int, orders: Orders, launch: Launch, inherited: Mapping[st
         "-Dcassandra.reset_bootstrap_progress=true",
         f"-Dcassandra.replace_address_first_boot={launch.replace}" if launch.replace else "",
     ]
-    if orders.restoring:
+    if orders.restoring and orders.restoring.share != STREAMED:
         # The default login's row must be written once the ring is whole, since nothing streams it to a later node.
         options.append(f"-Dcassandra.superuser_setup_delay_ms={5000 if orders.restoring.last else _NEVER}")
     return {

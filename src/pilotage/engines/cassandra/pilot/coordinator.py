@@ -1,14 +1,15 @@
-"""The work of the one pilot that speaks CQL: logins, replication factors, and the tables' grace periods."""
+"""The work of the one pilot that speaks CQL: logins, replication, grace periods, and a backup's schema and roles."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from pilotage.api.pilot import SecretRevision
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import Accounts, Factors, Orders
+from pilotage.engines.cassandra.pilot.description import Description
 from pilotage.engines.cassandra.pilot.server import Facts
 from pilotage.kube.client import ApiError
 from pilotage.pilot.passwords import read_password
@@ -22,6 +23,18 @@ CHECK_INTERVAL = 15.0  # Seconds between two looks for accounts that were change
 
 class CqlError(Exception):
     """Work through CQL failed, for any cause."""
+
+
+def _catalog() -> Any:
+    from pilotage.engines.cassandra.pilot import catalog  # With the driver, which is large.
+
+    return catalog
+
+
+def _roles() -> Any:
+    from pilotage.engines.cassandra.pilot import roles  # Likewise.
+
+    return roles
 
 
 class Coordinator:
@@ -75,6 +88,31 @@ class Coordinator:
     async def create(self, keyspaces: Factors) -> None:
         """Create those of the keyspaces that do not exist."""
         await self._with_session(lambda statements, session: statements.create_keyspaces(session, keyspaces))
+
+    async def describe(self) -> Description:
+        """Read the schema and the roles, for a backup."""
+        ours = self._orders.host_ids
+        ring: Description = await self._with_session(lambda _, session: _catalog().describe(session, ours))
+        return ring
+
+    async def create_tables(self, ring: Description, sizes: Mapping[str, int]) -> None:
+        await self._with_session(lambda _, session: _catalog().create_tables(session, ring, sizes))
+
+    async def create_derived(self, ring: Description) -> None:
+        await self._with_session(lambda _, session: _catalog().create_derived(session, ring))
+
+    async def restore_roles(self, ring: Description) -> None:
+        if not (accounts := self._orders.accounts):
+            raise CqlError("this member has no list of the accounts")
+        await self._with_session(lambda _, session: _roles().replay(session, ring.roles, accounts.wanted))
+
+    async def check(self, query: str) -> None:
+        """Run a restore's check. Raise `CqlError` unless its first value is other than 0, false and null."""
+        row = await self._with_session(lambda statements, session: statements.first_row(session, query))
+        if row is None:
+            raise CqlError("it returned no row")
+        if row[0] is None or row[0] == 0:
+            raise CqlError(f"its first value is {'null' if row[0] is None else str(row[0]).lower()}")
 
     async def _step(self, orders: Orders, facts: Facts) -> None:
         """Set the accounts if they are new, read the schema again if it or the ring has changed, or keep them."""

@@ -15,6 +15,7 @@ from pilotage.engines.cassandra.pilot.backup import Backups
 from pilotage.engines.cassandra.pilot.coordinator import Coordinator
 from pilotage.engines.cassandra.pilot.jolokia import JmxError, Jolokia
 from pilotage.engines.cassandra.pilot.process import Process
+from pilotage.engines.cassandra.pilot.restoring import Restorer
 from pilotage.engines.cassandra.pilot.seeds import Seeds
 from pilotage.engines.cassandra.pilot.server import Facts, Server
 from pilotage.engines.cassandra.pilot.tasks import Tasks
@@ -46,9 +47,12 @@ class MemberLoop:
         self._process = Process(context, self._server, self._jolokia.password)
         self._supervisor = self._process.supervisor
         self._tasks = Tasks(self._server, disk, self._coordinator, context.wakeup.notify)
-        self._backups = Backups(context, self._server, disk)
+        self._backups = Backups(context, self._server, disk, self._coordinator)
+        self._restorer = Restorer(
+            self._backups.runner, self._server, disk, self._coordinator, context.wakeup.notify
+        )
         self._reporter = reporting.Reporter(
-            context.environment, disk, self._process, self._tasks, self._coordinator
+            context.environment, disk, self._process, self._tasks, self._coordinator, self._restorer
         )
         self._answered_at = time.monotonic()
         self._serve = False  # The port for clients is to be open.
@@ -64,7 +68,8 @@ class MemberLoop:
         """Loop until the pod is told to stop, and then drain and stop the server."""
         await self._seeds.start()
         async with asyncio.TaskGroup() as group:
-            background = [group.create_task(worker.run()) for worker in (self._coordinator, self._backups)]
+            workers = (self._coordinator, self._backups, self._restorer)
+            background = [group.create_task(worker.run()) for worker in workers]
             while not self._context.leaving_since:
                 await self._context.wakeup.wait(await self._step())
             for task in background:
@@ -233,6 +238,7 @@ class MemberLoop:
         self._backups.follow(orders)
         self._tasks.follow(orders.task, able=self._supervisor.up and orders.volume == volume.id)
         self._coordinator.follow(orders, facts, self._process.orders.loopback)
+        self._restorer.follow(orders, facts)
         self._seeds.publish(volume, facts.sight)
         self._admitted = facts.serves and (orders.admit or self._admitted)
         self._context.ready = self._admitted and facts.gossips and not self._process.orders.loopback

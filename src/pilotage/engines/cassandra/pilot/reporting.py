@@ -11,6 +11,7 @@ from pilotage.engines.cassandra.orders import Orders, Report
 from pilotage.engines.cassandra.pilot import schedule
 from pilotage.engines.cassandra.pilot.coordinator import Coordinator
 from pilotage.engines.cassandra.pilot.process import Process
+from pilotage.engines.cassandra.pilot.restoring import Restorer
 from pilotage.engines.cassandra.pilot.server import Facts
 from pilotage.engines.cassandra.pilot.tasks import Tasks
 from pilotage.engines.cassandra.pilot.volume import Disk
@@ -59,13 +60,20 @@ class Reporter:
     """Gathers the Pilot's status from the parts of the pilot."""
 
     def __init__(
-        self, environment: Environment, disk: Disk, process: Process, tasks: Tasks, coordinator: Coordinator
+        self,
+        environment: Environment,
+        disk: Disk,
+        process: Process,
+        tasks: Tasks,
+        coordinator: Coordinator,
+        restorer: Restorer,
     ) -> None:
         self._environment = environment
         self._disk = disk
         self._process = process
         self._tasks = tasks
         self._coordinator = coordinator
+        self._restorer = restorer
         self._load = self._free = 0
 
     def status(
@@ -104,7 +112,7 @@ class Reporter:
             free=self._free,
             left=state == LEFT,
             address_taken=process.address_taken,
-            busy=tasks.busy,
+            busy=tasks.busy or self._restorer.busy,
             done=tasks.done,
             began=tasks.began,
             progress=progress,
@@ -114,4 +122,7 @@ class Reporter:
             vanished=self._coordinator.vanished,
             accounts=self._coordinator.accounts,
             accounts_error=self._coordinator.error if orders.accounts else "",
+            describes=True,
+            restore_step=self._restorer.done,
+            other_backups=self._restorer.others if orders.restoring else (),
         )

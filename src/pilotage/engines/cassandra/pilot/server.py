@@ -1,7 +1,7 @@
 """The running server, through JMX: what it sees, and what it can be told."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from typing import Any
 
 from msgspec import Struct
@@ -129,6 +129,22 @@ class Server:
         await self.execute(
             f"takeSnapshot(java.lang.String,java.util.Map,{STRINGS})", tag, {}, [], timeout=None
         )
+
+    async def built(self, keyspace: str, table: str) -> Set[str]:
+        """Return the names of a table's indexes that this node has built."""
+        bean = f"org.apache.cassandra.db:type=Tables,keyspace={keyspace},table={table}"
+        return set((await self._jolokia.ask(read(bean, "BuiltIndexes")))[0]["BuiltIndexes"])
+
+    async def has_built_view(self, keyspace: str, view: str) -> bool:
+        """Say whether every node has built its part of a materialized view."""
+        statuses = await self.execute("getViewBuildStatusesWithPort", keyspace, view)
+        return all(status == "SUCCESS" for status in statuses.values())
+
+    async def verify(self, keyspace: str) -> None:
+        """Have the server read every row of a keyspace's SSTables, as `nodetool verify --extended-verify` does."""
+        operation = f"verify(boolean,java.lang.String,{STRINGS})"
+        if await self.execute(operation, True, keyspace, [], timeout=None):
+            raise JmxError(f"the server gave up on some SSTables of {keyspace}; see its log")
 
     async def streaming(self) -> str:
         """Say in a sentence how far the node's streams have come, if it has any."""

@@ -127,7 +127,7 @@ def keep_accounts(session: Session, accounts: Sequence[Account], hashes: dict[st
         ):
             changed.append(account.name)
         elif not account.superuser:
-            _set_grants(session, account)
+            set_grants(session, account)
     return changed
 
 
@@ -145,10 +145,10 @@ def _set_account(session: Session, account: Account, password: str, exists: bool
     if not account.superuser:
         if not managed:
             session.execute("GRANT %s TO %s", (names.MANAGED, name))
-        _set_grants(session, account)
+        set_grants(session, account)
 
 
-def _set_grants(session: Session, account: Account) -> None:
+def set_grants(session: Session, account: Account) -> None:
     """Make a role's permissions on keyspaces match its grants.
 
     Those on a table, a function or a role are left alone.
@@ -219,3 +219,10 @@ def graces(session: Session) -> dict[str, int]:
     rows = session.execute("SELECT keyspace_name, table_name, gc_grace_seconds FROM system_schema.tables")
     system = (*names.LOCAL_KEYSPACES, *names.SYSTEM_KEYSPACES)
     return {f"{keyspace}.{table}": grace for keyspace, table, grace in rows if keyspace not in system}
+
+
+def first_row(session: Session, query: str) -> Sequence[object] | None:
+    """Run a user's SELECT, and return its first row. The server takes only one statement at a time."""
+    if query.lstrip()[:6].upper() != "SELECT":
+        raise ValueError("it is not a SELECT")
+    return next(iter(session.execute(query, timeout=None)), None)  # A page before the last can be empty.

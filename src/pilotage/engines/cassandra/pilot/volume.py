@@ -37,6 +37,7 @@ class Disk:
         """
         self.root = root
         self.data = root / "data"
+        self.staging = root / "restore"  # For the SSTables that a restore streams.
         self._cluster_id = cluster_id
         self.tokens: tuple[str, ...] = ()
         self.volume = self._read()
@@ -57,6 +58,9 @@ class Disk:
         if self.data.exists():
             shutil.rmtree(self.data)
         self.data.mkdir()
+
+    def clear_staging(self) -> None:
+        shutil.rmtree(self.staging, ignore_errors=True)
 
     def free(self) -> int:
         return shutil.disk_usage(self.root).free

@@ -73,6 +73,11 @@ class Keystore:
         """Whether the server has to restart to take a change."""
         return self._held is not None and not all(map(self._is_reloadable, self._changes(self._held)))
 
+    @property
+    def names(self) -> Collection[str]:
+        """The names of the user's settings in the keystore."""
+        return self._written.keys()
+
     def forget(self) -> None:
         """Note that the server has stopped, and will start with whatever is wanted then."""
         self._held = None

@@ -12,7 +12,7 @@ from pathlib import Path
 from pilotage.api import units
 from pilotage.engines.search.flavours import ELASTICSEARCH, Flavour
 from pilotage.engines.search.orders import Orders, Setup
-from pilotage.engines.search.pilot import files, plugins, tools
+from pilotage.engines.search.pilot import files, plugins, tools, workload_identity
 from pilotage.engines.search.pilot.http import Api
 from pilotage.engines.search.pilot.keystore import Keystore
 from pilotage.engines.search.pilot.reform import Reformer
@@ -53,7 +53,7 @@ class Server:
 
     def __init__(self, context: PilotContext, api: Api, flavour: Flavour, security: Security) -> None:
         self._context = context
-        self._flavour = flavour
+        self.flavour = flavour
         self._security = security
         self._bootstrap: tuple[str, ...] = ()
         self._outdated_since: float | None = None
@@ -72,7 +72,7 @@ class Server:
     @property
     def local(self) -> str:
         """The query that has the server answer from its own state. Elasticsearch 9 always does, and deprecates it."""
-        return "" if self._flavour is ELASTICSEARCH and self._version >= (9,) else "local=true"
+        return "" if self.flavour is ELASTICSEARCH and self._version >= (9,) else "local=true"
 
     def has(self, plugin: str) -> bool:
         """Return whether the server has this plugin or module."""
@@ -84,13 +84,13 @@ class Server:
 
     async def _node_tool(self, command: str) -> str:
         """Run the tool for a stopped server's volume, and answer its question. It loads the whole cluster state."""
-        variable = self._flavour.tool_options
+        variable = self.flavour.tool_options
         options = f"{os.environ.get(variable, '')} -Xmx{files.heap(self._context.environment.memory)}m"
         argv = ["sh", "-c", 'echo y | "$@"', "sh", self._program("node"), command]
         return await tools.run(self._context.children, argv, self._env | {variable: options})
 
     def _program(self, name: str) -> str:
-        return str(self._home / "bin" / f"{self._flavour.name}-{name}")
+        return str(self._home / "bin" / f"{self.flavour.name}-{name}")
 
     async def ensure_running(self, orders: Orders) -> None:
         """Start the server if it is down. One that has not joined is restarted at once for new settings."""
@@ -113,6 +113,7 @@ class Server:
             files.refresh(self._context.environment, orders)
             try:
                 self._mounted.copy_changes()
+                workload_identity.copy_tokens()
             except OSError as error:  # The kubelet is replacing them just now.
                 log.info("The mounted files are copied next time: %s", error)
 
@@ -127,29 +128,34 @@ class Server:
         return not orders.uuid or time.monotonic() - self._outdated_since > JOIN_GRACE
 
     async def _start(self, orders: Orders) -> None:
-        flavour = self._flavour
+        flavour = self.flavour
         environment = self._context.environment
         self.setup, self._bootstrap = orders.setup, orders.bootstrap
         self.accepted = None
         self._require_readable_image()
-        values = files.settings(flavour, environment, orders)
         async with self.keystore.lock:
             files.prepare(flavour, environment)
-            files.write_yaml(f"{flavour.name}.yml", self._security.prepare(self._version) | values)
+            values = self._security.prepare(self._version) | files.settings(flavour, environment, orders)
+            files.write_yaml(f"{flavour.name}.yml", values)
             files.refresh(environment, orders)
             home = await plugins.provide(self._context.children, flavour, orders.setup.plugins, self._env)
             self._home = home
             await self.keystore.fill(orders.secure_settings)
+            workload_identity.copy_tokens()
+            if flavour is not ELASTICSEARCH and self.has(
+                "repository-s3"
+            ):  # Only the plugin knows the setting.
+                identity = workload_identity.opensearch_settings(self.keystore.names)
+                files.write_yaml(f"{flavour.name}.yml", identity | values)
         if reform := self.reformer.due(orders, joined=""):
             await self.reformer.carry_out(reform)
         self.runs += 1
         log.info("Starting %s%s", flavour.title, " as one of the first masters" if self._bootstrap else "")
-        self.process.start(
-            [str(home / "bin" / flavour.name)], self._env | {f"{flavour.env_prefix}_HOME": str(home)}
-        )
+        variables = workload_identity.variables(environment.pod) | {f"{flavour.env_prefix}_HOME": str(home)}
+        self.process.start([str(home / "bin" / flavour.name)], self._env | variables)
 
     def _require_readable_image(self) -> None:
-        home = Path(self._flavour.home)
+        home = Path(self.flavour.home)
         if home.is_dir() and not os.access(home, os.R_OK | os.X_OK):
             raise Refusal(
                 f"only the UID {home.stat().st_uid} may read {home} in this image, and the pod runs as {os.getuid()}. "
@@ -162,5 +168,5 @@ class Server:
         return complaint(line)
 
     def _image_version(self) -> tuple[int, ...]:
-        jars = Path(self._flavour.home, "lib").glob(f"{self._flavour.name}-[0-9]*.jar")
+        jars = Path(self.flavour.home, "lib").glob(f"{self.flavour.name}-[0-9]*.jar")
         return max((units.version(jar.stem.partition("-")[2]) for jar in jars), default=())

@@ -15,7 +15,9 @@ CI_SAMPLES = {
     "full_disk": ("test_a_lone_mysql",),
     "helm": ("test_helm_adopts",),
     "search": ("test_a_shrink_moves_the_only_copies_first_though_the_operator_is_killed[OpenSearch]",),
-    "search_backup": ("test_one_node_is_restored_by_name",),
+    "search_backup": (
+        "test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged[OpenSearch]",
+    ),
     "search_recover": ("test_the_last_master_is_forced_and_the_data_node_brings_every_document[OpenSearch]",),
     "search_sign_on": ("test_a_user_of_the_directory_may_do_what_its_group_is_mapped_to[Elasticsearch]",),
     "sites": ("test_every_other_kind_is_copied", "test_a_site_joins_and_leaves"),

@@ -3,18 +3,26 @@
 A flavour's tests share one cluster, and each builds on the one before.
 """
 
+import asyncio
 import contextlib
 import dataclasses
+import json
 import secrets
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
-from pilotage.api.backup import BACKUP
+from pilotage.api import pod
+from pilotage.api.backup import BACKUP, StoreSpec
+from pilotage.api.restore import Damage
+from pilotage.backup.repository.bucket import Bucket
+from pilotage.backup.repository.repository import repositories
 from pilotage.engines.search.ledger import Ledger
 from pilotage.engines.search.pilot import restore
+from pilotage.engines.search.verify import verify
 from pilotage.kube import kinds
-from tests.e2e.harness import kube
+from tests.e2e.harness import kube, search_application
 from tests.e2e.harness.backups import ClaimVault, Vault
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import PATIENCE, kill_operator
@@ -24,17 +32,15 @@ pytestmark = pytest.mark.long
 
 POOLS = [pool("main", 1, EVERY_ROLE), pool("data", 1)]
 S3_PLUGIN = [{"name": "repository-s3", "url": "file:///opt/plugins/repository-s3.zip"}]
+STORES, FLAVOURS = [(OpenSearch, Vault), (Elasticsearch, ClaimVault)], ["OpenSearch", "Elasticsearch"]
+EXCLUDE = "cluster.routing.allocation.exclude._name"
 THROTTLE = "indices.recovery.max_bytes_per_sec"
 PIN = "index.routing.allocation.require._name"
 BULK = secrets.token_hex(4_000_000)
 LARGE = 2_000_000  # Only the file that holds BULK is.
 
 
-@pytest.fixture(
-    scope="module",
-    params=[(OpenSearch, Vault), (Elasticsearch, ClaimVault)],
-    ids=["OpenSearch", "Elasticsearch"],
-)
+@pytest.fixture(scope="module", params=STORES, ids=FLAVOURS)
 def shared(request):
     flavour, vault = request.param
     with kube.namespace() as name:
@@ -164,16 +170,82 @@ def test_the_store_alone_restores_but_not_from_a_damaged_file(shared, namespace)
     assert [*copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]] == [restore.MARK]
 
 
-def test_one_node_is_restored_by_name(namespace):
-    vault = Vault().open_in(namespace)
-    spec = {"nodePools": [pool("main", 1, EVERY_ROLE)], "plugins": S3_PLUGIN}
-    source = OpenSearch(namespace).apply(**spec).wait_healthy()
-    source.ask("PUT", "/books", {"settings": {"number_of_replicas": 0}})
-    source.ask("PUT", "/books/_doc/1", {"title": "Kept"})
-    vault.back_up(source, "nightly")
-    source.ask("PUT", "/books/_doc/1", {"title": "Changed after the backup"})
-    copy = OpenSearch(namespace, "copy").apply(**spec, fromBackup={"name": "nightly"}).wait_healthy()
-    assert copy.ask("GET", "/books/_source/1") == {"title": "Kept"}
+@pytest.mark.parametrize(("flavour", "store"), STORES, ids=FLAVOURS)
+def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(namespace, flavour, store):
+    spec = {"nodePools": [pool("main", 1, EVERY_ROLE)], "plugins": S3_PLUGIN if flavour is OpenSearch else []}
+    reader = {"grants": [{"indices": ["books"], "privileges": ["read"]}]}
+    with kube.namespace() as first_namespace:
+        vault = store().open_in(first_namespace)
+        source = flavour(first_namespace).apply(
+            **spec,
+            users=[{"name": "kept", **reader}, {"name": "dropped", **reader}],
+            roleMappings=[{"name": "analysts", "groups": ["analysts"], **reader}],
+            remoteClusters=[{"name": "west", "seeds": ["127.0.0.1:1"]}],
+        )
+        made = search_application.make(source.wait_healthy())
+        old_logins = [source.login(f"user-{name}") for name in ("kept", "dropped")] + [source.login()]
+        first = vault.back_up(source, "first", deletionPolicy="Delete")
+        assert damage(vault, source) == []
+        largest = max((files := vault.files(source)), key=files.get)
+        vault.put(largest, flipped(vault.get(largest)))
+        assert damage(vault, source) == [Damage(largest, "it does not match its checksum", (first["id"],))]
+        # Rules under which the new cluster's one node would get no shard, and a source that was itself restored.
+        source.ask("PUT", "/wide", {"settings": {"number_of_shards": 2}})
+        source.ask("PUT", "/wide/_doc/1?wait_for_active_shards=1", {"n": 1})
+        source.ask("GET", "/_cluster/health/wide?wait_for_active_shards=2")
+        rules = {"require.rack": "gone", "total_shards_per_node": 1}
+        source.ask("PUT", "/wide/_settings", {"routing.allocation": rules})
+        source.put_settings(
+            **{restore.MARK: '{"format":1,"backup":"earlier","done":true}', EXCLUDE: "copy-*"}
+        )
+        second = vault.back_up(source, "second")
+        assert second["uploaded"] == second["size"]
+        kube.delete(BACKUP, first_namespace, "first")
+        until(lambda: not source.get(BACKUP, "first"), lambda: vault.status(source, "first"))
+        assert not [key for key in vault.files(source) if "/snapshots/" in key or "/damaged/" in key]
+        assert damage(vault, source) == []
+        kube.erase(first_namespace)
+    vault.open_in(namespace, readOnly=True)
+    origin = vault.source(source, check={"query": "books/_search?q=title:kept"})
+    copy = flavour(namespace, "copy").apply(**spec, users=[{"name": "kept", **reader}], fromBackup=origin)
+    until(lambda: copy.condition("Ready").get("status") == "True", lambda: progress_message(copy), PATIENCE)
+    copy.insist("GET", "/")
+    search_application.check(copy, made)
+    assert copy.ask("GET", "/wide/_source/1") == {"n": 1}
+    assert copy.login("user-kept").ask("GET", "/books/_source/1")["title"] == "Kept"
+    for old in old_logins:
+        login = dataclasses.replace(copy.login(), username=old.username, password=old.password)
+        assert status_of(login, "GET", "/") == 401
+    security = "/_plugins/_security/api/roles" if flavour is OpenSearch else "/_security/role"
+    assert not {"pilotage_user_dropped", "pilotage_mapping_analysts"} & copy.ask("GET", security).keys()
+    settings = copy.ask("GET", "/_cluster/settings?flat_settings")["persistent"]
+    assert json.loads(settings.pop(restore.MARK))["backup"] == second["id"]
+    assert settings == search_application.SETTINGS
+    assert restore.SECURITY_COPY not in copy.ask("GET", "/_cluster/health?level=indices")["indices"]
+
+
+def damage(vault, cluster):
+    """Verify all the cluster's backups, and mark what is damaged."""
+
+    async def run(bucket):
+        [repository] = await repositories(bucket, cluster.namespace)
+        manifests = [manifest async for manifest in repository.manifests()]
+        found = [one async for one in verify(repository, manifests, whole=True)]
+        for one in found:
+            await repository.mark_damaged(one.key)
+        return found
+
+    if not isinstance(vault, ClaimVault):
+        return asyncio.run(run(vault.bucket))
+    with patch.object(pod, "STORES", str(vault.folder.parent)):
+        found = asyncio.run(run(Bucket(StoreSpec(claim=vault.folder.name), {})))
+    for marks in vault.folder.rglob("damaged"):
+        marks.chmod(0o777)  # The pilot is another user.
+    return found
+
+
+def flipped(content):
+    return content[:100] + bytes([content[100] ^ 1]) + content[101:]
 
 
 def progress_message(cluster):

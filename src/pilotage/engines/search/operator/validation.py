@@ -7,8 +7,9 @@ from pilotage.api import search, units
 from pilotage.api.schema import Problem
 from pilotage.api.search import Grant, SearchCluster, SearchSpec
 from pilotage.cluster import pool_validation, validation
-from pilotage.engines.search import names, security_config, settings
+from pilotage.engines.search import check_query, names, security_config, settings
 from pilotage.engines.search.flavours import OPENSEARCH, Flavour
+from pilotage.errors import Refusal
 
 # Beside its heap, which is half the limit, a node needs 300 MiB and more for its modules: see `bench/memory`.
 LEAST_MEMORY = "1Gi"
@@ -33,6 +34,7 @@ def problems(flavour: Flavour, cluster: SearchCluster) -> list[Problem]:
         *_sign_on(flavour, spec),
         *_secure_settings(spec),
         *_remotes(spec),
+        *_check(spec),
     ]
 
 
@@ -87,6 +89,14 @@ def _remotes(spec: SearchSpec) -> Iterator[Problem]:
             if not 0 < int(seed.rpartition(":")[2]) < 2**16:
                 path = ("spec", "remoteClusters", index, "seeds", position)
                 yield Problem(path, f"{seed} needs a port from 1 to 65535")
+
+
+def _check(spec: SearchSpec) -> Iterator[Problem]:
+    if spec.from_backup and spec.from_backup.check and spec.from_backup.check.query:
+        try:
+            check_query.path(spec.from_backup.check.query)
+        except Refusal as refusal:
+            yield Problem(("spec", "fromBackup", "check", "query"), str(refusal))
 
 
 def _users(spec: SearchSpec) -> Iterator[Problem]:

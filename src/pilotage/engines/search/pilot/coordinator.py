@@ -50,6 +50,11 @@ class Coordinator:
         loads = {name: replace(load, stuck="") for name, load in survey.loads.items()}
         return replace(survey, quiet=False, loads=loads)
 
+    async def observe_only(self, wanted: Steering, why: str) -> Survey:
+        """Return the state of the cluster, and change nothing. If there is anything to steer, `why` refuses it."""
+        idle = wanted == Steering(serial=wanted.serial)
+        return replace(await self._observe(wanted), refusal="" if idle else why)
+
     async def _survey(self, wanted: Steering, settings: Settings) -> Survey:
         if wanted.serial != self._serial:
             self._serial = wanted.serial

@@ -52,7 +52,7 @@ class Keyring:
         if not cloud or not self._server.has(cloud.plugin):
             return
         client = snapshot_repository.Client(
-            store, (await self._backup_runner.bucket(store)).secret, self._salt
+            self._server.flavour, store, (await self._backup_runner.bucket(store)).secret, self._salt
         )
         if (run, client.name) in self._loaded:
             return

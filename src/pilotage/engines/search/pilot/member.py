@@ -62,7 +62,7 @@ class SearchPilot:
         self._overrides = Overrides(self._api)
         salt = context.environment.cluster_id
         base = self._flavour.base(context.environment.cluster)
-        registry = Registry(self._api, salt)
+        registry = Registry(self._api, self._flavour, salt)
         self._backup_runner = BackupRunner(
             context, base, Snapshots(self._api, registry, lambda: self._elected)
         )
@@ -134,6 +134,11 @@ class SearchPilot:
     @property
     def _elected(self) -> bool:
         return self._master == self._context.environment.pod and not self._in_foreign_cluster
+
+    @property
+    def _configures(self) -> bool:
+        """Whether this pilot may change the cluster's settings now. A restore replaces them with its source's."""
+        return self._elected and (not self._orders.restoring or bool(self._restorer.restored))
 
     @property
     def _in_foreign_cluster(self) -> bool:
@@ -211,8 +216,10 @@ class SearchPilot:
         steering = self._orders.steering
         survey = None
         try:
-            if self._elected:
+            if self._configures:
                 survey = await self._coordinator.survey(steering, self._server.setup.settings)
+            elif self._elected:
+                survey = await self._coordinator.observe_only(steering, "no node can leave during a restore")
         except (Error, msgspec.ValidationError) as error:
             log.warning("Cannot survey the cluster: %s", error)
         self._survey = survey
@@ -222,19 +229,19 @@ class SearchPilot:
         return IDLE if calm or not self._elected else 2 * BUSY
 
     async def _sync_sign_on(self) -> float:
-        await self._sign_on.sync(self._orders, self._server.setup, self._elected and self._security_ready)
+        await self._sign_on.sync(self._orders, self._server.setup, self._configures and self._security_ready)
         return IDLE
 
     async def _sync_remotes(self) -> float:
         try:
-            await self._remotes.sync(self._orders.remotes, self._elected)
+            await self._remotes.sync(self._orders.remotes, self._configures)
         except Error as error:
             log.warning("Cannot set up the remote clusters yet: %s", error)
         return IDLE
 
     async def _sync_overrides(self) -> float:
         try:
-            await self._overrides.sync(self._orders.overrides, self._elected)
+            await self._overrides.sync(self._orders.overrides, self._configures)
         except Error as error:
             log.warning("Cannot try the new settings yet: %s", error)
         return IDLE
@@ -250,8 +257,10 @@ class SearchPilot:
         return IDLE
 
     async def _restore(self) -> float:
-        if self._orders.restore and self._elected:
+        if self._orders.restore and self._elected and not self._restorer.restored:
             await self._restorer.attempt(self._orders.restore)
+            if self._restorer.restored:
+                self._wake()
         return IDLE
 
     def _report(self) -> None:
@@ -266,8 +275,8 @@ class SearchPilot:
         keystore = self._server.keystore
         settled = (
             self._accounts.settled(orders.accounts, self._elected)
-            and self._remotes.settled(orders.remotes, self._elected)
-            and self._sign_on.settled(orders, self._elected)
+            and self._remotes.settled(orders.remotes, self._configures)
+            and self._sign_on.settled(orders, self._configures)
             and keystore.sources == orders.secure_settings
         )
         if not serves or settled:
@@ -287,7 +296,7 @@ class SearchPilot:
             keystore_stale=running and keystore.stale,
             keystore_problem=keystore.problem,
             unlocked=orders.restoring and self._keyring.tried(orders.stores),
-            restored=self._restorer.restored,
+            restored=self._restorer.restored if settled else "",
         )
         status = PilotStatus(
             observed_generation=self._observed_generation,

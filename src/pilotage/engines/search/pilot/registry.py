@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from pilotage.backup.pilot.driver import Interrupted
 from pilotage.backup.repository.repository import Repository
+from pilotage.engines.search.flavours import Flavour
 from pilotage.engines.search.pilot import snapshot_repository
 from pilotage.engines.search.pilot.http import Api, Error
 from pilotage.errors import Refusal
@@ -34,26 +35,27 @@ def as_refusal(what: str) -> Iterator[None]:
 class Registry:
     """Registers and unregisters the server's snapshot repository `pilotage`."""
 
-    def __init__(self, api: Api, salt: str) -> None:
+    def __init__(self, api: Api, flavour: Flavour, salt: str) -> None:
         self._api = api
+        self._flavour = flavour
         self._salt = salt
 
     @contextlib.asynccontextmanager
-    async def writing(self, repository: Repository) -> AsyncIterator[None]:
+    async def writing(self, repository: Repository, folder: str) -> AsyncIterator[None]:
         """Keep the repository registered for writing during the block.
 
         After a failure it stays, with any snapshot that runs, for the removal of leftovers that follows.
         """
-        await self.register(repository, read_only=False)
+        await self.register(repository, folder, read_only=False)
         yield
         with contextlib.suppress(Error):
             await self._api.call("DELETE", PATH)
 
-    async def register(self, repository: Repository, read_only: bool) -> None:
+    async def register(self, repository: Repository, folder: str, read_only: bool) -> None:
         """Register the repository in place of any earlier one, retrying while the nodes load its credentials."""
         store = repository.bucket.spec
-        client = snapshot_repository.Client(store, repository.bucket.secret, self._salt)
-        body = snapshot_repository.definition(store, repository.root, client.name, read_only)
+        client = snapshot_repository.Client(self._flavour, store, repository.bucket.secret, self._salt)
+        body = snapshot_repository.definition(store, f"{repository.root}/{folder}", client.name, read_only)
         if cloud := snapshot_repository.cloud(store):
             await self._require_plugin(cloud.plugin)
         deadline = time.monotonic() + (KEYS_TIMEOUT if client.secure else 0)
@@ -67,6 +69,9 @@ class Registry:
                     with as_refusal(f"Not every node can use the store {repository.bucket.name}"):
                         raise
             await asyncio.sleep(2 * PAUSE)
+
+    async def registered(self) -> bool:
+        return NAME in await self._api.call("GET", PATH, tolerate=404)
 
     async def unregister(self) -> None:
         """Unregister the repository, and abort any snapshot that a stopped pilot has left running."""

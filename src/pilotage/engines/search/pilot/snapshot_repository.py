@@ -9,9 +9,9 @@ from msgspec import Struct
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pod import claim_path
 from pilotage.api.schema import Json
+from pilotage.backup.repository import client_settings
+from pilotage.engines.search.flavours import ELASTICSEARCH, Flavour
 from pilotage.errors import Refusal
-
-FOLDER = "snapshots"
 
 
 class Cloud(Struct, frozen=True):
@@ -34,7 +34,11 @@ _CLOUDS = {
     "az": Cloud(
         "azure",
         "container",
-        (_ACCOUNT | {"AZURE_STORAGE_ACCOUNT_KEY": "key"}, _ACCOUNT | {"AZURE_STORAGE_SAS_KEY": "sas_token"}),
+        (
+            _ACCOUNT | {"AZURE_STORAGE_ACCOUNT_KEY": "key"},
+            _ACCOUNT | {"AZURE_STORAGE_SAS_KEY": "sas_token"},
+            _ACCOUNT,
+        ),
     ),
 }
 
@@ -51,14 +55,20 @@ class Client:
     repository.
     """
 
-    def __init__(self, store: StoreSpec, secret: Mapping[str, bytes], salt: str) -> None:
+    def __init__(self, flavour: Flavour, store: StoreSpec, secret: Mapping[str, bytes], salt: str) -> None:
         self.name = "default"
         self.secure: dict[str, bytes] = {}
-        if not (kind := cloud(store)) or not store.credentials_secret:
+        if (
+            not (kind := cloud(store))
+            or not store.credentials_secret
+            or secret.keys() == {client_settings.CA}
+        ):
             return
         login = next((keys for keys in kind.logins if all(secret.get(key) for key in keys)), None)
         if not login:
             raise Refusal(f"The Secret {store.credentials_secret} needs {' and '.join(kind.logins[-1])}.")
+        if login == _ACCOUNT and flavour is not ELASTICSEARCH:
+            return  # OpenSearch uses an identity only for a client that is declared when it starts.
         values = {setting: secret[key].strip() for key, setting in login.items()}
         self.name = (
             f"pilotage_{hmac.new(salt.encode(), repr(values).encode(), hashlib.sha256).hexdigest()[:8]}"
@@ -66,19 +76,19 @@ class Client:
         self.secure = {f"{kind.type}.client.{self.name}.{key}": value for key, value in values.items()}
 
 
-def definition(store: StoreSpec, root: str, client: str, read_only: bool) -> Json:
-    """Return the body that registers the repository of the cluster whose files are under `root`."""
+def definition(store: StoreSpec, folder: str, client: str, read_only: bool) -> Json:
+    """Return the body that registers the repository in this folder of the store."""
     # By default OpenSearch 3 puts each shard under a hash at the top of the bucket, outside the store.
     settings: Json = {"compress": True, "readonly": read_only, "shard_path_type": "FIXED"}
     if not (kind := cloud(store)):
         return {
             "type": "fs",
-            "settings": settings | {"location": f"{claim_path(store.claim)}/{root}/{FOLDER}"},
+            "settings": settings | {"location": f"{claim_path(store.claim)}/{folder}"},
         }
     bucket, *prefix = store.url.partition("://")[2].rstrip("/").split("/")
-    settings |= {kind.bucket: bucket, "base_path": "/".join([*prefix, root, FOLDER]), "client": client}
+    settings |= {kind.bucket: bucket, "base_path": "/".join([*prefix, folder]), "client": client}
     if kind.type == "s3":
-        settings["region"] = store.region or "us-east-1"
+        settings["region"] = client_settings.region(store)
         if store.endpoint:
             protocol = store.endpoint.partition(":")[0]
             settings |= {

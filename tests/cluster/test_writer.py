@@ -24,6 +24,13 @@ async def test_what_is_there_is_not_written_again_even_by_a_new_operator():
     assert len(first.kube.writes) == 1
 
 
+async def test_an_object_that_the_watch_has_yet_to_bring_is_in_the_next_view():
+    one = writer()
+    one.kube.store.put(kinds.CONFIG_MAP, config_map(a="1"))
+    await one.find(kinds.CONFIG_MAP, "a")
+    assert "a" in one.caches.get(kinds.CONFIG_MAP, NAMING.key)
+
+
 async def test_a_value_that_the_server_rewrites_is_written_once():
     one = writer()
     apply = one.kube.apply

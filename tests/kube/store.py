@@ -149,6 +149,9 @@ class Store:
         new = merged(old, _part(body, subresource))
         if new == old:
             return old
+        if any(entry["operation"] == "Apply" for entry in body.get("metadata", {}).get("managedFields", ())):
+            # The one field manager has taken over the fields that another wrote.
+            self._applied[old["metadata"]["uid"], ""] = _part(old, "") | {"metadata": {}}
         if kind == kinds.STATEFUL_SET:
             for field in ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"):
                 if new["spec"][field] != old["spec"][field]:
@@ -167,6 +170,10 @@ class Store:
         elif "deletionTimestamp" not in old["metadata"]:
             marked = merged(old, {"metadata": {"deletionTimestamp": self._timestamp()}})
             self._store(kind, "MODIFIED", marked, by)
+
+    def remove(self, kind, name):
+        """Make an object vanish, whatever its finalizers."""
+        self._store(kind, "DELETED", self.get(kind, name), "fault")
 
     def _scope(self, kind):
         return {"namespace": self.namespace} if kind.namespaced else {}

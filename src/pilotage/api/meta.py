@@ -20,6 +20,7 @@ RESTORE = "pilotage.dev/restore"
 ROTATION = "pilotage.dev/rotation"
 AZURE_CLIENT_ID = "azure.workload.identity/client-id"  # An annotation of a ServiceAccount.
 AZURE_IDENTITY = "azure.workload.identity/use"  # Azure's webhook changes only pods with this label.
+RESTORED = "velero.io/restore-name"  # The label on all that Velero has restored.
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 
 

@@ -125,7 +125,7 @@ class OperationStatus(Model, frozen=True, kw_only=True):
 
 
 class DatabaseOperation(Model, frozen=True, kw_only=True):
-    """Something to do to a cluster. It runs once, and stays as a record."""
+    """Something to do to a cluster. It runs once for its name, and stays as a record."""
 
     metadata: Metadata
     spec: Annotated[

@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import datetime
+from functools import partial
 from typing import Any, Protocol
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pilotage.api.cluster import Cluster
+from pilotage.api.operation import KIND as OPERATION
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster import actions
@@ -23,6 +25,7 @@ from pilotage.cluster.resources.workload import Platform
 from pilotage.cluster.security import certificates, identity, rotation
 from pilotage.cluster.security.rotation import Rotation
 from pilotage.cluster.status import compose, growth_condition, status
+from pilotage.cluster.status.operation_history import OperationHistory
 from pilotage.cluster.status.publisher import StatusPublisher
 from pilotage.cluster.view import Key, View
 from pilotage.cluster.writer import Clash, Writer
@@ -90,7 +93,10 @@ class ClusterReconciler:
         self._engine, self._key, self._backups = engine, key, backups
         self._kind = engine.definition.kind
         self._publisher = StatusPublisher(kube, caches, self._kind, key)
-        # All that is remembered between reconciliations. See `Writer`.
+        # These two are all that is remembered between reconciliations, and both only save requests.
+        self._history = OperationHistory(
+            kube, self._kind.name, key.namespace, key.name, partial(caches.put, OPERATION)
+        )
         self._normalized: dict[tuple[Kind, str], str] = {}
 
     async def reconcile(self) -> float | None:
@@ -107,6 +113,8 @@ class ClusterReconciler:
         runner to retry with back-off. Unless it is transient, it is first published with the reason Failed.
         """
         body = self._caches.get(self._kind, self._key).get(self._key.name)
+        requested = self._caches.get(OPERATION, self._key).values()
+        self._caches.admit(self._key, await self._history.admit(requested, target_exists=bool(body)))
         if not body:
             await self._report_missing()
             return None
@@ -180,6 +188,7 @@ class ClusterReconciler:
         try:
             identity.require_own_restore(view.cluster, view.identity)
             known = await identity.note_version(writer, view.identity, list(view.members.values()))
+            known = await identity.note_established(writer, known, view.cluster)
 
             # Each group of objects is built from the one before, so the caches are read again in between.
             await self._backups.check_stores(view)
@@ -306,6 +315,8 @@ class ClusterReconciler:
 
     def _needs_polling(self, result: Result) -> bool:
         """Whether the cluster depends on an object that no watch covers, or on how long a resize takes."""
+        if self._history.blocked:
+            return True
         if isinstance(result.outcome, Wait) and result.outcome.reason in _POLLED_REASONS:
             return True
         if not result.observed:

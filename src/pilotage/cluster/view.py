@@ -37,6 +37,9 @@ class Identity(Struct, frozen=True):
     trust: str = ""  # The name of the trustSecret that its CA came from, if that was recorded.
     shared: bool = False  # Its CA and passwords came from a trustSecret.
     tls_by_default: bool = False  # It was created by a release in which clients need TLS by default.
+    established: bool = (
+        False  # It is past its creation. Only a cluster with a maintenance window records that.
+    )
 
 
 class Window(Struct, frozen=True):
@@ -104,11 +107,14 @@ class Member(Struct, frozen=True, kw_only=True):
 
     @property
     def has_volume(self) -> bool:
-        """Whether the member has a volume that may hold data. A claim that was never bound holds none."""
-        claim = self.claim
-        return bool(
-            claim and (claim.status.phase != "Pending" or claim.spec.volume_name or claim.spec.data_source)
-        )
+        """Whether the member has a volume that may hold data.
+
+        A claim that was never bound holds none, unless it names its source or a backup tool is to fill it.
+        """
+        if not (claim := self.claim):
+            return False
+        has_source = claim.spec.volume_name or claim.spec.data_source or claim.spec.selector is not None
+        return bool(claim.status.phase != "Pending" or has_source or meta.RESTORED in claim.metadata.labels)
 
     @property
     def claim_deleted(self) -> bool:
@@ -145,7 +151,8 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
         """Whether restarts and upgrades wait. They never do while the cluster is being created or restored."""
         if not self.window or self.window.open or self.restore:
             return False
-        return bool(self.identity.version) and self.cluster.status.phase not in ("", "Creating")
+        created = bool(self.identity.version) and self.cluster.status.phase not in ("", "Creating")
+        return created or self.identity.established
 
     @property
     def restore(self) -> Restore | None:

@@ -6,7 +6,7 @@ from pilotage.cluster.naming import Naming
 from pilotage.cluster.observe.caches import Caches
 from pilotage.controller.applied_hash import hash_of, is_subset, with_hash
 from pilotage.kube import kinds
-from pilotage.kube.client import Kube
+from pilotage.kube.client import MANAGER, Kube
 
 
 class Clash(Exception):
@@ -35,19 +35,21 @@ class Writer:
     async def find(self, kind: Kind, name: str) -> Json | None:
         """Return the cluster's object of this name, if any. Raises Clash if the name is taken by another.
 
-        The caches hold only labelled objects, so on a miss the API is asked.
+        The caches hold only labelled objects, and may be behind, so on a miss the API is asked.
         """
         found = self.caches.get(kind, self.naming.key).get(name)
-        if not isinstance(found, dict):
+        if missed := not isinstance(found, dict):
             found = await self.kube.get(kind, self.naming.key.namespace, name)
         if found and found["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self.naming.id:
             raise Clash(kind, name)
-        return found
+        return self._cache(kind, found) if found and missed else found
 
     async def ensure(self, kind: Kind, body: Json) -> Json:
         """Apply an object unless it is up to date, and return it."""
         name, wanted = body["metadata"]["name"], with_hash(kind, body)
         found = await self.find(kind, name)
+        if found and "ownerReferences" in body["metadata"] and not found["metadata"].get("ownerReferences"):
+            found = await self.adopt(kind, name)
         if found and hash_of(found) == hash_of(wanted):
             unchanged = self._normalized.get((kind, name)) == found["metadata"]["resourceVersion"]
             if (unchanged and kind != kinds.SECRET) or is_subset(wanted, found):
@@ -60,6 +62,28 @@ class Writer:
         if not is_subset(wanted, written):
             self._normalized[kind, name] = written["metadata"]["resourceVersion"]
         return written
+
+    async def adopt(self, kind: Kind, name: str) -> Json | None:
+        """Make the resource the owner of one of the cluster's objects that has none, and return the object.
+
+        A backup tool that has created the object again may be the manager of all its fields. The operator takes
+        its place, or a field that an apply leaves out, such as a withdrawn order, would stay for ever.
+        """
+        # Uncached, because the caches drop managedFields.
+        found = await self.kube.get(kind, self.naming.key.namespace, name)
+        if not found or found["metadata"].get("ownerReferences"):
+            return found
+        metadata = {
+            "resourceVersion": found["metadata"]["resourceVersion"],
+            "ownerReferences": self.naming.owned(name)["ownerReferences"],
+        }
+        managers = found["metadata"].get("managedFields", ())
+        writers = [entry for entry in managers if not entry.get("subresource")]
+        if writers and not any(entry.get("manager") == MANAGER for entry in writers):
+            creator = min(writers, key=lambda entry: entry.get("time", ""))
+            ours = creator | {"manager": MANAGER, "operation": "Apply"}
+            metadata["managedFields"] = [ours if entry is creator else entry for entry in managers]
+        return await self.patch(kind, name, {"metadata": metadata})
 
     async def apply(self, kind: Kind, body: Json) -> Json:
         return self._cache(kind, await self.kube.apply(kind, body))

@@ -13,6 +13,7 @@ from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.cluster.security import identity
 from pilotage.cluster.status import operation_status
+from pilotage.cluster.status.operation_history import OperationHistory
 from pilotage.controller import clock, patches
 from pilotage.controller.result import Wait
 from pilotage.federation import rollout, templates
@@ -50,7 +51,8 @@ class FederationReconciler:
         self._kube, self._adapters, self._linked_sites = kube, adapters, linked_sites
         self._resources, self._operations = resources, operations
         self._namespace, self._name = key
-        # By site. They are all that is remembered between reconciliations: how the last write went.
+        self._history = OperationHistory(kube, RESOURCE.name, *key, operations.put)
+        # By site. They remember how the last write went.
         self._writers: dict[str, SiteWriter] = {}
 
     async def reconcile(self) -> float | None:
@@ -70,8 +72,8 @@ class FederationReconciler:
         sites = self._linked_sites()
         if sites is None:
             return POLL  # The hub enqueues every resource once it has linked the Site.
-        operations = self._unfinished_operations()
         resource = self._resources.find(self._namespace, self._name)
+        operations = await self._admitted_operations(target_exists=resource is not None)
         if not resource:
             missing = OperationStatus(phase="Failed", message=f"There is no FederatedResource {self._name}.")
             for operation in operations:
@@ -95,14 +97,15 @@ class FederationReconciler:
             references = await self._read_references(view, adapter, decision, sites)
             await self._apply(adapter, decision, sites, references)
 
-        unwatched = references or any(site.pods for site in view.sites.values())
+        unwatched = references or self._history.blocked or any(site.pods for site in view.sites.values())
         return POLL if unwatched or not all(row.healthy for row in decision.status.sites) else RESYNC
 
-    def _unfinished_operations(self) -> list[DatabaseOperation]:
-        """Return the resource's unfinished DatabaseOperations, oldest first."""
-        operations = self._operations.group((self._namespace, self._name)).values()
+    async def _admitted_operations(self, target_exists: bool) -> list[DatabaseOperation]:
+        """Return the resource's DatabaseOperations that are unfinished and may run, oldest first."""
+        operations = list(self._operations.group((self._namespace, self._name)).values())
+        admitted = await self._history.admit(operations, target_exists)
         return sorted(
-            (operation for operation in operations if not operation.status.finished),
+            (operation for operation in operations if operation.metadata.uid in admitted),
             key=lambda operation: (operation.metadata.creation_timestamp, operation.metadata.name),
         )
 

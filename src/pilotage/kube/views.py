@@ -3,7 +3,7 @@
 from msgspec import field
 
 from pilotage.api.meta import Metadata
-from pilotage.api.schema import Model
+from pilotage.api.schema import Json, Model
 
 _STUCK = ("BackOff", "Error", "ErrImage", "InvalidImageName")
 
@@ -120,6 +120,7 @@ class ClaimSpec(Model, frozen=True):
     storage_class_name: str | None = None
     volume_name: str = ""
     data_source: dict[str, str | None] | None = None
+    selector: Json | None = None
 
 
 class ClaimStatus(Model, frozen=True):

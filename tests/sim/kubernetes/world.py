@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import random
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from unittest.mock import patch
 from pilotage.api import operation, times
 from pilotage.api.backup import BACKUP, STORE
 from pilotage.cluster.naming import CLAIM_PREFIX
+from pilotage.cluster.status import operation_history
 from pilotage.kube import kinds
 from tests.kube.store import Store, plain
 from tests.sim.kubernetes import operator
@@ -273,4 +275,10 @@ class World:
         phases = (op.get("status", {}).get("phase") for op in self.api.all(operation.KIND))
         if any(phase not in ("Succeeded", "Failed") for phase in phases):
             return "an operation is unfinished"
+        histories = (
+            body.get("data", {}).get(operation_history.KEY) for body in self.api.all(kinds.CONFIG_MAP)
+        )
+        entries = (entry for text in histories if text for entry in json.loads(text)["operations"])
+        if any("outcome" not in entry and entry["uid"] not in self.api.removed for entry in entries):
+            return "the end of an operation is not on record"
         return "not Healthy" if self.why["status"] != "True" else self.unsettled()

@@ -45,7 +45,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: "Something to do to a cluster. It runs once, and stays as a record."
+          description: "Something to do to a cluster. It runs once for its name, and stays as a record."
           required:
             - spec
           properties:

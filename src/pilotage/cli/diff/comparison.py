@@ -28,7 +28,7 @@ _NOT_PREDICTED = {
     federation.RESOURCE: "What the hub and the sites do with it is not predicted: not restarts, and not deleted "
     "volumes. `pilotage plan` shows how its replicas are divided.",
     federation.SITE: "What the hub does with it is not predicted.",
-    operation.KIND: "It runs once it is created. What it does is not predicted.",
+    operation.KIND: "It runs once it is created, unless its name has been used. What it does is not predicted.",
     backup.BACKUP: f"What it does is not predicted. {_MOUNTS}",
     backup.SCHEDULE: f"Which backups it takes or expires is not predicted. {_MOUNTS}",
     backup.STORE: f"What it does to clusters that are not in these files is not predicted. {_MOUNTS}",

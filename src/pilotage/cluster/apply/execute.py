@@ -89,7 +89,10 @@ async def ensure_orders(
     orders = {key: value for key, value in orders.items() if value is not None}
     body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders, volume)
     if not (found := member.pilot):
-        await writer.find(pilot.KIND, member.name)  # Raises Clash if the name is taken.
+        if await writer.find(pilot.KIND, member.name):  # Raises Clash if the name is taken.
+            await writer.adopt(pilot.KIND, member.name)
+    elif not found.metadata.owner_references:
+        await writer.adopt(pilot.KIND, member.name)
     elif (
         found.spec.tls.revision == tls_revision
         and found.spec.orders == orders

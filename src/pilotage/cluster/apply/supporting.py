@@ -78,6 +78,8 @@ async def ensure_members(
         if found and workload.template_revision(found) == workload.revision(pool):
             body = workload.stateful_set(naming, platform, pool, pools.size(view, pool), found)
             await writer.ensure(kinds.STATEFUL_SET, body)
+        elif found and not found["metadata"].get("ownerReferences"):
+            await writer.adopt(kinds.STATEFUL_SET, pool.set_name)
 
 
 async def sync_roles_and_budget(writer: Writer, view: View[Any], assessment: Assessment) -> None:

@@ -44,6 +44,7 @@ class Caches:
         self._pod_nodes: dict[
             Key, set[str]
         ] = {}  # The nodes of each cluster's pods, when it was last observed.
+        self._admitted: dict[Key, set[str]] = {}
         self._caches: dict[tuple[Kind, str], Cache[bytes]] = {}
         self._packers: dict[Kind, Packer] = {}
         self._nodes = Cache(
@@ -122,12 +123,22 @@ class Caches:
             found[kind] = {body["metadata"]["name"]: _decode(TYPED.get(kind, dict), body) for body in bodies}
         return self._view(key, cluster, identity, found)
 
+    def admit(self, key: Key, uids: set[str]) -> None:
+        """Set which of a cluster's operations may run. See `status/operation_history.py`."""
+        if uids:
+            self._admitted[key] = uids
+        else:
+            self._admitted.pop(key, None)
+
     def operations(self, key: Key, rotations: bool = False) -> tuple[DatabaseOperation, ...]:
         """Return a cluster's unfinished operations, oldest first: either its rotations, or all the others.
 
-        Rotations queue separately, since one may have to wait for a restart.
+        Only those that were admitted count. Rotations queue separately, since one may have to wait for a restart.
         """
-        unfinished = (op for op in self.get(operation.KIND, key).values() if not op.status.finished)
+        if not (admitted := self._admitted.get(key)):
+            return ()
+        found = self.get(operation.KIND, key).values()
+        unfinished = (op for op in found if op.metadata.uid in admitted and not op.status.finished)
         return tuple(
             sorted((op for op in unfinished if bool(op.spec.rotate) == rotations), key=_creation_order)
         )

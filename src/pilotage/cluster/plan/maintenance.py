@@ -41,8 +41,10 @@ def without_upgrade(view: View[Any], set_name: str, server: Server, listed: Coll
     """
     sets = _stateful_sets(view)
     stopped = view.window and view.cluster.spec.stopped and view.identity.version and _asks_for_upgrade(view)
-    if not (upgrade_waits(view) or stopped) or not sets:
+    if not (upgrade_waits(view) or stopped):
         return server
+    if not sets:  # They were deleted, or a restore of the namespace has yet to create them.
+        return replace(server, image=_image_without_sets(view, server))
     source = set_name if set_name in sets else min(sets.keys() & listed or sets)
     image = workload.template_image(sets[source], server.container)
     if source != set_name and _is_stock(server, image) and _has_run(view, _release(image)):
@@ -50,6 +52,20 @@ def without_upgrade(view: View[Any], set_name: str, server: Server, listed: Coll
     if view.window_closed and _is_stock(server, image) and _no_pod_ran_the_template(view, server, image):
         image = _data_image(view, server)  # The last window may have closed before the first restart.
     return replace(server, image=image)
+
+
+def _image_without_sets(view: View[Any], server: Server) -> str:
+    """Return the image that the data has run. Where that is a user's own, only a pod can tell."""
+    if _is_stock(server, server.image):
+        return _data_image(view, server)
+    images = (
+        member.pod.metadata.annotations.get(meta.IMAGE, container.image)
+        for member in view.members.values()
+        if member.pod
+        for container in member.pod.spec.containers
+        if container.name == server.container
+    )
+    return next(images, server.image)
 
 
 def template_waits(view: View[Any], pool: Pool) -> bool:

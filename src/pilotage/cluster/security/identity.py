@@ -32,6 +32,7 @@ PREVIOUS = "previous-ca.crt"
 VERSION = "pilotage.dev/version"
 TLS_BY_DEFAULT = "pilotage.dev/tls-by-default"
 TRUST = "pilotage.dev/trust-secret"
+ESTABLISHED = "pilotage.dev/established"
 _RESTORE_OVER_RETAINED = (
     "spec.fromBackup is refused beside what an earlier cluster of this name has retained. "
     "Restore under another name, or take fromBackup out to take that cluster back."
@@ -93,6 +94,7 @@ def read(naming: Naming, secret: Json | None) -> Identity:
         shared=SEED in secrets.values(secret),
         trust=annotations.get(TRUST, ""),
         tls_by_default=TLS_BY_DEFAULT in annotations,
+        established=ESTABLISHED in annotations,
     )
 
 
@@ -120,6 +122,19 @@ async def note_version(writer: Writer, identity: Identity, members: list[Member]
             kinds.SECRET, writer.naming.identity_secret, {"metadata": {"annotations": {VERSION: highest}}}
         )
     return msgspec.structs.replace(identity, version=highest)
+
+
+async def note_established(writer: Writer, identity: Identity, cluster: Cluster) -> Identity:
+    """Record that a cluster with a maintenance window is past its creation, and return the identity with that.
+
+    The phase says so too, but a resource that is restored from a backup has none.
+    """
+    created = identity.version and cluster.status.phase not in ("", "Creating")
+    if identity.established or not created or not cluster.spec.maintenance:
+        return identity
+    change = {"metadata": {"annotations": {ESTABLISHED: "true"}}}
+    await writer.patch(kinds.SECRET, writer.naming.identity_secret, change)
+    return msgspec.structs.replace(identity, established=True)
 
 
 def new_authority(name: str) -> dict[str, bytes]:

@@ -57,7 +57,9 @@ def piece_of_items(vault, source, backup):
     """Return the key of a piece of the table's data."""
     [part] = [key for key in vault.files(source) if key.endswith(f"{backup}/parts/{source.member(0)}.json")]
     files = json.loads(vault.get(part))["content"]["files"]
-    file = next(entry for entry in files if entry["path"].startswith("shop/") and "Data.db" in entry["path"])
+    file = next(
+        entry for entry in files if entry["path"].startswith("shop/items") and "Data.db" in entry["path"]
+    )
     return f"{part.partition('/backups/')[0]}/pieces/{file['pieces'][0]}.zst"
 
 
@@ -69,8 +71,10 @@ def lost():
     """
     with kube.namespace() as name:
         vault = Vault().open_in(name)
-        ring = Cassandra(name).apply(nodePools=[pool("a", 2), pool("b", 1)], users=USERS).wait_healthy()
-        fill(ring, factor=1)
+        ring = Cassandra(name).apply(nodePools=[pool("a", 2), pool("b", 1)], users=USERS, config=shop.CONFIG)
+        fill(ring.wait_healthy(), factor=1)
+        shop.make_schema(ring)
+        shop.make_roles(ring)
         with Ledger(ring.login(), writers=2, pause=0.02) as ledger:
             first = vault.back_up(ring, "first", deletionPolicy="Delete")
             ledger.wait_for_writes()
@@ -104,7 +108,12 @@ def test_a_ring_comes_back_from_the_bucket_alone_but_not_damaged(lost, namespace
         return (ring.condition("Ready")["status"], started) == ("False", [])
 
     with vault.flipped(piece_of_items(vault, lost.ring, lost.second["id"])):
-        ring.apply(nodePools=[pool("x", 1), pool("y", 2)], fromBackup=vault.source(lost.ring), users=USERS)
+        ring.apply(
+            nodePools=[pool("x", 1), pool("y", 2)],
+            fromBackup=vault.source(lost.ring),
+            users=USERS,
+            config=shop.CONFIG,
+        )
         message = ring.wait_for("RestoreFailed")
         assert ("shop/items" in message, "is damaged" in message, untouched()) == (True, True, True), message
     with ring.watching(lambda: (ring.ready_pods(), len(ring.status.get("ring", ())))) as seen:
@@ -114,6 +123,8 @@ def test_a_ring_comes_back_from_the_bucket_alone_but_not_damaged(lost, namespace
     assert {nodes for ready, nodes in seen if ready} == {3}
     assert lost.promised <= {row.key for row in ring.cql(f"SELECT key FROM {lost.table}")}
     assert_filled(ring, "user-app")
+    shop.assert_schema(ring)
+    shop.assert_roles(ring)
     for old in (*lost.logins, SimpleNamespace(username="cassandra", password="cassandra")):
         assert isinstance(
             refusal(ring.login(), username=old.username, password=old.password), AuthenticationFailed
@@ -141,6 +152,11 @@ def test_one_node_is_restored_by_name_on_5_0(namespace, version):
     shop.assert_roles(new)
     assert (new.status["version"][:4], len(old.ring(old.member(0)))) == ("5.0.", 1)
     new.assert_no_ghost()
+    if version == "4.1":  # Its CQL and SSTables must also suit a ring that they are streamed into.
+        pools = [pool("a", 1, datacenter="east")]
+        other = Cassandra(namespace, "other").apply(nodePools=pools, fromBackup=source).wait_healthy()
+        assert_filled(other)
+        shop.assert_roles(other)
 
 
 def test_an_application_works_after_a_restore_into_other_nodes_and_datacenters(namespace):

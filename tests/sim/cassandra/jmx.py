@@ -17,6 +17,7 @@ OVERLOADED = {
     "forceKeyspaceCleanup",
     "forceKeyspaceFlush",
     "upgradeSSTables",
+    "verify",
 }
 
 
@@ -177,6 +178,9 @@ class Operations:
 
     async def getParentRepairStatus(self, command):
         return ["COMPLETED"] if command == 1 else ["FAILED", "a replica is down"]
+
+    async def verify(self, extended, keyspace, tables):
+        self.world.source.steps.append(f"verify {keyspace} on {self.server.name}")
 
     async def takeSnapshot(self, tag, *_):
         self.data.snapshots.add(tag)

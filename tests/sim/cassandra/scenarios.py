@@ -177,7 +177,25 @@ async def restore(world):
     assert world.ring.acknowledged
 
 
-COMMON = (create, grow, shrink, lose_a_volume, add_and_remove_a_datacenter, upgrade, repair, restore)
+async def restore_into_another_shape(world):
+    Backup(world, factor=2, a=4).restore(pool("y", 3), pool("x", 1, datacenter="dc2"))
+    world.once_founded()
+    await world.settle()
+    assert world.ring.acknowledged
+    assert world.ring.keyspaces[KEYSPACE] == {"dc1": 2, "dc2": 1}
+
+
+COMMON = (
+    create,
+    grow,
+    shrink,
+    lose_a_volume,
+    add_and_remove_a_datacenter,
+    upgrade,
+    repair,
+    restore,
+    restore_into_another_shape,
+)
 RARE = (
     shrink_to_one,
     swap_pools,

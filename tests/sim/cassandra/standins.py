@@ -5,10 +5,24 @@ import contextlib
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from pilotage.api.schema import as_json
 from pilotage.backup.repository.repository import Part
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import OUT, SIMPLE, Volume
-from pilotage.engines.cassandra.pilot import backup, conf, loop, member, schedule, seeds, statements, volume
+from pilotage.engines.cassandra.pilot import (
+    backup,
+    catalog,
+    conf,
+    loop,
+    member,
+    restoring,
+    roles,
+    schedule,
+    seeds,
+    statements,
+    volume,
+)
+from pilotage.engines.cassandra.pilot.jolokia import JmxError
 from tests.sim.cassandra.jmx import Jolokia
 from tests.sim.cassandra.server import Server
 from tests.sim.kubernetes import backup_jobs
@@ -143,13 +157,34 @@ class BackupRunner(backup_jobs.BackupRunner):
         yield SimpleNamespace(manifest=restore.chosen, part=self._part, fetch=self._fetch)
 
     async def _part(self, share):
-        return Part(
-            version="", details={"hostId": share.member, "tokens": [self._world.source.token(share.member)]}
-        )
+        return Part(version="", details=as_json(self._world.source.details(share.member)))
 
     async def _fetch(self, part, _):
         await asyncio.sleep(self._world.random.uniform(0, self._world.streaming))
         self._context.volume.data.rows = self._world.source.rows(part.details["tokens"][0])
+
+
+class Loader:
+    """Loads a member's shares, each in one piece."""
+
+    def __init__(self, server, disk):
+        self._world = current.get().world
+
+    async def load(self, supplies, index, count):
+        [supply] = supplies
+        for share in supply.source.manifest.shares[index::count]:
+            await asyncio.sleep(self._world.random.uniform(0, self._world.streaming))
+            if not self._world.source.load(share.member):
+                raise JmxError("Stream failed")
+
+
+def create_tables(ring, described, sizes):
+    create_keyspaces(ring, {one.name: described.factors(one, sizes) for one in described.keyspaces})
+
+
+def restore_step(name, result=None):
+    """Return a stand-in that notes a step of a restore, and returns the result."""
+    return lambda *_: current.get().world.source.steps.append(name) or result
 
 
 async def look_up(host):
@@ -165,6 +200,9 @@ def patches(world):
         patch.object(member, "Disk", Disk),
         patch.object(loop, "Jolokia", Jolokia),
         patch.object(backup, "BackupRunner", BackupRunner),
+        patch.object(restoring, "Loader", Loader),
+        patch.multiple(catalog, create_tables=create_tables, create_derived=restore_step("indexes")),
+        patch.object(roles, "replay", restore_step("roles")),
         patch.object(conf, "Conf", Conf),
         patch.multiple(seeds, Peers=Peers, _addresses=look_up),
         patch.object(schedule, "now", world.moment),
@@ -176,6 +214,7 @@ def patches(world):
             keep_accounts=lambda *_: [],
             create_keyspaces=create_keyspaces,
             replicate=replicate,
+            first_row=lambda _, query: restore_step("query", world.answer)(),
             vanished=lambda *_: (),
             graces=lambda _: world.graces,
         ),

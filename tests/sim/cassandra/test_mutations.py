@@ -10,6 +10,7 @@ from pilotage.engines.cassandra.operator import (
     replication,
     resources,
     restore,
+    restore_steps,
     scale_down,
     scale_up,
     tasks,
@@ -89,6 +90,11 @@ def whole_before_clients(patch):
     patch(restore, "keeps_port_closed", lambda *_: False)
 
 
+def loaded_before_clients(patch):
+    """A step is done once the coordinator has done it."""
+    patch(restore_steps, "_members", lambda ring, _: [ring.coordinator])
+
+
 def back_in_the_service(patch):
     patch(gates, "_peer_unready", lambda *_: None)
 
@@ -96,6 +102,7 @@ def back_in_the_service(patch):
 CASES = [
     (back_in_the_service, scenarios.restart, "back in the Service"),
     (whole_before_clients, scenarios.restore, "before the restored ring is whole"),
+    (loaded_before_clients, scenarios.restore_into_another_shape, "has every row"),
     (one_join_at_a_time, scenarios.grow, "not one at a time"),
     (one_restart_at_a_time, scenarios.restart, "not one at a time"),
     (one_founder, scenarios.create, "seeds itself"),

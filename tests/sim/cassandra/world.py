@@ -37,6 +37,7 @@ class RingWorld(PooledWorld):
         self.jobs_begun = []  # Each job that a server began, and its member.
         self.restarts_ordered = set()  # The members whose orders say to restart the server.
         self.source = None  # The ring that `backup` was taken of.
+        self.answer = (1,)  # The first row of a restore's check.
         self.once_founded = lambda: None
         self.api.observers.append(partial(invariants.on_write, self))
 

@@ -23,6 +23,7 @@ def problems_with(**changes):
         {},
         {"version": "4.1.11", "clusterName": 'O\'Neil: "ring" #1'},
         {"repair": {"schedule": ""}},
+        {"fromBackup": {"name": "b", "check": {"query": "select v FROM k.t WHERE k = ';';"}}},
         {"externalSeeds": ["192.0.2.1"], "nodePools": [POOL | {"replicas": 0}]},
         {"repair": {"schedule": "*/15 2-4 * jan-jun sun"}},
         {"config": {"num_tokens": 4, "audit_logging_options": {"enabled": True}}},
@@ -93,6 +94,13 @@ def test_a_valid_spec_has_no_problems(changes):
             "spec.nodePools[0].datacenter: 'class' has another meaning",
         ),
         ({"resources": {"limits": {"memory": "512Mi"}}}, "spec.resources.limits.memory: 512Mi is too small"),
+        *(
+            (
+                {"fromBackup": {"name": "b", "check": {"query": query}}},
+                "spec.fromBackup.check.query: give one",
+            )
+            for query in ("TRUNCATE k.t", "SELECT v FROM k.t; DROP TABLE k.t")
+        ),
         ({"externalSeeds": ["a,b"]}, "spec.externalSeeds[0]: 'a,b' is neither"),
         ({"externalSeeds": ["a"], "users": [{"name": "u"}]}, "spec.users: with externalSeeds"),
         (

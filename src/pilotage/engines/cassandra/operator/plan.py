@@ -92,7 +92,9 @@ def _track_task(ring: Ring, built: Sequence[Pool], task: Task) -> Action | Wait:
 def _begin_work(ring: Ring, built: Sequence[Pool]) -> Step:
     """Choose the most urgent work, while the record holds no task."""
     if ring.view.restore:
-        return restore.advance(ring)
+        # A step may fail for want of a setting, or of memory. Any step can be repeated after a restart.
+        restart = CassandraRollout(ring, built).update_next() if ring.record.restore_step else None
+        return restart or restore.advance(ring)
     if not ring.nodes:
         return scale_up.first_node(ring)
     if (

@@ -8,7 +8,7 @@ import pytest
 from pilotage.api.backup import STORE
 from pilotage.api.restore import Manifest
 from pilotage.backup.listing import Listing
-from pilotage.cli import stores
+from pilotage.cli import limit_ranges, stores
 from tests.backup.test_repositories import OLD, SHOP
 
 
@@ -40,3 +40,22 @@ def test_the_reader_pod_asks_for_the_azure_identity_of_its_account(restore, cli,
     cli("backups", "--store", "blobs", "--image", "x", *flags)
     [pod] = api.created
     assert pod["metadata"]["labels"].get("azure.workload.identity/use") == label
+
+
+@pytest.mark.parametrize(
+    ("rule", "cpu", "memory"),
+    [
+        ({"max": {"cpu": "50m", "memory": "128Mi"}}, ("50m", "50m"), (64, 128)),
+        ({"min": {"cpu": "200m", "memory": "1Gi"}, "type": "Pod"}, ("200m", "1000m"), (1024, 1024)),
+        ({"maxLimitRequestRatio": {"cpu": "3", "memory": "1"}}, ("334m", "1000m"), (512, 512)),
+    ],
+)
+def test_the_reading_pod_fits_the_namespaces_limit_range(restore, api, rule, cpu, memory):
+    api.served += (limit_ranges.LIMIT_RANGE,)
+    claims = {"type": "PersistentVolumeClaim", "max": {"storage": "1Gi"}}
+    api.put(limit_ranges.LIMIT_RANGE, "range", spec={"limits": [{"type": "Container"} | rule, claims]})
+    assert restore("old").code == 0
+    resources = api.created[0]["spec"]["containers"][0]["resources"]
+    assert [resources["requests"], resources["limits"]] == [
+        {"cpu": cores, "memory": str(mebibytes * 2**20)} for cores, mebibytes in zip(cpu, memory, strict=True)
+    ]

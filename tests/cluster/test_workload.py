@@ -150,3 +150,25 @@ def test_a_volume_that_would_hide_the_pilot_is_refused_by_its_path():
     spec = {"volumes": [{"name": "pilot", "configMap": {"name": "a"}}]}
     [problem] = validation.pod_template((), PodTemplate(spec=spec), "db")
     assert str(problem).startswith("spec.volumes[0].name: the pilot has a volume of this name")
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [
+        Resources(),
+        Resources(limits={"cpu": 2, "memory": "1Gi"}),
+        Resources(limits={"cpu": 2, "memory": "1Gi"}, requests={"cpu": "500m", "ephemeral-storage": "1Gi"}),
+    ],
+)
+def test_the_init_container_passes_any_quota_and_range_that_the_server_does(resources):
+    spec = pod(pool(resources=resources))
+    assert spec["initContainers"][0]["resources"] == spec["containers"][0]["resources"]
+
+
+def test_a_users_own_limit_for_the_init_container_is_not_below_its_request():
+    theirs = {"spec": {"initContainers": [{"name": "pilot", "resources": {"limits": {"cpu": "100m"}}}]}}
+    [container] = pod(pool(theirs, resources=Resources(requests={"cpu": 2})))["initContainers"]
+    assert container["resources"] == {
+        "requests": {"cpu": "10m", "memory": "32Mi"},
+        "limits": {"cpu": "100m", "memory": "256Mi"},
+    }

@@ -16,7 +16,7 @@ from pilotage.api.backup import BackupStore
 from pilotage.api.schema import Json
 from pilotage.backup.listing import CREDENTIALS, Listing
 from pilotage.backup.repository.store_errors import NO_IDENTITY
-from pilotage.cli import clusters
+from pilotage.cli import clusters, limit_ranges
 from pilotage.cli.output import printable, say, suggestion
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal
@@ -66,7 +66,7 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
     pull_secrets: list[Json] = []
     if not reader_image:
         reader_image, pull_secrets = await _operators_image(kube)
-    spec = _pod(store, account, query, reader_image, pull_secrets)
+    spec = await limit_ranges.fitted(kube, namespace, _pod(store, account, query, reader_image, pull_secrets))
     labels = {meta.AZURE_IDENTITY: "true"} if account and store.spec.url.startswith("az:") else {}
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     try:

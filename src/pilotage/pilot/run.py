@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Protocol
 
@@ -17,7 +17,7 @@ from pilotage.api.pilot import Pilot
 from pilotage.api.pod import PROBE_PORT, Environment
 from pilotage.kube import connection
 from pilotage.kube.client import ApiError, Kube
-from pilotage.pilot import metrics, volume_use
+from pilotage.pilot import memory_limit, metrics, volume_use
 from pilotage.pilot.certificates import Certificates
 from pilotage.pilot.children import Children
 from pilotage.pilot.readiness import Readiness
@@ -113,10 +113,14 @@ def main(member: Callable[[PilotContext], EnginePilot]) -> None:
     os._exit(0)
 
 
+def read_environment(variables: Mapping[str, str]) -> Environment:
+    """Decode the container's variables. Where the spec has no memory limit, the namespace may have added one."""
+    environment = msgspec.convert(dict(variables), Environment, strict=False)
+    return msgspec.structs.replace(environment, memory=environment.memory or memory_limit.read())
+
+
 async def _run(member: Callable[[PilotContext], EnginePilot]) -> None:
-    context = PilotContext(
-        msgspec.convert(dict(os.environ), Environment, strict=False), Kube(connection.in_pod(), timeout=3)
-    )
+    context = PilotContext(read_environment(os.environ), Kube(connection.in_pod(), timeout=3))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, context.leave)
     await _serve_probes(context)

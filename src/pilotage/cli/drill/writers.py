@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from subprocess import PIPE
 
 from pilotage.api.schema import Json
+from pilotage.cli import limit_ranges
 from pilotage.cli.clusters import FoundCluster
 from pilotage.cli.output import printable, say
 from pilotage.cli.session import Session
@@ -72,7 +73,8 @@ async def running(session: Session, cluster: FoundCluster, body: Json) -> AsyncI
     name = body["metadata"]["name"]
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.push_async_callback(session.kube.delete, kinds.POD, cluster.namespace, name, now=True)
-        await session.kube.create(kinds.POD, body)
+        spec = await limit_ranges.fitted(session.kube, cluster.namespace, body["spec"])
+        await session.kube.create(kinds.POD, body | {"spec": spec})
         await _wait_until_running(session.kube, cluster.namespace, name)
         command = cluster.engine.client.writers(CREDENTIALS)
         argv = session.kubectl("exec", name, "--stdin", "--quiet", "--container=writers", "--", *command)
@@ -95,7 +97,7 @@ def pod(cluster: FoundCluster, name: str, victim: Json, *, apart: bool, seconds:
     client = cluster.engine.client
     container = {
         "name": "writers",
-        "image": victim_spec["initContainers"][0]["image"],
+        "image": next(entry["image"] for entry in victim_spec["initContainers"] if entry["name"] == "pilot"),
         "imagePullPolicy": "IfNotPresent",
         "command": [client.writers(CREDENTIALS)[0], "-I", "-S", "-c", f"import time; time.sleep({seconds})"],
         "env": [{"name": "USER", "value": "pilotage"}],

@@ -11,6 +11,7 @@ from pilotage.api.schema import Json, Kind
 from pilotage.cli import diagnosis, summary
 from pilotage.cli.clusters import FoundCluster
 from pilotage.cli.engines import ENGINES
+from pilotage.cli.limit_ranges import LIMIT_RANGE
 from pilotage.errors import Refusal
 from pilotage.install.objects import NAME, NAMESPACE
 from pilotage.kube import kinds, secrets
@@ -31,7 +32,6 @@ _LABELLED_KINDS = (
 )
 _KINDS_NAMING_A_CLUSTER = (operation.KIND, backup.BACKUP, backup.SCHEDULE)
 _QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
-_LIMITS = Kind("v1", "LimitRange", "limitranges")
 _SECRET_REFERENCES = ("passwordSecret", "secretKeyRef", "secretRef")
 
 
@@ -73,7 +73,7 @@ class Collector:
             wanted = {"kind": only.kind.name, "name": only.name} if only else None
             found = await self._list(kind, namespace)
             self._keep("", kind, [body for body in found if wanted in (None, body["spec"]["cluster"])])
-        for kind in (backup.STORE, _QUOTA, _LIMITS):
+        for kind in (backup.STORE, _QUOTA, LIMIT_RANGE):
             self._keep("", kind, await self._list(kind, namespace))
         found = await self._list(federation.RESOURCE, namespace)
         self._keep("", federation.RESOURCE, [body for body in found if not only or _name(body) == only.name])

@@ -90,6 +90,11 @@ def port_names(theirs: Json) -> list[Any]:
     return [port.get("name") for container in containers for port in _maps(container, "ports")]
 
 
+def init_container(theirs: Json, name: str) -> Json:
+    """Return the init container of this name in a user's pod spec, or an empty one."""
+    return next((entry for entry in _maps(theirs, "initContainers") if entry.get("name") == name), {})
+
+
 def _maps(parent: Json, key: str) -> list[Json]:
     """Return the maps in a list of a user's pod spec, which may be malformed."""
     found = parent.get(key)

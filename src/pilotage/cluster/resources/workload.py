@@ -172,7 +172,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
                 ]
             }
         },
-        "initContainers": [_pilot_init_container(platform)],
+        "initContainers": [_pilot_init_container(platform, pool)],
         "containers": [_server_container(naming, platform, pool, folders | mounts)],
         "volumes": [
             *({"name": name, "emptyDir": {}} for name in folders),
@@ -198,8 +198,16 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
     }
 
 
-def _pilot_init_container(platform: Platform) -> Json:
-    """Return the init container that copies the pilot, with its Python, into the pod."""
+def _pilot_init_container(platform: Platform, pool: Pool) -> Json:
+    """Return the init container that copies the pilot, with its Python, into the pod.
+
+    It has the server's resources, so the pod has the server's QoS class and passes any quota or LimitRange that
+    the server does. That reserves nothing more, since it ends before the server starts. Amounts that a user
+    gives it in `podTemplate` go over small ones, because a limit of theirs may be below the server's request.
+    """
+    resources = _resources(pool)
+    if merging.init_container(pool.template.spec, "pilot").get("resources"):
+        resources = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}}
     return {
         "name": "pilot",
         "image": platform.image,
@@ -207,7 +215,7 @@ def _pilot_init_container(platform: Platform) -> Json:
         # -f, because after a reboot of the node it runs again over its own copy.
         "command": ["cp", "-Rf", "/opt/pilotage/runtime/.", RUNTIME],
         "volumeMounts": [{"name": "pilot", "mountPath": RUNTIME}],
-        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "resources": resources,
         "securityContext": _LOCKED_DOWN,
     }
 
@@ -245,14 +253,18 @@ def _server_container(naming: Naming, platform: Platform, pool: Pool, mounts: di
             *({"name": f"PILOTAGE_{name}", "value": value} for name, value in values.items()),
         ],
         "ports": [{"name": name, "containerPort": port, "protocol": "TCP"} for name, port in ports.items()],
-        "resources": {
-            "limits": {name: str(amount) for name, amount in resources.limits.items()},
-            "requests": {name: str(amount) for name, amount in resources.requests.items()},
-        },
+        "resources": _resources(pool),
         "readinessProbe": _probe("/ready", server.probe_period, UNREADY_AFTER, timeout=2),
         "livenessProbe": _probe("/live", period=20, failures=3, timeout=20),
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
         "securityContext": _LOCKED_DOWN,
+    }
+
+
+def _resources(pool: Pool) -> Json:
+    return {
+        "limits": {name: str(amount) for name, amount in pool.resources.limits.items()},
+        "requests": {name: str(amount) for name, amount in pool.resources.requests.items()},
     }
 
 

@@ -56,3 +56,15 @@ def test_a_change_of_mounted_files_reaches_the_servers_folder(tmp_path, monkeypa
     assert {path.name: path.read_text() for path in (tmp_path / "copy/analysis").iterdir()} == {
         "synonyms": "a,c"
     }
+
+
+@pytest.mark.parametrize(
+    ("own", "ours"), [("# -Djavax.net.ssl.trustStore=a", True), ("-Djavax.net.ssl.trustStore=a", False)]
+)
+def test_an_image_keeps_a_trust_store_of_its_own(tmp_path, monkeypatch, own, ours):
+    monkeypatch.setattr(files, "CONFIG", tmp_path / "private/config")
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/jvm.options").write_text(own)
+    for _ in range(2):
+        files.prepare(SimpleNamespace(name="x", home=tmp_path, env_prefix="ES"), SimpleNamespace(memory=0))
+        assert (files.TRUSTSTORE in (files.CONFIG / "jvm.options.d/pilotage.options").read_text()) == ours

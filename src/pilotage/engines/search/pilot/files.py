@@ -1,6 +1,7 @@
 """Writes the server's configuration folder, which is made afresh for each start from the image's own."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pilotage.engines.search.settings import DEFAULTS
 from pilotage.pilot import certificates
 
 CONFIG = Path(PRIVATE) / "config"
+TRUSTSTORE = "pilotage-truststore"  # See `truststore.py`.
 MEGABYTE = 2**20
 LARGEST_HEAP = 30 * 1024  # Above about this, pointers are no longer compressed.
 HEAP_WITHOUT_LIMIT = 1024
@@ -22,6 +24,8 @@ LEAST_MAP_COUNT = 262144
 # A server that stops first waits for the connections that it is opening, and fails requests meanwhile. The address
 # of a pod that is gone never answers, and the server would give it 30 s.
 _CONNECT_TIMEOUTS = {"transport.connect_timeout": "5s", "discovery.probe.connect_timeout": "3s"}
+_OPTIONS = "jvm.options.d/pilotage.options"
+_TRUST_OPTION = re.compile(rb"(?m)^[^#\n]*-Djavax\.net\.ssl\.trustStore=")
 _OWN_FOLDERS = ("tls", "opensearch-security")  # The pilot writes over what the image has there.
 
 
@@ -85,7 +89,11 @@ def prepare(flavour: Flavour, environment: Environment) -> None:
     # A master that restarts has a new address, and the JVM would remember the old one for a minute.
     prefix = flavour.env_prefix.lower()
     dns = [f"-D{prefix}.networkaddress.cache.{name}=1" for name in ("ttl", "negative.ttl")]
-    write("jvm.options.d/pilotage.options", "\n".join([f"-Xms{size}m", f"-Xmx{size}m", *dns, ""]))
+    (CONFIG / _OPTIONS).unlink(missing_ok=True)
+    # An image that names a trust store of its own keeps it.
+    named = any(_TRUST_OPTION.search(path.read_bytes()) for path in CONFIG.rglob("*.options"))
+    trust = [] if named else [f"-Djavax.net.ssl.trustStore={CONFIG / TRUSTSTORE}"]
+    write(_OPTIONS, "\n".join([f"-Xms{size}m", f"-Xmx{size}m", *dns, *trust, ""]))
 
 
 def refresh(environment: Environment, orders: Orders) -> None:

@@ -1,4 +1,4 @@
-"""Loads the backup stores' credentials into this server's keystore.
+"""Loads the backup stores' credentials into this server's keystore, and their CAs into its trust store.
 
 Invariant: they go in only once the server has started, since a key that it dislikes would keep it from
 starting.
@@ -51,12 +51,10 @@ class Keyring:
         cloud = snapshot_repository.cloud(store)
         if not cloud or not self._server.has(cloud.plugin):
             return
-        client = snapshot_repository.Client(
-            self._server.flavour, store, (await self._backup_runner.bucket(store)).secret, self._salt
-        )
-        if (run, client.name) in self._loaded:
-            return
+        secret = (await self._backup_runner.bucket(store)).secret
+        client = snapshot_repository.Client(self._server.flavour, store, secret, self._salt)
         async with self._server.keystore.lock:
-            await self._server.keystore.add(client.secure)
-            await self._server.keystore.reload()
+            if await self._server.truststore.add(client.authority) or (run, client.name) not in self._loaded:
+                await self._server.keystore.add(client.secure)
+                await self._server.keystore.reload()
         self._loaded.add((run, client.name))

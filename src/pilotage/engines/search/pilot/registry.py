@@ -58,7 +58,7 @@ class Registry:
         body = snapshot_repository.definition(store, f"{repository.root}/{folder}", client.name, read_only)
         if cloud := snapshot_repository.cloud(store):
             await self._require_plugin(cloud.plugin)
-        deadline = time.monotonic() + (KEYS_TIMEOUT if client.secure else 0)
+        deadline = time.monotonic() + (KEYS_TIMEOUT if client.secure or client.authority else 0)
         while True:
             await self.unregister()
             try:

@@ -17,6 +17,7 @@ from pilotage.engines.search.pilot.http import Api
 from pilotage.engines.search.pilot.keystore import Keystore
 from pilotage.engines.search.pilot.reform import Reformer
 from pilotage.engines.search.pilot.security import Security
+from pilotage.engines.search.pilot.truststore import Truststore
 from pilotage.errors import Refusal
 from pilotage.pilot.run import PilotContext
 from pilotage.pilot.supervisor import Supervisor
@@ -67,6 +68,7 @@ class Server:
         self._env = {f"{flavour.env_prefix}_PATH_CONF": str(files.CONFIG), "HOME": "/tmp"}
         reloadable = [pattern for pattern, since in flavour.reloadable.items() if self._version >= since]
         self.keystore = Keystore(context, api, self.tool, reloadable)
+        self.truststore = Truststore(context.children, flavour)
         self.reformer = Reformer(Path(flavour.data), self._node_tool)
 
     @property
@@ -135,6 +137,7 @@ class Server:
         self._require_readable_image()
         async with self.keystore.lock:
             files.prepare(flavour, environment)
+            self.truststore.reset()
             values = self._security.prepare(self._version) | files.settings(flavour, environment, orders)
             files.write_yaml(f"{flavour.name}.yml", values)
             files.refresh(environment, orders)

@@ -49,7 +49,7 @@ def cloud(store: StoreSpec) -> Cloud | None:
 
 
 class Client:
-    """The server's named client for a store, with the keystore entries in `secure`.
+    """The server's named client for a store, with the keystore entries in `secure` and any CA in `authority`.
 
     It is named after its credentials, so that a node that has not loaded the present ones fails to verify the
     repository.
@@ -58,6 +58,7 @@ class Client:
     def __init__(self, flavour: Flavour, store: StoreSpec, secret: Mapping[str, bytes], salt: str) -> None:
         self.name = "default"
         self.secure: dict[str, bytes] = {}
+        self.authority = secret.get(client_settings.CA, b"")
         if (
             not (kind := cloud(store))
             or not store.credentials_secret
@@ -96,6 +97,9 @@ def definition(store: StoreSpec, folder: str, client: str, read_only: bool) -> J
                 "protocol": protocol,
                 "path_style_access": True,
             }
+        if store.endpoint.startswith("https:"):
+            # OpenSearch 3 would delete through a native client, which does not read Java's trust store.
+            settings["s3_async_client_type"] = "netty"
     elif store.endpoint:
         raise Refusal(
             f"The store {store.url} has an endpoint, which a search cluster can use only with s3://."

@@ -10,7 +10,7 @@ from pilotage.errors import Refusal
 from pilotage.kube.connection import Connection
 
 _ALLOWED = {
-    "cluster": ("server", "certificate-authority-data", "insecure-skip-tls-verify"),
+    "cluster": ("server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"),
     "user": ("token", "client-certificate-data", "client-key-data"),
 }
 
@@ -18,10 +18,9 @@ _ALLOWED = {
 def read(content: bytes) -> Connection:
     """Parse a kubeconfig, or raise a Refusal that never quotes its credentials."""
     # These take 5 MB, which an operator with no Site can save.
-    from lightkube.config.kubeconfig import KubeConfig
     from lightkube.core.exceptions import ConfigError
 
-    from pilotage.kube.kubeconfig import connect
+    from pilotage.kube.kubeconfig import connect, parse
 
     try:
         body = yaml.safe_load(content)
@@ -32,7 +31,7 @@ def read(content: bytes) -> Connection:
                         f"Its kubeconfig has the field {forbidden[0]}. "
                         f"A {part} may have only {', '.join(allowed)}."
                     )
-        config = KubeConfig.from_dict(body).get()
+        config = parse(body).get()
     except (yaml.YAMLError, ConfigError, LookupError, TypeError, AttributeError, ValueError):
         config = None  # These errors would quote the file, which holds credentials.
     if not config or not _is_https(config.cluster.server):
@@ -55,9 +54,11 @@ def _is_https(server: object) -> bool:
         return False
 
 
-def write(server: str, authority: bytes, token: str) -> str:
+def write(server: str, authority: bytes, token: str, server_name: str | None = None) -> str:
     """Return a kubeconfig that logs in to `server` with a token. `authority` is its CA in PEM, and may be empty."""
     cluster = {"server": server}
+    if server_name:
+        cluster["tls-server-name"] = server_name
     if authority:
         cluster["certificate-authority-data"] = base64.b64encode(authority).decode()
     return yaml.safe_dump(

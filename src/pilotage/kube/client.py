@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Any
 
+import aiohttp
 import msgspec
 
 from pilotage.api.schema import Json, Kind
@@ -52,7 +53,7 @@ class Kube:
 
     def __init__(self, connection: Connection, timeout: float = 15) -> None:
         self.namespace = connection.namespace
-        self.server = connection.server
+        self.server, self.server_name = connection.server, connection.server_name
         self.requests: Counter[tuple[str, int]] = Counter()  # By verb and status, which is 0 for no answer.
         self._transport = Transport(connection, timeout)
 
@@ -87,6 +88,8 @@ class Kube:
     def _no_answer(self, error: Exception) -> ApiError:
         # The text of aiohttp's own error holds a memory address, which would change a status at each try.
         cause = str(error.__cause__ or "") or str(error) or type(error).__name__
+        if isinstance(error, aiohttp.ClientHttpProxyError):  # Its text has the proxy's password.
+            cause = f"the proxy says {error.status} {error.message}"
         return ApiError(0, f"the Kubernetes API at {self.server} does not answer ({cause})")
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:

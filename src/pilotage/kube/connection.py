@@ -11,7 +11,7 @@ from yarl import URL
 from pilotage.errors import Refusal
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-# Returns the value of the Authorization header. It is called again after a 401, since tokens expire.
+# Returns the value of the Authorization header, or "" for none. It is called again after a 401, since tokens expire.
 Authorize = Callable[[], Awaitable[str]]
 
 
@@ -22,6 +22,20 @@ class Connection(NamedTuple):
     namespace: str
     tls: ssl.SSLContext
     authorize: Authorize | None = None
+    server_name: str | None = None  # The name that its certificate must have, if not the one in `server`.
+    proxy: str | None = None  # In place of any that the environment names.
+
+
+def verifying_as_kubectl(tls: ssl.SSLContext) -> ssl.SSLContext:
+    """Make a context accept the CAs that kubectl does, and return it. The chain and the name are still verified.
+
+    Python 3.13 demands extensions that the certificates of older clusters lack. Go also takes an intermediate
+    CA for a root, and an RSA key of 1024 bits.
+    """
+    tls.verify_flags = (tls.verify_flags & ~ssl.VERIFY_X509_STRICT) | ssl.VERIFY_X509_PARTIAL_CHAIN
+    if ssl.OPENSSL_VERSION_INFO >= (3,):  # Before that, this level admits signatures with SHA-1 too.
+        tls.set_ciphers("@SECLEVEL=1:ECDHE+AESGCM:ECDHE+CHACHA20")
+    return tls
 
 
 def in_pod() -> Connection:
@@ -31,7 +45,7 @@ def in_pod() -> Connection:
         return Connection(
             server=str(URL.build(scheme="https", host=host, port=port)),
             namespace=(SERVICE_ACCOUNT / "namespace").read_text(),
-            tls=ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt"),
+            tls=verifying_as_kubectl(ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt")),
             authorize=token_file(SERVICE_ACCOUNT / "token"),
         )
     except (KeyError, OSError) as error:

@@ -18,8 +18,9 @@ class Transport:
 
     def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection, self._timeout = connection, timeout
-        self._proxy = _proxy_for(URL(connection.server))
+        self._proxy = connection.proxy or _proxy_for(URL(connection.server))
         self._authorization = ""
+        self._renewals = 0
         self._renewing = asyncio.Lock()
 
     @cached_property
@@ -57,23 +58,27 @@ class Transport:
                 data=content,
                 headers=headers,
                 proxy=self._proxy,
+                server_hostname=self._connection.server_name,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence or self._timeout),
             )
 
-        used = self._authorization or await self._renew("")
-        response = await attempt(used)
+        if not self._renewals:
+            await self._renew(0)
+        used = self._renewals
+        response = await attempt(self._authorization)
         if response.status != 401:
             return response
         response.release()
-        return await attempt(await self._renew(used))
+        await self._renew(used)
+        return await attempt(self._authorization)
 
-    async def _renew(self, refused: str) -> str:
-        """Return the credentials that follow `refused`. Requests that are refused together share one renewal."""
+    async def _renew(self, used: int) -> None:
+        """Get the credentials that follow those of renewal number `used`. Requests that ask together share them."""
         async with self._renewing:
-            if self._connection.authorize and self._authorization == refused:
+            if self._connection.authorize and self._renewals == used:
                 self._authorization = await self._connection.authorize()
-            return self._authorization
+                self._renewals += 1
 
 
 def _proxy_for(server: URL) -> str | None:

@@ -51,7 +51,12 @@ async def join(
     for kind, body in hub_access.objects(remote_namespace, [adapter.kind for adapter in engines.adapters()]):
         await remote.apply(kind, body)
     token = await _wait_for_token(remote, remote_namespace)
-    config = kubeconfig.write(server or remote.server, token.get("ca.crt", b""), token["token"].decode())
+    config = kubeconfig.write(
+        server or remote.server,
+        token.get("ca.crt", b""),
+        token["token"].decode(),
+        server_name=None if server else remote.server_name,
+    )
     metadata = {"name": _secret_name(name), "namespace": namespace}
     await hub.apply(kinds.SECRET, {"metadata": metadata, "data": secrets.data({KUBECONFIG: config})})
     if await hub.get(SITE, "", name):

@@ -15,6 +15,7 @@ PROGRAMS = (
     "engines/*/shell.py",
     "engines/*/ledger.py",
     "engines/mysql/dump/__main__.py",
+    "engines/mysql/partial/__main__.py",
     "engines/mysql/superuser.py",
     "backup/listing.py",
 )

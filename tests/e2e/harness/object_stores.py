@@ -51,11 +51,16 @@ class Server:
             "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
             "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in ("tls", "tmp")],
         }
-        volumes = [{"name": "tls", "secret": {"secretName": f"{self.name}-tls"}}, {"name": "tmp", "emptyDir": {}}]
+        volumes = [
+            {"name": "tls", "secret": {"secretName": f"{self.name}-tls"}},
+            {"name": "tmp", "emptyDir": {}},
+        ]
         files = {"public.crt": pair.certificate, "private.key": pair.key}
         apply(namespace, "Secret", f"{self.name}-tls", data=secrets.data(files))
         apply(namespace, "Secret", f"{self.name}-variables", stringData=self.variables)
-        apply(namespace, "Service", self.name, spec={"selector": {"app": self.name}, "ports": [{"port": PORT}]})
+        apply(
+            namespace, "Service", self.name, spec={"selector": {"app": self.name}, "ports": [{"port": PORT}]}
+        )
         pod = {"containers": [container], "volumes": volumes, "enableServiceLinks": False}
         metadata = {"name": self.name, "labels": {"app": self.name}}
         body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
@@ -73,7 +78,9 @@ class Server:
 
     def request(self, method, target, headers, body=""):
         trust = ssl.create_default_context(cadata=self.authority)
-        with contextlib.closing(HTTPSConnection(urlsplit(self.url).netloc, context=trust, timeout=60)) as link:
+        with contextlib.closing(
+            HTTPSConnection(urlsplit(self.url).netloc, context=trust, timeout=60)
+        ) as link:
             link.request(method, target, body, headers)
             response = link.getresponse()
             return response.status, response.read().decode()
@@ -121,7 +128,13 @@ class MinIO(Server):
 class Azurite(Server):
     name, image, account = "azurite", object_stores.AZURITE, "account"
     command = (
-        *("node", object_stores.AZURITE_BLOB, "--disableTelemetry", "--disableProductStyleUrl", "--location=/tmp"),
+        *(
+            "node",
+            object_stores.AZURITE_BLOB,
+            "--disableTelemetry",
+            "--disableProductStyleUrl",
+            "--location=/tmp",
+        ),
         *("--blobHost=0.0.0.0", f"--blobPort={PORT}", "--cert=/tls/public.crt", "--key=/tls/private.key"),
     )
 

@@ -23,7 +23,8 @@ _CAUSES = {
     "RequestTimeTooSkewed|Request date header too old": "its clock and this node's differ too much",
     "ExpiredToken|TokenRefreshRequired": "the credentials have expired",
     "AssumeRoleWithWebIdentity|InvalidIdentityToken|AADSTS": "the cloud does not accept this pod's identity",
-    "InvalidAccessKeyId|SignatureDoesNotMatch|AuthenticationFailed|failed to authenticate the request|401 Unauthorized": "it refuses the credentials",
+    "InvalidAccessKeyId|SignatureDoesNotMatch|AuthenticationFailed|401 Unauthorized"
+    "|failed to authenticate the request": "it refuses the credentials",
     "No space left|QuotaExceeded|[Qq]uota exceeded|507 Insufficient|StorageFull": "it is full",
     "AccessDenied|403 Forbidden": "it denies access: check the credentials, and the bucket's name",
     "Permission denied": "the server's user may not use a file or folder in it",

@@ -6,10 +6,12 @@ at the object's first use. The queries here use sessions of their own, since the
 
 import pymysql
 
-from pilotage.engines.mysql.dump.rules import Account, Stored
-from pilotage.engines.mysql.dump.sessions import Connect, Connection, ask, code, describe, identifier
+from pilotage.engines.mysql.dump import rules
+from pilotage.engines.mysql.dump.rules import Account, Notes, Stored
+from pilotage.engines.mysql.dump.sessions import Connect, Connection, ask, code, describe, execute, identifier
 from pilotage.engines.mysql.dump.statements import LineError
 
+NEEDS_PRIVILEGE = 1227
 _GONE = (1049, 1146)  # A later statement dropped the view or its database.
 _HAS_PRIVILEGES = """
 SELECT 1 FROM mysql.user account WHERE User = %s AND Host = %s AND (
@@ -39,6 +41,27 @@ class Definers:
                 elif _has_privileges(connection, anywhere, schema):
                     self._found[definer, schema] = anywhere
         return self._found.get((definer, schema))
+
+    def define(self, connection: Connection, text: bytes, stored: Stored, notes: Notes) -> Stored:
+        """Create the object under a definer that works here, and return it as it was created."""
+        wanted = stored.definer
+        if not wanted:
+            execute(connection, text)
+            return stored
+        if chosen := self.choose(wanted, stored.schema):
+            try:
+                execute(connection, text if chosen == wanted else rules.at_any_host(text, stored))
+            except pymysql.MySQLError as error:
+                if code(error) != NEEDS_PRIVILEGE:  # The account is one of the server's own.
+                    raise
+            else:
+                if chosen != wanted:
+                    notes.add(f"{chosen} replaces the definer {wanted}, which is not here, of", str(stored))
+                return stored._replace(definer=chosen)
+        execute(connection, rules.as_current_user(text, stored))
+        why = "is reserved" if chosen else "is not here"
+        notes.add(f"admin replaces the definer {wanted}, which {why}, of", str(stored))
+        return stored._replace(definer=None)
 
     def remember(self, line: int, stored: Stored) -> None:
         """Note an object that was created, for `verify`."""

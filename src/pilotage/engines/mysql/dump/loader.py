@@ -8,24 +8,21 @@ from collections.abc import Iterable
 
 import pymysql
 from pymysql.constants import SERVER_STATUS
-from pymysql.cursors import SSCursor
 
-from pilotage.engines.mysql.dump import rules
-from pilotage.engines.mysql.dump.definers import Definers
-from pilotage.engines.mysql.dump.rules import Notes, Rules, Step, Stored
+from pilotage.engines.mysql.dump.definers import NEEDS_PRIVILEGE, Definers
+from pilotage.engines.mysql.dump.rules import Notes, Rules, Step
 from pilotage.engines.mysql.dump.seeding import Seed
-from pilotage.engines.mysql.dump.sessions import Connect, Connection, ask, code, describe, identifier
+from pilotage.engines.mysql.dump.sessions import Connect, Connection, ask, code, describe, execute, identifier
 from pilotage.engines.mysql.dump.statements import Dialect, LineError, Splitter
 from pilotage.engines.mysql.dump.wire import Report
 from pilotage.errors import Refusal
 
-_NEEDS_PRIVILEGE = 1227
 _LOST = (
     "The connection to the primary was lost, as in a failover, and this statement may have been committed."
 )
 _ADVICE = {
     1046: "The file selects none: give --database.",
-    _NEEDS_PRIVILEGE: "An import runs as admin, who cannot change the server itself.",
+    NEEDS_PRIVILEGE: "An import runs as admin, who cannot change the server itself.",
     **dict.fromkeys((1053, 1927, 2006, 2013, 3032, 3169), _LOST),
 }
 # Binary data in a string, deprecated syntax, and the name utf8.
@@ -95,7 +92,7 @@ class Loader:
         connection.ping()  # It brings the session's status up to date.
         if connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS:  # type: ignore[attr-defined]
             raise Refusal("The file ends inside a transaction, which is rolled back: it lacks a COMMIT.")
-        _execute(connection, b"UNLOCK TABLES")
+        execute(connection, b"UNLOCK TABLES")
         self._definers.verify()
         if seed:
             seed.record()
@@ -113,42 +110,14 @@ class Loader:
 
     def _run(self, connection: Connection, line: int, step: Step) -> None:
         if step.stored:
-            self._definers.remember(line, self._define(connection, step.text, step.stored))
-        elif _execute(connection, step.text) and step.inserts:
+            self._definers.remember(
+                line, self._definers.define(connection, step.text, step.stored, self.notes)
+            )
+        elif execute(connection, step.text) and step.inserts:
             # A dump's sql_mode is not strict, so a value that does not fit is changed with only a warning.
             codes = {int(row[1]) for row in ask(connection, "SHOW WARNINGS")}.difference(_HARMLESS_WARNINGS)
             for number in sorted(codes):
                 self.notes.add(f"Rows were inserted with MySQL's warning {number}, on these lines", str(line))
-
-    def _define(self, connection: Connection, text: bytes, stored: Stored) -> Stored:
-        """Create the object under a definer that works here, and return it as it was created."""
-        wanted = stored.definer
-        if not wanted:
-            _execute(connection, text)
-            return stored
-        if chosen := self._definers.choose(wanted, stored.schema):
-            try:
-                _execute(connection, text if chosen == wanted else rules.at_any_host(text, stored))
-            except pymysql.MySQLError as error:
-                if code(error) != _NEEDS_PRIVILEGE:  # The account is one of the server's own.
-                    raise
-            else:
-                if chosen != wanted:
-                    self.notes.add(
-                        f"{chosen} replaces the definer {wanted}, which is not here, of", str(stored)
-                    )
-                return stored._replace(definer=chosen)
-        _execute(connection, rules.as_current_user(text, stored))
-        why = "is reserved" if chosen else "is not here"
-        self.notes.add(f"admin replaces the definer {wanted}, which {why}, of", str(stored))
-        return stored._replace(definer=None)
-
-
-def _execute(connection: Connection, text: bytes) -> bool:
-    """Run one statement, discard its rows as they come, and say whether it caused warnings."""
-    with SSCursor(connection) as cursor:
-        cursor.execute(memoryview(text))  # type: ignore[call-overload]  # Bytes would be copied for each packet.
-        return bool(cursor.warning_count)
 
 
 def _dialect(connection: Connection) -> Dialect:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import pymysql
+from pymysql.cursors import SSCursor
 
 Connection: TypeAlias = "pymysql.Connection[Any]"
 Connect: TypeAlias = Callable[[], Connection]
@@ -14,6 +15,13 @@ def ask(connection: Connection, statement: str, *values: object) -> list[tuple[A
     with connection.cursor() as cursor:
         cursor.execute(statement, values or None)
         return list(cursor.fetchall())
+
+
+def execute(connection: Connection, text: bytes) -> bool:
+    """Run one statement, discard its rows as they come, and say whether it caused warnings."""
+    with SSCursor(connection) as cursor:
+        cursor.execute(memoryview(text))  # type: ignore[call-overload]  # Bytes would be copied for each packet.
+        return bool(cursor.warning_count)
 
 
 def identifier(name: str) -> str:

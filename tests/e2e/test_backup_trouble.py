@@ -58,10 +58,11 @@ def catch_in_the_middle(vault, shop, name):
     """Begin a backup, and freeze its pilot once some pieces are in the store. The pilot runs only between looks."""
     pilot = shop.pilot_process(POD)
     vault.begin(shop, name)
-    until((shop.volume(POD) / "data.backup").exists, "the clone", every=0.005)
+    until(lambda: f"-{name}" in shop.log(POD), "the job to begin", every=0.005)
     for _ in range(2000):
         with processes.frozen(pilot):
-            if files := vault.files(shop):
+            files = vault.files(shop)
+            if any("/pieces/" in key for key in files):
                 assert not any(key.endswith(".json") for key in files)
                 yield
                 return
@@ -77,7 +78,6 @@ def test_a_backup_outlives_its_pilot_and_the_operator(shop, vault):
     assert (status["phase"], status["attempts"]) == ("Succeeded", 2)
     until(lambda: stored(vault, shop) == {status["id"]}, "the first attempt's files to go")
     assert [listed["id"] for listed in vault.listed(shop.namespace)] == [status["id"]]
-    assert not (shop.volume(POD) / "data.backup").exists()
     assert_whole(restored(shop, "after-kill", {"name": "cut"}))
 
 
@@ -143,8 +143,8 @@ def test_a_damaged_backup_fails_its_restore_and_says_how(shop, vault):
         with vault.flipped(manifest):
             copy = restored(shop, "copy", vault.source(shop))
             fails("manifest.json is damaged")
-            vault.put(manifest, json.dumps(json.loads(whole) | {"format": 2}).encode())
-            fails("has format 2, which needs a newer Pilotage")
+            vault.put(manifest, json.dumps(json.loads(whole) | {"format": 3}).encode())
+            fails("has format 3, which needs a newer Pilotage")
         fails("does not match its checksum")
         vault.delete(piece)
         fails("is missing from the store")

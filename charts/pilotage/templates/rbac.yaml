@@ -246,7 +246,9 @@ rules:
       - get
       - list
       - watch
+      - create
       - patch
+      - delete
   - apiGroups:
       - pilotage.dev
     resources:
@@ -425,7 +427,9 @@ rules:
       - get
       - list
       - watch
+      - create
       - patch
+      - delete
   - apiGroups:
       - pilotage.dev
     resources:

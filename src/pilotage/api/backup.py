@@ -1,10 +1,13 @@
 """The BackupStore, DatabaseBackup and BackupSchedule resources."""
 
+import zlib
+from datetime import timedelta
 from typing import Annotated, Literal
 
 from msgspec import field
 
-from pilotage.api.cluster import OBJECT_NAME
+from pilotage.api import units
+from pilotage.api.cluster import OBJECT_NAME, Resources, RestoreCheck
 from pilotage.api.meta import Metadata
 from pilotage.api.operation import ClusterReference
 from pilotage.api.schema import API_VERSION, Column, Definition, Input, Kind, Model, doc, rule
@@ -17,6 +20,12 @@ FINALIZER = "pilotage.dev/delete-files"
 SCHEDULED_BY = "pilotage.dev/schedule"
 # An annotation, whose value says why. No schedule counts or expires a backup that has it.
 KEEP = "pilotage.dev/keep"
+# An annotation with a finished backup's status, for tools such as Velero that restore objects without theirs.
+OUTCOME = "pilotage.dev/outcome"
+# On the throwaway cluster of a restore test: a label with its source's cluster ID, and an annotation with its start.
+TEST_OF = "pilotage.dev/restore-test-of"
+TEST_STARTED = "pilotage.dev/restore-test-started"
+DEFAULT_COUNT = 7
 URL = r"^(s3|gs|az)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_][-A-Za-z0-9._=]*)*/?$"
 MAX_NAME = 200  # Characters in a backup's name, which becomes part of a file name.
 MAX_SCHEDULE_NAME = 63
@@ -58,6 +67,14 @@ class StoreSpec(Input, frozen=True, kw_only=True):
             max_length=253,
         ),
     ] = ""
+    encryption_secret: Annotated[
+        str,
+        doc(
+            "A Secret whose `key` is an age identity. All that is written is encrypted to it.",
+            pattern=OBJECT_NAME,
+            max_length=253,
+        ),
+    ] = ""
     read_only: Annotated[bool, doc("Nothing is written here or deleted: it is only restored from.")] = False
 
     @property
@@ -65,10 +82,21 @@ class StoreSpec(Input, frozen=True, kw_only=True):
         """Where the files are. Two stores with the same place hold the same files."""
         return self.url.rstrip("/"), self.endpoint, self.claim
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The names of the Secrets that are needed to use it."""
+        return tuple(filter(None, (self.credentials_secret, self.encryption_secret)))
+
+    def lacks(self, secret: str) -> str:
+        """Say that one of its `secrets` does not exist."""
+        purpose = "credentials" if secret == self.credentials_secret else "encryption key"
+        return f"The Secret {secret}, with the store's {purpose}, does not exist."
+
 
 class StoreStatus(Model, frozen=True, kw_only=True):
     claim: Annotated[str, doc("The claim, once it was found fit to mount.")] = ""
     credentials_secret: Annotated[str, doc("The Secret, once it was found to exist.")] = ""
+    encryption_secret: Annotated[str, doc("The Secret with the key, once it was found to exist.")] = ""
     message: Annotated[str, doc("Why the claim or the Secret cannot be used.")] = ""
 
 
@@ -100,6 +128,15 @@ class BackupSpec(Input, frozen=True, kw_only=True):
     ] = "Retain"
 
 
+class RestoreTestResult(Model, frozen=True, kw_only=True):
+    backup: Annotated[str, doc("The DatabaseBackup.")]
+    phase: Annotated[Literal["Running", "Passed", "Failed"], doc("Running, Passed or Failed.")]
+    message: Annotated[str, doc("How far it is, or how it ended.")] = ""
+    started_at: Annotated[str, doc("When it began.")]
+    finished_at: Annotated[str, doc("When it ended.")] = ""
+    seconds: Annotated[int, doc("How long the restore and its checks took.")] = 0
+
+
 class BackupStatus(Model, frozen=True, kw_only=True):
     phase: Annotated[
         Literal["Pending", "Running", "Succeeded", "Failed", "Expiring"] | None,
@@ -116,6 +153,13 @@ class BackupStatus(Model, frozen=True, kw_only=True):
     finished_at: Annotated[str, doc("When it ended.")] = ""
     size: Annotated[int, doc("Bytes of data.")] = 0
     uploaded: Annotated[int, doc("Bytes sent to the store, after compression and without what it had.")] = 0
+    encrypted_to: Annotated[str, doc("The age recipient, whose identity is needed to restore it.")] = ""
+    restore_test: Annotated[RestoreTestResult | None, doc("Its last restore test.")] = None
+
+    @property
+    def tested(self) -> str:
+        """The phase of its last restore test, or ""."""
+        return self.restore_test.phase if self.restore_test else ""
 
     @property
     def finished(self) -> bool:
@@ -131,7 +175,41 @@ class DatabaseBackup(Model, frozen=True, kw_only=True):
 
 
 class Retention(Input, frozen=True, kw_only=True):
-    count: Annotated[int, doc("How many good backups to keep.", ge=1, le=1000)] = 7
+    count: Annotated[
+        Annotated[int, doc("How many.", ge=1, le=1000)] | None,
+        doc("The most good backups to keep. Default: 7, or with maxAge, any number."),
+    ] = None
+    max_age: Annotated[
+        str,
+        doc(
+            "Backups that are older expire, such as 30d or 36h. The last good one stays, and so does the one "
+            "that a binlog archive needs to reach that far back.",
+            pattern=r"^[1-9][0-9]{0,4}(s|m|h|d)$",
+            max_length=6,
+        ),
+    ] = ""
+
+    @property
+    def most(self) -> int | None:
+        """How many good backups are kept, or None for any number."""
+        return self.count or (None if self.max_age else DEFAULT_COUNT)
+
+    @property
+    def oldest(self) -> timedelta | None:
+        return units.period(self.max_age) if self.max_age else None
+
+
+class RestoreTest(RestoreCheck, frozen=True, kw_only=True):
+    schedule: Annotated[
+        str, doc("A cron line: when to test the latest backup. Default: after each backup.", max_length=128)
+    ] = ""
+    timeout: Annotated[str, doc("A test that takes longer fails.", pattern=units.PERIOD, max_length=8)] = "6h"
+    resources: Annotated[
+        Resources | None, doc("CPU and memory of the test's one member. Default: as the cluster's members.")
+    ] = None
+    storage_class_name: Annotated[
+        str, doc("The StorageClass of its volume. Default: the cluster's.", max_length=253)
+    ] = ""
 
 
 class ScheduleSpec(Input, frozen=True, kw_only=True):
@@ -140,7 +218,10 @@ class ScheduleSpec(Input, frozen=True, kw_only=True):
     schedule: Annotated[str, doc("A cron line of five fields.", min_length=1, max_length=128)]
     time_zone: Annotated[str, doc("The zone of the schedule, such as Europe/Oslo.", max_length=64)] = "UTC"
     retention: Annotated[Retention, doc("Which of this schedule's backups are kept.")] = Retention()
-    suspend: Annotated[bool, doc("No backup is begun, and none expires.")] = False
+    restore_test: Annotated[
+        RestoreTest | None, doc("Prove backups, by restoring them into a throwaway cluster of one member.")
+    ] = None
+    suspend: Annotated[bool, doc("No backup or restore test is begun, and no backup expires.")] = False
 
 
 class ScheduleStatus(Model, frozen=True, kw_only=True):
@@ -148,6 +229,10 @@ class ScheduleStatus(Model, frozen=True, kw_only=True):
     last_schedule_time: Annotated[str, doc("The last time that was acted on.")] = ""
     next_schedule_time: Annotated[str, doc("The next one.")] = ""
     last_success: Annotated[str, doc("When its last good backup began.")] = ""
+    last_proven: Annotated[str, doc("When its last backup that passed a restore test began.")] = ""
+    last_restore_test: Annotated[RestoreTestResult | None, doc("Its last restore test that has ended.")] = (
+        None
+    )
     message: Annotated[str, doc("What is wrong, or awaited.")] = ""
 
 
@@ -157,6 +242,12 @@ class BackupSchedule(Model, frozen=True, kw_only=True):
     metadata: Metadata
     spec: Annotated[ScheduleSpec, doc("What to back up, and when.")]
     status: Annotated[ScheduleStatus, doc("What it last did.")] = ScheduleStatus()
+
+
+def restore_test_name(cluster: str) -> str:
+    """Return the name of a cluster's throwaway cluster. It never varies, so that a cloud identity can admit it."""
+    short = cluster if len(cluster) <= 23 else f"{cluster[:15]}{zlib.crc32(cluster.encode()):08x}"
+    return f"{short}-restore-test"
 
 
 def _name_within(limit: int) -> tuple[dict[str, str]]:
@@ -186,6 +277,7 @@ DEFINITIONS = (
             Column("Cluster", ".spec.cluster.name"),
             Column("Store", ".spec.store"),
             Column("Phase", ".status.phase"),
+            Column("Restore test", ".status.restoreTest.phase", wide=True),
             Column("Message", ".status.message"),
         ),
     ),
@@ -198,6 +290,7 @@ DEFINITIONS = (
             Column("Cluster", ".spec.cluster.name"),
             Column("Schedule", ".spec.schedule"),
             Column("Last success", ".status.lastSuccess"),
+            Column("Last proven", ".status.lastProven", wide=True),
             Column("Next", ".status.nextScheduleTime"),
             Column("Message", ".status.message"),
         ),

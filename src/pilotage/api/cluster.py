@@ -170,6 +170,13 @@ class FromBackup(Input, frozen=True, kw_only=True):
             max_length=253,
         ),
     ] = ""
+    or_create: Annotated[
+        bool,
+        doc(
+            "With store: restore the latest data of any cluster of that name, and start empty only if the store "
+            "answers and has none. Retained volumes are taken back. `cluster` defaults to this one."
+        ),
+    ] = False
     check: Annotated[
         RestoreCheck | None,
         doc("Run the engine's own checks on the restored data. The restore fails unless they pass."),
@@ -196,16 +203,25 @@ def with_time(wanted: FromBackup) -> TimedFromBackup:
 
 
 FROM_BACKUP_RULE = "give either name, or store and cluster"
+OR_CREATE_RULE = (
+    "orCreate takes the latest data, so it goes with store, and with no name, backup, time or cluster.id"
+)
+_OR_CREATE = "(has(self.orCreate) && self.orCreate)"
 FROM_BACKUP = doc(
-    "The backup to start from. It is read at creation, and refused beside retained volumes.",
+    "The backup to start from. It is read at creation. Without orCreate, it is refused beside retained volumes.",
     rule(
         "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup))"
-        " : has(self.store) && has(self.cluster)",
+        f" : has(self.store) && (has(self.cluster) || {_OR_CREATE})",
         FROM_BACKUP_RULE,
+    ),
+    rule(
+        f"!{_OR_CREATE} || !(has(self.name) || has(self.backup) || (has(self.cluster) && has(self.cluster.id)))",
+        OR_CREATE_RULE,
     ),
 )
 FROM_BACKUP_AT_CREATION = rule(
-    "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup)",
+    "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup)"
+    " || (has(self.spec.fromBackup.orCreate) && self.spec.fromBackup.orCreate)",
     "spec.fromBackup cannot be added to a cluster that exists: restore into a new one",
 )
 
@@ -293,6 +309,9 @@ class ClusterStatus(Model, frozen=True, kw_only=True):
     selector: Annotated[str, doc("The label selector of the members' pods.")] = ""
     version: Annotated[str, doc("The version that every member has reached.")] = ""
     last_backup: Annotated[LastBackup | None, doc("The last backup that succeeded.")] = None
+    last_proven_backup: Annotated[LastBackup | None, doc("The last backup that passed a restore test.")] = (
+        None
+    )
     tls: Annotated[TlsStatus | None, doc("When the certificates expire.")] = None
     maintenance: Annotated[MaintenanceStatus | None, doc("What waits for the maintenance window.")] = None
     conditions: Annotated[tuple[Condition, ...], doc("Ready, Healthy and Progressing.", keyed_by="type")] = ()

@@ -17,6 +17,7 @@ REVISION = "pilotage.dev/revision"
 REVISIONS = "pilotage.dev/revisions"
 IMAGE = "pilotage.dev/image"
 RESTORE = "pilotage.dev/restore"
+RESTORED_AS = "pilotage.dev/restored-as"
 ROTATION = "pilotage.dev/rotation"
 AZURE_CLIENT_ID = "azure.workload.identity/client-id"  # An annotation of a ServiceAccount.
 AZURE_IDENTITY = "azure.workload.identity/use"  # Azure's webhook changes only pods with this label.

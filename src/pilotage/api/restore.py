@@ -8,6 +8,7 @@ from pilotage.api.cluster import RestoreCheck, TimedFromBackup
 from pilotage.api.schema import Json, Model
 
 FORMAT = 1
+LATEST = "latest"  # In place of a time: as far as the store reaches.
 
 
 class RepositoryPath(Model, frozen=True):
@@ -50,6 +51,7 @@ class Manifest(Model, frozen=True, kw_only=True):
     started: str  # All that was acknowledged before this is in it.
     finished: str
     shares: tuple[BackupPart, ...]
+    recipient: str = ""  # The age key that it is encrypted to, if any.
     spec: Json = {}  # The cluster's spec, for `pilotage restore`. Only the copy in the store has it.
 
     @property
@@ -69,12 +71,14 @@ class Damage(Model, frozen=True):
     key: str
     problem: str  # Such as "it is missing".
     backups: tuple[str, ...] = ()
+    sound: bool = False  # It may well be: it needs another key, or a later release.
 
 
 class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
     """The progress of a cluster's restore, kept in an annotation of its identity Secret.
 
-    Each stage sets one more field: `place`, then `chosen`, then `done`.
+    Each stage sets one more field: `place`, then `chosen`, then `done`. One that is done with nothing chosen
+    found no backup under `orCreate`.
     """
 
     format: int = FORMAT
@@ -88,6 +92,11 @@ class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
     @property
     def time(self) -> str:
         return self.wanted.time
+
+    @property
+    def goal(self) -> str:
+        """How far to go on from the backup, if the engine can: to a time, to LATEST, or not at all."""
+        return LATEST if self.wanted.or_create else self.time
 
     @property
     def check(self) -> RestoreCheck | None:

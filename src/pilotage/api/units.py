@@ -38,8 +38,8 @@ def seconds(text: str) -> float:
 
 
 def period(text: str) -> timedelta:
-    """Parse a long duration that matches PERIOD, such as `2160h`."""
-    return timedelta(seconds=int(text[:-1]) * {"s": 1, "m": 60, "h": 3600}[text[-1]])
+    """Parse a long duration that matches PERIOD, such as `2160h`, or a number of days."""
+    return timedelta(seconds=int(text[:-1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[text[-1]])
 
 
 def version(text: str) -> tuple[int, ...]:

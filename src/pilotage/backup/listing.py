@@ -13,7 +13,7 @@ from pilotage.backup.repository.bucket import Bucket, Denied
 from pilotage.backup.repository.repository import repositories
 from pilotage.errors import Refusal
 
-CREDENTIALS = "/credentials"
+CREDENTIALS, KEYS = "/credentials", "/keys"
 
 
 class Listing(Model, frozen=True, kw_only=True):
@@ -47,11 +47,18 @@ async def listing(bucket: Bucket, wanted: str = "", *below: str) -> Listing:
     )
 
 
+def mounted_bucket(store: str) -> Bucket:
+    """Open the store whose spec is given as JSON, with the Secrets that are mounted in the pod."""
+    credentials, identities = (
+        {file.name: file.read_bytes() for file in Path(folder).glob("[!.]*")}
+        for folder in (CREDENTIALS, KEYS)
+    )
+    return Bucket(msgspec.json.decode(store, type=StoreSpec), credentials, identities)
+
+
 def main(store: str, *below: str) -> Listing:
-    """List the store whose spec is given as JSON, with the credentials that are mounted in the pod."""
-    secret = {file.name: file.read_bytes() for file in Path(CREDENTIALS).glob("[!.]*")}
     try:
-        return asyncio.run(listing(Bucket(msgspec.json.decode(store, type=StoreSpec), secret), *below))
+        return asyncio.run(listing(mounted_bucket(store), *below))
     except Refusal as refusal:
         return Listing(failure=str(refusal))
 

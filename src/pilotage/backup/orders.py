@@ -69,7 +69,7 @@ class Outcome(Model, frozen=True, kw_only=True, omit_defaults=False):
     passing: bool = False  # The failure is transient and this member's: another attempt may succeed.
     done: int = 0  # Bytes.
     total: int = 0
-    manifest: Manifest | None = None  # The one that was written, or chosen.
+    manifest: Manifest | None = None  # The one that was written, or chosen. `orCreate` may end with none.
     spared: tuple[str, ...] = ()  # The backups that a tidy did not delete; `failure` says why.
 
 
@@ -78,6 +78,7 @@ class Report(Model, frozen=True, kw_only=True, omit_defaults=False):
 
     run: str = ""  # Random, and new with each start of the pilot.
     claims: tuple[str, ...] = ()  # The backup stores' claims that are mounted in the pod.
+    format: int = 1  # The latest that it can write. Encryption needs 2.
     take: Outcome = Outcome()
     tidy: Outcome = Outcome()
     choose: Outcome = Outcome()

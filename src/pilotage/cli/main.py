@@ -33,6 +33,7 @@ VERBS = (
     "plan",
     "backup",
     "backups",
+    "verify",
     "restore",
     "drill",
     "report",

@@ -1,20 +1,22 @@
-"""Find a BackupStore, and list its backups.
+"""Find a BackupStore, and list or verify its backups.
 
-The listing runs in a pod, because a laptop cannot reach a claim or a private endpoint.
+That runs in a pod, because a laptop cannot reach a claim or a private endpoint.
 """
 
 import asyncio
+import re
 import secrets
 import time
-from typing import Annotated
+from typing import Annotated, NamedTuple, Protocol, TypeVar
 
 import msgspec
 import typer
 
 from pilotage.api import backup, meta, pod
-from pilotage.api.backup import BackupStore
+from pilotage.api.backup import BackupStore, DatabaseBackup
+from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.schema import Json
-from pilotage.backup.listing import CREDENTIALS, Listing
+from pilotage.backup.listing import CREDENTIALS, KEYS, Listing
 from pilotage.backup.repository.store_errors import NO_IDENTITY
 from pilotage.cli import clusters, limit_ranges
 from pilotage.cli.output import printable, say, suggestion
@@ -42,6 +44,23 @@ ImageOption = Annotated[
 ]
 
 
+class Program(NamedTuple):
+    """A module to run on a store. Its arguments are the store's spec, and then `query`."""
+
+    module: str
+    query: tuple[str, ...]
+    timeout: int = READ_TIMEOUT
+    writes: bool = False
+
+
+class _Output(Protocol):
+    @property
+    def failure(self) -> str: ...
+
+
+R = TypeVar("R", bound=_Output)
+
+
 async def find(session: Session, name: str) -> BackupStore:
     """Return the BackupStore of this name, or the namespace's only one if the name is empty."""
     bodies = await clusters.list_objects(session.kube, backup.STORE, session.namespace)
@@ -56,17 +75,54 @@ async def find(session: Session, name: str) -> BackupStore:
     return msgspec.convert(found[name or next(iter(found))], BackupStore)
 
 
+async def resolve(session: Session, source: str, store: str) -> tuple[str, tuple[str, ...], str]:
+    """Return the store, the repository path in it, and the backup to look for.
+
+    If `source` names a DatabaseBackup, that knows all three. Otherwise the whole store is searched.
+    """
+    body = (
+        await session.kube.get(backup.BACKUP, session.namespace, source)
+        if re.fullmatch(OBJECT_NAME, source)
+        else None
+    )
+    if not body:
+        return store, (), source
+    found = msgspec.convert(body, DatabaseBackup)
+    spec, status = found.spec, found.status
+    if status.phase != "Succeeded":
+        raise Refusal(printable(f"The backup {source} is {status.phase or 'Pending'}: {status.message}"))
+    return (
+        store or spec.store,
+        (session.namespace, spec.cluster.kind, spec.cluster.name, status.cluster_id),
+        status.id,
+    )
+
+
 async def read(session: Session, store: BackupStore, account: str, reader_image: str, *query: str) -> Listing:
-    """List a store's backups from a temporary pod. `query` is passed to `pilotage.backup.listing`."""
+    """List a store's backups. `query` is passed to `pilotage.backup.listing`."""
+    found = await run(
+        session, store, account, reader_image, Program("pilotage.backup.listing", query), Listing
+    )
+    for problem in found.unreadable:
+        say(f"Left out: {problem}")
+    return found
+
+
+async def run(
+    session: Session, store: BackupStore, account: str, reader_image: str, program: Program, output: type[R]
+) -> R:
+    """Run a program on a store in a temporary pod, and return the `output` that is the last line of its log."""
     kube, namespace = session.kube, session.namespace
-    secret = store.spec.credentials_secret
-    if secret and not await kube.get(kinds.SECRET, namespace, secret):
-        raise Refusal(f"The Secret {secret}, with the store's credentials, does not exist.")
+    for secret in store.spec.secrets:
+        if not await kube.get(kinds.SECRET, namespace, secret):
+            raise Refusal(store.spec.lacks(secret))
     name = f"pilotage-backups-{secrets.token_hex(3)}"
     pull_secrets: list[Json] = []
     if not reader_image:
         reader_image, pull_secrets = await _operators_image(kube)
-    spec = await limit_ranges.fitted(kube, namespace, _pod(store, account, query, reader_image, pull_secrets))
+    spec = await limit_ranges.fitted(
+        kube, namespace, _pod(store, account, program, reader_image, pull_secrets)
+    )
     labels = {meta.AZURE_IDENTITY: "true"} if account and store.spec.url.startswith("az:") else {}
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     try:
@@ -77,15 +133,13 @@ async def read(session: Session, store: BackupStore, account: str, reader_image:
     finally:
         await kube.delete(kinds.POD, namespace, name, now=True)
     try:
-        found = msgspec.json.decode(last_line, type=Listing)
+        found = msgspec.json.decode(last_line, type=output)
     except msgspec.DecodeError:
         raise Refusal(
             printable(f"The pod that reads the store failed: {last_line[-300:] or 'its log is empty'}.")
         ) from None
     if found.failure:
         raise Refusal(printable(found.failure.replace(NO_IDENTITY, _NO_IDENTITY)))
-    for problem in found.unreadable:
-        say(f"Left out: {problem}")
     return found
 
 
@@ -106,24 +160,25 @@ async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
 
 
 def _pod(
-    store: BackupStore, account: str, query: tuple[str, ...], reader_image: str, pull_secrets: list[Json]
+    store: BackupStore, account: str, program: Program, reader_image: str, pull_secrets: list[Json]
 ) -> Json:
     spec = store.spec
     volumes: dict[str, Json] = {}  # By mount path.
     if spec.claim:
         volumes[pod.claim_path(spec.claim)] = {
-            "persistentVolumeClaim": {"claimName": spec.claim, "readOnly": True}
+            "persistentVolumeClaim": {"claimName": spec.claim, "readOnly": not program.writes}
         }
-    if spec.credentials_secret:
-        volumes[CREDENTIALS] = {"secret": {"secretName": spec.credentials_secret}}
-    program = [f"/{image.RUNTIME}/bin/python3", "-I", "-m", "pilotage.backup.listing"]
+    for folder, secret in ((CREDENTIALS, spec.credentials_secret), (KEYS, spec.encryption_secret)):
+        if secret:
+            volumes[folder] = {"secret": {"secretName": secret}}
+    arguments = msgspec.json.encode(spec).decode(), *program.query
     container = {
         "name": "reader",
         "image": reader_image,
         "imagePullPolicy": "IfNotPresent",
         "command": [
-            *program,
-            *(word.replace("$", "$$") for word in (msgspec.json.encode(spec).decode(), *query)),
+            *(f"/{image.RUNTIME}/bin/python3", "-I", "-m", program.module),
+            *(word.replace("$", "$$") for word in arguments),
         ],
         "resources": {
             "requests": {"cpu": "100m", "memory": "64Mi"},
@@ -131,12 +186,12 @@ def _pod(
         },
         "securityContext": deployment.RESTRICTED,
         "volumeMounts": [
-            {"name": f"v{n}", "mountPath": at, "readOnly": True} for n, at in enumerate(volumes)
+            {"name": f"v{n}", "mountPath": at, "readOnly": not program.writes} for n, at in enumerate(volumes)
         ],
     }
     return {
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": READ_TIMEOUT,
+        "activeDeadlineSeconds": program.timeout,
         "serviceAccountName": account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,

@@ -51,7 +51,10 @@ async def of_cluster(kube: Kube, namespace: str, name: str) -> Summary:
         "operations": await _unfinished_operations(kube, cluster),
         "backups": await _recent_backups(kube, cluster),
     }
-    data |= {key: cluster.body.get("status", {}).get(key) for key in ("lastBackup", "binlogArchive")}
+    data |= {
+        key: cluster.body.get("status", {}).get(key)
+        for key in ("lastBackup", "lastProvenBackup", "binlogArchive")
+    }
     data |= _maintenance(cluster)
     diagnosis = Diagnosis(kube, cluster)
     data |= {"troubles": await diagnosis.troubles(members), "unread": diagnosis.unread}
@@ -143,6 +146,8 @@ def _backup_lines(data: Json) -> list[str]:
     lines = []
     if last := data["lastBackup"]:
         lines.append("Last backup: {name}, at {time}".format_map(last))
+    if proven := data["lastProvenBackup"]:
+        lines.append("Last proven backup: {name}, at {time}".format_map(proven))
     window = data["binlogArchive"] or {}
     if window.get("earliest"):
         lines.append("Restorable: {earliest} to {latest}".format_map(window))

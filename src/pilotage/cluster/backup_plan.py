@@ -34,5 +34,5 @@ class BackupPlan(Struct, frozen=True, kw_only=True):
     steps: tuple[Write | Event, ...] = ()  # In the order in which they are applied.
     hold: Wait | None = None  # Why the cluster must take no action yet, such as creating a pod.
     restoring: Wait | None = None  # How far an unfinished restore has come.
-    status: Json = {}  # More fields for the cluster's status.
+    status: Json = {}  # More fields for the cluster's status. None takes one out.
     requeue_at: datetime | None = None

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from pilotage.api.backup import BackupSchedule, DatabaseBackup
+from pilotage.api.backup import TEST_OF, BackupSchedule, DatabaseBackup
 from pilotage.api.schema import Json, Kind
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.view import Key
@@ -22,6 +22,11 @@ CERTIFICATE = gauge(
 )
 AUTHORITY = gauge("cluster_ca_expiry_timestamp_seconds", "When the cluster's CA expires.", *_LABELS)
 LAST_BACKUP = gauge("cluster_last_backup_timestamp_seconds", "When the last good backup began.", *_LABELS)
+LAST_PROVEN = gauge(
+    "cluster_last_proven_backup_timestamp_seconds",
+    "When the last backup that passed a restore test began.",
+    *_LABELS,
+)
 BACKUPS = gauge("cluster_backups", "DatabaseBackups in each phase.", *_LABELS, "phase")
 FAILURES = gauge("cluster_backup_failures", "Backups that have failed since the last good one.", *_LABELS)
 UNFINISHED = gauge(
@@ -31,6 +36,18 @@ UNFINISHED = gauge(
 )
 SCHEDULED = gauge(
     "backup_schedule_valid", "Whether a schedule that is not suspended has a next time.", *_LABELS, "schedule"
+)
+TEST_FAILED = gauge(
+    "backup_schedule_restore_test_failed",
+    "Whether a schedule's last restore test failed.",
+    *_LABELS,
+    "schedule",
+)
+TEST_SECONDS = gauge(
+    "backup_schedule_restore_test_seconds",
+    "How long a schedule's last restore test took.",
+    *_LABELS,
+    "schedule",
 )
 
 
@@ -44,7 +61,10 @@ async def export(caches: Caches, kinds: Mapping[str, Kind]) -> None:
 async def readings(caches: Caches, kinds: Mapping[str, Kind]) -> Readings:
     """Yield the metrics of every cluster, and let other tasks run in between."""
     for number, key in enumerate(caches.keys(), 1):
-        if body := caches.get(kinds[key.engine], key).get(key.name):
+        body = caches.get(kinds[key.engine], key).get(key.name)
+        if body and TEST_OF not in body["metadata"].get(
+            "labels", {}
+        ):  # Nobody is to be paged for a throwaway.
             for reading in of_cluster(
                 key, body.get("status", {}), caches.backups(key), caches.schedules(key)
             ):
@@ -70,12 +90,16 @@ def of_cluster(
     yield AUTHORITY(timestamp(tls.get("authorityExpires")), *labels)
     last = status.get("lastBackup", {}).get("time", "")
     yield LAST_BACKUP(timestamp(last), *labels)
+    yield LAST_PROVEN(timestamp(status.get("lastProvenBackup", {}).get("time")), *labels)
     # An earlier cluster of this name may have left some.
     if own := [backup for backup in backups if backup.status.cluster_id in ("", status.get("clusterID"))]:
         yield from _of_backups(labels, own, last)
     for schedule in schedules:
         if not schedule.spec.suspend:
             yield SCHEDULED(bool(schedule.status.next_schedule_time), *labels, schedule.metadata.name)
+        if schedule.spec.restore_test and (test := schedule.status.last_restore_test):
+            yield TEST_FAILED(test.phase == "Failed", *labels, schedule.metadata.name)
+            yield TEST_SECONDS(test.seconds, *labels, schedule.metadata.name)
 
 
 def _of_backups(

@@ -143,6 +143,7 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
     schedules: tuple[BackupSchedule, ...] = ()
     stores: Mapping[str, BackupStore] = {}  # All in the namespace.
     origin: DatabaseBackup | None = None  # The backup that `fromBackup` names.
+    restore_test: Json | None = None  # The cluster that has the name of this one's throwaway cluster.
     pinned: tuple[str, ...] = ()  # Patch releases that the installation names in place of the engine's own.
     window: Window | None = None
 

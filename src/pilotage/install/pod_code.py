@@ -18,6 +18,7 @@ PROGRAMS = (
     "engines/mysql/partial/__main__.py",
     "engines/mysql/superuser.py",
     "backup/listing.py",
+    "verifier.py",
 )
 
 

@@ -36,7 +36,9 @@ def _operator_rules(installation: Installation) -> list[Json]:
         *rules(OWNED, (*READ, "create", "patch", "delete")),
         *rules([kinds.POD], (*READ, "patch", "delete")),
         *rules([kinds.EVENT], ["create"]),
-        *rules(clusters, (*READ, "patch")),
+        *rules(
+            clusters, (*READ, "create", "patch", "delete")
+        ),  # It creates and deletes only for restore tests.
         *rules(clusters, ["update"], "/finalizers"),
         *rules([operation.KIND, backup.STORE, backup.SCHEDULE], READ),
         *rules([backup.BACKUP], (*READ, "create", "patch", "delete")),

@@ -6,6 +6,7 @@ import json
 import secrets as random
 
 import msgspec
+import pyrage
 
 from pilotage.api.backup import BACKUP, StoreSpec
 from pilotage.api.schema import API_VERSION
@@ -41,6 +42,14 @@ class Vault:
         apply(namespace, "BackupStore", self.name, spec=self.spec | changes)
         return self
 
+    def encrypt(self, namespace, *identities):
+        """Give the store these age identities, of which the first encrypts. Return a new one if none is given."""
+        identities = identities or (str(pyrage.x25519.Identity.generate()),)
+        apply(namespace, "Secret", "age", stringData={"key": "\n".join(identities)})
+        self.spec["encryptionSecret"] = "age"
+        self.open_in(namespace)
+        return identities[0]
+
     def begin(self, cluster, name, **spec):
         reference = {"kind": cluster.definition.kind.name, "name": cluster.name}
         apply(
@@ -65,6 +74,12 @@ class Vault:
         assert status["phase"] == "Succeeded", status
         return status
 
+    def verify(self, namespace, *words):
+        """Return the exit code of `pilotage verify`, and its JSON."""
+        done = kube.pilotage("-n", namespace, "verify", "--store", self.name, "-ojson", *words, check=False)
+        assert done.stdout, done.stderr
+        return done.returncode, json.loads(done.stdout)
+
     def source(self, cluster, **more):
         """A `fromBackup` that needs nothing but the store."""
         return {"store": self.name, "cluster": {"namespace": cluster.namespace, "name": cluster.name}} | more
@@ -77,7 +92,8 @@ class Vault:
     @property
     def bucket(self):
         keys = secrets.values(kube.get(kinds.SECRET, "default", s3.SECRET))
-        return Bucket(msgspec.convert(self.spec, StoreSpec), keys)
+        plain = {key: value for key, value in self.spec.items() if key != "encryptionSecret"}
+        return Bucket(msgspec.convert(plain, StoreSpec), keys)
 
     def files(self, cluster):
         """Return the size of each stored file of the cluster's namespace, by its key."""

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pilotage.api import mysql
 from pilotage.backup.pilot.driver import BackupDriver, PartInfo
 from pilotage.backup.repository.bucket import Entry
+from pilotage.backup.repository.encryption import Keys
 from pilotage.cluster.engine import Assessment, Blueprint, Pool, Server
 from pilotage.cluster.plan import pools
 from pilotage.cluster.resources import backup_stores
@@ -17,6 +18,7 @@ class Toy:
     """An Engine and BackupPolicy that only keeps two pods running."""
 
     name, definition = "toy", mysql.DEFINITION
+    encrypts = True
 
     def problems(self, cluster):
         return []
@@ -71,9 +73,10 @@ class ToyDriver(BackupDriver):
 class MemoryBucket:
     """Stands in for a Bucket. Every request takes a while, and the world is checked after each change."""
 
-    name = "memory"
+    name, folder = "memory", None
 
-    def __init__(self, world, spec, secret):
+    def __init__(self, world, spec, secret, identities):
+        self.keys = Keys(spec.encryption_secret, identities)
         self.spec, self._world, self._objects = spec, world, world.stored
         world.opened = spec, secret
 

@@ -108,6 +108,7 @@ class BackupWorld(World):
             root = folder.rsplit("/", 2)[0]
             found[manifest["id"]] = {
                 key,
+                f"{folder}/begun",
                 *parts,
                 *(f"{root}/pieces/{p}.zst" for f in files for p in f["pieces"]),
             }

@@ -38,6 +38,10 @@ spec:
           type: string
           jsonPath: ".status.lastSuccess"
           priority: 0
+        - name: "Last proven"
+          type: string
+          jsonPath: ".status.lastProven"
+          priority: 1
         - name: Next
           type: string
           jsonPath: ".status.nextScheduleTime"
@@ -110,13 +114,52 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 1000
-                      description: "How many good backups to keep."
-                      default: 7
+                      description: "The most good backups to keep. Default: 7, or with maxAge, any number."
+                    maxAge:
+                      type: string
+                      maxLength: 6
+                      pattern: "^[1-9][0-9]{0,4}(s|m|h|d)$"
+                      description: "Backups that are older expire, such as 30d or 36h. The last good one stays, and so does the one that a binlog archive needs to reach that far back."
                   description: "Which of this schedule's backups are kept."
-                  default: {}
+                restoreTest:
+                  type: object
+                  properties:
+                    query:
+                      type: string
+                      maxLength: 4096
+                      description: "SQL or CQL that must return a row whose first value is not 0, false or null. For a search engine, `INDEX/_search?q=...`, which must have a hit."
+                    schedule:
+                      type: string
+                      maxLength: 128
+                      description: "A cron line: when to test the latest backup. Default: after each backup."
+                    timeout:
+                      type: string
+                      maxLength: 8
+                      pattern: "^[0-9]{1,6}(s|m|h)$"
+                      description: "A test that takes longer fails."
+                      default: "6h"
+                    resources:
+                      type: object
+                      properties:
+                        limits:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "The most that the server may use."
+                        requests:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "What is reserved for the server."
+                      description: "CPU and memory of the test's one member. Default: as the cluster's members."
+                    storageClassName:
+                      type: string
+                      maxLength: 253
+                      description: "The StorageClass of its volume. Default: the cluster's."
+                  description: "Prove backups, by restoring them into a throwaway cluster of one member."
                 suspend:
                   type: boolean
-                  description: "No backup is begun, and none expires."
+                  description: "No backup or restore test is begun, and no backup expires."
                   default: false
               required:
                 - cluster
@@ -138,6 +181,39 @@ spec:
                 lastSuccess:
                   type: string
                   description: "When its last good backup began."
+                lastProven:
+                  type: string
+                  description: "When its last backup that passed a restore test began."
+                lastRestoreTest:
+                  type: object
+                  properties:
+                    backup:
+                      type: string
+                      description: "The DatabaseBackup."
+                    phase:
+                      type: string
+                      enum:
+                        - Failed
+                        - Passed
+                        - Running
+                      description: "Running, Passed or Failed."
+                    message:
+                      type: string
+                      description: "How far it is, or how it ended."
+                    startedAt:
+                      type: string
+                      description: "When it began."
+                    finishedAt:
+                      type: string
+                      description: "When it ended."
+                    seconds:
+                      type: integer
+                      description: "How long the restore and its checks took."
+                  required:
+                    - backup
+                    - phase
+                    - startedAt
+                  description: "Its last restore test that has ended."
                 message:
                   type: string
                   description: "What is wrong, or awaited."

@@ -85,6 +85,11 @@ spec:
                   maxLength: 253
                   pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                   description: "A ReadWriteMany claim, in place of url. Members mount it, so its first use restarts them in turn."
+                encryptionSecret:
+                  type: string
+                  maxLength: 253
+                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                  description: "A Secret whose `key` is an age identity. All that is written is encrypted to it."
                 readOnly:
                   type: boolean
                   description: "Nothing is written here or deleted: it is only restored from."
@@ -104,6 +109,9 @@ spec:
                 credentialsSecret:
                   type: string
                   description: "The Secret, once it was found to exist."
+                encryptionSecret:
+                  type: string
+                  description: "The Secret with the key, once it was found to exist."
                 message:
                   type: string
                   description: "Why the claim or the Secret cannot be used."

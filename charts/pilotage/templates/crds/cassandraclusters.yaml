@@ -273,6 +273,10 @@ spec:
                       maxLength: 253
                       pattern: "^[-.a-zA-Z0-9]+$"
                       description: "With store: the backup's ID or name. Default: the latest."
+                    orCreate:
+                      type: boolean
+                      description: "With store: restore the latest data of any cluster of that name, and start empty only if the store answers and has none. Retained volumes are taken back. `cluster` defaults to this one."
+                      default: false
                     check:
                       type: object
                       properties:
@@ -281,10 +285,12 @@ spec:
                           maxLength: 4096
                           description: "SQL or CQL that must return a row whose first value is not 0, false or null. For a search engine, `INDEX/_search?q=...`, which must have a hit."
                       description: "Run the engine's own checks on the restored data. The restore fails unless they pass."
-                  description: "The backup to start from. It is read at creation, and refused beside retained volumes."
+                  description: "The backup to start from. It is read at creation. Without orCreate, it is refused beside retained volumes."
                   x-kubernetes-validations:
-                    - rule: "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup)) : has(self.store) && has(self.cluster)"
+                    - rule: "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup)) : has(self.store) && (has(self.cluster) || (has(self.orCreate) && self.orCreate))"
                       message: "give either name, or store and cluster"
+                    - rule: "!(has(self.orCreate) && self.orCreate) || !(has(self.name) || has(self.backup) || (has(self.cluster) && has(self.cluster.id)))"
+                      message: "orCreate takes the latest data, so it goes with store, and with no name, backup, time or cluster.id"
                 nodePools:
                   type: array
                   items:
@@ -648,6 +654,19 @@ spec:
                     - name
                     - time
                   description: "The last backup that succeeded."
+                lastProvenBackup:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: "Its DatabaseBackup."
+                    time:
+                      type: string
+                      description: "When it began."
+                  required:
+                    - name
+                    - time
+                  description: "The last backup that passed a restore test."
                 tls:
                   type: object
                   properties:
@@ -756,7 +775,7 @@ spec:
               message: "metadata.name must start with a letter, and hold only lower-case letters, digits and '-'"
             - rule: "has(self.spec.storage) || self.spec.nodePools.all(p, has(p.storage))"
               message: "give storage in every pool, or in spec.storage"
-            - rule: "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup)"
+            - rule: "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup) || (has(self.spec.fromBackup.orCreate) && self.spec.fromBackup.orCreate)"
               message: "spec.fromBackup cannot be added to a cluster that exists: restore into a new one"
             - rule: "self.spec.nodePools.exists(p, p.replicas > 0) || (has(self.spec.externalSeeds) && size(self.spec.externalSeeds) > 0)"
               message: "the pools have no node between them; to shut the ring down, set spec.stopped"

@@ -38,6 +38,10 @@ spec:
           type: string
           jsonPath: ".status.phase"
           priority: 0
+        - name: "Restore test"
+          type: string
+          jsonPath: ".status.restoreTest.phase"
+          priority: 1
         - name: Message
           type: string
           jsonPath: ".status.message"
@@ -155,6 +159,11 @@ spec:
                       maxLength: 253
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                       description: "A ReadWriteMany claim, in place of url. Members mount it, so its first use restarts them in turn."
+                    encryptionSecret:
+                      type: string
+                      maxLength: 253
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                      description: "A Secret whose `key` is an age identity. All that is written is encrypted to it."
                     readOnly:
                       type: boolean
                       description: "Nothing is written here or deleted: it is only restored from."
@@ -184,6 +193,39 @@ spec:
                 uploaded:
                   type: integer
                   description: "Bytes sent to the store, after compression and without what it had."
+                encryptedTo:
+                  type: string
+                  description: "The age recipient, whose identity is needed to restore it."
+                restoreTest:
+                  type: object
+                  properties:
+                    backup:
+                      type: string
+                      description: "The DatabaseBackup."
+                    phase:
+                      type: string
+                      enum:
+                        - Failed
+                        - Passed
+                        - Running
+                      description: "Running, Passed or Failed."
+                    message:
+                      type: string
+                      description: "How far it is, or how it ended."
+                    startedAt:
+                      type: string
+                      description: "When it began."
+                    finishedAt:
+                      type: string
+                      description: "When it ended."
+                    seconds:
+                      type: integer
+                      description: "How long the restore and its checks took."
+                  required:
+                    - backup
+                    - phase
+                    - startedAt
+                  description: "Its last restore test."
               description: "How far it has come."
               default: {}
           x-kubernetes-validations:

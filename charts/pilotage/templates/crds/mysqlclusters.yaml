@@ -276,6 +276,10 @@ spec:
                       maxLength: 253
                       pattern: "^[-.a-zA-Z0-9]+$"
                       description: "With store: the backup's ID or name. Default: the latest."
+                    orCreate:
+                      type: boolean
+                      description: "With store: restore the latest data of any cluster of that name, and start empty only if the store answers and has none. Retained volumes are taken back. `cluster` defaults to this one."
+                      default: false
                     check:
                       type: object
                       properties:
@@ -291,10 +295,12 @@ spec:
                       x-kubernetes-validations:
                         - rule: "self.matches('(Z|:[0-9.]+[-+][0-9:]+)$')"
                           message: "a time without a zone is ambiguous: add Z for UTC, or an offset such as +01:00"
-                  description: "The backup to start from. It is read at creation, and refused beside retained volumes."
+                  description: "The backup to start from. It is read at creation. Without orCreate, it is refused beside retained volumes."
                   x-kubernetes-validations:
-                    - rule: "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup)) : has(self.store) && has(self.cluster)"
+                    - rule: "has(self.name) ? !(has(self.store) || has(self.cluster) || has(self.backup)) : has(self.store) && (has(self.cluster) || (has(self.orCreate) && self.orCreate))"
                       message: "give either name, or store and cluster"
+                    - rule: "!(has(self.orCreate) && self.orCreate) || !(has(self.name) || has(self.backup) || (has(self.cluster) && has(self.cluster.id)))"
+                      message: "orCreate takes the latest data, so it goes with store, and with no name, backup, time or cluster.id"
                 storage:
                   type: object
                   properties:
@@ -638,6 +644,19 @@ spec:
                     - name
                     - time
                   description: "The last backup that succeeded."
+                lastProvenBackup:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: "Its DatabaseBackup."
+                    time:
+                      type: string
+                      description: "When it began."
+                  required:
+                    - name
+                    - time
+                  description: "The last backup that passed a restore test."
                 tls:
                   type: object
                   properties:
@@ -740,5 +759,5 @@ spec:
               message: "metadata.name may have at most 46 characters"
             - rule: "self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')"
               message: "metadata.name must start with a letter, and hold only lower-case letters, digits and '-'"
-            - rule: "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup)"
+            - rule: "!has(self.spec.fromBackup) || has(oldSelf.spec.fromBackup) || (has(self.spec.fromBackup.orCreate) && self.spec.fromBackup.orCreate)"
               message: "spec.fromBackup cannot be added to a cluster that exists: restore into a new one"

@@ -187,6 +187,22 @@ spec:
           annotations:
             summary: "{{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} has a schedule, and no backup from the last 8 days."
             runbook_url: {{ printf "%s#pilotagebackuptooold" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
+        - alert: PilotageRestoreTestFailed
+          expr: "max by (namespace, engine, db_cluster, schedule) (pilotage_backup_schedule_restore_test_failed) == 1"
+          for: "0m"
+          labels:
+            severity: warning
+          annotations:
+            summary: "The last restore test of the schedule {{ "{{" }} $labels.schedule }} of {{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} failed."
+            runbook_url: {{ printf "%s#pilotagerestoretestfailed" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
+        - alert: PilotageBackupUnproven
+          expr: "time() - max by (namespace, engine, db_cluster) (pilotage_cluster_last_proven_backup_timestamp_seconds) > 35 * 86400 and on (namespace, engine, db_cluster) pilotage_backup_schedule_restore_test_failed"
+          for: "5m"
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ "{{" }} $labels.namespace }}/{{ "{{" }} $labels.db_cluster }} has restore tests, and no proven backup from the last 35 days."
+            runbook_url: {{ printf "%s#pilotagebackupunproven" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
         - alert: PilotageBackupScheduleInvalid
           expr: "max by (namespace, engine, db_cluster, schedule) (pilotage_backup_schedule_valid) == 0"
           for: "15m"

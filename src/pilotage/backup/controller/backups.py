@@ -12,7 +12,7 @@ from pilotage.api import times
 from pilotage.api.backup import BackupStatus, DatabaseBackup, StoreSpec
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import as_json
-from pilotage.backup.controller import policy
+from pilotage.backup.controller import policy, validation
 from pilotage.backup.controller.policy import BackupPolicy
 from pilotage.backup.orders import Take
 from pilotage.cluster.resources import backup_stores, workload
@@ -45,21 +45,35 @@ def take_job(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup) -> T
     )
 
 
-def writable_store(view: View[Any], name: str) -> StoreSpec | Wait:
+def writable_store(engine: BackupPolicy, view: View[Any], name: str) -> StoreSpec | Wait:
     """Return the spec of the named BackupStore, or why no backup can be written to it."""
+    if refusal := _refusal(engine, view, name):
+        return refusal
     store = backup_stores.find_with_secret(view, name)
-    if isinstance(store, StoreSpec) and store.read_only:
+    return store if isinstance(store, Wait) else backup_stores.encryption_wait(view, store) or store
+
+
+def _refusal(engine: BackupPolicy, view: View[Any], name: str) -> Wait | None:
+    """Return why a backup to this store fails at once, where other obstacles make it wait."""
+    if not (store := view.stores.get(name)):
+        return None
+    if store.spec.read_only:
         return Wait(Reason.STORE_READ_ONLY, f"The BackupStore {name} is readOnly.")
-    return store
+    if store.spec.encryption_secret and not engine.encrypts:
+        return Wait(
+            Reason.STORE_CANNOT_ENCRYPT, f"{validation.cannot_encrypt(name, engine.definition.kind.name)}."
+        )
+    return None
 
 
 def begin(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: datetime) -> BackupStatus:
     """Return a waiting backup's next status: Running if an attempt can begin now, or else why it cannot."""
     status = backup.status
-    store = writable_store(view, backup.spec.store)
+    if refusal := _refusal(engine, view, backup.spec.store):
+        return _failed(status, refusal.message, now)
+    store = writable_store(engine, view, backup.spec.store)
     if isinstance(store, Wait):
-        permanent = store.reason == Reason.STORE_READ_ONLY
-        return _failed(status, store.message, now) if permanent else pending(backup, store.message)
+        return pending(backup, store.message)
     backup_members = _reason_to_wait(view, backup, now) or engine.backup_members(view)
     members = (
         backup_members
@@ -108,6 +122,7 @@ def follow(engine: BackupPolicy, view: View[Any], backup: DatabaseBackup, now: d
             finished_at=manifest.finished,
             size=manifest.size,
             uploaded=sum(share.uploaded for share in manifest.shares),
+            encrypted_to=manifest.recipient,
         )
     abandoned = replace(status, leftovers=(*status.leftovers, status.id))
     if backup.metadata.deletion_timestamp:

@@ -1,7 +1,7 @@
-"""Planning all that concerns one cluster's backups: its schedules, its backups, their removal, and its restore.
+"""Planning all that concerns one cluster's backups: its schedules, backups, their removal and tests, and its restore.
 
 The work itself is done by pilots, which find their jobs in a ConfigMap: `Take` makes a backup, `Tidy` removes
-files, and `Choose` finds the backup to restore. `schedules` decides which backups expire.
+files, and `Choose` finds the backup to restore. `retention` decides which backups expire.
 
 Invariant: one backup runs at a time, and never beside the removal of files.
 """
@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pilotage.api import stored, times
+from pilotage.api import meta, stored, times
 from pilotage.api.backup import (
     BACKUP,
     KEEP,
@@ -28,7 +28,7 @@ from pilotage.api.meta import Metadata
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.backup import orders
-from pilotage.backup.controller import backups, policy, removal, restores, schedules
+from pilotage.backup.controller import backups, outcomes, policy, removal, restore_tests, restores, schedules
 from pilotage.backup.controller.policy import BackupEngine
 from pilotage.backup.controller.writes import set_finalizer, set_status
 from pilotage.backup.orders import BackupJobs, Choose, Take, Tidy
@@ -94,6 +94,8 @@ class _BackupPlanner:
 
     def plan(self) -> BackupPlan:
         view = self._view
+        for backup in view.backups:
+            self._add(outcomes.bring_back(backup))
         tidy, tidying = self._follow_removal()
         take = self._advance_backups(tidying)
         if take or any(backup.status.phase == "Running" for backup in view.backups):
@@ -105,6 +107,10 @@ class _BackupPlanner:
             self._add(set_finalizer(backup, backup.metadata.name in finalized))
         keeping = self._keep_for_recovery()
         self._advance_schedules()
+        self._advance_restore_tests()
+        for backup in view.backups:
+            self._add(outcomes.save(backup))
+        self._mark_restored()
         stage = self._advance_restore()
         if self._damage:
             self._steps.append(Event("Warning", Reason.BACKUP_ORDERS_DAMAGED, self._damage))
@@ -150,14 +156,33 @@ class _BackupPlanner:
     def _advance_schedules(self) -> None:
         view = self._view
         for schedule in view.schedules:
-            store = backups.writable_store(view, schedule.spec.store)
+            store = backups.writable_store(self._engine, view, schedule.spec.store)
+            archived = schedule.spec.store in view.cluster.spec.stores
             problem = store.message if isinstance(store, Wait) else ""
             writes, next_time = schedules.advance(
-                schedule, view.backups, view.identity.id, self._now, problem
+                schedule, view.backups, view.identity.id, self._now, problem, archived
             )
             self._add(writes)
             if next_time:
                 self._requeue_times.append(next_time)
+
+    def _advance_restore_tests(self) -> None:
+        step = restore_tests.advance(self._naming, self._view, self._now)
+        if self._add(step.writes) and step.event:
+            self._steps.append(step.event)
+        if due := self._now + POLL if step.polling else step.next_time:
+            self._requeue_times.append(due)
+
+    def _mark_restored(self) -> None:
+        """Note on the resource which UID its restore was for. See `identity.require_own_restore`."""
+        metadata, restore = self._view.cluster.metadata, self._view.identity.restore
+        if restore and restore.owner == metadata.uid != metadata.annotations.get(meta.RESTORED_AS):
+            change = {
+                "name": metadata.name,
+                "uid": metadata.uid,
+                "annotations": {meta.RESTORED_AS: metadata.uid},
+            }
+            self._steps.append(Write("patch", self._naming.kind, {"metadata": change}))
 
     def _keep_for_recovery(self) -> Wait | None:
         """Mark the backups that must outlive a forced recovery, and hold the cluster until they are marked.
@@ -218,7 +243,8 @@ class _BackupPlanner:
             patch = metadata_patch(metadata, annotations=stage.restore.annotations)
             self._steps.append(Write("patch", kinds.SECRET, patch))
             if stage.restore.done:
-                self._steps.append(Event("Normal", "Restored", stage.wait.message))
+                reason = Reason.RESTORED if stage.restore.chosen else Reason.STORE_EMPTY
+                self._steps.append(Event("Normal", reason, stage.wait.message))
         return stage
 
     def _job_writes(self, take: Take | None, tidy: Tidy | None, choose: Choose | None) -> list[Write]:
@@ -228,7 +254,7 @@ class _BackupPlanner:
         stores += [job.place.store for job in (take, tidy, choose, self._view.restore) if job and job.place]
         if not stores and not self._config_map:
             return []
-        secrets = sorted({store.credentials_secret for store in stores} - {""})
+        secrets = sorted({name for store in stores for name in store.secrets})
         data = {orders.KEY: msgspec.json.encode(jobs, order="deterministic").decode()}
         return [
             Write("ensure", kinds.ROLE, objects.secrets_role(naming, naming.backup, secrets)),
@@ -256,16 +282,27 @@ class _BackupPlanner:
         return bool(new)
 
     def _cluster_status(self) -> Json:
-        """Return the cluster's status.lastBackup, which outlives the resource of that backup."""
-        view = self._view
-        succeeded = (
-            LastBackup(name=backup.metadata.name, time=backup.status.started_at)
-            for backup in view.backups
-            if backup.status.phase == "Succeeded" and backup.status.cluster_id == view.identity.id
-        )
-        known = filter(None, (view.cluster.status.last_backup, *succeeded))
-        latest = max(known, key=lambda backup: backup.time, default=None)
-        return {"lastBackup": msgspec.to_builtins(latest)} if latest else {}
+        """Return the cluster's status.lastBackup and lastProvenBackup, which outlive the backups' resources."""
+        status = self._view.cluster.status
+        good = [
+            backup
+            for backup in self._view.backups
+            if backup.status.phase == "Succeeded" and backup.status.cluster_id == self._view.identity.id
+        ]
+        disproved = [backup.metadata.name for backup in good if backup.status.tested == "Failed"]
+        proven = status.last_proven_backup
+        return {
+            "lastBackup": _latest(status.last_backup, good),
+            "lastProvenBackup": _latest(
+                None if proven and proven.name in disproved else proven,
+                [backup for backup in good if backup.status.tested == "Passed"],
+            ),
+        }
+
+
+def _latest(known: LastBackup | None, candidates: Sequence[DatabaseBackup]) -> LastBackup | None:
+    found = (LastBackup(name=backup.metadata.name, time=backup.status.started_at) for backup in candidates)
+    return max(filter(None, (known, *found)), key=lambda backup: backup.time, default=None)
 
 
 def _target(write: Write) -> tuple[str, str]:

@@ -13,11 +13,14 @@ from pilotage.cluster.plan import maintenance
 from pilotage.cluster.view import C, Member, View
 from pilotage.controller.result import Wait
 
+HOW_TO_START_OVER = "To restore another, delete the cluster with deletionPolicy: Delete, and create it again."
+
 
 class BackupPolicy(Protocol):
     """An engine's decisions about backups. Every method is a pure function of its arguments."""
 
     definition: Definition
+    encrypts: bool  # All that a backup holds goes through the pilots. It does not if the servers write to the store.
 
     def backup_members(self, view: View[Any]) -> Sequence[str] | Wait:
         """Return the members that each copy a part of a backup that begins now. The first also deletes backups."""

@@ -64,26 +64,27 @@ class BackupReconciler:
         """
         used, mounted = backup_stores.used(view), backup_stores.mounted(view)
         for store in view.stores.values():
-            claim, secret = store.spec.claim, store.spec.credentials_secret
-            if claim and (store in used or claim in mounted):
-                await self._check_claim(store, claim)
-            elif secret:
-                if store in used and store.status.credentials_secret != secret:
-                    await self._check_secret(store, secret)
-            elif not claim and store.status != StoreStatus():  # It is about a claim that the store once had.
+            if store in used or store.spec.claim in mounted:
+                await self._write(writes.set_status(STORE, store, await self._check(store)))
+            elif not store.spec.claim and not store.spec.secrets:  # Its status is about what it once had.
                 await self._write(writes.set_status(STORE, store, StoreStatus()))
 
-    async def _check_claim(self, store: BackupStore, name: str) -> None:
-        problem = _claim_problem(await self._kube.get(kinds.CLAIM, self._key.namespace, name))
-        status = StoreStatus(message=f"The claim {name} {problem}.") if problem else StoreStatus(claim=name)
-        await self._write(writes.set_status(STORE, store, status))
-
-    async def _check_secret(self, store: BackupStore, name: str) -> None:
-        if await self._kube.get(kinds.SECRET, self._key.namespace, name):
-            status = StoreStatus(credentials_secret=name)
-        else:
-            status = StoreStatus(message=f"The Secret {name}, with the store's credentials, does not exist.")
-        await self._write(writes.set_status(STORE, store, status))
+    async def _check(self, store: BackupStore) -> StoreStatus:
+        spec, namespace = store.spec, self._key.namespace
+        unseen = backup_stores.unseen_secrets(store)
+        missing = [name for name in unseen if not await self._kube.get(kinds.SECRET, namespace, name)]
+        problem = spec.claim and _claim_problem(await self._kube.get(kinds.CLAIM, namespace, spec.claim))
+        message = ""
+        if problem:
+            message = f"The claim {spec.claim} {problem}."
+        elif missing:
+            message = spec.lacks(missing[0])
+        return StoreStatus(
+            claim="" if problem else spec.claim,
+            credentials_secret="" if spec.credentials_secret in missing else spec.credentials_secret,
+            encryption_secret="" if spec.encryption_secret in missing else spec.encryption_secret,
+            message=message,
+        )
 
     async def _write(self, planned: Iterable[Write]) -> None:
         kube, namespace = self._kube, self._key.namespace

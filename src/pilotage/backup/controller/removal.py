@@ -43,7 +43,7 @@ def tidy_job(engine: BackupPolicy, view: View[Any], failed: Tidy | None, now: da
     if not stores:
         return None
     store = min(stores, key=lambda spec: failed is not None and spec == failed.place.store)
-    backup_members = engine.backup_members(view)
+    backup_members = backup_stores.encryption_wait(view, store) or engine.backup_members(view)
     members = (
         backup_members
         if isinstance(backup_members, Wait)

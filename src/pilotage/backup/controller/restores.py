@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from pilotage.api.cluster import with_time
+from pilotage.api.cluster import Origin, with_time
 from pilotage.api.reasons import Reason
 from pilotage.api.restore import Place, RepositoryPath, Restore
-from pilotage.backup.controller import policy
-from pilotage.backup.controller.policy import BackupPolicy
+from pilotage.backup.controller import policy, validation
+from pilotage.backup.controller.policy import HOW_TO_START_OVER, BackupPolicy
 from pilotage.backup.orders import Choose
 from pilotage.cluster.resources import backup_stores
 from pilotage.cluster.view import View
 from pilotage.controller.applied_hash import digest
 from pilotage.controller.result import Wait
-
-HOW_TO_START_OVER = "To restore another, delete the cluster with deletionPolicy: Delete, and create it again."
 
 
 class Stage(NamedTuple):
@@ -44,6 +42,12 @@ def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: st
     if not (chosen := restore.chosen):
         if outcome and outcome.failure:
             return Stage(restore, Wait(Reason.RESTORE_FAILED, outcome.failure), job)
+        if outcome and outcome.ended and not outcome.manifest and restore.wanted.or_create:
+            lineage = restore.place.lineage
+            empty = (
+                f"The store answers, and has no backup of {lineage.namespace}/{lineage.name}: starting empty."
+            )
+            return Stage(replace(restore, done=True), Wait(Reason.STORE_EMPTY, empty))
         found = outcome.manifest if outcome else None
         return Stage(replace(restore, chosen=found), Wait(Reason.RESTORING, "Looking for the backup."), job)
     what = f"{chosen.id}, up to {restore.time}" if restore.time else chosen.id
@@ -75,8 +79,11 @@ def _locate(engine: BackupPolicy, view: View[Any], restore: Restore) -> Restore 
             Reason.RESTORE_FAILED,
             f"fromBackup was taken out before its backup was found. {HOW_TO_START_OVER}",
         )
-    if wanted.cluster:
-        path = RepositoryPath(wanted.cluster.namespace, kind, wanted.cluster.name, wanted.cluster.id)
+    if problem := next(validation.from_backup(wanted), None):
+        return Wait(Reason.RESTORE_FAILED, f"{problem}.")
+    if wanted.store:
+        source = wanted.cluster or Origin(namespace=view.namespace, name=view.name)
+        path = RepositoryPath(source.namespace, kind, source.name, source.id)
         backup = wanted.backup
     elif not (origin := view.origin):
         return Wait(Reason.BACKUP_MISSING, f"The DatabaseBackup {wanted.name} does not exist.")

@@ -1,7 +1,6 @@
-"""When a BackupSchedule begins a backup, and which of its backups expire."""
+"""When a BackupSchedule begins a backup, and what its status says."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,16 +14,13 @@ from pilotage.api.backup import (
     SCHEDULED_BY,
     BackupSchedule,
     DatabaseBackup,
-    ScheduleSpec,
 )
-from pilotage.backup.controller import validation
+from pilotage.backup.controller import restore_tests, retention, validation
 from pilotage.backup.controller.writes import set_status
 from pilotage.cluster.backup_plan import Write
 from pilotage.cluster.view import View
 from pilotage.controller import cron
 from pilotage.controller.patches import metadata_patch
-
-FAILURES_KEPT = 3
 
 
 def advance(
@@ -33,10 +29,12 @@ def advance(
     cluster_id: str,
     now: datetime,
     store_problem: str = "",
+    archived: bool = False,
 ) -> tuple[list[Write], datetime | None]:
-    """Return a schedule's writes, and the time of its next backup. Of missed times, only the last is made up.
+    """Return a schedule's writes, and when it next has work. Of missed times, only the last is made up.
 
     `store_problem` says why its store cannot be used, which the status shows before a backup runs into it.
+    `archived` says that the cluster keeps a binlog archive in that store.
     """
     spec, name = schedule.spec, schedule.metadata.name
     scheduled = [backup for backup in backups if backup.metadata.labels.get(SCHEDULED_BY) == name]
@@ -47,6 +45,10 @@ def advance(
     status = replace(
         schedule.status,
         last_success=success,
+        last_proven=max(
+            (backup.status.started_at for backup in ours if backup.status.tested == "Passed"), default=""
+        ),
+        last_restore_test=restore_tests.last_result(schedule, ours),
         next_schedule_time="",
         observed_generation=schedule.metadata.generation,
     )
@@ -56,7 +58,7 @@ def advance(
         return set_status(SCHEDULE, schedule, replace(status, message="It is suspended.")), None
     due = cron.last_time(spec.schedule, spec.time_zone, now)
     next_time = cron.next_time(spec.schedule, spec.time_zone, now)
-    writes = list(_expire(spec, ours))
+    writes, next_expiry = retention.expire(spec, ours, now, archived)
     latest = max(ours, key=lambda backup: backup.metadata.creation_timestamp, default=None)
     if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):
         new = _create(schedule, due)
@@ -66,10 +68,12 @@ def advance(
                 writes.append(new)
             status = replace(status, last_schedule_time=times.text(due))
     message = store_problem
+    if spec.restore_test and (test := status.last_restore_test) and test.phase == "Failed":
+        message = message or f"The restore test of {test.backup} failed: {test.message}"
     if latest and latest.status.phase in ("Pending", "Failed"):
         message = f"{latest.metadata.name} is {latest.status.phase}: {latest.status.message}"
     status = replace(status, message=message, next_schedule_time=times.text(next_time))
-    return writes + set_status(SCHEDULE, schedule, status), next_time
+    return writes + set_status(SCHEDULE, schedule, status), min(next_time, next_expiry or next_time)
 
 
 def keep_for_recovery(view: View[Any]) -> list[Write]:
@@ -106,42 +110,3 @@ def _create(schedule: BackupSchedule, due: datetime) -> Write:
     return Write(
         "create", BACKUP, {"metadata": metadata, "spec": {"cluster": spec.cluster, "store": spec.store}}
     )
-
-
-def _expire(spec: ScheduleSpec, backups: Sequence[DatabaseBackup]) -> Iterator[Write]:
-    """Yield the writes that expire backups beyond the retention count, and delete old failed ones.
-
-    `backups` are those that this schedule made of the cluster's present ID, so a manual backup never expires. One
-    with the annotation `KEEP` neither expires nor counts. Good backups are counted separately in each store, so that
-    moving to a new one does not empty the old. A backup that still waits for an earlier store is deleted too.
-    While a schedule is suspended or invalid, or the cluster is paused, this is not called.
-
-    An expired backup's data goes whatever its `deletionPolicy` says, but only while a later backup is really
-    in the store, and no restore reads it. `removal.py` plans that, and a pilot does it in `backup/pilot/tidy_job.py`.
-    """
-    newest_first = sorted(
-        (
-            backup
-            for backup in backups
-            if not backup.metadata.deletion_timestamp and KEEP not in backup.metadata.annotations
-        ),
-        key=lambda backup: (backup.metadata.creation_timestamp, backup.metadata.name),
-        reverse=True,
-    )
-    newer: Counter[object] = Counter()
-    for backup in newest_first:
-        if backup.status.phase == "Succeeded" and backup.status.store:
-            if newer[backup.status.store.place] >= spec.retention.count:
-                message = f"The schedule keeps {spec.retention.count}."
-                yield from set_status(
-                    BACKUP, backup, replace(backup.status, phase="Expiring", message=message)
-                )
-            newer[backup.status.store.place] += 1
-    for_another_store = [
-        backup
-        for backup in newest_first
-        if backup.status.phase == "Pending" and backup.spec.store != spec.store
-    ]
-    failed = [backup for backup in newest_first if backup.status.phase == "Failed"]
-    for backup in for_another_store + failed[FAILURES_KEPT:]:
-        yield Write("delete", BACKUP, metadata_patch(backup.metadata))

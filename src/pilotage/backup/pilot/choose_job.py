@@ -9,16 +9,33 @@ from pilotage.backup.repository.repository import Repository, repositories
 from pilotage.errors import Refusal
 
 
-async def choose(driver: BackupDriver, bucket: Bucket, order: Choose) -> Manifest:
-    """Return the manifest of the backup to restore, or raise a Refusal that says why there is none."""
-    repository, candidates = await _candidates(bucket, order)
-    chosen = await driver.choose(repository, candidates, order.restore.time)
+async def choose(driver: BackupDriver, bucket: Bucket, order: Choose) -> Manifest | None:
+    """Return the manifest of the backup to restore, or raise a Refusal that says why there is none.
+
+    Under `orCreate` it returns None if the store answers, and has no backup of a cluster of that kind and name.
+    """
+    if not (found := await (_latest if order.restore.wanted.or_create else _candidates)(bucket, order)):
+        return None
+    chosen = await driver.choose(*found, order.restore.goal)
     if units.version(chosen.version) > units.version(order.version):
         raise Refusal(
             f"The backup {chosen.id} is from version {chosen.version}, which is newer than {order.version}: "
             "raise spec.version."
         )
     return chosen
+
+
+async def _latest(bucket: Bucket, order: Choose) -> tuple[Repository, list[Manifest]] | None:
+    """Return the newest backup of any cluster that has had this name, since each restore makes a new cluster ID."""
+    wanted = order.place.lineage
+    searched = await repositories(bucket, wanted.namespace, order.kind, wanted.name)
+    listed = [(backup, repository) for repository in searched for backup in await repository.ids()]
+    for backup, repository in sorted(listed, key=lambda pair: pair[0], reverse=True):
+        if manifest := await repository.manifest(
+            backup
+        ):  # One that cannot be read is an error, and not absent.
+            return repository, [manifest]
+    return None
 
 
 async def _candidates(bucket: Bucket, order: Choose) -> tuple[Repository, list[Manifest]]:

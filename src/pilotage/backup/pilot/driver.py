@@ -1,6 +1,7 @@
 """BackupDriver, which an engine's pilot implements, and the objects that it is given to work with."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from pilotage.api.restore import BackupPart, Manifest
 from pilotage.api.schema import Json
 from pilotage.backup.orders import Take
 from pilotage.backup.repository import pieces
-from pilotage.backup.repository.pieces import File, Progress
+from pilotage.backup.repository.pieces import File, Piece, Progress
 from pilotage.backup.repository.repository import Part, Repository, repositories
 from pilotage.errors import Refusal
 
@@ -28,7 +29,7 @@ class PartInfo(NamedTuple):
 class BackupUpload:
     """One member's part of a backup that is being taken.
 
-    Upload files with `put`. If the server writes to the store itself, add to `progress` instead.
+    Upload files with `put` or `stream`. If the server writes to the store itself, add to `progress` instead.
     """
 
     def __init__(self, repository: Repository, order: Take, member: str, progress: Progress) -> None:
@@ -46,11 +47,18 @@ class BackupUpload:
         """
         self.shared = shared
         folder = self.repository.pieces(self.order.id, shared)
-        present = await pieces.whole(self.repository.bucket, folder) if shared else set()
+        present = await self.repository.usable_pieces(folder) if shared else set()
         earlier = await self._earlier_files() if present else ()
         self.files = await pieces.upload(
             self.repository.bucket, folder, sources, self.progress, present, earlier
         )
+
+    async def stream(self, source: Iterator[Piece]) -> dict[str, tuple[str, ...]]:
+        """Upload shared pieces that come from no file, as `pieces.send` does. The caller then sets `files`."""
+        self.shared = True
+        folder = self.repository.pieces(self.order.id, self.shared)
+        present = await self.repository.usable_pieces(folder)
+        return await pieces.send(self.repository.bucket, folder, source, self.progress, present)
 
     async def _earlier_files(self) -> Sequence[File]:
         """Return this member's files in the newest backup that it had a part in."""
@@ -79,7 +87,12 @@ class RestoreSource:
     async def fetch(self, part: Part, root: Path) -> None:
         """Download, verify and sync the part's files, into a directory that holds none of them."""
         folder = self.repository.pieces(self.manifest.id, part.shared)
-        await pieces.download(self.repository.bucket, folder, part.files, root, self.progress)
+        try:
+            await pieces.download(self.repository.bucket, folder, part.files, root, self.progress)
+        except pieces.BadPiece as bad:
+            with contextlib.suppress(Refusal):  # The store may be readOnly.
+                await self.repository.mark_damaged(bad.key)
+            raise
 
     async def others(self) -> AsyncIterator["RestoreSource"]:
         """Yield the readable backups that other clusters of the same kind have in the same store.
@@ -123,6 +136,6 @@ class BackupDriver:
         """Return the backup to restore from `candidates`, which are newest first and never empty.
 
         The default is the newest. An engine that restores to a point in time must return a backup from which
-        it can reach `time`, or raise a Refusal. For any other engine `time` is empty.
+        it can reach `time`, or raise a Refusal. `time` is `Restore.goal`, which any other engine ignores.
         """
         return candidates[0]

@@ -19,7 +19,7 @@ from pilotage.backup import orders
 from pilotage.backup.orders import BackupJob, BackupJobs, Choose, Outcome, Report, Take, Tidy
 from pilotage.backup.pilot import choose_job, take_job, tidy_job
 from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, RestoreSource
-from pilotage.backup.repository import threads
+from pilotage.backup.repository import documents, threads
 from pilotage.backup.repository.bucket import Bucket, with_claim_timeout
 from pilotage.backup.repository.pieces import Progress
 from pilotage.backup.repository.repository import HOLD, Repository
@@ -56,7 +56,8 @@ class BackupRunner:
             _decode,
             self._wakeup.notify,
         )
-        self._report = Report(run=token_hex(6), claims=tuple(mount.name for mount in Path(STORES).glob("*")))
+        claims = tuple(mount.name for mount in Path(STORES).glob("*"))
+        self._report = Report(run=token_hex(6), claims=claims, format=documents.FORMAT)
         self._running: dict[str, tuple[str, asyncio.Task[None]]] = {}
         self._progress: dict[str, Progress] = {}
 
@@ -75,11 +76,16 @@ class BackupRunner:
                 await self._wakeup.wait(PROGRESS_EVERY if self._progress else None)
 
     async def bucket(self, store: StoreSpec) -> Bucket:
-        """Open a backup store, with the credentials that its Secret has now."""
+        """Open a backup store, with the credentials and keys that its Secrets have now."""
+        credentials = await self._secret(store, store.credentials_secret)
+        identities = await self._secret(store, store.encryption_secret)
         if store.claim:
-            return await with_claim_timeout(store, threads.on_claim(Bucket, store, {}))
-        if not (name := store.credentials_secret):
-            return await threads.run(Bucket, store, {})
+            return await with_claim_timeout(store, threads.on_claim(Bucket, store, {}, identities))
+        return await threads.run(Bucket, store, credentials, identities)
+
+    async def _secret(self, store: StoreSpec, name: str) -> dict[str, bytes]:
+        if not name:
+            return {}
         for tries_left in reversed(range(10)):  # The right to read it may be a moment behind the job.
             try:
                 found = await self._context.kube.get(kinds.SECRET, self._context.environment.namespace, name)
@@ -89,8 +95,8 @@ class BackupRunner:
                     raise Interrupted(f"The Secret {name} cannot be read: {error}.") from None
                 await asyncio.sleep(1)
         if not found:
-            raise Refusal(f"The Secret {name}, with the store's credentials, does not exist.")
-        return await threads.run(Bucket, store, secrets.values(found))
+            raise Refusal(store.lacks(name))
+        return secrets.values(found)
 
     async def repository(self, place: Place) -> Repository:
         return Repository(await self.bucket(place.store), place.lineage)
@@ -149,6 +155,8 @@ class BackupRunner:
                 async with self._reporting("choose"):
                     bucket = await self.bucket(order.place.store)
                     found = chosen or await choose_job.choose(self._driver, bucket, order)
+                    if not found:
+                        return
                     hold = await self._hold(bucket, found)
                     if not await Repository(bucket, found.lineage).manifest(found.id):
                         raise Refusal(f"The backup {found.id} has been deleted from the store.")

@@ -7,14 +7,15 @@ from pilotage.api import times, units
 from pilotage.api.restore import BackupPart, Manifest
 from pilotage.backup.pilot.driver import BackupDriver, BackupUpload
 from pilotage.backup.repository import pieces
-from pilotage.backup.repository.repository import Part, encode_document
+from pilotage.backup.repository.repository import Part
 from pilotage.errors import Refusal
 
 
 async def take(driver: BackupDriver, job: BackupUpload) -> Manifest | None:
     """Take and store this member's part. Return the manifest if that completed the backup."""
     repository, order = job.repository, job.order
-    await repository.ids()  # Fail on an unusable store before the server does any work.
+    await repository.begin(order.id)  # It also fails on an unusable store before the server does any work.
+    marked = await repository.damaged()  # Those of them that this part needs are sent again.
     copy = await driver.take(job)
     part = Part(
         version=copy.version,
@@ -25,7 +26,9 @@ async def take(driver: BackupDriver, job: BackupUpload) -> Manifest | None:
         summary=copy.summary,
         details=copy.details,
     )
-    await repository.bucket.put(repository.part_key(order.id, job.member), encode_document(part))
+    folder = repository.pieces(order.id, job.shared)
+    await repository.unmark_damaged(marked & {f"{folder}/{name}" for name in part.piece_names})
+    await repository.write(repository.part_key(order.id, job.member), part, part.format)
     stored_parts = await repository.bucket.children(f"{repository.folder(order.id)}/parts")
     return (
         await _write_manifest(job) if all(f"{name}.json" in stored_parts for name in order.members) else None
@@ -37,16 +40,17 @@ async def _write_manifest(job: BackupUpload) -> Manifest:
     repository, order = job.repository, job.order
     shares = []
     versions = []
+    least_format = 1
     present = await pieces.whole(repository.bucket, repository.pieces(order.id, job.shared))
     for member in sorted(order.members):
         key = repository.part_key(order.id, member)
         content = await repository.bucket.get(key) or b""
         share = BackupPart(member=member, sha256=hashlib.sha256(content).hexdigest())
         part = await repository.part(order.id, share)
-        for file in part.files:
-            if not all(pieces.name(digest) in present for digest in file.pieces):
-                raise Refusal(f"A piece of {file.path} was sent, and is not in the store.")
+        if lacking := part.piece_names - present:
+            raise Refusal(f"The piece {min(lacking)} was sent, and is not in the store.")
         versions.append(part.version)
+        least_format = max(least_format, part.format)
         shares.append(
             BackupPart(
                 member=member,
@@ -56,6 +60,7 @@ async def _write_manifest(job: BackupUpload) -> Manifest:
                 details=part.summary,
             )
         )
+    encrypted_to = repository.bucket.keys.current
     manifest = Manifest(
         id=order.id,
         name=order.name,
@@ -64,7 +69,8 @@ async def _write_manifest(job: BackupUpload) -> Manifest:
         started=order.started,
         finished=times.text(datetime.now(UTC)),
         shares=tuple(shares),
+        recipient=encrypted_to.recipient if encrypted_to else "",
         spec=order.spec,
     )
-    await repository.bucket.put(repository.manifest_key(order.id), encode_document(manifest))
+    await repository.write(repository.manifest_key(order.id), manifest, least_format)
     return manifest

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from pilotage.api.backup import StoreSpec
 from pilotage.api.pod import claim_path
 from pilotage.backup.repository import claim, client_settings, store_errors, threads
+from pilotage.backup.repository.encryption import Keys
 from pilotage.errors import Refusal
 
 T = TypeVar("T")
@@ -39,8 +40,13 @@ class Entry(NamedTuple):
 class Bucket:
     """An open BackupStore: S3, GCS, Azure, or a mounted claim. `secret` is its credentials Secret's content."""
 
-    def __init__(self, spec: StoreSpec, secret: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, spec: StoreSpec, secret: Mapping[str, bytes], identities: Mapping[str, bytes] | None = None
+    ) -> None:
         self.spec, self.secret = spec, secret
+        self.keys = Keys(
+            spec.encryption_secret, identities or {}
+        )  # For its callers: it encrypts nothing itself.
         self.name = spec.url or f"on the claim {spec.claim}"
         self.folder = Path(claim_path(spec.claim)) if spec.claim else None
         if self.folder and not self.folder.is_dir():

@@ -3,6 +3,7 @@
 obstore would not sync a file, and its listing fails on any folder that it may not read.
 """
 
+import contextlib
 import errno
 import os
 import secrets
@@ -49,3 +50,10 @@ def _walk(folder: Path, skip: Callable[[str], bool]) -> Iterator[tuple[Path, os.
             yield from _walk(path, skip)
         elif stat.S_ISREG(status.st_mode):
             yield path, status
+
+
+def make_open_folder(folder: Path) -> None:
+    """Make a folder that every user may add files to, where the file system has modes."""
+    with contextlib.suppress(OSError):
+        folder.mkdir()
+        folder.chmod(0o1777)

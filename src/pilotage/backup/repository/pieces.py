@@ -1,15 +1,14 @@
-"""Uploads and downloads files. Each is cut into pieces: zstd frames named by their SHA-256 and length."""
+"""Uploads and downloads files, each cut into pieces. `frames` has the stored form of one piece."""
 
 import asyncio
-import hashlib
-import os
-import re
+import itertools
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pilotage.api.schema import Model
-from pilotage.backup.repository import threads
+from pilotage.backup.repository import frames, threads
 from pilotage.backup.repository.bucket import Bucket
 from pilotage.errors import Refusal
 from pilotage.pilot import durable
@@ -25,7 +24,23 @@ class File(Model, frozen=True, kw_only=True):
     path: str
     size: int
     modified: int = 0  # Nanoseconds. With the size, it tells a file that an earlier backup has.
-    pieces: tuple[str, ...] = ()  # Each but the last holds PIECE bytes.
+    pieces: tuple[str, ...] = ()
+    graded: bool = False  # See `piece_size`. It needs format 2.
+
+
+class Piece(NamedTuple):
+    """The content of one piece, on its way to the store. `file` is any name that tells its file from others."""
+
+    file: str
+    content: bytes | bytearray
+
+
+class BadPiece(Refusal):
+    """A piece is missing or damaged."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class Progress:
@@ -42,16 +57,62 @@ class Progress:
         self._changed()
 
 
-def name(digest: str) -> str:
-    """Return the object name of the piece with this digest."""
-    return f"{digest}.zst"
+def piece_size(offset: int, graded: bool) -> int:
+    """Return the size of the piece that begins at this offset of a file.
+
+    A file that changes in place is `graded`: its pieces have 1 MiB up to 256 MiB, and double at each doubling of
+    the offset, up to 8 MiB. So a small change sends a small part of it, and a large file needs few objects.
+    """
+    if not graded:
+        return PIECE
+    return max(PIECE // 8, min(PIECE, 1 << max(offset.bit_length() - 8, 0)))
+
+
+def spans(size: int, graded: bool) -> Iterator[tuple[int, int]]:
+    """Yield the offset and size of each piece of a file."""
+    offset = 0
+    while offset < size:
+        length = min(piece_size(offset, graded), size - offset)
+        yield offset, length
+        offset += length
 
 
 async def whole(bucket: Bucket, folder: str) -> set[str]:
     """Return the names of the pieces in a folder, except any that was cut short."""
-    return {
-        key for key, entry in (await bucket.files(folder)).items() if key.endswith(name(f"-{entry.size}"))
-    }
+    return {key for key, entry in (await bucket.files(folder)).items() if frames.is_whole(key, entry.size)}
+
+
+async def send(
+    bucket: Bucket, folder: str, source: Iterator[Piece], progress: Progress, present: Collection[str] = ()
+) -> dict[str, tuple[str, ...]]:
+    """Upload the pieces that are not named in `present`, and return the digests of each file's, in order.
+
+    `source` may block, as it is read in a thread. It is read no faster than the store takes the pieces.
+    """
+    key = bucket.keys.current
+    digests: dict[str, list[str]] = defaultdict(list)
+    sent: set[str] = set()
+    reading = asyncio.Lock()
+
+    async def worker(_: int) -> None:
+        while True:
+            async with reading:
+                if not (piece := await threads.run(next, source, None)):
+                    return
+                listed, size = digests[piece.file], len(piece.content)
+                number = len(listed)
+                listed.append("")
+            frame, listed[number] = await threads.run(frames.compress, piece.content, key)
+            del piece
+            if (name := frames.name(listed[number])) not in present and name not in sent:
+                sent.add(name)
+                frame = await threads.run(key.encrypt, frame) if key else frame
+                await bucket.put(f"{folder}/{name}", frame)
+                progress.add(uploaded=len(frame))
+            progress.add(done=size)
+
+    await run_concurrently(range(AT_ONCE), worker)
+    return {file: tuple(listed) for file, listed in digests.items()}
 
 
 async def upload(
@@ -69,37 +130,20 @@ async def upload(
     known = {(file.path, file.size, file.modified): file for file in earlier}
     stats = {path: source.stat() for path, source in sources.items()}
     progress.add(total=sum(stat.st_size for stat in stats.values()))
-    digests: dict[tuple[str, int], str] = {}
-    sent: set[str] = set()
-
-    def wanted() -> Iterator[tuple[str, int]]:
-        for path, stat in stats.items():
-            old = known.get((path, stat.st_size, stat.st_mtime_ns))
-            if old and all(name(digest) in present for digest in old.pieces):
-                digests.update({(path, at * PIECE): digest for at, digest in enumerate(old.pieces)})
-                progress.add(done=old.size)
-            else:
-                yield from ((path, offset) for offset in range(0, stat.st_size, PIECE))
-
-    async def send(piece: tuple[str, int]) -> None:
-        path, offset = piece
-        size = min(PIECE, stats[path].st_size - offset)
-        frame, digests[piece] = await threads.run(_pack, sources[path], offset, size)
-        key = name(digests[piece])
-        is_new = key not in present and key not in sent
-        if is_new:
-            sent.add(key)
-            await bucket.put(f"{folder}/{key}", frame)
-        progress.add(done=size, uploaded=len(frame) if is_new else 0)
-
-    await run_concurrently(wanted(), send)
+    unchanged = {}
+    for path, stat in stats.items():
+        old = known.get((path, stat.st_size, stat.st_mtime_ns))
+        if old and all(
+            frames.name(digest) in present and frames.is_written_with(digest, bucket.keys.current)
+            for digest in old.pieces
+        ):
+            unchanged[path] = old
+            progress.add(done=old.size)
+    changed = (_read(path, sources[path], stats[path].st_size) for path in stats if path not in unchanged)
+    digests = await send(bucket, folder, itertools.chain.from_iterable(changed), progress, present)
     return [
-        File(
-            path=path,
-            size=stat.st_size,
-            modified=stat.st_mtime_ns,
-            pieces=tuple(digests[path, offset] for offset in range(0, stat.st_size, PIECE)),
-        )
+        unchanged.get(path)
+        or File(path=path, size=stat.st_size, modified=stat.st_mtime_ns, pieces=digests.get(path, ()))
         for path, stat in stats.items()
     ]
 
@@ -114,17 +158,25 @@ async def download(
         target.parent.mkdir(parents=True, exist_ok=True)
         target.touch(exist_ok=False)
 
-    async def fetch(piece: tuple[File, int]) -> None:
-        file, number = piece
-        key = f"{folder}/{name(file.pieces[number])}"
-        size = min(PIECE, file.size - number * PIECE)
-        if (frame := await bucket.get(key)) is None:
-            raise Refusal(f"A piece of {file.path} is missing from the store: {key}.")
-        if not await threads.run(_unpack, frame, file.pieces[number], targets[file.path], number, size):
-            raise Refusal(f"A piece of {file.path} is damaged: {key} does not match its checksum.")
+    async def fetch(piece: tuple[File, str, tuple[int, int]]) -> None:
+        file, digest, (offset, size) = piece
+        key = f"{folder}/{frames.name(digest)}"
+        if (stored := await bucket.get(key)) is None:
+            raise BadPiece(f"A piece of {file.path} is missing from the store: {key}.", key)
+        frame = await threads.run(frames.verified, stored, digest, bucket.keys)
+        del stored
+        if frame is None or not await threads.run(_write, frame, targets[file.path], offset, size):
+            raise BadPiece(f"A piece of {file.path} is damaged: {key} does not match its checksum.", key)
         progress.add(done=size)
 
-    await run_concurrently(((file, number) for file in files for number in range(len(file.pieces))), fetch)
+    await run_concurrently(
+        (
+            (file, digest, span)
+            for file in files
+            for digest, span in zip(file.pieces, spans(file.size, file.graded), strict=True)
+        ),
+        fetch,
+    )
     folders = {
         parent for target in targets.values() for parent in target.parents if parent.is_relative_to(root)
     }
@@ -155,35 +207,27 @@ def within(root: Path, path: str) -> Path:
 
 
 def _target(root: Path, file: File) -> Path:
-    expected = -(-file.size // PIECE)  # Rounded up.
-    well_formed = all(re.fullmatch("[0-9a-f]{64}-[0-9]+", digest) for digest in file.pieces)
-    if len(file.pieces) != expected or not well_formed:
+    expected = len(list(itertools.islice(spans(file.size, file.graded), len(file.pieces) + 1)))
+    if len(file.pieces) != expected or not all(map(frames.is_piece, map(frames.name, file.pieces))):
         raise Refusal(f"The backup's list of the pieces of {file.path} is damaged.")
     return within(root, file.path)
 
 
-def _digest(frame: bytes | memoryview) -> str:
-    return f"{hashlib.sha256(frame).hexdigest()}-{len(frame)}"
+def _read(path: str, source: Path, size: int) -> Iterator[Piece]:
+    for offset, length in spans(size, graded=False):
+        with source.open("rb") as file:
+            file.seek(offset)
+            content = file.read(length)
+        if len(content) != length:
+            raise Refusal(f"{source} shrank while it was being read.")
+        yield Piece(path, content)
 
 
-def _pack(source: Path, offset: int, size: int) -> tuple[bytes, str]:
-    import zstandard
-
-    with source.open("rb") as file:
-        content = os.pread(file.fileno(), size, offset)
-    if len(content) != size:
-        raise Refusal(f"{source} shrank while it was being read.")
-    frame = zstandard.compress(content, level=1)
-    return frame, _digest(frame)
-
-
-def _unpack(frame: memoryview, digest: str, target: Path, number: int, size: int) -> bool:
-    """Write a piece into its file. Return False, and write nothing, if the piece is damaged."""
-    import zstandard
-
-    if _digest(frame) != digest or zstandard.frame_content_size(frame) != size:
+def _write(frame: bytes | memoryview, target: Path, offset: int, size: int) -> bool:
+    """Write a piece into its file. Return False, and write nothing, if it has another size."""
+    if (content := frames.decompress(frame, size)) is None:
         return False
     with target.open("r+b") as file:
-        file.seek(number * PIECE)
-        file.write(zstandard.decompress(frame))
+        file.seek(offset)
+        file.write(content)
     return True

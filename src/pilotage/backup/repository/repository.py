@@ -14,11 +14,11 @@ import msgspec
 from pilotage.api import stored
 from pilotage.api.restore import BackupPart, Manifest, RepositoryPath
 from pilotage.api.schema import Json, Model
-from pilotage.backup.repository.bucket import Bucket, Denied
+from pilotage.backup.repository import claim, documents, frames, pieces, threads
+from pilotage.backup.repository.bucket import Bucket, Denied, with_claim_timeout
 from pilotage.backup.repository.pieces import File
 from pilotage.errors import Refusal
 
-FORMAT = 1
 HOLD = timedelta(hours=1)  # A hold that is not renewed lapses.
 DAMAGED = "damaged"
 T = TypeVar("T")
@@ -35,19 +35,14 @@ class Part(Model, frozen=True, kw_only=True):
     summary: Json = {}  # The engine's; also in the manifest, so it must be small.
     details: Json = {}  # The engine's.
 
+    @property
+    def format(self) -> int:
+        """The earliest format whose readers understand it."""
+        return 2 if any(file.graded for file in self.files) else 1
 
-class _Envelope(msgspec.Struct):
-    """The stored form of a document: its format, its checksum and its content."""
-
-    format: int
-    sha256: str
-    content: msgspec.Raw
-
-
-def encode_document(value: object) -> bytes:
-    """Encode a document for the store, with its format and a checksum. `Repository.read` decodes it."""
-    content = msgspec.json.encode(value, order="deterministic")
-    return msgspec.json.encode(_Envelope(FORMAT, hashlib.sha256(content).hexdigest(), msgspec.Raw(content)))
+    @property
+    def piece_names(self) -> set[str]:
+        return {frames.name(digest) for file in self.files for digest in file.pieces}
 
 
 class Repository:
@@ -72,18 +67,24 @@ class Repository:
         return f"{self.folder(backup)}/parts/{member}.json"
 
     async def read(self, key: str, model: type[T], sha256: str = "") -> T | None:
-        """Read and verify a document that was `encode_document`. Return None if it does not exist."""
+        """Read and verify a document. Return None if it does not exist."""
         if (found := await self.bucket.get(key)) is None:
             return None
-        try:
-            envelope = stored.decode(bytes(found), _Envelope, FORMAT, key)
-            if hashlib.sha256(envelope.content).hexdigest() != envelope.sha256:
-                raise ValueError("it does not match its checksum")
-            if sha256 and hashlib.sha256(found).hexdigest() != sha256:
-                raise ValueError("it is not the one that the manifest names")
-            return msgspec.json.decode(envelope.content, type=model)
-        except ValueError as error:
-            raise Refusal(f"{key} is damaged: {error}.") from None
+        document: T = await threads.run(documents.decode, bytes(found), model, self.bucket.keys, key)
+        if sha256 and hashlib.sha256(found).hexdigest() != sha256:
+            raise stored.Damaged(f"{key} is damaged: it is not the one that the manifest names.")
+        return document
+
+    async def write(self, key: str, value: object, least_format: int = 1) -> None:
+        """Write a document, encrypted if the store has a key."""
+        await self.bucket.put(key, await threads.run(documents.encode, value, self.bucket.keys, least_format))
+
+    async def begin(self, backup: str) -> None:
+        """Write a backup's first object, at which a removal of shared pieces stops."""
+        await self.bucket.put(f"{self.folder(backup)}/begun", b"")
+        if self.bucket.folder:  # `pilotage verify` runs as another user than the server.
+            marks = self.bucket.folder / self.root / DAMAGED
+            await with_claim_timeout(self.bucket.spec, threads.on_claim(claim.make_open_folder, marks))
 
     async def ids(self) -> list[str]:
         """Return the IDs of the backups, oldest first, including unfinished and half-deleted ones."""
@@ -111,7 +112,12 @@ class Repository:
         key = self.part_key(backup, share.member)
         if part := await self.read(key, Part, share.sha256):
             return part
-        raise Refusal(f"{key} is missing from the store.")
+        raise stored.Damaged(f"{key} is missing from the store.")
+
+    async def usable_pieces(self, folder: str) -> set[str]:
+        """Return the names of the pieces in a folder that are whole, and not marked as damaged."""
+        marked = {key.removeprefix(f"{folder}/") for key in await self.damaged()}
+        return await pieces.whole(self.bucket, folder) - marked
 
     def hold_key(self, backup: str, holder: str) -> str:
         """Return the key of a hold: an object that keeps a backup from being deleted during a restore."""

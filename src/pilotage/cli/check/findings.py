@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pilotage.cli.check import manifest, review
+from pilotage.cli.check import manifest, notes, review
 from pilotage.cli.output import printable
 from pilotage.errors import Refusal
 
@@ -34,6 +34,7 @@ class CheckResult:
     valid: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def add(self, file: str, content: bytes) -> None:
         """Check every resource in one file."""
@@ -55,6 +56,7 @@ class CheckResult:
             self.problems += sorted(findings, key=lambda finding: finding.line)
         else:
             self.valid.append(review.title(node))
+            self.notes += [f"{review.title(node)} {note}" for note in notes.of(review.body(node))]
 
 
 def read(name: str) -> bytes:

@@ -33,6 +33,8 @@ def check(
     else:
         for title in result.valid:
             print(f"{printable(title)} is valid.")
+        for note in result.notes:
+            print(printable(note))
         if result.skipped:
             print(f"Skipped {len(result.skipped)} resource(s) that are not Pilotage's.")
     raise typer.Exit(1 if result.problems else 0)

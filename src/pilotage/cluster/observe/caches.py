@@ -158,6 +158,7 @@ class Caches:
             if from_backup
             else None
         )
+        test = key._replace(name=backup.restore_test_name(key.name))
         return View(
             cluster=cluster,
             identity=identity,
@@ -168,6 +169,7 @@ class Caches:
             schedules=self.schedules(key),
             stores=dict(self.get(backup.STORE, _namespace_key(key.namespace))),
             origin=self._packers[backup.BACKUP].unpack(origin) if origin else None,
+            restore_test=self.get(self._engines[key.engine], test).get(test.name),
             pinned=self._pinned.get(key.engine, ()),
             window=window.of_cluster(cluster, clock.now()),
         )

@@ -82,11 +82,32 @@ def find(view: View[Any], name: str) -> StoreSpec | Wait:
 
 
 def find_with_secret(view: View[Any], name: str) -> StoreSpec | Wait:
-    """Return what `find` does, but also wait for the store's Secret, which a user may apply after the store."""
+    """Return what `find` does, but also wait for the store's Secrets, which a user may apply after the store."""
     found = view.stores.get(name)
-    if found and (secret := found.spec.credentials_secret) and secret != found.status.credentials_secret:
-        return Wait(Reason.STORE_UNUSABLE, found.status.message or f"Looking for the Secret {secret}.")
+    if found and (unseen := unseen_secrets(found)):
+        return Wait(Reason.STORE_UNUSABLE, found.status.message or f"Looking for the Secret {unseen[0]}.")
     return find(view, name)
+
+
+def unseen_secrets(store: BackupStore) -> list[str]:
+    """Return the Secrets that a store names, and that have not been found to exist."""
+    seen = store.status.credentials_secret, store.status.encryption_secret
+    return [name for name in store.spec.secrets if name not in seen]
+
+
+def encryption_wait(view: View[Any], store: StoreSpec) -> Wait | None:
+    """Return a wait if the store is encrypted, and a member has a pilot from before that was possible."""
+    old = [
+        member.name
+        for member in view.members.values()
+        if member.report and member.report.backup and member.report.backup.get("format", 1) < 2
+    ]
+    if not old or not store.encryption_secret:
+        return None
+    return Wait(
+        Reason.STORE_CANNOT_ENCRYPT,
+        f"The pilot of {old[0]} is too old to encrypt, so nothing is written: run `pilotage restart {view.name}`.",
+    )
 
 
 def own_place(view: View[Any], kind: str, store: StoreSpec) -> Place:

@@ -59,9 +59,10 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
     name = cluster.spec.trust_secret
     trust = await shared(writer, name) if name else None
     body = _new_secret(writer.naming, trust)
-    if wanted := cluster.spec.from_backup:
-        if writer.caches.get(kinds.CLAIM, writer.naming.key):
-            raise Refusal(_RESTORE_OVER_RETAINED)
+    wanted, retained = cluster.spec.from_backup, writer.caches.get(kinds.CLAIM, writer.naming.key)
+    if wanted and retained and not wanted.or_create:
+        raise Refusal(_RESTORE_OVER_RETAINED)
+    if wanted and not retained:
         body["metadata"]["annotations"] |= Restore(
             owner=cluster.metadata.uid, wanted=with_time(wanted)
         ).annotations
@@ -71,8 +72,13 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
 
 
 def require_own_restore(cluster: Cluster, identity: Identity) -> None:
-    """Raise Refusal if the spec has `fromBackup`, but the identity was retained from an earlier resource."""
-    if cluster.spec.from_backup and (not identity.restore or identity.restore.owner != cluster.metadata.uid):
+    """Raise Refusal if the spec has `fromBackup`, but the identity was retained from an earlier resource.
+
+    A resource that a tool such as Velero has brought back has a new UID, and an annotation with the old one.
+    """
+    wanted, metadata = cluster.spec.from_backup, cluster.metadata
+    owners = metadata.uid, metadata.annotations.get(meta.RESTORED_AS)
+    if wanted and not wanted.or_create and (not identity.restore or identity.restore.owner not in owners):
         raise Refusal(_RESTORE_OVER_RETAINED)
 
 

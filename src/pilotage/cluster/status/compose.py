@@ -53,11 +53,12 @@ def compose(
             outcome = replace(outcome, remark=f"{outcome.remark} {why.message}".strip())
     more = {
         "lastBackup": view.cluster.status.last_backup,
+        "lastProvenBackup": view.cluster.status.last_proven_backup,
         "tls": certificates.status(naming, view),
         "maintenance": waiting,
     }
     new = status.full(view, blueprint, assessment, outcome, naming.selector, now)
-    return new | {key: as_json(value) for key, value in more.items() if value} | backup_plan.status, outcome
+    return new | {key: as_json(value) for key, value in (more | backup_plan.status).items() if value}, outcome
 
 
 def while_restoring(view: View[Any], outcome: Wait | Done, restoring: Wait | None) -> Wait | Done:

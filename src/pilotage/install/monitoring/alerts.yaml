@@ -134,6 +134,18 @@ backups:
     for: 5m
     severity: warning
     summary: CLUSTER has a schedule, and no backup from the last 8 days.
+  PilotageRestoreTestFailed:
+    expr: max by (CLUSTER, schedule) (pilotage_backup_schedule_restore_test_failed) == 1
+    for: 0m
+    severity: warning
+    summary: The last restore test of the schedule <schedule> of CLUSTER failed.
+  PilotageBackupUnproven:
+    expr: >
+      time() - max by (CLUSTER) (pilotage_cluster_last_proven_backup_timestamp_seconds) > 35 * 86400
+      and on (CLUSTER) pilotage_backup_schedule_restore_test_failed
+    for: 5m
+    severity: warning
+    summary: CLUSTER has restore tests, and no proven backup from the last 35 days.
   PilotageBackupScheduleInvalid:
     expr: max by (CLUSTER, schedule) (pilotage_backup_schedule_valid) == 0
     for: 15m

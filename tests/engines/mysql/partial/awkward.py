@@ -37,4 +37,6 @@ def objects(connection, database):
 
 
 def definitions(connection, database):
-    return [ask(connection, f"SHOW CREATE TABLE {identifier(database)}.{identifier(table)}") for table in TABLES]
+    return [
+        ask(connection, f"SHOW CREATE TABLE {identifier(database)}.{identifier(table)}") for table in TABLES
+    ]

@@ -20,6 +20,7 @@ class Cassandra:
 
     name = names.ENGINE
     definition = cassandra.DEFINITION
+    encrypts = True
     problems = staticmethod(validation.problems)
 
     def __init__(self) -> None:

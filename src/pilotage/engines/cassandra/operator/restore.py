@@ -19,7 +19,7 @@ Example: the backup has two nodes in rack a and one in rack b. The pools are x w
 """
 
 from pilotage.api.reasons import Reason
-from pilotage.backup.controller.restores import HOW_TO_START_OVER
+from pilotage.backup.controller.policy import HOW_TO_START_OVER
 from pilotage.cluster.actions import Record
 from pilotage.cluster.plan import pools
 from pilotage.controller.result import Wait

@@ -22,6 +22,8 @@ def order(view: View[MySQLCluster]) -> Archiving | Wait | None:
         return store
     if store.read_only:
         return Wait(Reason.STORE_UNUSABLE, f"The BackupStore {spec.binlog_archive.store} is readOnly.")
+    if wait := backup_stores.encryption_wait(view, store):
+        return wait
     given = settings.from_config(spec.config).get(AUTO_PURGE, ("ON",))
     return Archiving(
         place=backup_stores.own_place(view, mysql.KIND.name, store),

@@ -18,6 +18,7 @@ class MySQL:
 
     name = names.ENGINE
     definition = mysql.DEFINITION
+    encrypts = True
     problems = staticmethod(validation.problems)
     blueprint = staticmethod(resources.blueprint)
     orders = staticmethod(resources.orders)

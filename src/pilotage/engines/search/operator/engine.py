@@ -19,6 +19,8 @@ from pilotage.engines.search.operator.state import State
 class _Search:
     """The engine of either flavour. Each method works on a State, which is built once for each view."""
 
+    encrypts = False
+
     def __init__(self, flavour: flavours.Flavour) -> None:
         self._flavour = flavour
         self.name = flavour.name

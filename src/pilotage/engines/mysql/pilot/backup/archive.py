@@ -12,11 +12,12 @@ from typing import NamedTuple
 import msgspec
 
 from pilotage.api import times
-from pilotage.api.restore import Manifest
+from pilotage.api.restore import LATEST, Manifest
 from pilotage.api.schema import Model
+from pilotage.api.stored import Damaged
 from pilotage.backup.repository import pieces
 from pilotage.backup.repository.pieces import File
-from pilotage.backup.repository.repository import Repository, encode_document
+from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.errors import Refusal
 
@@ -103,19 +104,23 @@ class Archive:
         self._repository = repository
         self.bucket = repository.bucket
         self._root = f"{repository.root}/binlogs"
+        self.head_key = f"{self._root}/head.json"
 
     def folder(self, name: Name) -> str:
         return f"{self._root}/segments/{name}"
 
     async def head(self) -> Head | None:
-        return await self._repository.read(f"{self._root}/head.json", Head)
+        return await self._repository.read(self.head_key, Head)
 
     async def move_head(self, head: Head) -> None:
-        await self.bucket.put(f"{self._root}/head.json", encode_document(head))
+        await self._repository.write(self.head_key, head)
 
     async def add(self, name: Name, segment: Segment) -> None:
         """Put a segment in the index. Its file must be uploaded first."""
-        await self.bucket.put(f"{self._root}/index/{name}.json", encode_document(segment))
+        await self._repository.write(self.index_key(name), segment)
+
+    def index_key(self, name: Name) -> str:
+        return f"{self._root}/index/{name}.json"
 
     async def names(self) -> list[Name]:
         """List the segments in the index."""
@@ -131,12 +136,21 @@ class Archive:
         async def remove(name: Name) -> None:
             folder = self.folder(name)
             files = (f"{folder}/{file}" for file in await self.bucket.files(folder))
-            await self.bucket.delete([f"{self._root}/index/{name}.json", *files])
+            await self.bucket.delete([self.index_key(name), *files])
 
         found = _names(await self.bucket.children(f"{self._root}/segments"))
         await pieces.run_concurrently(
             (name for name in found if name.position <= position and name.until < time), remove
         )
+
+    async def moment(self, goal: str, latest: Manifest) -> int | None:
+        """Return the moment to go on to for a `Restore.goal`, or None if there is nothing to replay."""
+        if goal != LATEST:
+            return micros(times.parse(goal)) if goal else None
+        head, backup = await self.head(), point(latest)
+        if head and head.until > backup.time and GtidSet.parse(backup.after) <= GtidSet.parse(head.gtids):
+            return head.until
+        return None
 
     async def choose(self, backups: Sequence[Manifest], time: int) -> Manifest:
         """Return the latest backup from which the moment can be restored. `backups` come newest first."""
@@ -156,7 +170,7 @@ class Archive:
         found: list[tuple[Name, Segment]] = []
 
         async def read(name: Name) -> None:
-            found.append((name, await self._segment(name)))
+            found.append((name, await self.segment(name)))
 
         await pieces.run_concurrently(
             (name for name in names if held.count() < name.position <= history.count()), read
@@ -190,13 +204,13 @@ class Archive:
         later = min((name for name in names if name.until > time), key=lambda name: name.until, default=None)
         if not later:
             return GtidSet.parse(head.gtids)
-        segment = await self._segment(later)
+        segment = await self.segment(later)
         return GtidSet.parse(segment.previous) | GtidSet.parse(segment.gtids)
 
-    async def _segment(self, name: Name) -> Segment:
-        if found := await self._repository.read(key := f"{self._root}/index/{name}.json", Segment):
+    async def segment(self, name: Name) -> Segment:
+        if found := await self._repository.read(key := self.index_key(name), Segment):
             return found
-        raise Refusal(f"{key} is missing from the store.")
+        raise Damaged(f"{key} is missing from the store.")
 
 
 def _names(children: Sequence[str]) -> list[Name]:

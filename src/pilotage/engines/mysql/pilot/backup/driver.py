@@ -1,27 +1,29 @@
-"""A backup of MySQL: the server clones itself onto its volume, and the clone is sent to the store."""
+"""A backup of MySQL: the pilot receives a clone from its own server, and sends it to the store as it arrives."""
 
 import asyncio
-import contextlib
+import logging
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
-from pilotage.api import times
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import as_json
 from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted, PartInfo
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
-from pilotage.engines.mysql.pilot.backup import archive
+from pilotage.engines.mysql.pilot.backup import local_clone
 from pilotage.engines.mysql.pilot.backup.archive import Archive, Point
+from pilotage.engines.mysql.pilot.backup.clone_files import Layout, Recorder
+from pilotage.engines.mysql.pilot.backup.clone_protocol import Clone, Unsupported
 from pilotage.engines.mysql.pilot.observation import Observation
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.pilot.volume import Volume
 from pilotage.errors import Refusal
 
-SPARE = 256 * 2**20  # Left free for the server, which goes on writing.
+log = logging.getLogger(__name__)
+
+LEAST_FREE = 128 * 2**20
 CATCH_UP_TIMEOUT = 300.0
 # The later of two clocks, since a moment to restore is judged by the primary's.
 _NOW = """
@@ -38,7 +40,7 @@ class CloneDriver(BackupDriver):
         self._volume = volume
 
     async def take(self, job: BackupUpload) -> PartInfo:
-        """Catch up with the primary, clone the server, and upload the clone. Stop if the volume fills up."""
+        """Catch up with the primary, and upload a clone of the server. Stop if the volume fills up."""
         try:
             async with asyncio.timeout(CATCH_UP_TIMEOUT):
                 server = await self._wait_until_caught_up()
@@ -49,22 +51,29 @@ class CloneDriver(BackupDriver):
         work = asyncio.create_task(self._copy(server, job))
         try:
             while not (await asyncio.wait([work], timeout=0.5))[0]:
-                if (await asyncio.to_thread(shutil.disk_usage, self._volume.data)).free < SPARE // 2:
-                    raise Refusal("The volume filled up beside the copy of the data: raise storage.size.")
+                # The server keeps the redo log of the second stage on its volume, and must not run out of room.
+                disk = await asyncio.to_thread(shutil.disk_usage, self._volume.data)
+                if disk.free < min(LEAST_FREE, disk.total // 50):
+                    raise Refusal("The volume filled up in the middle of the backup: raise storage.size.")
             return work.result()
         except sql.Error as error:
             raise Interrupted(f"mysqld did not finish the copy: {sql.message(error)}") from None
         finally:
             work.cancel()
             await asyncio.wait([work])
-            await asyncio.to_thread(shutil.rmtree, self._volume.copy, True)
 
     async def _copy(self, server: Mysqld, job: BackupUpload) -> PartInfo:
-        await asyncio.to_thread(self._make_room)
-        point = await _clone(server, copy := self._volume.copy)
-        files, folders = await asyncio.to_thread(_contents, copy)
-        await job.put(files)
-        return PartInfo(server.version, as_json(point), {"folders": folders})
+        before, _ = await _position(server)
+        try:
+            layout = await _stream(server, job)
+        except Unsupported as why:
+            log.warning("The clone goes to the volume first, since %s", why)
+            job.progress.add(-job.progress.total, -job.progress.done)
+            layout = await local_clone.upload(server, self._volume, job, str(why))
+        after, time = await _position(server)
+        return PartInfo(
+            server.version, as_json(Point(before=before, after=after, time=time)), as_json(layout)
+        )
 
     async def tidy(self, repository: Repository, kept: Sequence[Manifest]) -> None:
         """Delete the archived binlogs that no kept backup needs."""
@@ -72,11 +81,9 @@ class CloneDriver(BackupDriver):
 
     async def choose(self, repository: Repository, candidates: Sequence[Manifest], time: str) -> Manifest:
         """Return the backup to restore: the newest, or the one from which `time` can be reached."""
-        return (
-            await Archive(repository).choose(candidates, archive.micros(times.parse(time)))
-            if time
-            else candidates[0]
-        )
+        binlogs = Archive(repository)
+        moment = await binlogs.moment(time, candidates[0])
+        return await binlogs.choose(candidates, moment) if moment is not None else candidates[0]
 
     async def _wait_until_caught_up(self) -> Mysqld:
         """Wait until this server has all that was acknowledged so far, and return it.
@@ -101,47 +108,24 @@ class CloneDriver(BackupDriver):
                     return server
             await asyncio.sleep(0.05)
 
-    def _make_room(self) -> None:
-        """Remove what an earlier attempt left, and refuse if a copy of the data would not fit."""
-        data = self._volume.data
-        shutil.rmtree(self._volume.copy, ignore_errors=True)
-        size = 0
-        for path in (*data.rglob("*.ibd"), *data.glob("ibdata*"), *data.glob("undo*")):
-            with contextlib.suppress(FileNotFoundError):
-                size += path.stat().st_size
-        if (free := shutil.disk_usage(data).free) < size + SPARE:
-            raise Refusal(
-                f"A copy of the data needs {(size + SPARE) >> 20:,} MiB on the volume, which has {free >> 20:,} free: "
-                "raise storage.size."
-            )
+
+async def _stream(server: Mysqld, job: BackupUpload) -> Layout:
+    """Receive a clone and upload it as it comes. The Unix socket spares both ends the cost of TLS."""
+    loop = asyncio.get_running_loop()
+    clone = Clone(server.socket_connection, server.admin_connection)
+    recorder = Recorder(lambda size: loop.call_soon_threadsafe(job.progress.add, size))
+    try:
+        job.files, layout = recorder.result(await job.stream(recorder.pieces(clone.events())))
+    finally:
+        clone.interrupt()
+    size = sum(file.size for file in job.files)
+    job.progress.add(size - job.progress.total, size - job.progress.done)
+    return layout
 
 
-def _contents(root: Path) -> tuple[dict[str, Path], list[str]]:
-    """Return the files and the folders below `root`, by their relative names."""
-    found = {str(path.relative_to(root)): path for path in sorted(root.rglob("*"))}
-    files = {name: path for name, path in found.items() if path.is_file()}
-    return files, [name for name, path in found.items() if path.is_dir()]
-
-
-async def _clone(server: Mysqld, target: Path) -> Point:
-    """Clone the server into a local directory, and return where in the history the clone stands."""
-
-    async def executed() -> str:
-        return str(
-            heartbeat.without_heartbeats(
-                GtidSet.parse((await session.run("SELECT @@global.gtid_executed"))[0][0])
-            )
-        )
-
+async def _position(server: Mysqld) -> tuple[str, int]:
+    """Return the transactions that the server has now, and the time in microseconds."""
     with server.session() as session:
-        ((thread,),) = await session.run("SELECT CONNECTION_ID()")
-        before = await executed()
-        try:
-            await session.run(f"CLONE LOCAL DATA DIRECTORY={sql.text(str(target))}")
-        except asyncio.CancelledError:
-            with contextlib.suppress(sql.Error):  # mysqld does not notice that the session is gone.
-                await session.run(f"KILL {thread}")
-            raise
-        after = await executed()
+        ((executed,),) = await session.run("SELECT @@global.gtid_executed")
         ((now,),) = await session.run(_NOW)
-        return Point(before=before, after=after, time=int(now * 10**6))
+    return str(heartbeat.without_heartbeats(GtidSet.parse(executed))), int(now * 10**6)

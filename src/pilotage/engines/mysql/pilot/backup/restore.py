@@ -8,7 +8,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from pilotage.api import times
+import msgspec
+
 from pilotage.api.restore import Restore
 from pilotage.backup.pilot.driver import RestoreSource
 from pilotage.backup.pilot.runner import BackupRunner
@@ -17,8 +18,9 @@ from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.accounts import users
-from pilotage.engines.mysql.pilot.backup import archive
+from pilotage.engines.mysql.pilot.backup import checks, clone_files
 from pilotage.engines.mysql.pilot.backup.archive import Archive
+from pilotage.engines.mysql.pilot.backup.clone_files import Layout
 from pilotage.engines.mysql.pilot.binlog import segments
 from pilotage.engines.mysql.pilot.binlog.reader import BinlogError
 from pilotage.engines.mysql.pilot.events import event_catalog
@@ -27,6 +29,12 @@ from pilotage.errors import Refusal
 from pilotage.pilot.run import PilotContext
 
 BATCH = 256 * 2**20  # Of binlogs on the volume at a time.
+_WHILE_RESTORING: Settings = {
+    "disabled_storage_engines": (
+        "",
+    ),  # An earlier release's archive may create a table in one that is refused now.
+    "innodb_checksum_algorithm": ("crc32",),  # Not strict, for `clone_files._first_page`.
+}
 _CHANNEL = "FOR CHANNEL 'restore'"
 _FAILED = f"""
 SELECT SERVICE_STATE = 'OFF', (SELECT {sql.APPLIER_ERROR} FROM (
@@ -43,22 +51,23 @@ async def restore(
     tunable: Settings,
     follows: bool,
 ) -> None:
-    """Download the backup into `draft`, and replay the archive if the order names a time.
+    """Download the backup into `draft`, and replay the archive if the order has a goal.
 
     Unless the cluster `follows` a source, the backup's passwords and GTID history are then dropped.
     """
     async with backup_runner.restoring(order) as source:
         part = await source.part(source.manifest.shares[0])
-        for folder in part.details["folders"]:
-            await asyncio.to_thread(pieces.within(draft, folder).mkdir, parents=True, exist_ok=True)
         await source.fetch(part, draft)
-        # An archive from an earlier release may create a table in an engine that is refused by now.
-        server = mysqld.Mysqld(context, draft, tunable, {"disabled_storage_engines": ("",)})
+        await asyncio.to_thread(clone_files.assemble, draft, msgspec.convert(part.details, Layout))
+        server = mysqld.Mysqld(context, draft, tunable, _WHILE_RESTORING)
         try:
             with await server.connect() as session:
                 await session.run("RESET REPLICA ALL", "SET GLOBAL super_read_only=OFF")
-                if order.time:
-                    await _replay(session, source, draft, archive.micros(times.parse(order.time)))
+                moment = await Archive(source.repository).moment(order.goal, source.manifest)
+                if moment is not None:
+                    await _replay(session, source, draft, moment)
+                if order.check:
+                    await checks.run(session, order.check.query)
                 if not follows:  # It has accounts and a history of its own.
                     await users.forget_passwords(session)
                     await session.run("RESET BINARY LOGS AND GTIDS")

@@ -6,8 +6,12 @@ import re
 import secrets
 import tempfile
 from pathlib import Path
+from typing import Any
+
+import pymysql
 
 from pilotage.api.pod import PRIVATE
+from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.server import boot, options, sizing, sql
 from pilotage.engines.mysql.pilot.zones import time_zones
@@ -86,6 +90,20 @@ class Mysqld(Program):
     def session(self) -> sql.Session:
         """Return a new session as the pilot's account."""
         return sql.Session(self._address, self._password)
+
+    def admin_connection(self) -> "pymysql.Connection[Any]":
+        """Open a blocking connection as the pilot's account, for use in a thread."""
+        return pymysql.connect(
+            host=self._address,
+            port=names.ADMIN_PORT,
+            user=sql.PILOT,
+            password=self._password,
+            ssl=sql.LOCAL_TLS,
+        )
+
+    def socket_connection(self) -> "pymysql.Connection[Any]":
+        """Open a blocking connection through the Unix socket, as the superuser, who alone needs no TLS there."""
+        return pymysql.connect(read_default_file=names.SUPERUSER_FILE, ssl_disabled=True)
 
     async def connect(self) -> sql.Session:
         """Wait for the server to answer, however long crash recovery takes. Raise Failure if it ends first."""

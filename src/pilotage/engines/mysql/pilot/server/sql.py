@@ -17,9 +17,9 @@ Error = pymysql.MySQLError
 APPLIER_ERROR = "IFNULL(NULLIF(MAX(NULLIF(LAST_ERROR_NUMBER, 3030)), 0), MAX(LAST_ERROR_NUMBER))"
 
 # The other end is this pilot's own child. TLS is only what the password exchange asks for.
-_LOCAL = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-_LOCAL.check_hostname = False
-_LOCAL.verify_mode = ssl.CERT_NONE
+LOCAL_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+LOCAL_TLS.check_hostname = False
+LOCAL_TLS.verify_mode = ssl.CERT_NONE
 # Whatever the user's config makes of these, the pilot's statements mean the same.
 _SESSION = (
     "SET SESSION sql_mode='', max_execution_time=0, wait_timeout=31536000, transaction_read_only=OFF, "
@@ -58,7 +58,7 @@ class Session:
         password: str,
         port: int = ADMIN_PORT,
         user: str = PILOT,
-        tls: ssl.SSLContext = _LOCAL,
+        tls: ssl.SSLContext = LOCAL_TLS,
     ) -> None:
         self._address = address
         self._password = password

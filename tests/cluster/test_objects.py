@@ -33,5 +33,5 @@ def test_a_service_selects_within_its_cluster_or_leaves_the_selector_to_the_pilo
     assert spec({"role": "replica"})["selector"] == NAMING.selector | {"role": "replica"}
 
 
-def test_the_budget_is_zero_unless_every_member_is_well():
-    assert [objects.budget(NAMING, well)["spec"]["maxUnavailable"] for well in (True, False)] == [1, 0]
+def test_the_budget_is_zero_unless_a_member_can_be_spared():
+    assert [objects.budget(NAMING, spare)["spec"]["maxUnavailable"] for spare in (True, False)] == [1, 0]

@@ -69,6 +69,7 @@ def test_an_unknown_setting_restarts_nothing(shop):
     pods = shop.pod_uids()
     shop.change(config={"max_conections": 10})
     assert "max_conections" in shop.wait_for("OrdersRefused")
+    until(lambda: shop.get(kinds.BUDGET, shop.base)["status"]["disruptionsAllowed"] == 1, "an open budget")
     assert shop.change(config={"max_conections": None}).wait_healthy().pod_uids() == pods
 
 

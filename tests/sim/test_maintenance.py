@@ -480,3 +480,17 @@ async def test_a_new_pool_takes_no_image_from_a_retired_one(world):
     world.operator.start()
     await world.until(lambda: len(pods(world)) == 4)
     assert versions(world) == [world.old] * 4
+
+
+@everywhere
+async def test_the_budget_of_a_paused_cluster_follows_its_members(world):
+    def allowed():
+        return world.api.all(kinds.BUDGET)[0]["spec"]["maxUnavailable"]
+
+    await world.begin(None)
+    node = faults.crash_node(world, max(world.api.objects[kinds.POD]))
+    await world.until(lambda: not allowed())
+    world.edit(paused=True)
+    await world.waits("Paused")
+    faults.boot_node(world, node)
+    await world.until(allowed)

@@ -236,14 +236,16 @@ class ClusterReconciler:
     async def _maintain(self, observed: Observed, suspended: Wait) -> Result:
         """Do what cannot wait for a valid spec: backups, role labels, the budget and the certificate.
 
-        For a paused cluster it only plans the backups, which its status needs.
+        A paused cluster keeps its role labels, and its backups are only planned, which its status needs.
         """
         writer, view = observed.writer, observed.view
         backup_plan = BackupPlan()
         due = None
         try:
             backup_plan = self._backups.plan(writer.naming, view)
-            if not view.cluster.spec.paused:
+            if view.cluster.spec.paused:
+                await supporting.sync_budget(writer, self._engine.assess(view))
+            else:
                 await supporting.sync_roles_and_budget(writer, view, self._engine.assess(view))
                 due = await certificates.keep_alive(writer, view, clock.now())
         except Exception as error:

@@ -119,7 +119,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     """An engine's judgement of a cluster's health. See `Engine.assess`."""
 
     unready: Wait | None  # Why clients are not served, or None if they are.
-    well: bool  # Every member is healthy, so one can be spared.
+    well: bool  # Every member is healthy.
+    can_spare: bool | None = None  # One member may be evicted. By default, that is so only if all are well.
     formed: bool  # The cluster has served clients before.
     roles: Mapping[str, str]  # The role label of each pod.
     status: Json = {}  # The engine's own fields of the resource's status.
@@ -199,7 +200,8 @@ class Engine(Protocol[C]):
     def assess(self, view: View[C]) -> Assessment:
         """Return how healthy the cluster is now, whatever `next_action` has yet to do.
 
-        `unready` decides the Ready condition. `well` lets the disruption budget allow one eviction, where it
-        otherwise allows none. With `formed`, the two decide the phase. `roles` become the pods' role labels,
-        by which Services can select.
+        `unready` decides the Ready condition. With `well` and `formed`, it decides the phase. `can_spare` lets
+        the disruption budget allow one eviction, where it otherwise allows none. It must not depend on anything
+        that an eviction leaves as it is, such as a refused user. `roles` become the pods' role labels, by which
+        Services can select.
         """

@@ -89,4 +89,10 @@ async def sync_roles_and_budget(writer: Writer, view: View[Any], assessment: Ass
         if member.pod and not member.leaving and member.pod.metadata.labels.get(meta.ROLE) != role:
             metadata = {"uid": member.pod.metadata.uid, "labels": {meta.ROLE: role}}
             await writer.patch(kinds.POD, member.name, {"metadata": metadata})
-    await writer.ensure(kinds.BUDGET, objects.budget(writer.naming, assessment.well))
+    await sync_budget(writer, assessment)
+
+
+async def sync_budget(writer: Writer, assessment: Assessment) -> None:
+    """Write the PodDisruptionBudget. Even a paused cluster's is kept current, or it could block every drain."""
+    can_spare = assessment.well if assessment.can_spare is None else assessment.can_spare
+    await writer.ensure(kinds.BUDGET, objects.budget(writer.naming, can_spare))

@@ -84,11 +84,11 @@ def config_map(naming: Naming, files: dict[str, str], trusted: bytes) -> Json:
     }
 
 
-def budget(naming: Naming, well: bool) -> Json:
-    """Return the PodDisruptionBudget, which allows one eviction if every member is `well`, and otherwise none."""
+def budget(naming: Naming, can_spare: bool) -> Json:
+    """Return the PodDisruptionBudget, which allows one eviction if a member can be spared, and otherwise none."""
     spec = {
         "selector": {"matchLabels": naming.selector},
-        "maxUnavailable": 1 if well else 0,
+        "maxUnavailable": 1 if can_spare else 0,
         "unhealthyPodEvictionPolicy": "AlwaysAllow",  # Or a member that is down would block its node's drain.
     }
     return {"metadata": naming.owned(naming.base), "spec": spec}

@@ -47,7 +47,8 @@ def _restart_is_near(ring: Ring) -> bool:
     """Say whether a server has settings for which it may be restarted now. Its pod is still Ready just then."""
     given = {name: orders(ring.view.member(name)) for name in ring.nodes}
     behind = (given[name] for name in given if ring.report(name).revision not in ("", given[name].revision))
-    return any(member.restart or not ring.view.window_closed for member in behind)
+    put_off = ring.view.window_closed or ring.spec.paused
+    return any(member.restart or not put_off for member in behind)
 
 
 def _unready(ring: Ring) -> Wait | None:

@@ -63,13 +63,12 @@ class State:
 
     def well(self, member: Member) -> bool:
         """Whether a member is healthy, leads or follows in this epoch, and has carried out its orders."""
+        return member.healthy and self.in_service(member) and not report(member).pending
+
+    def in_service(self, member: Member) -> bool:
+        """Whether a member is ready, and leads or acknowledges in this epoch, whatever has become of its orders."""
         in_place = member == self.serving or self.follows(member)
-        return (
-            member.healthy
-            and in_place
-            and report(member).epoch == self.record.epoch
-            and not report(member).pending
-        )
+        return member.ready and in_place and report(member).epoch == self.record.epoch
 
     def trouble(self, member: Member) -> Wait:
         """Return why a member is not well."""
@@ -221,6 +220,7 @@ class State:
         return Assessment(
             unready=unready,
             well=all(map(self.well, self.wanted)),
+            can_spare=all(map(self.in_service, self.wanted)),
             formed=self.record.formed or not self.record.epoch,
             roles=roles,
             status=status,

@@ -155,6 +155,19 @@ class State(Layout):
             return None
         return Wait(f"Health{survey.health.title()}", f"Health is {survey.health}. {survey.cause}".strip())
 
+    def _shards_can_spare(self, survey: Survey) -> bool:
+        """Return whether any one node may go, as far as the shards are concerned.
+
+        Yellow health that lasts, as with more replicas than nodes, is no obstacle unless a node has the only
+        copy of a shard that another node could hold.
+        """
+        if survey.health == GREEN:
+            return True
+        if survey.health == RED or not survey.quiet or not survey.nodes.keys() <= survey.loads.keys():
+            return False
+        data_nodes = sum(search.holds_data(orders(member).setup.roles) for member in self.members)
+        return data_nodes == 1 or not any(load.exposed for load in survey.loads.values())
+
     def assess(self) -> Assessment:
         """Return whether the cluster is ready and well, and the engine's part of its status."""
         survey = self.latest_survey
@@ -175,10 +188,11 @@ class State(Layout):
             and not all(member.answered for member in (self.master, *serving) if member)
         ):
             unready = Wait(Reason.ORDERS_PENDING, "Waiting for the users to be created.")
+        steady = not record.turn and not record.unvoted and all(map(self.is_well, self.members))
         return Assessment(
             unready=unready,
-            well=bool(survey and survey.health == GREEN and not record.turn and not record.unvoted)
-            and all(self.is_well(member) for member in self.members),
+            well=bool(steady and survey and survey.health == GREEN),
+            can_spare=bool(steady and survey and self._shards_can_spare(survey)),
             formed=bool(record.uuid or self.view.identity.version),
             roles={},
             status={

@@ -102,3 +102,12 @@ async def test_a_setting_reaches_the_servers_while_a_step_keeps_failing(world):
     )
     world.answer = (1,)
     await world.settle()
+
+
+@played
+async def test_a_backup_of_a_new_ring_waits_for_its_logins(world):
+    world.open_store()
+    world.declare(pool("a", 1))
+    world.back_up("first")
+    await world.until(lambda: "BackupRunning" in world.events)
+    assert world.ring.secured

@@ -6,7 +6,7 @@ import pytest
 
 from pilotage.api.restore import BackupPart, Manifest, RepositoryPath
 from pilotage.api.schema import as_json
-from pilotage.backup.repository.pieces import File
+from pilotage.backup.repository.pieces import File, Progress
 from pilotage.backup.repository.repository import Part
 from pilotage.engines.cassandra import names
 from pilotage.engines.cassandra.orders import SIMPLE, Summary
@@ -119,6 +119,7 @@ class Source:
         )
         self._files = tuple(File(path=path, size=1) for path in files)
         self._others = others
+        self.progress = Progress()
 
     async def part(self, share):
         details = Details(host_id="h", tokens=("1",), ring=self.ring)
@@ -181,9 +182,11 @@ async def test_a_load_goes_on_where_it_stopped_and_refuses_a_table_that_the_serv
     unwanted = [
         "k/a-1/oa-1-big-SAI+aa+i+Meta.db",
         "k/view-3/oa-1-big-Data.db",
+        "elsewhere/stale-5/oa-1-big-Data.db",
         "system_schema/t-4/oa-1-big-Data.db",
     ]
-    source = Source("dc1", (keyspace("k", {"dc1": 1}, tables=("1", "2")),), files=[*wanted, *unwanted])
+    keyspaces = keyspace("k", {"dc1": 1}, tables=("1", "2")), keyspace("elsewhere", {"dc2": 1}, tables=("5",))
+    source = Source("dc1", keyspaces, files=[*wanted, *unwanted])
     loaded, failures = [], [JmxError("Stream failed")]
 
     async def execute(operation, folder, timeout):

@@ -6,7 +6,7 @@ Invariant: a backup has every node of the cluster's datacenters, and each holds 
 from pilotage.api.reasons import Reason
 from pilotage.controller.result import Wait
 from pilotage.engines.cassandra import names
-from pilotage.engines.cassandra.operator import gates, tasks
+from pilotage.engines.cassandra.operator import accounts, gates, tasks
 from pilotage.engines.cassandra.operator.state import Ring
 from pilotage.engines.cassandra.orders import SIMPLE
 
@@ -21,6 +21,10 @@ def backup_members(ring: Ring) -> list[str] | Wait:
     shared = ring.keyspaces.get(names.AUTH, {}).keys() - {SIMPLE, *ring.record.datacenters}
     stranger = None if shared else gates.unknown_node_down(ring)
     if wait := gates.node_down(ring) or stranger or gates.ranges_moving(ring):
+        return wait
+    if not ring.record.accounts and (
+        wait := accounts.waiting(ring)
+    ):  # The pilot logs in to describe the ring.
         return wait
     for task in filter(None, (ring.record.task, *ring.record.owed)):
         if not task.routine and task.kind not in _HARMLESS_TASKS:

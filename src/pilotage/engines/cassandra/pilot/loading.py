@@ -11,7 +11,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
+from pilotage.backup.pilot.driver import RestoreSource
 from pilotage.backup.repository.pieces import File
+from pilotage.backup.repository.repository import Part
+from pilotage.engines.cassandra.orders import SIMPLE
+from pilotage.engines.cassandra.pilot import description
+from pilotage.engines.cassandra.pilot.description import Keyspace
 from pilotage.engines.cassandra.pilot.server import Server
 from pilotage.engines.cassandra.pilot.sites import Supply
 from pilotage.engines.cassandra.pilot.volume import Disk
@@ -50,6 +55,14 @@ def batches(found: SSTables, most: int) -> Iterator[list[str]]:
         yield batch
 
 
+def _tables_held(keyspaces: Iterable[Keyspace], datacenter: str) -> set[str]:
+    """Return the IDs of the tables with replicas in a datacenter. Files that it has of any other are stale."""
+    held = (
+        keyspace for keyspace in keyspaces if keyspace.factors.get(datacenter) or SIMPLE in keyspace.factors
+    )
+    return {table.id for keyspace in held for table in keyspace.tables}
+
+
 def _folder(path: str) -> str:
     return path.rpartition("/")[0]
 
@@ -68,23 +81,33 @@ class Loader:
         self._disk.staging.mkdir(exist_ok=True)
         loaded = msgspec.json.decode(self._note.read_bytes(), type=set[str]) if self._note.exists() else set()
         shares = [(supply, share) for supply in supplies for share in supply.source.manifest.shares]
+        work = []
         for (source, keyspaces), share in shares[index::count]:
             part = await source.part(share)
-            tables = {table.id for keyspace in keyspaces for table in keyspace.tables}
+            tables = _tables_held(keyspaces, description.summary(share).datacenter)
             found = {
                 name: files
                 for name, files in sstables(part.files, tables).items()
                 if f"{share.sha256}/{name}" not in loaded
             }
+            source.progress.add(total=sum(file.size for files in found.values() for file in files))
+            work.append((source, share, part, found))
+        for source, share, part, found in work:
             for batch in batches(found, min(BATCH_BYTES, self._disk.free() // 8)):
                 files = tuple(file for name in batch for file in found[name])
-                await self._clear()
-                self._require_table_and_room(_folder(batch[0]), sum(file.size for file in files))
-                await source.fetch(msgspec.structs.replace(part, files=files), self._files)
-                await self._server.execute("bulkLoad", str(self._files / _folder(batch[0])), timeout=None)
+                await self._load_batch(source, msgspec.structs.replace(part, files=files))
                 loaded |= {f"{share.sha256}/{name}" for name in batch}
                 await asyncio.to_thread(durable.write, self._note, msgspec.json.encode(loaded))
         await self._clear()
+
+    async def _load_batch(self, source: RestoreSource, batch: Part) -> None:
+        folder = _folder(batch.files[0].path)
+        size = sum(file.size for file in batch.files)
+        await self._clear()
+        self._require_table_and_room(folder, size)
+        source.progress.add(total=-size)  # The fetch counts it again.
+        await source.fetch(batch, self._files)
+        await self._server.execute("bulkLoad", str(self._files / folder), timeout=None)
 
     async def _clear(self) -> None:
         await asyncio.to_thread(shutil.rmtree, self._files, ignore_errors=True)

@@ -58,9 +58,14 @@ def restorable(rows: Rows, accounts: Collection[str]) -> Iterator[tuple[str, Jso
 
 def replay(session: Session, rows: Rows, accounts: Sequence[Account]) -> None:
     """Write a backup's roles to every replica, and bring the accounts' grants back to what the spec says."""
+    users = [account for account in accounts if not account.superuser]
+    existing = {name for (name,) in session.execute("SELECT role FROM system_auth.roles")}
+    for account in users:
+        if account.name not in existing:  # Its Secret is missing. It cannot log in until it has one.
+            session.execute("CREATE ROLE %s", (account.name,))
+            session.execute("GRANT %s TO %s", (names.MANAGED, account.name))
     for table, row in restorable(rows, {account.name for account in accounts}):
         query = f"INSERT INTO {names.AUTH}.{cql.identifier(table)} JSON %s DEFAULT UNSET"
         session.execute(SimpleStatement(query, consistency_level=ConsistencyLevel.ALL), (json.dumps(row),))
-    for account in accounts:
-        if account.secret.revision and not account.superuser:
-            statements.set_grants(session, account)
+    for account in users:
+        statements.set_grants(session, account)

@@ -1,7 +1,6 @@
 """Rotation under the real operator, with members that are slow to take up their certificates."""
 
 import asyncio
-import contextlib
 import functools
 from datetime import timedelta
 from unittest.mock import patch
@@ -183,15 +182,43 @@ def test_a_password_that_is_not_ours_is_refused(user, cause):
     RotationWorld().play(scenario)
 
 
-@pytest.mark.parametrize(("change", "lasts"), [({"config": {"a": 1}}, True), ({"paused": True}, False)])
-def test_certificates_are_renewed_under_a_refused_spec_and_not_in_a_pause(change, lasts):
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"config": {"a": 1}}, "InvalidSpec"),
+        ({"paused": True}, "Paused"),
+        ({"fromBackup": {"name": "b"}}, "Refused"),
+    ],
+)
+def test_certificates_are_renewed_while_the_spec_is_not_followed(change, reason):
     async def scenario(world):
         await world.begin(tls={"duration": "2m"})
         world.edit(**change)
         await asyncio.sleep(400)
+        assert world.why["reason"] == reason
 
-    with contextlib.nullcontext() if lasts else pytest.raises(Violation, match="expired"):
-        RotationWorld().play(scenario)
+    RotationWorld().play(scenario)
+
+
+@RotationWorld.played
+async def test_a_paused_cluster_takes_the_renewal_of_a_users_certificate_and_no_other(world):
+    authority = pki.authority("theirs", world.moment())
+
+    async def served_after_issuing(issuer, name):
+        pair = pki.issue(issuer, [name], world.moment())
+        values = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": issuer.certificate}
+        world.api.put(kinds.SECRET, {"metadata": {"name": "mine"}, "data": secrets.data(values)})
+        await asyncio.sleep(40)
+        return {held["server.crt"] == pair.certificate for held in world.servers.values()}
+
+    world.rereads = 0
+    await served_after_issuing(authority, "db.example")
+    await world.begin(tls={"serverSecret": "mine"})
+    world.edit(paused=True)
+    await world.waits("Paused")
+    assert await served_after_issuing(authority, "db.example") == {True}
+    assert await served_after_issuing(authority, "other.example") == {False}
+    assert await served_after_issuing(pki.authority("another", world.moment()), "db.example") == {False}
 
 
 def test_an_old_ca_is_replaced_unasked():

@@ -247,7 +247,9 @@ class ClusterSpec(Input, frozen=True, kw_only=True):
         Maintenance | None,
         doc("When restarts and upgrades may begin. Repairs never wait. Default: at any time."),
     ] = None
-    paused: Annotated[bool, doc("The operator changes nothing. Elections go on.")] = False
+    paused: Annotated[
+        bool, doc("The operator changes only certificates and the disruption budget. Elections go on.")
+    ] = False
     stopped: Annotated[bool, doc("The pods are shut down cleanly. Volumes stay.")] = False
     deletion_policy: Annotated[
         Literal["Retain", "Delete"],

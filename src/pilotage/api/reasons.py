@@ -334,7 +334,7 @@ class Reason(StrEnum):
     OVERRIDE_REFUSED = "OverrideRefused"
     """A site's overrides do not apply, or give a malformed object."""
     PAUSED = "Paused"
-    """spec.paused is set, so the operator changes nothing."""
+    """spec.paused is set, so the operator only renews certificates and keeps the disruption budget."""
     POD_FAILED = "PodFailed"
     """A member's pod has failed, and its StatefulSet will replace it."""
     POD_MISSING = "PodMissing"

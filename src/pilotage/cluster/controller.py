@@ -79,7 +79,7 @@ class Result(Struct, frozen=True):
     backup_plan: BackupPlan = BackupPlan()
     rotation: Rotation | None = None
     rotation_step: actions.Step = None
-    certificate_due: datetime | None = None  # Only while the spec is invalid. Otherwise see `rotation`.
+    certificate_due: datetime | None = None  # Only if paused or invalid. Otherwise see `rotation`.
     error: Exception | None = None  # To be raised, so that the runner retries.
 
 
@@ -175,7 +175,10 @@ class ClusterReconciler:
     def _why_suspended(self, cluster: Cluster) -> Wait | None:
         problems = self._engine.problems(cluster)
         if cluster.spec.paused:
-            return Wait(Reason.PAUSED, "The operator changes nothing. Unset spec.paused to go on.")
+            return Wait(
+                Reason.PAUSED,
+                "The operator changes nothing but certificates and the budget. Unset spec.paused to go on.",
+            )
         if problems:
             listed = "; ".join(map(str, problems))
             return Wait(Reason.INVALID_SPEC, f"Nothing is changed until the spec is fixed. {listed}.")
@@ -230,6 +233,9 @@ class ClusterReconciler:
             )
             rotation_step = rotation_plan.next_step()
         except Exception as error:
+            if isinstance(error, Refusal | Clash):  # It lasts until a person acts, which may take months.
+                latest = self._caches.view(self._key, view.cluster, view.identity)
+                await certificates.keep_alive(writer, latest, clock.now())
             return _interrupted(error, replace(observed, view=view), backup_plan)
         return Result(outcome, replace(observed, view=view), backup_plan, rotation_plan, rotation_step)
 
@@ -242,12 +248,12 @@ class ClusterReconciler:
         backup_plan = BackupPlan()
         due = None
         try:
+            due = await certificates.keep_alive(writer, view, clock.now())
             backup_plan = self._backups.plan(writer.naming, view)
             if view.cluster.spec.paused:
                 await supporting.sync_budget(writer, self._engine.assess(view))
             else:
                 await supporting.sync_roles_and_budget(writer, view, self._engine.assess(view))
-                due = await certificates.keep_alive(writer, view, clock.now())
         except Exception as error:
             return _interrupted(error, observed, backup_plan)
         return Result(suspended, observed, backup_plan, certificate_due=due)

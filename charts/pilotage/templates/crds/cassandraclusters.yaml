@@ -215,7 +215,7 @@ spec:
                   description: "When restarts and upgrades may begin. Repairs never wait. Default: at any time."
                 paused:
                   type: boolean
-                  description: "The operator changes nothing. Elections go on."
+                  description: "The operator changes only certificates and the disruption budget. Elections go on."
                   default: false
                 stopped:
                   type: boolean

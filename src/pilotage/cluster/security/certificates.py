@@ -72,21 +72,42 @@ async def renew(writer: Writer, view: View[Any], now: datetime) -> None:
 
 
 async def keep_alive(writer: Writer, view: View[Any], now: datetime) -> datetime | None:
-    """Keep the certificate from expiring while the spec is invalid: renew it when due, and tell the pilots.
+    """Keep the certificates from expiring while the spec is not followed, and tell the pilots of new ones.
 
-    Returns when it is next due, or None if there is no certificate yet.
+    Returns when the members' own is next due, or None if there is none that can be read.
     """
     name = writer.naming.tls_secret
-    if not (found := view.objects.get((kinds.SECRET, name))):
+    try:
+        found = view.objects[kinds.SECRET, name]
+        due = pki.due(secrets.values(found)["tls.crt"])
+    except (KeyError, ValueError):
         return None
-    if now >= pki.due(secrets.values(found)["tls.crt"]):
+    if now >= due:
         await renew(writer, view, now)
         found = writer.caches.get(kinds.SECRET, writer.naming.key)[name]
+    if renewed := await _renewed_by_user(writer, view.cluster.spec.tls, secrets.values(found)):
+        unchanged = {"resourceVersion": found["metadata"]["resourceVersion"]}
+        found = await writer.patch(kinds.SECRET, name, {"metadata": unchanged, "data": secrets.data(renewed)})
     revision = found["metadata"]["resourceVersion"]
     for member in view.members.values():
         if member.pilot and member.pilot.spec.tls.revision != revision:
             await writer.patch(pilot.KIND, member.name, {"spec": {"tls": {"revision": revision}}})
     return pki.due(secrets.values(found)["tls.crt"])
+
+
+async def _renewed_by_user(writer: Writer, tls: Tls, old: dict[str, bytes]) -> dict[str, bytes] | None:
+    """Return the user's certificate if it renews the one that is served: the same names and CAs, and a later end.
+
+    Anything else is a change, which waits with the spec.
+    """
+    if not tls.server_secret or old["server.crt"] == old["tls.crt"]:
+        return None
+    try:
+        new = await _read_server_secret(writer, tls.server_secret)
+    except Refusal:
+        return None
+    same_trust = new["server-ca.crt"] == old.get("server-ca.crt", b"")
+    return new if same_trust and pki.renews(new["server.crt"], old["server.crt"]) else None
 
 
 def status(naming: Naming, view: View[Any]) -> TlsStatus | None:

@@ -71,6 +71,16 @@ def renew(pem: bytes, issuer: Pair, now: datetime) -> Pair:
     return issue(issuer, (str(name.value) for name in names), now, _lifetime(old))
 
 
+def renews(new: bytes, old: bytes) -> bool:
+    """Return whether a certificate has all the alternative names of another, and ends later."""
+
+    def names(pem: bytes) -> set[x509.GeneralName]:
+        values = (extension.value for extension in x509.load_pem_x509_certificate(pem).extensions)
+        return {name for value in values if isinstance(value, x509.SubjectAlternativeName) for name in value}
+
+    return expires(new) > expires(old) and names(new) >= names(old)
+
+
 def expires(pem: bytes) -> datetime:
     return x509.load_pem_x509_certificate(pem).not_valid_after_utc
 

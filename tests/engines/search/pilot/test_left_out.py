@@ -4,7 +4,7 @@ import json
 
 from pilotage.engines.search.pilot import overrides, remotes, steering
 from pilotage.engines.search.pilot.restored_accounts import merged
-from pilotage.engines.search.pilot.restored_settings import corrections
+from pilotage.engines.search.pilot.restored_settings import corrections, while_restoring
 from pilotage.engines.search.settings import AWARENESS
 
 USERS = {
@@ -50,6 +50,13 @@ def test_a_damaged_mark_of_the_source_is_only_deleted():
 def test_a_check_on_one_node_drops_every_rule_of_allocation():
     assert USERS.keys() - corrected(USERS, one_node=True).keys() == {
         "cluster.routing.allocation.exclude.rack"
+    }
+
+
+def test_lifecycle_is_paused_only_in_a_server_that_has_it():
+    poll = "data_streams.lifecycle.poll_interval"
+    assert while_restoring({poll}, one_node=False).keys() - while_restoring((), one_node=False).keys() == {
+        poll
     }
 
 

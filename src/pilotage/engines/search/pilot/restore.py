@@ -177,7 +177,9 @@ class _Attempt:
         await self._write_mark(STATE, done=True)
 
     async def _restore_indices(self, contents: Contents) -> None:
-        await self._write_mark(BEGUN, restored_settings.while_restoring(self._one_node))
+        scopes = await self._api.call("GET", "/_cluster/settings?flat_settings&include_defaults", timeout=60)
+        known = {name for scope in scopes.values() for name in scope}
+        await self._write_mark(BEGUN, restored_settings.while_restoring(known, self._one_node))
         await self._delete_existing(contents)
         await self._change("POST", f"{self._path}/_restore", contents.indices_request(self._one_node))
         await self._write_mark(INDICES)

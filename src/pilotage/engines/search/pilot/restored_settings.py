@@ -5,6 +5,7 @@ spec says what Pilotage sets there.
 """
 
 import contextlib
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -23,6 +24,10 @@ _OLD_CLUSTERS = (
 )
 # The source's own limit comes back only after its indices. Every node's share is multiplied within 32 bits.
 _ROOM = {"cluster.max_shards_per_node": "1000000"}
+# Elasticsearch's own policies, and a data stream's retention, would delete an old index before all are there.
+_NO_LIFECYCLE = dict.fromkeys(
+    ("indices.lifecycle.poll_interval", "data_streams.lifecycle.poll_interval"), "365d"
+)
 _ROOM_ON_ONE_NODE = {"cluster.routing.allocation.total_shards_per_node": "-1"}
 
 
@@ -33,9 +38,13 @@ def ignored_index_settings(one_node: bool) -> list[str]:
     return [f"index.routing.allocation.*.{attribute}" for attribute in _NODE_ATTRIBUTES]
 
 
-def while_restoring(one_node: bool) -> dict[str, str]:
-    """Return the cluster settings under which the indices are restored. The snapshot's own then replace them."""
-    return _ROOM | (_ROOM_ON_ONE_NODE if one_node else {})
+def while_restoring(known: Collection[str], one_node: bool) -> dict[str, str]:
+    """Return the cluster settings under which the indices are restored. The snapshot's own then replace them.
+
+    `known` has the names of the settings that this server has.
+    """
+    paused = {name: value for name, value in _NO_LIFECYCLE.items() if name in known}
+    return _ROOM | paused | (_ROOM_ON_ONE_NODE if one_node else {})
 
 
 def corrections(persistent: Json, one_node: bool) -> dict[str, str | None]:

@@ -52,6 +52,7 @@ PARTS = {
         "search_roll",
         "search_shrink",
         "search_sign_on",
+        "search_stores",
     ),
     "cassandra": (
         "cassandra",

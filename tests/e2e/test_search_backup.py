@@ -26,12 +26,11 @@ from tests.e2e.harness import kube, search_application
 from tests.e2e.harness.backups import ClaimVault, Vault
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import PATIENCE, kill_operator
-from tests.e2e.harness.search import EVERY_ROLE, Elasticsearch, OpenSearch, pool, status_of
+from tests.e2e.harness.search import EVERY_ROLE, S3_PLUGIN, Elasticsearch, OpenSearch, pool, status_of
 
 pytestmark = pytest.mark.long
 
 POOLS = [pool("main", 1, EVERY_ROLE), pool("data", 1)]
-S3_PLUGIN = [{"name": "repository-s3", "url": "file:///opt/plugins/repository-s3.zip"}]
 STORES, FLAVOURS = [(OpenSearch, Vault), (Elasticsearch, ClaimVault)], ["OpenSearch", "Elasticsearch"]
 EXCLUDE = "cluster.routing.allocation.exclude._name"
 THROTTLE = "indices.recovery.max_bytes_per_sec"

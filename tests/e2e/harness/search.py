@@ -12,6 +12,7 @@ from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import PATIENCE, Pooled
 
 EVERY_ROLE = ("master", "data", "ingest")
+S3_PLUGIN = [{"name": "repository-s3", "url": "file:///opt/plugins/repository-s3.zip"}]
 
 
 def pool(name, replicas, roles=("data", "ingest"), **fields):

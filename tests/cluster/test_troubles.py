@@ -114,3 +114,15 @@ def test_full_disks_and_crash_loops_explain_other_waits(problems, why, reason, w
 def test_an_earlier_pods_problems_are_forgotten():
     members = {"m": member(report={"podUID": "earlier", "ailments": {"disk": 100}})}
     assert diagnosis.explained(View(cluster=None, identity=Identity("id"), members=members), Done()) == Done()
+
+
+SERVING = {"healthy": True, "state": "Serving"}
+OOM_KILLED = {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
+
+
+def test_the_last_report_of_a_pilot_that_was_killed_with_its_server_hides_nothing():
+    dead = member({"containerStatuses": [{"name": "mysql", "state": OOM_KILLED}]}, SERVING)
+    assert dead.pilot_dead and "(OOMKilled). Raise resources" in pools.why_unhealthy(dead).message
+    again = member({"containerStatuses": [{"name": "mysql", "lastState": OOM_KILLED}]}, {"state": "Starting"})
+    assert not again.pilot_dead and "(OOMKilled). Raise resources" in pools.why_unhealthy(again).message
+    assert not member({"containerStatuses": [{"name": "sidecar", "state": OOM_KILLED}]}, SERVING).pilot_dead

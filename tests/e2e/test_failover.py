@@ -42,6 +42,23 @@ def test_another_member_takes_over(shop, fault):
         ledger.wait_for_writes()
 
 
+@long
+def test_the_pilot_is_killed_with_its_server(shop):
+    def restarts():
+        return shop.pod(before.primary)["status"]["containerStatuses"][0]["restartCount"]
+
+    before = shop.record
+    pods, counted = shop.pod_uids(), restarts()
+    with shop.ledger() as ledger, faults.out_of_memory(shop, before.primary):
+        new = shop.wait_for_election(before.epoch)
+        assert new != before.primary
+        ledger.wait_for_writes()
+        until(lambda: shop.status["primary"] == new, "the status to name the new primary")
+    assert (shop.pod_uids(), restarts()) == (pods, counted + 1)
+    roles = {name: pod["metadata"]["labels"].get("pilotage.dev/role") for name, pod in shop.pods().items()}
+    assert roles == dict.fromkeys(pods, "replica") | {new: "primary"}
+
+
 def test_the_example_switchover(shop):
     if shop.primary == "shop-mysql-1":
         shop.pilotage("switchover", "shop")

@@ -1,17 +1,22 @@
 """The API client, against a local HTTP server."""
 
 import asyncio
+import contextlib
 import json
 import ssl
 import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from aiohttp import web
 
-from pilotage.kube import config, connection, kinds
+from pilotage.kube import config, connection, kinds, transport
+from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube
+from pilotage.kube.queue import WorkQueue
 from tests.kube.fakes import thing
+from tests.sim.kubernetes.clock import VirtualLoop
 
 
 @pytest.fixture
@@ -186,3 +191,75 @@ async def test_the_environments_proxy_is_used_unless_the_server_is_exempt(
     monkeypatch.setenv("http_proxy", (await serve(answering("proxy"))).server)
     monkeypatch.setenv("no_proxy", exempt)
     assert await (await serve(answering("server"))).get(kinds.POD, "ns", "a") == {"by": answerer}
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that the transport has slept for. No time passes."""
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr(transport, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
+    return slept
+
+
+def busy(status, *retry_afters):
+    """Return a handler that answers with `status` once for each Retry-After, and then succeeds."""
+    left = list(retry_afters)
+
+    async def handler(_):
+        if left:
+            return web.json_response({"message": "busy"}, status=status, headers={"Retry-After": left.pop(0)})
+        return web.json_response({"type": "ADDED", "object": {}}, dumps=lambda body: json.dumps(body) + "\n")
+
+    return handler
+
+
+@pytest.mark.parametrize("status", [429, 503])
+async def test_a_request_is_sent_again_after_the_pause_that_the_server_asks_for(serve, pauses, status):
+    await (await serve(busy(status, "1", "4"))).create(kinds.POD, thing("a", 1))
+    watch = (await serve(busy(status, "2"))).watch(kinds.POD, "ns", "0")
+    assert [event async for event in watch] == [("ADDED", {})]
+    assert pauses == [1, 4, 2]
+
+
+@pytest.mark.parametrize(
+    ("status", "asked", "slept", "left"),
+    [
+        (429, ["8", "9"], [8], 9),  # The second pause would outlast the timeout.
+        (429, ["86400"], [], transport.LONGEST_PAUSE),
+        (429, ["0"] * 20, [1] * 15, 1),
+        (429, ["soon"], [], 0),
+        (504, ["1"], [], 1),  # The write may have been made.
+    ],
+)
+async def test_a_pause_that_is_not_taken_is_left_to_the_caller(serve, pauses, status, asked, slept, left):
+    with pytest.raises(ApiError) as raised:
+        await (await serve(busy(status, *asked))).create(kinds.POD, thing("a", 1))
+    assert (raised.value.code, pauses, raised.value.retry_after) == (status, slept, left)
+
+
+def test_a_cache_and_a_queue_wait_as_long_as_the_server_asks():
+    times = {"list": [], "work": []}
+
+    async def refuse(what):
+        times[what].append(asyncio.get_running_loop().time())
+        raise ApiError(429, "busy", retry_after=40)
+
+    class Busy:
+        async def pages(self, *_):
+            yield await refuse("list")
+
+    async def run():
+        queue = WorkQueue()
+        queue.add("work")
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(100):
+                await asyncio.gather(Cache(Busy(), kinds.POD, dict, print).run(), queue.serve(refuse, 1))
+
+    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        runner.run(run())
+    for tries in times.values():
+        assert [round(time - tries[0]) for time in tries] == [0, 40, 80]

@@ -7,6 +7,7 @@ import os
 import ssl
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -16,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from pilotage.errors import Refusal
 from pilotage.federation import kubeconfig as site_kubeconfig
-from pilotage.kube import config, connection, kinds
+from pilotage.kube import config, connection, kinds, transport
 from pilotage.kube.client import ApiError, Kube
 
 NAME = "kubernetes.example"
@@ -237,3 +238,23 @@ async def test_a_credential_plugin_may_give_a_certificate(serve, tmp_path):
     )
     assert await ask(load(tmp_path, content(await serve(), user=user))) == {"token": None, "certified": True}
     assert (tmp_path / "runs").read_text() == "ran"
+
+
+@pytest.mark.parametrize("connect", ["pod"], indirect=True)
+async def test_a_pod_takes_up_its_rotated_token_though_the_old_one_still_works(
+    serve, connect, tmp_path, monkeypatch
+):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(transport, "time", clock)
+    kube = Kube(connect(await serve(), ROOT))
+
+    async def token_at(seconds):
+        clock.monotonic = lambda: seconds
+        return (await kube.get(kinds.POD, "ns", "a"))["token"]
+
+    assert await token_at(0) == "Bearer t"
+    (tmp_path / "token").write_text("rotated")
+    assert [await token_at(30), await token_at(61)] == ["Bearer t", "Bearer rotated"]
+    (tmp_path / "token").unlink()
+    assert await token_at(200) == "Bearer rotated"
+    await kube.close()

@@ -12,6 +12,7 @@ POOL_SPEC = "pilotage.dev/pool-spec"
 ROLE = "pilotage.dev/role"
 DEMOTE = "pilotage.dev/demote"
 APPLY_NOW = "pilotage.dev/apply-now"
+DUAL_STACK = "pilotage.dev/dual-stack"
 EPOCH = "pilotage.dev/epoch"
 REVISION = "pilotage.dev/revision"
 REVISIONS = "pilotage.dev/revisions"
@@ -22,6 +23,7 @@ ROTATION = "pilotage.dev/rotation"
 AZURE_CLIENT_ID = "azure.workload.identity/client-id"  # An annotation of a ServiceAccount.
 AZURE_IDENTITY = "azure.workload.identity/use"  # Azure's webhook changes only pods with this label.
 RESTORED = "velero.io/restore-name"  # The label on all that Velero has restored.
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 
 

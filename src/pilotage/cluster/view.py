@@ -81,6 +81,12 @@ class Member(Struct, frozen=True, kw_only=True):
         )
 
     @property
+    def pilot_dead(self) -> bool:
+        """Whether the server's container has ended. A pilot that was killed has left its last report standing."""
+        container = self.pod.server if self.pod else None
+        return bool(container and (container.state.terminated or container.state.waiting))
+
+    @property
     def leaving(self) -> bool:
         """Whether the pod is terminating."""
         return bool(self.pod and self.pod.metadata.deletion_timestamp)

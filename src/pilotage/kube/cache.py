@@ -88,6 +88,7 @@ class Cache(Generic[T]):
         version = ""
         failures = 0
         while True:
+            asked = 0.0
             try:
                 version = version or await self._list()
                 async for event, body in self._kube.watch(
@@ -106,7 +107,8 @@ class Cache(Generic[T]):
                 if error.code != 0:  # After mere silence the watch resumes. After a refusal it lists again.
                     version = ""
                 failures += 1
-            await asyncio.sleep(backoff.pause(failures, 0.1, 2) + 0.05)
+                asked = error.retry_after
+            await asyncio.sleep(max(asked, backoff.pause(failures, 0.1, 2)) + 0.05)
 
     async def _list(self) -> str:
         """Replace the contents with a new list, and return the version to watch from.

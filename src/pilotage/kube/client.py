@@ -10,7 +10,7 @@ import msgspec
 from pilotage.api.schema import Json, Kind
 from pilotage.kube import kinds
 from pilotage.kube.connection import Connection
-from pilotage.kube.transport import FAILURES, Transport
+from pilotage.kube.transport import FAILURES, Transport, retry_after
 
 MANAGER = "pilotage"
 WATCH_SECONDS = 240
@@ -19,11 +19,14 @@ Page = tuple[list[Json], str]
 
 
 class ApiError(Exception):
-    """The API server refused a request, or did not answer (`code` 0)."""
+    """The API server refused a request, or did not answer (`code` 0).
 
-    def __init__(self, code: int, message: str) -> None:
+    `retry_after` is the seconds that it asks a caller to wait before the next try.
+    """
+
+    def __init__(self, code: int, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.retry_after = code, retry_after
 
 
 def path(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
@@ -40,12 +43,13 @@ def _decoded(content: bytes) -> Json:
         raise ApiError(0, "something other than the Kubernetes API answered") from error
 
 
-def _api_error(status: int, content: bytes) -> ApiError:
+def _api_error(response: aiohttp.ClientResponse, content: bytes) -> ApiError:
     """Return the error for a failed response, which may come from a proxy or load balancer and not be JSON."""
     try:
-        return ApiError(status, _decoded(content)["message"])
+        message = _decoded(content)["message"]
     except (ApiError, KeyError):
-        return ApiError(status, content.decode(errors="replace").strip()[:300] or f"HTTP status {status}")
+        message = content.decode(errors="replace").strip()[:300] or f"HTTP status {response.status}"
+    return ApiError(response.status, message, retry_after(response))
 
 
 class Kube:
@@ -73,7 +77,7 @@ class Kube:
             raise self._no_answer(error) from error
         self.requests[method, response.status] += 1
         if not response.ok:
-            raise _api_error(response.status, answer)
+            raise _api_error(response, answer)
         return answer
 
     async def request_json(self, *arguments: Any, **query: str) -> Json:
@@ -127,7 +131,7 @@ class Kube:
             async with await sending as response:
                 self.requests["WATCH", response.status] += 1
                 if not response.ok:
-                    raise _api_error(response.status, await response.read())
+                    raise _api_error(response, await response.read())
                 rest = b""
                 async for chunk in response.content.iter_any():
                     # Bytes, because text would also split at U+0085, which the server does not escape.

@@ -1,5 +1,6 @@
 """Where an API server is, and how to log in to it."""
 
+import math
 import os
 import ssl
 from collections.abc import Awaitable, Callable
@@ -11,6 +12,8 @@ from yarl import URL
 from pilotage.errors import Refusal
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# The API server may accept a replaced token for up to a year, but reports each use of it as stale.
+TOKEN_FILE_PERIOD = 60.0
 # Returns the value of the Authorization header, or "" for none. It is called again after a 401, since tokens expire.
 Authorize = Callable[[], Awaitable[str]]
 
@@ -24,6 +27,7 @@ class Connection(NamedTuple):
     authorize: Authorize | None = None
     server_name: str | None = None  # The name that its certificate must have, if not the one in `server`.
     proxy: str | None = None  # In place of any that the environment names.
+    renew_after: float = math.inf  # Seconds after which `authorize` is called again, even with no 401.
 
 
 def verifying_as_kubectl(tls: ssl.SSLContext) -> ssl.SSLContext:
@@ -47,6 +51,7 @@ def in_pod() -> Connection:
             namespace=(SERVICE_ACCOUNT / "namespace").read_text(),
             tls=verifying_as_kubectl(ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt")),
             authorize=token_file(SERVICE_ACCOUNT / "token"),
+            renew_after=TOKEN_FILE_PERIOD,
         )
     except (KeyError, OSError) as error:
         raise Refusal(f"The pod's ServiceAccount at {SERVICE_ACCOUNT} cannot be used: {error}.") from error

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import json
+import math
 import os
 import ssl
 import tempfile
@@ -22,7 +23,13 @@ from yarl import URL
 
 from pilotage.api.schema import Json
 from pilotage.errors import Refusal
-from pilotage.kube.connection import Authorize, Connection, token_file, verifying_as_kubectl
+from pilotage.kube.connection import (
+    TOKEN_FILE_PERIOD,
+    Authorize,
+    Connection,
+    token_file,
+    verifying_as_kubectl,
+)
 
 
 class Cluster(models.Cluster):
@@ -88,7 +95,13 @@ def connect(config: SingleConfig) -> Connection:
     tls = verifying_as_kubectl(verify_cluster(cluster, user, config.abs_file))
     server_name = cluster.server_name if cluster.server.startswith("https:") else ""
     return Connection(
-        cluster.server, config.namespace, tls, _authorize(user, tls), server_name or None, _proxy(cluster)
+        server=cluster.server,
+        namespace=config.namespace,
+        tls=tls,
+        authorize=_authorize(user, tls),
+        server_name=server_name or None,
+        proxy=_proxy(cluster),
+        renew_after=TOKEN_FILE_PERIOD if user.token_file else math.inf,
     )
 
 

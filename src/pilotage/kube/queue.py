@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 from pilotage import backoff
+from pilotage.kube.client import ApiError
 
 K = TypeVar("K", bound=Hashable)
 SLOW = 1.0  # Seconds after which work counts as slow.
@@ -50,10 +51,10 @@ class WorkQueue(Generic[K]):
         self._failures.pop(key, None)
         self._release(key, requeue_after)
 
-    def failed(self, key: K) -> None:
+    def failed(self, key: K, at_least: float = 0.0) -> None:
         """End the work on a key, and queue it again after a pause that doubles with each failure in a row."""
         failures = self._failures[key] = self._failures.get(key, 0) + 1
-        self._release(key, backoff.pause(failures, 0.2, 30))
+        self._release(key, max(at_least, backoff.pause(failures, 0.2, 30)))
 
     async def serve(self, work: Callable[[K], Awaitable[float | None]], workers: int) -> None:
         """Call `work` for each key, until cancelled. It returns `requeue_after`, or raises to be retried.
@@ -68,8 +69,8 @@ class WorkQueue(Generic[K]):
             began = loop.time()
             try:
                 self.done(key, await work(key))
-            except Exception:
-                self.failed(key)
+            except Exception as error:
+                self.failed(key, error.retry_after if isinstance(error, ApiError) else 0.0)
             if loop.time() - began > SLOW:
                 slow_until[key] = loop.time() + SLOW_MEMORY
             else:

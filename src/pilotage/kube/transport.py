@@ -1,8 +1,10 @@
-"""HTTP to one API server: connections, timeouts, the proxy and the login."""
+"""HTTP to one API server: connections, timeouts, Retry-After, the proxy and the login."""
 
 import asyncio
+import contextlib
+import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 
 import aiohttp
@@ -11,6 +13,16 @@ from yarl import URL
 from pilotage.kube.connection import Connection
 
 FAILURES = (aiohttp.ClientError, OSError)  # What a request, or reading its response, may raise.
+LONGEST_PAUSE = 60.0  # Seconds. A Retry-After beyond this is cut down to it.
+_NOT_CARRIED_OUT = (429, 503)  # After any other error, a write may have been made.
+
+
+def retry_after(response: aiohttp.ClientResponse) -> float:
+    """Return the seconds that an overloaded or starting server asks to be left alone for, or 0."""
+    asked = response.headers.get("Retry-After", "")
+    if not asked.isdecimal() or (response.status != 429 and response.status < 500):
+        return 0.0
+    return min(max(1.0, float(asked)), LONGEST_PAUSE)
 
 
 class Transport:
@@ -20,7 +32,7 @@ class Transport:
         self._connection, self._timeout = connection, timeout
         self._proxy = connection.proxy or _proxy_for(URL(connection.server))
         self._authorization = ""
-        self._renewals = 0
+        self._renewals, self._renewed_at = 0, 0.0
         self._renewing = asyncio.Lock()
 
     @cached_property
@@ -45,6 +57,8 @@ class Transport:
         """Send a request, and return the response with its body unread. The caller must release it.
 
         `silence` is how long the server may send nothing, if that is longer than the usual timeout.
+        A request that is answered with Retry-After is sent again after that pause, while the pauses together fit
+        in the timeout.
         """
 
         async def attempt(authorization: str) -> aiohttp.ClientResponse:
@@ -63,8 +77,26 @@ class Transport:
                 timeout=aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence or self._timeout),
             )
 
+        paused = 0.0
+        while True:
+            response = await self._logged_in(attempt)
+            pause = retry_after(response)
+            repeatable = method == "GET" or response.status in _NOT_CARRIED_OUT
+            if not pause or not repeatable or paused + pause > self._timeout:
+                return response
+            response.release()
+            await asyncio.sleep(pause)
+            paused += pause
+
+    async def _logged_in(
+        self, attempt: Callable[[str], Awaitable[aiohttp.ClientResponse]]
+    ) -> aiohttp.ClientResponse:
+        """Call `attempt` with the credentials, and once more with new ones if the server refuses them."""
         if not self._renewals:
             await self._renew(0)
+        elif time.monotonic() - self._renewed_at > self._connection.renew_after:
+            with contextlib.suppress(OSError):  # The old ones may still work.
+                await self._renew(self._renewals)
         used = self._renewals
         response = await attempt(self._authorization)
         if response.status != 401:
@@ -79,6 +111,7 @@ class Transport:
             if self._connection.authorize and self._renewals == used:
                 self._authorization = await self._connection.authorize()
                 self._renewals += 1
+                self._renewed_at = time.monotonic()
 
 
 def _proxy_for(server: URL) -> str | None:

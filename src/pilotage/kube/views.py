@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from pilotage.api.meta import Metadata
+from pilotage.api.meta import DEFAULT_CONTAINER, Metadata
 from pilotage.api.schema import Json, Model
 
 _STUCK = ("BackOff", "Error", "ErrImage", "InvalidImageName")
@@ -92,6 +92,12 @@ class Pod(Model, frozen=True):
     @property
     def containers(self) -> tuple[ContainerStatus, ...]:
         return self.status.init_container_statuses + self.status.container_statuses
+
+    @property
+    def server(self) -> ContainerStatus | None:
+        """The status of the server's container, which is the default one."""
+        name = self.metadata.annotations.get(DEFAULT_CONTAINER)
+        return next((status for status in self.status.container_statuses if status.name == name), None)
 
     @property
     def unscheduled(self) -> Waiting | None:

@@ -20,6 +20,14 @@ def crash(cluster, name):
     yield
 
 
+@contextlib.contextmanager
+def out_of_memory(cluster, name):
+    """Kill the pilot and its server together, as cgroup v2 does. The pilot is first, so that it tells nobody."""
+    for pid in [cluster.pilot_process(name), cluster.server_process(name)]:
+        processes.send(pid, signal.SIGKILL)
+    yield
+
+
 def freeze(cluster, *names):
     return processes.frozen(*filter(None, map(cluster.server_process, names)))
 

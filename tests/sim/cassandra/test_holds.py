@@ -3,7 +3,7 @@
 from pilotage.engines.cassandra.orders import SIMPLE
 from pilotage.kube import kinds
 from tests.sim.cassandra.gossip import KEYSPACE
-from tests.sim.cassandra.world import played, pod, pool
+from tests.sim.cassandra.world import RingWorld, played, pod, pool
 from tests.sim.kubernetes import faults
 
 A = pool("a", 3)
@@ -198,3 +198,17 @@ async def test_repairs_keep_the_cluster_healthy_and_give_way_to_a_join(world):
     world.resize("a", 4)
     await world.until(lambda: len(world.ring.owners) == 4)
     assert "TaskDeferred" in world.events
+
+
+@RingWorld.played
+async def test_nodes_whose_containers_were_killed_are_not_up_by_their_last_reports(world):
+    await world.found(A)
+    await world.settle()
+    killed = {"name": "cassandra", "state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}}
+    for name in map(pod, range(3)):
+        faults.crash_node(world, name)
+        world.api.patch(
+            kinds.POD, name, {"status": {"conditions": [], "containerStatuses": [killed]}}, "status"
+        )
+    await world.until(lambda: {node["state"] for node in world.resource["status"]["ring"]} == {"Down"}, 10)
+    assert "OOMKilled" in world.why["message"] and world.resource["status"]["phase"] == "Unavailable"

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from pilotage.api import meta
 from pilotage.api.pilot import DISK_FULL, DISK_STEPS
 from pilotage.api.reasons import Reason
 from pilotage.cluster.view import Member, View
@@ -15,7 +16,6 @@ _PILOT_INIT_CONTAINER = "pilot"
 START_ADVICE = (
     "Revert the last change of config or image. If its data is damaged, run `pilotage replace {name}`."
 )
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _MEMORY_ADVICE = "Raise resources.limits.memory, or lower the caches and connections in config."
 # A full disk does not replace these reasons: the spec is not being applied, or the fix is under way.
 _OUTRANK_DISK_PROBLEMS = (
@@ -152,7 +152,19 @@ def of_exit(name: str, pod: Pod, container: ContainerStatus) -> Trouble:
 
 
 def _server_container(pod: Pod) -> str:
-    return pod.metadata.annotations.get(_DEFAULT_CONTAINER, "")
+    return pod.metadata.annotations.get(meta.DEFAULT_CONTAINER, "")
+
+
+def of_last_run(member: Member) -> str:
+    """Return a remark if the server's container last ran out of memory, or "".
+
+    Under cgroup v2 the kernel kills the pilot with its server, so the new pilot cannot report that.
+    """
+    container = member.pod.server if member.pod else None
+    ended = container.last_state.terminated if container else None
+    if not ended or ended.reason != "OOMKilled":
+        return ""
+    return f"Its last run was killed for want of memory (OOMKilled). {_MEMORY_ADVICE}"
 
 
 def of_disk(member: Member) -> Trouble | None:

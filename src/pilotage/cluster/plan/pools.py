@@ -186,6 +186,8 @@ def why_unhealthy(member: Member) -> Wait:
         message = report.message
         if report.state == Reason.START_FAILED:
             message = f"{diagnosis.sentence(message)} {diagnosis.START_ADVICE.format(name=name)}"
+        elif report.state == "Starting" and (remark := diagnosis.of_last_run(member)):
+            message = f"{diagnosis.sentence(message)} {remark}"
         return Wait(report.state or Reason.MEMBER_NOT_READY, f"{name}: {message}")
     if not member.answered:
         return Wait(Reason.ORDERS_PENDING, f"Waiting for {name} to carry out its orders.")

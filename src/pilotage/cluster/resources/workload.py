@@ -180,7 +180,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
             *({"name": key, "persistentVolumeClaim": {"claimName": name}} for key, name in claims.items()),
         ],
     }
-    annotations = {meta.REVISION: revision, "kubectl.kubernetes.io/default-container": server.container}
+    annotations = {meta.REVISION: revision, meta.DEFAULT_CONTAINER: server.container}
     annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)
     if server.pulled(platform.registry) != server.image:
         annotations[meta.IMAGE] = server.image

@@ -116,7 +116,7 @@ class Ring:
         A member that is cut off cannot withdraw that: see `sees`.
         """
         member = self.view.member(name)
-        present = not member.leaving and (not member.node or member.node.ready)
+        present = not member.leaving and not member.pilot_dead and (not member.node or member.node.ready)
         mine = name in self.nodes and self.report(name).volume.id == self.nodes[name].volume
         return bool(mine and present and member.report and member.report.healthy)
 

@@ -11,22 +11,22 @@ spec:
     kind: MySQLCluster
     inProgress: has(metadata.deletionTimestamp)
     current: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.status == 'True' || c.reason in ['Paused', 'Stopped']))
-    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
+    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'ServiceRefused', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
   - apiVersion: pilotage.dev/v1alpha1
     kind: ElasticsearchCluster
     inProgress: has(metadata.deletionTimestamp)
     current: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.status == 'True' || c.reason in ['Paused', 'Stopped']))
-    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
+    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'ServiceRefused', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
   - apiVersion: pilotage.dev/v1alpha1
     kind: OpenSearchCluster
     inProgress: has(metadata.deletionTimestamp)
     current: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.status == 'True' || c.reason in ['Paused', 'Stopped']))
-    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
+    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'ServiceRefused', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
   - apiVersion: pilotage.dev/v1alpha1
     kind: CassandraCluster
     inProgress: has(metadata.deletionTimestamp)
     current: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.status == 'True' || c.reason in ['Paused', 'Stopped']))
-    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
+    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'ServiceRefused', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
   - apiVersion: pilotage.dev/v1alpha1
     kind: DatabaseOperation
     inProgress: has(metadata.deletionTimestamp)
@@ -53,7 +53,7 @@ spec:
     kind: FederatedResource
     inProgress: has(metadata.deletionTimestamp)
     current: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.status == 'True' || c.reason in ['Paused', 'Stopped']))
-    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
+    failed: has(status.conditions) && status.conditions.exists(c, c.type == 'Healthy' && has(c.observedGeneration) && c.observedGeneration == metadata.generation && (c.reason in ['InvalidSpec', 'NameClash', 'StartFailed', 'RestoreFailed', 'VolumesLost', 'RecordLost', 'DiskFull', 'CrashLoopBackOff', 'ServiceRefused', 'DowngradeRefused', 'UpgradeSkipsMajor', 'UpgradeSkipsRelease', 'RoleRemovalRefused', 'VolumeCannotShrink', 'VolumeClassDiffers', 'ClusterNameChanged', 'OverrideRefused']))
   - apiVersion: pilotage.dev/v1alpha1
     kind: Pilot
     inProgress: has(metadata.deletionTimestamp)

@@ -72,6 +72,7 @@ PARTS = {
         "growth",
         "any_user",
         "namespace",
+        "services",
     ),
     "install": ("lab", "manual", "cli_admission", "diff", "gitops", "helm", "lifecycle"),
     "upgrades": ("upgrade", "upgrade_pooled", "accounts_upgrade"),

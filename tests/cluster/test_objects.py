@@ -35,3 +35,11 @@ def test_a_service_selects_within_its_cluster_or_leaves_the_selector_to_the_pilo
 
 def test_the_budget_is_zero_unless_a_member_can_be_spared():
     assert [objects.budget(NAMING, spare)["spec"]["maxUnavailable"] for spare in (True, False)] == [1, 0]
+
+
+def test_a_service_has_only_the_options_that_are_given():
+    def spec(**options):
+        return objects.service(NAMING, Endpoint(name="s", options=Service(**options), selector={}), 1)["spec"]
+
+    assert spec().keys() == {"type", "ports", "selector"}
+    assert spec(ip_families=("IPv6",), labels={"a": "b"}) == spec() | {"ipFamilies": ["IPv6"]}

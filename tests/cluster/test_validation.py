@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from pilotage.api.cluster import PodTemplate, Resources, Tls
+from pilotage.api.cluster import PodTemplate, Resources, Service, Tls
 from pilotage.cluster import validation
 
 
@@ -50,3 +50,20 @@ def test_resources(limits, requests, refused):
 def test_extra_names():
     tls = Tls(extra_names=("*.example.com", "::1", "a b", "é.example", "a.example\n"))
     assert [problem.path[-1] for problem in validation.tls(tls)] == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"labels": {"pilotage.dev/cluster": "a"}}, "labels.pilotage.dev/cluster: Pilotage owns"),
+        ({"labels": {"a b": "c"}}, "not valid in a label"),
+        ({"labels": {"a": "b c"}}, "not valid in a label"),
+        ({"load_balancer_source_ranges": ("::/0", "192.0.2.1")}, "Ranges[1]: '192.0.2.1' is not a network"),
+        ({"load_balancer_source_ranges": ("192.0.2.1/24",)}, "is not a network"),
+        ({"ip_families": ("IPv4", "IPv4")}, "listed twice"),
+    ],
+)
+def test_a_services_mistake_is_named(options, said):
+    fine = {"type": "LoadBalancer", "labels": {"example.com/a_b": ""}}
+    [problem] = validation.service("client", Service(**fine | options))
+    assert said in str(problem)

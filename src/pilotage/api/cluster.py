@@ -78,6 +78,34 @@ class Service(Input, frozen=True, kw_only=True):
         "ClusterIP"
     )
     annotations: Annotations = {}
+    labels: Annotated[dict[str, str], doc("Labels to put on the Service.")] = {}
+    load_balancer_source_ranges: Annotated[
+        tuple[Annotated[str, doc("A CIDR, such as 192.0.2.0/24.", max_length=43)], ...],
+        doc("For a LoadBalancer: the only networks that may connect.", max_length=256),
+    ] = ()
+    load_balancer_class: Annotated[
+        str, doc("For a LoadBalancer: its implementation. A change needs a new Service.", max_length=317)
+    ] = ""
+    external_traffic_policy: Annotated[
+        Literal["Cluster", "Local"] | None,
+        doc("For a NodePort or LoadBalancer. Local keeps the clients' addresses. Default: Cluster."),
+    ] = None
+    internal_traffic_policy: Annotated[
+        Literal["Cluster", "Local"] | None,
+        doc("With Local, a pod reaches only a member on its own node. Default: Cluster."),
+    ] = None
+    ip_family_policy: Annotated[
+        Literal["SingleStack", "PreferDualStack", "RequireDualStack"] | None,
+        doc("Whether it has an address of each IP family. Default: SingleStack."),
+    ] = None
+    ip_families: Annotated[
+        tuple[Annotated[Literal["IPv4", "IPv6"], doc("An IP family.")], ...],
+        doc("Its IP families. A change of the first needs a new Service.", max_length=2),
+    ] = ()
+
+    @property
+    def dual_stack(self) -> bool:
+        return self.ip_family_policy in ("PreferDualStack", "RequireDualStack")
 
 
 class ServiceAccount(Input, frozen=True, kw_only=True):

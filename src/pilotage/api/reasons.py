@@ -475,6 +475,8 @@ class Reason(StrEnum):
     again."""
     SEEDING = "Seeding"
     """The first MySQL member is cloning the outside source that the cluster follows."""
+    SERVICE_REFUSED = "ServiceRefused"
+    """Kubernetes refuses a Service as the spec has it, as for a quota or a field that cannot change."""
     SERVING = "Serving"
     """Clients are served."""
     SHARED_RING = "SharedRing"

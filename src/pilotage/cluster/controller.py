@@ -39,7 +39,13 @@ from pilotage.kube.client import ApiError, Kube
 POLL = 10.0  # Seconds. For what no watch covers: users' own Secrets, and foreign objects under our names.
 RESYNC = 3600.0  # For anything else that changes with time alone.
 AFTER_DELETION = 0.2  # A delete returns no object to cache, so the watch needs a moment to bring it.
-_POLLED_REASONS = (Reason.NAME_CLASH, Reason.SECRET_UNUSABLE, Reason.DELETING, Reason.REFUSED)
+_POLLED_REASONS = (
+    Reason.NAME_CLASH,
+    Reason.SECRET_UNUSABLE,
+    Reason.SERVICE_REFUSED,
+    Reason.DELETING,
+    Reason.REFUSED,
+)
 
 
 class Backups(Protocol):

@@ -20,6 +20,7 @@ def problems(
     spec = cluster.spec
     yield from validation.name(cluster.metadata.name)
     yield from validation.tls(spec.tls)
+    yield from validation.service("client", spec.services.client)
     yield from validation.maintenance(spec.maintenance)
     yield from validation.repeats(("spec", "nodePools"), spec.node_pools)
     parts: list[tuple[Path, Any]] = [(("spec",), spec)]

@@ -15,7 +15,17 @@ from cronsim import CronSim, CronSimError
 from msgspec import inspect
 
 from pilotage.api import units
-from pilotage.api.cluster import LIFETIME_RULE, NAME, NAME_RULE, PodTemplate, Resources, Storage, Tls, User
+from pilotage.api.cluster import (
+    LIFETIME_RULE,
+    NAME,
+    NAME_RULE,
+    PodTemplate,
+    Resources,
+    Service,
+    Storage,
+    Tls,
+    User,
+)
 from pilotage.api.maintenance import DURATION_RULE, Maintenance
 from pilotage.api.schema import Problem
 
@@ -24,6 +34,8 @@ Path = tuple[str | int, ...]
 _DNS_NAME = (
     r"(\*\.)?([A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?\.)*[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?"
 )
+_LABEL_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_LABEL_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_WORD}"
 _OWNED_LABELS = (
     "pilotage.dev/",
     "app.kubernetes.io/name",
@@ -161,6 +173,42 @@ def tls(value: Tls) -> Iterator[Problem]:
                 yield Problem(
                     ("spec", "tls", "extraNames", index), f"{name!r} is neither a DNS name nor an IP address"
                 )
+
+
+def service(name: str, value: Service) -> Iterator[Problem]:
+    """Check the options of the Service `spec.services.NAME`: labels, and fields that its type or policy rules out."""
+    path = ("spec", "services", name)
+    for label, text in value.labels.items():
+        if label.startswith(_OWNED_LABELS):
+            yield Problem((*path, "labels", label), "Pilotage owns this label")
+        elif not re.fullmatch(_LABEL_KEY, label) or not re.fullmatch(f"({_LABEL_WORD})?", text):
+            yield Problem((*path, "labels", label), "its key or its value is not valid in a label")
+    for field, given in (
+        ("loadBalancerSourceRanges", value.load_balancer_source_ranges),
+        ("loadBalancerClass", value.load_balancer_class),
+    ):
+        if given and value.type != "LoadBalancer":
+            yield Problem((*path, field), "it needs the type LoadBalancer")
+    if value.external_traffic_policy and value.type == "ClusterIP":
+        yield Problem((*path, "externalTrafficPolicy"), "it needs the type NodePort or LoadBalancer")
+    for index, network in enumerate(value.load_balancer_source_ranges):
+        if not _is_cidr(network):
+            message = f"{network!r} is not a network such as 192.0.2.0/24"
+            yield Problem((*path, "loadBalancerSourceRanges", index), message)
+    if len(set(value.ip_families)) < len(value.ip_families):
+        yield Problem((*path, "ipFamilies"), "a family is listed twice")
+    elif len(value.ip_families) == 2 and not value.dual_stack:
+        yield Problem(
+            (*path, "ipFamilies"), "two need the ipFamilyPolicy PreferDualStack or RequireDualStack"
+        )
+
+
+def _is_cidr(text: str) -> bool:
+    try:
+        ipaddress.ip_network(text)
+    except ValueError:
+        return False
+    return text.partition("/")[2].isdecimal()
 
 
 def pod_template(path: Path, value: PodTemplate, container: str, data: str = "") -> Iterator[Problem]:

@@ -51,7 +51,30 @@ def _of_pods(prefix=""):
 
 
 def _of_service(name, suffix):
+    def balanced(field, value, shown):
+        along = {f"services.{name}.type": "LoadBalancer"}
+        return [
+            Applied(value, f"Service/.*{suffix}.{field}={shown}", along=along),
+            Held(value, "it needs the type", reason="InvalidSpec"),
+        ]
+
     return {
+        f"services.{name}.labels": Applied({"team": "a"}, f"Service/.*{suffix}.labels.team=a"),
+        f"services.{name}.loadBalancerSourceRanges": balanced(
+            "loadBalancerSourceRanges", ["192.0.2.0/24"], "192"
+        ),
+        f"services.{name}.loadBalancerClass": balanced("loadBalancerClass", "example.com/own", "example"),
+        f"services.{name}.externalTrafficPolicy": balanced("externalTrafficPolicy", "Local", "Local"),
+        f"services.{name}.internalTrafficPolicy": Applied(
+            "Local", f"Service/.*{suffix}.internalTrafficPolicy=Local"
+        ),
+        f"services.{name}.ipFamilyPolicy": Applied(
+            "PreferDualStack", f"Service/.*{suffix}.ipFamilyPolicy=Prefer"
+        ),
+        # The lab has one family, which every Service gets.
+        f"services.{name}.ipFamilies": Held(
+            ["IPv4", "IPv6"], "two need the ipFamilyPolicy", reason="InvalidSpec"
+        ),
         f"services.{name}.type": Applied("NodePort", f"Service/.*{suffix}.type=NodePort"),
         f"services.{name}.annotations": Applied({"note": "a"}, f"Service/.*{suffix}.annotations.note=a"),
     }
@@ -242,6 +265,8 @@ _FIRST = {"datacenters": [{"name": "dc1"}]}
 _LISTED = {"keyspaces": [{"name": "app", "replication": {"dc1": 1}}]}
 _SECOND = {"nodePools": [{"name": "a", "replicas": 1}, {"name": "b", "replicas": 1, "datacenter": "dc2"}]}
 CASSANDRA = _of_pools("concurrent_reads", "-cassandra") | {
+    "services.client.ipFamilyPolicy": Held("PreferDualStack", "serves only IPv4", reason="InvalidSpec"),
+    "services.client.ipFamilies": Held(["IPv6"], "serves only IPv4", reason="InvalidSpec"),
     "version": Applied("5.0.2", "Server/.*version=5.0.2", back="DowngradeRefused"),
     "image": Applied("mine:5.0.1", "Pod/.*image=mine:"),
     "tls.required": Applied(False, "Server/.*client_encryption_options.optional=True"),

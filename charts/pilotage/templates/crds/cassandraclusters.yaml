@@ -444,6 +444,52 @@ spec:
                           additionalProperties:
                             type: string
                           description: "Annotations to put on the object."
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: "Labels to put on the Service."
+                        loadBalancerSourceRanges:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 43
+                            description: "A CIDR, such as 192.0.2.0/24."
+                          maxItems: 256
+                          description: "For a LoadBalancer: the only networks that may connect."
+                        loadBalancerClass:
+                          type: string
+                          maxLength: 317
+                          description: "For a LoadBalancer: its implementation. A change needs a new Service."
+                        externalTrafficPolicy:
+                          type: string
+                          enum:
+                            - Cluster
+                            - Local
+                          description: "For a NodePort or LoadBalancer. Local keeps the clients' addresses. Default: Cluster."
+                        internalTrafficPolicy:
+                          type: string
+                          enum:
+                            - Cluster
+                            - Local
+                          description: "With Local, a pod reaches only a member on its own node. Default: Cluster."
+                        ipFamilyPolicy:
+                          type: string
+                          enum:
+                            - PreferDualStack
+                            - RequireDualStack
+                            - SingleStack
+                          description: "Whether it has an address of each IP family. Default: SingleStack."
+                        ipFamilies:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                              - IPv4
+                              - IPv6
+                            description: "An IP family."
+                          maxItems: 2
+                          description: "Its IP families. A change of the first needs a new Service."
                       description: "The Service that clients connect to."
                       default: {}
                   description: "How the Service is exposed."

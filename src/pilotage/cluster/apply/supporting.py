@@ -15,7 +15,9 @@ from pilotage.cluster.view import View
 from pilotage.cluster.writer import Clash, Writer
 from pilotage.controller import clock
 from pilotage.controller.result import Wait
+from pilotage.controller.runner import is_transient
 from pilotage.kube import kinds, secrets
+from pilotage.kube.client import ApiError
 
 
 async def ensure_prerequisites(
@@ -23,7 +25,7 @@ async def ensure_prerequisites(
 ) -> list[Wait]:
     """Write what a pod needs before it starts: records, Secrets, ConfigMap, Services and ServiceAccount.
 
-    Returns the problems that hold up nothing else, such as a Service whose name is taken.
+    Returns the problems that hold up nothing else, such as a Service whose name is taken or that is refused.
     """
     naming, spec = writer.naming, view.cluster.spec
     for kind, body in blueprint.records:
@@ -34,14 +36,31 @@ async def ensure_prerequisites(
         writer, blueprint, trusted, secrets.values(identity_secret).get(identity.SEED)
     )
     await writer.ensure(kinds.CONFIG_MAP, objects.config_map(naming, blueprint.files, trusted))
-    services = [objects.service(naming, endpoint, blueprint.port) for endpoint in blueprint.endpoints]
+    services = [
+        objects.service(naming, endpoint, blueprint.port, view.objects.get((kinds.SERVICE, endpoint.name)))
+        for endpoint in blueprint.endpoints
+    ]
     for service in (objects.headless_service(naming, blueprint.port), *services):
         try:
             await writer.ensure(kinds.SERVICE, service)
         except Clash as clash:
             waits.append(Wait(Reason.NAME_CLASH, str(clash)))
+        except ApiError as error:
+            if error.code not in (400, 403, 422) or is_transient(error):
+                raise
+            waits.append(_service_refused(view, service["metadata"]["name"], error))
     await writer.ensure(kinds.SERVICE_ACCOUNT, objects.service_account(naming, spec.service_account))
     return waits
+
+
+def _service_refused(view: View[Any], name: str, error: ApiError) -> Wait:
+    message = f"Kubernetes refuses the Service {name}: {str(error).rstrip('.')}."
+    fixed_fields = ("loadBalancerClass", "clusterIPs", "ipFamilies")
+    if (kinds.SERVICE, name) in view.objects and any(f"spec.{field}" in str(error) for field in fixed_fields):
+        message += (
+            f" If it cannot change, `kubectl delete service {name}` has it made anew, with a new address."
+        )
+    return Wait(Reason.SERVICE_REFUSED, message)
 
 
 async def ensure_members(

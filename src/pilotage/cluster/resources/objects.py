@@ -1,6 +1,6 @@
 """Builders of a cluster's supporting objects: RBAC, Services, ConfigMap, disruption budget and Pilots."""
 
-from pilotage.api import pilot
+from pilotage.api import meta, pilot
 from pilotage.api.cluster import ServiceAccount
 from pilotage.api.schema import Json, Kind, as_json
 from pilotage.cluster.engine import Endpoint
@@ -65,15 +65,27 @@ def headless_service(naming: Naming, port: int) -> Json:
     return {"metadata": naming.owned(naming.headless), "spec": spec}
 
 
-def service(naming: Naming, endpoint: Endpoint, port: int) -> Json:
-    """Return a Service for clients."""
-    spec: Json = {"type": endpoint.options.type, "ports": _ports(port)}
+def service(naming: Naming, endpoint: Endpoint, port: int, existing: Json | None = None) -> Json:
+    """Return a Service for clients. A field that the user has not set is left to Kubernetes and its webhooks.
+
+    `existing` is the Service as it is. Kubernetes keeps an `ipFamilyPolicy` that is taken out, so a Service that
+    is marked as made dual-stack is set back once.
+    """
+    options = endpoint.options
+    given = {
+        field: value for field, value in as_json(options).items() if field not in ("annotations", "labels")
+    }
+    spec: Json = given | {"type": options.type, "ports": _ports(port)}
+    annotations = options.annotations | ({meta.DUAL_STACK: "true"} if options.dual_stack else {})
+    if existing and meta.DUAL_STACK in existing["metadata"].get("annotations", {}):
+        spec.setdefault("ipFamilyPolicy", "SingleStack")
     if endpoint.selector is None:
         # The server itself refuses clients when it must, and sooner than any probe could tell.
         spec["publishNotReadyAddresses"] = True
     else:
         spec["selector"] = naming.selector | endpoint.selector
-    return {"metadata": naming.owned(endpoint.name, endpoint.options.annotations), "spec": spec}
+    metadata = naming.owned(endpoint.name, annotations)
+    return {"metadata": metadata | {"labels": options.labels | metadata["labels"]}, "spec": spec}
 
 
 def config_map(naming: Naming, files: dict[str, str], trusted: bytes) -> Json:

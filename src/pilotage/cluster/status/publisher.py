@@ -23,6 +23,7 @@ _WARNING_REASONS = (
         Reason.INVALID_SPEC,
         Reason.NAME_CLASH,
         Reason.SECRET_UNUSABLE,
+        Reason.SERVICE_REFUSED,
         Reason.REFUSED,
         Reason.ORDERS_REFUSED,
     ),

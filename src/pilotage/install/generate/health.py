@@ -10,7 +10,7 @@ from pilotage.install.generate import NOTICE, as_yaml
 # Reasons that need a person to act, and so fail a sync. A restarting member or a missing Secret does not.
 STUCK = (
     *("InvalidSpec", "NameClash", "StartFailed", "RestoreFailed", "VolumesLost", "RecordLost"),
-    *("DiskFull", "CrashLoopBackOff"),
+    *("DiskFull", "CrashLoopBackOff", "ServiceRefused"),
     *("DowngradeRefused", "UpgradeSkipsMajor", "UpgradeSkipsRelease", "RoleRemovalRefused"),
     *("VolumeCannotShrink", "VolumeClassDiffers", "ClusterNameChanged", "OverrideRefused"),
 )

@@ -34,6 +34,10 @@ def _basics(spec: CassandraSpec) -> Iterator[Problem]:
         yield Problem(
             ("spec", "version"), f"Pilotage runs Cassandra {' and '.join(names.PINNED)}, not {spec.version}"
         )
+    if spec.services.client.dual_stack:
+        yield Problem(("spec", "services", "client", "ipFamilyPolicy"), "a ring serves only IPv4")
+    if "IPv6" in spec.services.client.ip_families:
+        yield Problem(("spec", "services", "client", "ipFamilies"), "a ring serves only IPv4")
     if spec.repair.schedule:
         yield from validation.cron(("spec", "repair", "schedule"), spec.repair.schedule)
     if not spec.cluster_name.isprintable():

@@ -23,6 +23,8 @@ def problems(cluster: MySQLCluster) -> list[Problem]:
         *validation.storage(("spec", "storage"), spec.storage),
         *validation.resources(("spec", "resources"), spec.resources),
         *validation.tls(spec.tls),
+        *validation.service("primary", spec.services.primary),
+        *validation.service("replicas", spec.services.replicas),
         *validation.maintenance(spec.maintenance),
         *validation.pod_template(("spec", "podTemplate"), spec.pod_template, names.CONTAINER, names.DATA),
     ]

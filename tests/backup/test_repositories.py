@@ -34,11 +34,12 @@ async def take(bucket, backup, lineage=SHOP, members=("a",), driver=OneFile):
     return await take_job.take(driver(), BackupUpload(Repository(bucket, lineage), order, "a", Progress()))
 
 
-async def choose(bucket, backup="", cluster_id="", kind="MySQLCluster", version="8.4.2"):
-    restore = Restore(owner="", wanted=TimedFromBackup(), backup=backup)
+async def choose(bucket, backup="", cluster_id="", kind="MySQLCluster", version="8.4.2", or_create=False):
+    restore = Restore(owner="", wanted=TimedFromBackup(or_create=or_create), backup=backup)
     place = Place(bucket.spec, RepositoryPath("ns", kind, "shop", cluster_id))
     order = Choose(id="", members={}, place=place, restore=restore, kind=kind, version=version)
-    return (await choose_job.choose(BackupDriver(), bucket, order)).id
+    found = await choose_job.choose(BackupDriver(), bucket, order)
+    return found and found.id
 
 
 async def tidy(bucket, at="20310101T000000Z", **what):
@@ -101,12 +102,12 @@ async def test_a_flip_of_any_byte_of_a_manifest_is_found_and_no_older_backup_tak
 
 async def test_an_expired_backup_goes_with_the_pieces_that_only_it_needs(two):
     assert await tidy(two, expire=(OLD,), kept=(NEW,)) == {}
-    assert (await listed(two), len(await two.files("ns"))) == ([NEW], 3)
+    assert (await listed(two), len(await two.files("ns"))) == ([NEW], 4)
 
 
 async def test_the_last_backup_in_the_store_never_expires(two):
     await two.delete([Repository(two, SHOP).manifest_key(NEW)])
-    assert await tidy(two, expire=(OLD,), kept=(NEW,)) == {OLD: "no later backup is in the store"}
+    assert await tidy(two, expire=(OLD,), kept=(NEW,)) == {OLD: "no later backup is whole in the store"}
     assert await listed(two) == [OLD]
 
 
@@ -118,7 +119,7 @@ async def test_a_hold_keeps_a_backup_until_it_lapses(two):
 
 
 async def test_no_shared_piece_goes_beside_a_manifest_of_a_later_format(two):
-    await two.put(Repository(two, SHOP).manifest_key(NEW), b'{"format": 2}')
+    await two.put(Repository(two, SHOP).manifest_key(NEW), b'{"format": 3}')
     await tidy(two, drop=(OLD,))
     assert len(await two.files(f"{SHOP.path}/pieces")) == 2
 
@@ -126,7 +127,7 @@ async def test_no_shared_piece_goes_beside_a_manifest_of_a_later_format(two):
 async def test_a_stale_order_spares_a_backup_that_began_after_it(bucket):
     await take(bucket, NEW, members=("a", "b"))
     await tidy(bucket, at=OLD[:16])
-    assert len(await bucket.files("ns")) == 2
+    assert len(await bucket.files("ns")) == 3
     await tidy(bucket)
     assert await bucket.files("ns") == {}
 
@@ -161,5 +162,48 @@ async def test_no_manifest_is_written_over_a_piece_that_the_store_cut_short(buck
 
 
 async def test_an_earlier_backup_does_not_let_a_later_one_expire(two):
-    assert await tidy(two, expire=(NEW,), kept=(OLD,)) == {NEW: "no later backup is in the store"}
+    assert await tidy(two, expire=(NEW,), kept=(OLD,)) == {NEW: "no later backup is whole in the store"}
     assert NEW in await listed(two)
+
+
+async def test_or_create_finds_nothing_in_a_store_with_only_other_clusters_and_unfinished_backups(bucket):
+    await take(bucket, OLD, members=("a", "b"))
+    await take(bucket, OLD, RepositoryPath("ns", "CassandraCluster", "shop", "id1"))
+    await take(bucket, OLD, RepositoryPath("other", "MySQLCluster", "shop", "id1"))
+    assert await choose(bucket, or_create=True) is None
+
+
+async def test_or_create_takes_the_latest_of_all_clusters_that_had_the_name(two):
+    await take(two, "20300101T120000Z-between", RepositoryPath("ns", "MySQLCluster", "shop", "id2"))
+    assert await choose(two, or_create=True) == NEW
+    await take(two, latest := "20300103T000000Z-x", RepositoryPath("ns", "MySQLCluster", "shop", "id0"))
+    assert await choose(two, or_create=True) == latest
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"", "is damaged"), (b'{"format": 3}', "newer Pilotage")])
+async def test_or_create_never_takes_a_backup_that_it_cannot_read_for_none(bucket, content, cause):
+    await bucket.put(Repository(bucket, SHOP).manifest_key(OLD), content)
+    with pytest.raises(Refusal, match=cause):
+        await choose(bucket, or_create=True)
+
+
+@pytest.mark.parametrize("harm", ["marked", "deleted"])
+async def test_a_later_backup_that_lacks_a_piece_lets_no_earlier_one_expire(two, harm):
+    repository = Repository(two, SHOP)
+    [name] = (await repository.part(NEW, (await repository.manifest(NEW)).shares[0])).piece_names
+    key = f"{SHOP.path}/pieces/{name}"
+    await (repository.mark_damaged(key) if harm == "marked" else two.delete([key]))
+    assert await tidy(two, expire=(OLD,), kept=(NEW,)) == {OLD: "no later backup is whole in the store"}
+
+
+async def test_a_removal_that_was_withdrawn_deletes_no_piece_once_a_backup_has_begun(two, monkeypatch):
+    later, files = "20300103T000000Z-later", two.files
+
+    async def begin_meanwhile(prefix):
+        if prefix.endswith("id1/pieces"):
+            await Repository(two, SHOP).begin(later)
+        return await files(prefix)
+
+    monkeypatch.setattr(two, "files", begin_meanwhile)
+    await tidy(two, drop=(OLD,))
+    assert (await listed(two), len(await files(f"{SHOP.path}/pieces"))) == ([NEW], 2)

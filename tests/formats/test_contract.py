@@ -14,6 +14,7 @@ RELEASED = {
 GONE = {
     "PilotTooOld",  # Only a pilot from before the first release had it.
     ".spec.tls.required = False",  # It is unset now, and a MySQL cluster keeps the default that it was made with.
+    ".spec.retention.count = 7",  # It is still 7 if unset, unless there is a maxAge.
 }
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pilotage.api.mysql import MySQLCluster, MySQLSpec
 from pilotage.api.pilot import Pilot
 from pilotage.api.restore import Manifest, RepositoryPath
+from pilotage.backup.repository.encryption import Keys
 from pilotage.backup.repository.repository import Repository
 from pilotage.engines.mysql import record
 from pilotage.engines.mysql.gtid import GtidSet
@@ -141,6 +142,8 @@ def test_the_operators_record_is_read_whole(folder, name):
 )
 async def test_a_document_in_a_store_is_read_whole(folder, name, model):
     class Files:
+        keys = Keys("", {})
+
         async def get(self, key):
             return (folder / key).read_bytes()
 

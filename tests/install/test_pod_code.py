@@ -20,6 +20,7 @@ PROGRAMS = (
     "pilotage.engines.mysql.dump.__main__",
     "pilotage.engines.mysql.superuser",
     "pilotage.backup.listing",
+    "pilotage.verifier",
 )
 NOT_FOR_PODS = (
     r"(cli|lab|install|operator|cluster|controller|federation|backup/controller|engines/\w+/operator)/"

@@ -64,6 +64,8 @@ ELECTIONS = 'pilotage_mysql_election_duration_seconds_count{P,kind="%s"}'
 ISSUED = "pilotage_cluster_certificate_expiry_timestamp_seconds{C}"
 BACKED_UP = "pilotage_cluster_last_backup_timestamp_seconds{C}"
 SCHEDULE = 'pilotage_backup_schedule_valid{C,schedule="nightly"}'
+PROVEN = "pilotage_cluster_last_proven_backup_timestamp_seconds{C}"
+TESTED = 'pilotage_backup_schedule_restore_test_failed{C,schedule="nightly"}'
 ARCHIVED = "pilotage_mysql_archive_timestamp_seconds{P}"
 ARCHIVING = 'pilotage_cluster_condition{C,condition="Archiving",reason="%s"}'
 GROWTH = 'pilotage_cluster_condition{C,condition="VolumesCanGrow",reason="%s"}'
@@ -173,6 +175,16 @@ CASES = {
         "labels": CLUSTER,
         "fires": [{BACKED_UP: -9 * DAY, SCHEDULE: 1}],
         "quiet": [{BACKED_UP: -7 * DAY, SCHEDULE: 1}, {BACKED_UP: -9 * DAY}],
+    },
+    "PilotageRestoreTestFailed": {
+        "labels": CLUSTER | {"schedule": "nightly"},
+        "fires": [{TESTED: 1}],
+        "quiet": [{TESTED: 0}, {TESTED: last(0, 0, 1)}],
+    },
+    "PilotageBackupUnproven": {
+        "labels": CLUSTER,
+        "fires": [{PROVEN: -36 * DAY, TESTED: 0}],
+        "quiet": [{PROVEN: -34 * DAY, TESTED: 0}, {PROVEN: -36 * DAY}],
     },
     "PilotageBackupScheduleInvalid": simple(SCHEDULE, 0, 1, CLUSTER | {"schedule": "nightly"}),
     "PilotageMySQLNoPrimary": {

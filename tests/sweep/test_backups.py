@@ -1,9 +1,11 @@
 """The sweep of the backup kinds: the real operator and backup runners, with MySQL, over a store in memory."""
 
 import itertools
+from unittest.mock import patch
 
 from pilotage.api.backup import BACKUP
 from pilotage.api.schema import as_json
+from pilotage.backup import throwaway
 from pilotage.engines.search.operator.engine import OpenSearch
 from tests.sim.backup.world import BackedMySQL
 from tests.sim.mysql.world import SPEC
@@ -15,6 +17,18 @@ from tests.sweep.tables import parametrize_runs
 
 class World(BackedMySQL):
     bystanders = (OpenSearch,)
+    throwaway = None  # The spec of the last restore test's cluster.
+
+    def patches(self):
+        """Pause each throwaway cluster, which this world cannot run. Its test then ends at the timeout."""
+        make = throwaway.cluster
+
+        def paused(*arguments, **options):
+            body = make(*arguments, **options)
+            self.throwaway = body["spec"] | {"fromBackup": body["spec"]["fromBackup"] | {"name": ""}}
+            return body | {"spec": body["spec"] | {"paused": True}}
+
+        return [*super().patches(), patch.object(throwaway, "cluster", paused)]
 
 
 class WithCluster(Simulated):
@@ -68,6 +82,9 @@ class Schedule(WithCluster):
         await world.until(lambda: world.events.count("BackupSucceeded") == begun + 2)
         await self.rest("Converged")
         await world.until(lambda: not world.statuses("Expiring"))
+        if "restoreTest" in self.body["spec"]:
+            tested = self.body["status"]["lastRestoreTest"]["message"].partition(".")[0]
+            return Sight("", frozenset({f"Tested={tested}", *facts.lines("Test", world.throwaway)}))
         store = world.api.all(BACKUP)[-1]["spec"]["store"]
         kept = sum(backup["spec"]["store"] == store for backup in world.api.all(BACKUP))
         return Sight(

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.api.backup import StoreSpec
-from pilotage.backup.repository import pieces
+from pilotage.backup.repository import frames, pieces
 from pilotage.backup.repository.bucket import Bucket
 from pilotage.backup.repository.pieces import Progress
 from pilotage.errors import Refusal
@@ -40,7 +40,7 @@ async def test_files_come_back_as_they_were(bucket, sources, tmp_path):
 
 async def test_only_what_the_store_lacks_is_sent_again(bucket, sources):
     first = await pieces.upload(bucket, "p", sources, Progress())
-    lost = pieces.name(first[2].pieces[1])
+    lost = frames.name(first[2].pieces[1])
     size = (await bucket.files("p"))[lost].size
     await bucket.put(f"p/{lost}", b"cut short")
     again = Progress()
@@ -50,7 +50,7 @@ async def test_only_what_the_store_lacks_is_sent_again(bucket, sources):
 
 async def test_a_flip_of_any_byte_is_found(bucket, sources, tmp_path):
     files = await pieces.upload(bucket, "p", sources, Progress())
-    path = bucket.folder / "p" / pieces.name(files[1].pieces[0])
+    path = bucket.folder / "p" / frames.name(files[1].pieces[0])
     whole = path.read_bytes()
     for at in range(len(whole)):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
@@ -92,3 +92,11 @@ async def test_nothing_changes_a_store_that_is_read_only(bucket):
         with pytest.raises(Refusal, match="readOnly"):
             await change
     assert await closed.get("a") == b"1"
+
+
+def test_graded_pieces_keep_their_bounds_as_a_file_grows_and_are_a_small_part_of_it(monkeypatch):
+    monkeypatch.undo()
+    small, large = (list(pieces.spans(size, graded=True)) for size in (300 * 2**20 + 1, 2**32))
+    assert small[:-1] == large[: len(small) - 1]
+    assert all(size <= max(2**20, offset // 128) for offset, size in large)
+    assert (large[0][1], large[-1][1], sum(size for _, size in large)) == (2**20, pieces.PIECE, 2**32)

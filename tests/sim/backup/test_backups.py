@@ -123,7 +123,7 @@ def test_random_faults_break_no_backup(tmp_path, seed):
 
 def manifest_first(patch):
     async def keep(repository, backup):
-        await tidy_job._delete_files(repository, f"{repository.folder(backup)}/parts", set())
+        await repository.bucket.delete(repository.part_key(backup, member) for member in MEMBERS)
         return True
 
     patch(tidy_job, "_delete_manifest", keep)
@@ -136,7 +136,7 @@ def success_needs_a_manifest(patch):
 
 def shared_pieces(patch):
     clear = tidy_job._delete_shared_pieces
-    patch(tidy_job, "_delete_shared_pieces", lambda repository, kept: clear(repository, []))
+    patch(tidy_job, "_delete_shared_pieces", lambda repository, kept, known: clear(repository, [], known))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 
 from pilotage.api import mysql
+from pilotage.api.schema import as_json
+from pilotage.backup.controller import policy
 from pilotage.backup.pilot.driver import BackupDriver, PartInfo
 from pilotage.backup.repository.bucket import Entry
 from pilotage.backup.repository.encryption import Keys
@@ -38,7 +40,11 @@ class Toy:
         return Blueprint(pools=(pool,), port=1, scheme="toy", endpoints=(), version="1.0")
 
     def orders(self, view, member):
-        return {}
+        return {"restore": as_json(view.restore)} if view.restore and view.restore.chosen else {}
+
+    def restored(self, view):
+        outcomes = [policy.report(view.member(name)).restore for name in self.backup_members(view)]
+        return all(outcome.ended and not outcome.failure for outcome in outcomes)
 
     def backup_members(self, view):
         return self.blueprint(view).pools[0].members

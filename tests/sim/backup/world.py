@@ -1,14 +1,24 @@
 """One cluster with a store, and what must hold of its backups at every moment."""
 
+import asyncio
+import contextlib
 import json
 from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from types import SimpleNamespace
 from unittest.mock import patch
+
+import msgspec
 
 from pilotage.api.backup import BACKUP, SCHEDULE
 from pilotage.api.pilot import PilotStatus
+from pilotage.api.restore import Restore
 from pilotage.backup.orders import KEY
-from pilotage.backup.pilot import runner
+from pilotage.backup.pilot import runner, take_job
 from pilotage.backup.repository import threads
+from pilotage.controller import clock
+from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from tests.sim.backup.toy import MemoryBucket, Toy, ToyDriver
 from tests.sim.kubernetes.world import NAME, Violation, World
@@ -34,6 +44,7 @@ class BackupWorld(World):
     """A toy cluster whose pilots run the real BackupRunner, on a store in memory."""
 
     engine = Toy()
+    restores_hang = False
 
     def __init__(self, folder, seed=0):
         super().__init__(seed)
@@ -44,6 +55,7 @@ class BackupWorld(World):
     def patches(self):
         return [
             patch.object(runner, "Bucket", partial(MemoryBucket, self)),
+            patch.object(take_job, "datetime", SimpleNamespace(now=lambda _: clock.now())),
             patch.multiple(threads, run=inline, on_claim=inline),
         ]
 
@@ -54,7 +66,9 @@ class BackupWorld(World):
             if claim := volume.get("persistentVolumeClaim"):
                 (mounts / claim["claimName"]).mkdir(parents=True, exist_ok=True)
         with patch.object(runner, "STORES", mounts):
-            return runner.BackupRunner(context, f"{NAME}-{self.engine.name}", ToyDriver(self, name))
+            return runner.BackupRunner(
+                context, f"{context.environment.cluster}-{self.engine.name}", ToyDriver(self, name)
+            )
 
     def claim(self, name):
         """Create a bound claim that is fit for a store."""
@@ -62,16 +76,28 @@ class BackupWorld(World):
         self.api.patch(kinds.CLAIM, name, {"status": {"phase": "Bound", "capacity": SIZE}}, "status")
 
     async def pilot(self, context):
-        work = self.spawn(self.backup_runner(context).run())
+        backup_runner = self.backup_runner(context)
+        work, restoring = self.spawn(backup_runner.run()), None
         try:
             while not context.leaving_since:
                 context.ready = True
                 context.resource.report(
                     PilotStatus(observed_generation=context.pilot.metadata.generation, healthy=True)
                 )
+                if not restoring and (order := context.pilot.spec.orders.get("restore")):
+                    restoring = self.spawn(self._restore(backup_runner, msgspec.convert(order, Restore)))
                 await context.wakeup.wait()
         finally:
-            work.cancel()
+            for task in filter(None, (work, restoring)):
+                task.cancel()
+
+    async def _restore(self, backup_runner, order):
+        with contextlib.suppress(Refusal):  # It has been reported.
+            async with backup_runner.restoring(order) as source:
+                await asyncio.sleep(10**6 if self.restores_hang else 5)
+                await source.fetch(
+                    await source.part(source.manifest.shares[0]), Path(mkdtemp(dir=self.folder))
+                )
 
     async def begin(self):
         self.open_store()

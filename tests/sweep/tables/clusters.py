@@ -129,6 +129,8 @@ def _of_all(accounts):
             f"fromBackup.{path}": TooLate("other", TOO_LATE, given=BY_STORE)
             for path in ("store", "backup", "cluster.namespace", "cluster.name", "cluster.id")
         },
+        "fromBackup.orCreate": TooLate(True, TOO_LATE, given=BY_STORE),
+        "fromBackup.check.query": TooLate("SELECT 1", TOO_LATE, given=BY_STORE),
         "users.name": Applied("other", f"{accounts}.other.name"),
         "users.secretName": Applied("mine", "Secret/mine.username=app"),
         "users.passwordSecret.name": [

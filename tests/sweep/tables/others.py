@@ -61,6 +61,10 @@ STORE = {
         Applied("absent", "Backup=Pending: The claim absent does not exist", along=dict.fromkeys(STORE_BASE)),
         Refused("repository", "exactly one of url and claim"),
     ],
+    "encryptionSecret": [
+        Applied("absent", "Backup=Pending: The Secret absent, with the store's encryption key"),
+        Applied("another", "Backup=Failed: .* has no age identity"),
+    ],
     "readOnly": Applied(True, "Backup=Failed: .* is readOnly"),
 }
 
@@ -74,6 +78,7 @@ BACKUP = {
 
 # The facts of a schedule are those of its next two backups.
 SCHEDULE_BASE = {"cluster": CLUSTER, "store": "vault", "schedule": "* * * * *", "retention": {"count": 1}}
+_TESTING = {"restoreTest": {"timeout": "1s"}}
 SCHEDULE = {
     "cluster.kind": Held("OpenSearchCluster", "OpenSearchCluster db does not exist"),
     "cluster.name": Held("other", "other does not exist"),
@@ -87,6 +92,15 @@ SCHEDULE = {
         Held("Mars/Base", "is not a zone"),
     ],
     "retention.count": Applied(2, "Kept=2"),
+    "retention.maxAge": Applied("1s", "Kept=1", given={"retention": {"count": 2}}),
+    "restoreTest.query": Applied("SELECT 1", "Test.fromBackup.check.query=SELECT 1", given=_TESTING),
+    "restoreTest.schedule": Held("61 * * * *", "bad minute", given=_TESTING),
+    "restoreTest.timeout": Applied("2s", "Tested=It did not end within 2s", given=_TESTING),
+    "restoreTest.resources.limits": Applied(
+        {"memory": "3Gi"}, "Test.resources.limits.memory=3Gi", given=_TESTING
+    ),
+    "restoreTest.resources.requests": Applied({"cpu": "3"}, "Test.resources.requests.cpu=3", given=_TESTING),
+    "restoreTest.storageClassName": Applied("cheap", "Test.storage.className=cheap", given=_TESTING),
     "suspend": Held(True, "suspended"),
 }
 

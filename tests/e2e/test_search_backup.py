@@ -3,24 +3,17 @@
 A flavour's tests share one cluster, and each builds on the one before.
 """
 
-import asyncio
 import contextlib
 import dataclasses
 import json
 import secrets
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 
-from pilotage.api import pod
-from pilotage.api.backup import BACKUP, StoreSpec
-from pilotage.api.restore import Damage
-from pilotage.backup.repository.bucket import Bucket
-from pilotage.backup.repository.repository import repositories
+from pilotage.api.backup import BACKUP
 from pilotage.engines.search.ledger import Ledger
 from pilotage.engines.search.pilot import restore
-from pilotage.engines.search.verify import verify
 from pilotage.kube import kinds
 from tests.e2e.harness import kube, search_application
 from tests.e2e.harness.backups import ClaimVault, Vault
@@ -177,6 +170,7 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
         vault = store().open_in(first_namespace)
         source = flavour(first_namespace).apply(
             **spec,
+            fromBackup={"store": vault.name, "orCreate": True},
             users=[{"name": "kept", **reader}, {"name": "dropped", **reader}],
             roleMappings=[{"name": "analysts", "groups": ["analysts"], **reader}],
             remoteClusters=[{"name": "west", "seeds": ["127.0.0.1:1"]}],
@@ -187,7 +181,9 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
         assert damage(vault, source) == []
         largest = max((files := vault.files(source)), key=files.get)
         vault.put(largest, flipped(vault.get(largest)))
-        assert damage(vault, source) == [Damage(largest, "it does not match its checksum", (first["id"],))]
+        assert damage(vault, source) == [
+            {"object": largest, "problem": "it does not match its checksum", "backups": [first["id"]]}
+        ]
         # Rules under which the new cluster's one node would get no shard, and a source that was itself restored.
         source.ask("PUT", "/wide", {"settings": {"number_of_shards": 2}})
         source.ask("PUT", "/wide/_doc/1?wait_for_active_shards=1", {"n": 1})
@@ -224,23 +220,10 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
 
 
 def damage(vault, cluster):
-    """Verify all the cluster's backups, and mark what is damaged."""
-
-    async def run(bucket):
-        [repository] = await repositories(bucket, cluster.namespace)
-        manifests = [manifest async for manifest in repository.manifests()]
-        found = [one async for one in verify(repository, manifests, whole=True)]
-        for one in found:
-            await repository.mark_damaged(one.key)
-        return found
-
-    if not isinstance(vault, ClaimVault):
-        return asyncio.run(run(vault.bucket))
-    with patch.object(pod, "STORES", str(vault.folder.parent)):
-        found = asyncio.run(run(Bucket(StoreSpec(claim=vault.folder.name), {})))
-    for marks in vault.folder.rglob("damaged"):
-        marks.chmod(0o777)  # The pilot is another user.
-    return found
+    """Run `pilotage verify`, which also marks what it finds, and return the damage."""
+    result = kube.pilotage("-n", cluster.namespace, "verify", "--store", vault.name, "-ojson", check=False)
+    assert result.stdout, result.stderr
+    return json.loads(result.stdout)["damage"]
 
 
 def flipped(content):

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from pilotage.api.backup import BACKUP
+from pilotage.api.backup import BACKUP, SCHEDULED_BY
 from pilotage.engines.search.ledger import Ledger
 from pilotage.engines.search.pilot import restore
 from pilotage.kube import kinds
 from tests.e2e.harness import kube, search_application
-from tests.e2e.harness.backups import ClaimVault, Vault
+from tests.e2e.harness.backups import ClaimVault, Vault, apply
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import PATIENCE, kill_operator
 from tests.e2e.harness.search import EVERY_ROLE, S3_PLUGIN, Elasticsearch, OpenSearch, pool, status_of
@@ -217,6 +217,43 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
     assert json.loads(settings.pop(restore.MARK))["backup"] == second["id"]
     assert settings == search_application.SETTINGS
     assert restore.SECURITY_COPY not in copy.ask("GET", "/_cluster/health?level=indices")["indices"]
+
+
+def test_a_restore_test_fits_tiers_on_one_node_and_names_a_query_with_no_hit(namespace):
+    vault = ClaimVault().open_in(namespace)
+    pools = [pool("hot", 1, ("master", "data_content", "data_hot")), pool("warm", 1, ("data_warm",))]
+    config = {"gateway": {"recover_after_data_nodes": 2}, "cluster.routing.allocation.include.rack": "r1"}
+    source = Elasticsearch(namespace).apply(
+        nodePools=pools,
+        config=config | {"node.attr.rack": "r1"},
+        fromBackup={"store": vault.name, "orCreate": True},
+    )
+    placement = {"include._tier_preference": "data_warm", "require._name": f"{source.base}-warm-0"}
+    source.wait_healthy().ask("PUT", "/old", {"settings": {"routing.allocation": placement}})
+    reference = {"kind": source.definition.kind.name, "name": source.name}
+    spec = {"cluster": reference, "store": vault.name}
+    schedule = spec | {"schedule": "0 0 29 2 *", "restoreTest": {"query": "old/_search?q=title:kept"}}
+    apply(namespace, "BackupSchedule", "yearly", spec=schedule)
+
+    def tested(name):
+        apply(
+            namespace,
+            "DatabaseBackup",
+            name,
+            metadata={"name": name, "labels": {SCHEDULED_BY: "yearly"}},
+            spec=spec,
+        )
+        until(
+            lambda: vault.status(source, name).get("restoreTest", {}).get("finishedAt"),
+            lambda: vault.status(source, name),
+            PATIENCE,
+        )
+        return vault.status(source, name)["restoreTest"]
+
+    empty = tested("empty")
+    assert (empty["phase"], "The check's query has no hit" in empty["message"]) == ("Failed", True), empty
+    source.ask("PUT", "/old/_doc/1", {"title": "Kept"})
+    assert (filled := tested("filled"))["phase"] == "Passed", filled
 
 
 def damage(vault, cluster):

@@ -8,6 +8,12 @@ from pilotage.api.schema import Json, Kind
 # The rest of a spec names what only its own cluster may use, or what a restore does not need.
 _COPIED = ("version", "image", "config", "resources", "serviceAccount", "plugins", "secureSettings")
 _SIZED_TO_MEMORY = ("innodb_buffer_pool_size", "innodb_buffer_pool_instances")
+# A search server's settings that wait for more nodes, or that keep shards from some.
+_FOR_MANY_NODES = (
+    "gateway.recover_after_",
+    "gateway.expected_",
+    *(f"cluster.routing.allocation.{rule}." for rule in ("include", "exclude", "require")),
+)
 _ROOM = Decimal("1.3")  # For a search server's watermarks, Cassandra's compactions, and MySQL's logs.
 
 
@@ -36,6 +42,9 @@ def cluster(
         roles = {"roles": ["master", "data", "ingest"]} if "roles" in pool else {}
         new["nodePools"] = [{"name": "one", "replicas": 1} | kept | roles | _template(pool)]
         new["resources"] = pool.get("resources") or spec.get("resources", {})
+        for holder in (new, *new["nodePools"]):
+            if "config" in holder:
+                holder["config"] = _for_one_node(holder["config"])
     else:
         left_out = ("event_scheduler", *(_SIZED_TO_MEMORY if resources else ()))
         config = {
@@ -52,6 +61,15 @@ def cluster(
         new["resources"] = resources
     new |= {"deletionPolicy": "Delete", "fromBackup": from_backup}
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": new}
+
+
+def _for_one_node(config: Json, prefix: str = "") -> Json:
+    """Return a config without the settings that count on other nodes. Its keys may be nested or dotted."""
+    return {
+        key: _for_one_node(value, f"{prefix}{key}.") if isinstance(value, dict) else value
+        for key, value in config.items()
+        if not f"{prefix}{key}".startswith(_FOR_MANY_NODES)
+    }
 
 
 def _holds_data(pool: Json) -> bool:

@@ -1,5 +1,6 @@
 import asyncio
 
+from pilotage.engines.search.pilot import steering
 from tests.sim.kubernetes import faults
 from tests.sim.kubernetes.backup_jobs import GONE
 from tests.sim.kubernetes.client import AFTER
@@ -55,3 +56,21 @@ def test_no_client_is_served_until_the_restore_is_whole_and_settings_can_change_
     world = SearchWorld()
     faults.at_every_write(world, AFTER)
     world.play(scenario)
+
+
+def test_a_running_restore_is_not_steered_and_a_shrink_follows_it():
+    async def scenario(world):
+        world.open_store()
+        world.declare(pool("m", 1, "master"), pool("d", 2, "data"), fromBackup=GONE)
+        await world.until(lambda: world.restore_tried_with)
+        sources = {steering.MARK: '{"format":1,"serial":99,"excluded":["old"]}', steering.EXCLUDE: "old"}
+        world.cluster.persistent |= sources
+        world.change("d", replicas=1)
+        await asyncio.sleep(60)
+        assert (world.cluster.persistent, len(world.cluster.nodes)) == (sources, 3)
+        world.cluster.persistent.clear()
+        world.copied = True
+        await world.settle()
+        assert len(world.cluster.nodes) == 2
+
+    SearchWorld().play(scenario)

@@ -216,7 +216,8 @@ class SearchPilot:
         steering = self._orders.steering
         survey = None
         try:
-            if self._configures:
+            # A restore that waits for a member is not ordered, and that member may have to be replaced.
+            if self._configures or (self._elected and not self._orders.restore):
                 survey = await self._coordinator.survey(steering, self._server.setup.settings)
             elif self._elected:
                 survey = await self._coordinator.observe_only(steering, "no node can leave during a restore")

@@ -118,7 +118,7 @@ class Bucket:
                 with self._suppress_not_found():
                     return await self._with_s3_fallback(
                         lambda: self._store.delete_async(unique),
-                        refused="NotImplemented|MethodNotAllowed|501 Not Implemented",
+                        refused="NotImplemented|MethodNotAllowed|501 Not Implemented|invalid DeleteObjects response",
                         config=self._config | {"disable_bulk_delete": "true"},
                     )
                 if len(unique) == 1:

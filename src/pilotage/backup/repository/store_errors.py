@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-NO_BUCKET = "NoSuchBucket|ContainerNotFound"
+NO_BUCKET = "NoSuchBucket|ContainerNotFound|specified container does not exist"
 NO_IDENTITY = (
     " The store has no keys, and this pod has no cloud identity. A pod gets one only when it is created: "
     "if its ServiceAccount was given one later, restart the pod, with `pilotage restart`."
@@ -12,7 +12,7 @@ NO_IDENTITY = (
 # Patterns in the text of an error, and what they mean. The first that matches counts.
 _CAUSES = {
     NO_BUCKET: "its bucket does not exist",
-    "protected by object lock|WORM protected|ObjectLocked|BlobImmutable|blob is immutable"
+    "(?i:protected by object lock)|451 Unavailable|WORM protected|ObjectLocked|BlobImmutable|blob is immutable"
     "|[Rr]etentionPolicyNotMet|ObjectUnderActiveHold|subject to bucket's retention policy|is under active .* hold": (
         "an object lock, a retention policy or a legal hold keeps an object from being deleted or overwritten"
     ),

@@ -40,7 +40,14 @@ PARTS = {
     ),
     "mysql-users": ("accounts", "import", "events", "settings", "binlog_readers", "following"),
     "mysql-changes": ("cluster", "change", "sweep", "major_upgrade", "maintenance"),
-    "mysql-backups": ("backup", "backup_archive", "backup_proven", "backup_trouble"),
+    "mysql-backups": (
+        "backup",
+        "backup_archive",
+        "backup_partial",
+        "backup_proven",
+        "backup_stores",
+        "backup_trouble",
+    ),
     "search": (
         "search",
         "search_backup",

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from pilotage.cli import failover_watch
 from pilotage.cli.commands import import_
 
 
@@ -56,7 +57,7 @@ def test_a_silent_pod_is_given_up_once_the_primary_has_moved(cli, api, pod, dump
         return send(*arguments)
 
     monkeypatch.setattr(import_.import_stream, "send", send_and_fail_over)
-    monkeypatch.setattr(import_, "WATCH_EVERY", 0.01)
+    monkeypatch.setattr(failover_watch, "WATCH_EVERY", 0.01)
     assert cli("import", "shop", "-f", dump) == (
         1,
         "",

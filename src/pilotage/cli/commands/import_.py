@@ -16,7 +16,7 @@ from rich import progress
 from rich.console import Console
 
 from pilotage.api.mysql import MySQLCluster
-from pilotage.cli import clusters, import_stream
+from pilotage.cli import clusters, failover_watch, import_stream
 from pilotage.cli.output import printable, say, show
 from pilotage.cli.session import Session, verb
 from pilotage.client.engine import MEMBER_PYTHON
@@ -25,9 +25,6 @@ from pilotage.engines.mysql.dump import files
 from pilotage.engines.mysql.dump.rules import SYSTEM_SCHEMAS
 from pilotage.engines.mysql.dump.wire import Report, Request
 from pilotage.errors import Refusal
-from pilotage.kube.client import ApiError, Kube
-
-WATCH_EVERY = 2.0
 
 
 @verb
@@ -62,7 +59,7 @@ async def import_(
         argv = session.kubectl("exec", pod, "--stdin", "--quiet", f"--container={client.name}", "--", *loader)
         with _progress("Importing", size) as advance:
             report = await import_stream.send(
-                argv, file, advance, _wait_for_failover(session.kube, cluster, pod)
+                argv, file, advance, failover_watch.wait(session.kube, cluster, pod)
             )
     if f"No module named {dump.__name__}" in report.error and not report.done:
         raise Refusal(
@@ -126,20 +123,6 @@ def _progress(title: str, size: int | None) -> Iterator[Callable[[Report], None]
     ) as bar:
         task = bar.add_task(title, total=size)
         yield lambda report: bar.update(task, completed=report.received)
-
-
-async def _wait_for_failover(kube: Kube, cluster: clusters.FoundCluster, pod: str) -> str:
-    """Return a message once another member is the primary.
-
-    A pod that is cut off or frozen would never end the import by itself.
-    """
-    while True:
-        await asyncio.sleep(WATCH_EVERY)
-        with contextlib.suppress(ApiError):
-            primary, _ = await cluster.engine.client.primary(kube, cluster.namespace, cluster.name)
-            if primary and primary != pod:
-                await asyncio.sleep(WATCH_EVERY)  # Let the loader report first: it knows the exact line.
-                return f"The primary moved from {pod} to {primary}."
 
 
 def _show_result(session: Session, cluster: clusters.FoundCluster, report: Report, seed: bool) -> None:

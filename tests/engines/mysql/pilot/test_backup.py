@@ -66,7 +66,10 @@ async def test_a_volume_that_fills_in_the_middle_ends_the_clone_and_gets_its_roo
 
 async def test_no_clone_begins_that_would_not_fit(tmp_path, monkeypatch):
     message, statements = await take(tmp_path, monkeypatch, local_clone.SPARE, 0)
-    assert ("needs 257 MiB on the volume, which has 256 free" in message, "CLONE" in statements) == (True, False)
+    assert ("needs 257 MiB on the volume, which has 256 free" in message, "CLONE" in statements) == (
+        True,
+        False,
+    )
 
 
 async def test_a_replica_that_never_catches_up_gives_the_backup_back(monkeypatch):

@@ -17,7 +17,7 @@ from pilotage.engines.mysql.partial import wire
 from pilotage.engines.mysql.partial.copier import Copier
 from pilotage.errors import Refusal
 
-REPORT_EVERY = 2.0
+REPORT_EVERY = 10.0
 STATEMENT_TIMEOUT = 7 * 24 * 3600  # The checksum of a large table can take hours.
 
 

@@ -54,15 +54,18 @@ def test_minio_over_https(servers, source, namespace):
     restore_elsewhere(vault, source, namespace)
 
 
-def test_minio_with_object_lock_keeps_the_versions_of_a_deleted_backup(servers, source, namespace):
+def test_minio_with_object_lock_keeps_the_versions_of_a_deleted_encrypted_backup(servers, source, namespace):
     minio = servers[0]
-    vault = minio.vault("locked", locked=True).open_in(source.namespace)
+    vault = minio.vault("locked", locked=True)
+    identity = vault.encrypt(source.namespace)
     vault.back_up(source, "locked-first", deletionPolicy="Delete")
     fill(source, 1)
     second = vault.back_up(source, "locked-second")
     manifest = delete_backup(vault, source, "locked-first")
     versions = minio.signed("GET", "/locked", "versions=")
     assert all(f"<{entry}><Key>prod/{manifest}<" in versions for entry in ("DeleteMarker", "Version"))
+    assert not [key for key in vault.files(source) if b"bulk.ibd" in vault.get(key)]
+    vault.encrypt(namespace, identity)
     restore_elsewhere(vault, source, namespace)
     assert [backup["id"] for backup in vault.listed(namespace)] == [second["id"]]
 

@@ -172,4 +172,5 @@ class ServerVault(Vault):
     @property
     def bucket(self):
         keys = {key: value.encode() for key, value in self.secret.items()}
-        return Bucket(msgspec.convert(self.spec, StoreSpec), keys)
+        plain = {key: value for key, value in self.spec.items() if key != "encryptionSecret"}
+        return Bucket(msgspec.convert(plain, StoreSpec), keys)

@@ -50,9 +50,9 @@ def throwaway_body(cluster: FoundCluster, source: Source) -> Json:
         "annotations": {STAGING: f"pilotage_restore_{secrets.token_hex(6)}"},
         "ownerReferences": [owner | {"uid": cluster.body["metadata"]["uid"]}],
     }
-    # The target says how a pod runs here, and the backup says which server reads its files.
-    server: Json = {"version": manifest.version, "image": None, "config": {}}
-    server |= {key: manifest.spec[key] for key in ("image", "config") if key in manifest.spec}
+    # The target says where a pod may run, and the backup says what server reads its files.
+    server: Json = {"version": manifest.version, "image": None, "config": {}, "resources": None}
+    server |= {key: manifest.spec[key] for key in ("image", "config", "resources") if key in manifest.spec}
     spec = {key: value for key, value in (cluster.body["spec"] | server).items() if value is not None}
     return throwaway.cluster(mysql.KIND, metadata, spec, source.from_backup, size=manifest.size)
 

@@ -18,6 +18,7 @@ PROGRAMS = (
         for part in ("pilot.__main__", "shell", "ledger")
     ),
     "pilotage.engines.mysql.dump.__main__",
+    "pilotage.engines.mysql.partial.__main__",
     "pilotage.engines.mysql.superuser",
     "pilotage.backup.listing",
     "pilotage.verifier",

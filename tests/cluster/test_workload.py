@@ -172,3 +172,32 @@ def test_a_users_own_limit_for_the_init_container_is_not_below_its_request():
         "requests": {"cpu": "10m", "memory": "32Mi"},
         "limits": {"cpu": "100m", "memory": "256Mi"},
     }
+
+
+def annotations(*arguments, **options):
+    return built(pool(*arguments, **options))["spec"]["template"]["metadata"]["annotations"]
+
+
+def test_our_scratch_volumes_do_not_keep_an_autoscaler_from_emptying_a_node_and_a_users_may():
+    key = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+    server = replace(pool().server, scratch=("/logs",))
+    ours = [volume["name"] for volume in pod(pool(server=server))["volumes"] if "emptyDir" in volume]
+    assert annotations(server=server)[key].split(",") == ours
+    volumes = [{"name": name, "emptyDir": {}} for name in ("cache", "precious")]
+    theirs = {"metadata": {"annotations": {key: "cache"}}, "spec": {"volumes": volumes}}
+    assert annotations(theirs, server=server)[key].split(",") == ["cache", *ours]
+
+
+def test_the_members_ports_go_around_a_mesh_and_the_clients_port_through_it():
+    server = replace(pool().server, member_ports=(7000,))
+    theirs = {"config.linkerd.io/skip-outbound-ports": "443, 7000", "sidecar.istio.io/nativeSidecar": "false"}
+    found = annotations({"metadata": {"annotations": theirs}}, server=server)
+    assert {key: value for key, value in found.items() if key.lower().endswith("ports")} == {
+        "traffic.sidecar.istio.io/excludeInboundPorts": "9442,7000",
+        "traffic.sidecar.istio.io/excludeOutboundPorts": "9442,7000",
+        "config.linkerd.io/skip-inbound-ports": "9442,7000",
+        "config.linkerd.io/skip-outbound-ports": "443,7000,9442",
+        "config.linkerd.io/opaque-ports": str(server.port),
+    }
+    assert found["sidecar.istio.io/nativeSidecar"] == "false"
+    assert workload.revision(pool(server=server)) == workload.revision(pool())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from pilotage.api import mysql, pilot
 from pilotage.cluster.observe.caches import SUPPORTING
 from pilotage.cluster.security import pki
+from pilotage.engines.mysql import names
 from pilotage.kube import kinds, secrets
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import until
@@ -194,6 +196,13 @@ def test_a_setting_that_pilotage_owns_is_refused_while_the_cluster_serves(shop):
         assert shop.condition("Ready")["status"] == "True"
         shop.change(config={"loose-sync-binlog": None})
     assert not ledger.errors
+
+
+def test_temporary_files_are_on_the_members_volume(shop):
+    name = shop.primary
+    held = [os.readlink(link) for link in Path(f"/proc/{shop.mysqld(name)}/fd").iterdir() if link.exists()]
+    assert shop.variable(name, "tmpdir") == f"{names.DATA}/tmp"
+    assert any(file.startswith(f"{names.DATA}/tmp/") for file in held)
 
 
 def test_a_paused_cluster_is_left_alone(shop):

@@ -28,6 +28,7 @@ class Server(Struct, frozen=True, kw_only=True):
     user: int  # The UID and GID, unless the platform assigns its own.
     data: str  # Where the volume is mounted.
     port: int
+    member_ports: tuple[int, ...] = ()  # Those that only other members use. They bypass a service mesh.
     scratch: tuple[str, ...] = ()  # Other directories that the server writes to. Each gets an emptyDir.
     repository: str = ""  # The stock image's name, without its tag.
     probe_period: int = 1  # Seconds between readiness probes. A rolling restart waits for them.

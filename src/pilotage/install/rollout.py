@@ -75,5 +75,9 @@ async def _obstacle(kube: Kube, installation: Installation, deployment: Json) ->
     candidates, _ = await kube.list(
         kinds.POD, installation.namespace, labelSelector=f"app.kubernetes.io/name={NAME}"
     )
-    current = [pod for pod in candidates if pod["spec"]["containers"][0]["image"] == installation.image]
+    current = [
+        pod
+        for pod in candidates
+        if installation.image in (entry["image"] for entry in pod["spec"]["containers"])
+    ]
     return next(filter(None, map(pods.obstacle, current)), "")

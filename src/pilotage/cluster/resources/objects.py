@@ -117,4 +117,7 @@ def pilot_resource(
 
 def _ports(port: int) -> list[Json]:
     # By name, so that pods on the old port and the new are both reached during a roll.
-    return [{"name": PORT_NAME, "port": port, "targetPort": PORT_NAME, "protocol": "TCP"}]
+    # With appProtocol, Istio does not wait for the client to speak first, which a MySQL client never does.
+    return [
+        {"name": PORT_NAME, "port": port, "targetPort": PORT_NAME, "protocol": "TCP", "appProtocol": "tcp"}
+    ]

@@ -9,7 +9,7 @@ from pilotage.api.schema import Json, Kind
 from pilotage.cluster import revisions
 from pilotage.cluster.engine import Pool
 from pilotage.cluster.naming import CLAIM_PREFIX, Naming
-from pilotage.cluster.resources import canonical, merging
+from pilotage.cluster.resources import canonical, merging, pod_annotations
 from pilotage.cluster.resources.backup_stores import VOLUME_PREFIX
 from pilotage.cluster.resources.objects import PORT_NAME
 from pilotage.cluster.view import Key
@@ -180,6 +180,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
             *({"name": key, "persistentVolumeClaim": {"claimName": name}} for key, name in claims.items()),
         ],
     }
+    for_others = pod_annotations.with_defaults(overrides.metadata.annotations, server, [*folders, "private"])
     annotations = {meta.REVISION: revision, meta.DEFAULT_CONTAINER: server.container}
     annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)
     if server.pulled(platform.registry) != server.image:
@@ -190,7 +191,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
             | naming.labels
             | pool.labels
             | {meta.POOL: pool.name, "app.kubernetes.io/component": "database"},
-            "annotations": overrides.metadata.annotations | annotations,
+            "annotations": for_others | annotations,
         },
         "spec": merging.merged_pod(
             merging.without(spec, overrides.remove), merging.with_own_data_volume(overrides.spec)

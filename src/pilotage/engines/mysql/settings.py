@@ -70,7 +70,6 @@ ENFORCED = {
     "skip_networking": "OFF",
     "skip_replica_start": "ON",
     "sync_binlog": "1",
-    "tmpdir": "/tmp",
 }
 SWITCHES = {"ON": ("on", "true", "1"), "OFF": ("off", "false", "0")}
 
@@ -116,7 +115,8 @@ def number(value: str) -> int | None:
 
 def chosen(spec: MySQLSpec) -> Json:
     """Return the spec's `config`, without what Pilotage enforces anyway."""
-    also = {"port": spec.port, "require_secure_transport": spec.tls.required is not False}
+    also: Json = {"port": spec.port, "require_secure_transport": spec.tls.required is not False}
+    also["tmpdir"] = "/tmp"  # The first release enforced that, so a `config` may have it.
     return {key: value for key, value in spec.config.items() if not _is_enforced(key, value, also)}
 
 

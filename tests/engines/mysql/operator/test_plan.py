@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pilotage.api import meta
 from pilotage.engines.mysql import record
-from pilotage.engines.mysql.operator import resources
+from pilotage.engines.mysql.operator import plan, resources, validation
 from pilotage.kube import kinds
 from tests.engines.mysql.operator.scene import (
     CLAIM_DELETING,
@@ -179,3 +179,9 @@ def test_a_crashing_sidecar_does_not_take_working_members_down_together():
 
 def test_a_roll_does_not_free_the_only_volume_for_deletion():
     assert decided(scene(1, m0=OLD | CLAIM_DELETING)) != "RestartMember 0"
+
+
+def test_a_tmpdir_that_an_earlier_release_accepted_restarts_nothing_and_is_named():
+    view = scene(spec={"config": {"tmpdir": "/tmp"}})
+    assert validation.problems(view.cluster) == []
+    assert "config.tmpdir has no effect" in plan.next_action(view).remark

@@ -1,5 +1,7 @@
 """mysqld's default options, as they follow the pod's memory and the user's config."""
 
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -62,3 +64,14 @@ def test_a_threshold_turns_the_slow_log_on():
     assert "slow_query_log" not in tunable(0)
     assert tunable(0, long_query_time=1)["slow_query_log"] == "ON"
     assert tunable(0, long_query_time=1, slow_query_log=False)["slow_query_log"] == "OFF"
+
+
+def test_temporary_files_go_on_the_volume_unless_there_is_a_reason_against(tmp_path, monkeypatch):
+    monkeypatch.setattr(options, "RUNTIME", "/tmp")
+    assert options.temporary_folder(tmp_path, tmp_path / "data") == tmp_path / "tmp"
+    assert (tmp_path / "tmp").is_dir()
+    assert str(options.temporary_folder(tmp_path, Path("/elsewhere"))) == "/tmp"
+    unwritable = tmp_path / "absent"
+    assert str(options.temporary_folder(unwritable, unwritable / "data")) == "/tmp"
+    monkeypatch.setattr(options, "RUNTIME", "/proc")  # So /tmp is another file system than the pod's own.
+    assert str(options.temporary_folder(tmp_path, tmp_path / "data")) == "/tmp"

@@ -33,6 +33,7 @@ def pools(ring: Ring) -> list[Pool]:
         user=names.USER,
         data=names.DATA,
         port=names.PORT,
+        member_ports=(names.STORAGE_PORT,),
         scratch=("/var/log/cassandra",),
     )
     # A compaction can need as much room again as the data that it rewrites.

@@ -1,12 +1,20 @@
-"""Telling the user when spec.replicaOf has no effect, because the record overrides it."""
+"""Telling the user of the fields of a MySQL spec that have no effect."""
 
 from pilotage.api.mysql import MySQLCluster
 from pilotage.cluster.view import View
+from pilotage.engines.mysql import settings
 from pilotage.engines.mysql.operator import upstream
 
 
 def remark(view: View[MySQLCluster]) -> str:
-    """Return a sentence for the status if spec.replicaOf is ignored, or an empty string."""
+    """Return a sentence for the status on each field that is ignored."""
+    has_tmpdir = any(settings.stem(key) == "tmpdir" for key in view.cluster.spec.config)
+    tmpdir = "config.tmpdir has no effect: temporary files are on the member's volume." if has_tmpdir else ""
+    return f"{_of_source(view)} {tmpdir}".strip()
+
+
+def _of_source(view: View[MySQLCluster]) -> str:
+    """Return a sentence if the record overrides spec.replicaOf, or an empty string."""
     known = upstream.read_record(view)
     wanted = view.cluster.spec.replica_of
     if known.source and not wanted:

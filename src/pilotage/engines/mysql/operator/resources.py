@@ -42,6 +42,7 @@ def pool(view: View[MySQLCluster]) -> Pool:
         user=999,
         data=names.DATA,
         port=spec.port,
+        member_ports=(names.ADMIN_PORT,),
         scratch=("/run/mysqld",),
         probe_period=2,  # Clients are routed by role, so a rolling restart gains little from more.
     )

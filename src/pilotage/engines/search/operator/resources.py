@@ -83,6 +83,7 @@ class Layout:
             user=1000,
             data=flavour.data,
             port=names.HTTP_PORT,
+            member_ports=(names.TRANSPORT_PORT,),
             scratch=(f"{flavour.home}/logs",),
         )
         setup = Setup(

@@ -83,9 +83,8 @@ class Mysqld(Program):
         # A killed server leaves its PID there, which after a restart of the container may be another's.
         Path(f"{options.SOCKET}.lock").unlink(missing_ok=True)
         options.BOOT_FILE.write_text(boot.statements(self._password, self.peer_password))
-        super().__init__(
-            context, "my", tunable | options.placed(data) | options.owned(context.environment) | (last or {})
-        )
+        placed = options.placed(data, options.temporary_folder(Path(context.environment.data), data))
+        super().__init__(context, "my", tunable | placed | options.owned(context.environment) | (last or {}))
 
     def session(self) -> sql.Session:
         """Return a new session as the pilot's account."""

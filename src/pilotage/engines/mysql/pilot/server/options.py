@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 
 from pilotage.api import meta
-from pilotage.api.pod import PRIVATE, Environment
+from pilotage.api.pod import PRIVATE, RUNTIME, Environment
 from pilotage.engines.mysql import names
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.server import sizing
@@ -14,6 +14,7 @@ from pilotage.pilot import certificates
 BOOT_FILE = Path(PRIVATE) / "boot.sql"
 SOCKET = Path("/run/mysqld/mysqld.sock")
 SLOW_LOG = Path("/tmp/pilotage-slow.log")  # Not on the volume. The pilot passes it on, and empties it.
+POD_TMP = Path("/tmp")
 MIB = 2**20
 
 
@@ -41,9 +42,25 @@ def tunable(environment: Environment, ordered: Settings) -> Settings:
     return {name: (str(value),) for name, value in defaults.items() if name not in given} | ordered
 
 
-def placed(data: Path) -> Settings:
+def temporary_folder(volume: Path, data: Path) -> Path:
+    """Return the folder for the temporary files of a server whose data is at `data`, and make it.
+
+    It is on the member's volume, since a large sort or ALTER would fill the node's disk, and have the pod
+    evicted. It is /tmp for a server whose data is elsewhere, where the user has put a volume of their own
+    there, and where the member's is too full for a new folder.
+    """
+    try:
+        if not data.is_relative_to(volume) or POD_TMP.stat().st_dev != Path(RUNTIME).stat().st_dev:
+            return POD_TMP
+        (volume / "tmp").mkdir(exist_ok=True)
+    except OSError:
+        return POD_TMP
+    return volume / "tmp"
+
+
+def placed(data: Path, temporary: Path = POD_TMP) -> Settings:
     """Return the options that say where mysqld's files are."""
-    paths = {"datadir": data, "tmpdir": "/tmp", "socket": SOCKET}
+    paths = {"datadir": data, "tmpdir": temporary, "socket": SOCKET}
     return {name: (str(path),) for name, path in (paths | {"pid_file": "/run/mysqld/mysqld.pid"}).items()}
 
 

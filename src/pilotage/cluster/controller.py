@@ -19,6 +19,7 @@ from pilotage.cluster.apply import deletion, execute, growing, rotation_steps, s
 from pilotage.cluster.backup_plan import BackupPlan
 from pilotage.cluster.engine import Engine
 from pilotage.cluster.naming import Naming
+from pilotage.cluster.observe import resizing
 from pilotage.cluster.observe.caches import Caches
 from pilotage.cluster.plan import growth, maintenance, operations
 from pilotage.cluster.resources.workload import Platform
@@ -338,6 +339,8 @@ class ClusterReconciler:
         if result.observed.growth_failure:
             return True
         view = result.observed.view
+        if any(map(resizing.awaits_mount, view.members.values())):
+            return True
         blueprint = self._engine.blueprint(view)
         findings = growth_condition.findings(view, blueprint.pools, clock.now())
         if any(finding.reason in growth_condition.CHANGES_WITH_TIME for finding in findings):

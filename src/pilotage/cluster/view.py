@@ -152,6 +152,7 @@ class View(Struct, Generic[C], frozen=True, kw_only=True):
     restore_test: Json | None = None  # The cluster that has the name of this one's throwaway cluster.
     pinned: tuple[str, ...] = ()  # Patch releases that the installation names in place of the engine's own.
     window: Window | None = None
+    remounts: frozenset[str] = frozenset()  # The members whose file systems need a new pod to grow.
 
     @property
     def window_closed(self) -> bool:

@@ -129,10 +129,14 @@ class ClaimSpec(Model, frozen=True):
     selector: Json | None = None
 
 
+class ClaimCondition(Condition, frozen=True):
+    last_transition_time: str | None = None
+
+
 class ClaimStatus(Model, frozen=True):
     phase: str = "Pending"
     capacity: Amounts = Amounts()
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[ClaimCondition, ...] = ()
 
 
 class Claim(Model, frozen=True):
@@ -141,6 +145,14 @@ class Claim(Model, frozen=True):
     metadata: Metadata
     spec: ClaimSpec = ClaimSpec()
     status: ClaimStatus = ClaimStatus()
+
+    @property
+    def resize_pending_since(self) -> str:
+        """Since when the volume has been larger than its file system, or "" if it is not."""
+        for condition in self.status.conditions:
+            if condition.type == "FileSystemResizePending" and condition.status == "True":
+                return condition.last_transition_time or ""
+        return ""
 
 
 class NodeSpec(Model, frozen=True):

@@ -12,7 +12,7 @@ from pilotage.api import backup, meta, operation
 from pilotage.api.backup import BackupSchedule, BackupStore, DatabaseBackup
 from pilotage.api.operation import DatabaseOperation
 from pilotage.api.schema import Json, Kind
-from pilotage.cluster.observe import ownership, window
+from pilotage.cluster.observe import ownership, resizing, window
 from pilotage.cluster.observe.ownership import SUPPORTING, TYPED
 from pilotage.cluster.view import C, Identity, Key, View
 from pilotage.controller import clock
@@ -159,6 +159,7 @@ class Caches:
             else None
         )
         test = key._replace(name=backup.restore_test_name(key.name))
+        now = clock.now()
         return View(
             cluster=cluster,
             identity=identity,
@@ -171,7 +172,10 @@ class Caches:
             origin=self._packers[backup.BACKUP].unpack(origin) if origin else None,
             restore_test=self.get(self._engines[key.engine], test).get(test.name),
             pinned=self._pinned.get(key.engine, ()),
-            window=window.of_cluster(cluster, clock.now()),
+            window=window.of_cluster(cluster, now),
+            remounts=frozenset(
+                name for name, member in members.items() if resizing.needs_new_pod(member, now)
+            ),
         )
 
     def _cache(self, kind: Kind, namespace: str) -> Cache[bytes]:

@@ -89,6 +89,20 @@ def of_pod(member: Member) -> Trouble | None:
     return next(filter(None, (_of_container(name, pod, container) for container in pod.containers)), None)
 
 
+def of_dead_node(name: str, node: str) -> Trouble:
+    """Diagnose a member whose node is not ready, with the remedies from the least costly on.
+
+    Its pod is never forced out, since a node that is only cut off may still write to the volume. The taint is
+    a person's word that it does not, on which Kubernetes deletes the pod and detaches the volume.
+    """
+    taint = f"kubectl taint node {node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+    advice = (
+        f"If it comes back, so does the member. Once you know that it is powered off, `{taint}` frees the pod and "
+        f"its volume for another node. Only if the volume is lost with the node, run `pilotage replace {name}`."
+    )
+    return Trouble(Reason.NODE_NOT_READY, f"The node {node} of {name} is not ready", advice)
+
+
 def _scheduling_advice(member: Member, refusal: str) -> str:
     claim = member.claim
     if claim and claim.status.phase == "Pending" and ("unbound" in refusal or "olume" in refusal):

@@ -6,7 +6,7 @@ from pilotage.api.schema import Json
 from pilotage.cluster import actions
 from pilotage.cluster.actions import Action
 from pilotage.cluster.engine import Pool
-from pilotage.cluster.observe import diagnosis
+from pilotage.cluster.observe import diagnosis, resizing
 from pilotage.cluster.plan import maintenance, volume_sizes
 from pilotage.cluster.resources import workload
 from pilotage.cluster.view import C, Member, View
@@ -148,9 +148,8 @@ def volume_wait(view: View[C], pool: Pool) -> Wait | None:
             return Wait(Reason.VOLUME_CLASS_DIFFERS, f"{message} move each member with `pilotage replace`.")
         if units.quantity(claim.status.capacity.storage) < wanted:
             message = f"Waiting for the volume of {member.name} to reach {pool.storage.size}"
-            return Wait(
-                Reason.VOLUME_GROWING, f"{message}; see `kubectl describe pvc {claim.metadata.name}`."
-            )
+            message += f"; see `kubectl describe pvc {claim.metadata.name}`. {resizing.advice(member)}"
+            return Wait(Reason.VOLUME_GROWING, message.strip())
     return None
 
 
@@ -164,10 +163,7 @@ def why_unhealthy(member: Member) -> Wait:
         message = f"Waiting for the pod {name} to be created; if it is not, a quota or a policy refuses it"
         return Wait(Reason.POD_MISSING, f"{message}: see `pilotage status`, or its StatefulSet's Events.")
     if member.node and not member.node.ready:
-        message = f"The node {pod.spec.node_name} of {name} is not ready."
-        return Wait(
-            Reason.NODE_NOT_READY, f"{message} If it is gone for good, run `pilotage replace {name}`."
-        )
+        return diagnosis.of_dead_node(name, pod.spec.node_name).wait
     if member.leaving:
         return Wait(Reason.POD_STOPPING, f"Waiting for {name} to shut down.")
     if found := diagnosis.of_pod(member):

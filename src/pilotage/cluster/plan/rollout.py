@@ -4,6 +4,7 @@ A member is restarted for one of these causes, which `Rollout.cause` puts into t
 
 - a new pod spec: image, port, resources, podTemplate or a backup claim (see `workload.revision`);
 - a restart operation;
+- a volume whose file system grows only in a new pod (see `observe/resizing.py`);
 - settings that its server takes up only when it starts;
 - a cause of the engine's own: a MySQL pilot too old for `replicaOf`, or a Cassandra pod with another node's address.
 
@@ -45,6 +46,7 @@ from pilotage.controller.result import Wait
 
 NEW_SETTINGS = "for its new settings"
 NEW_POD_SPEC = "for its new pod spec"
+NEW_MOUNT = "for its file system to grow"
 ASKED = "as was asked"
 
 # Holds the rollout and gives no reason, so that a later step of the engine's plan may act or give one.
@@ -179,7 +181,7 @@ class Rollout(ABC):
         pool = self._pools.get(nodepools.set_of(member.name))
         if member.pod and pool and member.revision != maintenance.next_revision(self._view, pool):
             return NEW_POD_SPEC
-        return self.urgent_cause(member)
+        return self.urgent_cause(member) or (NEW_MOUNT if member.name in self._view.remounts else "")
 
     def configure(self, member: Member) -> Action | None:
         """Return the order that gives the member the spec's settings, or None if it has them."""

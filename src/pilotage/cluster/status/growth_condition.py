@@ -7,6 +7,7 @@ from typing import Any
 from pilotage.api import times
 from pilotage.api.reasons import Reason
 from pilotage.cluster.engine import Pool
+from pilotage.cluster.observe import resizing
 from pilotage.cluster.observe.diagnosis import sentence
 from pilotage.cluster.plan import growth, volume_sizes
 from pilotage.cluster.plan.growth import Volume
@@ -106,7 +107,10 @@ def _of_resize(volume: Volume, now: datetime) -> Wait:
     if error:
         cause = f"The provider says: {sentence(error.message[:400])}"
     elif "FileSystemResizePending" in holding:
-        cause = f"Its file system may grow only when it is mounted again: delete the pod {name}."
+        cause = (
+            resizing.advice(volume.member)
+            or f"Its file system may grow only in a new pod: delete the pod {name}."
+        )
     elif not volume.resizing:
         cause = "Its claim has that size, but its file system has not followed."
     return Wait(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -200,7 +199,7 @@ def test_a_setting_that_pilotage_owns_is_refused_while_the_cluster_serves(shop):
 
 def test_temporary_files_are_on_the_members_volume(shop):
     name = shop.primary
-    held = [os.readlink(link) for link in Path(f"/proc/{shop.mysqld(name)}/fd").iterdir() if link.exists()]
+    held = [str(link.readlink()) for link in Path(f"/proc/{shop.mysqld(name)}/fd").iterdir() if link.exists()]
     assert shop.variable(name, "tmpdir") == f"{names.DATA}/tmp"
     assert any(file.startswith(f"{names.DATA}/tmp/") for file in held)
 

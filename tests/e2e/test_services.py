@@ -26,6 +26,7 @@ def test_options_are_applied_refused_and_taken_out_with_no_restart(namespace):
 
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     pods, plain = shop.pod_uids(), service()["spec"]
+    assert plain["ports"][0]["appProtocol"] == "tcp"
     change(OPTIONS | {"labels": {"team": "a"}}).wait_healthy()
     assert OPTIONS.items() <= service()["spec"].items() and service()["metadata"]["labels"]["team"] == "a"
 

@@ -109,6 +109,8 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     shared: tuple[tuple[Kind, str], ...] = ()  # What the pilots may watch and patch, beside their Pilots.
     readable: tuple[str, ...] = ()  # The user's own Secrets that the pilots may read.
     version: str  # The server version to run, from `versions.choose`.
+    # The server speaks first, so a service mesh must not wait for the client to show its protocol.
+    server_first: bool = False
     two_passwords: bool = False  # The server can take an old password beside a new one.
     accounts_from: str = ""  # Who sets the passwords, if this cluster does not. It is shown in messages.
 

@@ -36,11 +36,14 @@ async def ensure_prerequisites(
         writer, blueprint, trusted, secrets.values(identity_secret).get(identity.SEED)
     )
     await writer.ensure(kinds.CONFIG_MAP, objects.config_map(naming, blueprint.files, trusted))
+    port, server_first = blueprint.port, blueprint.server_first
     services = [
-        objects.service(naming, endpoint, blueprint.port, view.objects.get((kinds.SERVICE, endpoint.name)))
+        objects.service(
+            naming, endpoint, port, server_first, view.objects.get((kinds.SERVICE, endpoint.name))
+        )
         for endpoint in blueprint.endpoints
     ]
-    for service in (objects.headless_service(naming, blueprint.port), *services):
+    for service in (objects.headless_service(naming, port, server_first), *services):
         try:
             await writer.ensure(kinds.SERVICE, service)
         except Clash as clash:

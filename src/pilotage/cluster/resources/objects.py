@@ -54,18 +54,20 @@ def role_binding(naming: Naming, name: str) -> Json:
     }
 
 
-def headless_service(naming: Naming, port: int) -> Json:
+def headless_service(naming: Naming, port: int, server_first: bool = False) -> Json:
     """Return the Service that gives each pod a DNS name, whether or not it is ready."""
     spec = {
         "clusterIP": "None",
         "publishNotReadyAddresses": True,
         "selector": naming.selector,
-        "ports": _ports(port),
+        "ports": _ports(port, server_first),
     }
     return {"metadata": naming.owned(naming.headless), "spec": spec}
 
 
-def service(naming: Naming, endpoint: Endpoint, port: int, existing: Json | None = None) -> Json:
+def service(
+    naming: Naming, endpoint: Endpoint, port: int, server_first: bool = False, existing: Json | None = None
+) -> Json:
     """Return a Service for clients. A field that the user has not set is left to Kubernetes and its webhooks.
 
     `existing` is the Service as it is. Kubernetes keeps an `ipFamilyPolicy` that is taken out, so a Service that
@@ -75,7 +77,7 @@ def service(naming: Naming, endpoint: Endpoint, port: int, existing: Json | None
     given = {
         field: value for field, value in as_json(options).items() if field not in ("annotations", "labels")
     }
-    spec: Json = given | {"type": options.type, "ports": _ports(port)}
+    spec: Json = given | {"type": options.type, "ports": _ports(port, server_first)}
     annotations = options.annotations | ({meta.DUAL_STACK: "true"} if options.dual_stack else {})
     if existing and meta.DUAL_STACK in existing["metadata"].get("annotations", {}):
         spec.setdefault("ipFamilyPolicy", "SingleStack")
@@ -115,9 +117,7 @@ def pilot_resource(
     return {"metadata": naming.owned(member), "spec": spec | ({"volume": as_json(volume)} if volume else {})}
 
 
-def _ports(port: int) -> list[Json]:
+def _ports(port: int, server_first: bool) -> list[Json]:
     # By name, so that pods on the old port and the new are both reached during a roll.
-    # With appProtocol, Istio does not wait for the client to speak first, which a MySQL client never does.
-    return [
-        {"name": PORT_NAME, "port": port, "targetPort": PORT_NAME, "protocol": "TCP", "appProtocol": "tcp"}
-    ]
+    entry = {"name": PORT_NAME, "port": port, "targetPort": PORT_NAME, "protocol": "TCP"}
+    return [entry | {"appProtocol": "tcp"} if server_first else entry]

@@ -114,6 +114,7 @@ def blueprint(view: View[MySQLCluster]) -> Blueprint:
         readable=tuple(sorted({source.credentials_secret, source.ca_secret} - {""})) if source else (),
         shared=((kinds.LEASE, names.base(name)), (kinds.SERVICE, writes)),
         version=upgrade.version(view)[0],
+        server_first=True,
         two_passwords=True,
         accounts_from="the server that it follows" if source else "",
     )

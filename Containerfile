@@ -20,5 +20,8 @@ ENV PATH=/opt/pilotage/runtime/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr
     PYTHONPATH=/opt/pilotage/operator \
     PYTHONUNBUFFERED=1 \
     SSL_CERT_FILE=/opt/pilotage/runtime/ssl/cert.pem
+# Give amd64 or arm64 if you build for only one, so that database pods keep to its nodes.
+ARG ONLY_ARCHITECTURE=
+ENV PILOTAGE_ARCHITECTURE=${ONLY_ARCHITECTURE}
 USER 65532:65532
 ENTRYPOINT ["/opt/pilotage/runtime/bin/python3", "-P", "-m", "pilotage"]

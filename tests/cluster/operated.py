@@ -13,7 +13,8 @@ from tests.kube.fakes import FakeKube
 class Operated:
     """A cluster named x, on an in-memory API where no pod ever runs."""
 
-    def __init__(self, engine, spec):
+    def __init__(self, engine, spec, platform=None):
+        self._platform = platform or Platform("pilot:1")
         self.engine, self.kind = engine, engine.definition.kind
         self.kube = FakeKube()
         self.store = self.kube.store
@@ -40,4 +41,4 @@ class Operated:
 
     def _new_reconciler(self, key):
         backups = BackupReconciler(self.kube, self.caches, self.engine, key)
-        return ClusterReconciler(self.kube, self.caches, Platform("pilot:1"), self.engine, key, backups)
+        return ClusterReconciler(self.kube, self.caches, self._platform, self.engine, key, backups)

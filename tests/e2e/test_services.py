@@ -2,6 +2,7 @@
 
 import pytest
 
+from pilotage.install import host
 from pilotage.kube import kinds
 from tests.e2e.harness import kube
 from tests.e2e.harness.mysql import Cluster
@@ -26,6 +27,7 @@ def test_options_are_applied_refused_and_taken_out_with_no_restart(namespace):
 
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     pods, plain = shop.pod_uids(), service()["spec"]
+    assert shop.pod(shop.primary)["spec"]["nodeSelector"] == {"kubernetes.io/arch": host.architecture()}
     assert plain["ports"][0]["appProtocol"] == "tcp"
     change(OPTIONS | {"labels": {"team": "a"}}).wait_healthy()
     assert OPTIONS.items() <= service()["spec"].items() and service()["metadata"]["labels"]["team"] == "a"

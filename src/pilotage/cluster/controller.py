@@ -204,7 +204,9 @@ class ClusterReconciler:
             await self._backups.check_stores(view)
             view = self._caches.view(self._key, view.cluster, known)
             blueprint = engine.blueprint(view)
-            waits = await supporting.ensure_prerequisites(writer, view, blueprint, observed.identity_secret)
+            waits = await supporting.ensure_prerequisites(
+                writer, self._platform, view, blueprint, observed.identity_secret
+            )
             failure = await growing.grow_volumes(writer, self._publisher, body, view, blueprint)
             observed = replace(observed, growth_failure=failure)
             view = self._caches.view(self._key, view.cluster, known)

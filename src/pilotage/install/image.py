@@ -70,8 +70,10 @@ def write(target: Path) -> str:
 def build(tag: str | None = None) -> oci.Image:
     """Build the image, tagged with a hash of its content unless `tag` is given."""
     layers = [*foundation(), _code_layer()]
-    tag = tag or cache.fingerprint([CONFIG, [layer.digest for layer in layers]])
-    return oci.Image(f"{REPOSITORY}:{tag}", layers, CONFIG)
+    # It is for this machine's architecture alone, so its operator keeps the database pods to that.
+    config = CONFIG | {"Env": [*CONFIG["Env"], f"PILOTAGE_ARCHITECTURE={host.architecture()}"]}
+    tag = tag or cache.fingerprint([config, [layer.digest for layer in layers]])
+    return oci.Image(f"{REPOSITORY}:{tag}", layers, config)
 
 
 def foundation() -> list[oci.Layer]:

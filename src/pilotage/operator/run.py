@@ -25,6 +25,7 @@ from pilotage.controller.runner import Runner
 from pilotage.errors import Refusal
 from pilotage.kube.client import ApiError, Kube, path
 from pilotage.kube.leader import LeaderElection
+from pilotage.operator import cluster_domain
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ async def run(
     engines: Sequence[BackupEngine[Any]],
     *,
     image: str,
+    architecture: str = "",
     namespaces: Sequence[str] = (),
     pull_secret: str = "",
     registry: str = "",
@@ -59,7 +61,15 @@ async def run(
     election = LeaderElection(kube, lease_namespace, "pilotage", holder)
     with contextlib.suppress(asyncio.CancelledError):
         await _require_crds(kube, engines, namespaces)
-        platform = Platform(image, pull_secret, await _assigns_users(kube), registry, dict(pinned or {}))
+        platform = Platform(
+            image=image,
+            pull_secret=pull_secret,
+            assigns_users=await _assigns_users(kube),
+            registry=registry,
+            pinned=dict(pinned or {}),
+            domain=cluster_domain.read(),
+            architecture=architecture,
+        )
         if in_pod:
             await _serve_probe()
             await metrics.serve(kube)

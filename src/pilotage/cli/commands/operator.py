@@ -11,6 +11,12 @@ from pilotage.install import objects
 from pilotage.telemetry import logs
 
 
+def _architecture(text: str) -> str:
+    if text not in ("", "amd64", "arm64"):
+        raise typer.BadParameter("give amd64 or arm64.")
+    return text
+
+
 @verb
 async def operator(
     session: Session,
@@ -18,6 +24,15 @@ async def operator(
     image: Annotated[
         str, typer.Option(metavar="REF", envvar="PILOTAGE_IMAGE", help="The image that carries the pilot.")
     ] = f"localhost/pilotage:{__version__}",
+    architecture: Annotated[
+        str,
+        typer.Option(
+            metavar="ARCH",
+            envvar="PILOTAGE_ARCHITECTURE",
+            callback=_architecture,
+            help="The only architecture that the image has, to which members keep.",
+        ),
+    ] = "",
     image_pull_secret: Annotated[
         str, typer.Option(metavar="A,B", help="The Secrets with which members pull that image.")
     ] = "",
@@ -39,6 +54,7 @@ async def operator(
         session.kube,
         [wiring.load_engine() for wiring in engines.ENGINES],
         image=image,
+        architecture=architecture,
         namespaces=namespace_names(namespaces),
         pull_secret=image_pull_secret,
         registry=database_registry,

@@ -21,7 +21,7 @@ from pilotage.kube.client import ApiError
 
 
 async def ensure_prerequisites(
-    writer: Writer, view: View[Any], blueprint: Blueprint, identity_secret: Json
+    writer: Writer, platform: Platform, view: View[Any], blueprint: Blueprint, identity_secret: Json
 ) -> list[Wait]:
     """Write what a pod needs before it starts: records, Secrets, ConfigMap, Services and ServiceAccount.
 
@@ -31,7 +31,9 @@ async def ensure_prerequisites(
     for kind, body in blueprint.records:
         metadata = naming.retained(body["metadata"]["name"], body["metadata"].get("annotations"))
         await writer.create(kind, body | {"metadata": metadata})
-    trusted, waits = await certificates.ensure(writer, blueprint, spec.tls, identity_secret, clock.now())
+    trusted, waits = await certificates.ensure(
+        writer, blueprint, spec.tls, identity_secret, clock.now(), platform.domain
+    )
     waits += await credentials.ensure_users(
         writer, blueprint, trusted, secrets.values(identity_secret).get(identity.SEED)
     )

@@ -35,6 +35,8 @@ class Platform(Struct, frozen=True):
     assigns_users: bool = False  # The platform picks each pod's UID, as OpenShift does.
     registry: str = ""  # A private registry for the stock images.
     pinned: dict[str, tuple[str, ...]] = {}  # For each engine, the patch releases that new clusters start on.
+    domain: str = ""  # The Kubernetes cluster's DNS domain, if it is known.
+    architecture: str = ""  # The only one that `image` runs on, if it is not built for several.
 
 
 def revision(pool: Pool) -> str:
@@ -180,6 +182,8 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
             *({"name": key, "persistentVolumeClaim": {"claimName": name}} for key, name in claims.items()),
         ],
     }
+    if platform.architecture:
+        spec["nodeSelector"] = {"kubernetes.io/arch": platform.architecture}
     for_others = pod_annotations.with_defaults(overrides.metadata.annotations, server, [*folders, "private"])
     annotations = {meta.REVISION: revision, meta.DEFAULT_CONTAINER: server.container}
     annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)

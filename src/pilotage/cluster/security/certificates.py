@@ -22,10 +22,11 @@ from pilotage.kube import kinds, secrets
 
 
 async def ensure(
-    writer: Writer, blueprint: Blueprint, tls: Tls, own: Json, now: datetime
+    writer: Writer, blueprint: Blueprint, tls: Tls, own: Json, now: datetime, domain: str
 ) -> tuple[bytes, list[Wait]]:
     """Write the TLS Secret, with a new certificate if one is needed. `own` is the identity Secret.
 
+    The certificate has the full names under `cluster.local`, and under `domain` if that is another.
     Returns the CAs that clients should trust, and a wait if the user's certificate is unusable. In that case
     the last usable one stays.
     """
@@ -35,7 +36,7 @@ async def ensure(
     old = secrets.values(await writer.find(kinds.SECRET, naming.tls_secret))
     authority = identity.authority(own)
     trusted = identity.trusted(own)
-    names = [*_service_names(naming, blueprint), *tls.extra_names]
+    names = [*_service_names(naming, blueprint, domain), *tls.extra_names]
     ours = pki.Pair(old.get("tls.crt", b""), old.get("tls.key", b""))
     # New CAs get a new certificate too: from outside a server, nothing else shows that it has read them.
     if old.get("ca.crt") != trusted or not pki.is_current(ours, authority, names, now, lifetime):
@@ -138,9 +139,10 @@ async def _read_server_secret(writer: Writer, name: str) -> dict[str, bytes]:
     }
 
 
-def _service_names(naming: Naming, blueprint: Blueprint) -> list[str]:
+def _service_names(naming: Naming, blueprint: Blueprint, domain: str) -> list[str]:
     namespace = naming.key.namespace
-    suffixes = ("", f".{namespace}", f".{namespace}.svc", f".{namespace}.svc.cluster.local")
+    domains = dict.fromkeys(filter(None, ("cluster.local", domain)))
+    suffixes = ("", f".{namespace}", f".{namespace}.svc", *(f".{namespace}.svc.{name}" for name in domains))
     services = (*(endpoint.name for endpoint in blueprint.endpoints), naming.headless, f"*.{naming.headless}")
     # The last two are for `kubectl port-forward`.
     return [*(service + suffix for service in services for suffix in suffixes), "localhost", "127.0.0.1"]

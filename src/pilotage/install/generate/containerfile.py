@@ -33,6 +33,9 @@ FROM ${{BASE}}
 RUN echo '{NAME}:x:{user}:{user}::/nonexistent:/bin/sh' >>/etc/passwd && echo '{NAME}:x:{user}:' >>/etc/group
 COPY --from=build /image/ /
 ENV {settings}
+# Give amd64 or arm64 if you build for only one, so that database pods keep to its nodes.
+ARG ONLY_ARCHITECTURE=
+ENV PILOTAGE_ARCHITECTURE=${{ONLY_ARCHITECTURE}}
 USER {image.CONFIG["User"]}
 ENTRYPOINT {json.dumps(image.CONFIG["Entrypoint"])}
 """

@@ -84,12 +84,17 @@ def test_a_shared_ring_is_restored_from_the_backups_of_both_its_clusters(namespa
                 session.execute(f"CREATE TABLE {name}.t (k int PRIMARY KEY)")
                 for key in range(10):
                     session.execute(f"INSERT INTO {name}.t (k) VALUES (%s)", (key,))
-        vault.open_in(one).back_up(founder, "site")
-        source = vault.open_in(namespace).source(founder, check={"query": "SELECT count(*) FROM there.t"})
+        key = vault.encrypt(one)
+        for elsewhere in (other, namespace):
+            vault.encrypt(elsewhere, key)
+        guest.change(stopped=True).wait_for("Stopped")
+        vault.back_up(founder, "site")
+        guest.change(stopped=False)
+        source = vault.source(founder, check={"query": "SELECT count(*) FROM there.t"})
         ring = Cassandra(namespace).apply(nodePools=[pool("a", 1)], fromBackup=source)
         assert "The keyspace there has its rows in dc2" in ring.wait_for("RestoreFailed")
         assert ring.condition("Ready")["status"] == "False"
-        vault.open_in(other).back_up(guest, "site")
+        vault.back_up(guest.wait_healthy(), "site")
     ring.wait_healthy()
     for name in keyspaces:
         assert sorted(row.k for row in ring.cql(f"SELECT k FROM {name}.t")) == [*range(10)]

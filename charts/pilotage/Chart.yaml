@@ -2,6 +2,6 @@
 apiVersion: v2
 name: pilotage
 description: One operator for MySQL, Elasticsearch, OpenSearch and Cassandra
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: '>=1.30.0-0'

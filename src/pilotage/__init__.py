@@ -1,3 +1,3 @@
 """One Kubernetes operator for databases, with a pilot in every pod."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

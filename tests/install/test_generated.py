@@ -9,6 +9,7 @@ import pytest
 import referencing
 import yaml
 
+from pilotage import __version__
 from pilotage.cli import generate
 from pilotage.cli.check import review
 from pilotage.install import crds
@@ -93,3 +94,9 @@ def test_the_reference_has_every_field_in_whole_tables(kind):
     }
     for table in re.findall(r"(?:^\|.*\n)+", page, re.M):
         assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1
+
+
+def test_the_guides_follow_the_version(tmp_path):
+    (page := tmp_path / "README.md").write_text("Push REGISTRY/pilotage:0.0.9. Release 0.0.9 differs.\n")
+    generate.write(tmp_path)
+    assert page.read_text() == f"Push REGISTRY/pilotage:{__version__}. Release 0.0.9 differs.\n"

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from pilotage.cli import engines
-from pilotage.install.generate import chart, containerfile, health, reference, schemas
+from pilotage.install.generate import chart, containerfile, guides, health, reference, schemas
 from pilotage.install.objects import Installation
 
 # Nothing else lives in these.
@@ -21,7 +21,9 @@ def files() -> dict[str, str]:
 def stale(root: Path) -> dict[Path, str | None]:
     """Return each generated file that is out of date, with its right content, or None if it should go."""
     found = (path for folder in FOLDERS for path in (root / folder).rglob("*") if path.is_file())
-    wanted = dict.fromkeys(found) | {root / name: text for name, text in files().items()}
+    wanted = dict.fromkeys(found) | {
+        root / name: text for name, text in (files() | guides.files(root)).items()
+    }
     return {path: text for path, text in wanted.items() if not path.exists() or path.read_text() != text}
 
 

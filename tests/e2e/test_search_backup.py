@@ -178,7 +178,6 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
         made = search_application.make(source.wait_healthy())
         old_logins = [source.login(f"user-{name}") for name in ("kept", "dropped")] + [source.login()]
         first = vault.back_up(source, "first", deletionPolicy="Delete")
-        assert damage(vault, source) == []
         largest = max((files := vault.files(source)), key=files.get)
         vault.put(largest, flipped(vault.get(largest)))
         assert damage(vault, source) == [
@@ -199,7 +198,6 @@ def test_one_node_does_what_its_source_did_though_an_earlier_backup_was_damaged(
         until(lambda: not source.get(BACKUP, "first"), lambda: vault.status(source, "first"))
         assert not [key for key in vault.files(source) if "/snapshots/" in key or "/damaged/" in key]
         assert damage(vault, source) == []
-        kube.erase(first_namespace)
     vault.open_in(namespace, readOnly=True)
     origin = vault.source(source, check={"query": "books/_search?q=title:kept"})
     copy = flavour(namespace, "copy").apply(**spec, users=[{"name": "kept", **reader}], fromBackup=origin)

@@ -75,7 +75,6 @@ def test_the_server_trusts_the_stores_ca_and_presents_the_pods_token(namespace):
             "path_style_access": True,
         }
         assert status_of(source.login(), "PUT", "/_snapshot/own", {"type": "s3", "settings": settings}) == 500
-        fields = [asked[0][name] for name in ("WebIdentityToken", "RoleArn", "RoleSessionName")]
-        assert fields == [["a-token"], [ROLE], [f"{source.base}-main-0"]]
+        assert (asked[0]["WebIdentityToken"], asked[0]["RoleArn"]) == (["a-token"], [ROLE])
     copy = OpenSearch(namespace, "copy").apply(**SPEC, fromBackup={"name": "second"}).wait_healthy()
     assert copy.ask("GET", "/books/_source/1") == {"title": "Kept"}

@@ -154,7 +154,7 @@ class Server:
             await self.reformer.carry_out(reform)
         self.runs += 1
         log.info("Starting %s%s", flavour.title, " as one of the first masters" if self._bootstrap else "")
-        variables = workload_identity.variables(environment.pod) | {f"{flavour.env_prefix}_HOME": str(home)}
+        variables = workload_identity.variables() | {f"{flavour.env_prefix}_HOME": str(home)}
         self.process.start([str(home / "bin" / flavour.name)], self._env | variables)
 
     def _require_readable_image(self) -> None:

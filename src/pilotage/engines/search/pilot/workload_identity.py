@@ -32,12 +32,9 @@ def copy_tokens() -> None:
         files.write(_TOKENS[variable], path.read_text())
 
 
-def variables(pod: str) -> dict[str, str]:
-    """Return what the server's environment has in place of the pod's, or besides."""
-    found = {variable: str(files.CONFIG / _TOKENS[variable]) for variable in _mounted()}
-    if _AWS_TOKEN in found:  # AWS demands a name, and OpenSearch makes up none.
-        found["AWS_ROLE_SESSION_NAME"] = os.environ.get("AWS_ROLE_SESSION_NAME", pod)
-    return found
+def variables() -> dict[str, str]:
+    """Return the variables that the server has in place of the pod's."""
+    return {variable: str(files.CONFIG / _TOKENS[variable]) for variable in _mounted()}
 
 
 def opensearch_settings(secure: Collection[str]) -> dict[str, object]:

@@ -33,7 +33,7 @@ from pilotage.engines.cassandra.operator import (
     tasks,
 )
 from pilotage.engines.cassandra.operator.restore_source import describe_shape
-from pilotage.engines.cassandra.operator.state import Ring
+from pilotage.engines.cassandra.operator.state import Ring, orders
 from pilotage.engines.cassandra.orders import Restoring
 
 
@@ -76,6 +76,10 @@ def orders_for(ring: Ring, name: str) -> Restoring | None:
     if not (restore := ring.view.restore):
         return None
     shares = restore_source.shares(ring)
+    given = orders(ring.view.member(name)).restoring
+    entering = ring.record.task and ring.record.task.member == name
+    if entering and given and given.share not in ("", shares.get(name)):
+        return given  # The pools have changed. It must not enter on files that the other nodes do not expect.
     return Restoring(
         restore=restore,
         share=shares.get(name, ""),

@@ -91,13 +91,6 @@ async def test_a_changed_name_in_the_catalog_is_found(repository):
     assert (found.key.endswith("/index-1"), len(found.backups)) == (True, 2)
 
 
-async def test_a_backup_that_was_deleted_meanwhile_is_not_damaged(repository):
-    chosen = await manifests(repository)
-    blob(repository, "later")[1].unlink()
-    await repository.bucket.delete([repository.manifest_key(chosen[1].id)])
-    assert await damage(repository, chosen) == []
-
-
 async def test_each_backup_is_read_in_its_own_folder(repository):
     first, second = await manifests(repository)
     moved = replace(second, shares=(replace(second.shares[0], details={"folder": "snapshots-0123abcd"}),))

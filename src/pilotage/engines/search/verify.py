@@ -18,7 +18,6 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pilotage.api.restore import Damage, Manifest
 from pilotage.backup.repository import pieces
@@ -72,18 +71,14 @@ class _Blob(Struct, frozen=True):
 async def verify(repository: Repository, manifests: Sequence[Manifest], whole: bool) -> AsyncIterator[Damage]:
     """Yield each missing or damaged object, with the IDs of those of the given backups that need it.
 
-    With `whole`, also read what only the next backup needs. A backup that is deleted meanwhile is left out.
+    With `whole`, also read what only the next backup needs.
     """
     by_folder: dict[str, list[str]] = defaultdict(list)
     for manifest in manifests:
         by_folder[snapshot_names.folder(manifest)].append(manifest.id)
     for folder, backups in by_folder.items():
         async for damage in _Folder(repository.bucket, f"{repository.root}/{folder}", whole).walk(backups):
-            left = [
-                name for name in damage.backups if await repository.bucket.get(repository.manifest_key(name))
-            ]
-            if left or not damage.backups:
-                yield replace(damage, backups=tuple(left))
+            yield damage
 
 
 class _Folder:

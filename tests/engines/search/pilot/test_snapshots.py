@@ -6,7 +6,6 @@ import pytest
 from msgspec.structs import replace
 
 from pilotage.backup.repository.pieces import Progress
-from pilotage.backup.repository.repository import encode_document
 from pilotage.engines.search import snapshot_names
 from pilotage.engines.search.pilot import backup
 from pilotage.engines.search.pilot.http import Error
@@ -43,7 +42,7 @@ async def move_second(repository):
     """Put the second backup in a folder of its own, mark the first's as damaged, and return both."""
     second, first = [manifest async for manifest in repository.manifests()]
     second = in_folder(second, FRESH)
-    await repository.bucket.put(repository.manifest_key(second.id), encode_document(second))
+    await repository.write(repository.manifest_key(second.id), second)
     await repository.bucket.put(f"{repository.root}/{FRESH}/index-0", b"{}")
     await repository.mark_damaged(f"{repository.root}/snapshots/index-1")
     return first, second

@@ -106,4 +106,4 @@ def test_a_federated_resource_applies_before_its_site_and_a_site_before_its_secr
         assert kube.get(kinds.CONFIG_MAP, namespace, "paint")["data"] == {"colour": "blue"}
         kube.kubectl("-n", namespace, "delete", "federatedresource/paint")
     finally:
-        kube.pilotage("site", "leave", site, "--abandon", check=False)
+        kube.pilotage("site", "leave", site, "--abandon", "--site-context", "site1", check=False)

@@ -158,15 +158,16 @@ def test_a_site_joins_and_leaves_and_its_kubeconfig_is_only_data(everywhere):
     twin = (
         Federated(everywhere, "twin").apply(template=template, placement={"sites": ["twin"]}).wait_healthy()
     )
-    account = f"--as=system:serviceaccount:{kube.OPERATOR}:pilotage-hub"
-    for verb, resource in (
-        ("create", "pods"),
-        ("create", "rolebindings"),
-        ("delete", "persistentvolumeclaims"),
+    account = f"--as=system:serviceaccount:{kube.OPERATOR}:pilotage-hub-twin"
+    for verb, resource, namespace, answer in (
+        ("get", "secrets", everywhere, "yes\n"),
+        ("get", "secrets", "default", "no\n"),  # The Site site3 lists it, and has an account of its own.
+        ("create", "pods", everywhere, "no\n"),
+        ("create", "rolebindings", everywhere, "no\n"),
+        ("delete", "persistentvolumeclaims", everywhere, "no\n"),
     ):
-        assert (
-            At("site3", kube).kubectl("auth", "can-i", verb, resource, account, check=False).stdout == "no\n"
-        )
+        asked = "-n", namespace, "auth", "can-i", verb, resource, account
+        assert At("site3", kube).kubectl(*asked, check=False).stdout == answer
     assert f"has copies of {everywhere}/twin" in kube.pilotage("site", "leave", "twin", check=False).stderr
     config = {
         "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
@@ -175,6 +176,6 @@ def test_a_site_joins_and_leaves_and_its_kubeconfig_is_only_data(everywhere):
     backups.apply(kube.OPERATOR, "Secret", "odd", stringData={"kubeconfig": json.dumps(config)})
     kube.patch(SITE, "", "twin", {"spec": {"kubeconfigSecret": "odd"}})
     assert "has the field exec" in twin.wait_until("reason", twin="SiteRefused").rows("message")["twin"]
-    kube.pilotage("site", "leave", "twin", "--abandon")
+    kube.pilotage("site", "leave", "twin", "--abandon", "--site-context", "site3")
     assert copies(twin.wait_until("reason", twin="UnknownSite"), kinds.CONFIG_MAP)["site3"]
     kube.kubectl("-n", kube.OPERATOR, "delete", "secret", "odd", "site-twin")

@@ -12,12 +12,17 @@ from pilotage.kube import kinds, secrets
 from tests.kube.fakes import FakeKube
 
 
+class Unchanging(FakeKube):
+    async def watch(self, *_, **__):
+        yield await asyncio.Future()
+
+
 async def first_failure(server):
-    hub, told = FakeKube(), asyncio.Event()
+    hub, told = Unchanging(), asyncio.Event()
     content = kubeconfig.write(server, b"", "t0ken")
     hub.store.put(kinds.SECRET, {"metadata": {"name": "s"}, "data": secrets.data({KUBECONFIG: content})})
     site = msgspec.convert({"metadata": {"name": "far"}, "spec": {"kubeconfigSecret": "s"}}, Site)
-    link = Link(hub, "home", site, [kinds.CONFIG_MAP], lambda _: told.set())
+    link = Link(hub, "home", site, lambda _: told.set())
     running = asyncio.create_task(link.run())
     await told.wait()
     assert not running.done()

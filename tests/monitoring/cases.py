@@ -247,6 +247,11 @@ CASES = {
     },
     "PilotageCassandraCompactionsBehind": simple("pilotage_cassandra_pending_compactions{P}", 101, 100, POD),
     "PilotageSiteUnreachable": simple('pilotage_site_ready{site="west"}', 0, 1, {"site": "west"}),
+    "PilotageSiteTokenNotRenewed": {
+        "labels": {"site": "west"},
+        "fires": [{'pilotage_site_ready{site="west",reason="TokenNotRenewed"}': 1}],
+        "quiet": [{'pilotage_site_ready{site="west",reason="Reached"}': 1}],
+    },
     "PilotageFederatedResourceUnhealthy": simple(
         'pilotage_federated_condition{namespace="ns",resource="r",condition="Healthy"}',
         0,

@@ -12,6 +12,8 @@ SITE = Kind(API_VERSION, "Site", "sites", namespaced=False)
 RESOURCE = Kind(API_VERSION, "FederatedResource", "federatedresources")
 
 COPY = "pilotage.dev/federated"  # The label of what the hub has put on a site.
+REFERENCED = "luggage"  # Its value on a Secret or ConfigMap that a copy names. Sites have it stored.
+TRUST_ID = "pilotage.dev/trust-id"  # The annotation that tells apart two trust Secrets of one name.
 # Names a copy's Site, so that two Sites for one Kubernetes cluster do not undo each other's writes.
 SITE_LABEL = "pilotage.dev/site"
 FINALIZER = "pilotage.dev/remove-copies"
@@ -39,12 +41,19 @@ class SiteSpec(Input, frozen=True, kw_only=True):
     ]
     namespaces: Annotated[
         tuple[Annotated[str, doc("A namespace.", pattern=SITE_NAME, max_length=63)], ...],
-        doc("The namespaces whose FederatedResources may use it. Default: none.", max_length=1000),
+        doc(
+            "The namespaces whose FederatedResources may use it. The site must admit the hub to each: "
+            "see `pilotage site join`. Default: none.",
+            max_length=1000,
+        ),
     ] = ()
 
 
 class SiteStatus(Model, frozen=True, kw_only=True):
     conditions: Annotated[tuple[Condition, ...], doc("Ready: the hub reaches it.", keyed_by="type")] = ()
+    token_expires_at: Annotated[
+        str, doc("When the token that the hub renews would expire. Empty for any other credentials.")
+    ] = ""
 
 
 class Site(Model, frozen=True, kw_only=True):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from secrets import token_bytes
 
 from msgspec.structs import replace
 
@@ -11,18 +10,17 @@ from pilotage.api.federation import FINALIZER, RESOURCE, FederatedResource, Site
 from pilotage.api.operation import DatabaseOperation, OperationStatus
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
-from pilotage.cluster.security import identity
 from pilotage.cluster.status import operation_status
 from pilotage.cluster.status.operation_history import OperationHistory
 from pilotage.controller import clock, patches
 from pilotage.controller.result import Wait
-from pilotage.federation import rollout, templates
+from pilotage.federation import rollout, templates, trust
 from pilotage.federation.adapters import Adapter, trust_secret
 from pilotage.federation.link import Link
 from pilotage.federation.references import Reference
 from pilotage.federation.site_writer import SiteWriter
 from pilotage.federation.view import Decision, FederationView, SiteView
-from pilotage.kube import kinds, secrets
+from pilotage.kube import kinds
 from pilotage.kube.cache import Cache
 from pilotage.kube.client import ApiError, Kube
 
@@ -78,6 +76,8 @@ class FederationReconciler:
             missing = OperationStatus(phase="Failed", message=f"There is no FederatedResource {self._name}.")
             for operation in operations:
                 await self._update_operation(operation, missing)
+            for _, link in sites.values():
+                await link.watch((self._namespace, self._name), None)
             return None
 
         # The finalizer gives the hub time to remove the copies. Those that hold data are left in place.
@@ -91,10 +91,17 @@ class FederationReconciler:
 
         view = await self._observe(resource, adapter, sites, operations)
         decision = self._plan(view, adapter)
-        await self._publish(view, decision, operations)
         references: References = {}
+        trust_key = kinds.SECRET, trust_secret(self._name)
+        if adapter and trust_key in _named(adapter, decision):
+            found = await self._kube.get(kinds.SECRET, self._namespace, trust_key[1])
+            outcome = found or await self._recover_trust(view, sites)
+            if isinstance(outcome, Wait):
+                decision = self._plan(replace(view, trust=outcome), adapter)
+            references = {trust_key: None if isinstance(outcome, Wait) else outcome}
+        await self._publish(view, decision, operations)
         if adapter:
-            references = await self._read_references(view, adapter, decision, sites)
+            references = await self._read_references(_named(adapter, decision), references)
             await self._apply(adapter, decision, sites, references)
 
         unwatched = references or self._history.blocked or any(site.pods for site in view.sites.values())
@@ -135,10 +142,13 @@ class FederationReconciler:
         self, resource: FederatedResource, adapter: Adapter | None, site: Site, link: Link
     ) -> SiteView:
         name = site.metadata.name
+        kind = adapter.kind if adapter and self._namespace in site.spec.namespaces else None
+        await link.watch((self._namespace, self._name), kind)
+        known, away = link.state(kind, self._namespace) if kind else (link.known, link.away)
         site_view = SiteView(
-            labels=site.metadata.labels, namespaces=site.spec.namespaces, known=link.known, away=link.away
+            labels=site.metadata.labels, namespaces=site.spec.namespaces, known=known, away=away
         )
-        if not adapter or not (kube := link.kube) or self._namespace not in site.spec.namespaces:
+        if not adapter or not kind or away or not known or not (kube := link.kube):
             return site_view
         if not (writer := self._writers.get(name)):
             writer = self._writers[name] = SiteWriter(self._namespace, self._name)
@@ -182,28 +192,25 @@ class FederationReconciler:
                 status = operation_status.waiting(operation, decision.status.conditions[-1].message)
             await self._update_operation(operation, status)
 
-    async def _read_references(
-        self, view: FederationView, adapter: Adapter, decision: Decision, sites: LinkedSites
-    ) -> References:
-        """Read the hub's objects that the copies name, and create the trust Secret if it is missing."""
-        named = {reference for body in decision.copies.values() for reference in adapter.references(body)}
-        found: dict[Reference, Json | None] = {}
-        for kind, name in sorted(named, key=str):
-            body = await self._kube.get(kind, self._namespace, name)
-            if not body and (kind, name) == (kinds.SECRET, trust_secret(self._name)):
-                body = await self._create_trust_secret(name, view, sites)
-            found[kind, name] = body
+    async def _read_references(self, named: set[Reference], read: References) -> References:
+        """Read the hub's objects that the copies name, and return them with those that are `read` already."""
+        found = dict(read)
+        for kind, name in sorted(named - read.keys(), key=str):
+            found[kind, name] = await self._kube.get(kind, self._namespace, name)
         return found
 
-    async def _create_trust_secret(self, name: str, view: FederationView, sites: LinkedSites) -> Json:
-        """Create the Secret with the CA and seed that copies share. If a site has it, the hub's was lost: copy it."""
-        data = secrets.data(identity.new_authority(self._name) | {identity.SEED: token_bytes(32)})
-        for site, (_, link) in sites.items():
-            if view.copy(site) and link.kube:
-                existing = await link.kube.get(kinds.SECRET, self._namespace, name)
-                data = existing["data"] if existing else data
-        metadata = {"name": name, "namespace": self._namespace}
-        return await self._kube.create(kinds.SECRET, {"metadata": metadata, "data": data})
+    async def _recover_trust(self, view: FederationView, sites: LinkedSites) -> Json | Wait:
+        """Ask the sites for the trust Secret, and create it on the hub unless `trust.recover` says to wait."""
+        answers: dict[str, trust.Answer] = {}
+
+        async def ask(site: str) -> None:
+            if view.usable(site) and view.sites[site].known and (kube := sites[site][1].kube):
+                with contextlib.suppress(ApiError):
+                    answers[site] = await trust.ask(kube, self._namespace, self._name)
+
+        await asyncio.gather(*map(ask, trust.suspects(view)))
+        outcome = trust.recover(view, answers)
+        return outcome if isinstance(outcome, Wait) else await self._kube.create(kinds.SECRET, outcome)
 
     async def _apply(
         self, adapter: Adapter, decision: Decision, sites: LinkedSites, references: References
@@ -241,3 +248,7 @@ class FederationReconciler:
     async def _update_operation(self, operation: DatabaseOperation, status: OperationStatus) -> None:
         if written := await operation_status.write(self._kube, operation, status):
             self._operations.put(written)
+
+
+def _named(adapter: Adapter, decision: Decision) -> set[Reference]:
+    return {reference for body in decision.copies.values() for reference in adapter.references(body)}

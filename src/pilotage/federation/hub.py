@@ -10,10 +10,8 @@ from pilotage.api import operation
 from pilotage.api.cluster import Condition
 from pilotage.api.federation import RESOURCE, SITE, FederatedResource, Site, SiteStatus
 from pilotage.api.operation import DatabaseOperation
-from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json
 from pilotage.controller import clock, conditions, patches
-from pilotage.controller.result import Wait
 from pilotage.controller.runner import Runner
 from pilotage.federation.adapters import Adapter
 from pilotage.federation.controller import FederationReconciler, Key, LinkedSites
@@ -95,27 +93,29 @@ class Hub:
                 task.cancel()
                 del self._links[name]
         for name in sites.keys() - self._links.keys():
-            kinds = [adapter.kind for adapter in self._adapters]
-            link = Link(self._kube, self._namespace, sites[name], kinds, self._on_link_change)
+            link = Link(self._kube, self._namespace, sites[name], self._on_link_change)
             self._links[name] = link, group.create_task(link.run())
+        for name, (link, _) in self._links.items():
+            link.allow(sites[name].spec.namespaces)
 
     async def _publish_sites(self) -> None:
-        """Write the Ready condition of each Site whose link has been tried."""
+        """Write the status of each Site whose link has been tried."""
         for name, (link, _) in list(self._links.items()):
             if not link.known or not (site := self._sites.group().get(name)):
                 continue
-            why = link.away or Wait(Reason.REACHED, "The hub reaches this site.")
             ready = conditions.condition(
                 site.status.conditions,
                 site.metadata.generation,
                 clock.timestamp(),
                 "Ready",
                 not link.away,
-                why,
+                link.report(),
             )
-            if patch := patches.status_patch(
-                site, SiteStatus(conditions=(msgspec.convert(ready, Condition),))
-            ):
+            status = SiteStatus(
+                conditions=(msgspec.convert(ready, Condition),),
+                token_expires_at=link.tried.grant.expires_at if link.tried.grant else "",
+            )
+            if patch := patches.status_patch(site, status):
                 try:
                     self._sites.put(await self._kube.patch(SITE, "", name, patch, "status"))
                 except ApiError:

@@ -44,6 +44,27 @@ def read(content: bytes) -> Connection:
         raise Refusal("The certificates in its kubeconfig cannot be read.") from None
 
 
+def token(content: bytes) -> str:
+    """Return the token of a kubeconfig that has one user, or else ""."""
+    try:
+        [user] = yaml.safe_load(content)["users"]
+        found = user["user"]["token"]
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, RecursionError):
+        return ""
+    return found if isinstance(found, str) else ""
+
+
+def address(content: bytes) -> tuple[str, str | None, bytes]:
+    """Return the server, its TLS name and its CA from a kubeconfig that `write` made. Each is empty for another."""
+    try:
+        [entry] = yaml.safe_load(content)["clusters"]
+        cluster = entry["cluster"]
+        authority = base64.b64decode(cluster.get("certificate-authority-data", ""))
+        return cluster["server"], cluster.get("tls-server-name"), authority
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError, ValueError):
+        return "", None, b""
+
+
 def _is_https(server: object) -> bool:
     if not isinstance(server, str) or not re.fullmatch(r"https://\S+", server):
         return False

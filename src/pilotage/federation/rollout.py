@@ -97,7 +97,9 @@ class _Rollout:
             name: wanted.get(name, {}) for name in self._placed if name in wanted or name in self._waits
         }
         steering = adapter.steer(view, staying)
-        self._waits = dict(steering.holds) | self._waits
+        # Without the trust Secret no copy is created, but those that exist are still changed and steered.
+        untrusted = {name: view.trust for name in wanted if view.trust and not view.copy(name)}
+        self._waits = dict(steering.holds) | untrusted | self._waits
 
         writable = (name for name in wanted if name not in self._waits)
         order = sorted(writable, key=lambda name: name == steering.primary)  # The primary is last.
@@ -156,7 +158,7 @@ class _Rollout:
             leadership=steering.leadership,
             sites=tuple(rows),
         )
-        why = self._invalid or steering.wait or conditions.cause(new)
+        why = self._invalid or steering.wait or view.trust or conditions.cause(new)
         candidates = [steering.primary] if adapter.has_primary else self._rows
         serving = any((copy := view.copy(name)) and adapter.serves(copy) for name in candidates)
         unready = None

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 
 from pilotage.api import operation
-from pilotage.api.federation import COPY, SITE_LABEL
+from pilotage.api.federation import COPY, REFERENCED, SITE_LABEL, TRUST_ID
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.controller.applied_hash import hash_of, is_subset, with_hash
@@ -12,9 +12,8 @@ from pilotage.controller.result import Wait
 from pilotage.federation.adapters import trust_secret
 from pilotage.federation.link import Link
 from pilotage.federation.references import Reference
+from pilotage.federation.trust import trust_id
 from pilotage.kube.client import ApiError, Kube
-
-_REFERENCED = "luggage"  # The label's value on a Secret or ConfigMap that a copy names. Sites have it stored.
 
 
 class SiteWriter:
@@ -49,13 +48,19 @@ class SiteWriter:
                 for key, source in references.items():
                     if not await self._copy_reference(kube, key, source, []):
                         return self.clash(*key)
+            refusal = None
             if not found or not found["metadata"].get("deletionTimestamp"):
                 found = await self._ensure(kube, kind, body, found)
                 link.keep(kind, found)
                 owner = _type_meta(kind) | {"name": self._name, "uid": found["metadata"]["uid"]}
                 for key, source in references.items():
-                    await self._copy_reference(kube, key, source, [owner])
-            self.refusal = None
+                    try:
+                        await self._copy_reference(kube, key, source, [owner])
+                    except _OtherTrust as other:
+                        refusal = other.why
+            self.refusal = refusal
+        except _OtherTrust as other:
+            self.refusal = other.why
         except ApiError as error:
             if error.code in (0, 409):
                 raise
@@ -110,17 +115,23 @@ class SiteWriter:
         """Copy a Secret or ConfigMap to the site. If the site has its own of that name, that one is used.
 
         Returns False if the site's own will not do: it is the trustSecret, and has other content.
+        Raises _OtherTrust if the site has a trustSecret that a hub copied there before this one was made.
         """
         kind, name = key
         found = await self._get(kube, kind, name)
-        if found and found["metadata"].get("labels", {}).get(COPY) != _REFERENCED:
+        if found and found["metadata"].get("labels", {}).get(COPY) != REFERENCED:
             return name != trust_secret(self._name) or found.get("data") == source.get("data")
-        metadata = {
+        made_as = trust_id(source) if name == trust_secret(self._name) else ""
+        if found and made_as not in ("", trust_id(found)) and found.get("data") != source.get("data"):
+            raise _OtherTrust(name)
+        metadata: Json = {
             "name": name,
             "namespace": self._namespace,
-            "labels": {COPY: _REFERENCED},
+            "labels": {COPY: REFERENCED},
             "ownerReferences": owners,
         }
+        if made_as:
+            metadata["annotations"] = {TRUST_ID: made_as}
         content: Json = {field: source[field] for field in ("type", "data", "binaryData") if field in source}
         await self._ensure(kube, kind, with_hash(kind, {"metadata": metadata, **content}), found)
         return True
@@ -141,6 +152,17 @@ class SiteWriter:
 
     async def _get(self, kube: Kube, kind: Kind, name: str) -> Json | None:
         return await kube.get(kind, self._namespace, name)
+
+
+class _OtherTrust(Exception):
+    """A site has another trust Secret than the hub, as when it joins a restored hub that has made a new one."""
+
+    def __init__(self, name: str) -> None:
+        self.why = Wait(
+            Reason.TRUST_SECRET_DIFFERS,
+            f"The Secret {name} there is not the one that the hub made, so it is left alone. "
+            "Put it in place of the hub's, or delete it there to have the hub's copied.",
+        )
 
 
 def _is_own_copy(found: Json, link: Link) -> bool:

@@ -31,6 +31,7 @@ class FederationView(Struct, frozen=True, kw_only=True):
     sites: Mapping[str, SiteView]
     operation: DatabaseOperation | None = None  # The oldest that is unfinished.
     now: datetime
+    trust: Wait | None = None  # Why the hub lacks the trust Secret that the copies name.
 
     @property
     def name(self) -> str:

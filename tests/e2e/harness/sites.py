@@ -27,8 +27,8 @@ def namespace(*images):
             with kube.on(site):
                 stack.enter_context(kube.namespace(name))
         for site in SITES:
-            allowed = kube.get(SITE, "", site)["spec"]["namespaces"]
-            kube.patch(SITE, "", site, {"spec": {"namespaces": [*allowed, name]}})
+            allowed = ",".join([*kube.get(SITE, "", site)["spec"]["namespaces"], name])
+            kube.pilotage("site", "join", site, "--site-context", site, "--namespaces", allowed)
         yield name
         kube.kubectl("-n", name, "delete", "federatedresources", "--all", "--timeout=60s")
 

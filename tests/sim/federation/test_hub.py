@@ -169,7 +169,7 @@ def test_a_site_whose_copies_cannot_be_listed_holds_up_no_other(monkeypatch):
 
     async def scenario(world):
         def failing_on_b(client, kind, *arguments, **selectors):
-            if client.store is world.apis["b"] and kind == kinds.SERVICE:
+            if client.store is world.apis["b"] and kind == kinds.DEPLOYMENT:
                 raise ApiError(500, "the list timed out")
             return pages(client, kind, *arguments, **selectors)
 

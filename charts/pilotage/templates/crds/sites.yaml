@@ -73,7 +73,7 @@ spec:
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                     description: "A namespace."
                   maxItems: 1000
-                  description: "The namespaces whose FederatedResources may use it. Default: none."
+                  description: "The namespaces whose FederatedResources may use it. The site must admit the hub to each: see `pilotage site join`. Default: none."
               required:
                 - kubeconfigSecret
               description: "How it is reached, and who may use it."
@@ -111,6 +111,9 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
+                tokenExpiresAt:
+                  type: string
+                  description: "When the token that the hub renews would expire. Empty for any other credentials."
               description: "Whether it is reached."
               default: {}
           x-kubernetes-validations:

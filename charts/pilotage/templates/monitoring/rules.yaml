@@ -339,6 +339,14 @@ spec:
           annotations:
             summary: "The hub does not reach the site {{ "{{" }} $labels.site }}."
             runbook_url: {{ printf "%s#pilotagesiteunreachable" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
+        - alert: PilotageSiteTokenNotRenewed
+          expr: "max by (site) (pilotage_site_ready{reason=\"TokenNotRenewed\"}) == 1"
+          for: "5m"
+          labels:
+            severity: warning
+          annotations:
+            summary: "The hub cannot renew its token for the site {{ "{{" }} $labels.site }}."
+            runbook_url: {{ printf "%s#pilotagesitetokennotrenewed" ($.Values.monitoring.runbooks | default "docs/runbooks.md") | toJson }}
         - alert: PilotageFederatedResourceUnhealthy
           expr: "max by (namespace, resource) (pilotage_federated_condition{condition=\"Healthy\"}) == 0"
           for: "1h"

@@ -3,25 +3,31 @@
 import asyncio
 import re
 import time
+from datetime import timedelta
 from typing import Annotated
 
 import msgspec
 import typer
 
-from pilotage.api.federation import KUBECONFIG, RESOURCE, SITE, SITE_NAME, FederatedResource
+from pilotage.api import units
+from pilotage.api.federation import RESOURCE, SITE, SITE_NAME, FederatedResource
 from pilotage.api.schema import Json
-from pilotage.cli import clusters, engines, federated
-from pilotage.cli.output import PrintOption, YesOption, as_list, confirm, printable, show
+from pilotage.cli import clusters, engines, federated, site_account
+from pilotage.cli.output import PrintOption, YesOption, as_list, confirm, printable, say, show
 from pilotage.cli.session import Session, namespace_names, verb
 from pilotage.errors import Refusal
-from pilotage.federation import kubeconfig
+from pilotage.federation import credentials, kubeconfig
 from pilotage.federation.adapters import condition
+from pilotage.federation.copies import listed
+from pilotage.federation.credentials import LEGACY_ACCOUNT, Grant
 from pilotage.install import hub_access, setup
-from pilotage.kube import kinds, secrets
+from pilotage.install.objects import CRD
+from pilotage.kube import kinds
 from pilotage.kube.client import Kube
 
 app = typer.Typer(help="Join Kubernetes clusters to this hub, and take them out.", no_args_is_help=True)
 TIMEOUT = 60
+TOKEN_SECONDS = 24 * 3600
 SiteArgument = Annotated[str, typer.Argument(metavar="SITE", help="The site's name.")]
 
 
@@ -31,42 +37,75 @@ async def join(
     session: Session,
     name: SiteArgument,
     site_context: Annotated[str, typer.Option(metavar="C", help="The kubeconfig's context for the site.")],
-    namespaces: Annotated[str, typer.Option(metavar="A,B", help="The namespaces that may use it.")] = "",
+    namespaces: Annotated[
+        str, typer.Option(metavar="A,B", help="All the namespaces that may use it. Default: the Site's.")
+    ] = "",
     server: Annotated[
-        str, typer.Option(metavar="URL", help="Its API as the hub reaches it. Default: the context's.")
+        str,
+        typer.Option(
+            metavar="URL", help="Its API as the hub reaches it. Default: as before, or the context's."
+        ),
+    ] = "",
+    token_lifetime: Annotated[
+        str, typer.Option(metavar="TIME", help="How long each token lasts. Default: as before, or 24h.")
     ] = "",
     print_only: PrintOption = False,
 ) -> None:
-    """Give the hub a ServiceAccount on a site, and create the Site. Run it again to change either."""
+    """Give the hub a ServiceAccount on a site, and create the Site. Run it again to change or repair either."""
     if not re.fullmatch(SITE_NAME, name) or len(name) > 63:
         raise typer.BadParameter("a site's name has at most 63 lower-case letters, digits and '-'.")
+    seconds = _token_seconds(token_lifetime)
     allowed = {"namespaces": list(namespace_names(namespaces))} if namespaces else {}
     site: Json = {"metadata": {"name": name}, "spec": {"kubeconfigSecret": _secret_name(name), **allowed}}
     if print_only:
         return show(as_list([{"apiVersion": SITE.api_version, "kind": SITE.name} | site]), session.format)
     hub = session.kube
     remote = session.kube_for(site_context)
-    namespace = await _operator_namespace(hub, "this cluster")
-    remote_namespace = await _operator_namespace(remote, site_context)
-    for kind, body in hub_access.objects(remote_namespace, [adapter.kind for adapter in engines.adapters()]):
-        await remote.apply(kind, body)
-    token = await _wait_for_token(remote, remote_namespace)
-    config = kubeconfig.write(
-        server or remote.server,
-        token.get("ca.crt", b""),
-        token["token"].decode(),
-        server_name=None if server else remote.server_name,
+    home = await _operator_namespace(hub, "this cluster")
+    remote_home = await _operator_namespace(remote, site_context)
+    await _require_renewing_hub(hub)
+    existing = await hub.get(SITE, "", name)
+    wanted = ((existing or {}).get("spec", {}) | allowed).get("namespaces", [])
+    old = credentials.read(await hub.get(kinds.SECRET, home, _secret_name(name)))
+    legacy_token = await site_account.legacy_token(remote, remote_home)
+    was_legacy = bool(legacy_token) and old.token == legacy_token
+
+    authority = await site_account.authority(remote, remote_home)
+    address = (server, None) if server else (remote.server, remote.server_name)
+    old_server, old_server_name, old_authority = kubeconfig.address(old.content)
+    if not server and (was_legacy or (old.grant and old.grant.own_server and old_authority == authority)):
+        address = old_server, old_server_name
+    grant = Grant(
+        namespace=remote_home,
+        account=hub_access.account(name),
+        seconds=seconds or (old.grant.seconds if old.grant else TOKEN_SECONDS),
+        own_server=address[0] != remote.server,
+        replaces_legacy=was_legacy or bool(old.grant and old.grant.replaces_legacy),
     )
-    metadata = {"name": _secret_name(name), "namespace": namespace}
-    await hub.apply(kinds.SECRET, {"metadata": metadata, "data": secrets.data({KUBECONFIG: config})})
-    if await hub.get(SITE, "", name):
-        await hub.patch(SITE, "", name, site)
-    else:
-        await hub.create(SITE, site)
-    found = await _wait_until_ready(hub, name)
+    grant = await site_account.create(remote, grant, [adapter.kind for adapter in engines.adapters()], wanted)
+    token, grant = await credentials.request_token(remote, grant)
+    config = kubeconfig.write(address[0], authority, token, server_name=address[1])
+    await hub.apply(
+        kinds.SECRET, credentials.secret_fields(config, grant, name=_secret_name(name), namespace=home)
+    )
+    await (hub.patch(SITE, "", name, site) if existing else hub.create(SITE, site))
+    if removed := await site_account.unbind(remote, grant.account, keep=wanted):
+        say(f"The hub is no longer admitted to {listed(removed)}.")
+    found = await _wait_until_ready(hub, name, grant)
+    if grant.replaces_legacy:  # Only now, since the hub may have needed it until it had the new token.
+        await _revoke_legacy(hub, home, remote, remote_home, name)
+    elif await site_account.has_legacy(remote, remote_home):
+        say(
+            f"The site also has the account {remote_home}/{LEGACY_ACCOUNT}, with rights in every namespace. "
+            "Join again each Site that uses it; if none does, delete it."
+        )
+    if missing := [namespace for namespace in wanted if namespace not in grant.namespaces]:
+        say(f"The site lacks {listed(missing)}: create what is missing there, and run this again.")
+    if remote_home in wanted:
+        say(f"With the namespace {remote_home}, the hub has all the rights of the site's operator.")
     if session.output:
         return show(found, session.output)
-    users = ", ".join(found["spec"].get("namespaces", ())) or "none yet: give --namespaces"
+    users = ", ".join(grant.namespaces) or ("none yet" if wanted else "none yet: give --namespaces")
     print(f"The site {name} is ready. Namespaces that may use it: {users}.")
 
 
@@ -98,8 +137,12 @@ async def leave(
         )
     if site_context:
         remote = session.kube_for(site_context)
-        for kind, body in hub_access.objects(await _operator_namespace(remote, site_context), []):
-            await remote.delete(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
+        home = await _operator_namespace(hub, "this cluster")
+        remote_home = await _operator_namespace(remote, site_context)
+        await site_account.delete(remote, remote_home, hub_access.account(name))
+        used = credentials.read(await hub.get(kinds.SECRET, home, site["spec"]["kubeconfigSecret"]))
+        if used.legacy or (used.grant and used.grant.replaces_legacy):
+            await _revoke_legacy(hub, home, remote, remote_home, name)
     await hub.delete(SITE, "", name, uid=site["metadata"]["uid"])
     if site["spec"]["kubeconfigSecret"] == _secret_name(name):
         await hub.delete(kinds.SECRET, await _operator_namespace(hub, "this cluster"), _secret_name(name))
@@ -126,12 +169,53 @@ async def rebuild(
     await federated.perform(session, found, "replace", {"member": name}, print_only)
 
 
-async def _wait_until_ready(hub: Kube, name: str) -> Json:
+def _token_seconds(text: str) -> int:
+    """Return the seconds of --token-lifetime, or 0 if it was not given."""
+    if not text:
+        return 0
+    life = units.period(text) if re.fullmatch(r"\d{1,7}[smhd]", text) else timedelta()
+    if not credentials.SHORTEST_LIFE <= life <= timedelta(days=30):
+        raise typer.BadParameter(f"{text!r} is not a time from 10m to 30d.", param_hint="--token-lifetime")
+    return int(life.total_seconds())
+
+
+async def _require_renewing_hub(hub: Kube) -> None:
+    """Refuse a hub of a release that lists across namespaces, and would let the token expire."""
+    definition = await hub.get(CRD, "", f"{SITE.plural}.{SITE.api_version.partition('/')[0]}") or {}
+    if "tokenExpiresAt" not in str(definition.get("spec")):
+        raise Refusal(
+            "The hub's Pilotage is older than this command, and cannot renew tokens: upgrade it first."
+        )
+
+
+async def _revoke_legacy(hub: Kube, home: str, remote: Kube, remote_home: str, name: str) -> None:
+    """Delete the site's account with rights in every namespace, unless a Site other than `name` still uses it."""
+    if not await site_account.has_legacy(remote, remote_home):
+        return
+    token = await site_account.legacy_token(remote, remote_home)
+    users = [
+        site["metadata"]["name"]
+        for site in (await hub.list(SITE))[0]
+        if token
+        and site["metadata"]["name"] != name
+        and credentials.read(await hub.get(kinds.SECRET, home, site["spec"]["kubeconfigSecret"])).token
+        == token
+    ]
+    if users:
+        say(f"The account {LEGACY_ACCOUNT} keeps its rights until you also join again: {', '.join(users)}.")
+    else:
+        await site_account.delete_legacy(remote, remote_home)
+        say(f"The account {LEGACY_ACCOUNT} is deleted, with its token and its rights in every namespace.")
+
+
+async def _wait_until_ready(hub: Kube, name: str, grant: Grant) -> Json:
+    """Wait until the hub reaches the site with the token of this Grant, and return the Site."""
     deadline = time.monotonic() + TIMEOUT
     while True:
         site = await hub.get(SITE, "", name) or {}
-        ready = condition(site, "Ready")
-        if ready.get("status") == "True":
+        current = site.get("status", {}).get("tokenExpiresAt") == grant.expires_at
+        ready = condition(site, "Ready") if current else {}
+        if ready.get("status") == "True" and ready["observedGeneration"] == site["metadata"]["generation"]:
             return site
         if time.monotonic() > deadline:
             cause = ready.get(
@@ -148,13 +232,4 @@ def _secret_name(name: str) -> str:
 async def _operator_namespace(kube: Kube, what: str) -> str:
     if not (found := await setup.installed_namespace(kube)):
         raise Refusal(printable(f"Pilotage is not installed in {what}: run `pilotage install` there."))
-    return found
-
-
-async def _wait_for_token(kube: Kube, namespace: str) -> dict[str, bytes]:
-    deadline = time.monotonic() + TIMEOUT
-    while "token" not in (found := secrets.values(await kube.get(kinds.SECRET, namespace, hub_access.NAME))):
-        if time.monotonic() > deadline:
-            raise Refusal(f"The site has put no token in the Secret {namespace}/{hub_access.NAME}.")
-        await asyncio.sleep(0.2)
     return found

@@ -244,6 +244,11 @@ federation:
     for: 5m
     severity: warning
     summary: The hub does not reach the site <site>.
+  PilotageSiteTokenNotRenewed:
+    expr: max by (site) (pilotage_site_ready{reason="TokenNotRenewed"}) == 1
+    for: 5m
+    severity: warning
+    summary: The hub cannot renew its token for the site <site>.
   PilotageFederatedResourceUnhealthy:
     expr: max by (namespace, resource) (pilotage_federated_condition{condition="Healthy"}) == 0
     for: 1h

@@ -104,6 +104,18 @@ def test_the_sites_rotate_their_ca_and_passwords_and_fail_no_write(orders):
     until(lambda: promised <= keys(two, ledger.table), "site2 to have it all")
 
 
+def test_a_lost_trust_secret_is_not_made_anew_but_taken_back_once_its_site_answers(orders):
+    place = kinds.SECRET, orders.namespace, "orders-federation-trust"
+    old = kube.get(*place)["data"]
+    with faults.on_nodes("cut", "heal", "site2"):
+        orders.wait_until("reason", site2="SiteUnreachable")
+        kube.delete(*place)
+        until(lambda: "site2 cannot be asked for it" in str(orders.status), lambda: orders.status)
+        assert not kube.get(*place)
+    assert until(lambda: kube.get(*place), "the Secret")["data"] == old
+    orders.wait_healthy()
+
+
 def test_a_database_on_a_site_that_is_cut_off_keeps_its_plan_though_the_hub_restarts(orders):
     one, two = both(orders)
     before = [(cluster.pod_uids(), cluster.resource["metadata"]["generation"]) for cluster in (one, two)]

@@ -210,7 +210,15 @@ class FederationReconciler:
 
         await asyncio.gather(*map(ask, trust.suspects(view)))
         outcome = trust.recover(view, answers)
-        return outcome if isinstance(outcome, Wait) else await self._kube.create(kinds.SECRET, outcome)
+        if isinstance(outcome, Wait):
+            return outcome
+        try:
+            return await self._kube.create(kinds.SECRET, outcome)
+        except ApiError as error:
+            if error.code in (0, 409):
+                raise
+            message = f"The hub cannot create the Secret {trust_secret(self._name)}: {error}"
+            return Wait(Reason.TRUST_SECRET_MISSING, message)
 
     async def _apply(
         self, adapter: Adapter, decision: Decision, sites: LinkedSites, references: References

@@ -6,7 +6,7 @@ import pytest
 
 from pilotage.api import federation, meta, mysql
 from pilotage.kube import kinds, secrets
-from tests.sim.federation.test_hub import DATABASE, begin, writable
+from tests.sim.federation.test_hub import DATABASE, begin, refuse, writable
 from tests.sim.federation.world import HubWorld
 from tests.sim.kubernetes.world import NAME
 
@@ -107,6 +107,13 @@ async def test_a_new_database_waits_for_a_site_that_is_not_joined_yet(world):
     world.join("c")
     await world.waits("Converged")
     assert (writable(world), data(world.apis["c"])) == (["a"], data(world.api))
+
+
+@HubWorld.played
+async def test_a_hub_that_may_not_create_it_says_why(world):
+    refuse(world.api, "create", lambda kind, _: kind == kinds.SECRET)
+    await begin(world, DATABASE, "TrustSecretMissing")
+    assert f"cannot create the Secret {TRUST}: a policy forbids it" in world.why["message"]
 
 
 def leave_one_on_c(world):

@@ -97,7 +97,8 @@ async def join(
     elif await site_account.has_legacy(remote, remote_home):
         say(
             f"The site also has the account {remote_home}/{LEGACY_ACCOUNT}, with rights in every namespace. "
-            "Join again each Site that uses it; if none does, delete it."
+            "Join again each Site that uses it; if none does, delete that ServiceAccount, "
+            "and the ClusterRole and ClusterRoleBinding of its name."
         )
     if missing := [namespace for namespace in wanted if namespace not in grant.namespaces]:
         say(f"The site lacks {listed(missing)}: create what is missing there, and run this again.")
@@ -141,7 +142,7 @@ async def leave(
         remote_home = await _operator_namespace(remote, site_context)
         await site_account.delete(remote, remote_home, hub_access.account(name))
         used = credentials.read(await hub.get(kinds.SECRET, home, site["spec"]["kubeconfigSecret"]))
-        if used.legacy or (used.grant and used.grant.replaces_legacy):
+        if used.legacy or not used.content or (used.grant and used.grant.replaces_legacy):
             await _revoke_legacy(hub, home, remote, remote_home, name)
     await hub.delete(SITE, "", name, uid=site["metadata"]["uid"])
     if site["spec"]["kubeconfigSecret"] == _secret_name(name):

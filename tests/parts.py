@@ -24,6 +24,7 @@ CI_SAMPLES = {
     "search_recover": ("test_the_last_master_is_forced_and_the_data_node_brings_every_document[OpenSearch]",),
     "search_sign_on": ("test_a_user_of_the_directory_may_do_what_its_group_is_mapped_to[Elasticsearch]",),
     "site_access": ("test_a_site_refuses_its_hub",),
+    "services": ("test_options_are_applied",),
     "sites": ("test_every_other_kind_is_copied", "test_a_site_joins_and_leaves"),
     "sites_mysql": ("test_the_writable_site_moves",),
     "trouble": ("test_a_quota_is_named",),

@@ -31,6 +31,13 @@ async def test_an_object_that_the_watch_has_yet_to_bring_is_in_the_next_view():
     assert "a" in one.caches.get(kinds.CONFIG_MAP, NAMING.key)
 
 
+async def test_an_object_that_has_lost_a_watched_label_gets_it_back():
+    one = writer()
+    one.kube.store.put(kinds.CONFIG_MAP, config_map(a="1"))
+    one.kube.store.patch(kinds.CONFIG_MAP, "a", {"metadata": {"labels": {meta.CLUSTER: None}}})
+    assert (await one.ensure(kinds.CONFIG_MAP, config_map(a="1")))["metadata"]["labels"] == NAMING.labels
+
+
 async def test_a_value_that_the_server_rewrites_is_written_once():
     one = writer()
     apply = one.kube.apply

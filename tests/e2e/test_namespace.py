@@ -24,7 +24,7 @@ def constrain(namespace):
 
 class MySQL(mysql.Cluster):
     def create(self):
-        return self.apply(replicas=2, resources=RESOURCES)
+        return self.apply(resources=RESOURCES)
 
     def write(self):
         self.query(self.primary, "CREATE TABLE shop.kept (id INT PRIMARY KEY) SELECT 7 AS id")
@@ -92,6 +92,7 @@ def test_a_cluster_runs_under_a_quota_and_comes_back_from_a_backup_of_its_namesp
         cluster.pilotage("rotate", cluster.name, "--overlap=1s")
         if engine is MySQL:
             cluster.pilotage("replace", cluster.replicas[0], "--yes")
+            cluster.wait_healthy().pilotage("drill", cluster.name, "--fault=crash", "--yes")
         before = kept(cluster.wait_healthy())
         saved = velero.save(namespace)
 

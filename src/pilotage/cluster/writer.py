@@ -42,7 +42,8 @@ class Writer:
             found = await self.kube.get(kind, self.naming.key.namespace, name)
         if found and found["metadata"].get("labels", {}).get(meta.CLUSTER_ID) != self.naming.id:
             raise Clash(kind, name)
-        return self._cache(kind, found) if found and missed else found
+        watched = found and self.naming.selector.items() <= found["metadata"]["labels"].items()
+        return self._cache(kind, found) if found and missed and watched else found
 
     async def ensure(self, kind: Kind, body: Json) -> Json:
         """Apply an object unless it is up to date, and return it."""

@@ -1,16 +1,15 @@
 # Written by `./dev generate`. Change the source, not this file.
 # For linux/amd64 and linux/arm64. Both stages run on the target's architecture, natively or emulated.
-ARG BASE=debian:bookworm-slim
+ARG BASE=debian:12.15-slim
 
 FROM ${BASE} AS build
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
     binutils ca-certificates maven python3-venv
-COPY LICENSE README.md pyproject.toml /source/
-COPY src /source/src
+COPY src/pilotage /source/pilotage
 RUN python3 -m venv /build \
- && /build/bin/pip install --no-cache-dir --no-compile --only-binary :all: '/source[lab]' \
- && PILOTAGE_CACHE=/cache /build/bin/python -m pilotage.install.unpack /image \
+ && /build/bin/pip install --no-cache-dir --no-compile --no-deps --only-binary :all: -r /source/pilotage/install/pins/wheels-builder.txt \
+ && PILOTAGE_CACHE=/cache PYTHONPATH=/source /build/bin/python -m pilotage.install.unpack /image \
  && rm -r /build /cache
 
 FROM ${BASE}

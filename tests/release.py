@@ -10,14 +10,16 @@ from functools import cache
 from pathlib import Path
 
 from pilotage.errors import Refusal
-from pilotage.install import host, oci
+from pilotage.install import host, image_base, image_python, oci
 from pilotage.install.cache import entry
 
 RELEASE = "d3995b8"
 REPOSITORY = Path(__file__).parents[1]
 BUILD = """
-import dataclasses, json
-from pilotage.install import image
+import dataclasses, json, pathlib, sys
+from pilotage.install import image, image_base, image_python, oci
+image_base.layer = lambda: oci.Layer(pathlib.Path(sys.argv[1]), sys.argv[2])
+image_python.interpreter = lambda: pathlib.Path(sys.argv[3])
 print(json.dumps(dataclasses.asdict(image.build()), default=str))
 """
 
@@ -35,8 +37,12 @@ def python(*words: str) -> list[str]:
 
 @cache
 def image() -> oci.Image:
-    """Return the image of the release's operator and pilot, built by its own recipe."""
-    built = json.loads(host.run(*python("-c", BUILD)))
+    """Return the image of the release's operator and pilot, built by its own recipe.
+
+    It takes today's Debian and CPython, which are cached already.
+    """
+    debian = image_base.layer()
+    built = json.loads(host.run(*python("-c", BUILD), debian.path, debian.digest, image_python.interpreter()))
     layers = [oci.Layer(Path(layer["path"]), layer["digest"]) for layer in built["layers"]]
     return oci.Image(built["name"], layers, built["config"])
 

@@ -5,12 +5,11 @@ import io
 import json
 import os
 import tarfile
-from importlib import metadata
 
 import pytest
 
 from pilotage.errors import Refusal
-from pilotage.install import cache, host, image, image_python, oci
+from pilotage.install import cache, host, image, image_base, image_python, oci, pins
 
 
 @pytest.fixture(autouse=True)
@@ -77,10 +76,44 @@ def test_an_interrupted_build_starts_again_and_a_finished_one_is_kept():
     assert cache.entry("thing", 1, interrupted) == folder
 
 
-def test_the_pilots_wheels_are_those_installed_less_the_operators():
-    pins = dict(pin.split("==") for pin in image_python.pins(image.PILOT_WHEELS))
-    assert pins["yarl"] == metadata.version("yarl")
-    assert not pins.keys() & {"cryptography", "typer", "rich", "pytest"}
+def test_a_layer_depends_on_no_order_of_creation(tmp_path):
+    digests = set()
+    for names in ("abc", "cab"):
+        (folder := tmp_path / names / "folder").mkdir(parents=True)
+        for name in names:
+            (folder / name).write_text(name)
+        digests.add(oci.pack(folder.parent, tmp_path / "layer.tar", {}))
+    assert len(digests) == 1
+
+
+def test_no_trace_of_a_console_script_stays(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "a-1.dist-info").mkdir()
+    (record := tmp_path / "a-1.dist-info/RECORD").write_text("a/bin/b.py,sha256=x,1\nbin/a,sha256=y,2\n")
+    image_python.remove_scripts(tmp_path)
+    assert (record.read_text(), (tmp_path / "bin").exists()) == ("a/bin/b.py,sha256=x,1\n", False)
+
+
+@pytest.mark.parametrize("newer", [False, True])
+def test_debian_comes_from_the_named_mirror_and_is_compared_with_its_pins(monkeypatch, capsys, newer):
+    def debootstrap(*argv):
+        *_, tree, mirror = argv
+        assert mirror == "file:///snapshot"
+        versions = dict(pin.split("=") for pin in pins.read(pins.DEBIAN)) | ({"bash": "99"} if newer else {})
+        (tree / "var/lib/dpkg").mkdir(parents=True)
+        (tree / "var/lib/dpkg/status").write_text(
+            "".join(f"Package: {name}\nPriority: x\nVersion: {at}\n\n" for name, at in versions.items())
+        )
+        (tree / "etc").mkdir()
+        (tree / "etc/shadow").write_text("root:*:31000:0:99999:7:::\n")
+
+    monkeypatch.setenv(image_base.MIRROR, "file:///snapshot")
+    monkeypatch.setattr(host, "require_root", lambda what: None)
+    monkeypatch.setattr(host, "run", debootstrap)
+    with tarfile.open(image_base.layer().path) as tar:
+        assert tar.extractfile("etc/shadow").read() == b"root:*:20819:0:99999:7:::\n"
+    said = capsys.readouterr().err
+    assert ("not the pinned" in said, "it has bash=99. " in said) == (newer, newer)
 
 
 def test_this_machines_bytecode_stays_out_of_the_image(tmp_path):

@@ -11,17 +11,51 @@ from pilotage.errors import Refusal
 from pilotage.install import cache, host
 
 CHANNEL = "conda-forge"
+MANY = 12
 
 
 def install(specs: Sequence[str], prefix: Path, runs_at: str | None = None) -> None:
     """Install `specs` under `prefix`, with built-in paths that name `runs_at` if they will be moved there."""
-    host.say(f"Fetching from {CHANNEL}: {', '.join(specs)}")
+    host.say(f"Fetching from {CHANNEL}: {_summary(specs)}")
     # Installs share packages, and the package cache takes one writer at a time.
     with cache.locked(cache.folder("conda") / ".lock"):
         try:
             asyncio.run(_install(specs, prefix, runs_at))
         except Exception as error:  # rattler's errors have no common base
             raise Refusal(f"Cannot fetch from {CHANNEL}: {' '.join(str(error).split())}") from error
+
+
+def _summary(specs: Sequence[str]) -> str:
+    return ", ".join(specs) if len(specs) < MANY else f"{len(specs)} packages"
+
+
+def installed(prefix: Path) -> set[str]:
+    """Return `name ==version build` for each package under `prefix`."""
+    return {"{} =={} {}".format(*record.stem.rsplit("-", 2)) for record in prefix.glob("conda-meta/*.json")}
+
+
+def resolve(specs: Sequence[str], platform: str, glibc: str) -> set[str]:
+    """Return `name ==version build` for each package that `specs` would install on a platform with this glibc."""
+    import rattler
+
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in (("__glibc", glibc), ("__unix", "0"))
+    ]
+    solving = rattler.solve(
+        [CHANNEL],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache.folder("conda/index")),
+        platforms=[rattler.Platform(platform), rattler.Platform("noarch")],  # type: ignore[arg-type]
+        virtual_packages=system,
+    )
+    try:
+        records = asyncio.run(solving)
+    except Exception as error:  # rattler's errors have no common base
+        raise Refusal(f"Cannot resolve for {platform}: {' '.join(str(error).split())}") from error
+    return {f"{record.name.normalized} =={record.version} {record.build}" for record in records}
 
 
 async def _install(specs: Sequence[str], prefix: Path, runs_at: str | None) -> None:

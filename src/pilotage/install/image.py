@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pilotage
 from pilotage.errors import Refusal
-from pilotage.install import cache, host, image_base, image_python, maven, oci, pod_code
+from pilotage.install import cache, host, image_base, image_python, maven, oci, pins, pod_code
 
 REPOSITORY = "localhost/pilotage"
 RUNTIME = "opt/pilotage/runtime"
 OPERATOR_FOLDER = "opt/pilotage/operator"
-# Every database pod carries these. The rest of Pilotage's dependencies are for the operator alone.
+# Every database pod carries these, with what they need (`./dev pin`). The rest are for the operator alone.
 PILOT_WHEELS = (
     "aiohttp",
     "aiomysql",
@@ -51,8 +51,8 @@ CONFIG = {
 }
 
 
-def write(target: Path) -> str:
-    """Write the image as an archive, and return its name."""
+def write(target: Path) -> oci.Image:
+    """Write the image as an archive, and return it."""
     host.architecture()
     host.require_extra()
     if not target.parent.is_dir() or target.is_dir():
@@ -64,7 +64,7 @@ def write(target: Path) -> str:
             oci.write_archive(image, file)
     except OSError as error:
         raise Refusal(f"Cannot write {target}: {error.strerror}.") from error
-    return image.name
+    return image
 
 
 def build(tag: str | None = None) -> oci.Image:
@@ -98,29 +98,29 @@ def _jolokia_layer() -> oci.Layer:
 
 
 def _runtime_layer() -> oci.Layer:
-    python = image_python.interpreter()
+    python, wheels = image_python.interpreter(), pins.read(pins.PILOT)
 
     def fill(tree: Path) -> None:
         runtime = tree / RUNTIME
         shutil.copytree(python, runtime, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-        image_python.install_wheels(PILOT_WHEELS, runtime / image_python.SITE_PACKAGES)
+        image_python.install_wheels(wheels, runtime / image_python.SITE_PACKAGES)
         for pattern in UNUSED_EXTENSIONS:
             for extension in (runtime / image_python.SITE_PACKAGES).glob(pattern):
                 extension.unlink()
         image_python.compile_bytecode(runtime / image_python.LIBRARY, tree)
 
-    inputs = [python.parent.name, image_python.pins(PILOT_WHEELS), UNUSED_EXTENSIONS]
+    inputs = [python.parent.name, wheels, UNUSED_EXTENSIONS]
     return oci.layer("runtime", inputs, fill)
 
 
 def _operator_layer() -> oci.Layer:
-    names = [name for name, _ in image_python.requirements("pilotage") if name not in PILOT_WHEELS]
+    wheels = pins.read(pins.OPERATOR)
 
     def fill(tree: Path) -> None:
-        image_python.install_wheels(names, tree / OPERATOR_FOLDER)
+        image_python.install_wheels(wheels, tree / OPERATOR_FOLDER)
         image_python.compile_bytecode(tree / OPERATOR_FOLDER, tree)
 
-    return oci.layer("operator", [image_python.VERSION, image_python.pins(names)], fill)
+    return oci.layer("operator", [image_python.packages(), wheels], fill)
 
 
 def _code_layer() -> oci.Layer:
@@ -131,7 +131,7 @@ def _code_layer() -> oci.Layer:
         _write_package(pod_code.select(sources), tree / RUNTIME / image_python.SITE_PACKAGES, tree)
 
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in sources.items()}
-    return oci.layer("code", [image_python.VERSION, hashes], fill)
+    return oci.layer("code", [image_python.packages(), hashes], fill)
 
 
 def _write_package(files: dict[str, bytes], folder: Path, tree: Path) -> None:

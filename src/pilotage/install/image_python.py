@@ -1,18 +1,17 @@
 """A relocatable CPython for the image, with wheels and bytecode."""
 
 import platform
-import re
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Sequence
-from importlib import metadata
+from collections.abc import Sequence
 from pathlib import Path
 
-from pilotage.install import cache, conda, host
+from pilotage.errors import Refusal
+from pilotage.install import cache, conda, host, pins
 
 VERSION = "3.13"
-SPECS = (f"python {VERSION}.*",)
+GLIBC = "2.28"  # The oldest that a database's image may have.
+MANYLINUX = f"manylinux_{GLIBC.replace('.', '_')}"
 LIBRARY = f"lib/python{VERSION}"
 SITE_PACKAGES = f"{LIBRARY}/site-packages"
 KEEP = (f"bin/python{VERSION}", LIBRARY, "lib/libgcc_s.so.1", "ssl/cert.pem")
@@ -26,11 +25,18 @@ DROP = (
 
 def interpreter() -> Path:
     """Return the folder of a trimmed CPython, which runs from wherever it is copied."""
-    return cache.entry("python", [SPECS, KEEP, DROP], _build) / "runtime"
+    return cache.entry("python", [packages(), KEEP, DROP], _build) / "runtime"
+
+
+def packages() -> list[str]:
+    """Return the pins of CPython and its libraries, for this machine's architecture."""
+    return pins.read(pins.conda(host.architecture()))
 
 
 def _build(folder: Path) -> None:
-    conda.install(SPECS, folder / "full", runs_at="/pilotage")
+    conda.install(packages(), folder / "full", runs_at="/pilotage")
+    if unpinned := conda.installed(folder / "full") - set(packages()):
+        raise Refusal(f"CPython needs {', '.join(sorted(unpinned))}, with no pin: run `./dev pin --upgrade`.")
     conda.extract(folder / "full", folder / "runtime", KEEP, DROP)
     (folder / "runtime/bin/python3").symlink_to(f"python{VERSION}")
     shutil.rmtree(folder / "full")
@@ -45,46 +51,24 @@ def compile_bytecode(folder: Path, tree: Path) -> None:
     host.run(*compiler, "--invalidation-mode", "unchecked-hash", "-s", tree, "-p", "/", folder)
 
 
-def install_wheels(names: Sequence[str], target: Path, *, dependencies: bool = True) -> None:
-    """Install wheels for the image's Python into `target`, at the versions installed beside this program."""
-    host.say(f"Fetching wheels: {', '.join(names)}")
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as constraints:
-        constraints.write("\n".join(pins(names)))
-        constraints.flush()
-        host.run(
-            *(sys.executable, "-m", "uv", "pip", "install", "--quiet", "--target", target),
-            *("--python", interpreter() / "bin/python3", "--cache-dir", cache.folder("wheels")),
-            *("--python-platform", f"{platform.machine()}-manylinux_2_28", "--only-binary", ":all:"),
-            *("--link-mode", "copy", "--constraints", constraints.name, *names),
-            *(() if dependencies else ("--no-deps",)),
-        )
-    # Console scripts name the interpreter by its path on this machine.
+def install_wheels(wheels: Sequence[str], target: Path) -> None:
+    """Install these wheels for the image's Python into `target`, and none of their dependencies.
+
+    A name with no version takes the pilot's pin, if there is one.
+    """
+    host.say(f"Fetching {len(wheels)} wheels")
+    host.run(
+        *(sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-deps", "--target", target),
+        *("--python", interpreter() / "bin/python3", "--cache-dir", cache.folder("wheels")),
+        *("--python-platform", f"{platform.machine()}-{MANYLINUX}", "--only-binary", ":all:"),
+        *("--link-mode", "copy", "--constraints", pins.path(pins.PILOT), *wheels),
+    )
+    remove_scripts(target)
+
+
+def remove_scripts(target: Path) -> None:
+    """Remove console scripts and their recorded hashes, since they hold the interpreter's path on this machine."""
     shutil.rmtree(target / "bin", ignore_errors=True)
-
-
-def requirements(name: str, extras: Iterable[str] = ()) -> list[tuple[str, tuple[str, ...]]]:
-    """Return the name and extras of each dependency of an installed distribution, on any platform."""
-    found = []
-    for line in metadata.requires(name) or ():
-        condition = re.search(r"""extra\s*==\s*["']([^"']+)""", line)
-        parts = re.match(r"([\w.-]+)\s*(?:\[([^]]*)\])?", line)
-        if parts and (not condition or condition[1] in extras):
-            found.append((_canonical(parts[1]), tuple(re.findall(r"[\w.-]+", parts[2] or ""))))
-    return found
-
-
-def pins(names: Iterable[str]) -> list[str]:
-    """Return `name==version` for `names` and all their dependencies, as installed beside this program."""
-    installed = {_canonical(found.name) for found in metadata.distributions()}
-    seen: set[tuple[str, tuple[str, ...]]] = set()
-    pending: list[tuple[str, tuple[str, ...]]] = [(name, ()) for name in names]
-    while pending:
-        wanted = pending.pop()
-        if wanted not in seen and wanted[0] in installed:
-            seen.add(wanted)
-            pending += requirements(*wanted)
-    return sorted({f"{name}=={metadata.version(name)}" for name, _ in seen})
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    for record in target.glob("*.dist-info/RECORD"):
+        lines = record.read_bytes().splitlines(keepends=True)
+        record.write_bytes(b"".join(line for line in lines if not line.startswith(b"bin/")))

@@ -143,5 +143,5 @@ def _fill_shell(tree: Path) -> None:
     shutil.copytree(
         image_python.interpreter(), python, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
     )
-    image_python.install_wheels(CQLSH, tree / HOME / "pylib", dependencies=False)
+    image_python.install_wheels(CQLSH, tree / HOME / "pylib")
     image_python.compile_bytecode(tree / "opt", tree)

@@ -13,6 +13,8 @@ def build(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The archive to write.")],
 ) -> None:
     """Write the image as an archive for `ctr images import` or `docker load`, with no Docker."""
-    from pilotage.install import image
+    from pilotage.install import image, oci
 
-    typer.echo(f"Wrote {image.write(output)} to {output}")
+    built = image.write(output)
+    typer.echo(f"Wrote {built.name} to {output}")
+    typer.echo(f"Its digest is {oci.digest(built)}")

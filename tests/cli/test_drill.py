@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pilotage.cli import tour
+from pilotage.cli.demo import tour
 from pilotage.cli.drill.chart import chart
 from pilotage.cli.drill.run import require_passed
 from pilotage.engines.mysql import shell

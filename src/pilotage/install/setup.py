@@ -75,18 +75,23 @@ async def install(kube: Kube, installation: Installation, say: Say) -> None:
 async def uninstall(kube: Kube, namespace: str, clusters: Sequence[Definition]) -> int:
     """Remove the operator, and return how many databases keep running. The CRDs stay."""
     await helm.require_absent(kube, "remove it with `helm uninstall`")
-    databases = [database for definition in clusters for database in await _list(kube, definition.kind)]
+    running = await databases(kube, clusters)
     await _prune(kube, (*OPERATOR, *OPTIONAL, *GRANTS))
     await kube.delete(kinds.LEASE, namespace, NAME)
-    if not databases:  # Pilots go on patching their Services, so their policy stays with them.
+    if not running:  # Pilots go on patching their Services, so their policy stays with them.
         for kind, body in reversed(policy.objects()):  # By name, since Helm may have left it.
             await kube.delete(*identity(kind, body))
     found = await kube.get(objects.NAMESPACE_KIND, "", namespace)
     ours = found and LABEL in found["metadata"].get("labels", {})
-    holds_databases = any(database["metadata"]["namespace"] == namespace for database in databases)
+    holds_databases = any(database["metadata"]["namespace"] == namespace for database in running)
     if ours and not holds_databases and not await _in_use(kube, namespace):
         await kube.delete(objects.NAMESPACE_KIND, "", namespace)
-    return len(databases)
+    return len(running)
+
+
+async def databases(kube: Kube, clusters: Sequence[Definition]) -> list[Json]:
+    """List the clusters of these kinds, in every namespace."""
+    return [database for definition in clusters for database in await _list(kube, definition.kind)]
 
 
 async def hand_over(kube: Kube, namespace: str, clusters: Sequence[Definition], release: str) -> None:

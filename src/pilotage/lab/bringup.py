@@ -25,6 +25,7 @@ def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
         host.require_packages(tools.PACKAGES)
         if not lifetime.supervisor_pid():
             _start()
+        tools.require_chosen_kubernetes()
     # Not under the lock: a first build takes minutes, and the lab may have other users.
     if PROMETHEUS in extras:
         tools.prometheus()
@@ -46,12 +47,13 @@ def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
 
 
 def _start() -> None:
+    version = tools.kubernetes()
     lifetime.require_kernel()
     with ThreadPoolExecutor() as pool:
         pool.submit(image_base.layer)  # the slowest, and the others ask for it last
         programs = pool.submit(tools.install)
         seed = _seed()
-    host.say(f"Starting Kubernetes {tools.KUBERNETES}")
+    host.say(f"Starting Kubernetes {version}")
     lifetime.start(programs.result(), seed)
 
 

@@ -1,6 +1,6 @@
 """The command lines and DNS settings of Kubernetes' components."""
 
-from pilotage.lab import layout
+from pilotage.lab import layout, tools
 from pilotage.lab.layout import KEYS, LabNode, LabSite
 
 ETCD = [
@@ -76,12 +76,14 @@ def proxy(node: LabNode, address: str) -> list[str]:
 
     Its sync period is the stock one, so failover times are those of a real cluster.
     """
+    alpha = tools.running_kubernetes().startswith("1.30.")
     return [
         "kube-proxy",
         f"--kubeconfig={node.site.kubeconfig}",
         f"--hostname-override={node.name}",
         f"--bind-address={address}",
         "--proxy-mode=nftables",
+        *(["--feature-gates=NFTablesProxyMode=true"] if alpha else []),
         f"--cluster-cidr={node.site.pods}",
         # Zero leaves the host's own settings alone.
         "--oom-score-adj=0",

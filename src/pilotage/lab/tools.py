@@ -3,16 +3,17 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from pilotage.errors import Refusal
 from pilotage.install import cache, conda, host, image_base
 from pilotage.lab import layout
 
-KUBERNETES = "1.34.3"
+# By minor version. The first is the default, and the last is the oldest that Pilotage supports.
+KUBERNETES = {"1.34": "1.34.3", "1.30": "1.30.3"}
+CHOICE = "PILOTAGE_LAB_KUBERNETES"
 SPECS = (
-    f"kubernetes-server =={KUBERNETES}",
-    f"kubernetes-node =={KUBERNETES}",
-    f"kubernetes-client =={KUBERNETES}",
     "kubernetes-helm ==4.2.0",
     "etcd ==3.4.16",
     "coredns ==1.8.4",
@@ -34,9 +35,29 @@ PACKAGES = image_base.BUILD_PACKAGES | {
 }
 
 
+def kubernetes() -> str:
+    """Return the release of Kubernetes that a new lab runs."""
+    chosen = os.environ.get(CHOICE) or next(iter(KUBERNETES))
+    if chosen not in KUBERNETES:
+        raise Refusal(f"{CHOICE} is {chosen!r}, and the lab can run {' or '.join(KUBERNETES)}.")
+    return KUBERNETES[chosen]
+
+
+def running_kubernetes() -> str:
+    """Return the release of Kubernetes that the running lab has."""
+    return next(layout.TOOLS.glob("conda-meta/kubernetes-server-*")).name.split("-")[2]
+
+
+def require_chosen_kubernetes() -> None:
+    """Refuse to use the running lab if another release was asked for, since tests would then prove nothing of it."""
+    if os.environ.get(CHOICE) and kubernetes() != (running := running_kubernetes()):
+        raise Refusal(f"The running lab has Kubernetes {running}, not {kubernetes()}: take it down first.")
+
+
 def install() -> Path:
     """Fetch Kubernetes and its clients unless they are cached, and return their folder."""
-    return cache.entry("tools", [SPECS, CLIENTS], _build)
+    specs = (*(f"kubernetes-{part} =={kubernetes()}" for part in ("server", "node", "client")), *SPECS)
+    return cache.entry("tools", [specs, CLIENTS], partial(_build, specs))
 
 
 def prometheus() -> Path:
@@ -61,8 +82,8 @@ def _fetch_prometheus(prefix: Path) -> None:
         shutil.move(f"{folder}/usr/bin/promtool", prefix / "bin")
 
 
-def _build(prefix: Path) -> None:
-    conda.install(SPECS, prefix)
+def _build(specs: tuple[str, ...], prefix: Path) -> None:
+    conda.install(specs, prefix)
     # Only these go on a user's PATH: bin/ also holds an openssl, a jq and more that would shadow theirs.
     clients = prefix / layout.CLIENTS.name
     clients.mkdir()

@@ -29,6 +29,34 @@ CI_SAMPLES = {
     "sites_mysql": ("test_the_writable_site_moves",),
     "trouble": ("test_a_quota_is_named",),
 }
+# What `--context` runs on any cluster. These need only its API. Each is the start of a test's name, by file.
+ANY_CLUSTER = {
+    "cli_admission": ("test_",),
+    "cli_verbs": (
+        "test_connect",
+        "test_switchover",
+        "test_a_drill_loses_nothing_and_cleans_up[crash]",
+        "test_a_drill_loses_nothing_and_cleans_up[delete-pod]",
+        "test_a_drill_loses_nothing_and_cleans_up[switchover]",
+    ),
+    "examples": ("test_",),
+    "manual": ("test_the_api_server_takes",),
+}
+# What `--routed` adds. These connect to pods' and Services' addresses, and resolve names such as x.ns.svc.
+ROUTED = {
+    "cassandra": ("test_the_example_serves", "test_a_user_has_its_grants", "test_status_shows"),
+    "cluster": (
+        "test_an_application_needs",
+        "test_a_pilot_reaches",
+        "test_a_deleted_",
+        "test_a_missing_password",
+        "test_tls_can_be_required",
+        "test_a_setting_that_pilotage_owns",
+        "test_a_paused_cluster",
+    ),
+    "failover": ("test_another_member_takes_over[delete_pod]", "test_the_demote_annotation"),
+    "search": ("test_the_example_serves", "test_a_user_has_its_grants"),
+}
 # For `--part`. The part "unit" is all that is not in tests/e2e.
 PARTS = {
     "mysql-failover": (
@@ -84,7 +112,7 @@ PARTS = {
         "services",
         "site_access",
     ),
-    "install": ("lab", "manual", "cli_admission", "diff", "gitops", "helm", "lifecycle"),
+    "install": ("lab", "manual", "examples", "cli_admission", "diff", "gitops", "helm", "lifecycle"),
     "upgrades": ("upgrade", "upgrade_pooled", "accounts_upgrade"),
     "soak": ("soak",),
     "large": ("large",),
@@ -99,6 +127,12 @@ def subject(path):
 
 def is_ci_sample(path, name):
     return name.startswith(CI_SAMPLES.get(subject(path), ()))
+
+
+def runs_elsewhere(path, name, routed):
+    """Whether a test can run on another cluster than the lab."""
+    lists = (ANY_CLUSTER, ROUTED) if routed else (ANY_CLUSTER,)
+    return any(name.startswith(listed.get(subject(path), ())) for listed in lists)
 
 
 def adds_sites(path):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import kube, leaks
+from tests.e2e.harness import elsewhere, kube, leaks
 from tests.e2e.harness.mysql import Cluster
 
 ARTIFACTS = Path(__file__).parents[2] / "test-artifacts"
@@ -19,6 +19,13 @@ def pytest_runtest_makereport(item):
         (folder / "failure.txt").write_text(report.longreprtext)
         report.sections.append(("evidence", f"Events, statuses and logs are in {folder}"))
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def operator_installed():
+    """Stop at once if the cluster of `--context` has no operator. The tests install none there."""
+    if elsewhere.context and not kube.operator_pods():
+        pytest.exit(f"The context {elsewhere.context} has no operator in {kube.OPERATOR}: install one.", 1)
 
 
 @pytest.fixture

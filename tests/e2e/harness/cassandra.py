@@ -12,6 +12,7 @@ from pilotage.api import cassandra
 from pilotage.engines.cassandra.ledger import Ledger
 from pilotage.engines.cassandra.login import FAILURES, Login
 from pilotage.engines.cassandra.orders import Report
+from tests.e2e.harness import elsewhere
 from tests.e2e.harness.cluster import EXAMPLES
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.pooled import Pooled
@@ -78,7 +79,9 @@ class Cassandra(Pooled):
         pods = self.pod_uids()
         pilots = self.pilots()
         reported = {name: status.get("podUID") for name, status in pilots.items() if status.get("healthy")}
-        return reported == pods and all(map(self.server_process, pods)) and (not pods or self.routed())
+        if reported != pods or not (elsewhere.context or all(map(self.server_process, pods))):
+            return False
+        return not pods or self.routed()
 
     def assert_no_ghost(self):
         """Assert that the servers' ring is just the pods, at their present addresses."""

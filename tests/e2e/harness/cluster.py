@@ -12,7 +12,7 @@ import yaml
 from pilotage.api import meta, pilot
 from pilotage.kube import kinds
 from pilotage.lab import control
-from tests.e2e.harness import kube, processes
+from tests.e2e.harness import elsewhere, kube, processes
 from tests.e2e.harness.kube import until
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -87,6 +87,17 @@ class Cluster:
 
         until(healthy, lambda: f"Healthy: {self.condition('Healthy')}", timeout)
         return self
+
+    def wait_until_reported_healthy(self, timeout):
+        """Wait until the status and every pilot say so, with no connection to a server."""
+
+        def healthy():
+            pilots = self.pilots().values()
+            return self.condition("Healthy").get("status") == "True" and all(
+                status.get("healthy") for status in pilots
+            )
+
+        until(healthy, lambda: f"Healthy: {self.condition('Healthy')}", timeout, every=1)
 
     @property
     def infix(self):
@@ -164,6 +175,7 @@ class Cluster:
         return processes.find("PILOTAGE_POD_UID", self.pod(name)["metadata"]["uid"], ".pilot\0")
 
     def volume(self, name):
+        elsewhere.require_lab()
         return control.volume_path(self.get(kinds.CLAIM, f"data-{name}")["spec"]["volumeName"])
 
     def login(self, secret="admin"):

@@ -7,15 +7,19 @@ import threading
 import time
 from pathlib import Path
 
+from pilotage.cli.engines import ENGINES
 from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.kube import kinds
 from pilotage.lab import control
-from tests.e2e.harness import kube, processes
+from tests.e2e.harness import elsewhere, kube, processes
 
 
 @contextlib.contextmanager
 def crash(cluster, name):
-    if pid := cluster.server_process(name):
+    if elsewhere.context:
+        client = next(engine.client for engine in ENGINES if engine.definition == cluster.definition)
+        cluster.kubectl("exec", name, f"--container={client.name}", "--", *client.crash())
+    elif pid := cluster.server_process(name):
         processes.send(pid, signal.SIGKILL)
     yield
 
@@ -84,6 +88,7 @@ def replication_cut(cluster, name, only=None):
 
 @contextlib.contextmanager
 def on_nodes(action, undo, *nodes):
+    elsewhere.require_lab()
     try:
         for node in nodes:
             control.fault(action, node)

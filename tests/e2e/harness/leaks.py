@@ -1,6 +1,7 @@
 """No password or key of a test's Secrets may show in a log, an Event, a status, a command line or a bundle.
 
 Logs are read from the nodes' own files, which are held open. So they outlive their pods, and need no node or API.
+On another cluster, only the logs that the API still has at the end are searched, and no command line.
 """
 
 import base64
@@ -20,7 +21,7 @@ from pilotage.cli.engines import DEFINITIONS
 from pilotage.kube import kinds, secrets
 from pilotage.kube.client import path
 from pilotage.lab import layout
-from tests.e2e.harness import kube
+from tests.e2e.harness import elsewhere, kube
 
 EVERY = 2.0
 SHORTEST = 7  # Tests' wrong passwords, such as "wrong", are words that any log may have.
@@ -106,6 +107,8 @@ class LeakWatcher:
             self._look_at_nodes()
 
     def _look_at_nodes(self):
+        if elsewhere.context:
+            return
         with self._lock:
             if self._over.is_set():
                 return
@@ -139,6 +142,8 @@ class LeakWatcher:
             for kind, bodies in found.items():
                 for body in bodies:
                     self._note_status(kind, body)
+            if elsewhere.context:
+                self._read_logs([*found[kinds.POD], *kube.operator_pods()])
             running = {
                 kind
                 for kind in CLUSTERS
@@ -150,6 +155,13 @@ class LeakWatcher:
                 self.texts += [
                     (f"{name} of the bundle", text) for name, text in bundle(self._namespace).items()
                 ]
+
+    def _read_logs(self, pods):
+        for pod in pods:
+            namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+            for container in pod["spec"]["containers"]:
+                log = kube.logs(namespace, name, container=container["name"])
+                self.texts.append((f"the log of {name}", log.encode()))
 
     def _items(self, kind):
         return self._http.get(path(kind, self._namespace), timeout=10).raise_for_status().json()["items"]

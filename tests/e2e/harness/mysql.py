@@ -14,7 +14,7 @@ from pilotage.engines.mysql.login import Login
 from pilotage.engines.mysql.orders import Report
 from pilotage.engines.mysql.pilot.server.options import SOCKET
 from pilotage.kube import kinds
-from tests.e2e.harness import cluster
+from tests.e2e.harness import cluster, elsewhere
 from tests.e2e.harness.kube import until
 
 EXAMPLE = cluster.EXAMPLES / "mysql.yaml"
@@ -69,8 +69,11 @@ class Cluster(cluster.Cluster):
         return self.primary
 
     def connect(self, name, secret=None, timeout=30):
-        """Connect to one member, past the Services: with a Secret's login, or else with full rights."""
-        if not secret and (connection := self._as_superuser(name, timeout)):
+        """Connect to one member, past the Services: with a Secret's login, or else with full rights.
+
+        Only the lab can reach a pod's socket. Elsewhere, the admin's rights must do.
+        """
+        if not secret and not elsewhere.context and (connection := self._as_superuser(name, timeout)):
             return connection
         login = self.login(secret or "admin")
         return login.connect(address=self.address(name), connect_timeout=1, timeout=timeout)

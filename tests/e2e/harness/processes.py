@@ -5,11 +5,13 @@ import os
 import signal
 from pathlib import Path
 
+from tests.e2e.harness import elsewhere
 from tests.e2e.harness.kube import until
 
 
 def find(variable, value, command):
     """The process whose environment has this value, and whose command line holds `command`."""
+    elsewhere.require_lab()
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if command.encode() in (folder / "cmdline").read_bytes() and (

@@ -48,7 +48,7 @@ def resolve(specs: Sequence[str], platform: str, glibc: str) -> set[str]:
         [CHANNEL],
         specs,
         gateway=rattler.Gateway(cache_dir=cache.folder("conda/index")),
-        platforms=[rattler.Platform(platform), rattler.Platform("noarch")],  # type: ignore[arg-type]
+        platforms=[rattler.Platform(platform), rattler.Platform("noarch")],
         virtual_packages=system,
     )
     try:

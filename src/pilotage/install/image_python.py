@@ -61,7 +61,8 @@ def install_wheels(wheels: Sequence[str], target: Path) -> None:
         *(sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-deps", "--target", target),
         *("--python", interpreter() / "bin/python3", "--cache-dir", cache.folder("wheels")),
         *("--python-platform", f"{platform.machine()}-{MANYLINUX}", "--only-binary", ":all:"),
-        *("--link-mode", "copy", "--constraints", pins.path(pins.PILOT), *wheels),
+        *("--link-mode", "copy", "--constraints", pins.path(pins.PILOT)),
+        *wheels,
     )
     remove_scripts(target)
 

@@ -56,7 +56,7 @@ def test_defaults_show():
 
 
 @pytest.fixture(scope="module")
-def patch_as_pilot():
+def patch_as_pilot(tmp_path_factory):
     name = f"cli-{secrets.token_hex(3)}"
     account = f"{name}:x-mysql"
     labels = {"pilotage.dev/engine": "mysql", "pilotage.dev/cluster": "x"}
@@ -74,15 +74,18 @@ def patch_as_pilot():
         f"create rolebinding pilot --role=pilot --serviceaccount={account}",
     ):
         run("kubectl", "-n", name, *words.split(), stdin=json.dumps(service)).check_returncode()
-    config = json.loads(run("kubectl", "config", "view", "--raw", "--minify", "-ojson").stdout)
+    config = json.loads(run("kubectl", "config", "view", "--raw", "--minify", "--flatten", "-ojson").stdout)
     extra = {"authentication.kubernetes.io/pod-name": ["x-mysql-0"]}
     config["users"][0]["user"] |= {"as": f"system:serviceaccount:{account}", "as-user-extra": extra}
+    # A file, since a kubectl that is a wrapper reads its kubeconfig twice. Only this user can open the folder.
+    (file := tmp_path_factory.mktemp("pilot") / "kubeconfig").write_text(json.dumps(config))
 
     def patch(body):
-        words = f"--kubeconfig=/dev/stdin -n {name} patch service write --type=merge --dry-run=server -p"
-        return run("kubectl", *words.split(), json.dumps(body), stdin=json.dumps(config))
+        words = f"-n {name} patch service write --type=merge --dry-run=server -p"
+        return run("kubectl", f"--kubeconfig={file}", *words.split(), json.dumps(body))
 
     yield patch
+    file.unlink()
     run("kubectl", "delete", "namespace", name, "--wait=false")
 
 

@@ -1,4 +1,4 @@
-"""A MySQL backup and its restore, beside a plain copy of the same files to and from the same store."""
+"""An encrypted MySQL backup and its restore, beside a plain copy of the same files to and from the same store."""
 
 import argparse
 import asyncio
@@ -31,7 +31,7 @@ def peak(cluster):
 def plain(vault, shop):
     """Time a plain copy of the files that a clone has.
 
-    It uses requests of the same size and number as a backup, with no compression or checksum.
+    It makes as many requests at once as a backup, each of 8 MiB, with no compression, checksum or encryption.
     """
     data, bucket = shop.volume(shop.primary) / "data", vault.bucket
     files = [*data.rglob("*.ibd"), *data.glob("ibdata*"), *data.glob("undo*")]
@@ -76,14 +76,33 @@ def start(namespace, **spec):
     return took, memory
 
 
-def measure(vault, shop):
+def incremental(vault, shop, megabytes):
+    """Return the bytes that a backup sends after 1% of the rows are appended, and after 1% in one range are changed."""
+    count = megabytes * 10
+    [(first,)] = shop.query(shop.primary, f"SELECT id FROM shop.bulk ORDER BY id LIMIT {megabytes * 400}, 1")
+    sent = []
+    for name, statement in (
+        (
+            "appended",
+            f"INSERT INTO shop.bulk (body) SELECT HEX(RANDOM_BYTES(500)) FROM shop.bulk LIMIT {count}",
+        ),
+        ("changed", f"UPDATE shop.bulk SET body = HEX(RANDOM_BYTES(500)) WHERE id >= {first} LIMIT {count}"),
+    ):
+        shop.query(shop.primary, statement)
+        sent.append(vault.back_up(shop, name, deletionPolicy="Delete")["uploaded"])
+    return sent
+
+
+def measure(vault, shop, rows):
     up, down = plain(vault, shop)
     backup = timed(lambda: vault.back_up(shop, "b", deletionPolicy="Delete"))
     status = vault.status(shop, "b")
     restore, memory = start(shop.namespace, fromBackup={"name": "b"})
-    shop.kubectl("delete", "databasebackup", "b")
+    appended, changed = incremental(vault, shop, rows)
+    shop.kubectl("delete", "databasebackups", "--all")
     until(lambda: not vault.files(shop), "the backup's files to go")
-    return status["size"] / 1e6, status["uploaded"] / 1e6, up, backup, down, restore, peak(shop), memory
+    megabytes = (size / 1e6 for size in (status["size"], status["uploaded"], appended, changed))
+    return *megabytes, up, backup, down, restore, peak(shop), memory
 
 
 def main():
@@ -92,16 +111,22 @@ def main():
     parser.add_argument("--megabytes", type=int, default=150, help="rows at the smaller size")
     args = parser.parse_args()
     with kube.namespace() as namespace:
-        vault, loaded = Vault().open_in(namespace), 0
+        vault, loaded = Vault(), 0
+        vault.encrypt(namespace)
         shop = Cluster(namespace).apply(replicas=1, storage={"size": "10Gi"}).wait_healthy()
         empty, _ = start(namespace)
         print(f"An empty cluster is Healthy after {empty:.1f} s")
         for rows in (args.megabytes, args.megabytes * 10):
             fill(shop, rows - loaded)
-            loaded, runs = rows, [measure(vault, shop) for _ in range(args.runs)]
-            size, sent, up, backup, down, restore, taker, restorer = map(median, zip(*runs, strict=True))
+            loaded, runs = rows, [measure(vault, shop, rows) for _ in range(args.runs)]
+            size, sent, appended, changed, up, backup, down, restore, taker, restorer = map(
+                median, zip(*runs, strict=True)
+            )
             print(
                 f"{size:.0f} MB of files, {sent:.0f} MB sent; the pilots' peaks {taker:.0f} and {restorer:.0f} MB"
+            )
+            print(
+                f"  the next sends {appended / sent:.1%} after an append, {changed / sent:.1%} after a change"
             )
             print(f"  backup {backup:.1f} s, plain copy {up:.1f} s: {backup / up:.2f}x")
             print(

@@ -6,8 +6,9 @@ import json
 import pymysql
 import pytest
 
+from pilotage.api.backup import BACKUP, SCHEDULED_BY
 from pilotage.engines.mysql import heartbeat
-from tests.e2e.harness import faults, kube, upgrade
+from tests.e2e.harness import backups, faults, kube, upgrade
 from tests.e2e.harness.backups import Vault
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.mysql import Cluster, ask
@@ -39,9 +40,14 @@ def home():
 
 
 @pytest.fixture(scope="module")
-def upgraded(home):
+def vault():
+    return Vault()
+
+
+@pytest.fixture(scope="module")
+def upgraded(home, vault):
     """The cluster after its roll, in which no write was lost and no member was cloned."""
-    vault, shop = Vault(), Cluster(home)
+    shop = Cluster(home)
     with upgrade.released_operator():
         vault.open_in(home)
         shop.apply(databases=DATABASES, users=USERS).wait_healthy()
@@ -57,6 +63,9 @@ def upgraded(home):
             witness.touch()
 
     upgrade.wait_until_taken_over(shop)
+    vault.encrypt(home)
+    vault.begin(shop, "encrypted")
+    until(lambda: "too old to encrypt" in vault.status(shop, "encrypted").get("message", ""), "the reason")
     with shop.ledger(pause=0.05) as ledger:
         assert (shop.pod_uids(), shop.record.epoch) == (pods, epoch)
         assert {name: shop.mysqld(name) for name in pods} == servers
@@ -72,12 +81,13 @@ def upgraded(home):
         assert shop.pod_uids()[released] == pods[released]
         upgrade.renew(shop, released)
     assert all(witness.exists() for witness in witnesses)
+    assert vault.ended(shop, "encrypted").get("encryptedTo")
     return shop
 
 
 @pytest.fixture(scope="module")
 def restored(upgraded):
-    """A cluster that today's code makes from the release's backup."""
+    """A cluster that today's code makes from the release's backup, in a store that also has today's format."""
     copy = Cluster(upgraded.namespace, "copy")
     copy.apply(replicas=1, databases=DATABASES, users=USERS, fromBackup={"name": "released"})
     return copy.wait_healthy(300)
@@ -130,6 +140,20 @@ def test_events_in_the_releases_backup_of_a_replica_stay_off_and_are_named(resto
     until(lambda: "shop_eu.wanted stays off" in restored.log(restored.primary), "a warning", 30)
     statuses = "SELECT DISTINCT STATUS FROM information_schema.EVENTS"
     assert restored.query(restored.primary, statuses) == [("REPLICA_SIDE_DISABLED",)]
+
+
+def test_both_formats_are_verified_and_both_expire(upgraded, restored, vault):
+    home = upgraded.namespace
+    code, verdict = vault.verify(home)
+    assert (code, len(verdict["backups"])) == (0, 2)
+    last = vault.back_up(upgraded, "last")["id"]
+    upgraded.kubectl("label", "databasebackups", "--all", f"{SCHEDULED_BY}=rarely")
+    spec = {"cluster": {"kind": "MySQLCluster", "name": "shop"}, "store": "vault", "schedule": "0 0 29 2 *"}
+    backups.apply(home, "BackupSchedule", "rarely", spec=spec | {"retention": {"maxAge": "1s"}})
+    until(lambda: len(kube.items(BACKUP, home)) == 1, lambda: kube.items(BACKUP, home))
+    assert {key.split("/")[5] for key in vault.files(upgraded) if "/backups/" in key} == {last}
+    code, verdict = vault.verify(home)
+    assert (code, len(verdict["backups"])) == (0, 1)
 
 
 def test_only_the_enabled_event_runs(upgraded):

@@ -89,7 +89,7 @@ class Routing:
                 return f"awareness attribute [{name}]"
         return ""
 
-    def backup_members(self, shard, source=None):
+    def targets(self, shard, source=None):
         return sorted(
             (node for node in self.nodes if not self.objection(shard, node, source)), key=self._load
         )
@@ -99,7 +99,7 @@ class Routing:
         return (
             [node for node in self.nodes if shard.whole_on(node.disk)]
             if shard.acknowledged
-            else self.backup_members(shard)
+            else self.targets(shard)
         )
 
     def _load(self, node):
@@ -130,29 +130,23 @@ class Routing:
 
     def _allocate(self, shard):
         if not shard.started:
-            backup_members = [] if shard.recovering else self.holders(shard)
+            targets = [] if shard.recovering else self.holders(shard)
         else:
-            backup_members = self.backup_members(shard)
+            targets = self.targets(shard)
             delayed = self._world.now < shard.delayed_until
-            backup_members = [node for node in backup_members if shard in node.disk.copies] or (
-                [] if delayed else backup_members
-            )
-        if backup_members:
-            self._recover(shard, backup_members[0], None)
+            targets = [node for node in targets if shard in node.disk.copies] or ([] if delayed else targets)
+        if targets:
+            self._recover(shard, targets[0], None)
         elif not shard.recovering:
             self._move(shard)
 
     def _move(self, shard):
         excluded = split(self._cluster.setting(EXCLUDE))
         for source in shard.started:
-            backup_members = self.backup_members(shard, source)
-            uneven = (
-                backup_members
-                and self._load(source) > self._load(backup_members[0]) + 1
-                and self.health == "green"
-            )
-            if backup_members and (source.name in excluded or uneven):
-                self._recover(shard, backup_members[0], source)
+            targets = self.targets(shard, source)
+            uneven = targets and self._load(source) > self._load(targets[0]) + 1 and self.health == "green"
+            if targets and (source.name in excluded or uneven):
+                self._recover(shard, targets[0], source)
                 return
 
     def _recover(self, shard, node, source):

@@ -32,6 +32,15 @@ class Verdict(Model, frozen=True, kw_only=True):
     unmarked: str = ""  # Why the damage could not be marked in the store.
     failure: str = ""  # Why the check did not end.
 
+    def expecting(self, paths: set[str]) -> "Verdict":
+        """Return it with the damage of those of these backups that were not found, having lost their manifests."""
+        lost = sorted(paths - {*self.backups})
+        damage = [
+            Damage(f"{root}/backups/{backup}/manifest.json", verification.MISSING, (backup,))
+            for root, _, backup in (path.rpartition("/") for path in lost)
+        ]
+        return msgspec.structs.replace(self, backups=self.backups + lost, damage=self.damage + damage)
+
 
 async def verify(bucket: Bucket, wanted: str = "", *below: str) -> Verdict:
     """Verify the backups under the path `below` that have the alias `wanted`, or all of them."""

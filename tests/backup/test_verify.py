@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from pilotage.backup.pilot.driver import Interrupted
 from pilotage.backup.repository.bucket import Bucket
 from pilotage.backup.repository.repository import Repository
 from pilotage.verifier import verify
@@ -61,6 +62,29 @@ async def test_with_no_mark_the_next_backup_would_count_on_the_bad_piece(store):
     assert not (await take(store, THIRD, driver=Table)).shares[0].uploaded
 
 
+async def test_a_backup_is_interrupted_if_a_piece_that_it_counted_on_is_marked_meanwhile(store):
+    class Overtaken(Table):
+        async def take(self, job):
+            info = await super().take(job)
+            flip(next((store.folder / SHOP.path / "pieces").iterdir()))
+            await verify(store)
+            return info
+
+    with pytest.raises(Interrupted, match="damaged during the backup"):
+        await take(store, THIRD, driver=Overtaken)
+    assert await Repository(store, SHOP).manifest(THIRD) is None
+
+
+async def test_a_backup_on_record_whose_manifest_is_gone_is_named(store):
+    key = Repository(store, SHOP).manifest_key(OLD)
+    await store.delete([key])
+    verdict = (await verify(store)).expecting({f"{SHOP.path}/{backup}" for backup in (OLD, NEW)})
+    assert (len(verdict.backups), [(entry.key, entry.backups) for entry in verdict.damage]) == (
+        2,
+        [(key, (OLD,))],
+    )
+
+
 async def test_a_mark_goes_once_its_piece_is_put_right_or_deleted(store):
     [piece] = (store.folder / SHOP.path / "pieces").iterdir()
     repository = Repository(store, SHOP)
@@ -106,6 +130,7 @@ async def test_a_backup_that_expires_during_the_check_is_not_damaged(store, monk
         ("binlogs/index/*", flip, "is damaged"),
         ("binlogs/index/*", lambda path: path.unlink(), "no segment has"),
         ("binlogs/head.json", flip, "is damaged"),
+        ("binlogs/head.json", lambda path: path.unlink(), "is missing"),
     ],
 )
 async def test_format_1_and_its_archive_are_checked(bucket, pattern, harm, problem):

@@ -142,6 +142,10 @@ def test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_aga
     if kind is Vault:
         shop.query(POD, "DELETE FROM shop.bulk LIMIT 1")
         assert "query returns 0" in scheduled(vault, shop, "fourth")["message"]
+    [manifest] = [key for key in vault.files(shop) if key.endswith("-first/manifest.json")]
+    vault.delete(manifest)
+    code, verdict = vault.verify(namespace)
+    assert (code, [found["object"] for found in verdict["damage"]]) == (1, [manifest])
 
 
 def churn(shop, stop, rounds):

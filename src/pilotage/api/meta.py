@@ -21,6 +21,7 @@ RESTORE = "pilotage.dev/restore"
 RESTORED_AS = "pilotage.dev/restored-as"
 ROTATION = "pilotage.dev/rotation"
 AZURE_CLIENT_ID = "azure.workload.identity/client-id"  # An annotation of a ServiceAccount.
+ARCHITECTURE = "kubernetes.io/arch"
 AZURE_IDENTITY = "azure.workload.identity/use"  # Azure's webhook changes only pods with this label.
 RESTORED = "velero.io/restore-name"  # The label on all that Velero has restored.
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"

@@ -84,6 +84,7 @@ class Restore(Model, frozen=True, kw_only=True, omit_defaults=False):
     format: int = FORMAT
     owner: str  # The UID of the resource that asked.
     wanted: TimedFromBackup
+    test: bool = False  # Into a throwaway cluster, which must not act on the world as its source does.
     place: Place | None = None
     backup: str = ""  # An ID or a name. Without it, the latest.
     chosen: Manifest | None = None

@@ -117,12 +117,10 @@ async def run(
         if not await kube.get(kinds.SECRET, namespace, secret):
             raise Refusal(store.spec.lacks(secret))
     name = f"pilotage-backups-{secrets.token_hex(3)}"
-    pull_secrets: list[Json] = []
+    for_image: Json = {}
     if not reader_image:
-        reader_image, pull_secrets = await _operators_image(kube)
-    spec = await limit_ranges.fitted(
-        kube, namespace, _pod(store, account, program, reader_image, pull_secrets)
-    )
+        reader_image, for_image = await _operators_image(kube)
+    spec = await limit_ranges.fitted(kube, namespace, _pod(store, account, program, reader_image) | for_image)
     labels = {meta.AZURE_IDENTITY: "true"} if account and store.spec.url.startswith("az:") else {}
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     try:
@@ -143,8 +141,8 @@ async def run(
     return found
 
 
-async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
-    """Return the operator's image and its pull secrets."""
+async def _operators_image(kube: Kube) -> tuple[str, Json]:
+    """Return the operator's image, and the fields that a pod needs to pull it and to get a node that can run it."""
     try:
         found = await kube.get(
             objects.DEPLOYMENT, await setup.installed_namespace(kube) or objects.NAMESPACE, objects.NAME
@@ -156,12 +154,12 @@ async def _operators_image(kube: Kube) -> tuple[str, list[Json]]:
     if not found:
         raise Refusal("Cannot read the operator's Deployment to learn its image: give --image.")
     spec = found["spec"]["template"]["spec"]
-    return spec["containers"][0]["image"], spec.get("imagePullSecrets", [])
+    selector = {key: value for key, value in spec.get("nodeSelector", {}).items() if key == meta.ARCHITECTURE}
+    needs = {"imagePullSecrets": spec.get("imagePullSecrets", []), "nodeSelector": selector}
+    return spec["containers"][0]["image"], needs
 
 
-def _pod(
-    store: BackupStore, account: str, program: Program, reader_image: str, pull_secrets: list[Json]
-) -> Json:
+def _pod(store: BackupStore, account: str, program: Program, reader_image: str) -> Json:
     spec = store.spec
     volumes: dict[str, Json] = {}  # By mount path.
     if spec.claim:
@@ -195,7 +193,6 @@ def _pod(
         "serviceAccountName": account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "imagePullSecrets": pull_secrets,
         "containers": [container],
         "volumes": [{"name": f"v{n}", **source} for n, source in enumerate(volumes.values())],
     }

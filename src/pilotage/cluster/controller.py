@@ -9,7 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pilotage.api.backup import TEST_OF
 from pilotage.api.cluster import Cluster
+from pilotage.api.meta import Metadata
 from pilotage.api.operation import KIND as OPERATION
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
@@ -196,7 +198,7 @@ class ClusterReconciler:
         engine, writer, view = self._engine, observed.writer, observed.view
         backup_plan = BackupPlan()
         try:
-            identity.require_own_restore(view.cluster, view.identity)
+            identity.require_own_restore(view)
             known = await identity.note_version(writer, view.identity, list(view.members.values()))
             known = await identity.note_established(writer, known, view.cluster)
 
@@ -365,10 +367,21 @@ class ClusterReconciler:
             cluster_id = await identity.find_id(
                 self._kube, self._key, body.get("status", {}).get("clusterID", "")
             )
-            if wait := await deletion.erase(self._kube, self._key, cluster_id):
+            if await self._may_erase(body, cluster_id) and (
+                wait := await deletion.erase(self._kube, self._key, cluster_id)
+            ):
                 return wait
         await deletion.set_finalizer(self._kube, self._kind, body, False)
         return None
+
+    async def _may_erase(self, body: Json, cluster_id: str) -> bool:
+        """Return False for a throwaway cluster that has met what a user's cluster of the same name has retained."""
+        metadata = msgspec.convert(body["metadata"], Metadata)
+        if TEST_OF not in metadata.labels:
+            return True
+        naming = Naming(self._key, self._kind, metadata.uid, cluster_id, self._engine.definition.infix)
+        secret = await self._kube.get(kinds.SECRET, self._key.namespace, naming.identity_secret)
+        return identity.restored_for(identity.read(naming, secret), metadata)
 
     async def _report_missing(self) -> None:
         """Tell the operations, backups and schedules that name this cluster that it does not exist."""

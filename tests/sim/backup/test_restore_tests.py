@@ -90,14 +90,15 @@ def test_a_users_cluster_of_the_same_name_is_left_alone(tmp_path):
     play(tmp_path, scenario)
 
 
-def test_the_volumes_that_a_users_cluster_of_the_same_name_has_retained_stay(tmp_path):
+@pytest.mark.parametrize("test", [{}, {"resources": {"limits": {"memory": "1Mi"}}}, {"timeout": "1s"}])
+def test_the_volumes_that_a_users_cluster_of_the_same_name_has_retained_stay(tmp_path, test):
     async def scenario(world):
         world.put(world.kind, THROWAWAY, spec={"version": "8.4", "storage": {"size": "1Gi"}})
         await asyncio.sleep(120)
         world.api.delete(world.kind, THROWAWAY)
         await asyncio.sleep(120)
         retained = left_over(world)
-        schedule(world)
+        schedule(world, **test)
         result = begin(world, "one")
         await asyncio.sleep(300)
         assert (result()["phase"], left_over(world), len(retained) > 2) == ("Failed", retained, True)

@@ -154,13 +154,15 @@ class _BackupPlanner:
         return backups.take_job(self._engine, view, running)
 
     def _advance_schedules(self) -> None:
-        view = self._view
+        view, restore = self._view, self._view.identity.restore
+        restored = bool(restore and restore.done and restore.chosen)
+        unprotected = restored and not self._cluster_status()["lastBackup"]
         for schedule in view.schedules:
             store = backups.writable_store(self._engine, view, schedule.spec.store)
             archived = schedule.spec.store in view.cluster.spec.stores
             problem = store.message if isinstance(store, Wait) else ""
             writes, next_time = schedules.advance(
-                schedule, view.backups, view.identity.id, self._now, problem, archived
+                schedule, view.backups, view.identity.id, self._now, problem, archived, unprotected
             )
             self._add(writes)
             if next_time:

@@ -177,16 +177,5 @@ def _own_cluster(view: View[Any]) -> Json | None:
 
 
 def _delete(naming: Naming, found: Json) -> list[Write]:
-    """Delete a throwaway cluster, and its volume.
-
-    One that was refused may have met the retained volumes of a user's cluster of the same name, and those must stay.
-    """
     metadata = msgspec.convert(found["metadata"], Metadata)
-    healthy = msgspec.convert(found.get("status", {}), ClusterStatus).condition("Healthy")
-    if metadata.deletion_timestamp:
-        return []
-    if healthy and healthy.reason == Reason.REFUSED and found["spec"].get("deletionPolicy") == "Delete":
-        return [
-            Write("patch", naming.kind, metadata_patch(metadata) | {"spec": {"deletionPolicy": "Retain"}})
-        ]
-    return [Write("delete", naming.kind, metadata_patch(metadata))]
+    return [] if metadata.deletion_timestamp else [Write("delete", naming.kind, metadata_patch(metadata))]

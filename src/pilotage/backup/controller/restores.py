@@ -56,11 +56,10 @@ def advance(engine: BackupPolicy, view: View[Any], restore: Restore, version: st
     outcomes = {name: policy.report(member).restore for name, member in view.members.items()}
     for name, part in outcomes.items():
         if part.failure:
-            return Stage(
-                restore,
-                Wait(Reason.RESTORE_FAILED, f"{name}: {part.failure} It is tried again. {HOW_TO_START_OVER}"),
-                job,
-            )
+            why = f"{name}: {part.failure} It is tried again."
+            if part.passing:
+                return Stage(restore, Wait(Reason.RESTORING, why), job)
+            return Stage(restore, Wait(Reason.RESTORE_FAILED, f"{why} {HOW_TO_START_OVER}"), job)
     done = sum(part.done for part in outcomes.values())
     total = sum(part.total for part in outcomes.values())
     progress = policy.progress(done, total)

@@ -30,11 +30,13 @@ def advance(
     now: datetime,
     store_problem: str = "",
     archived: bool = False,
+    unprotected: bool = False,
 ) -> tuple[list[Write], datetime | None]:
     """Return a schedule's writes, and when it next has work. Of missed times, only the last is made up.
 
     `store_problem` says why its store cannot be used, which the status shows before a backup runs into it.
-    `archived` says that the cluster keeps a binlog archive in that store.
+    `archived` says that the cluster keeps a binlog archive in that store. `unprotected` says that it was restored,
+    and has no backup under its new ID: its first is then taken at once, since nothing that it writes is safe before.
     """
     spec, name = schedule.spec, schedule.metadata.name
     scheduled = [backup for backup in backups if backup.metadata.labels.get(SCHEDULED_BY) == name]
@@ -60,6 +62,8 @@ def advance(
     next_time = cron.next_time(spec.schedule, spec.time_zone, now)
     writes, next_expiry = retention.expire(spec, ours, now, archived)
     latest = max(ours, key=lambda backup: backup.metadata.creation_timestamp, default=None)
+    if unprotected and not ours:
+        due = now
     if times.text(due) > (status.last_schedule_time or schedule.metadata.creation_timestamp):
         new = _create(schedule, due)
         made = any(backup.metadata.name == new.body["metadata"]["name"] for backup in backups)

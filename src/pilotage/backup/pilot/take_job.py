@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pilotage.api import times, units
 from pilotage.api.restore import BackupPart, Manifest
-from pilotage.backup.pilot.driver import BackupDriver, BackupUpload
+from pilotage.backup.pilot.driver import BackupDriver, BackupUpload, Interrupted
 from pilotage.backup.repository import pieces
 from pilotage.backup.repository.repository import Part
 from pilotage.errors import Refusal
@@ -36,12 +36,13 @@ async def take(driver: BackupDriver, job: BackupUpload) -> Manifest | None:
 
 
 async def _write_manifest(job: BackupUpload) -> Manifest:
-    """Check that every piece of every part is in the store, and write the manifest."""
+    """Check that every piece of every part is in the store and not known to be bad, and write the manifest."""
     repository, order = job.repository, job.order
     shares = []
     versions = []
     least_format = 1
-    present = await pieces.whole(repository.bucket, repository.pieces(order.id, job.shared))
+    folder = repository.pieces(order.id, job.shared)
+    present, marked = await pieces.whole(repository.bucket, folder), await repository.damaged()
     for member in sorted(order.members):
         key = repository.part_key(order.id, member)
         content = await repository.bucket.get(key) or b""
@@ -49,6 +50,8 @@ async def _write_manifest(job: BackupUpload) -> Manifest:
         part = await repository.part(order.id, share)
         if lacking := part.piece_names - present:
             raise Refusal(f"The piece {min(lacking)} was sent, and is not in the store.")
+        if bad := marked & {f"{folder}/{name}" for name in part.piece_names}:
+            raise Interrupted(f"{min(bad)} was found to be damaged during the backup.")
         versions.append(part.version)
         least_format = max(least_format, part.format)
         shares.append(

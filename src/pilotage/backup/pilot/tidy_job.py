@@ -7,6 +7,7 @@ was withdrawn, so it also looks for a new backup before each request that delete
 """
 
 import contextlib
+import logging
 
 from pilotage.api.restore import Manifest
 from pilotage.api.stored import Damaged
@@ -15,6 +16,8 @@ from pilotage.backup.pilot.driver import BackupDriver
 from pilotage.backup.repository import frames
 from pilotage.backup.repository.repository import Repository
 from pilotage.errors import Refusal
+
+log = logging.getLogger(__name__)
 
 BATCH = 1000  # Objects in one request.
 
@@ -86,7 +89,8 @@ async def _delete_manifest(repository: Repository, backup: str) -> bool:
 async def _readable_manifest(repository: Repository, backup: str) -> Manifest | None:
     try:
         return await repository.manifest(backup)
-    except Refusal:
+    except Refusal as refusal:
+        log.warning("No shared piece is deleted while a manifest cannot be read: %s", refusal)
         return None
 
 

@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
+import msgspec
 import typer
 
-from pilotage.cli import stores
+from pilotage.api.backup import BACKUP, BackupStore, DatabaseBackup
+from pilotage.cli import clusters, stores
 from pilotage.cli.output import printable, say, show
 from pilotage.cli.session import Session, verb
 from pilotage.errors import Refusal
@@ -32,7 +34,10 @@ async def verify(
     target = await stores.find(session, store)
     say(f"Reading every piece in {target.metadata.name}, from a pod in {session.namespace}")
     program = stores.Program("pilotage.verifier", (wanted, *below), TIMEOUT, writes=not target.spec.read_only)
+    before = await _on_record(session, target, wanted)
     verdict = await stores.run(session, target, service_account, image, program, Verdict)
+    # Those that have ended or expired meanwhile are rightly not among the ones that were read.
+    verdict = verdict.expecting(before & await _on_record(session, target, wanted))
     if not verdict.backups:
         which = f"backup {backup}: see `pilotage backups`" if backup else "backup"
         raise Refusal(printable(f"The store {target.metadata.name} has no {which}."))
@@ -51,6 +56,20 @@ async def verify(
             )
         )
     raise typer.Exit(1 if verdict.damage else 0)
+
+
+async def _on_record(session: Session, store: BackupStore, wanted: str) -> set[str]:
+    """Return the paths of the backups that the namespace's DatabaseBackups say are in the store."""
+    bodies = await clusters.list_objects(session.kube, BACKUP, session.namespace)
+    paths = set()
+    for backup in msgspec.convert(bodies, list[DatabaseBackup]):
+        status, cluster = backup.status, backup.spec.cluster
+        names = backup.metadata.name, status.id, status.cluster_id, cluster.name
+        there = status.store and status.store.place == store.spec.place
+        good = status.phase == "Succeeded" and not backup.metadata.deletion_timestamp
+        if there and good and wanted in ("", *names, f"{session.namespace}/{cluster.name}"):
+            paths.add(f"{session.namespace}/{cluster.kind}/{cluster.name}/{status.cluster_id}/{status.id}")
+    return paths
 
 
 def _print(verdict: Verdict) -> None:

@@ -1,13 +1,8 @@
 """Finding the backup that `--from` and `--time` name."""
 
-import re
 from typing import NamedTuple
 
-import msgspec
-
 from pilotage.api import mysql
-from pilotage.api.backup import BACKUP, DatabaseBackup
-from pilotage.api.cluster import OBJECT_NAME
 from pilotage.api.restore import Manifest
 from pilotage.api.schema import Json
 from pilotage.cli import stores
@@ -26,7 +21,7 @@ class Source(NamedTuple):
 
 async def find(session: Session, source: str, moment: str, store: str, account: str, image: str) -> Source:
     """Look a backup up in its store. `account` and `image` are those of the pod that reads the store."""
-    store, below, source = await _resolve(session, source, store)
+    store, below, source = await stores.resolve(session, source, store)
     found = await stores.find(session, store)
     listing = await stores.read(session, found, account, image, source, *below)
     manifest = _pick(listing.backups, source)
@@ -43,29 +38,6 @@ async def find(session: Session, source: str, moment: str, store: str, account: 
     ):  # Otherwise the pilot picks, and can skip one that is damaged.
         from_backup["backup"] = manifest.id
     return Source(manifest, from_backup, moment or source)
-
-
-async def _resolve(session: Session, source: str, store: str) -> tuple[str, tuple[str, ...], str]:
-    """Return the store, the repository path in it, and the backup to look for.
-
-    If `source` names a DatabaseBackup, that knows all three. Otherwise the whole store is searched.
-    """
-    body = (
-        await session.kube.get(BACKUP, session.namespace, source)
-        if re.fullmatch(OBJECT_NAME, source)
-        else None
-    )
-    if not body:
-        return store, (), source
-    found = msgspec.convert(body, DatabaseBackup)
-    spec, status = found.spec, found.status
-    if status.phase != "Succeeded":
-        raise Refusal(printable(f"The backup {source} is {status.phase or 'Pending'}: {status.message}"))
-    return (
-        store or spec.store,
-        (session.namespace, spec.cluster.kind, spec.cluster.name, status.cluster_id),
-        status.id,
-    )
 
 
 def _pick(manifests: list[Manifest], source: str) -> Manifest:

@@ -183,7 +183,7 @@ def _pod_template(naming: Naming, platform: Platform, pool: Pool, revision: str)
         ],
     }
     if platform.architecture:
-        spec["nodeSelector"] = {"kubernetes.io/arch": platform.architecture}
+        spec["nodeSelector"] = {meta.ARCHITECTURE: platform.architecture}
     for_others = pod_annotations.with_defaults(overrides.metadata.annotations, server, [*folders, "private"])
     annotations = {meta.REVISION: revision, meta.DEFAULT_CONTAINER: server.container}
     annotations[_LEVEL_ANNOTATION] = str(PILOT_LEVEL)

@@ -5,16 +5,19 @@ takes the cluster back.
 """
 
 import uuid
+from typing import Any
 
 import msgspec
 
 from pilotage.api import meta, restore, stored, units
+from pilotage.api.backup import TEST_OF
 from pilotage.api.cluster import Cluster, with_time
+from pilotage.api.meta import Metadata
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json
 from pilotage.cluster.naming import Naming
 from pilotage.cluster.security import pki
-from pilotage.cluster.view import Identity, Key, Member
+from pilotage.cluster.view import Identity, Key, Member, View
 from pilotage.cluster.writer import Writer
 from pilotage.controller import clock
 from pilotage.errors import Refusal
@@ -62,24 +65,42 @@ async def create(writer: Writer, cluster: Cluster) -> Json:
     wanted, retained = cluster.spec.from_backup, writer.caches.get(kinds.CLAIM, writer.naming.key)
     if wanted and retained and not wanted.or_create:
         raise Refusal(_RESTORE_OVER_RETAINED)
+    if wanted and (going := [name for name, claim in retained.items() if _deleted(claim)]):
+        raise Refusal(f"Waiting for the claim {min(going)} to be deleted, before the store is read.")
     if wanted and not retained:
-        body["metadata"]["annotations"] |= Restore(
-            owner=cluster.metadata.uid, wanted=with_time(wanted)
-        ).annotations
+        test = TEST_OF in cluster.metadata.labels
+        asked = Restore(owner=cluster.metadata.uid, wanted=with_time(wanted), test=test)
+        body["metadata"]["annotations"] |= asked.annotations
     if name:
         body["metadata"]["annotations"][TRUST] = name
     return await writer.create(kinds.SECRET, body)
 
 
-def require_own_restore(cluster: Cluster, identity: Identity) -> None:
+def require_own_restore(view: View[Any]) -> None:
     """Raise Refusal if the spec has `fromBackup`, but the identity was retained from an earlier resource.
+
+    Under `orCreate` that cluster is taken back, unless it has no volume left: it would then go on without its data.
+    """
+    wanted = view.cluster.spec.from_backup
+    if not wanted or restored_for(view.identity, view.cluster.metadata):
+        return
+    if not wanted.or_create:
+        raise Refusal(_RESTORE_OVER_RETAINED)
+    running = any(kind == kinds.STATEFUL_SET for kind, _ in view.objects)
+    if not running and not any(member.claim and not member.claim_deleted for member in view.members.values()):
+        raise Refusal(
+            "An earlier cluster of this name has left its identity, and no volume. To restore from the store, "
+            "delete this cluster with deletionPolicy: Delete, and create it again."
+        )
+
+
+def restored_for(identity: Identity, resource: Metadata) -> bool:
+    """Return whether the identity was made for this resource's own `fromBackup`.
 
     A resource that a tool such as Velero has brought back has a new UID, and an annotation with the old one.
     """
-    wanted, metadata = cluster.spec.from_backup, cluster.metadata
-    owners = metadata.uid, metadata.annotations.get(meta.RESTORED_AS)
-    if wanted and not wanted.or_create and (not identity.restore or identity.restore.owner not in owners):
-        raise Refusal(_RESTORE_OVER_RETAINED)
+    owners = resource.uid, resource.annotations.get(meta.RESTORED_AS)
+    return bool(identity.restore and identity.restore.owner in owners)
 
 
 def read(naming: Naming, secret: Json | None) -> Identity:
@@ -161,6 +182,10 @@ async def shared(writer: Writer, name: str) -> dict[str, bytes]:
     except ValueError as error:
         raise Refusal(f"The Secret {name} of spec.trustSecret cannot be used: {error}.") from error
     return values
+
+
+def _deleted(body: Json) -> bool:
+    return bool(body["metadata"].get("deletionTimestamp"))
 
 
 def _new_secret(naming: Naming, trust: dict[str, bytes] | None) -> Json:

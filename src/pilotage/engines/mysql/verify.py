@@ -20,7 +20,7 @@ async def verify(repository: Repository, manifests: Sequence[Manifest], whole: b
     archive = Archive(repository)
     starts = {manifest.id: GtidSet.parse(point(manifest).before) for manifest in manifests}
     try:
-        head = await archive.head()
+        head = await archive.sound_head()
     except verification.UNREADABLE as refusal:
         yield verification.unreadable(archive.head_key, refusal, tuple(starts))
         head = None

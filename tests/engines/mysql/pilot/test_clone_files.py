@@ -75,7 +75,11 @@ def test_later_stages_overwrite_extend_rename_drop_and_create(tmp_path, monkeypa
 
 @pytest.mark.parametrize(
     ("events", "cause"),
-    [(FIRST_STAGE, "before its last stage"), ([*FIRST_STAGE, block(1, 2, b"x")], "out of order")],
+    [
+        (FIRST_STAGE, "before its last stage"),
+        ([*FIRST_STAGE, block(1, 2, b"x")], "out of order"),
+        ([*FIRST_STAGE, Described(Stage.FILES, 4, "ibdata2", PAGE, 0, FLAGS, False)], "several files"),
+    ],
 )
 def test_a_clone_that_is_not_as_expected_is_no_backup(tmp_path, events, cause):
     with pytest.raises(Unsupported, match=cause):

@@ -142,7 +142,7 @@ async def attempt(server, elected=True, check=None):
             raise
 
     restorer = restore.Restorer(server, server, SimpleNamespace(restoring=source), lambda: elected)
-    await restorer.attempt(SimpleNamespace(check=check))
+    await restorer.attempt(SimpleNamespace(check=check, test=False))
     assert (restorer.restored == "B") != bool(failures)
     return "".join(failures)
 
@@ -218,6 +218,19 @@ def test_feature_states_come_with_the_indices_and_are_not_restored_twice():
     assert contents.state_request()["feature_states"] == ["none"]
     red = {"active_primary_shards": 0, "number_of_shards": 1}
     assert contents.missing_indices({"indices": {".security-7": red}}) == [".security-7", "a"]
+
+
+@pytest.mark.parametrize(
+    ("test", "features", "indices"),
+    [(False, ["security", "watcher"], ["*"]), (True, ["security"], ["*", "-.opendistro-alerting-config"])],
+)
+def test_only_a_restore_test_leaves_out_watches_and_monitors(test, features, indices):
+    states = [{"feature_name": name, "indices": [f".{name}"]} for name in ("security", "watcher")]
+    snapshot = {"indices": [".security", ".watcher", ".opendistro-alerting-config"], "feature_states": states}
+    contents = restore.Contents(snapshot, test)
+    request = contents.indices_request(one_node=True)
+    assert (request["feature_states"], request["indices"]) == (features, indices)
+    assert bool(contents.missing_indices({"indices": {}})) != test
 
 
 @pytest.mark.parametrize("trace", ["A[x]; nested: B[y]; ", "A: x\n\tat here\nCaused by: B[y]\n\tat there"])

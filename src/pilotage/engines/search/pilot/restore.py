@@ -27,7 +27,6 @@ import msgspec
 
 from pilotage import backoff
 from pilotage.api import search
-from pilotage.api.cluster import RestoreCheck
 from pilotage.api.restore import Restore
 from pilotage.api.schema import Json, Model
 from pilotage.backup.pilot.driver import Interrupted, RestoreSource
@@ -44,6 +43,13 @@ from pilotage.errors import Refusal
 MARK = "cluster.metadata.pilotage_restore"
 FORMAT = 1
 BEGUN, INDICES, STATE = "", "indices", "state"
+# What holds watches, monitors and their channels. A restore test leaves them out, so that it sends no alert.
+ALERTING_FEATURES = {"watcher"}
+ALERTING_INDICES = {
+    ".opendistro-alerting-config",
+    ".opendistro-ism-config",
+    ".opensearch-notifications-config",
+}
 FIRST_PAUSE, LONGEST_PAUSE = 10.0, 600.0  # Each try may read the whole backup.
 
 
@@ -57,20 +63,20 @@ class Mark(Model, frozen=True, kw_only=True):
 
 
 class Contents:
-    """What a snapshot holds, and the requests that restore it."""
+    """What a snapshot holds, and the requests that restore it. For a `test`, that is without its alerting."""
 
-    def __init__(self, snapshot: Json) -> None:
-        self.features = {
-            state["feature_name"]: state["indices"] for state in snapshot.get("feature_states", ())
-        }
-        self._system = {name for indices in self.features.values() for name in indices}
-        self.indices = {*snapshot["indices"]} - {SECURITY_INDEX, *self._system}
+    def __init__(self, snapshot: Json, test: bool = False) -> None:
+        states = {state["feature_name"]: state["indices"] for state in snapshot.get("feature_states", ())}
+        self.features = states.keys() - (ALERTING_FEATURES if test else set())
+        self._system = {name for indices in states.values() for name in indices}
+        self._left_out = ALERTING_INDICES.intersection(snapshot["indices"] if test else ())
+        self.indices = {*snapshot["indices"]} - {SECURITY_INDEX, *self._system, *self._left_out}
         self.copies = {SECURITY_COPY} if SECURITY_INDEX in snapshot["indices"] else set()
         self.streams = {*snapshot.get("data_streams", ())}
 
     def indices_request(self, one_node: bool) -> Json:
         request: Json = {
-            "indices": ["*"],
+            "indices": ["*", *(f"-{name}" for name in sorted(self._left_out))],
             "include_global_state": False,
             "ignore_index_settings": restored_settings.ignored_index_settings(one_node),
         }
@@ -120,7 +126,7 @@ class Restorer:
         with contextlib.suppress(Refusal):  # The BackupRunner reports it.
             async with self._backup_runner.restoring(restore) as source:
                 with as_refusal("The snapshot cannot be restored"):
-                    await _Attempt(self._api, self._registry, self._elected, source, restore.check).run()
+                    await _Attempt(self._api, self._registry, self._elected, source, restore).run()
                 self.restored = source.manifest.id
         self._tries += 1
         self._not_before = time.monotonic() + backoff.pause(self._tries, FIRST_PAUSE, LONGEST_PAUSE)
@@ -135,13 +141,13 @@ class _Attempt:
         registry: Registry,
         elected: Callable[[], bool],
         source: RestoreSource,
-        check: RestoreCheck | None,
+        restore: Restore,
     ) -> None:
         self._api = api
         self._registry = registry
         self._elected = elected
         self._source = source
-        self._check = check
+        self._check, self._test = restore.check, restore.test
         self._path = f"{PATH}/{snapshot_names.snapshot(source.manifest.id)}"
         self._one_node = False  # A check on one data node, which must take every shard.
 
@@ -163,7 +169,8 @@ class _Attempt:
         if not await self._wait_for_restore():
             folder = snapshot_names.folder(self._source.manifest)
             await self._registry.register(self._source.repository, folder, read_only=True)
-        contents = Contents((await self._api.call("GET", self._path, timeout=STORE_TIMEOUT))["snapshots"][0])
+        found = await self._api.call("GET", self._path, timeout=STORE_TIMEOUT)
+        contents = Contents(found["snapshots"][0], self._test)
         if stage == BEGUN or (stage == INDICES and contents.missing_indices(await self._health())):
             await self._restore_indices(contents)
         if stage != STATE:

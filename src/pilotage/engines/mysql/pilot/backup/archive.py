@@ -112,6 +112,13 @@ class Archive:
     async def head(self) -> Head | None:
         return await self._repository.read(self.head_key, Head)
 
+    async def sound_head(self) -> Head | None:
+        """Return the head, or None if there is no archive. Raise Damaged if there are segments and no head."""
+        begun = await self.names()
+        if not (head := await self.head()) and begun:
+            raise Damaged(f"{self.head_key} is missing from the store.")
+        return head
+
     async def move_head(self, head: Head) -> None:
         await self._repository.write(self.head_key, head)
 
@@ -147,7 +154,7 @@ class Archive:
         """Return the moment to go on to for a `Restore.goal`, or None if there is nothing to replay."""
         if goal != LATEST:
             return micros(times.parse(goal)) if goal else None
-        head, backup = await self.head(), point(latest)
+        head, backup = await self.sound_head(), point(latest)
         if head and head.until > backup.time and GtidSet.parse(backup.after) <= GtidSet.parse(head.gtids):
             return head.until
         return None
@@ -189,7 +196,7 @@ class Archive:
 
     async def _head_reaching(self, time: int) -> Head:
         """Return the head, or refuse if the archive does not reach the moment."""
-        if not (head := await self.head()):
+        if not (head := await self.sound_head()):
             raise Refusal(
                 f"The store {self.bucket.name} has no binlog archive of this cluster: leave out time."
             )
@@ -222,5 +229,6 @@ def _require_no_gap(needed: GtidSet, held: GtidSet, time: int) -> None:
     if gap := needed - held:
         raise Refusal(
             f"The binlog archive has a gap between the backup and {text(time)}: "
-            f"it lacks {gap.count()} transaction(s), {str(gap)[:200]}."
+            f"it lacks {gap.count()} transaction(s), {str(gap)[:200]}. "
+            "Restore a time before the gap, or the backup alone, with neither time nor orCreate."
         )

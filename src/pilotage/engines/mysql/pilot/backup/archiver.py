@@ -131,7 +131,8 @@ class Archiver:
         paths = await asyncio.to_thread(segments.binlogs, self._data)
         if not head:
             start = str(await asyncio.to_thread(segments.previous, paths[-1], self._purged))
-            head = Head(gtids=start, missing=start)
+            head = Head(epoch=epoch, gtids=start, missing=start)
+            await binlog_archive.move_head(head)  # First, so that segments with no head mean damage.
         while not (moved := await self._extend(binlog_archive, server, replace(head, epoch=epoch), safe)):
             gap = await asyncio.to_thread(segments.previous, paths[0], self._purged) - GtidSet.parse(
                 head.gtids

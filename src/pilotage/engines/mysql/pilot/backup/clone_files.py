@@ -119,7 +119,9 @@ class Recorder:
         redo = not event.name and self._stage == Stage.REDO
         by_ddl = event.stage > self._stage
         path = f"#innodb_redo/#ib_redo{event.number}" if redo else event.name
-        if event.space == 0:
+        if event.space == 0 and not redo:
+            if self._page_size and (redo, event.number) not in self._files:
+                raise Unsupported("its system tablespace has several files")
             self._page_size = _page_sizes(event.flags)[0]
         if file := self._files.get((redo, event.number)):
             if by_ddl or event.deleted:

@@ -8,7 +8,8 @@ import aiohttp.connector
 
 TLS_BUFFER_BYTES = 16 * 1024  # The most that one TLS record carries.
 TRIM_PERIOD = 10.0
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
+OWN_MAPPING_BYTES = 2 * 2**20
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # From glibc's malloc.h.
 
 
 def shrink_tls_buffers() -> None:
@@ -32,10 +33,12 @@ def drop_public_authorities() -> None:
 async def keep_heap_small() -> None:
     """Make all threads share one heap, and return its free pages to the kernel now and then. Needs glibc.
 
-    glibc would otherwise keep what a backup or a large query once took, in a heap for each thread.
+    glibc would otherwise keep what a backup or a large query once took, in a heap for each thread. Blocks as
+    large as a backup's pieces stay out of the heap, which they would fragment.
     """
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_ARENA_MAX, 1)
+    libc.mallopt(_M_MMAP_THRESHOLD, OWN_MAPPING_BYTES)
     while True:
         await asyncio.sleep(TRIM_PERIOD)
         libc.malloc_trim(0)

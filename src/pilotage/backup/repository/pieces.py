@@ -109,6 +109,7 @@ async def send(
                 frame = await threads.run(key.encrypt, frame) if key else frame
                 await bucket.put(f"{folder}/{name}", frame)
                 progress.add(uploaded=len(frame))
+            del frame
             progress.add(done=size)
 
     await run_concurrently(range(AT_ONCE), worker)

@@ -1,8 +1,14 @@
 """`pilotage site`."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from pilotage.api.federation import SITE
+from pilotage.cli.commands import site
+from pilotage.errors import Refusal
+from pilotage.federation import kubeconfig
+from pilotage.federation.credentials import Credentials, Grant
 from pilotage.install.objects import CLUSTER_ROLE_BINDING, CRD
 
 
@@ -24,3 +30,12 @@ def test_a_hub_that_cannot_renew_tokens_is_refused_before_anything_is_written(cl
     version = api.store.version
     result = cli("site", "join", "b", "--site-context", "test")
     assert (result.code, "upgrade it first" in result.err, api.store.version) == (1, True, version)
+
+
+def test_a_server_that_was_given_is_never_replaced_by_the_contexts_in_silence():
+    grant = Grant(namespace="system", account="hub", seconds=600, own_server=True)
+    old = Credentials(content=kubeconfig.write("https://private", b"CA", "token").encode(), grant=grant)
+    context = SimpleNamespace(server="https://public")
+    assert site._earlier_address(old, context, b"CA", same_cluster=False) == ("https://private", None)
+    with pytest.raises(Refusal, match="give --server"):
+        site._earlier_address(old, context, b"another", same_cluster=False)

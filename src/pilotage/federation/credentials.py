@@ -33,8 +33,8 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     account: str
     seconds: int  # The life that is asked for each token. A site may give less.
     namespaces: tuple[str, ...] = ()  # Those in which the account was bound.
-    own_server: bool = False  # The kubeconfig's server is not that of the context from which it was made.
-    replaces_legacy: bool = False  # The Site used LEGACY_ACCOUNT before.
+    own_server: bool = False  # The kubeconfig's server was given, and not taken from a context.
+    replaces_legacy: bool = False  # The Site used LEGACY_ACCOUNT before, which is still to be revoked.
     renew_at: str = ""  # By the hub's clock.
     expires_at: str = ""  # By the site's clock.
 

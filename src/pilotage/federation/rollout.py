@@ -129,9 +129,17 @@ class _Rollout:
         )
 
     def _update_rows(self, counts: Mapping[str, int]) -> None:
-        """Note each site's planned replicas, and whether it has a copy. An unusable site keeps its last answer."""
+        """Note each site's planned replicas, and whether it has a copy. An unusable site keeps its last answer.
+
+        A deleted resource gives up its copy on a site that no longer lists the namespace, or it could never go.
+        """
+        view = self._view
         for name, row in self._rows.items():
-            occupied = self._view.copy(name) is not None if self._view.usable(name) else row.occupied
+            unlisted = (
+                name in view.sites and view.resource.metadata.namespace not in view.sites[name].namespaces
+            )
+            remembered = row.occupied and not (self._deleted and unlisted)
+            occupied = view.copy(name) is not None if view.usable(name) else remembered
             count = counts.get(name, row.replicas if name in self._placed else 0)
             self._rows[name] = replace(row, replicas=count, occupied=occupied)
 
@@ -182,6 +190,8 @@ class _Rollout:
             return Wait(Reason.NEWER_FORMAT, why)
         if site.away and name not in self._placed:
             way_out = f"Its copy goes when it returns; or see `pilotage site leave {name} --abandon`."
+            if self._deleted and site.away.reason == Reason.NAMESPACE_NOT_GRANTED:
+                way_out = f"If the namespace is gone there, take {namespace} out of the Site's namespaces."
             return Wait(site.away.reason, f"{site.away.message} {way_out}")
         if site.away:
             return site.away

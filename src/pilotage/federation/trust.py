@@ -77,7 +77,7 @@ def recover(view: FederationView, answers: Mapping[str, Answer]) -> Json | Wait:
     if held:
         advice = "Copy it to the hub, or delete it there."
         return _wait(name, f"only {', '.join(held)} has one, and the resource is not placed there", advice)
-    if running := [site for site in sorted(members) if answers[site].used or _uses(view.copy(site), name)]:
+    if running := [site for site in sorted(answers) if answers[site].used or _uses(view.copy(site), name)]:
         advice = "Create it from the keys ca.crt, ca.key and seed of that cluster's identity Secret."
         return _wait(name, f"no site has it, though a cluster on {running[0]} was made with it", advice)
     data = secrets.data(identity.new_authority(view.name) | {identity.SEED: token_bytes(32)})

@@ -170,3 +170,14 @@ async def test_only_what_a_resource_needs_is_watched_and_only_while_it_exists(wo
     world.api.delete(world.kind, NAME)
     await asyncio.sleep(30)
     assert (world.resource, +world.gates["b"].watches) == (None, {})
+
+
+@HubWorld.played
+async def test_a_deleted_resource_does_not_wait_for_a_site_that_no_longer_lists_its_namespace(world):
+    await begin(world)
+    world.api.patch(federation.SITE, "b", {"spec": {"namespaces": []}})
+    await world.waits("NamespaceNotAllowed")
+    world.api.delete(world.kind, NAME)
+    await asyncio.sleep(120)
+    copies = [bool(world.apis[site].get(kinds.DEPLOYMENT, NAME)) for site in "ab"]
+    assert (world.api.get(world.kind, NAME), copies) == (None, [False, True])

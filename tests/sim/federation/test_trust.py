@@ -101,6 +101,14 @@ async def test_none_is_made_while_a_site_retains_the_identity_of_a_deleted_copy(
 
 
 @HubWorld.played
+async def test_nor_if_the_resource_is_no_longer_placed_on_that_site(world):
+    metadata = {"name": "db-mysql-identity", "labels": {meta.CLUSTER: NAME}}
+    world.apis["b"].create(kinds.SECRET, {"metadata": metadata, "data": OTHER})
+    await begin(world, DATABASE | {"placement": {"sites": ["a"]}}, "TrustSecretMissing")
+    assert ("a cluster on b was made with it" in world.why["message"], data(world.api)) == (True, None)
+
+
+@HubWorld.played
 async def test_a_new_database_waits_for_a_site_that_is_not_joined_yet(world):
     await begin(world, DATABASE | {"placement": {"sites": ["a", "c"]}}, "TrustSecretMissing")
     assert (data(world.api), world.apis["a"].all(mysql.KIND)) == (None, [])

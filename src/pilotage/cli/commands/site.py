@@ -19,7 +19,7 @@ from pilotage.errors import Refusal
 from pilotage.federation import credentials, kubeconfig
 from pilotage.federation.adapters import condition
 from pilotage.federation.copies import listed
-from pilotage.federation.credentials import LEGACY_ACCOUNT, Grant
+from pilotage.federation.credentials import LEGACY_ACCOUNT, Credentials, Grant
 from pilotage.install import hub_access, setup
 from pilotage.install.objects import CRD
 from pilotage.kube import kinds
@@ -66,20 +66,18 @@ async def join(
     await _require_renewing_hub(hub)
     existing = await hub.get(SITE, "", name)
     wanted = ((existing or {}).get("spec", {}) | allowed).get("namespaces", [])
-    old = credentials.read(await hub.get(kinds.SECRET, home, _secret_name(name)))
+    old = await _credentials(hub, home, name)
     legacy_token = await site_account.legacy_token(remote, remote_home)
     was_legacy = bool(legacy_token) and old.token == legacy_token
 
     authority = await site_account.authority(remote, remote_home)
-    address = (server, None) if server else (remote.server, remote.server_name)
-    old_server, old_server_name, old_authority = kubeconfig.address(old.content)
-    if not server and (was_legacy or (old.grant and old.grant.own_server and old_authority == authority)):
-        address = old_server, old_server_name
+    given = (server, None) if server else _earlier_address(old, remote, authority, was_legacy)
+    address = given or (remote.server, remote.server_name)
     grant = Grant(
         namespace=remote_home,
         account=hub_access.account(name),
         seconds=seconds or (old.grant.seconds if old.grant else TOKEN_SECONDS),
-        own_server=address[0] != remote.server,
+        own_server=given is not None,
         replaces_legacy=was_legacy or bool(old.grant and old.grant.replaces_legacy),
     )
     grant = await site_account.create(remote, grant, [adapter.kind for adapter in engines.adapters()], wanted)
@@ -91,9 +89,10 @@ async def join(
     await (hub.patch(SITE, "", name, site) if existing else hub.create(SITE, site))
     if removed := await site_account.unbind(remote, grant.account, keep=wanted):
         say(f"The hub is no longer admitted to {listed(removed)}.")
-    found = await _wait_until_ready(hub, name, grant)
+    found = await _wait_until_ready(hub, home, name)
     if grant.replaces_legacy:  # Only now, since the hub may have needed it until it had the new token.
         await _revoke_legacy(hub, home, remote, remote_home, name)
+        await _forget_legacy(hub, home, name)
     elif await site_account.has_legacy(remote, remote_home):
         say(
             f"The site also has the account {remote_home}/{LEGACY_ACCOUNT}, with rights in every namespace. "
@@ -142,7 +141,7 @@ async def leave(
         remote_home = await _operator_namespace(remote, site_context)
         await site_account.delete(remote, remote_home, hub_access.account(name))
         used = credentials.read(await hub.get(kinds.SECRET, home, site["spec"]["kubeconfigSecret"]))
-        if used.legacy or not used.content or (used.grant and used.grant.replaces_legacy):
+        if used.legacy or (used.grant and used.grant.replaces_legacy):
             await _revoke_legacy(hub, home, remote, remote_home, name)
     await hub.delete(SITE, "", name, uid=site["metadata"]["uid"])
     if site["spec"]["kubeconfigSecret"] == _secret_name(name):
@@ -180,6 +179,22 @@ def _token_seconds(text: str) -> int:
     return int(life.total_seconds())
 
 
+def _earlier_address(
+    old: Credentials, remote: Kube, authority: bytes, same_cluster: bool
+) -> tuple[str, str | None] | None:
+    """Return the address that was given for a Site before, or None if the context's is to be used."""
+    server, server_name, old_authority = kubeconfig.address(old.content)
+    if not (old.grant.own_server if old.grant else old.legacy and server != remote.server):
+        return None
+    if not same_cluster and old_authority != authority:
+        raise Refusal(
+            printable(
+                f"The Site has the server {server}, but the context's cluster has another CA: give --server."
+            )
+        )
+    return server, server_name
+
+
 async def _require_renewing_hub(hub: Kube) -> None:
     """Refuse a hub of a release that lists across namespaces, and would let the token expire."""
     definition = await hub.get(CRD, "", f"{SITE.plural}.{SITE.api_version.partition('/')[0]}") or {}
@@ -209,12 +224,26 @@ async def _revoke_legacy(hub: Kube, home: str, remote: Kube, remote_home: str, n
         say(f"The account {LEGACY_ACCOUNT} is deleted, with its token and its rights in every namespace.")
 
 
-async def _wait_until_ready(hub: Kube, name: str, grant: Grant) -> Json:
-    """Wait until the hub reaches the site with the token of this Grant, and return the Site."""
+async def _forget_legacy(hub: Kube, home: str, name: str) -> None:
+    """Note that the Site is done with the account of release 0.1, which another hub may create again."""
+    found = await _credentials(hub, home, name)
+    if found.grant:
+        grant = msgspec.structs.replace(found.grant, replaces_legacy=False)
+        change = credentials.secret_fields(found.content, grant, resourceVersion=found.version)
+        await hub.patch(kinds.SECRET, home, _secret_name(name), change)
+
+
+async def _credentials(hub: Kube, home: str, name: str) -> Credentials:
+    return credentials.read(await hub.get(kinds.SECRET, home, _secret_name(name)))
+
+
+async def _wait_until_ready(hub: Kube, home: str, name: str) -> Json:
+    """Wait until the hub reaches the site with the token in its Secret, which it may renew, and return the Site."""
     deadline = time.monotonic() + TIMEOUT
     while True:
         site = await hub.get(SITE, "", name) or {}
-        current = site.get("status", {}).get("tokenExpiresAt") == grant.expires_at
+        grant = (await _credentials(hub, home, name)).grant
+        current = grant and site.get("status", {}).get("tokenExpiresAt") == grant.expires_at
         ready = condition(site, "Ready") if current else {}
         if ready.get("status") == "True" and ready["observedGeneration"] == site["metadata"]["generation"]:
             return site

@@ -9,6 +9,8 @@ from pilotage.api.backup import STORE
 from pilotage.api.restore import Manifest
 from pilotage.backup.listing import Listing
 from pilotage.cli import limit_ranges, stores
+from pilotage.cli.restore import whole
+from pilotage.cli.restore.source import Source
 from tests.backup.test_repositories import OLD, SHOP
 
 
@@ -59,3 +61,13 @@ def test_the_reading_pod_fits_the_namespaces_limit_range(restore, api, rule, cpu
     assert [resources["requests"], resources["limits"]] == [
         {"cpu": cores, "memory": str(mebibytes * 2**20)} for cores, mebibytes in zip(cpu, memory, strict=True)
     ]
+
+
+def test_a_restored_cluster_keeps_its_sign_on_and_leaves_the_sources_addresses():
+    kept = {"secureSettings": [{"secretName": "ldap"}], "roleMappings": [{"name": "analysts"}]}
+    spec = kept | {"services": {"http": {"type": "LoadBalancer"}}}
+    manifest = Manifest(
+        id=OLD, name="old", lineage=SHOP, version="1", started="", finished="", shares=(), spec=spec
+    )
+    body = whole.cluster_body("copy", "ns", Source(manifest, {}, "old"))
+    assert body["spec"] == kept | {"version": "1", "fromBackup": {}}

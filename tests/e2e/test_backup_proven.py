@@ -9,6 +9,9 @@ import pytest
 
 from pilotage.api import mysql
 from pilotage.api.backup import BACKUP, SCHEDULE, SCHEDULED_BY
+from pilotage.backup.repository import documents
+from pilotage.backup.repository.encryption import Keys
+from pilotage.backup.repository.repository import Part
 from pilotage.kube import kinds
 from tests.e2e.harness import backups, disks, kube, prometheus
 from tests.e2e.harness.backups import ClaimVault, Vault
@@ -98,11 +101,20 @@ def scheduled(vault, shop, name):
     return vault.status(shop, name)["restoreTest"]
 
 
+def piece_of_table(vault, shop, identity):
+    """Return the key of a piece from the middle of shop.bulk, which the next backup shares."""
+    files = vault.files(shop)
+    [key] = [key for key in files if key.endswith(f"/parts/{POD}.json")]
+    part = documents.decode(vault.get(key), Part, Keys("age", {"key": identity.encode()}), key)
+    [table] = [file for file in part.files if file.path == "shop/bulk.ibd"]
+    return next(key for key in files if key.endswith(table.pieces[4]))
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("kind", [Vault, ClaimVault])
 def test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_again(namespace, tmp_path, kind):
     vault = kind()
-    vault.encrypt(namespace)
+    identity = vault.encrypt(namespace)
     test = {"query": "SELECT COUNT(*) = 5000 FROM shop.bulk"}
     spec = {"cluster": {"kind": "MySQLCluster", "name": "shop"}, "store": "vault", "schedule": "0 0 29 2 *"}
     backups.apply(namespace, "BackupSchedule", "yearly", spec=spec | {"restoreTest": test})
@@ -115,8 +127,7 @@ def test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_aga
         proven = f'pilotage_cluster_last_proven_backup_timestamp_seconds{{namespace="{namespace}"}}'
         until(lambda: server.value(proven), "the metric")
 
-        files = vault.files(shop)
-        piece = max(files, key=files.get)
+        piece = piece_of_table(vault, shop, identity)
         content = bytearray(vault.get(piece))
         content[len(content) // 2] ^= 1
         vault.put(piece, content)

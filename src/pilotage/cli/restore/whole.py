@@ -11,7 +11,7 @@ from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 
 # The fields that a restored cluster takes from its source's spec. The others name what only the source
-# may use: addresses, certificates, Secrets, an archive, a ring.
+# may use: addresses, certificates, passwords, an archive, a ring.
 COPIED_FIELDS = (
     "version",
     "image",
@@ -27,6 +27,10 @@ COPIED_FIELDS = (
     "failover",
     "plugins",
     "repair",
+    "maintenance",
+    "secureSettings",
+    "roleMappings",
+    "securityConfig",
 )
 FINAL_REASONS = ("RestoreFailed", "Refused", "InvalidSpec")
 

@@ -209,3 +209,22 @@ def test_a_volume_that_is_nine_tenths_full_is_backed_up_under_writes_and_ddl(nam
         copy = Cluster(namespace, "copy").apply(replicas=1, fromBackup=wanted).wait_healthy(300)
         assert copy.query(copy.primary, f"CHECKSUM TABLE {tables}") == expected
         kube.erase(namespace)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("spec", "streamed"),
+    [
+        ({"version": "9.6.0"}, True),
+        ({"config": {"innodb_data_file_path": "ibdata1:12M;ibdata2:12M:autoextend"}}, False),
+    ],
+    ids=["9.6", "two-ibdata"],
+)
+def test_a_clone_goes_to_the_volume_only_if_it_cannot_be_streamed(namespace, spec, streamed):
+    vault, shop = Vault().open_in(namespace), Cluster(namespace).apply(replicas=1, **spec).wait_healthy()
+    fill(shop, 5)
+    vault.back_up(shop, "one")
+    assert ("goes to the volume first" not in shop.log(POD)) == streamed
+    wanted = {"name": "one", "check": {"query": "SELECT COUNT(*) = 5000 FROM shop.bulk"}}
+    copy = Cluster(namespace, "copy").apply(replicas=1, fromBackup=wanted, **spec).wait_healthy()
+    assert copy.query(copy.primary, "CHECKSUM TABLE shop.bulk") == shop.query(POD, "CHECKSUM TABLE shop.bulk")

@@ -107,7 +107,7 @@ def test_a_cluster_runs_under_a_quota_and_comes_back_from_a_backup_of_its_namesp
                 [owner] = body["metadata"]["ownerReferences"]
                 assert owner["uid"] == cluster.resource["metadata"]["uid"]
                 # The operator manages the restored fields, or this label would have stayed.
-                assert "velero.io/restore-name" not in body["metadata"]["labels"]
+                assert "velero.io/restore-name" not in body["metadata"]["labels"], kind.name
 
 
 def test_a_temporary_pod_of_the_command_line_fits_a_quota_and_a_limit_range(namespace):

@@ -158,6 +158,10 @@ class ClaimVault(Vault):
     def put(self, key, content):
         (self.folder / key).write_bytes(content)
 
+    def delete(self, *keys):
+        for key in keys:
+            (self.folder / key).unlink()
+
 
 @contextlib.contextmanager
 def server_stopped(meanwhile):

@@ -9,6 +9,7 @@ from pilotage.cluster.security import credentials
 from pilotage.cluster.writer import Clash
 from pilotage.kube import kinds
 from tests.cluster.parts import NAMING, blueprint, writer
+from tests.sim.kubernetes.restore import recreate
 
 
 def config_map(**data):
@@ -55,6 +56,19 @@ async def test_a_dropped_field_is_removed_and_an_edit_is_undone():
     one.caches.put(
         kinds.CONFIG_MAP, one.kube.store.put(kinds.CONFIG_MAP, written | {"data": {"a": "edited"}})
     )
+    assert (await one.ensure(kinds.CONFIG_MAP, config_map(a="1")))["data"] == {"a": "1"}
+
+
+async def test_an_object_that_a_restore_creates_between_the_read_and_the_write_keeps_no_old_field():
+    one = writer()
+    get = one.kube.get
+
+    async def get_then_restore(*arguments):
+        found = await get(*arguments)
+        recreate(one.kube.store, kinds.CONFIG_MAP, config_map(a="0", withdrawn="0"))
+        return found
+
+    one.kube.get = get_then_restore
     assert (await one.ensure(kinds.CONFIG_MAP, config_map(a="1")))["data"] == {"a": "1"}
 
 

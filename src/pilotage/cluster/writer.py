@@ -59,7 +59,7 @@ class Writer:
             wanted["metadata"]["uid"] = found["metadata"]["uid"]
             if kind == kinds.SECRET:  # It may hold a newer password than the cache does.
                 wanted["metadata"]["resourceVersion"] = found["metadata"]["resourceVersion"]
-        written = await self.apply(kind, wanted)
+        written = await self.apply(kind, wanted, new=not found)
         if not is_subset(wanted, written):
             self._normalized[kind, name] = written["metadata"]["resourceVersion"]
         return written
@@ -78,16 +78,24 @@ class Writer:
             "resourceVersion": found["metadata"]["resourceVersion"],
             "ownerReferences": self.naming.owned(name)["ownerReferences"],
         }
-        managers = found["metadata"].get("managedFields", ())
-        writers = [entry for entry in managers if not entry.get("subresource")]
-        if writers and not any(entry.get("manager") == MANAGER for entry in writers):
-            creator = min(writers, key=lambda entry: entry.get("time", ""))
-            ours = creator | {"manager": MANAGER, "operation": "Apply"}
-            metadata["managedFields"] = [ours if entry is creator else entry for entry in managers]
+        if managers := _as_creator(found["metadata"].get("managedFields", [])):
+            metadata["managedFields"] = managers
         return await self.patch(kind, name, {"metadata": metadata})
 
-    async def apply(self, kind: Kind, body: Json) -> Json:
-        return self._cache(kind, await self.kube.apply(kind, body))
+    async def apply(self, kind: Kind, body: Json, new: bool = False) -> Json:
+        """Apply an object, and return it. `new` says that it did not exist a moment ago.
+
+        A backup tool that is still restoring the namespace may have created it in that moment. The operator then
+        takes the tool's place, as in `adopt`.
+        """
+        written = await self.kube.apply(kind, body)
+        metadata = written["metadata"]
+        others = [entry for entry in metadata.get("managedFields", ()) if entry.get("manager") != MANAGER]
+        if new and "ownerReferences" in body["metadata"] and (managers := _as_creator(others)):
+            taken_over = {"uid": metadata["uid"], "managedFields": managers}
+            await self.patch(kind, metadata["name"], {"metadata": taken_over})
+            written = await self.kube.apply(kind, body)
+        return self._cache(kind, written)
 
     async def create(self, kind: Kind, body: Json) -> Json:
         """Create an object unless it exists, and return it. An existing one is never changed."""
@@ -102,3 +110,13 @@ class Writer:
     def _cache(self, kind: Kind, body: Json) -> Json:
         self.caches.put(kind, body)
         return body
+
+
+def _as_creator(managers: list[Json]) -> list[Json] | None:
+    """Return an object's managedFields with the operator in its creator's place, or None if it has a place."""
+    writers = [entry for entry in managers if not entry.get("subresource")]
+    if not writers or any(entry.get("manager") == MANAGER for entry in writers):
+        return None
+    creator = min(writers, key=lambda entry: entry.get("time", ""))
+    ours = creator | {"manager": MANAGER, "operation": "Apply"}
+    return [ours if entry is creator else entry for entry in managers]

@@ -88,8 +88,10 @@ async def ensure_orders(
         raise ApiError(409, "the TLS Secret was deleted just now")
     orders = {key: value for key, value in orders.items() if value is not None}
     body = objects.pilot_resource(writer.naming, member.name, tls_revision, orders, volume)
+    new = False
     if not (found := member.pilot):
-        if await writer.find(pilot.KIND, member.name):  # Raises Clash if the name is taken.
+        new = not await writer.find(pilot.KIND, member.name)  # Raises Clash if the name is taken.
+        if not new:
             await writer.adopt(pilot.KIND, member.name)
     elif not found.metadata.owner_references:
         await writer.adopt(pilot.KIND, member.name)
@@ -100,7 +102,7 @@ async def ensure_orders(
         and found.metadata.owner_references == (Owner(writer.naming.uid),)
     ):
         return
-    await writer.apply(pilot.KIND, body)
+    await writer.apply(pilot.KIND, body, new)
 
 
 async def _delete(writer: Writer, kind: Kind, metadata: Metadata, now: bool = False) -> None:

@@ -142,6 +142,11 @@ async def test_a_certificate_from_another_ca_or_for_another_name_is_refused(serv
         await ask(connect(await serve(issuer, name), ROOT))
 
 
+async def test_a_key_with_no_value_is_not_set(serve, tmp_path):
+    body = content(await serve(), user={"token": "t", "exec": None}, tls_server_name=None, proxy_url=None)
+    assert await ask(load(tmp_path, body))
+
+
 async def test_tls_server_name_is_the_name_that_is_verified(serve, tmp_path):
     port = await serve(name=NAME)
     assert await ask(load(tmp_path, content(port, tls_server_name=NAME)))

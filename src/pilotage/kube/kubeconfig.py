@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import yaml
@@ -67,10 +68,18 @@ def _merged(files: Sequence[Path]) -> KubeConfig:
 
 def parse(content: Json) -> KubeConfig:
     """Decode the content of one kubeconfig."""
-    content = {"clusters": [], "contexts": []} | {key: value for key, value in content.items() if value}
+    given = {key: _without_nulls(value) for key, value in content.items() if value}
+    content = {"clusters": [], "contexts": []} | given
     config = KubeConfig.from_dict(content)
     config.clusters = to_mapping(content["clusters"], "cluster", Cluster)
     return config
+
+
+def _without_nulls(value: Any) -> Any:
+    """Leave out every key that has no value, which kubectl reads as not set."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
+    return [_without_nulls(child) for child in value] if isinstance(value, list) else value
 
 
 def _resolve_paths(config: KubeConfig, folder: Path) -> None:

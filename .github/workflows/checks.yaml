@@ -44,14 +44,16 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        kubernetes: ["1.30", "1.34"]
+        include:
+          - {kubernetes: "1.30", unusual: "1"}
+          - {kubernetes: "1.34", unusual: ""}
     steps:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
           persist-credentials: false
       - run: sudo modprobe br_netfilter
-      - run: sudo PILOTAGE_LAB_KUBERNETES=${{ matrix.kubernetes }} ./dev test
+      - run: sudo PILOTAGE_LAB_KUBERNETES=${{ matrix.kubernetes }} PILOTAGE_LAB_UNUSUAL=${{ matrix.unusual }} ./dev test
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

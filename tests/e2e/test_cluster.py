@@ -14,6 +14,7 @@ from pilotage.cluster.observe.caches import SUPPORTING
 from pilotage.cluster.security import pki
 from pilotage.engines.mysql import names
 from pilotage.kube import kinds, secrets
+from pilotage.lab import unusual
 from tests.e2e.harness import faults, kube
 from tests.e2e.harness.kube import until
 from tests.e2e.harness.mysql import Cluster, ask
@@ -51,6 +52,15 @@ def test_an_application_needs_only_its_secret(shop):
         "statefulset.kubernetes.io/pod-name": shop.primary
     }
     assert len({shop.node(name) for name in shop.record.voters}) == 3
+
+
+def test_a_client_verifies_the_full_name_under_the_clusters_own_domain(shop):
+    full = f"shop-mysql-primary.{shop.namespace}.svc.{unusual.domain()}"
+    with dataclasses.replace(shop.login(), host=full).connect() as connection:
+        assert ask(connection, "SELECT @@hostname") == [(shop.primary,)]
+    [address] = shop.get(kinds.SERVICE, "shop-mysql-primary")["spec"]["clusterIPs"]
+    with pytest.raises(pymysql.MySQLError, match="mismatch"):
+        dataclasses.replace(shop.login(), host=address).connect()
 
 
 def test_only_the_operator_carries_its_name(shop):

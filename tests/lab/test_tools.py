@@ -1,9 +1,9 @@
-"""Choosing the lab's version of Kubernetes."""
+"""Choosing the lab's version of Kubernetes, its DNS domain and its CA."""
 
 import pytest
 
 from pilotage.errors import Refusal
-from pilotage.lab import components, layout, tools
+from pilotage.lab import components, layout, tools, unusual
 
 
 @pytest.fixture
@@ -36,3 +36,13 @@ def test_nftables_is_turned_on_where_it_is_alpha(run_lab, release, gated):
     run_lab(release)
     argv = components.proxy(layout.FIRST.nodes[0], "10.200.0.11")
     assert ("--feature-gates=NFTablesProxyMode=true" in argv) == gated
+
+
+def test_a_usual_lab_is_refused_if_an_unusual_one_was_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "UNUSUAL", tmp_path / "unusual")
+    monkeypatch.setenv(unusual.CHOICE, "1")
+    with pytest.raises(Refusal, match="take it down first"):
+        unusual.require_choice()
+    unusual.record_choice()
+    monkeypatch.delenv(unusual.CHOICE)
+    assert "svc.corp.example corp.example" in components.resolv_conf(layout.FIRST)

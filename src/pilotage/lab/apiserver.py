@@ -52,5 +52,6 @@ def _open(site: LabSite, method: str, path: str, body: Object | None, timeout: f
         method=method,
     )
     context = ssl.create_default_context(cafile=layout.KEYS / "ca.crt")
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # For an unusual lab's CA.
     response: HTTPResponse = urllib.request.urlopen(request, timeout=timeout, context=context)
     return response

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host, image, image_base, oci
-from pilotage.lab import image_store, images, layout, lifetime, s3, tools
+from pilotage.lab import image_store, images, layout, lifetime, s3, tools, unusual
 
 PROMETHEUS = "prometheus"  # An extra that is a program, not an image.
 EXTRAS = (*images.EXTRAS, PROMETHEUS)
@@ -26,6 +26,7 @@ def bring_up(extras: Sequence[str], operator: bool, sites: int) -> str:
         if not lifetime.supervisor_pid():
             _start()
         tools.require_chosen_kubernetes()
+        unusual.require_choice()
     # Not under the lock: a first build takes minutes, and the lab may have other users.
     if PROMETHEUS in extras:
         tools.prometheus()

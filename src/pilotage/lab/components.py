@@ -1,6 +1,6 @@
 """The command lines and DNS settings of Kubernetes' components."""
 
-from pilotage.lab import layout, tools
+from pilotage.lab import layout, tools, unusual
 from pilotage.lab.layout import KEYS, LabNode, LabSite
 
 ETCD = [
@@ -17,7 +17,7 @@ def corefile(site: LabSite) -> str:
     return f"""\
 .:53 {{
     bind {site.address}
-    kubernetes cluster.local in-addr.arpa {{
+    kubernetes {unusual.domain()} in-addr.arpa {{
         kubeconfig {site.kubeconfig} {site.name}
         pods insecure
         ttl 1
@@ -27,9 +27,10 @@ def corefile(site: LabSite) -> str:
 
 
 def resolv_conf(site: LabSite) -> str:
+    domain = unusual.domain()
     return f"""\
 nameserver {site.address}
-search default.svc.cluster.local svc.cluster.local cluster.local
+search default.svc.{domain} svc.{domain} {domain}
 options ndots:5
 """
 

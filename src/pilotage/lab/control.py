@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host
-from pilotage.lab import images, layout, lifetime, processes
+from pilotage.lab import images, layout, lifetime, processes, unusual
 
 ACTIONS = ("cut", "heal", "crash", "boot")
 # The mount is private to the command, which then takes the shell's place, with its streams and status.
@@ -96,7 +96,7 @@ def environment(current: Mapping[str, str], site: layout.LabSite = layout.FIRST)
     direct = [
         network for site in layout.SITES.values() for network in (site.address, site.services, site.pods)
     ]
-    direct += [".svc", ".cluster.local"]
+    direct += [".svc", ".cluster.local", f".{unusual.DOMAIN}"]
     exempt = (current.get("no_proxy") or current.get("NO_PROXY") or "localhost").split(",")
     no_proxy = ",".join(dict.fromkeys([*exempt, *direct]))
     return {

@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from pilotage.lab import layout
+from pilotage.lab import layout, unusual
 
 AUTHORITY = "pilotage-lab"
 
@@ -54,13 +54,13 @@ def _kubeconfig(ca: bytes, token: str, current: layout.LabSite) -> dict[str, obj
 def _authority_certificate(key: ec.EllipticCurvePrivateKey) -> bytes:
     unused = ("content_commitment", "key_encipherment", "data_encipherment", "key_agreement")
     usage = dict.fromkeys((*unused, "encipher_only", "decipher_only"), False)
-    builder = (
-        _builder(AUTHORITY, key)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(
-            x509.KeyUsage(digital_signature=True, key_cert_sign=True, crl_sign=True, **usage), True
-        )
+    old = unusual.running()
+    builder = _builder(AUTHORITY, key).add_extension(
+        x509.BasicConstraints(ca=True, path_length=0), critical=not old
     )
+    if not old:
+        signing = x509.KeyUsage(digital_signature=True, key_cert_sign=True, crl_sign=True, **usage)
+        builder = builder.add_extension(signing, critical=True)
     return _sign(builder, key)
 
 
@@ -71,14 +71,14 @@ def _server_certificate(key: ec.EllipticCurvePrivateKey, authority: ec.EllipticC
         for address in (site.address, site.api_service)
     ]
     names = [x509.DNSName(f"kubernetes{end}") for end in ("", ".default", ".default.svc")]
-    alternatives = [*addresses, *names, x509.DNSName("kubernetes.default.svc.cluster.local")]
+    alternatives = [*addresses, *names, x509.DNSName(f"kubernetes.default.svc.{unusual.domain()}")]
     builder = _builder("kubernetes", key).add_extension(x509.SubjectAlternativeName(alternatives), False)
     return _sign(builder, authority)
 
 
 def _builder(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
-    return (
+    builder = (
         x509.CertificateBuilder()
         .subject_name(x509.Name.from_rfc4514_string(f"CN={subject}"))
         .issuer_name(x509.Name.from_rfc4514_string(f"CN={AUTHORITY}"))
@@ -86,15 +86,17 @@ def _builder(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateB
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(hours=1))
         .not_valid_after(now + timedelta(days=365))
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
+    if unusual.running():
+        return builder
+    return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
 
 
 def _sign(builder: x509.CertificateBuilder, authority: ec.EllipticCurvePrivateKey) -> bytes:
-    # Python 3.13 verifies strictly, and refuses a chain without key identifiers.
-    issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key())
-    certificate = builder.add_extension(issuer, critical=False).sign(authority, hashes.SHA256())
-    return certificate.public_bytes(serialization.Encoding.PEM)
+    if not unusual.running():  # By default, Python 3.13 refuses a chain without key identifiers.
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key())
+        builder = builder.add_extension(issuer, critical=False)
+    return builder.sign(authority, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
 def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:

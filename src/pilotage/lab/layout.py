@@ -16,6 +16,7 @@ CLIENTS = TOOLS / "clients"
 KEYS = STATE / "keys"
 LOGS = STATE / "logs"
 VOLUMES = STATE / "volumes"
+UNUSUAL = STATE / "unusual"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pilotage.errors import Refusal
 from pilotage.install import cache, host
-from pilotage.lab import components, layout, processes
+from pilotage.lab import components, layout, processes, unusual
 
 # The first `unshare` stays in the host's network and mounts: `launcher_pid` is the way back to them.
 LAUNCH = (
@@ -128,6 +128,7 @@ def _make_files(tools: Path, seed: Path) -> None:
     layout.TOOLS.symlink_to(tools)
     layout.LOGS.mkdir()
     layout.VOLUMES.mkdir()
+    unusual.record_choice()
     credentials.write()
     create_site_files(layout.FIRST, seed)
 

@@ -6,7 +6,7 @@ import uuid
 from typing import Any
 
 from pilotage.install import host
-from pilotage.lab import components, images
+from pilotage.lab import components, images, unusual
 from pilotage.lab.layout import LOGS, STATE, TOOLS, LabNode
 
 # The kubelet sets these for the whole machine. It gets private stand-ins, and the host keeps its own.
@@ -120,6 +120,6 @@ def _kubelet(node: LabNode) -> dict[str, object]:
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
         "clusterDNS": [node.site.address],
-        "clusterDomain": "cluster.local",
+        "clusterDomain": unusual.domain(),
         "resolvConf": "",
     }

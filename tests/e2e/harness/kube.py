@@ -11,10 +11,11 @@ import sys
 import time
 from pathlib import Path
 
+import httpx2 as httpx
 from lightkube.config import client_adapter
 
 from pilotage.api.schema import Kind
-from pilotage.kube import kinds, kubeconfig
+from pilotage.kube import connection, kinds, kubeconfig
 from pilotage.kube.client import path
 
 OPERATOR = "pilotage-system"
@@ -43,7 +44,8 @@ def _client(site):
 
 def client_for(files, context=None):
     config = kubeconfig.select([Path(name) for name in files.split(os.pathsep)], context)
-    return client_adapter.Client(config, client_adapter.ConnectionParams())
+    options = client_adapter.ConnectionParams().httpx_params(config)
+    return httpx.Client(**options | {"verify": connection.verifying_as_kubectl(options["verify"])})
 
 
 def http():

@@ -115,7 +115,9 @@ async def test_a_flipped_byte_is_damage_and_never_a_wrong_key(bucket, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", [f"# created: today\r\n# public key: x\r\n{FIRST}\r\n", f"\ufeff{FIRST}", f"\n  {FIRST}  \n\n"]
+    "text",
+    [f"# created: today\r\n# public key: x\r\n{FIRST}\r\n", f"\ufeff{FIRST}", f"\n  {FIRST}  \n\n"],
+    ids=["comments-and-crlf", "bom", "spaces"],
 )
 def test_a_key_file_is_read_as_people_save_it(bucket, text):
     assert keyed(bucket, text).keys.current.recipient == str(FIRST.to_public())
@@ -129,6 +131,7 @@ def test_a_key_file_is_read_as_people_save_it(bucket, text):
         (FIRST.to_public(), "Line 1 of `key` in the Secret age is not"),
         (f"#\n{str(FIRST)[:-1]}", "Line 2 of `key`"),
     ],
+    ids=["empty", "comment", "public-key", "truncated"],
 )
 def test_a_key_that_is_no_identity_is_refused_and_not_shown(bucket, text, cause):
     with pytest.raises(Refusal, match=cause) as caught:

@@ -16,7 +16,12 @@ SCALE = {
 }
 # Fields of a cluster's spec that an earlier operator does not know. If the API server filled in their defaults,
 # that operator would refuse every cluster from the upgrade of the CRDs until its own. The models fill them in.
-UNFILLED = (("tls", "duration"), ("users", "maxConnections"), ("failover", "drainTimeout"))
+UNFILLED = (
+    ("tls", "duration"),
+    ("users", "maxConnections"),
+    ("failover", "drainTimeout"),
+    ("fromBackup", "orCreate"),
+)
 
 
 def name(definition: Definition) -> str:

@@ -229,6 +229,10 @@ _SECURITY = {"do_not_fail_on_forbidden": True}
 def search(version, later, base):
     return _of_pools("search.max_buckets", base) | {
         "version": Applied(later, f"Server/.*version={later}", back="DowngradeRefused"),
+        "fromBackup.check.query": [
+            TooLate("books/_search", TOO_LATE, given=BY_STORE),
+            Held("SELECT 1", "it must be a search", reason="InvalidSpec", given=BY_STORE),
+        ],
         "image": Applied(f"mine:{version}", "Pod/.*image=mine:"),
         "tls.required": Unchanged(True, "Secret/.*-admin.uri=https://"),  # These servers have no plain port.
         "nodePools.roles": [

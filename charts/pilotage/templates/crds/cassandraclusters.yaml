@@ -276,7 +276,6 @@ spec:
                     orCreate:
                       type: boolean
                       description: "With store: restore the latest data of any cluster of that name, and start empty only if the store answers and has none. Retained volumes are taken back. `cluster` defaults to this one."
-                      default: false
                     check:
                       type: object
                       properties:

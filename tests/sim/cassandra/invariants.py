@@ -145,4 +145,7 @@ def left_behind(world):
             return f"{disk.host_id} has a snapshot, or old SSTables"
     if missed(world, ring.acknowledged):
         return "a read at QUORUM can miss a row"
+    # A cluster is Healthy during a scheduled repair, whose end is still to be written.
+    if repairing := world.resource["status"].get("repair", {}).get("running"):
+        return f"{repairing} is repairing"
     return ""

@@ -1,5 +1,6 @@
 """What real servers make of Pilotage's defaults, and of a source that is verified and filtered."""
 
+import contextlib
 import dataclasses
 import json
 
@@ -80,9 +81,18 @@ def test_the_slow_log_reaches_the_pods_log(shop):
 
 def test_the_primary_answers_reads_while_no_replica_is_fit(shop):
     until(lambda: reader(shop) in shop.replicas, "a replica to answer")
-    first, second = shop.replicas
-    with faults.freeze(shop, first), faults.freeze(shop, second):
-        until(lambda: reader(shop) == shop.primary, "the primary to answer")
+    with shop.login().connect() as app, contextlib.ExitStack() as locks:
+        ask(app, "CREATE TABLE shop.locked (n INT PRIMARY KEY)")
+        created = str(shop.executed(shop.primary))
+        # The replicas must lag yet acknowledge. If they stopped, the primary would refuse readers too.
+        for name in shop.replicas:
+            connection = locks.enter_context(shop.connect(name))
+            assert ask(connection, "SELECT WAIT_FOR_EXECUTED_GTID_SET(%s, 25)", created) == [(0,)]
+            ask(connection, "LOCK TABLES shop.locked READ")
+        ask(app, "INSERT INTO shop.locked VALUES (1)")
+        until(lambda: all(reader(shop) == shop.primary for _ in range(10)), "the primary alone to answer")
+        ask(app, "INSERT INTO shop.locked VALUES (2)")
+        assert [shop.query(name, "SELECT n FROM shop.locked") for name in shop.replicas] == [[], []]
     until(lambda: reader(shop) in shop.replicas, "a replica to answer again")
 
 

@@ -195,7 +195,7 @@ def test_a_lost_volume_is_refilled_and_lost_quorum_starts_no_second_cluster(name
         return new and {pilot.get("state") for pilot in pilots.values()} == {"NoQuorum"}
 
     until(seeking, lambda: f"all to seek a master: {cluster.pilots()}", 600)
-    assert "No second cluster" in cluster.wait_for("NoQuorum")
+    assert "Bring those masters back, or see `pilotage recover`" in cluster.wait_for("NoQuorum")
     throughout(20, seeking, "a master was elected")
     assert (cluster.status["uuid"], cluster.condition("Ready")["status"]) == (uuid, "False")
     refused = cluster.pilotage("replace", names[2], "--yes", check=False)

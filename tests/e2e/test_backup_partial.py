@@ -128,7 +128,8 @@ def test_ctrl_c_leaves_no_table_and_then_a_dropped_parent_comes_back(past):
             "TABLE till.basket",
         ):
             ask(connection, statement)
-        with subprocess.Popen(argv) as command:
+        # A shell starts background jobs with SIGINT ignored, which the command would inherit.
+        with subprocess.Popen(["env", "--default-signal=INT", *argv]) as command:
             try:
                 until(
                     lambda: command.poll() or shop.query(shop.primary, staged, "pilotage_restore%"),

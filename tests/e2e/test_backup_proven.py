@@ -1,14 +1,13 @@
 """MySQL's backups are private, share their pieces, need no room, and are proven by verify and by restore tests."""
 
 import dataclasses
-import json
 import threading
 
 import pyrage
 import pytest
 
 from pilotage.api import mysql
-from pilotage.api.backup import BACKUP, SCHEDULE, SCHEDULED_BY
+from pilotage.api.backup import SCHEDULE
 from pilotage.backup.repository import documents
 from pilotage.backup.repository.encryption import Keys
 from pilotage.backup.repository.repository import Part
@@ -77,19 +76,7 @@ def test_one_manifest_starts_empty_and_after_a_disaster_restores_all_from_an_enc
 
 def scheduled(vault, shop, name):
     """Take a backup as the schedule would, and return its restore test once that has ended and is cleaned up."""
-    reference = {"kind": "MySQLCluster", "name": "shop"}
-    body = {
-        "apiVersion": BACKUP.api_version,
-        "kind": BACKUP.name,
-        "metadata": {"name": name, "labels": {SCHEDULED_BY: "yearly"}},
-        "spec": {"cluster": reference, "store": "vault"},
-    }
-    shop.kubectl("create", "-f-", stdin=json.dumps(body))
-    until(
-        lambda: vault.status(shop, name).get("restoreTest", {}).get("phase") in ("Passed", "Failed"),
-        lambda: vault.status(shop, name),
-        300,
-    )
+    result = vault.restore_test(shop, name, "yearly")
     until(
         lambda: (
             not shop.get(mysql.KIND, "shop-restore-test") and len(kube.items(kinds.POD, shop.namespace)) == 1
@@ -97,8 +84,8 @@ def scheduled(vault, shop, name):
         "the throwaway cluster to go",
     )
     assert not shop.get(kinds.CLAIM, "data-shop-restore-test-mysql-0")
-    print(name, vault.status(shop, name)["restoreTest"])
-    return vault.status(shop, name)["restoreTest"]
+    print(name, result)
+    return result
 
 
 def piece_of_table(vault, shop, identity):

@@ -165,9 +165,10 @@ def test_lags_and_elections_are_measured_and_an_alert_fires_when_the_quorum_is_l
         "cluster": {"kind": "MySQLCluster", "name": "shop"},
         "store": vault.name,
         "schedule": "0 0 1 1 *",
+        "restoreTest": {},
     }
     backups.apply(namespace, "BackupSchedule", "yearly", spec=schedule)
-    vault.back_up(shop, "first")
+    assert vault.restore_test(shop, "first", "yearly")["phase"] == "Passed"
     vault.begin(copy, "never", store="missing")
     until(lambda: copy.condition("Healthy").get("status") == "True", lambda: copy.condition("Healthy"), 300)
     assert_all_is_shown(prometheus, [shop, copy], "MySQL", "Backups", "Federation")

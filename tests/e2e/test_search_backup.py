@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pilotage.api.backup import BACKUP, SCHEDULED_BY
+from pilotage.api.backup import BACKUP
 from pilotage.engines.search.ledger import Ledger
 from pilotage.engines.search.pilot import restore
 from pilotage.kube import kinds
@@ -229,10 +229,10 @@ def test_a_restore_test_fits_tiers_on_one_node_and_names_a_query_with_no_hit(nam
     placement = {"include._tier_preference": "data_warm", "require._name": f"{source.base}-warm-0"}
     source.wait_healthy().ask("PUT", "/old", {"settings": {"routing.allocation": placement}})
     schedule_tests(source, vault, "old/_search?q=title:kept")
-    empty = restore_test_of(source, vault, "empty")
+    empty = vault.restore_test(source, "empty", "yearly")
     assert (empty["phase"], "The check's query has no hit" in empty["message"]) == ("Failed", True), empty
     source.ask("PUT", "/old/_doc/1", {"title": "Kept"})
-    assert (filled := restore_test_of(source, vault, "filled"))["phase"] == "Passed", filled
+    assert (filled := vault.restore_test(source, "filled", "yearly"))["phase"] == "Passed", filled
 
 
 def test_a_restore_test_does_not_bring_the_monitors(namespace):
@@ -243,7 +243,7 @@ def test_a_restore_test_does_not_bring_the_monitors(namespace):
     source.wait_healthy().ask("PUT", "/books/_doc/1", {"title": "Kept"})
     source.ask("PUT", f"/{monitors}/_doc/1", {"title": "Monitor"})
     schedule_tests(source, vault, ".opendistro-alerting*,books/_search?q=title:monitor")
-    result = restore_test_of(source, vault, "first")
+    result = vault.restore_test(source, "first", "yearly")
     assert (result["phase"], "The check's query has no hit" in result["message"]) == ("Failed", True), result
     assert source.ask("GET", "/.opendistro-alerting*,books/_search?q=title:monitor")["hits"]["hits"]
 
@@ -257,19 +257,6 @@ def schedule_tests(source, vault, query):
         "restoreTest": {"query": query},
     }
     apply(source.namespace, "BackupSchedule", "yearly", spec=spec)
-
-
-def restore_test_of(source, vault, name):
-    """Take a backup as the schedule would, and return its restore test once that has ended."""
-    spec = {"cluster": {"kind": source.definition.kind.name, "name": source.name}, "store": vault.name}
-    metadata = {"name": name, "labels": {SCHEDULED_BY: "yearly"}}
-    apply(source.namespace, "DatabaseBackup", name, metadata=metadata, spec=spec)
-    until(
-        lambda: vault.status(source, name).get("restoreTest", {}).get("finishedAt"),
-        lambda: vault.status(source, name),
-        PATIENCE,
-    )
-    return vault.status(source, name)["restoreTest"]
 
 
 def damage(vault, cluster):

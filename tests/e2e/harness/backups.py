@@ -8,7 +8,7 @@ import secrets as random
 import msgspec
 import pyrage
 
-from pilotage.api.backup import BACKUP, StoreSpec
+from pilotage.api.backup import BACKUP, SCHEDULED_BY, StoreSpec
 from pilotage.api.schema import API_VERSION
 from pilotage.backup.repository.bucket import Bucket
 from pilotage.kube import kinds, secrets
@@ -55,6 +55,24 @@ class Vault:
         apply(
             cluster.namespace, "DatabaseBackup", name, spec={"cluster": reference, "store": self.name} | spec
         )
+
+    def restore_test(self, cluster, name, schedule):
+        """Take a backup as the schedule would, and return its restore test once that has ended."""
+        reference = {"kind": cluster.definition.kind.name, "name": cluster.name}
+        metadata = {"name": name, "labels": {SCHEDULED_BY: schedule}}
+        apply(
+            cluster.namespace,
+            BACKUP.name,
+            name,
+            metadata=metadata,
+            spec={"cluster": reference, "store": self.name},
+        )
+        until(
+            lambda: self.status(cluster, name).get("restoreTest", {}).get("finishedAt"),
+            lambda: self.status(cluster, name),
+            PATIENCE,
+        )
+        return self.status(cluster, name)["restoreTest"]
 
     def status(self, cluster, name):
         return cluster.get(BACKUP, name).get("status", {})

@@ -172,6 +172,20 @@ def test_a_keyspace_goes_from_one_replica_to_three_and_to_two_and_no_quorum_read
     assert len(ring.cql("SELECT k FROM shop.t")) == len(ROWS)
 
 
+def wait_until_down(ring, name):
+    """Wait until every other node has seen this one as down for 3 s, since each may coordinate a write.
+
+    Nodes convict it seconds apart. One that stops gossiping is also marked down at once, and then up again.
+    """
+    others, looks = ring.pods().keys() - {name}, []
+
+    def stays_down():
+        looks.append(all(ring.report(other).sight.down for other in others))
+        return looks[-4:] == [True] * 4
+
+    until(stays_down, f"{name} to be down", every=1)
+
+
 def test_no_quorum_read_misses_a_row_that_only_a_lost_node_and_one_other_had(ring):
     """Each survivor lacks half of the rows, so whichever the new node streams from, it would lack some too."""
     create(ring, "kept.t")
@@ -180,7 +194,7 @@ def test_no_quorum_read_misses_a_row_that_only_a_lost_node_and_one_other_had(rin
         name = ring.member(absent)
         ring.nodetool(name, "disablebinary")
         ring.nodetool(name, "disablegossip")
-        until(lambda: ring.report(victim).sight.down, f"{name} to be down")
+        wait_until_down(ring, name)
         with ring.login().connect(ring.address(victim)) as session:
             for key in ROWS:
                 if key % 2 == absent % 2:

@@ -229,10 +229,10 @@ def test_a_restore_test_fits_tiers_on_one_node_and_names_a_query_with_no_hit(nam
     placement = {"include._tier_preference": "data_warm", "require._name": f"{source.base}-warm-0"}
     source.wait_healthy().ask("PUT", "/old", {"settings": {"routing.allocation": placement}})
     schedule_tests(source, vault, "old/_search?q=title:kept")
-    empty = vault.restore_test(source, "empty", "yearly")
+    empty = vault.restore_test(source, "empty", "yearly", PATIENCE)
     assert (empty["phase"], "The check's query has no hit" in empty["message"]) == ("Failed", True), empty
     source.ask("PUT", "/old/_doc/1", {"title": "Kept"})
-    assert (filled := vault.restore_test(source, "filled", "yearly"))["phase"] == "Passed", filled
+    assert (filled := vault.restore_test(source, "filled", "yearly", PATIENCE))["phase"] == "Passed", filled
 
 
 def test_a_restore_test_does_not_bring_the_monitors(namespace):
@@ -243,7 +243,7 @@ def test_a_restore_test_does_not_bring_the_monitors(namespace):
     source.wait_healthy().ask("PUT", "/books/_doc/1", {"title": "Kept"})
     source.ask("PUT", f"/{monitors}/_doc/1", {"title": "Monitor"})
     schedule_tests(source, vault, ".opendistro-alerting*,books/_search?q=title:monitor")
-    result = vault.restore_test(source, "first", "yearly")
+    result = vault.restore_test(source, "first", "yearly", PATIENCE)
     assert (result["phase"], "The check's query has no hit" in result["message"]) == ("Failed", True), result
     assert source.ask("GET", "/.opendistro-alerting*,books/_search?q=title:monitor")["hits"]["hits"]
 

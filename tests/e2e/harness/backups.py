@@ -50,27 +50,23 @@ class Vault:
         self.open_in(namespace)
         return identities[0]
 
-    def begin(self, cluster, name, **spec):
+    def begin(self, cluster, name, *, labels=None, **spec):
         reference = {"kind": cluster.definition.kind.name, "name": cluster.name}
-        apply(
-            cluster.namespace, "DatabaseBackup", name, spec={"cluster": reference, "store": self.name} | spec
-        )
-
-    def restore_test(self, cluster, name, schedule):
-        """Take a backup as the schedule would, and return its restore test once that has ended."""
-        reference = {"kind": cluster.definition.kind.name, "name": cluster.name}
-        metadata = {"name": name, "labels": {SCHEDULED_BY: schedule}}
         apply(
             cluster.namespace,
             BACKUP.name,
             name,
-            metadata=metadata,
-            spec={"cluster": reference, "store": self.name},
+            metadata={"name": name, "labels": labels or {}},
+            spec={"cluster": reference, "store": self.name} | spec,
         )
+
+    def restore_test(self, cluster, name, schedule, patience=300):
+        """Take a backup as the schedule would, and return its restore test once that has ended."""
+        self.begin(cluster, name, labels={SCHEDULED_BY: schedule})
         until(
             lambda: self.status(cluster, name).get("restoreTest", {}).get("finishedAt"),
             lambda: self.status(cluster, name),
-            PATIENCE,
+            patience,
         )
         return self.status(cluster, name)["restoreTest"]
 

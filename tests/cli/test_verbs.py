@@ -12,6 +12,7 @@ import yaml
 from pilotage import __version__
 from pilotage.api import mysql, operation, pilot
 from pilotage.cli import operations
+from pilotage.cli.drill import run as drill
 from pilotage.cli.main import verb_first
 
 
@@ -178,9 +179,25 @@ def test_refusals_create_nothing(cli, api, kubectl, words, cause):
     assert not api.created
 
 
-def test_a_drill_believes_the_pilots_over_an_old_status(cli, api, kubectl):
+def test_a_drill_believes_the_pilots_over_an_old_status(cli, api, kubectl, monkeypatch):
+    monkeypatch.setattr(drill, "HEALTHY_SECONDS", 0)
     api.set_status(pilot.KIND, "shop-mysql-0", healthy=False)
     refused(cli("drill", "shop", "--fault", "crash", "--yes"), "shop-mysql-0 is not well")
+
+
+def test_a_drill_waits_out_a_short_lapse_of_health(cli, api, kubectl, monkeypatch):
+    ready, healthy = api.shop["status"]["conditions"]
+    said = []
+
+    def recover(line):
+        said.append(line)
+        api.set_status(mysql.KIND, "shop", conditions=[ready, healthy])
+
+    monkeypatch.setattr(drill, "say", recover)
+    lapse = healthy | {"status": "False", "message": "A replica lags."}
+    api.set_status(mysql.KIND, "shop", conditions=[ready, lapse, lapse | {"type": "Progressing"}])
+    refused(cli("drill", "shop", "--fault", "crash"), "--yes")
+    assert said == ["Waiting for shop to be Healthy: A replica lags"]
 
 
 def test_recover_only_looks_until_data_loss_is_accepted(cli, api):

@@ -17,6 +17,8 @@ from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 from pilotage.kube.client import Kube
 
+# How long the cluster may take to be Healthy before the drill.
+HEALTHY_SECONDS = 30
 # How long a new primary may take, beyond the cluster's own failover.timeout.
 ELECTION_SECONDS = 120
 # How long a fault may go unnoticed.
@@ -31,7 +33,10 @@ async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member
         faults.require_lab(session, fault)
     session.kubectl()  # Fail now if kubectl is missing, before anything is created.
     cluster = await clusters.find(session.kube, session.namespace, name)
-    victim, is_primary = await _choose_victim(session.kube, cluster, fault, member)
+    if fault is Fault.SWITCHOVER:
+        operations.require_verb(cluster.engine, "switchover")
+    cluster, members = await _wait_until_healthy(session.kube, cluster)
+    victim, is_primary = await _choose_victim(session.kube, cluster, members, fault, member)
     action = faults.description(fault, victim, is_primary)
     confirm(f"This will {action}, and interrupt the clients of {cluster.namespace}/{cluster.name}", yes)
     result = await _measure(session, cluster, victim, fault, is_primary)
@@ -42,23 +47,49 @@ async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member
     require_passed(result)
 
 
-async def _choose_victim(kube: Kube, cluster: FoundCluster, fault: Fault, chosen: str) -> tuple[Member, bool]:
+async def _wait_until_healthy(kube: Kube, cluster: FoundCluster) -> tuple[FoundCluster, dict[str, Member]]:
+    """Return the cluster and its members once all are healthy. Raises Refusal after HEALTHY_SECONDS.
+
+    It waits because a search cluster is yellow for some seconds whenever an index is created, and
+    Elasticsearch creates one by itself just after it is first Healthy.
+    """
+    deadline, said = time.monotonic() + HEALTHY_SECONDS, ""
+    while True:
+        # With the operator down the conditions stand still, but the pilots go on reporting.
+        members = {member.name: member for member in await clusters.members(kube, cluster)}
+        if not cluster.healthy:
+            cause = printable(cluster.waiting[1].rstrip(".") or cluster.status.phase)
+        elif unhealthy := [name for name, member in members.items() if not member.healthy]:
+            cause = f"{unhealthy[0]} is not well"
+        else:
+            return cluster, members
+        if time.monotonic() >= deadline:
+            raise _not_healthy(cluster, cause)
+        if cause != said:
+            say(f"Waiting for {cluster.name} to be Healthy: {cause}")
+            said = cause
+        await asyncio.sleep(0.5)
+        cluster = await _read_again(kube, cluster)
+
+
+def _not_healthy(cluster: FoundCluster, cause: str) -> Refusal:
+    return Refusal(f"A drill needs a Healthy cluster, and {cluster.name} is not: {cause}.")
+
+
+async def _read_again(kube: Kube, cluster: FoundCluster) -> FoundCluster:
+    return await clusters.find(kube, cluster.namespace, f"{cluster.kind.name}/{cluster.name}")
+
+
+async def _choose_victim(
+    kube: Kube, cluster: FoundCluster, members: dict[str, Member], fault: Fault, chosen: str
+) -> tuple[Member, bool]:
     """Return the member to inject the fault into, and whether it is the primary."""
     client = cluster.engine.client
-    refusal = f"A drill needs a Healthy cluster, and {cluster.name} is not"
-    if fault is Fault.SWITCHOVER:
-        operations.require_verb(cluster.engine, "switchover")
-    if not cluster.healthy:
-        raise Refusal(printable(f"{refusal}: {cluster.waiting[1].rstrip('.') or cluster.status.phase}."))
-    # With the operator down the conditions stand still, but the pilots go on reporting.
-    members = {member.name: member for member in await clusters.members(kube, cluster)}
-    if unhealthy := [name for name, member in members.items() if not member.healthy]:
-        raise Refusal(f"{refusal}: {unhealthy[0]} is not well.")
     if len(members) < 2 and (fault is Fault.SWITCHOVER or fault in ON_NODES):
         raise Refusal(f"The fault {fault} needs a replica to take over, and {cluster.name} has none.")
     primary, _ = await client.primary(kube, cluster.namespace, cluster.name)
     if client.has_primary and primary not in members:
-        raise Refusal(f"{refusal}: it has no primary.")
+        raise _not_healthy(cluster, "it has no primary")
     name = chosen or primary or client.victim(cluster.model) or next(reversed(members), "")
     await operations.require_member(kube, cluster, name)
     if fault is Fault.SWITCHOVER and name != primary:
@@ -121,7 +152,7 @@ async def _wait_for_recovery(kube: Kube, cluster: FoundCluster, victim: Member) 
     async def recovered() -> bool:
         if not all(member.healthy and member.ready for member in await clusters.members(kube, cluster)):
             return False
-        return (await clusters.find(kube, cluster.namespace, f"{cluster.kind.name}/{cluster.name}")).healthy
+        return (await _read_again(kube, cluster)).healthy
 
     say(f"Waiting for {victim.name} to be healthy again")
     return await _eventually(recovered, RETURN_SECONDS, every=1)

@@ -5,6 +5,8 @@ import copy
 import functools
 import io
 import json
+import shutil
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -114,6 +116,29 @@ def test_json_sums_it_up_for_a_pipeline(diff):
         found[key] for key in ("verdict", "restarts", "primaryMoves", "volumesDeleted", "irreversible")
     ]
     assert summary == ["changed", [], False, ["db-mysql-2"], True]
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+@pytest.mark.parametrize("options", ["+e", "-e", "-eo pipefail"])
+@pytest.mark.parametrize(
+    ("documents", "passes"),
+    [
+        ([manifest(SPEC)], True),
+        ([manifest(SPEC | LABELLED)], True),
+        ([manifest(SPEC | {"replicas": 2})], False),
+        ([manifest(SPEC | {"version": "8.4.0"})], False),
+        ([], False),
+    ],
+    ids=["unchanged", "restarts", "deletes", "held", "error"],
+)
+def test_the_manuals_pipeline_passes_only_an_edit_that_keeps_every_volume(
+    diff, tmp_path, options, documents, passes
+):
+    [script] = (text for _, _, text in pages.blocks("sh") if "volumesDeleted" in text)
+    code, out, _ = diff(*documents, flags=["-ojson"])
+    (tmp_path / "out").write_text(out)
+    replay = f"set {options}; pilotage() {{ cat out; return {code}; }}\n"
+    assert (subprocess.run(["bash", "-c", replay + script], cwd=tmp_path).returncode == 0) == passes
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def commands():
     """Yield the place and arguments of each `pilotage` command in a shell block."""
     for _, place, text in blocks("sh", "console"):
         for line in text.replace("\\\n", "").splitlines():
-            for found in re.findall(r"(?:^|\$ |\| |-- |bin/|sudo |kubectl )pilotage (?=([^|<#]+))", line):
+            for found in re.findall(r"(?:^|\$ |\| |-- |bin/|sudo |kubectl )pilotage (?=([^|<>#]+))", line):
                 yield place, shlex.split(found)
 
 

@@ -28,7 +28,8 @@ GRANT ALL ON *.* TO owner;
 CREATE DATABASE shop;
 SQL
 exec mysqld --no-defaults --datadir=/tmp/d --socket=/tmp/s --gtid-mode=ON --enforce-gtid-consistency \\
-  --plugin-load=mysql_clone.so --character-set-server=utf8mb4 --init-file=/tmp/init.sql --secure-file-priv=NULL
+  --plugin-load=mysql_clone.so --init-file=/tmp/init.sql --secure-file-priv=NULL \\
+  --character-set-server=utf8mb4 --collation-server=utf8mb4_unicode_ci
 """
 
 

@@ -96,6 +96,18 @@ def test_the_primary_answers_reads_while_no_replica_is_fit(shop):
     until(lambda: reader(shop) in shop.replicas, "a replica to answer again")
 
 
+def test_a_member_is_cloned_while_the_primary_still_has_another_character_set(namespace):
+    shop = Cluster(namespace).apply(replicas=1).wait_healthy()
+    config = {
+        "character_set_server": "latin1",
+        "collation_server": "latin1_bin",
+        "character_set_filesystem": "utf8mb4",
+    }
+    shop.change(replicas=2, config=config).wait_healthy()
+    for name in (shop.primary, *shop.replicas):
+        assert {variable: shop.variable(name, variable) for variable in config} == config
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("version", ["8.4", "9.6.0"])
 def test_one_member_is_sized_from_its_pod_and_answers_reads(namespace, version):

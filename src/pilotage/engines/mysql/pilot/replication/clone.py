@@ -6,6 +6,7 @@ stays whole, and can still vote, until the new is complete.
 
 import asyncio
 import logging
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,10 @@ _AS_DONORS: Settings = {
     "loose_mysqlx_bind_address": ("127.0.0.1",),
     "loose_mysqlx_socket": ("/tmp/x.sock",),
 }
+# It is also refused unless these equal the donor's, though they have no bearing on the files that are copied.
+_OTHER_ENCODING = re.compile(
+    r"Clone Configuration (character_set_server|character_set_filesystem|collation_server): Donor value: (\w+) "
+)
 _DONOR_BUSY = "Too many concurrent clone"
 _NO_ROOM = 3873
 _NOT_ERASED = (
@@ -90,6 +95,7 @@ class Recipient:
             f"SET GLOBAL clone_valid_donor_list={sql.text(f'{donor.address}:{donor.port}')}",
             f"SET GLOBAL clone_ssl_ca={sql.text(donor.authority)}",
         )
+        adopted: set[str] = set()
         while True:
             await self._volume.clear_draft()
             try:
@@ -104,6 +110,9 @@ class Recipient:
                         raise Refusal(_NOT_ERASED) from None
                     log.warning("There is no room for a clone beside the old data, which is erased")
                     await self._volume.erase()
+                elif (other := _OTHER_ENCODING.match(sql.message(error))) and other[1] not in adopted:
+                    adopted.add(other[1])
+                    await session.run(f"SET GLOBAL {other[1]}={sql.text(other[2])}")
                 elif _DONOR_BUSY in sql.message(error):
                     await asyncio.sleep(0.25)
                 else:

@@ -79,3 +79,10 @@ def test_commits_are_delayed_by_the_best_replicas_backlog(pilots, rates, left, d
         }
         found = meter.delay(replace(facts, peers=peers), second)
     assert found == delay
+
+
+def test_a_clone_that_is_tried_again_says_why_the_last_failed(pilots):
+    facts = pilots[1].facts
+    process = replace(facts.process, state="cloning", clone_epoch=facts.record.epoch, clone_error="No room.")
+    step = decide(pilots[1].protocol_state, replace(facts, process=process, server=None)).step
+    assert step == steps.Wait("Cloning", f"Copying {facts.record.primary}. The last clone failed: No room.")

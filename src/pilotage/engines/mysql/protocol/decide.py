@@ -131,7 +131,7 @@ def _without_server(state: ProtocolState, facts: Facts) -> steps.Step:
     if process.state != "cloning":
         return steps.Wait("Starting", "mysqld is starting.")
     if record and facts.primary and process.clone_epoch == record.epoch:
-        return steps.Wait("Cloning", f"Copying {record.primary}.")
+        return steps.Wait("Cloning", following.with_clone_error(f"Copying {record.primary}.", facts))
     return steps.Kill("the donor is no longer the primary")
 
 

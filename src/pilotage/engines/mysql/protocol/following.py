@@ -106,13 +106,17 @@ def clone(
 ) -> steps.Step:
     """Return the step that clones the primary, or a `Wait` while the back-off from the last clone lasts."""
     if not state.clones.due(facts.now, 2, 120):
-        failure = f" The last one failed: {facts.process.clone_error}" if facts.process.clone_error else ""
-        return steps.Wait(
-            "CloneBackoff", f"Waiting to try another clone, which is needed because {cause}.{failure}"
-        )
+        message = f"Waiting to try another clone, which is needed because {cause}."
+        return steps.Wait("CloneBackoff", with_clone_error(message, facts))
     # A primary that refuses to send may lack GTIDs of its own UUID, which its history would cover.
     refused = facts.server is not None and facts.server.unservable
     return steps.Clone(primary.executed if refused else facts.history(primary), cause, unique)
+
+
+def with_clone_error(message: str, facts: Facts) -> str:
+    """Add why the last clone failed. One that outlasts its back-off is followed by the next at once."""
+    error = facts.process.clone_error
+    return f"{message} The last clone failed: {error}" if error else message
 
 
 def _reason_to_clone(state: ProtocolState, facts: Facts, server: Server, primary: Signal) -> str:

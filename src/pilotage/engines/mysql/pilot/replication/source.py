@@ -116,8 +116,8 @@ class Source:
         except sql.Error as error:
             if isinstance(error.__cause__, ssl.SSLCertVerificationError):
                 raise Refusal(
-                    f"{where} cannot be verified, so it gets no password: "
-                    f"{error.__cause__.verify_message.rstrip('.')}. See spec.replicaOf.caSecret and verify."
+                    f"{where} cannot be verified: {error.__cause__.verify_message.rstrip('.')}. "
+                    "No password was sent to it. See spec.replicaOf.caSecret and verify."
                 ) from None
             if sql.code(error) == CR.CR_SSL_CONNECTION_ERROR:
                 raise Refusal(f"{where} offers no TLS, so it gets no password.") from None

@@ -1,7 +1,9 @@
-"""Find a cluster by the name that a user gives, and list its members."""
+"""Find a cluster by the name that a user gives, list its members, and wait until they are healthy."""
 
 import asyncio
 import re
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,7 +15,7 @@ from pilotage.api.cluster import OBJECT_NAME, Cluster, ClusterStatus
 from pilotage.api.reasons import Reason
 from pilotage.api.schema import Json, Kind
 from pilotage.cli.engines import ENGINES, Wiring
-from pilotage.cli.output import suggestion
+from pilotage.cli.output import printable, suggestion
 from pilotage.errors import Refusal
 from pilotage.kube import kinds
 from pilotage.kube.client import ApiError, Kube
@@ -185,6 +187,11 @@ async def find(kube: Kube, namespace: str, text: str) -> FoundCluster:
     return found[0]
 
 
+async def read_again(kube: Kube, cluster: FoundCluster) -> FoundCluster:
+    """Return the cluster as it is now."""
+    return await find(kube, cluster.namespace, f"{cluster.kind.name}/{cluster.name}")
+
+
 async def members(kube: Kube, cluster: FoundCluster) -> list[Member]:
     """Return one member for each of the cluster's Pilots, ordered by pool and ordinal."""
     pilots, pods = await asyncio.gather(
@@ -203,6 +210,32 @@ async def members(kube: Kube, cluster: FoundCluster) -> list[Member]:
         )
         for name, body in sorted(_by_name(pilots).items(), key=lambda pair: _sort_key(pair[0]))
     ]
+
+
+async def wait_until_healthy(
+    kube: Kube, cluster: FoundCluster, seconds: float, report: Callable[[str], None]
+) -> tuple[FoundCluster, list[Member]]:
+    """Return the cluster and its members once all are healthy, and report each new cause of the wait.
+
+    Raises Refusal after `seconds`. The members are checked too because, with the operator down,
+    the conditions stand still while the pilots go on reporting.
+    """
+    deadline, reported = time.monotonic() + seconds, ""
+    while True:
+        cluster = await read_again(kube, cluster)
+        found = await members(kube, cluster)
+        if not cluster.healthy:
+            cause = printable(cluster.waiting[1].rstrip(".") or cluster.status.phase)
+        elif unhealthy := [member.name for member in found if not member.healthy]:
+            cause = f"{unhealthy[0]} is not well"
+        else:
+            return cluster, found
+        if time.monotonic() >= deadline:
+            raise Refusal(f"{cluster.name} is not Healthy after {seconds:g} s: {cause}.")
+        if cause != reported:
+            report(cause)
+            reported = cause
+        await asyncio.sleep(0.5)
 
 
 def _sort_key(member: str) -> tuple[str, str]:

@@ -45,7 +45,7 @@ async def tour(session: Session, manifest: Json | None = None) -> None:
     metadata = manifest.get("metadata", {}) | {"name": NAME, "namespace": namespace}
     _heading(f"Creating the MySQLCluster {NAME}, with three members")
     await kube.apply(mysql.KIND, manifest | {"metadata": metadata})
-    cluster = await _wait_until_healthy(session)
+    cluster = await _show_progress(session)
 
     secret = cluster.engine.client.credentials(cluster.model, "app")
     host = f"{names.primary_service(NAME)}.{namespace}.svc"
@@ -63,29 +63,24 @@ async def tour(session: Session, manifest: Json | None = None) -> None:
     _heading(f"pilotage drill {NAME} --fault crash")
     await run_drill(session, NAME, Fault.CRASH, yes=True)
     _heading("Waiting for the killed member to rejoin")
-    await _wait_until_healthy(session)
+    await _show_progress(session)
 
 
 def _heading(text: str) -> None:
     print(f"\n\033[1m== {text}\033[0m" if sys.stdout.isatty() else f"\n== {text}", flush=True)
 
 
-async def _wait_until_healthy(session: Session) -> clusters.FoundCluster:
+async def _show_progress(session: Session) -> clusters.FoundCluster:
+    """Print what the cluster waits for, with the time so far, and return the cluster once it is Healthy."""
     began = time.monotonic()
-    shown = ("", "")
-    while True:
-        cluster = await clusters.find(session.kube, session.namespace, f"{mysql.KIND.name}/{NAME}")
-        members = await clusters.members(session.kube, cluster)
-        waited = time.monotonic() - began
-        if cluster.healthy and all(member.healthy for member in members):
-            print(f"{waited:4.0f} s  Healthy", flush=True)
-            return cluster
-        if cluster.waiting[0] and cluster.waiting != shown:
-            shown = cluster.waiting
-            print(printable(f"{waited:4.0f} s  {shown[0]}: {shown[1]}"), flush=True)
-        if waited > HEALTHY_SECONDS:
-            raise Refusal(f"{NAME} is not Healthy after {HEALTHY_SECONDS} s: {shown[1].rstrip('.')}.")
-        await asyncio.sleep(0.5)
+
+    def report(text: str) -> None:
+        print(f"{time.monotonic() - began:4.0f} s  {text}", flush=True)
+
+    cluster = await clusters.find(session.kube, session.namespace, f"{mysql.KIND.name}/{NAME}")
+    cluster, _ = await clusters.wait_until_healthy(session.kube, cluster, HEALTHY_SECONDS, report)
+    report("Healthy")
+    return cluster
 
 
 async def _query(

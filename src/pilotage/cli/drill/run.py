@@ -12,12 +12,13 @@ from pilotage.cli.clusters import FoundCluster, Member
 from pilotage.cli.drill import faults, writers
 from pilotage.cli.drill.chart import chart
 from pilotage.cli.drill.faults import ON_NODES, Fault
-from pilotage.cli.output import confirm, printable, say, show
+from pilotage.cli.output import confirm, say, show
 from pilotage.cli.session import Session
 from pilotage.errors import Refusal
 from pilotage.kube.client import Kube
 
-# How long the cluster may take to be Healthy before the drill.
+# How long the cluster may take to be Healthy before the drill. A search cluster is yellow for some seconds
+# whenever an index is created, and Elasticsearch creates one by itself just after it is first Healthy.
 HEALTHY_SECONDS = 30
 # How long a new primary may take, beyond the cluster's own failover.timeout.
 ELECTION_SECONDS = 120
@@ -35,8 +36,12 @@ async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member
     cluster = await clusters.find(session.kube, session.namespace, name)
     if fault is Fault.SWITCHOVER:
         operations.require_verb(cluster.engine, "switchover")
-    cluster, members = await _wait_until_healthy(session.kube, cluster)
-    victim, is_primary = await _choose_victim(session.kube, cluster, members, fault, member)
+    waiting = f"Waiting for {cluster.name} to be Healthy"
+    cluster, members = await clusters.wait_until_healthy(
+        session.kube, cluster, HEALTHY_SECONDS, lambda cause: say(f"{waiting}: {cause}")
+    )
+    by_name = {found.name: found for found in members}
+    victim, is_primary = await _choose_victim(session.kube, cluster, by_name, fault, member)
     action = faults.description(fault, victim, is_primary)
     confirm(f"This will {action}, and interrupt the clients of {cluster.namespace}/{cluster.name}", yes)
     result = await _measure(session, cluster, victim, fault, is_primary)
@@ -45,39 +50,6 @@ async def run_drill(session: Session, name: str, fault: Fault, yes: bool, member
     else:
         print(*result_lines(result), sep="\n", flush=True)
     require_passed(result)
-
-
-async def _wait_until_healthy(kube: Kube, cluster: FoundCluster) -> tuple[FoundCluster, dict[str, Member]]:
-    """Return the cluster and its members once all are healthy. Raises Refusal after HEALTHY_SECONDS.
-
-    It waits because a search cluster is yellow for some seconds whenever an index is created, and
-    Elasticsearch creates one by itself just after it is first Healthy.
-    """
-    deadline, said = time.monotonic() + HEALTHY_SECONDS, ""
-    while True:
-        # With the operator down the conditions stand still, but the pilots go on reporting.
-        members = {member.name: member for member in await clusters.members(kube, cluster)}
-        if not cluster.healthy:
-            cause = printable(cluster.waiting[1].rstrip(".") or cluster.status.phase)
-        elif unhealthy := [name for name, member in members.items() if not member.healthy]:
-            cause = f"{unhealthy[0]} is not well"
-        else:
-            return cluster, members
-        if time.monotonic() >= deadline:
-            raise _not_healthy(cluster, cause)
-        if cause != said:
-            say(f"Waiting for {cluster.name} to be Healthy: {cause}")
-            said = cause
-        await asyncio.sleep(0.5)
-        cluster = await _read_again(kube, cluster)
-
-
-def _not_healthy(cluster: FoundCluster, cause: str) -> Refusal:
-    return Refusal(f"A drill needs a Healthy cluster, and {cluster.name} is not: {cause}.")
-
-
-async def _read_again(kube: Kube, cluster: FoundCluster) -> FoundCluster:
-    return await clusters.find(kube, cluster.namespace, f"{cluster.kind.name}/{cluster.name}")
 
 
 async def _choose_victim(
@@ -89,7 +61,7 @@ async def _choose_victim(
         raise Refusal(f"The fault {fault} needs a replica to take over, and {cluster.name} has none.")
     primary, _ = await client.primary(kube, cluster.namespace, cluster.name)
     if client.has_primary and primary not in members:
-        raise _not_healthy(cluster, "it has no primary")
+        raise Refusal(f"A drill needs a Healthy cluster, and {cluster.name} has no primary.")
     name = chosen or primary or client.victim(cluster.model) or next(reversed(members), "")
     await operations.require_member(kube, cluster, name)
     if fault is Fault.SWITCHOVER and name != primary:
@@ -152,7 +124,7 @@ async def _wait_for_recovery(kube: Kube, cluster: FoundCluster, victim: Member) 
     async def recovered() -> bool:
         if not all(member.healthy and member.ready for member in await clusters.members(kube, cluster)):
             return False
-        return (await _read_again(kube, cluster)).healthy
+        return (await clusters.read_again(kube, cluster)).healthy
 
     say(f"Waiting for {victim.name} to be healthy again")
     return await _eventually(recovered, RETURN_SECONDS, every=1)

@@ -16,6 +16,7 @@ from tests.e2e.harness.mysql import ask
 
 NAME = "plain"
 START = f"""
+mkdir {names.DATA}/tmp
 mysqld --no-defaults --initialize-insecure --innodb-doublewrite=OFF --datadir={names.DATA}/data
 exec mysqld --defaults-file=/settings/my.cnf --init-file=/settings/init.sql --admin-address="$POD_IP" \\
   --report-host="$POD_IP" --super-read-only=OFF --offline-mode=OFF

@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from bench.binlog import rotate
 from bench.clients import build
 from bench.failover import switchover
 from tests.e2e.harness import kube, upgrade
@@ -60,6 +61,7 @@ def query(shop, statement):
 
 def measure(shop, client, count):
     """Print one row, and return the median of each switchover's longest pause."""
+    rotate(shop)  # The pause grows with the binlog, which the earlier clients have written to.
     query(shop, "CREATE TABLE requests (id BIGINT PRIMARY KEY)")
     moments = []
     with running(client, shop.login()) as requests:

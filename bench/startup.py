@@ -1,4 +1,4 @@
-"""The time from apply to Healthy, and what a pilot costs while nothing happens."""
+"""The time from apply to Healthy, and what a pilot costs while nothing happens, today and in the last release."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from tests.e2e.harness import kube, processes
+from tests.e2e.harness import kube, processes, upgrade
 from tests.e2e.harness.mysql import Cluster
 
 
@@ -47,22 +47,33 @@ def idle(shop, seconds):
         )
 
 
+def measure(title, runs, idle_seconds):
+    """Print the figures of the operator that runs now, and return its median time to Healthy."""
+    print(title)
+    times = []
+    for run in range(runs):
+        kube.until(kube.no_namespace_ending, "the last cluster to go")
+        with kube.namespace() as namespace:
+            times.append(create(shop := Cluster(namespace)))
+            if run == runs - 1:
+                idle(shop, idle_seconds)
+    running, healthy = map(median, zip(*times, strict=True))
+    print(
+        f"apply to Healthy: {healthy:.1f} s, {healthy / running:.1f} x the {running:.1f} s until the pods run"
+    )
+    return healthy
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/startup", description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--idle", type=int, default=60, metavar="SECONDS")
     args = parser.parse_args()
-    times = []
-    for run in range(args.runs):
-        kube.until(kube.no_namespace_ending, "the last cluster to go")
-        with kube.namespace() as namespace:
-            times.append(create(shop := Cluster(namespace)))
-            if run == args.runs - 1:
-                idle(shop, args.idle)
-    running, healthy = map(median, zip(*times, strict=True))
-    print(
-        f"apply to Healthy: {healthy:.1f} s, {healthy / running:.1f} x the {running:.1f} s until the pods run"
-    )
+    today = measure("Today", args.runs, args.idle)
+    kube.until(kube.no_namespace_ending, "the last cluster to go")
+    with upgrade.released_operator():
+        released = measure("The last release", args.runs, args.idle)
+    print(f"apply to Healthy takes {today / released:.2f} x the last release's time")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A Kubernetes of its own inside the lab, with no scheduler and no node, and an operator that is a plain process."""
 
+import base64
 import contextlib
 import json
 import os
@@ -14,6 +15,7 @@ import httpx2 as httpx
 import yaml
 
 from pilotage.api.pod import METRICS_PORT
+from pilotage.kube.connection import SERVICE_ACCOUNT
 from pilotage.lab import components, layout
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import until
@@ -54,8 +56,7 @@ def plane():
         for cluster in config["clusters"]:
             cluster["cluster"]["server"] = f"https://{site.address}:{PORT}"
         admin.write_text(json.dumps(config))
-        # With the second, the operator serves its probe and its metrics, as in a pod.
-        os.environ.update(KUBECONFIG=str(admin), KUBERNETES_SERVICE_HOST=site.address)
+        os.environ["KUBECONFIG"] = str(admin)
         (folder / "audit.json").write_text(json.dumps(AUDIT))
 
         def start(argv, **flags):
@@ -87,11 +88,25 @@ def plane():
         start(components.controller_manager(site), kubeconfig=admin, controllers="statefulset,serviceaccount")
         kube.kubectl("apply", "--server-side", "-f-", stdin=kube.pilotage("install", "--print").stdout)
         kube.kubectl("wait", "crd", "--all", "--for=condition=Established")
-        token = kube.kubectl("-n", kube.OPERATOR, "create", "token", "pilotage", "--duration=12h").stdout
-        for user in config["users"]:
-            user["user"] = {"token": token.strip()}
-        (folder / "operator").write_text(json.dumps(config))
+        _write_service_account(folder, config["clusters"][0]["cluster"])
         yield folder
+
+
+def _write_service_account(folder, cluster):
+    """Write the files that the kubelet gives to the operator's pod, under `folder`/run."""
+    account = folder / SERVICE_ACCOUNT.relative_to("/var")
+    account.mkdir(parents=True)
+    token = kube.kubectl("-n", kube.OPERATOR, "create", "token", "pilotage", "--duration=12h").stdout
+    (account / "token").write_text(token)
+    (account / "namespace").write_text(kube.OPERATOR)
+    (account / "ca.crt").write_bytes(base64.b64decode(cluster["certificate-authority-data"]))
+
+
+def _as_in_a_pod(folder):
+    """Return a prefix that runs a command with those files and a pod's variables, and with no kubeconfig."""
+    mounted = "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /var/run && exec "$@"', folder / "run"
+    server = f"KUBERNETES_SERVICE_HOST={layout.FIRST.address}", f"KUBERNETES_SERVICE_PORT={PORT}"
+    return *mounted, "env", f"KUBECONFIG={os.devnull}", *server
 
 
 def _ready():
@@ -110,7 +125,7 @@ class Operator:
     def started(cls, folder, *python):
         log = folder / "operator.log"
         log.unlink(missing_ok=True)
-        command = sys.executable, *python, "-m", "pilotage", "operator", "--kubeconfig", folder / "operator"
+        command = *_as_in_a_pod(folder), sys.executable, *python, "-m", "pilotage", "operator"
         with running(log, *command) as process:
             operator = cls(folder, process)
             until(lambda: "Leading" in log.read_text(), log.read_text, every=0.02)

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +16,7 @@ import yaml
 from pilotage.api.pod import METRICS_PORT
 from pilotage.kube.connection import SERVICE_ACCOUNT
 from pilotage.lab import components, layout
+from pilotage.telemetry import scrapes
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.kube import until
 
@@ -47,8 +47,11 @@ def running(log, *argv):
 
 
 @contextlib.contextmanager
-def plane():
-    """Run a separate control plane, to which the harness and kubectl go within the context."""
+def plane(python):
+    """Run a separate control plane, to which the harness and kubectl go within the context.
+
+    `python` is the argv of an interpreter, whose `pilotage` is installed there.
+    """
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site, admin = layout.FIRST, folder / "admin"
@@ -86,7 +89,8 @@ def plane():
         )
         until(_ready, "the API server")
         start(components.controller_manager(site), kubeconfig=admin, controllers="statefulset,serviceaccount")
-        kube.kubectl("apply", "--server-side", "-f-", stdin=kube.pilotage("install", "--print").stdout)
+        manifests = kube.run(*python, "-m", "pilotage", "install", "--print").stdout
+        kube.kubectl("apply", "--server-side", "-f-", stdin=manifests)
         kube.kubectl("wait", "crd", "--all", "--for=condition=Established")
         _write_service_account(folder, config["clusters"][0]["cluster"])
         yield folder
@@ -122,10 +126,10 @@ class Operator:
 
     @classmethod
     @contextlib.contextmanager
-    def started(cls, folder, *python):
+    def started(cls, folder, python):
         log = folder / "operator.log"
         log.unlink(missing_ok=True)
-        command = *_as_in_a_pod(folder), sys.executable, *python, "-m", "pilotage", "operator"
+        command = *_as_in_a_pod(folder), *python, "-m", "pilotage", "operator"
         with running(log, *command) as process:
             operator = cls(folder, process)
             until(lambda: "Leading" in log.read_text(), log.read_text, every=0.02)
@@ -145,6 +149,7 @@ class Operator:
 
     def scrape(self):
         """Return how many seconds a scrape of the operator's metrics takes."""
+        time.sleep(scrapes.CACHE_SECONDS)
         answer = httpx.get(f"http://127.0.0.1:{METRICS_PORT}/metrics", timeout=60, trust_env=False)
         return answer.raise_for_status().elapsed.total_seconds()
 

@@ -1,4 +1,7 @@
-"""How long a diverged member takes to follow again, by rewind and by clone, at two sizes of data."""
+"""How long a diverged member takes to follow again, by rewind and by clone, at two sizes of data.
+
+It measures today's pilots, and then the last release's.
+"""
 
 import argparse
 import signal
@@ -6,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
+from bench import beside
 from tests.e2e.harness import faults, kube, processes
 from tests.e2e.harness.mysql import Cluster, ask
 
@@ -35,7 +39,7 @@ def clone(shop):
     return name
 
 
-def measure(shop, diverge):
+def rejoin(shop, diverge):
     rescues = {name: shop.wait_healthy().report(name).rescue for name in shop.record.voters}
     name = diverge(shop)
     began = time.monotonic()
@@ -48,24 +52,32 @@ def measure(shop, diverge):
     return took
 
 
+def measure(runs, megabytes):
+    """Print and return the median seconds for each size and method."""
+    medians = {}
+    with kube.namespace() as namespace:
+        shop, loaded = Cluster(namespace).apply(storage={"size": "10Gi"}).wait_healthy(), 0
+        shop.query(shop.primary, "CREATE TABLE shop.bulk (id SERIAL, filler BLOB)")
+        for size in (megabytes, megabytes * 10):
+            for _ in range(loaded, size, 10):
+                shop.query(shop.primary, TEN_MB)
+            loaded = size
+            for method in (rewind, clone):
+                times = [rejoin(shop, method) for _ in range(runs)]
+                row = f"{size} MB by {method.__name__}"
+                medians[row] = median(times)
+                print(f"{row}: {medians[row]:.1f} s ({min(times):.1f}-{max(times):.1f})")
+    return medians
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/rejoin", description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--megabytes", type=int, default=100, help="the smaller size")
     args = parser.parse_args()
-    with kube.namespace() as namespace:
-        shop, loaded = Cluster(namespace).apply(storage={"size": "10Gi"}).wait_healthy(), 0
-        shop.query(shop.primary, "CREATE TABLE shop.bulk (id SERIAL, filler BLOB)")
-        for size in (args.megabytes, args.megabytes * 10):
-            for _ in range(loaded, size, 10):
-                shop.query(shop.primary, TEN_MB)
-            loaded = size
-            by_rewind, by_clone = (
-                median(measure(shop, method) for _ in range(args.runs)) for method in (rewind, clone)
-            )
-            print(
-                f"{size} MB: rewind {by_rewind:.1f} s, clone {by_clone:.1f} s, {by_clone / by_rewind:.1f} x as long"
-            )
+    today, released = beside.the_release(lambda: measure(args.runs, args.megabytes))
+    for row, seconds in today.items():
+        print(f"{row}: {seconds / released[row]:.2f} x the last release's time")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import itertools
 import json
 import secrets
 import socket
+import sys
 import time
 from statistics import median
 
@@ -16,6 +17,7 @@ from pilotage.api.schema import Kind
 from pilotage.cli import engines
 from pilotage.kube import kinds
 from pilotage.kube.client import path
+from tests import release
 from tests.e2e.harness import kube
 from tests.e2e.harness.cluster import EXAMPLES
 from tests.e2e.harness.kube import until
@@ -103,7 +105,7 @@ def hanging(namespace):
 
 
 def grow(folder, before, size, python):
-    with Operator.started(folder, *python) as operator:
+    with Operator.started(folder, python) as operator:
         operator.settle()
         began, cpu = time.monotonic(), operator.cpu
         for number in range(before, size):
@@ -111,16 +113,18 @@ def grow(folder, before, size, python):
         seconds, added = operator.settle(10) - began, size - before
         require_built(size)
         reads, writes = operator.requests()
+        cpu = (operator.cpu - cpu) / added
         print(
             f"{size} clusters, {pods(size)} pods\n"
             f"  making {added}: {seconds:.1f} s; for each {seconds / added:.3f} s, "
-            f"{(operator.cpu - cpu) / added:.3f} s of CPU, "
+            f"{cpu:.3f} s of CPU, "
             f"{reads / added:.0f} reads and {writes / added:.0f} writes; peak {operator.peak:.0f} MB"
         )
+        return {"creation": seconds / added, "creation's CPU": cpu}
 
 
-def observe(folder, size):
-    with Operator.started(folder) as operator:
+def observe(folder, python):
+    with Operator.started(folder, python) as operator:
         began = time.monotonic()
         seconds = operator.settle() - began
         cpu, (_, writes) = operator.cpu, operator.requests()
@@ -130,16 +134,17 @@ def observe(folder, size):
         print(
             f"  {REST} s at rest: {reads} reads, {writes} writes, {(operator.cpu - cpu) / REST:.2%} of a core"
         )
-        print(f"  a scrape: {operator.scrape() * 1000:.0f} ms")
+        scrape = median(operator.scrape() for _ in range(5))
+        print(f"  a scrape: {scrape * 1000:.0f} ms")
         usual, worst = reaction()
         print(
             f"  one edit: {usual * 1000:.0f} ms, at worst {worst * 1000:.0f} ms; peak {operator.peak:.0f} MB"
         )
-        return usual
+        return {"a new operator's CPU": cpu, "a scrape": scrape, "an edit": usual, "memory": operator.peak}
 
 
-def disturb(folder, size, usual):
-    with Operator.started(folder) as operator:
+def disturb(folder, python, size, usual):
+    with Operator.started(folder, python) as operator:
         operator.settle()
         operator.requests()
         cpu, peak = operator.cpu, operator.peak
@@ -167,21 +172,32 @@ def disturb(folder, size, usual):
         )
 
 
+def measure(python, sizes, profile=None, disturbed=False):
+    """Print the figures of the operator that this interpreter has, and return those of the largest size."""
+    profiled = [*python, "-m", "cProfile", "-o", profile] if profile else python
+    with plane(python) as folder:
+        for name in NAMESPACES:
+            create(kube.NAMESPACE, "", {"metadata": {"name": name}})
+        rows = []
+        for before, size in itertools.pairwise([0, *sizes]):
+            rows.append(grow(folder, before, size, profiled) | observe(folder, python))
+            print(f"  that is {rows[-1]['an edit'] / rows[0]['an edit']:.2f} x the time with {sizes[0]}")
+        if disturbed:
+            disturb(folder, python, sizes[-1], rows[-1]["an edit"])
+    return rows[-1]
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/scale", description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--profile", metavar="FILE", help="write cProfile's figures for the last creation")
+    parser.add_argument("--released", action="store_true", help="measure the last release at the last size too")
     args = parser.parse_args()
-    python = ["-m", "cProfile", "-o", args.profile] if args.profile else []
-    with plane() as folder:
-        for name in NAMESPACES:
-            create(kube.NAMESPACE, "", {"metadata": {"name": name}})
-        reactions = []
-        for before, size in itertools.pairwise([0, *args.sizes]):
-            grow(folder, before, size, python)
-            reactions.append(observe(folder, size))
-            print(f"  that is {reactions[-1] / reactions[0]:.2f} x the time with {args.sizes[0]}")
-        disturb(folder, size, reactions[-1])
+    today = measure([sys.executable], args.sizes, args.profile, disturbed=True)
+    if args.released:
+        print("The last release")
+        for name, figure in measure(release.python(), args.sizes[-1:]).items():
+            print(f"{name}: today takes {today[name] / figure:.2f} x as much")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from tests.e2e.harness import kube, processes, upgrade
+from bench import beside
+from tests.e2e.harness import kube, processes
 from tests.e2e.harness.mysql import Cluster
 
 
@@ -47,9 +48,8 @@ def idle(shop, seconds):
         )
 
 
-def measure(title, runs, idle_seconds):
+def measure(runs, idle_seconds):
     """Print the figures of the operator that runs now, and return its median time to Healthy."""
-    print(title)
     times = []
     for run in range(runs):
         kube.until(kube.no_namespace_ending, "the last cluster to go")
@@ -69,10 +69,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--idle", type=int, default=60, metavar="SECONDS")
     args = parser.parse_args()
-    today = measure("Today", args.runs, args.idle)
-    kube.until(kube.no_namespace_ending, "the last cluster to go")
-    with upgrade.released_operator():
-        released = measure("The last release", args.runs, args.idle)
+    today, released = beside.the_release(lambda: measure(args.runs, args.idle))
     print(f"apply to Healthy takes {today / released:.2f} x the last release's time")
 
 

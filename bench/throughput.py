@@ -1,10 +1,11 @@
-"""Writes a second with the pilots at work, against the same servers with the pilots frozen."""
+"""Writes a second with the pilots at work, against the same servers with the pilots frozen, today and in the last release."""
 
 import argparse
 import contextlib
 import time
 from statistics import median
 
+from bench import beside
 from pilotage.engines.mysql.ledger import Ledger
 from tests.e2e.harness import kube, processes
 from tests.e2e.harness.mysql import Cluster
@@ -19,22 +20,26 @@ def rate(ledger, pilots):
         return (len(ledger.acknowledged) - count) / (time.monotonic() - began)
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="bench/throughput", description=__doc__)
-    parser.add_argument("--pairs", type=int, default=25)
-    args = parser.parse_args()
+def measure(count):
     with kube.namespace() as namespace:
         # Frozen pilots must not suspect each other. The heartbeat stays at one a second.
         shop = Cluster(namespace).apply(failover={"timeout": "30s"}).wait_healthy()
         pilots = [shop.pilot_process(name) for name in shop.record.voters]
         with Ledger(shop.login(), database="shop") as ledger:
             time.sleep(3)
-            pairs = [(rate(ledger, ()), rate(ledger, pilots)) for _ in range(args.pairs)]
+            pairs = [(rate(ledger, ()), rate(ledger, pilots)) for _ in range(count)]
     working, frozen = map(median, zip(*pairs, strict=True))
     ratios = sorted(first / second for first, second in pairs)
     print(f"{working:.0f} writes a second with pilots, {frozen:.0f} without")
     quartiles = f"{ratios[len(ratios) // 4]:.1%} to {ratios[len(ratios) * 3 // 4]:.1%}"
     print(f"ratio within a pair: median {median(ratios):.1%}, quartiles {quartiles}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="bench/throughput", description=__doc__)
+    parser.add_argument("--pairs", type=int, default=25)
+    args = parser.parse_args()
+    beside.the_release(lambda: measure(args.pairs))
 
 
 if __name__ == "__main__":

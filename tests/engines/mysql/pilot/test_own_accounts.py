@@ -5,6 +5,7 @@ import asyncio
 import pymysql
 import pytest
 
+from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.pilot.accounts import own_accounts
 
 
@@ -15,4 +16,5 @@ async def test_a_refused_login_is_noticed_at_the_first_look(code, monkeypatch):
             raise pymysql.OperationalError(code, "refused")
 
     monkeypatch.setattr(own_accounts, "PERIOD", 3600)
-    assert "refuses the account" in await asyncio.wait_for(own_accounts.wait_for_damage(Refused(), set()), 30)
+    damage = own_accounts.wait_for_damage(Refused(), set(), GtidSet)
+    assert "refuses the account" in await asyncio.wait_for(damage, 30)

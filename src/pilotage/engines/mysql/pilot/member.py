@@ -240,9 +240,7 @@ class MySQLPilot:
             log.info("%s", f"{type(step).__name__} {getattr(step, 'cause', '')}".strip())
             self._pause = SOON
         client, server, term = self._lifecycle.client, facts.server, self._state.term
-        self._observation.facts = facts
-        self._observation.mysqld = client.mysqld if client else None
-        self._observation.closing = term.closing
+        self._observation.update(facts, client.mysqld if client else None, term.closing)
         writable = facts.leading and bool(server and server.writable and not server.offline)
         self._upkeep.set_goal(
             Goal(client.mysqld, self._orders, self._context.certificates.loaded, writable) if client else None

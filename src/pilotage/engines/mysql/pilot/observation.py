@@ -1,10 +1,16 @@
 """What the member's loop last saw, for the work that runs beside it."""
 
+import asyncio
+import time
+
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.pilot.events.event_states import State
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.protocol import leading
 from pilotage.engines.mysql.protocol.facts import Facts
+
+# The pause of a task that runs once a second. The loop's passes are a second apart, so a whole one would skip some.
+EACH_SECOND = 0.75
 
 
 class Observation:
@@ -18,6 +24,24 @@ class Observation:
         self.closing = False  # It is handing over.
         self.events_to_send: tuple[State, ...] = ()  # States of scheduled events, to send to the peers.
         self.heard_events: tuple[State, ...] = ()  # And those that the peers sent.
+        self._updated = asyncio.Event()
+
+    def update(self, facts: Facts, mysqld: Mysqld | None, closing: bool) -> None:
+        """Take in one pass of the loop, and wake the tasks that wait for it."""
+        self.facts, self.mysqld, self.closing = facts, mysqld, closing
+        self._updated.set()
+        self._updated.clear()
+
+    async def next(self, pause: float) -> None:
+        """Wait for the first update that comes at least `pause` seconds from now.
+
+        The loop passes at least once a second, and more often after any change. Tasks wait here and set no timers
+        of their own, since waking the process costs more than the little that they do when it is idle.
+        """
+        due = time.monotonic() + pause
+        await self._updated.wait()
+        while time.monotonic() < due:
+            await self._updated.wait()
 
     @property
     def acknowledged(self) -> GtidSet | None:

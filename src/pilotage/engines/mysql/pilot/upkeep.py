@@ -10,7 +10,9 @@ from typing import NamedTuple
 from pilotage.api.pilot import SecretRevision
 from pilotage.engines.mysql.orders import Account, Orders, Settings
 from pilotage.engines.mysql.pilot.accounts import confinement, databases, grant_tables, users
+from pilotage.engines.mysql.pilot.observation import EACH_SECOND
 from pilotage.engines.mysql.pilot.server import dynamic, mysqld, options, sql
+from pilotage.engines.mysql.pilot.server.recheck import Recheck
 from pilotage.kube.client import ApiError
 from pilotage.pilot.passwords import read_password
 from pilotage.pilot.run import PilotContext
@@ -18,7 +20,6 @@ from pilotage.pilot.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 RETRY_AFTER = 5.0
-DRIFT_INTERVAL = 1.0  # How often a primary looks for accounts and databases that were changed by hand.
 # A reload, unlike a start, would refuse a certificate whose root it lacks. The operator has checked the key.
 _RELOAD_TLS = [
     f"ALTER INSTANCE RELOAD TLS FOR CHANNEL {channel} NO ROLLBACK ON ERROR"
@@ -47,14 +48,15 @@ class Upkeep:
         # Fingerprints of the accounts and databases: when a sync last changed nothing, and as last read.
         self._synced: object = None
         self._last_read: object = None
+        self._recheck = Recheck()
         self._validated: tuple[Settings, str] | None = None  # The settings last validated, and the error.
         self.needs_restart: tuple[str, ...] = ()
         self.problem = ""
 
     def set_goal(self, goal: Goal | None) -> None:
-        if goal != self._goal:
-            self._goal = goal
-            self._wakeup.notify()
+        """Take in one pass of the member's loop, which also paces the retries and the checks for drift."""
+        self._goal = goal
+        self._wakeup.notify()
 
     @property
     def current(self) -> bool:
@@ -64,13 +66,13 @@ class Upkeep:
     async def run(self) -> None:
         tried = 0.0
         while True:
-            watching = self._goal and self._goal.writable
-            await self._wakeup.wait(DRIFT_INTERVAL if watching or self.problem else None)
+            await self._wakeup.wait()
             goal = self._goal
             due = goal != self._applied or (self.problem and time.monotonic() - tried >= RETRY_AFTER)
             if due or (goal and goal.writable and await self._has_drifted(goal)):
                 self.needs_restart, self.problem = await self._apply(goal) if goal else ((), "")
                 self._applied = goal
+                self._recheck.repeat()
                 tried = time.monotonic()
                 self._context.wakeup.notify()
 
@@ -88,10 +90,15 @@ class Upkeep:
 
     async def _has_drifted(self, goal: Goal) -> bool:
         """Whether two reads in a row differ from what was synced. One might fall between a DROP and a CREATE."""
+        if not self._recheck.due(goal.server.written, EACH_SECOND):
+            return False
         try:
             before, self._last_read = self._last_read, await self._fingerprint(goal)
         except sql.Error:  # Someone holds a lock, or mysqld has ended, which the member's loop sees too.
+            self._recheck.repeat()
             return False
+        if self._last_read != self._synced:
+            self._recheck.repeat()
         return self._synced not in (before, self._last_read)
 
     async def _apply(self, goal: Goal) -> tuple[tuple[str, ...], str]:

@@ -24,7 +24,7 @@ from pilotage.engines.mysql.pilot.backup.archive import Archive, Head, Name, Seg
 from pilotage.engines.mysql.pilot.binlog import segments
 from pilotage.engines.mysql.pilot.binlog.reader import BinlogError
 from pilotage.engines.mysql.pilot.binlog.segments import Cursor
-from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.observation import EACH_SECOND, Observation
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.errors import Refusal
@@ -83,7 +83,7 @@ class Archiver:
                 last = role
                 due = time.monotonic() + PERIOD
                 await self._try_round(order, server)
-            await asyncio.sleep(1)
+            await self._observation.next(EACH_SECOND)
 
     async def _try_round(self, order: Archiving, server: Mysqld) -> None:
         """Run one round, and report a failure in place of raising it."""

@@ -16,16 +16,16 @@ from pilotage.engines.mysql.pilot.events import event_catalog, event_states
 from pilotage.engines.mysql.pilot.events.event_catalog import Event
 from pilotage.engines.mysql.pilot.events.event_log import ENABLED, REPLICATED
 from pilotage.engines.mysql.pilot.events.event_states import State, Version
-from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.observation import EACH_SECOND, Observation
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
+from pilotage.engines.mysql.pilot.server.recheck import Recheck
 from pilotage.engines.mysql.settings import variable
 from pilotage.errors import Refusal
 
 log = logging.getLogger(__name__)
 
 TICK = 0.25
-PRIMARY_POLL = 1.0
 REPLICA_POLL = 5.0
 MAX_STATES_SENT = 200  # States in one message to the peers. The rest follow once these are in the record.
 # Not CRC32, which is linear: the same change to two events would cancel out.
@@ -65,13 +65,13 @@ class Events:
         self._traced: set[Version] = set()
         self._handled: object = None
         self._polled: object = None
+        self._recheck = Recheck()
         self._due_times: list[int] = []
         self._started = time.time()
         self._served = 0.0  # When another server was last seen to run the events.
 
     async def run(self) -> None:
         role = None
-        polled = 0.0
         while True:
             observation = self._observation
             facts = self._observation.facts
@@ -80,14 +80,17 @@ class Events:
             ):
                 self._served = time.time() - (0 if facts.orders.source else facts.orders.timeout)
             before = role
-            role = (observation.mysqld, observation.writable, observation.heard_events)
-            # That an event has had its one run is worth recording at once.
-            imminent = observation.writable and any(-2 < due - time.time() < TICK for due in self._due_times)
-            pause = PRIMARY_POLL if observation.writable else REPLICA_POLL
-            if role != before or imminent or time.monotonic() - polled >= pause:
-                polled = time.monotonic()
+            server = observation.mysqld
+            role = (server, observation.writable, observation.heard_events, facts and facts.orders)
+            shortest = EACH_SECOND if observation.writable else REPLICA_POLL
+            due = server and self._recheck.due(server.written, shortest)
+            if due or role != before or self._one_run_within(TICK):
                 self.problem = await self._try_poll()
-            await asyncio.sleep(TICK)
+            await (asyncio.sleep(TICK) if self._one_run_within(2) else observation.next(TICK))
+
+    def _one_run_within(self, seconds: float) -> bool:
+        """Whether an event is about to have its one run here, or has just had it. That is recorded at once."""
+        return self._observation.writable and any(-2 < due - time.time() < seconds for due in self._due_times)
 
     async def _try_poll(self) -> str:
         """Poll once, and return a problem to report. Only the writable primary reports any."""
@@ -111,6 +114,7 @@ class Events:
             problem = f"Scheduled events may not be running as they should ({type(error).__name__}); see the pod's log."
         else:
             return ""
+        self._recheck.repeat()
         return problem if self._observation.writable else ""
 
     async def _poll(self, session: sql.Session) -> None:
@@ -120,6 +124,8 @@ class Events:
         if not facts:
             return
         ((running, closed, *digest),) = await session.run(_POLL)
+        if digest[0] or digest != self._polled:  # An event that ends is disabled with no word in the binlog.
+            self._recheck.repeat()
         primary = observation.writable and not closed
         follows = facts.orders.source is not None
         runs = primary and scheduler_wanted(facts.orders.settings)

@@ -3,12 +3,11 @@
 A replica must apply its whole relay log before it can take over, so its backlog is what a failover waits for.
 """
 
-import asyncio
 import contextlib
 import logging
 import time
 
-from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.observation import EACH_SECOND, Observation
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
 from pilotage.engines.mysql.protocol import backlog
@@ -17,7 +16,6 @@ from pilotage.engines.mysql.settings import variable
 log = logging.getLogger(__name__)
 
 DELAY = "binlog_group_commit_sync_delay"
-PERIOD = 1.0
 
 
 class FlowControl:
@@ -36,7 +34,7 @@ class FlowControl:
     async def run(self) -> None:
         meter = backlog.BacklogMeter()
         while True:
-            await asyncio.sleep(PERIOD)
+            await self._observation.next(EACH_SECOND)
             facts = self._observation.facts
             server = self._observation.mysqld
             if not facts or not server:

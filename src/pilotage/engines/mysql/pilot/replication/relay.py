@@ -73,14 +73,14 @@ class Relay:
 
     async def run(self) -> None:
         while True:
-            pause = 1.0
+            pause: float | None = 1.0
             try:
                 pause = await self._reconcile()
             except sql.Error as error:
                 log.warning("Cannot set up or change replication from the source: %s", sql.message(error))
             except Exception:  # An error here must not end the pilot, and mysqld with it.
                 log.exception("Following the source failed")
-            await asyncio.sleep(pause)
+            await (self._observation.next(TICK) if pause is None else asyncio.sleep(pause))
 
     def _order(self) -> ReplicaOf | None:
         facts = self._observation.facts
@@ -94,8 +94,8 @@ class Relay:
         checks = order.ca_secret, facts.orders.source_verify, facts.orders.source_ignore
         return self._observation.mysqld, order.host, order.port, checks, facts.record.epoch
 
-    async def _reconcile(self) -> float:
-        """Start, advance or drop the link as the orders say, and return the seconds to wait."""
+    async def _reconcile(self) -> float | None:
+        """Start, advance or drop the link as the orders say. Return the seconds to wait, or None with no link."""
         facts = self._observation.facts
         server = self._observation.mysqld
         current = self._current
@@ -104,12 +104,12 @@ class Relay:
             current.close()
             self._current = None
         if not facts or not facts.server or not server:
-            return TICK
+            return None
         if not order:
             if facts.server.relaying:
                 with server.session() as session:
                     await _drop_channel(session, server.channel_lock)
-            return TICK if current or facts.orders.source else 1.0
+            return None
         if facts.server.writable or not self._observation.acknowledged:
             return TICK
         self._current = current = self._current or _SourceLink(key, self._context, server, facts.orders)

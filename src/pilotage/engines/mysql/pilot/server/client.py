@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from pilotage.engines.mysql import heartbeat
 from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.names import ADMIN_PORT
 from pilotage.engines.mysql.pilot.accounts import own_accounts
@@ -79,7 +80,7 @@ class MysqlServer:
 
     async def _watch_accounts(self, made: own_accounts.State) -> None:
         with self.mysqld.session() as session:
-            self._locked_out = await own_accounts.wait_for_damage(session, made)
+            self._locked_out = await own_accounts.wait_for_damage(session, made, lambda: self.mysqld.written)
         self._changed()
 
     async def observe(self) -> Server:
@@ -92,6 +93,7 @@ class MysqlServer:
         receiver, received, receiver_code, receiver_error, applier, applier_code = channel
         self._may_skip_channels = receiver is None and bool(read_only)
         done = GtidSet.parse(executed)
+        self.mysqld.written = heartbeat.without_heartbeats(done)
         return Server(
             uuid=uuid,
             executed=done,

@@ -12,6 +12,7 @@ import pymysql
 
 from pilotage.api.pod import PRIVATE
 from pilotage.engines.mysql import names
+from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.orders import Settings
 from pilotage.engines.mysql.pilot.server import boot, options, sizing, sql
 from pilotage.engines.mysql.pilot.zones import time_zones
@@ -78,6 +79,8 @@ class Mysqld(Program):
         self.certificates = context.certificates.loaded
         self.settings = dict(tunable)
         """The tunable settings in effect."""
+        self.written = GtidSet()
+        """The transactions that it had executed when it was last observed, without heartbeats."""
         self.channel_lock = asyncio.Lock()
         """Held while the channel to an outside source is changed. mysqld's replication tables block meanwhile."""
         # A killed server leaves its PID there, which after a restart of the container may be another's.

@@ -13,6 +13,7 @@ from pilotage.engines.mysql.pilot.server import options
 log = logging.getLogger(__name__)
 
 PERIOD = 0.25
+QUIET_PERIOD = 2.0  # After a read that found nothing. It is about as long as mysqld takes to shut down.
 MAX_READ_BYTES = 256 * 1024  # So that a flood does not hold up the pilot's heartbeat.
 MAX_FILE_BYTES = 8 * options.MIB
 MAX_ENTRY_BYTES = 16 * 1024
@@ -42,7 +43,7 @@ class SlowLog:
         with contextlib.suppress(OSError):  # What an earlier run of the container left has been shown.
             await asyncio.to_thread(os.truncate, self._file, 0)
         while True:
-            await asyncio.sleep(PERIOD)
+            await asyncio.sleep(PERIOD if self._entry else QUIET_PERIOD)
             with contextlib.suppress(OSError):
                 await asyncio.to_thread(self._copy_to_stdout)
 

@@ -1,10 +1,9 @@
 """Finding tables that are not crash-safe. mysqld refuses new ones, but a clone or an earlier release may have some."""
 
-import asyncio
 import contextlib
 import time
 
-from pilotage.engines.mysql.pilot.observation import Observation
+from pilotage.engines.mysql.pilot.observation import EACH_SECOND, Observation
 from pilotage.engines.mysql.pilot.server import sql
 from pilotage.engines.mysql.settings import UNSAFE_ENGINES
 from pilotage.pilot.run import PilotContext
@@ -35,7 +34,7 @@ class UnsafeTables:
         """Look as soon as this member leads, and then often only while there are some."""
         due = 0.0
         while True:
-            await asyncio.sleep(1)
+            await self._observation.next(EACH_SECOND)
             facts = self._observation.facts
             server = self._observation.mysqld
             if not facts or not facts.leading or not server:

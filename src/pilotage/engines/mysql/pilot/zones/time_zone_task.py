@@ -1,6 +1,5 @@
 """Bringing the time zone tables up to date whenever this member becomes the writable primary."""
 
-import asyncio
 import logging
 
 from pilotage.engines.mysql.pilot.observation import Observation
@@ -38,4 +37,4 @@ class TimeZones:
                     log.exception("Loading the time zones failed")
                     problem = f"The time zones cannot be loaded ({type(error).__name__}); see the pod's log."
             self.problem = problem if self._observation.writable else ""
-            await asyncio.sleep(RETRY if self.problem else TICK)
+            await self._observation.next(RETRY if self.problem else TICK)

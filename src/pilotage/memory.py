@@ -2,12 +2,14 @@
 
 import asyncio.sslproto
 import ctypes
+import gc
 import ssl
 
 import aiohttp.connector
 
 TLS_BUFFER_BYTES = 16 * 1024  # The most that one TLS record carries.
 TRIM_PERIOD = 10.0
+YOUNG_OBJECTS = 20_000  # More than a page of a list holds, so that one is freed before it is looked at.
 OWN_MAPPING_BYTES = 2 * 2**20
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # From glibc's malloc.h.
 
@@ -28,6 +30,16 @@ def drop_public_authorities() -> None:
     """
     empty = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     aiohttp.connector._SSL_CONTEXT_VERIFIED = aiohttp.connector._SSL_CONTEXT_UNVERIFIED = empty
+
+
+def collect_cycles_less_often() -> None:
+    """Make the garbage collector skip what exists by now, and wait for more new objects.
+
+    Decoded JSON has no cycles, and is freed by its reference counts. By default, each page of a list would set
+    off dozens of collections.
+    """
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 async def keep_heap_small() -> None:

@@ -36,10 +36,12 @@ def hash_of(body: Json) -> str:
 
 def is_subset(wanted: Any, found: Any) -> bool:
     """Whether `found` holds all of `wanted`. The server may have added defaults, and dropped empty values."""
+    if wanted == found:
+        return True
     if isinstance(wanted, dict):
         return isinstance(found, dict | None) and all(
             is_subset(v, (found or {}).get(k)) for k, v in wanted.items()
         )
     if isinstance(wanted, list):
         return len(wanted) == len(found or ()) and all(map(is_subset, wanted, found or ()))
-    return bool(wanted == found or (not wanted and found is None))
+    return not wanted and found is None

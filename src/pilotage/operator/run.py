@@ -51,6 +51,7 @@ async def run(
     when it loses the lead, and start afresh when it regains it.
     """
     memory.shrink_tls_buffers()
+    memory.collect_cycles_less_often()
     memory.drop_public_authorities()
     main = asyncio.current_task()
     assert main

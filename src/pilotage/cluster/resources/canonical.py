@@ -52,7 +52,7 @@ def pod_spec(value: Any, path: str = "") -> Any:
         where = f"{path}.{key}" if path else key
         if not _is_default(where, canonical := pod_spec(item, where)):
             fields[key] = canonical
-    if re.fullmatch(rf"{_CONTAINER}\.resources", path):
+    if path in ("containers.resources", "initContainers.resources"):
         limits, requests = fields.get("limits"), fields.get("requests", {})
         if isinstance(limits, dict) and isinstance(requests, dict):
             fields["requests"] = limits | requests  # A missing request is the limit.
@@ -61,6 +61,6 @@ def pod_spec(value: Any, path: str = "") -> Any:
 
 def _is_default(path: str, value: Any) -> bool:
     """Whether a field with this value is the same as no field."""
-    if value in ({}, None):
+    if value is None or value == {}:
         return bool(_OPTIONAL_MAP.fullmatch(path))
     return bool(value == [] or (path in _DEFAULTS and value == _DEFAULTS[path]))

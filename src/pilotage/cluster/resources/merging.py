@@ -1,8 +1,9 @@
 """Merging a user's `podTemplate` over a pod's spec, and a pool's settings over its cluster's."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import msgspec
 
 from pilotage.api.schema import Json
 from pilotage.cluster.naming import CLAIM_PREFIX
@@ -36,7 +37,7 @@ def merged_pod(ours: Json, theirs: Json, keep_nulls: bool = False) -> Json:
 
     Those are a probe's handler, a volume's source, and a variable's value or its source.
     """
-    ours = copy.deepcopy(ours)
+    ours = _copy(ours)
     for mine, other in _pairs(ours, theirs, "volumes"):
         _give_way(mine, other, {*mine, *other} - {"name"})
     for field in ("containers", "initContainers"):
@@ -51,7 +52,7 @@ def merged_pod(ours: Json, theirs: Json, keep_nulls: bool = False) -> Json:
 
 def without(spec: Json, paths: Iterable[str]) -> Json:
     """Return our pod's spec without the fields that `podTemplate.remove` names."""
-    spec = copy.deepcopy(spec)
+    spec = _copy(spec)
     for path in paths:
         parent, _, field = path.rpartition(".")
         holders = {
@@ -70,7 +71,7 @@ def with_own_data_volume(theirs: Json) -> Json:
     """
     if not any(volume.get("name") == CLAIM_VOLUME for volume in _maps(theirs, "volumes")):
         return theirs
-    theirs = copy.deepcopy(theirs)
+    theirs = _copy(theirs)
     containers = (*_maps(theirs, "containers"), *_maps(theirs, "initContainers"))
     uses = (
         use
@@ -93,6 +94,12 @@ def port_names(theirs: Json) -> list[Any]:
 def init_container(theirs: Json, name: str) -> Json:
     """Return the init container of this name in a user's pod spec, or an empty one."""
     return next((entry for entry in _maps(theirs, "initContainers") if entry.get("name") == name), {})
+
+
+def _copy(spec: Json) -> Json:
+    """Return a deep copy. `copy.deepcopy` would take a quarter of a reconciliation's time."""
+    copied: Json = msgspec.to_builtins(spec)
+    return copied
 
 
 def _maps(parent: Json, key: str) -> list[Json]:

@@ -194,10 +194,10 @@ def test_a_drill_waits_out_a_short_lapse_of_health(cli, api, kubectl, monkeypatc
         api.set_status(mysql.KIND, "shop", conditions=[ready, healthy])
 
     monkeypatch.setattr(drill, "say", recover)
-    lapse = healthy | {"status": "False", "message": "A replica lags."}
+    lapse = healthy | {"status": "False", "reason": "Lagging", "message": "A replica lags."}
     api.set_status(mysql.KIND, "shop", conditions=[ready, lapse, lapse | {"type": "Progressing"}])
     refused(cli("drill", "shop", "--fault", "crash"), "--yes")
-    assert said == ["Waiting for shop to be Healthy: A replica lags"]
+    assert said == ["Waiting for shop to be Healthy: Lagging: A replica lags"]
 
 
 def test_recover_only_looks_until_data_loss_is_accepted(cli, api):

@@ -225,7 +225,7 @@ async def wait_until_healthy(
         cluster = await read_again(kube, cluster)
         found = await members(kube, cluster)
         if not cluster.healthy:
-            cause = printable(cluster.waiting[1].rstrip(".") or cluster.status.phase)
+            cause = printable(": ".join(filter(None, cluster.waiting)).rstrip(".") or cluster.status.phase)
         elif unhealthy := [member.name for member in found if not member.healthy]:
             cause = f"{unhealthy[0]} is not well"
         else:

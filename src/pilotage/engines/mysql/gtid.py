@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 LARGEST = 2**63 - 2
 
@@ -16,10 +17,11 @@ _TAG = re.compile(r"[a-z_][a-z0-9_]{0,31}")
 class GtidSet:
     """An immutable set. `<=`, `|`, `&` and `-` mean what they do for Python's sets."""
 
-    __slots__ = ("parts",)
+    __slots__ = ("_text", "parts")
 
     def __init__(self, parts: Mapping[Source, Intervals] | None = None) -> None:
         self.parts: Mapping[Source, Intervals] = parts or {}
+        self._text = ""  # Kept once it is made, as each message to the peers has the same few sets.
 
     @classmethod
     def of(cls, uuid: str, first: int, last: int = 0, tag: str = "") -> "GtidSet":
@@ -27,6 +29,7 @@ class GtidSet:
         return cls({(uuid, tag): ((first, last or first),)})
 
     @classmethod
+    @lru_cache(maxsize=16)  # A pilot reads the same few sets from its server and its peers every second.
     def parse(cls, text: str) -> "GtidSet":
         """Read a set as MySQL prints it, tags and newlines included. Raise ValueError for anything else."""
         found: dict[Source, list[tuple[int, int]]] = {}
@@ -63,6 +66,8 @@ class GtidSet:
                 yield from (GtidSet.of(uuid, number, tag=tag) for number in range(first, last + 1))
 
     def __or__(self, other: "GtidSet") -> "GtidSet":
+        if not other:
+            return self
         parts = dict(self.parts)
         for source, theirs in other.parts.items():
             mine = parts.get(source)
@@ -93,6 +98,10 @@ class GtidSet:
         return hash(frozenset(self.parts.items()))
 
     def __str__(self) -> str:
+        self._text = self._text or self._format()
+        return self._text
+
+    def _format(self) -> str:
         words: dict[str, list[str]] = {}
         for (uuid, tag), intervals in sorted(self.parts.items()):
             words.setdefault(uuid, [uuid])

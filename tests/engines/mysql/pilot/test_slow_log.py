@@ -14,7 +14,7 @@ def entry(statement, user="app"):
 def passed(tmp_path):
     """Appends each piece as mysqld would, and returns all that the pod's log gets."""
     path = tmp_path / "slow.log"
-    reader = slow_log.SlowLog(path)
+    reader = slow_log.SlowLog(None, path)
 
     def passed(*pieces):
         text = b""

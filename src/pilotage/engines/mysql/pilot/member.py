@@ -12,8 +12,8 @@ from pilotage.api.pilot import PilotStatus
 from pilotage.api.schema import as_json
 from pilotage.backup.pilot.runner import BackupRunner
 from pilotage.engines.mysql import names
-from pilotage.engines.mysql.orders import Orders, Report
-from pilotage.engines.mysql.pilot import peer_message, reporting
+from pilotage.engines.mysql.orders import Orders, Report, Settings
+from pilotage.engines.mysql.pilot import peer_message, reporting, step_log
 from pilotage.engines.mysql.pilot.background import Background
 from pilotage.engines.mysql.pilot.backup.archiver import Archiver
 from pilotage.engines.mysql.pilot.backup.driver import CloneDriver
@@ -74,6 +74,7 @@ class MySQLPilot:
         self._pause = SOON
         self._spec: object = None
         self._orders = Orders()
+        self._tunable: Settings = {}
         self._observed_generation = 0  # The generation of the Pilot whose orders have been carried out.
 
     def metrics(self) -> list[Source]:
@@ -118,7 +119,7 @@ class MySQLPilot:
                     self._background,
                     self._flow_control,
                     self._unsafe_tables,
-                    SlowLog(),
+                    SlowLog(self._observation),
                 )
             ]
             while not self._lease.cache.synced.is_set() and not self._context.leaving_since:
@@ -170,7 +171,6 @@ class MySQLPilot:
         self._elections.see(facts, step)
         if isinstance(step, steps.Start):
             self._metrics.starts += 1
-        tunable = options.tunable(self._environment, self._orders.settings)
         match step:
             case steps.Exit():
                 with contextlib.suppress(OSError):  # On a full disk, the next pod finds it not intact.
@@ -180,13 +180,13 @@ class MySQLPilot:
                 self._lease.swap(version, record)
             case steps.Wait(state, urgent=urgent):
                 if state == "Empty":
-                    self._lifecycle.recipient.prepare(tunable)
+                    self._lifecycle.recipient.prepare(self._tunable)
                 # mysqld sends no events: look soon after anything happened, then less and less often.
                 longest = facts.tick if facts.leaving is None else 0.1
                 self._pause = SOON if urgent else min(self._pause * 1.5, longest)
                 await self._context.wakeup.wait(self._pause)
             case _:
-                if failure := await self._executor.take(step, facts, tunable):
+                if failure := await self._executor.take(step, facts, self._tunable):
                     self._report(facts, steps.Wait("StepFailed", failure))
         return True
 
@@ -195,6 +195,7 @@ class MySQLPilot:
         if spec is not self._spec:
             old = self._orders
             self._orders = msgspec.convert(spec.orders, Orders)
+            self._tunable = options.tunable(self._environment, self._orders.settings)
             self._spec = spec
             self._peers.timeout = self._orders.timeout
             if old.settings != self._orders.settings:
@@ -237,7 +238,7 @@ class MySQLPilot:
                 self._wait = step
                 self._pause = SOON
         elif not isinstance(step, steps.Beat):
-            log.info("%s", f"{type(step).__name__} {getattr(step, 'cause', '')}".strip())
+            log.info("%s", step_log.line(step))
             self._pause = SOON
         client, server, term = self._lifecycle.client, facts.server, self._state.term
         self._observation.update(facts, client.mysqld if client else None, term.closing)

@@ -10,12 +10,11 @@ class Witness:
     """Keeps what mysqld last held in a file in the pod's memory, which outlives a restart of the container."""
 
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self._file, self._draft = file, file.with_suffix(".draft")
 
     def record(self, server: Server) -> None:
-        draft = self._file.with_suffix(".draft")
-        draft.write_text(f"{server.uuid} {server.holds}")
-        draft.replace(self._file)
+        self._draft.write_bytes(f"{server.uuid} {server.holds}".encode())
+        self._draft.replace(self._file)
 
     def contradicts(self, server: Server) -> bool:
         """Whether this server lacks something that it held before. A rewind and a clone give it a new UUID."""

@@ -3,16 +3,12 @@
 Open sessions go on working, so the damage would otherwise show only at the next failover.
 """
 
-import asyncio
-from collections.abc import Callable
-
 from pymysql.constants import ER
 
-from pilotage.engines.mysql.gtid import GtidSet
 from pilotage.engines.mysql.pilot.server import sql
-from pilotage.engines.mysql.pilot.server.recheck import Recheck
+from pilotage.pilot.wakeup import Wakeup
 
-PERIOD = 2.0
+PERIOD = 2.0  # The fewest seconds between two looks.
 _ACCOUNT_LOCKED = 3118
 _PLUGIN_NOT_LOADED = (
     1524  # For an unknown user, mysqld picks a plugin at random, and may pick one that is off.
@@ -33,18 +29,19 @@ async def read(session: sql.Session) -> State:
     return set(await session.run(_STATE))
 
 
-async def wait_for_damage(session: sql.Session, made: State, written: Callable[[], GtidSet]) -> str:
+async def wait_for_damage(session: sql.Session, made: State, due: Wakeup) -> str:
     """Return what has happened, once an account differs from how the server's start made it.
 
     The first look comes at once, so that the session is open before anything can drop its account.
+    Each further one waits for `due`.
     """
-    recheck = Recheck()
     while True:
         try:
-            if recheck.due(written()) and (changed := made - await read(session)):
+            if changed := made - await read(session):
                 return f"the account {min(str(row[0]) for row in changed)} was dropped or changed"
         except sql.Error as error:
             if sql.code(error) in _REFUSALS:
                 return f"mysqld refuses the account {sql.PILOT}"
-            recheck.repeat()
-        await asyncio.sleep(PERIOD)
+            await due.wait(PERIOD)
+        else:
+            await due.wait()

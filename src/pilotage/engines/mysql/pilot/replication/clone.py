@@ -21,7 +21,8 @@ from pilotage.pilot.run import PilotContext
 log = logging.getLogger(__name__)
 
 SCRATCH = Path("/tmp/pilotage-recipient")
-_SMALL: Settings = {"innodb_redo_log_capacity": (str(8 * options.MIB),)}
+# With less, initializing the server would wait for room in its redo log.
+_SMALL: Settings = {"innodb_redo_log_capacity": (str(32 * options.MIB),)}
 # A clone is refused unless every plugin of the donor is active here, and a stock server has this one.
 _AS_DONORS: Settings = {
     "loose_mysqlx": ("ON",),

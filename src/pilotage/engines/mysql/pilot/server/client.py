@@ -14,8 +14,10 @@ from pilotage.engines.mysql.pilot.clients.access import HAS_GATE, Access
 from pilotage.engines.mysql.pilot.server import options, sql, threads
 from pilotage.engines.mysql.pilot.server.commit_progress import CommitProgress
 from pilotage.engines.mysql.pilot.server.mysqld import Mysqld
+from pilotage.engines.mysql.pilot.server.recheck import Recheck
 from pilotage.engines.mysql.protocol.facts import Server
 from pilotage.pilot import certificates
+from pilotage.pilot.wakeup import Wakeup
 
 _OWN_CHANNEL = "FOR CHANNEL ''"  # Within the cluster.
 _SOURCE_REFUSED = (1236, 13114)
@@ -76,11 +78,12 @@ class MysqlServer:
         self._commit_error = self._locked_out = ""
         self._progress = CommitProgress(data, mysqld.session)
         self._progress_watch: asyncio.Task[None] | None = None
+        self._accounts_recheck, self._accounts_due = Recheck(), Wakeup()
         self._accounts_watch = asyncio.create_task(self._watch_accounts(accounts))
 
     async def _watch_accounts(self, made: own_accounts.State) -> None:
         with self.mysqld.session() as session:
-            self._locked_out = await own_accounts.wait_for_damage(session, made, lambda: self.mysqld.written)
+            self._locked_out = await own_accounts.wait_for_damage(session, made, self._accounts_due)
         self._changed()
 
     async def observe(self) -> Server:
@@ -94,6 +97,8 @@ class MysqlServer:
         self._may_skip_channels = receiver is None and bool(read_only)
         done = GtidSet.parse(executed)
         self.mysqld.written = heartbeat.without_heartbeats(done)
+        if self._accounts_recheck.due(self.mysqld.written, own_accounts.PERIOD):
+            self._accounts_due.notify()
         return Server(
             uuid=uuid,
             executed=done,

@@ -10,7 +10,7 @@ import time
 from pilotage.engines.mysql.gtid import GtidSet
 
 # Seconds between reads when nothing is written. Only the pod's superuser can change things past the binlog.
-LONGEST = 10.0
+LONGEST = 30.0
 
 
 class Recheck:
@@ -20,7 +20,7 @@ class Recheck:
         self._read_at = -math.inf
         self._written: GtidSet | None = None
 
-    def due(self, written: GtidSet, shortest: float = 0.0) -> bool:
+    def due(self, written: GtidSet, shortest: float) -> bool:
         """Return whether to read now, and if so take it as read. Reads are at least `shortest` seconds apart."""
         waited = time.monotonic() - self._read_at
         if waited < shortest or (written == self._written and waited < LONGEST):

@@ -8,12 +8,12 @@ import re
 import sys
 from pathlib import Path
 
+from pilotage.engines.mysql.pilot.observation import Observation
 from pilotage.engines.mysql.pilot.server import options
 
 log = logging.getLogger(__name__)
 
-PERIOD = 0.25
-QUIET_PERIOD = 2.0  # After a read that found nothing. It is about as long as mysqld takes to shut down.
+PERIOD = 0.25  # Seconds between reads while entries come.
 MAX_READ_BYTES = 256 * 1024  # So that a flood does not hold up the pilot's heartbeat.
 MAX_FILE_BYTES = 8 * options.MIB
 MAX_ENTRY_BYTES = 16 * 1024
@@ -34,7 +34,8 @@ def redacted(entry: bytes) -> bytes:
 class SlowLog:
     """The pilot's background task that copies the slow log to stdout."""
 
-    def __init__(self, file: Path = options.SLOW_LOG) -> None:
+    def __init__(self, observation: Observation, file: Path = options.SLOW_LOG) -> None:
+        self._observation = observation
         self._file = file
         self._offset = 0
         self._entry = b""  # The last that was read, of which mysqld may not have written all.
@@ -43,9 +44,12 @@ class SlowLog:
         with contextlib.suppress(OSError):  # What an earlier run of the container left has been shown.
             await asyncio.to_thread(os.truncate, self._file, 0)
         while True:
-            await asyncio.sleep(PERIOD if self._entry else QUIET_PERIOD)
+            await self._observation.next(PERIOD)
             with contextlib.suppress(OSError):
-                await asyncio.to_thread(self._copy_to_stdout)
+                # mysqld holds the file open, so its size is known without waiting for the disk.
+                while self._entry or self._file.stat().st_size > self._offset:
+                    await asyncio.to_thread(self._copy_to_stdout)
+                    await asyncio.sleep(PERIOD)
 
     def _copy_to_stdout(self) -> None:
         if text := self.take():

@@ -49,6 +49,22 @@ def fill(shop):
     kube.until(lambda: all(written <= shop.executed(name) for name in shop.replicas), "the replicas", 600)
 
 
+def binlog(shop, name):
+    """Return the name and the size of a member's current binlog."""
+    return shop.query(name, "SHOW BINARY LOG STATUS")[0][:2]
+
+
+def gap(shop, scenario, full):
+    """Measure one fault, and check that the winner's binlog was as full as it was meant to be."""
+    limit = int(shop.variable(shop.wait_healthy().primary, "max_binlog_size"))
+    before = {name: binlog(shop, name) for name in shop.replicas}
+    seconds = failover.measure(shop, scenario, pause=0)
+    file, size = before[shop.primary]
+    assert binlog(shop, shop.primary)[0] == file, "the winner's binlog rotated while it was measured"
+    assert (size > limit / 2) == full, f"the winner's binlog had {size} of {limit} bytes"
+    return seconds
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/binlog", description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
@@ -64,7 +80,7 @@ def main():
             for prepare in (rotate, fill):
                 prepare(shop)
                 for name, scenario in SCENARIOS.items():  # The crash comes last, as a restart rotates.
-                    gaps[name, prepare].append(failover.measure(shop, scenario, pause=0))
+                    gaps[name, prepare].append(gap(shop, scenario, full=prepare is fill))
                     print(f"{name} after {prepare.__name__}: {gaps[name, prepare][-1]:.2f} s")
     for name in SCENARIOS:
         new, full = median(gaps[name, rotate]), median(gaps[name, fill])

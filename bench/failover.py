@@ -10,7 +10,7 @@ from collections import defaultdict
 from datetime import datetime
 from statistics import median
 
-from bench import floor
+from bench import beside, floor
 from pilotage.engines.mysql.ledger import Ledger
 from pilotage.kube import kinds
 from tests.e2e.harness import faults, kube, processes
@@ -92,11 +92,25 @@ def note_phases(shop, began, resumed, phases):
     phases["first write acknowledged"].append(resumed - began)
 
 
+def cut_off(runs, pause):
+    """Print and return the median gap after the primary's node is cut off."""
+    with kube.namespace() as namespace:
+        shop = Cluster(namespace).apply().wait_healthy()
+        gaps = [measure(shop, timed(faults.cut), pause) for _ in range(runs)]
+    print(f"node cut off: {median(gaps):.2f} s ({min(gaps):.2f}-{max(gaps):.2f})")
+    return median(gaps)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/failover", description=__doc__)
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--pause", type=float, default=0, help="seconds between a writer's writes")
+    parser.add_argument("--cut-off", action="store_true", help="only cut off nodes, beside the last release")
     args = parser.parse_args()
+    if args.cut_off:
+        today, released = beside.the_release(lambda: cut_off(args.runs, args.pause))
+        print(f"the gap is {today / released:.2f} x the last release's")
+        return
     gaps, phases = defaultdict(list), defaultdict(list)
     with kube.namespace() as namespace:
         shop = Cluster(namespace).apply().wait_healthy()

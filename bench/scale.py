@@ -123,12 +123,21 @@ def grow(folder, before, size, python):
         return {"creation": seconds / added, "creation's CPU": cpu}
 
 
-def observe(folder, python):
+def start(folder, python):
+    """Return the CPU seconds that a new operator takes until it is at rest. It must find nothing to write."""
     with Operator.started(folder, python) as operator:
-        began = time.monotonic()
-        seconds = operator.settle() - began
-        cpu, (_, writes) = operator.cpu, operator.requests()
-        print(f"  a new operator: settled in {seconds:.1f} s, with {cpu:.1f} s of CPU and {writes} writes")
+        operator.settle()
+        assert operator.requests()[1] == 0
+        return operator.cpu
+
+
+def observe(folder, python):
+    starts = [start(folder, python) for _ in range(3)]
+    print(f"  a new operator: {median(starts):.1f} s of CPU ({min(starts):.1f}-{max(starts):.1f})")
+    with Operator.started(folder, python) as operator:
+        operator.settle()
+        operator.requests()
+        cpu = operator.cpu
         time.sleep(REST)
         reads, writes = operator.requests()
         print(
@@ -140,7 +149,12 @@ def observe(folder, python):
         print(
             f"  one edit: {usual * 1000:.0f} ms, at worst {worst * 1000:.0f} ms; peak {operator.peak:.0f} MB"
         )
-        return {"a new operator's CPU": cpu, "a scrape": scrape, "an edit": usual, "memory": operator.peak}
+        return {
+            "a new operator's CPU": median(starts),
+            "a scrape": scrape,
+            "an edit": usual,
+            "memory": operator.peak,
+        }
 
 
 def disturb(folder, python, size, usual):
@@ -191,7 +205,9 @@ def main():
     parser = argparse.ArgumentParser(prog="bench/scale", description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--profile", metavar="FILE", help="write cProfile's figures for the last creation")
-    parser.add_argument("--released", action="store_true", help="measure the last release at the last size too")
+    parser.add_argument(
+        "--released", action="store_true", help="measure the last release at the last size too"
+    )
     args = parser.parse_args()
     today = measure([sys.executable], args.sizes, args.profile, disturbed=True)
     if args.released:

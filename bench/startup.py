@@ -7,15 +7,19 @@ from pathlib import Path
 from statistics import median
 
 from bench import beside
-from tests.e2e.harness import kube, processes
+from tests.e2e.harness import kube, processes, upgrade
 from tests.e2e.harness.mysql import Cluster
 
 
-def cost(pid):
-    """CPU seconds so far, and resident megabytes."""
-    fields = processes.stat(Path(f"/proc/{pid}"))
-    ticks = int(fields[11]) + int(fields[12])
-    return ticks / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def cpu_seconds(pid):
+    """The time that a process's threads have run. `stat` counts in steps of 10 ms, which is too coarse here."""
+    return (
+        sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}").glob("task/*/schedstat")) / 1e9
+    )
+
+
+def megabytes(pid):
+    return int(processes.stat(Path(f"/proc/{pid}"))[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def create(shop):
@@ -32,31 +36,13 @@ def create(shop):
     return running, time.monotonic() - began
 
 
-def idle(shop, seconds):
-    time.sleep(5)
-    pids = {name: (shop.pilot_process(name), shop.mysqld(name)) for name in shop.record.voters}
-    before = {pid: cost(pid)[0] for pair in pids.values() for pid in pair}
-    time.sleep(seconds)
-    for name, pair in pids.items():
-        (cpu, memory), (server_cpu, server_memory) = (
-            (cost(pid)[0] - before[pid], cost(pid)[1]) for pid in pair
-        )
-        print(
-            f"pilot of the {'primary' if name == shop.primary else 'replica'}: "
-            f"{memory:.0f} MB ({memory / server_memory:.2f} x its mysqld), "
-            f"{cpu / seconds:.2%} of a core ({cpu / server_cpu:.2f} x its mysqld)"
-        )
-
-
-def measure(runs, idle_seconds):
+def creation(runs):
     """Print the figures of the operator that runs now, and return its median time to Healthy."""
     times = []
-    for run in range(runs):
+    for _ in range(runs):
         kube.until(kube.no_namespace_ending, "the last cluster to go")
         with kube.namespace() as namespace:
-            times.append(create(shop := Cluster(namespace)))
-            if run == runs - 1:
-                idle(shop, idle_seconds)
+            times.append(create(Cluster(namespace)))
     running, healthy = map(median, zip(*times, strict=True))
     print(
         f"apply to Healthy: {healthy:.1f} s, {healthy / running:.1f} x the {running:.1f} s until the pods run"
@@ -64,13 +50,43 @@ def measure(runs, idle_seconds):
     return healthy
 
 
+def idle(seconds):
+    """Print what idle pilots cost. Both releases run at once, as the same work's CPU varies by the minute."""
+    with kube.namespace() as first, kube.namespace() as second:
+        with upgrade.released_operator():
+            released = Cluster(first).apply().wait_healthy()
+        shops = {"today": Cluster(second).apply().wait_healthy(), "the last release": released}
+        time.sleep(15)
+        members = {
+            (title, "primary" if name == shop.primary else "replica", name): shop
+            for title, shop in shops.items()
+            for name in shop.record.voters
+        }
+        pilots = {member: shop.pilot_process(member[2]) for member, shop in members.items()}
+        before = {member: cpu_seconds(pid) for member, pid in pilots.items()}
+        time.sleep(seconds)
+        shares = {member: (cpu_seconds(pid) - before[member]) / seconds for member, pid in pilots.items()}
+        assert upgrade.released_members(released) == set(released.record.voters)
+        for member, shop in members.items():
+            title, role, name = member
+            memory = megabytes(pilots[member])
+            print(
+                f"{title}, pilot of the {role}: {shares[member]:.2%} of a core, "
+                f"{memory:.0f} MB ({memory / megabytes(shop.mysqld(name)):.2f} x its mysqld)"
+            )
+    today, old = (sum(share for member, share in shares.items() if member[0] == title) for title in shops)
+    print(f"idle pilots take {today / old:.2f} x the last release's CPU")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="bench/startup", description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="creations to time, or 0 for none")
     parser.add_argument("--idle", type=int, default=60, metavar="SECONDS")
     args = parser.parse_args()
-    today, released = beside.the_release(lambda: measure(args.runs, args.idle))
-    print(f"apply to Healthy takes {today / released:.2f} x the last release's time")
+    if args.runs:
+        today, released = beside.the_release(lambda: creation(args.runs))
+        print(f"apply to Healthy takes {today / released:.2f} x the last release's time")
+    idle(args.idle)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Writes a second with the pilots at work, against the same servers with the pilots frozen, today and in the last release."""
+"""Writes a second with the pilots at work, against the same servers with the pilots frozen.
+
+It measures today's pilots, and then the last release's.
+"""
 
 import argparse
 import contextlib

@@ -137,11 +137,14 @@ def test_saturated_cores_cause_no_failover(shop):
 @long
 def test_used_up_connections_cause_no_failover_and_shut_no_replica_out(shop):
     before, login = shop.record, shop.login()
+    # Not through the Service. After a node's crash, conntrack keeps its clients' ports tied to the old pod, and
+    # one of so many new connections may get such a port.
+    address = shop.address(before.primary)
     with shop.ledger() as ledger, contextlib.ExitStack() as stack:
         stack.enter_context(shop.connect(before.primary))
         with pytest.raises(pymysql.OperationalError, match="Too many connections"):
             for _ in range(400):
-                stack.enter_context(login.connect())
+                stack.enter_context(login.connect(address=address))
         for name in shop.replicas:
             old = shop.log(name).count("INFO Attach ")
             with faults.crash(shop, name):

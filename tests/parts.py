@@ -9,9 +9,6 @@ QUICK = ("cluster", "failover", "import", "lab", "manual")
 # Each is the start of a test's name, by file.
 CI_SAMPLES = {
     "backup": ("test_the_second_before_a_drop",),
-    "backup_proven": (
-        "test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_again[Vault]",
-    ),
     "cassandra_backup": ("test_one_node_is_restored_by_name_on_5_0[5.0]",),
     "cli_verbs": ("test_connect", "test_switchover", "test_an_interrupted_drill"),
     "following": ("test_a_plain_mysqld_is_followed",),

@@ -97,17 +97,29 @@ def piece_of_table(vault, shop, identity):
     return next(key for key in files if key.endswith(table.pieces[4]))
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("kind", [Vault, ClaimVault])
-def test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_again(namespace, tmp_path, kind):
-    vault = kind()
-    identity = vault.encrypt(namespace)
+def with_restore_tests(namespace):
+    """Return a cluster of one member with a table, whose scheduled backups are tested by a query of it."""
     test = {"query": "SELECT COUNT(*) = 5000 FROM shop.bulk"}
     spec = {"cluster": {"kind": "MySQLCluster", "name": "shop"}, "store": "vault", "schedule": "0 0 29 2 *"}
     backups.apply(namespace, "BackupSchedule", "yearly", spec=spec | {"restoreTest": test})
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     fill(shop, 5)
     shop.query(POD, "FLUSH TABLES shop.bulk FOR EXPORT")  # So that its file is the same in every backup.
+    return shop
+
+
+def test_a_restore_test_proves_a_backup(namespace):
+    vault, shop = Vault().open_in(namespace), with_restore_tests(namespace)
+    assert scheduled(vault, shop, "first")["phase"] == "Passed"
+    until(lambda: shop.status.get("lastProvenBackup", {}).get("name") == "first", "lastProvenBackup")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", [Vault, ClaimVault])
+def test_a_flipped_byte_is_found_by_a_restore_test_and_by_verify_and_is_sent_again(namespace, tmp_path, kind):
+    vault = kind()
+    identity = vault.encrypt(namespace)
+    shop = with_restore_tests(namespace)
     with prometheus.running(tmp_path, namespace) as server:
         assert scheduled(vault, shop, "first")["phase"] == "Passed"
         until(lambda: shop.status.get("lastProvenBackup", {}).get("name") == "first", "lastProvenBackup")

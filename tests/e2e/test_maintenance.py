@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from pilotage.api import meta, times
 from tests.e2e.harness import faults
 from tests.e2e.harness.kube import until
@@ -38,9 +40,17 @@ def test_an_edit_waits_for_its_window_and_a_crash_does_not(namespace):
     assert metadata()["labels"]["edit"] == "first"
     assert meta.APPLY_NOW not in shop.resource["metadata"].get("annotations", {})
 
+    shop.change(maintenance=daily(datetime.now(UTC)), podTemplate=labelled("second")).wait_for("Converged")
+    assert metadata()["labels"]["edit"] == "second"
+
+
+@pytest.mark.long
+def test_an_edit_is_applied_when_its_window_opens(namespace):
+    shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     opens = (datetime.now(UTC) + timedelta(seconds=68)).replace(second=0, microsecond=0)
-    shop.change(maintenance=daily(opens), podTemplate=labelled("second"))
+    shop.change(maintenance=daily(opens), podTemplate=labelled("late"))
     assert times.text(opens) in shop.wait_for("AwaitingWindow")
     shop.wait_for("Converged", timeout=180)
-    assert metadata()["labels"]["edit"] == "second"
-    assert times.parse(metadata()["creationTimestamp"]) >= opens
+    metadata = shop.pod(shop.primary)["metadata"]
+    assert metadata["labels"]["edit"] == "late"
+    assert times.parse(metadata["creationTimestamp"]) >= opens

@@ -79,6 +79,7 @@ def test_the_slow_log_reaches_the_pods_log(shop):
     assert not list(shop.volume(shop.primary).rglob("*slow.log"))
 
 
+@pytest.mark.long
 def test_the_primary_answers_reads_while_no_replica_is_fit(shop):
     until(lambda: reader(shop) in shop.replicas, "a replica to answer")
     with shop.login().connect() as app, contextlib.ExitStack() as locks:
@@ -96,6 +97,7 @@ def test_the_primary_answers_reads_while_no_replica_is_fit(shop):
     until(lambda: reader(shop) in shop.replicas, "a replica to answer again")
 
 
+@pytest.mark.long
 def test_a_member_is_cloned_while_the_primary_still_has_another_character_set(namespace):
     shop = Cluster(namespace).apply(replicas=1).wait_healthy()
     config = {

@@ -97,7 +97,7 @@ def init_container(theirs: Json, name: str) -> Json:
 
 
 def _copy(spec: Json) -> Json:
-    """Return a deep copy. `copy.deepcopy` would take a quarter of a reconciliation's time."""
+    """Return a deep copy. Each reconciliation makes several, and `copy.deepcopy` is slow."""
     copied: Json = msgspec.to_builtins(spec)
     return copied
 

@@ -35,8 +35,8 @@ class Observation:
     async def next(self, pause: float) -> None:
         """Wait for the first update that comes at least `pause` seconds from now.
 
-        The loop passes at least once a second, and more often after any change. Tasks wait here and set no timers
-        of their own, since waking the process costs more than the little that they do when it is idle.
+        The loop passes once a second, more often after a change, and not at all while it takes a slow step.
+        Idle tasks wait here and set no timers, since waking the process costs more than the little that they do.
         """
         due = time.monotonic() + pause
         await self._updated.wait()

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import re
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from bench import beside
 from pilotage.backup.repository import pieces
 from pilotage.pilot import durable
 from tests.e2e.harness import kube
@@ -93,23 +95,54 @@ def incremental(vault, shop, megabytes):
     return sent
 
 
+def delete_backups(vault, shop):
+    shop.kubectl("delete", "databasebackups", "--all")
+    until(lambda: not vault.files(shop), "the backup's files to go")
+
+
 def measure(vault, shop, rows):
     up, down = plain(vault, shop)
     backup = timed(lambda: vault.back_up(shop, "b", deletionPolicy="Delete"))
     status = vault.status(shop, "b")
     restore, memory = start(shop.namespace, fromBackup={"name": "b"})
     appended, changed = incremental(vault, shop, rows)
-    shop.kubectl("delete", "databasebackups", "--all")
-    until(lambda: not vault.files(shop), "the backup's files to go")
+    delete_backups(vault, shop)
     megabytes = (size / 1e6 for size in (status["size"], status["uploaded"], appended, changed))
     return *megabytes, up, backup, down, restore, peak(shop), memory
+
+
+def unencrypted(megabytes, runs):
+    """Print and return the median times of a backup and a restore at each size. The last release cannot encrypt."""
+    medians, loaded = {}, 0
+    with kube.namespace() as namespace:
+        vault = Vault().open_in(namespace)
+        shop = Cluster(namespace).apply(replicas=1, storage={"size": "10Gi"}).wait_healthy()
+        for rows in (megabytes, megabytes * 10):
+            fill(shop, rows - loaded)
+            loaded, times = rows, {"backup": [], "restore": []}
+            for _ in range(runs):
+                os.sync()  # Or the kernel writes the last run's files during this one.
+                times["backup"].append(timed(lambda: vault.back_up(shop, "b", deletionPolicy="Delete")))
+                times["restore"].append(start(namespace, fromBackup={"name": "b"})[0])
+                delete_backups(vault, shop)
+            for name, taken in times.items():
+                label = f"{name} of {rows} MB of rows"
+                medians[label] = median(taken)
+                print(f"{label}: {median(taken):.1f} s ({min(taken):.1f}-{max(taken):.1f})")
+    return medians
 
 
 def main():
     parser = argparse.ArgumentParser(prog="bench/backup", description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--megabytes", type=int, default=150, help="rows at the smaller size")
+    parser.add_argument("--released", action="store_true", help="without encryption, beside the last release")
     args = parser.parse_args()
+    if args.released:
+        today, released = beside.the_release(lambda: unencrypted(args.megabytes, args.runs))
+        for label, seconds in today.items():
+            print(f"{label}: {seconds / released[label]:.2f} x the last release's")
+        return
     with kube.namespace() as namespace:
         vault, loaded = Vault(), 0
         vault.encrypt(namespace)

@@ -78,8 +78,8 @@ def main():
         shop.query(shop.primary, SMALL_COMMITS)
         for _ in range(args.runs):
             for prepare in (rotate, fill):
-                prepare(shop)
-                for name, scenario in SCENARIOS.items():  # The crash comes last, as a restart rotates.
+                for name, scenario in SCENARIOS.items():
+                    prepare(shop)  # For each fault, as a fast machine's ledger fills ROOM in two.
                     gaps[name, prepare].append(gap(shop, scenario, full=prepare is fill))
                     print(f"{name} after {prepare.__name__}: {gaps[name, prepare][-1]:.2f} s")
     for name in SCENARIOS:
